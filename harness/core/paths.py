@@ -1,0 +1,28 @@
+"""Where the harness finds its data and keeps its own files."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the data folders inside the package; a checkout has them beside it.
+_DATA = _PACKAGE if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parent
+
+CASES = _DATA / "cases"
+MANIFESTS = _DATA / "manifests"
+FIXTURES = _DATA / "fixtures"
+
+
+def _user_folder(own_variable: str, xdg_variable: str, default: str) -> Path:
+    if own := os.environ.get(own_variable):
+        return Path(own).absolute()
+    return Path(os.environ.get(xdg_variable) or Path.home() / default) / "mlconform"
+
+
+def cache_dir() -> Path:
+    """Downloads and builds; safe to delete while no lab runs."""
+    return _user_folder("MLCONFORM_CACHE", "XDG_CACHE_HOME", ".cache")
+
+
+def state_dir() -> Path:
+    """Ledgers and the running lab."""
+    return _user_folder("MLCONFORM_STATE", "XDG_STATE_HOME", ".local/state")

@@ -1,0 +1,70 @@
+"""`mlconform lab`: keep a lab running between runs."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from harness.core.errors import UsageError
+from harness.lab import PARTS, STACKS, Lab
+
+app = typer.Typer(help="Keep the local lab running between runs.", no_args_is_help=True)
+
+
+@app.command()
+def up(
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART", help=f"Start just this part, and what it needs: {', '.join(PARTS)}."),
+    ] = None,
+    stack: Annotated[str, typer.Option(help=f"The controllers' versions: {' or '.join(STACKS)}.")] = STACKS[
+        0
+    ],
+    extra: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also load an image that is built on demand: torch."),
+    ] = None,
+) -> None:
+    """Start the lab and keep it until `lab down`."""
+    target = Lab().up(only or None, stack, extra or (), lambda line: typer.echo(line, err=True))
+    typer.echo(f"The lab is up. Its target is {target}")
+    typer.echo('For kubectl and pytest: eval "$(mlconform lab env)"')
+
+
+@app.command()
+def down() -> None:
+    """Stop the lab, even under a run that uses it."""
+    Lab().down()
+    typer.echo("The lab is down.")
+
+
+@app.command()
+def status() -> None:
+    """Show each part's state. Exits 1 if no part is up or one is broken."""
+    lab = Lab()
+    parts = lab.status()
+    for part in parts:
+        started = lab.started(part.name)
+        versions = started.info.get("versions", {}) if started else {}
+        remarks = [
+            *(["kept"] if part.kept else []),
+            *(["in use"] if part.in_use else []),
+            *(f"{name} {version}" for name, version in versions.items()),
+            *(f"switch {name} is on" for name in part.switches),
+            *(f"{name} has died (see {part.logs / name}.log)" for name in part.dead),
+        ]
+        typer.echo(f"{part.name:<10}{part.state:<10}{', '.join(remarks)}".rstrip())
+    states = {part.state for part in parts}
+    if "up" not in states or "broken" in states:
+        raise typer.Exit(1)
+
+
+@app.command()
+def env() -> None:
+    """Print the exports that point mlconform and kubectl at the lab."""
+    lab = Lab()
+    if not any(lab.started(part) for part in PARTS):
+        raise UsageError("The lab is not up. Start it with `mlconform lab up`.")
+    typer.echo(f"export MLCONFORM_TARGET={shlex.quote(str(lab.target_file))}")
+    if lab.started("cluster"):
+        typer.echo(f"export KUBECONFIG={shlex.quote(str(lab.kubeconfig))}")

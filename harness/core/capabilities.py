@@ -1,0 +1,78 @@
+"""What a case can need, and what a probe found out about it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.core.errors import Missing
+
+
+class Need(StrEnum):
+    PODS = "pods"
+    KUEUE = "kueue"
+    TRAINER = "trainer"
+    RWX_STORAGE = "rwx_storage"
+    ACCELERATOR = "accelerator"
+    DEVICE = "device"
+    TWO_NODES = "two_nodes"
+    OWN_QUEUES = "own_queues"
+    KUEUE_CONFIG = "kueue_config"
+    PODS_READY_TIMEOUT = "pods_ready_timeout"
+    HAMI = "hami"
+    KSERVE = "kserve"
+    DRA = "dra"
+    TORCH = "torch"
+    OWN_RUNTIME = "own_runtime"
+
+    HOTLOAD = "hotload"
+    HOTLOAD_STORAGE = "hotload_storage"
+    HOTLOAD_CHECKPOINTS = "hotload_checkpoints"
+    HOTLOAD_CREATE = "hotload_create"
+
+    FINETUNE = "finetune"
+    FINETUNE_CLI = "finetune_cli"
+    FINETUNE_CLUSTER = "finetune_cluster"
+
+    PROVIDER = "provider"
+    PROVIDER_STORAGE = "provider_storage"
+    PROVIDER_SCALE_TO_ZERO = "provider_scale_to_zero"
+    PROVIDER_SERVING = "provider_serving"
+
+    @property
+    def section(self) -> str:
+        """The section of the target, and so the driver, that answers for this need."""
+        prefix = self.partition("_")[0]
+        return prefix if prefix in SECTIONS else "cluster"
+
+
+SECTIONS = ("cluster", "hotload", "finetune", "provider")
+
+
+class State(StrEnum):
+    PRESENT = "present"
+    ABSENT = "absent"  # the server or the target said so
+    UNKNOWN = "unknown"  # 401, 403, 5xx, a timeout
+    DEAD = "dead"  # installed, and seen not to work
+
+
+@dataclass(frozen=True)
+class Capability:
+    """A probe's finding. One that differs by variant is named like `provider[runpod]`."""
+
+    name: str
+    state: State
+    evidence: str
+    version: str | None = None
+    remedy: str | None = None
+    why: Missing | None = None
+
+
+def present(name: str, evidence: str, version: str | None = None) -> Capability:
+    return Capability(str(name), State.PRESENT, evidence, version)
+
+
+def absent(name: str, evidence: str, remedy: str, why: Missing = Missing.ABSENT) -> Capability:
+    return Capability(str(name), State.ABSENT, evidence, remedy=remedy, why=why)
+
+
+def unknown(name: str, evidence: str) -> Capability:
+    return Capability(str(name), State.UNKNOWN, evidence)

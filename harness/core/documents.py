@@ -1,0 +1,130 @@
+"""YAML and JSON as people save them: bounded, without duplicate keys, and with a line for every key."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from harness.core.errors import UsageError
+from harness.core.files import MAX_INPUT_BYTES, read_text
+
+MAX_DEPTH = 40
+MAX_VALUES = 100_000
+_PLACEHOLDER = re.compile(r"<[A-Za-z][^<>\n]*>")
+
+Key = tuple[str | int, ...]
+
+
+def dotted(key: Key) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, or lists them if none is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5):
+        return f"Did you mean {by_folded[close[0]]}?"
+    return f"Choose from: {', '.join(by_folded.values())}."
+
+
+def placeholders(value: Any, key: Key = ()) -> Iterator[Key]:
+    """Where a `<placeholder>` was left unfilled."""
+    if isinstance(value, str) and _PLACEHOLDER.search(value):
+        yield key
+    elif isinstance(value, dict | list):
+        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from placeholders(item, (*key, part))
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: Any
+    lines: dict[Key, int]
+
+    def where(self, key: Key) -> str:
+        """`file:line: dotted.key`, with the line of the closest key that the file has."""
+        line = next((self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), 1)
+        return f"{self.path}:{line}" + (f": {dotted(key)}" if key else "")
+
+
+class _Loader(yaml.SafeLoader):
+    """Counts nesting while it composes, before Python's own recursion limit is near."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            problem = f"nested more than {MAX_DEPTH} levels deep"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+# A date stays the text that was typed: models parse it where they expect one.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+def _index(path: Path, root: yaml.Node) -> dict[Key, int]:
+    """Walks the document with aliases expanded, which is what bounds an alias bomb."""
+    lines: dict[Key, int] = {}
+    pending: list[tuple[Key, yaml.Node]] = [((), root)]
+    visited = 0
+    while pending:
+        key, node = pending.pop()
+        visited += 1
+        if visited > MAX_VALUES or len(key) > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+            raise UsageError(f"{path}: expands to more than {limits}. Use fewer aliases.")
+        children: list[tuple[Any, yaml.Node, yaml.Node]] = []
+        if isinstance(node, yaml.MappingNode):
+            children = [(str(name.value), name, value) for name, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(position, item, item) for position, item in enumerate(node.value)]
+        for part, start, child in children:
+            here, line = (*key, part), start.start_mark.line + 1
+            if here in lines:
+                twice = f"is given twice, first on line {lines[here]}. Keep one."
+                raise UsageError(f"{path}:{line}: {dotted(here)}: {twice}")
+            lines[here] = line
+            pending.append((here, child))
+    return lines
+
+
+def _as_json(text: str) -> Any:
+    """JSON is almost YAML, but for tabs, `1e-6` and surrogate pairs, so JSON is read as JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
+    text = read_text(path, limit)
+    as_json = _as_json(text)
+    try:
+        loader = _Loader(text if as_json is None else text.replace("\t", " "))
+        root = loader.get_single_node()
+        if root is None:
+            return Document(path, None, {})
+        lines = _index(path, root)
+        data = loader.construct_document(root) if as_json is None else as_json  # type: ignore[no-untyped-call]
+    except yaml.MarkedYAMLError as error:
+        # The parser's own message quotes the line, which may hold a credential.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabs = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        raise UsageError(f"{path}:{line}: is not valid YAML or JSON: {problem}.{tabs}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise UsageError(f"{path}:{line}: holds a control character. Remove it.") from None
+    except ValueError as error:
+        raise UsageError(f"{path}: holds a value that cannot be read: {error}.") from None
+    return Document(path, data, lines)

@@ -1,0 +1,94 @@
+"""What the harness asks of a driver outside of cases: probes, removal, and finding what was left."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.core.capabilities import Capability
+from harness.core.catalog import CaseSpec
+from harness.core.ledger import Thing
+from harness.core.names import Owner
+from harness.core.run import Run
+from harness.core.spending import Cost
+from harness.core.target import Target
+
+
+@dataclass
+class Findings:
+    """The result of probing. It is plain data, since the parent process hands it to its workers."""
+
+    capabilities: list[Capability] = field(default_factory=list)
+    # What is under test, for the report: {"cluster": "https://..."}. Keys are unique across drivers.
+    identity: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    # What stops one case alone, such as a permission, by case id.
+    obstacles: dict[str, Capability] = field(default_factory=dict)
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    capacity: int | None = None  # how many cases the target can take at once
+
+
+@dataclass(frozen=True)
+class Found:
+    """A thing recognised by its labels or name alone."""
+
+    thing: Thing
+    owner: Owner
+    alive: bool | None = None  # what the platform itself shows of the run, such as a Lease
+
+
+class Driver(ABC):
+    """One a target section. Building it is cheap and makes no call."""
+
+    name: str
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @abstractmethod
+    def scopes(self) -> set[str]:
+        """The servers and buckets that this target reaches. A thing in any other scope is not touched."""
+
+    @abstractmethod
+    def probe(self, cases: Sequence[CaseSpec]) -> Findings:
+        """Read-only. Report on every need of this section that `cases` have, and never raise for a
+        server's sake. A bad file that the target names is a UsageError here, before anything is made."""
+
+    @abstractmethod
+    def remove(self, thing: Thing) -> None:
+        """Delete a thing and return once a read confirms that it is gone, or raise. It may never have
+        been created, and another process may have made it."""
+
+    @abstractmethod
+    def find(self) -> list[Found]:
+        """Everything that any run of the harness made here, in the order in which to remove it.
+        A listing that fails raises."""
+
+    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+        """Remove things in the order given, going on past errors. Yields each with why it is left."""
+        for thing in things:
+            try:
+                self.remove(thing)
+            except Exception as error:
+                yield thing, str(error) or repr(error)
+            else:
+                yield thing, None
+
+    def variants(self) -> list[str]:
+        """Names under each of which this section's cases run once, such as the providers."""
+        return []
+
+    def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
+        """What a case is likely to cost."""
+        return Cost()
+
+    def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
+        """What the case would submit. Nothing is created."""
+        return "".join(f"# creates: {kind}\n" for kind in case.creates)
+
+    def begin(self, run: Run) -> None:  # noqa: B027 - optional
+        """In the parent process, before the first case that will use this driver."""
+
+    def end(self) -> None:  # noqa: B027 - optional
+        """In every process, after the last case: stop threads and close connections."""

@@ -1,0 +1,40 @@
+"""Reading the files that people write, and writing ours so that a crash cannot tear them."""
+
+import codecs
+import os
+from pathlib import Path
+
+from harness.core.errors import UsageError
+
+MAX_INPUT_BYTES = 2**20
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
+    """The text of a user's file with any BOM dropped and every line ending in a plain newline."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    if len(raw) > limit:
+        raise UsageError(f"{path}: is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
+    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line}: is not valid UTF-8. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+    partial.replace(path)

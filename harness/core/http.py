@@ -1,0 +1,192 @@
+"""The one HTTP layer of the hosted drivers: typed errors, retries, and a redacted transcript."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from functools import cache
+from ipaddress import ip_address
+from ssl import PROTOCOL_TLS_CLIENT, SSLContext
+from typing import Any
+
+import httpx
+import tenacity
+
+from harness.core.errors import Inconclusive
+from harness.core.secrets import protect, redact
+from harness.core.timeline import current
+
+TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+LONGEST_PAUSE = 60.0
+_TRANSCRIPT_BODY = 2000
+_TRANSCRIPT_CALLS = 5000
+_REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amz-request-id", "x-trace-id", "cf-ray")
+
+
+class ApiError(Inconclusive):
+    """A call did not succeed. Uncaught, it is an `error`; a case that judges the reply catches it.
+
+    `status` is None when no usable reply came, so the server may or may not have acted.
+    """
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(redact(message), code="credentials" if status in (401, 403) else "api")
+        self.status = status
+        self.retry_after = retry_after
+        self.transient = status is None or status in TRANSIENT_STATUSES
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds that the server asks for. A date is read against the server's own clock."""
+    value = headers.get("retry-after", "").strip()
+    try:
+        if value.replace(".", "", 1).isdigit():
+            return float(value)
+        now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
+        return max(0.0, parsedate_to_datetime(value).timestamp() - now)
+    except ValueError:
+        return None
+
+
+def retrying(
+    should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float
+) -> tenacity.Retrying:
+    """Exponential backoff with jitter, which an error's `retry_after` overrides."""
+
+    def pause(state: tenacity.RetryCallState) -> float:
+        asked = getattr(state.outcome.exception() if state.outcome else None, "retry_after", None)
+        backoff = min(first_pause * 2.0 ** (state.attempt_number - 1), 8) * random.uniform(0.5, 1)
+        return min(max(asked or 0.0, backoff), LONGEST_PAUSE)
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(should_retry),
+        stop=tenacity.stop_after_attempt(attempts),
+        wait=pause,
+        reraise=True,
+    )
+
+
+def plain_error(response: httpx.Response) -> ApiError:
+    """An error in the server's own words, from the status alone."""
+    call = f"{response.request.method} {response.request.url.path}"
+    return ApiError(
+        f"{call}: HTTP {response.status_code}: {redact(response.text)[:500]}", response.status_code
+    )
+
+
+@cache
+def _tls() -> SSLContext:
+    # Loading the trust store takes tens of milliseconds, so it is done once. It obeys SSL_CERT_FILE.
+    return httpx.create_ssl_context()
+
+
+class Api:
+    """A JSON API. `error_of` turns a non-2xx reply into the driver's own subclass of ApiError.
+
+    String values under `secret_fields`, at any depth of a reply, are protected before anything sees them.
+    """
+
+    def __init__(
+        self,
+        base_url: str,
+        token: str | None,
+        *,
+        timeout: float,
+        error_of: Callable[[httpx.Response], ApiError] = plain_error,
+        secret_fields: frozenset[str] = frozenset(),
+        attempts: int = 8,
+        first_pause: float = 0.1,
+    ) -> None:
+        url = httpx.URL(base_url)
+        self._client = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {protect(token)}"} if token else {},
+            timeout=timeout,
+            verify=_tls() if url.scheme == "https" else SSLContext(PROTOCOL_TLS_CLIENT),
+            trust_env=not is_loopback(url.host),
+        )
+        self._error_of = error_of
+        self._secret_fields = secret_fields
+        self._attempts = attempts
+        self._first_pause = first_pause
+
+    def close(self) -> None:
+        self._client.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = True,
+        attempts: int | None = None,
+    ) -> Any:
+        """The reply's JSON, or None if it is empty.
+
+        A call that is not `repeatable` is sent again only after a 429, which says that nothing was done.
+        """
+
+        def should_retry(error: BaseException) -> bool:
+            return isinstance(error, ApiError) and error.transient and (repeatable or error.status == 429)
+
+        retry = retrying(should_retry, attempts or self._attempts, self._first_pause)
+        return retry(
+            self._once, self._client.build_request(method, path, json=body, params=params, headers=headers)
+        )
+
+    def _once(self, request: httpx.Request) -> Any:
+        call = f"{request.method} {request.url}"
+        try:
+            response = self._client.send(request)
+        except httpx.RequestError as error:
+            _transcribe(request, f"no reply: {error!r}")
+            raise ApiError(f"{call}: no reply: {error or type(error).__name__}") from None
+        try:
+            reply, is_json = json.loads(response.content or "null"), True
+        except ValueError:
+            reply, is_json = None, False
+        self._protect(reply)
+        ids = "".join(
+            f" {key}={response.headers[key]}" for key in _REQUEST_ID_HEADERS if key in response.headers
+        )
+        # A broken success may hold a secret that could not be picked out of it.
+        hidden = self._secret_fields and response.is_success and not is_json
+        shown = "(not JSON; withheld)" if hidden else redact(response.text)[:_TRANSCRIPT_BODY]
+        _transcribe(request, f"{response.status_code}{ids} {shown}")
+        if not response.is_success:
+            refusal = self._error_of(response)
+            refusal.retry_after = retry_after(response.headers)
+            raise refusal
+        if not is_json:
+            raise ApiError(f"{call}: HTTP {response.status_code} without JSON: {shown[:200]}")
+        return reply
+
+    def _protect(self, value: Any, key: str = "") -> None:
+        if isinstance(value, str) and key in self._secret_fields:
+            protect(value)
+        elif isinstance(value, dict) and self._secret_fields:
+            for name, item in value.items():
+                self._protect(item, name)
+        elif isinstance(value, list) and self._secret_fields:
+            for item in value:
+                self._protect(item, key)
+
+
+def _transcribe(request: httpx.Request, outcome: str) -> None:
+    timeline = current()
+    if len(timeline.transcript) < _TRANSCRIPT_CALLS:
+        sent = redact(request.content.decode(errors="replace"))[:_TRANSCRIPT_BODY]
+        timeline.transcript.append(
+            f"{timeline.now():8.3f} > {request.method} {request.url} {sent}\n{'':8} < {outcome}"
+        )

@@ -1,0 +1,139 @@
+"""The record of everything that a run creates, written before each create call.
+
+A ledger is a folder in the user's state folder. `entries.jsonl` only grows, one line a write, so
+that several processes can share it and `kill -9` loses nothing. Each process of a live run holds a
+lock file beside it.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from harness.core.names import random_tag
+from harness.core.paths import state_dir
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Thing:
+    """Something that was, or was about to be, created. It never holds a secret."""
+
+    driver: str
+    scope: str  # the server or bucket that holds it
+    kind: str
+    name: str
+    ref: dict[str, Any] = field(default_factory=dict)  # whatever else its driver needs to remove it
+    holder: str = ""  # the tag of the case that made it; empty if the run did
+    usd_per_hour: float = 0
+    gpus: float = 0
+    key: str = field(default_factory=lambda: random_tag(10))
+    at: float = field(default_factory=time.time)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+def _ledgers_dir() -> Path:
+    return state_dir() / "ledgers"
+
+
+class Ledger:
+    def __init__(self, run_id: str, folder: Path | None = None) -> None:
+        self.run_id = run_id
+        self.folder = folder or _ledgers_dir() / run_id
+        self._file = self.folder / "entries.jsonl"
+        self._lock = FileLock(self.folder / f"{random_tag(8)}.live", thread_local=False)
+
+    def begin(self, target_file: Path | None) -> None:
+        self.hold()
+        self._append({"op": "run", "format_version": FORMAT_VERSION, "target": str(target_file or "")})
+
+    def hold(self) -> None:
+        """Mark the run as live for as long as this process is, or until `close`."""
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._lock.acquire()
+
+    def release(self) -> None:
+        self._lock.release(force=True)
+
+    def close(self) -> None:
+        """Let go. A ledger with nothing outstanding has no further use."""
+        self.release()
+        if not self.outstanding():
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def is_live(self) -> bool:
+        for path in self.folder.glob("*.live"):
+            try:
+                with FileLock(path, blocking=False):
+                    pass
+            except Timeout:
+                return True
+        return False
+
+    def add(self, thing: Thing) -> Thing:
+        """Record a thing. Adding it again under the same key updates it."""
+        self._append({"op": "create", **asdict(thing)})
+        return thing
+
+    def mark_gone(self, thing: Thing) -> None:
+        self._append({"op": "gone", "key": thing.key, "at": time.time()})
+
+    @property
+    def target_file(self) -> Path | None:
+        named = next((entry["target"] for entry in self._entries() if entry["op"] == "run"), "")
+        return Path(named) if named else None
+
+    def history(self) -> list[tuple[Thing, float | None]]:
+        """Every thing in the order of creation, with the time at which it was confirmed gone."""
+        known = {item.name for item in fields(Thing)}
+        things: dict[str, Thing] = {}
+        gone: dict[str, float] = {}
+        for entry in self._entries():
+            if entry["op"] == "create":
+                things[entry["key"]] = Thing(**{key: entry[key] for key in known & entry.keys()})
+            elif entry["op"] == "gone":
+                gone.setdefault(entry["key"], entry["at"])
+        return [(thing, gone.get(key)) for key, thing in things.items()]
+
+    def outstanding(self, holder: str | None = None) -> list[Thing]:
+        """What may still exist, newest first, which is the order in which to remove it."""
+        history = reversed(self.history())
+        return [thing for thing, gone in history if gone is None and holder in (None, thing.holder)]
+
+    def _append(self, entry: dict[str, Any]) -> None:
+        # The leading newline fences off a line that a crash left unfinished.
+        with self._file.open("ab", buffering=0) as file:
+            file.write(b"\n" + json.dumps(entry).encode())
+            if entry["op"] == "create":
+                os.fsync(file.fileno())
+
+    def _entries(self) -> Iterator[dict[str, Any]]:
+        try:
+            lines = self._file.read_bytes().splitlines()
+        except FileNotFoundError:
+            return
+        for line in lines:
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue  # unfinished, so its create call was never made
+
+
+def all_ledgers() -> list[Ledger]:
+    return [Ledger(file.parent.name) for file in sorted(_ledgers_dir().glob("*/entries.jsonl"))]
+
+
+def forget(target_file: Path) -> None:
+    """Drop the ledgers of dead runs on a target that has itself ceased to exist."""
+    for ledger in all_ledgers():
+        if ledger.target_file == target_file.absolute() and not ledger.is_live():
+            shutil.rmtree(ledger.folder, ignore_errors=True)

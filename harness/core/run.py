@@ -1,0 +1,97 @@
+"""A run, and one case within it: whose things are whose, and where the evidence goes."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.core.capabilities import Capability, State
+from harness.core.catalog import CaseSpec
+from harness.core.ledger import Ledger, Thing
+from harness.core.names import Owner, owned_name, random_tag
+from harness.core.secrets import redact
+from harness.core.spending import enforce_cap, require_cap
+from harness.core.target import Target
+from harness.core.timeline import Timeline
+
+
+@dataclass
+class Run:
+    id: str
+    target: Target
+    ledger: Ledger
+    out: Path
+    capabilities: dict[str, Capability] = field(default_factory=dict)
+    # What the probes learned that cases need again, by driver; plain JSON, since workers share it.
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def owner(self) -> Owner:
+        """The mark for something created now."""
+        return Owner(self.id, time.time() + self.target.deadline("expiry").seconds)
+
+
+class CaseRun:
+    """One execution of one case. Drivers create things through it; cases get it as `case_run`."""
+
+    def __init__(self, run: Run, spec: CaseSpec, variant: str | None = None, repeat: int = 1) -> None:
+        self.run = run
+        self.target = run.target
+        self.spec = spec
+        self.variant = variant
+        self.repeat = repeat
+        self.id = f"{spec.id}[{variant}]" if variant else spec.id
+        self.tag = random_tag(4)
+        self.timeline = Timeline(self.attach, self._check_spending)
+        self.evidence: list[str] = []
+        # Local clean-up (threads, subprocesses, locks), run after the case's things are removed.
+        self.stack = ExitStack()
+        # Called before teardown when the case did not pass, to attach what explains it.
+        self.on_failure: list[Callable[[], None]] = []
+        self._bills = False
+
+    def has(self, need: str) -> bool:
+        found = self.capability(need)
+        return found is not None and found.state is State.PRESENT
+
+    def capability(self, need: str) -> Capability | None:
+        known = self.run.capabilities
+        return known.get(f"{need}[{self.variant}]") or known.get(need)
+
+    def name(self, part: str) -> str:
+        """A name that carries the run's id and an expiry: 28 characters and `part`. Call once a thing."""
+        return owned_name(self.run.owner(), f"{self.tag}-{part}")
+
+    def own(
+        self,
+        driver: str,
+        scope: str,
+        kind: str,
+        name: str,
+        ref: dict[str, Any] | None = None,
+        *,
+        usd_per_hour: float = 0,
+        gpus: float = 0,
+    ) -> Thing:
+        """Write a thing to the ledger. Call this before the create call, with its rate if it bills."""
+        if usd_per_hour or gpus:
+            require_cap(self.target.spending, kind, usd_per_hour, gpus)
+            self._bills = True
+            self._check_spending()
+        return self.run.ledger.add(Thing(driver, scope, kind, name, ref or {}, self.tag, usd_per_hour, gpus))
+
+    def attach(self, name: str, text: str) -> None:
+        """Keep a redacted file under `evidence/<id>/`."""
+        folder = self.id + (f".{self.repeat}" if self.repeat > 1 else "")
+        relative = "/".join(["evidence", *(re.sub(r"[^\w.\[\]-]", "_", part) for part in (folder, name))])
+        path = self.run.out / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(redact(text), encoding="utf-8", errors="backslashreplace")
+        if relative not in self.evidence:
+            self.evidence.append(relative)
+
+    def _check_spending(self) -> None:
+        if self._bills:
+            enforce_cap(self.target.spending, self.run.ledger)

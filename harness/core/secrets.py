@@ -1,0 +1,57 @@
+"""Keeps secrets out of every output. Whoever learns a secret registers it here first."""
+
+import base64
+import json
+import re
+import threading
+from collections.abc import Iterator
+from typing import Any, TypeVar, cast
+from urllib.parse import quote, quote_plus
+
+MASK = "[redacted]"
+# Masking anything shorter would shred ordinary text and protect nothing.
+SHORTEST_SECRET = 6
+
+T = TypeVar("T")
+
+_forms: set[str] = set()
+_pattern: re.Pattern[str] | None = None
+_lock = threading.Lock()
+
+
+def _base64_forms(raw: bytes) -> Iterator[str]:
+    """The characters that `raw` alone decides, at each alignment inside a longer encoded text."""
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(raw).decode()
+        for shift in range(3):
+            encoded = encode(b"\0" * shift + raw).decode()
+            yield encoded[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
+
+
+def protect(secret: str) -> str:
+    """Register a secret, with its JSON, URL and base64 spellings, and hand it back."""
+    global _pattern
+    if len(secret) >= SHORTEST_SECRET and secret not in _forms:
+        raw = secret.encode(errors="backslashreplace")
+        spellings = {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_base64_forms(raw)}
+        spellings |= {quote(raw, safe=""), quote(raw), quote_plus(raw)}
+        with _lock:
+            _forms.update(spellings)
+            _pattern = re.compile("|".join(map(re.escape, sorted(_forms, key=len, reverse=True))))
+    return secret
+
+
+def redact(text: str) -> str:
+    return _pattern.sub(MASK, text) if _pattern else text
+
+
+def redact_all(value: T) -> T:
+    """A copy of JSON-like data with every string redacted, keys included."""
+    cleaned: Any = value
+    if isinstance(value, str):
+        cleaned = redact(value)
+    elif isinstance(value, dict):
+        cleaned = {redact_all(key): redact_all(item) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        cleaned = [redact_all(item) for item in value]
+    return cast(T, cleaned)

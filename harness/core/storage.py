@@ -1,0 +1,88 @@
+"""An S3 client for the bucket that a hosted section names, and removal of a run's prefix from it."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.http import is_loopback
+from harness.core.target import Target
+from harness.core.target.storage import Storage
+
+
+class Bucket:
+    def __init__(self, target: Target, settings: Storage) -> None:
+        self.settings = settings
+        self.name = settings.bucket
+        self.scope = f"{settings.endpoint or 's3:/'}/{settings.bucket}"
+        self._target = target
+        self._client: Any = None
+
+    def key(self, *parts: str) -> str:
+        """A key under the target's prefix."""
+        return "/".join(filter(None, (self.settings.prefix.strip("/"), *parts)))
+
+    def missing_variables(self) -> list[str]:
+        variables = (self.settings.access_key_env, self.settings.secret_key_env)
+        return [variable for variable in variables if not self._target.secret(variable)]
+
+    @property
+    def client(self) -> Any:
+        if self._client is None:
+            self._client = self._connect()
+        return self._client
+
+    def _connect(self) -> Any:
+        import boto3
+        from botocore.config import Config
+
+        # Credentials are always explicit, or boto3 would go looking for an instance metadata service.
+        if missing := self.missing_variables():
+            raise Skip(
+                Missing.NO_CREDENTIALS, f"{' and '.join(missing)} not set", "Export the bucket's keys."
+            )
+        settings = self.settings
+        config = Config(
+            s3={"addressing_style": settings.addressing},
+            retries={"mode": "standard", "max_attempts": 5},
+            read_timeout=self._target.deadline("request").seconds,
+            max_pool_connections=32,
+            proxies={} if is_loopback(urlsplit(settings.endpoint or "").hostname or "") else None,
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        return boto3.session.Session().client(
+            "s3",
+            endpoint_url=settings.endpoint,
+            region_name=settings.region,
+            aws_access_key_id=self._target.secret(settings.access_key_env),
+            aws_secret_access_key=self._target.secret(settings.secret_key_env),
+            config=config,
+        )
+
+    def _list(self, call: str, field: str, **arguments: str) -> list[dict[str, Any]]:
+        pages = self.client.get_paginator(call).paginate(Bucket=self.name, **arguments)
+        return [item for page in pages for item in page.get(field, [])]
+
+    def keys(self, prefix: str) -> list[str]:
+        return [item["Key"] for item in self._list("list_objects_v2", "Contents", Prefix=prefix)]
+
+    def open_uploads(self, prefix: str) -> list[tuple[str, str]]:
+        """The key and id of each multipart upload that was begun and not ended."""
+        uploads = self._list("list_multipart_uploads", "Uploads", Prefix=prefix)
+        return [(item["Key"], item["UploadId"]) for item in uploads if item["Key"].startswith(prefix)]
+
+    def folders(self) -> set[str]:
+        """The names directly under the target's prefix that hold an object or an open upload."""
+        root = self.key("mlc-")
+        keys = self.keys(root) + [key for key, _ in self.open_uploads(root)]
+        return {key[len(root) - len("mlc-") :].partition("/")[0] for key in keys}
+
+    def remove_folder(self, name: str) -> None:
+        """Delete every object and open upload in one folder under the prefix, and confirm it."""
+        prefix = self.key(name) + "/"
+        for key, upload in self.open_uploads(prefix):
+            self.client.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=upload)
+        for key in self.keys(prefix):
+            self.client.delete_object(Bucket=self.name, Key=key)
+        if left := self.keys(prefix) + [key for key, _ in self.open_uploads(prefix)]:
+            raise Inconclusive(f"s3://{self.name} still holds {left[0]} and {len(left) - 1} more")

@@ -1,0 +1,121 @@
+"""The target's `cluster` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from harness.core.target.fields import ExistingPath, Seconds, Section, Text
+
+Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
+PYTHON_IMAGE = "python:3.12.8-slim-bookworm"
+
+
+class ClusterTimeouts(Section):
+    admit: Seconds = Field(60, description="Kueue admits a Workload that fits, or a controller reacts")
+    pod_created: Seconds = Field(30, description="An admitted job gets its pod")
+    start: Seconds = Field(600, description="A pod is scheduled, pulls its image and runs")
+    provision: Seconds = Field(1200, description="Added to `start` when the cluster is `autoscaled`")
+    free_accelerator: Seconds = Field(1800, description="Other work frees the accelerators that a case needs")
+    evict: Seconds = Field(120, description="A preempted Workload is marked, and its pods go")
+    payload: Seconds = Field(180, description="A running payload reaches its next milestone")
+    rendezvous: Seconds = Field(120, description="The ranks of a job find each other")
+    visible: Seconds = Field(90, description="A write on one node shows on another")
+    pods_ready: Seconds = Field(360, description="The longest `waitForPodsReady` timeout that C18 sits out")
+    quiet: Seconds = Field(3, description="How long something that must not happen is watched for")
+    delete: Seconds = Field(180, description="A deleted object and its dependants are gone")
+    outage: Seconds = Field(60, description="How long an API server that stops answering is retried")
+    lease: Seconds = Field(60, description="A run whose Lease is not renewed for this long is dead")
+
+
+class Images(Section):
+    python: str = Field(PYTHON_IMAGE, description="Any image with `python3` 3.9 or later on its path")
+    torch: str | None = Field(None, description="An image with torch and transformers, for C20 and NCCL")
+
+
+class Accelerator(Section):
+    resources: dict[str, Text] = Field(
+        {"nvidia.com/gpu": "1"},
+        min_length=1,
+        description="What a pod requests for one accelerator. With HAMi: the count first, then cores and memory",
+    )
+    hami: dict[str, Text] = Field(
+        {"nvidia.com/gpualloc": "1", "nvidia.com/gpucores": "50", "nvidia.com/gpumem": "1024"},
+        min_length=3,
+        description="The three resources that C19 asks for, the count first",
+    )
+    counted_only: bool = Field(
+        False, description="Nodes advertise accelerators but have no device behind them"
+    )
+    max: int | None = Field(
+        None, ge=0, description="The most accelerators that a run holds at once; 4 if unset"
+    )
+
+
+class ExistingQueues(Section):
+    training: Name = Field(description="A LocalQueue in `namespace` that preempts nothing")
+
+
+class KueueSettings(Section):
+    namespace: Name | None = Field(
+        None, description="Where Kueue's configuration is, if not in a usual place"
+    )
+    api_version: Literal["v1beta1", "v1beta2"] | None = Field(None, description="Default: the newest served")
+
+
+class OwnRuntime(Section):
+    name: Name = Field(description="Your own runtime, for C21")
+    kind: Literal["TrainingRuntime", "ClusterTrainingRuntime"] = Field(
+        "ClusterTrainingRuntime", description="A TrainingRuntime must be in `namespace`"
+    )
+    checkpoint_dir: str = Field(
+        pattern="^/", description="Where it keeps checkpoints; C21 mounts a claim there"
+    )
+    checkpoint_pattern: str = Field(
+        r"checkpoint-(\d+)/trainer_state\.json",
+        description="Matches the file that is written last in a checkpoint; the group is the step",
+    )
+    resumed_pattern: str = Field(
+        r"(?i)resum\w+ from .*?checkpoint-(\d+)",
+        description="Matches the log line that says where training resumed; the group is the step",
+    )
+
+
+class ClusterSection(Section):
+    kubeconfig: ExistingPath | None = Field(None, description="Default: `KUBECONFIG`, else `~/.kube/config`")
+    context: Text | None = Field(None, description="The kubeconfig context. The current one is never assumed")
+    in_cluster: bool = Field(False, description="Use the service account of the pod that the harness runs in")
+    namespace: Name | None = Field(None, description="An existing namespace. Default: a new one for each run")
+    namespace_labels: dict[str, Text] = Field({}, description="Labels for the namespace that a run makes")
+    queues: ExistingQueues | None = Field(None, description="For a user who may not create queues")
+    storage_class: Name | None = Field(None, description="A StorageClass that gives ReadWriteMany volumes")
+    claim: Name | None = Field(None, description="An existing RWX claim in `namespace`, used instead")
+    images: Images = Field(default_factory=lambda: Images.model_construct())
+    mirror: str | None = Field(None, description="A registry that stands in for Docker Hub")
+    pull_secret: Name | None = Field(None, description="The image pull secret that pods name")
+    pull_secret_namespace: Name | None = Field(None, description="Copy `pull_secret` from this namespace")
+    accelerator: Accelerator = Field(default_factory=lambda: Accelerator.model_construct())
+    autoscaled: bool = Field(False, description="Accelerator nodes appear only once a pod is Pending")
+    node_selector: dict[str, Text] = Field({}, description="For every pod")
+    tolerations: list[dict[str, Any]] = Field([], description="For every pod")
+    runtime_class: Name | None = Field(None, description="For pods that hold an accelerator")
+    run_as_user: int | Literal["auto", "unset"] = Field(
+        "auto", description="The pods' user id. `auto` is 65532, or `unset` on OpenShift, which assigns one"
+    )
+    device_class: Name | None = Field(None, description="The DeviceClass that C24 claims")
+    own_runtime: OwnRuntime | None = None
+    kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
+    patches: dict[str, dict[str, Any]] = Field(
+        {},
+        description="A JSON merge patch for each kind that the harness creates. `Pod` reaches pod templates too",
+    )
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if not self.context and not self.in_cluster:
+            raise ValueError("needs context (see `kubectl config get-contexts`), or in_cluster: true")
+        for key in ("queues", "claim"):
+            if getattr(self, key) and not self.namespace:
+                raise ValueError(f"{key} needs namespace, which says where it is")
+        if self.pull_secret_namespace and not self.pull_secret:
+            raise ValueError("pull_secret_namespace needs pull_secret")
+        return self

@@ -1,0 +1,80 @@
+"""Reads a target file, and explains what is wrong with a bad one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from harness.core.capabilities import Need
+from harness.core.documents import Document, Key, nearest, placeholders, read_document
+from harness.core.errors import UsageError
+from harness.core.target.model import Target
+from harness.core.target.overrides import names_a_cluster, override
+
+
+def load_target(path: Path | None, context: str | None = None) -> Target:
+    """The target in a file, under the environment's overrides. With no file, a cluster named by flag."""
+    document = read_document(path) if path else Document(Path("the command line"), {}, {})
+    data = document.data
+    if not isinstance(data, dict):
+        raise UsageError(
+            f"{path}: must be a mapping with a key such as `cluster:`. `mlconform init` writes one."
+        )
+    if unfilled := [
+        f"{document.where(key)}: still holds a <placeholder>. Fill it in." for key in placeholders(data)
+    ]:
+        raise UsageError("\n".join(unfilled))
+    sources: dict[str, str] = {}
+    if data.get("lab") is not True:
+        if names_a_cluster(context) and data.get("cluster") is None:
+            data["cluster"] = {}
+        if isinstance(data.get("cluster"), dict):
+            sources = override(data["cluster"], context)
+    data.setdefault("name", path.stem if path else data["cluster"].get("context"))
+    try:
+        target = Target.model_validate(
+            data, context={"folder": path.absolute().parent if path else Path.cwd()}
+        )
+    except ValidationError as error:
+        raise UsageError(
+            "\n".join(_explain(problem, document, sources) for problem in error.errors())
+        ) from None
+    target._file = path.absolute() if path else None
+    return target
+
+
+def _explain(problem: ErrorDetails, document: Document, sources: dict[str, str]) -> str:
+    """One line. It never quotes a free-form value, which may be a secret put in the wrong place."""
+    key: Key = problem["loc"]
+    overridden = sources.get(str(key[1])) if len(key) > 1 and key[0] == "cluster" else None
+    match problem["type"]:
+        case "extra_forbidden":
+            what = f"is not a known key. {nearest(str(key[-1]), _keys_at(Target, key[:-1]))}"
+        case "missing":
+            what = "is missing. Add it."
+        case "enum" if key[0] == "capabilities":
+            what = f"is not a capability. {nearest(str(problem['input']), Need)}"
+        case "model_type" | "dict_type":
+            what = "must be a mapping. Put its keys on indented lines below it."
+        case "list_type":
+            what = "must be a list. Write [a, b], or one `- item` a line."
+        case _:
+            what = (
+                problem["msg"].removeprefix("Value error, ").replace("Input should", "must").rstrip(".") + "."
+            )
+    return f"{overridden or document.where(key)}: {what}"
+
+
+def _keys_at(annotation: Any, key: Key) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if not key:
+            yield from annotation.model_fields
+        elif field := annotation.model_fields.get(str(key[0])):
+            yield from _keys_at(field.annotation, key[1:])
+    elif get_origin(annotation) in (list, dict):
+        yield from _keys_at(get_args(annotation)[-1], key[1:])
+    else:
+        for member in get_args(annotation):
+            yield from _keys_at(member, key)

@@ -1,0 +1,79 @@
+"""The whole target."""
+
+import io
+import os
+from functools import cached_property, reduce
+from pathlib import Path
+
+from pydantic import Field, PrivateAttr
+
+from harness.core.capabilities import SECTIONS, Need
+from harness.core.errors import UsageError
+from harness.core.files import read_text
+from harness.core.secrets import protect
+from harness.core.target.cluster import ClusterSection
+from harness.core.target.fields import ExistingPath, Section, Text
+from harness.core.target.finetune import FinetuneSection
+from harness.core.target.hotload import HotloadSection
+from harness.core.target.policy import CaseId, Deadline, Limit, Profile, Spending, Timeouts, Waiver
+from harness.core.target.provider import ProviderSection
+
+
+class Target(Section):
+    name: Text = Field("target", description="What reports call this platform. Default: the file's name")
+    cluster: ClusterSection | None = None
+    hotload: HotloadSection | None = None
+    finetune: FinetuneSection | None = None
+    provider: ProviderSection | None = None
+
+    capabilities: list[Need] = Field([], description="Declared: one that is then absent fails its cases")
+    profiles: dict[str, Profile] = Field({}, description="Your own profiles, by name")
+    limits: dict[CaseId, dict[str, Limit]] = Field({}, description="Bounds on metrics, by case and metric")
+    waivers: list[Waiver] = Field([], description="Failures that are reported as `known`")
+    spending: Spending | None = Field(None, description="Without it nothing that bills is created")
+    timeouts: Timeouts = Field(default_factory=lambda: Timeouts.model_construct())
+
+    extensions: ExistingPath | None = Field(
+        None, description="A folder with your own `cases/` and `manifests/`"
+    )
+    env_file: ExistingPath | None = Field(
+        None, description="Holds named variables that the environment lacks"
+    )
+    stand_ins: dict[str, str] = Field(
+        {}, description="Parts that are not the real thing; every report says so"
+    )
+    notes: list[str] = Field([], description="Sentences for every report")
+    lab: bool = Field(False, description="Set in the lab's own target, which no variable overrides")
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def sections(self) -> list[str]:
+        return [name for name in SECTIONS if getattr(self, name) is not None]
+
+    def deadline(self, key: str) -> Deadline:
+        """The scaled deadline under `timeouts`, such as `cluster.admit`."""
+        seconds: float = reduce(getattr, key.split("."), self.timeouts)  # type: ignore[assignment]
+        return Deadline(key, seconds * self.timeouts.scale)
+
+    def secret(self, *variables: str) -> str | None:
+        """The value of the first of these variables that is set, already protected from every output."""
+        for variable in variables:
+            if value := (os.environ.get(variable) or self._file_variables.get(variable) or "").strip():
+                if not (value.isascii() and value.isprintable()):
+                    raise UsageError(
+                        f"{variable} holds a line break or a character outside ASCII. Copy it again."
+                    )
+                return protect(value)
+        return None
+
+    @cached_property
+    def _file_variables(self) -> dict[str, str | None]:
+        from dotenv import dotenv_values
+
+        text = read_text(self.env_file) if self.env_file else ""
+        return dotenv_values(stream=io.StringIO(text), interpolate=False)

@@ -1,0 +1,19 @@
+"""An S3 bucket, as the hosted sections name one."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from harness.core.target.fields import Section, Url, VariableName
+
+
+class Storage(Section):
+    bucket: str = Field(description="An existing bucket")
+    prefix: str = Field("", description="The harness writes only under this prefix")
+    endpoint: Url | None = Field(None, description="The S3 endpoint")
+    region: str = Field(description="The bucket's region or zone")
+    addressing: Literal["virtual", "path"] = Field("virtual", description="How the bucket appears in URLs")
+    access_key_env: VariableName = Field("AWS_ACCESS_KEY_ID", description="The variable with the access key")
+    secret_key_env: VariableName = Field(
+        "AWS_SECRET_ACCESS_KEY", description="The variable with the secret key"
+    )

@@ -1,0 +1,55 @@
+"""`report.json`: everything that is known about a run. Every view is drawn from this alone."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from harness.core.capabilities import Capability
+from harness.core.results import CaseResult, Record
+
+FORMAT_VERSION = 1
+
+
+class TargetInfo(Record):
+    name: str
+    lab: bool = Field(False, description="The run tested the local lab, not anybody's platform")
+    identity: dict[str, str] = Field({}, description="The servers under test")
+    versions: dict[str, str] = {}
+    stand_ins: dict[str, str] = Field({}, description="Parts that were not the real thing")
+    notes: list[str] = []
+
+
+class ProfileResult(Record):
+    name: str
+    required: list[str] = Field(description="Case ids")
+    optional: list[str] = []
+    verdict: Literal["success", "partial", "failure"] = "failure"
+    reasons: list[str] = []
+
+
+class LeftBehind(Record):
+    kind: str
+    name: str
+    scope: str
+    reason: str
+
+
+class Report(Record):
+    format_version: int = FORMAT_VERSION
+    harness_version: str
+    run_id: str
+    started: datetime
+    seconds: float = 0
+    finished: bool = Field(False, description="False while the run goes on, and after it was killed")
+    interrupted: int | None = Field(None, description="The signal that ended the run")
+    strict: bool = False
+    shard: str | None = Field(None, description="K/N")
+    exit_code: int = 3
+    target: TargetInfo
+    capabilities: list[Capability] = []
+    profiles: list[ProfileResult] = []
+    cases: list[CaseResult] = Field(description="Every selected case; one with no result yet is an error")
+    leftovers: list[LeftBehind] = []
+    kept: list[LeftBehind] = Field([], description="Left on purpose, by --keep")
+    warnings: list[str] = []

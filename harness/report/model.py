@@ -28,6 +28,18 @@ class ProfileResult(Record):
     reasons: list[str] = []
 
 
+class RequirementResult(Record):
+    """A Kubernetes AI conformance requirement on which some of the run's cases bear. It is not a verdict."""
+
+    id: str
+    version: str = Field(description="The release of the checklist that has this id")
+    level: Literal["MUST", "SHOULD"]
+    title: str
+    cases: list[str] = Field(description="Ids of the cases in this report that bear on it")
+    tested: str = Field(description="The part of the requirement that those cases exercise")
+    not_tested: str = Field(description="The part that they leave open, even when they pass")
+
+
 class LeftBehind(Record):
     kind: str
     name: str
@@ -45,10 +57,13 @@ class Report(Record):
     interrupted: int | None = Field(None, description="The signal that ended the run")
     strict: bool = False
     shard: str | None = Field(None, description="K/N")
+    merged_from: list[str] = Field([], description="Ids of the runs that were merged into this report")
+    missing_shards: list[str] = Field([], description="Shards, as K/N, that the merge did not get")
     exit_code: int = 3
     target: TargetInfo
     capabilities: list[Capability] = []
     profiles: list[ProfileResult] = []
+    requirements: list[RequirementResult] = []
     cases: list[CaseResult] = Field(description="Every selected case; one with no result yet is an error")
     leftovers: list[LeftBehind] = []
     kept: list[LeftBehind] = Field([], description="Left on purpose, by --keep")

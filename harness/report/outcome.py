@@ -1,0 +1,118 @@
+"""From the cases' verdicts to the run's: each profile's verdict, the exit code and the headline."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from harness.core.results import CaseResult, Verdict
+from harness.report.model import ProfileResult, Report
+
+PAST_TENSE = {
+    Verdict.FAIL: "failed",
+    Verdict.ERROR: "could not be judged",
+    Verdict.PASS: "passed",
+    Verdict.KNOWN: "failed under a waiver",
+    Verdict.SKIP: "skipped",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def named(cases: Iterable[CaseResult], ids: Iterable[str]) -> list[CaseResult]:
+    """The results that these ids name. An id without a variant names every variant."""
+    wanted = set(ids)
+    return [case for case in cases if case.id in wanted or case.case_id in wanted]
+
+
+def _absent(report: Report, ids: list[str]) -> list[str]:
+    """Ids with no result. Those that a shard lacks are another shard's to judge."""
+    return [] if report.shard else [case_id for case_id in ids if not named(report.cases, [case_id])]
+
+
+def _judge(report: Report, profile: ProfileResult) -> None:
+    failures = [f"{case_id} is required and did not run" for case_id in _absent(report, profile.required)]
+    gaps = [f"{case_id} did not run" for case_id in _absent(report, profile.optional)]
+    cases = named(report.cases, profile.required + profile.optional)
+    for case in cases:
+        if case.verdict in (Verdict.FAIL, Verdict.ERROR):
+            failures.append(f"{case.id} {PAST_TENSE[case.verdict]}")
+        elif case.verdict is Verdict.SKIP and named([case], profile.required):
+            failures.append(f"{case.id} is required and was skipped")
+        elif case.verdict is Verdict.SKIP:
+            gaps.append(f"{case.id} was skipped")
+        elif case.verdict is Verdict.KNOWN:
+            gaps.append(f"{case.id} {PAST_TENSE[case.verdict]}")
+        if case.not_checked:
+            gaps.append(f"{case.id} left out {counted(len(case.not_checked), 'check')}")
+    failures += [f"Shard {shard} is missing" for shard in report.missing_shards]
+    if not cases:
+        gaps.append("This run holds none of its cases")
+    profile.verdict = "failure" if failures else "partial" if gaps else "success"
+    profile.reasons = list(dict.fromkeys(failures + gaps))
+
+
+def is_untested(case: CaseResult) -> bool:
+    """Whether `--strict` objects to a case that an ordinary run lets through."""
+    return case.verdict in (Verdict.SKIP, Verdict.KNOWN) or bool(case.not_checked)
+
+
+def required_ids(report: Report) -> list[str]:
+    return [case_id for profile in report.profiles for case_id in profile.required]
+
+
+def _unmet_requirements(report: Report) -> bool:
+    required = required_ids(report)
+    skipped = any(case.verdict is Verdict.SKIP for case in named(report.cases, required))
+    return skipped or (report.finished and bool(_absent(report, required)))
+
+
+def _exit_code(report: Report) -> int:
+    verdicts = {case.verdict for case in report.cases}
+    if report.interrupted:
+        return 128 + report.interrupted
+    if Verdict.FAIL in verdicts or _unmet_requirements(report):
+        return 1
+    if report.strict and any(map(is_untested, report.cases)):
+        return 1
+    nothing_ran = not report.cases and not report.shard
+    return 3 if Verdict.ERROR in verdicts or report.leftovers or not report.finished or nothing_ran else 0
+
+
+def conclude(report: Report) -> None:
+    """Fill in all that follows from the cases. Call it again whenever they change."""
+    for profile in report.profiles:
+        _judge(report, profile)
+    report.exit_code = _exit_code(report)
+
+
+def caveats(report: Report) -> list[str]:
+    """What the counts alone would hide."""
+    found = []
+    if report.missing_shards:
+        found.append(f"shard {' and '.join(report.missing_shards)} missing")
+    if report.interrupted:
+        found.append("the run was interrupted")
+    elif not report.finished and not report.missing_shards:
+        found.append("the run did not finish")
+    if _unmet_requirements(report):
+        found.append("a required case did not run")
+    elif any(case.verdict is Verdict.SKIP or case.not_checked for case in report.cases):
+        everything = all(case.verdict is Verdict.SKIP for case in report.cases)
+        found.append("nothing was tested" if everything else "not everything was tested")
+    if report.leftovers:
+        found.append(f"{counted(len(report.leftovers), 'thing')} left behind")
+    return found
+
+
+def tally(report: Report) -> str:
+    counts = Counter(case.verdict for case in report.cases)
+    parts = [f"{counts[verdict]} {words}" for verdict, words in PAST_TENSE.items() if counts[verdict]]
+    if left_out := sum(len(case.not_checked) for case in report.cases):
+        parts.append(f"{counted(left_out, 'check')} left out")
+    return ", ".join(parts) or "No case ran"
+
+
+def headline(report: Report) -> str:
+    """One true line, such as `3 passed, 1 skipped: not everything was tested`."""
+    return ": ".join(filter(None, (tally(report), "; ".join(caveats(report)))))

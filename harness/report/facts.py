@@ -9,6 +9,8 @@ from harness.report.outcome import is_untested, named, required_ids
 from harness.report.text import duration, figure
 
 LAB_NOTICE = "This run tested the local lab, not anybody's platform."
+# What a view calls its entry for problems that belong to no case.
+RUN_CHECK = "The run is complete and leaves nothing behind"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ def gaps(report: Report) -> Iterator[Gap]:
             yield Gap(case, kind, case.title, case.reason)
         for left_out in case.not_checked:
             yield Gap(case, "not checked", left_out.check, left_out.reason)
+
+
+def left_behind(report: Report) -> list[str]:
+    return [
+        f"Left behind: {left.kind} {left.name} in {left.scope}: {left.reason}" for left in report.leftovers
+    ]
 
 
 def gate_objection(report: Report, case: CaseResult) -> str | None:

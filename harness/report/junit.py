@@ -34,13 +34,10 @@ def _add_case(suite: Element, report: Report, case: CaseResult) -> None:
 
 def _add_run_problem(suite: Element, report: Report) -> None:
     """What went wrong outside any case would otherwise leave the file all green."""
-    leftovers = [
-        f"Left behind: {left.kind} {left.name} in {left.scope}: {left.reason}" for left in report.leftovers
-    ]
+    leftovers = facts.left_behind(report)
     no_case_is_red = suite.find("testcase/failure") is None and suite.find("testcase/error") is None
     if leftovers or report.missing_shards or (report.exit_code and no_case_is_red):
-        name = "The run is complete and leaves nothing behind"
-        element = _add(suite, "testcase", name=name, classname="mlconform.run", time="0")
+        element = _add(suite, "testcase", name=facts.RUN_CHECK, classname="mlconform.run", time="0")
         _add(element, "error", "\n".join(leftovers), message=headline(report), type="run")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import ProfileResult, Report
+from harness.report.requirements import requirements_of
 
 PAST_TENSE = {
     Verdict.FAIL: "failed",
@@ -83,6 +84,7 @@ def conclude(report: Report) -> None:
     """Fill in all that follows from the cases. Call it again whenever they change."""
     for profile in report.profiles:
         _judge(report, profile)
+    report.requirements = requirements_of(report.cases)
     report.exit_code = _exit_code(report)
 
 

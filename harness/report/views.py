@@ -5,9 +5,11 @@ from pathlib import Path
 from harness.core.files import write_atomically
 from harness.report.junit import render_junit
 from harness.report.model import Report
+from harness.report.page import render_page
 from harness.report.summary import render_summary
 
 
 def write_views(report: Report, folder: Path) -> None:
     write_atomically(folder / "junit.xml", render_junit(report))
     write_atomically(folder / "summary.md", render_summary(report))
+    write_atomically(folder / "report.html", render_page(report, folder))

@@ -1,0 +1,113 @@
+"""Allure's results: allure-pytest follows the run, and the case's verdict has the last word."""
+
+from pathlib import Path
+from typing import Any
+
+import allure_commons
+import attr
+import pytest
+from allure_commons.logger import AllureFileLogger
+
+from harness.core.files import write_atomically
+from harness.core.results import CaseResult
+from harness.core.run import CaseRun
+from harness.core.secrets import redact, redact_all
+from harness.report import allure as results
+from harness.report.model import Report
+from harness.report.text import printable
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_printable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value
+
+
+class Writer:
+    """Takes the place of allure-pytest's own writer, so that no secret is on the disk even for a moment."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.overrides: results.Json = {}
+        self.attachments: list[results.Json] = []
+
+    def _write(self, item: Any, overrides: results.Json) -> None:
+        data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False) | overrides
+        name = item.file_pattern.format(prefix=allure_commons.utils.uuid4())
+        results.write_result(self.folder / name, _printable(redact_all(data)))
+
+    def report_result(self, result: Any) -> None:
+        attachments = [*map(attr.asdict, result.attachments), *self.attachments]
+        self._write(result, self.overrides | {"attachments": attachments})
+        self.overrides, self.attachments = {}, []
+
+    def report_container(self, container: Any) -> None:
+        self._write(container, {})
+
+    def report_globals(self, globals_item: Any) -> None:
+        self._write(globals_item, {})
+
+    def report_attached_file(self, source: str, file_name: str) -> None:
+        self.report_attached_data(Path(source).read_bytes(), file_name)
+
+    def report_attached_data(self, body: str | bytes, file_name: str) -> None:
+        if isinstance(body, str):
+            write_atomically(self.folder / file_name, printable(redact(body)))
+        else:  # perhaps a picture, whose other bytes must survive
+            text = redact(body.decode(errors="surrogateescape"))
+            (self.folder / file_name).write_bytes(text.encode(errors="surrogateescape"))
+
+
+for _hook in (name for name in vars(Writer) if name.startswith("report_")):
+    allure_commons.hookimpl(getattr(Writer, _hook))
+
+_writer: Writer | None = None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    global _writer
+    manager = allure_commons.plugin_manager
+    theirs = next((found for found in manager.get_plugins() if isinstance(found, AllureFileLogger)), None)
+    if theirs is None:
+        return
+    ours = _writer = Writer(Path(config.option.allure_report_dir).absolute())
+    manager.unregister(theirs)
+    manager.register(ours)
+
+    def restore() -> None:
+        global _writer
+        _writer = None
+        manager.unregister(ours)
+        manager.register(theirs)  # allure-pytest's own clean-up expects to find it
+
+    config.add_cleanup(restore)
+
+
+def _key(case_run: CaseRun) -> str:
+    return results.key_of(case_run.run.id, case_run.id, case_run.repeat)
+
+
+def follow(case_run: CaseRun) -> None:
+    """Show the case's steps as Allure's. Until `publish`, the case counts as one without a verdict."""
+    if _writer:
+        import allure
+
+        case_run.timeline.step_watchers.append(allure.step)
+        _writer.overrides = {
+            "status": "broken",
+            "labels": [{"name": results.KEY_LABEL, "value": _key(case_run)}],
+        }
+
+
+def publish(case_run: CaseRun, result: CaseResult) -> None:
+    if _writer:
+        _writer.overrides = results.describe(result, _key(case_run))
+        _writer.attachments = results.attach_evidence(result, case_run.run.out, _writer.folder)
+
+
+def complete(report: Report, folder: Path) -> None:
+    """In the parent, once every worker has ended."""
+    results.reconcile(report, folder, _writer.folder if _writer else folder / results.RESULTS)

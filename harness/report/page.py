@@ -1,0 +1,64 @@
+"""`report.html`: one file with no script, which loads nothing."""
+
+from collections import Counter
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from harness.core.results import Verdict
+from harness.report import facts, outcome, picture, text
+from harness.report.evidence import excerpts
+from harness.report.model import Report
+from harness.report.requirements import CHECKLIST, REQUIREMENTS
+
+
+def _as_text(value: object) -> object:
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _banner(report: Report) -> tuple[str, str]:
+    """The page's colour and first words. Only a run that tested everything selected is green."""
+    verdicts = {case.verdict for case in report.cases}
+    if report.interrupted:
+        return "error", "Interrupted"
+    if report.exit_code == 1 or Verdict.FAIL in verdicts:
+        return "fail", "Failed"
+    if report.exit_code or Verdict.ERROR in verdicts:
+        return "error", "Inconclusive"
+    if verdicts <= {Verdict.SKIP}:
+        return "skip", "Nothing was tested"
+    if any(map(outcome.is_untested, report.cases)) or any(p.verdict != "success" for p in report.profiles):
+        return "skip", "Partly passed"
+    return "pass", "Passed"
+
+
+def render_page(report: Report, folder: Path) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(duration=text.duration, figure=text.figure, label=facts.label)
+    numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
+    environment.globals.update(
+        anchor=lambda case: f"case-{numbers[id(case)]}",
+        excerpts=excerpts(report, folder),
+        lost_steps=picture.lost_steps,
+        timeline_picture=picture.timeline_picture,
+    )
+    touched = {requirement.id for requirement in report.requirements}
+    return environment.get_template("page.html").render(
+        report=report,
+        banner=_banner(report),
+        headline=outcome.headline(report),
+        counts=Counter(case.verdict for case in report.cases),
+        notices=list(facts.notices(report)),
+        gaps=list(facts.gaps(report)),
+        named=outcome.named,
+        checklist=CHECKLIST,
+        untouched=[requirement.id for requirement in REQUIREMENTS if requirement.id not in touched],
+    )

@@ -27,6 +27,7 @@ class Need(StrEnum):
     HOTLOAD_STORAGE = "hotload_storage"
     HOTLOAD_CHECKPOINTS = "hotload_checkpoints"
     HOTLOAD_CREATE = "hotload_create"
+    HOTLOAD_DEPLOYMENT = "hotload_deployment"
 
     FINETUNE = "finetune"
     FINETUNE_CLI = "finetune_cli"

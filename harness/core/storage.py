@@ -42,6 +42,7 @@ class Bucket:
             )
         settings = self.settings
         config = Config(
+            defaults_mode="legacy",  # "auto" in the user's AWS settings asks the metadata service too
             s3={"addressing_style": settings.addressing},
             retries={"mode": "standard", "max_attempts": 5},
             read_timeout=self._target.deadline("request").seconds,
@@ -56,6 +57,7 @@ class Bucket:
             region_name=settings.region,
             aws_access_key_id=self._target.secret(settings.access_key_env),
             aws_secret_access_key=self._target.secret(settings.secret_key_env),
+            aws_session_token=self._target.secret(*filter(None, [settings.session_token_env])),
             config=config,
         )
 
@@ -75,7 +77,8 @@ class Bucket:
         """The names directly under the target's prefix that hold an object or an open upload."""
         root = self.key("mlc-")
         keys = self.keys(root) + [key for key, _ in self.open_uploads(root)]
-        return {key[len(root) - len("mlc-") :].partition("/")[0] for key in keys}
+        paths = [key[len(root) - len("mlc-") :].partition("/") for key in keys]
+        return {name for name, slash, _ in paths if slash}
 
     def remove_folder(self, name: str) -> None:
         """Delete every object and open upload in one folder under the prefix, and confirm it."""

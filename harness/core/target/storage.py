@@ -17,3 +17,6 @@ class Storage(Section):
     secret_key_env: VariableName = Field(
         "AWS_SECRET_ACCESS_KEY", description="The variable with the secret key"
     )
+    session_token_env: VariableName | None = Field(
+        None, description="The variable with the session token, if the keys are temporary"
+    )

@@ -45,7 +45,7 @@ REQUIREMENTS = (
         "MUST",
         "Gang scheduling",
         ("C9", "C18"),
-        "Kueue starts a gang whole or not at all (C9), and takes quota back from one that cannot start (C18).",
+        "Kueue starts a gang whole or not at all (C9), and frees the quota of one that is stuck (C18).",
         "Installing the scheduler, and placement on a fragmented cluster.",
     ),
     Requirement("cluster_autoscaling", "MUST", "Cluster autoscaling"),

@@ -38,3 +38,8 @@ def figure(value: Metric) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def case_order(case_id: str) -> list[str]:
+    """A sort key that puts C9 before C12."""
+    return [piece.zfill(12) if piece.isdigit() else piece for piece in re.split(r"([0-9]+)", case_id)]

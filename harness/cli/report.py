@@ -1,0 +1,49 @@
+"""`mlconform report`: draw a run's views again, or merge its shards."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.core.errors import UsageError
+
+
+def report(
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="A run's folder or report.json; several to merge them."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write here, with the evidence. A merge needs it.")
+    ] = None,
+) -> None:
+    """Rebuild a run's views from its report.json, or merge shards and exit as the whole run would."""
+    from harness.report.facts import notices
+    from harness.report.merge import load_part, merge_reports, write_merged
+    from harness.report.outcome import headline
+    from harness.report.text import one_line
+    from harness.report.views import write_views
+
+    if len(runs) > 1 and out is None:
+        raise UsageError("A merge needs a folder of its own. Add --out DIR.")
+    parts = [load_part(run) for run in runs]
+    first = parts[0]
+    folder = out or first.file.parent
+    in_place = len(parts) == 1 and folder.resolve() == first.file.parent.resolve()
+    result = first.report if in_place else merge_reports(parts)
+    try:
+        if not in_place:
+            write_merged(result, parts, folder)
+        write_views(result, folder)
+    except OSError as error:
+        where = error.filename or folder
+        raise UsageError(
+            f"{where}: cannot be written: {error.strerror}. Give --out another folder."
+        ) from None
+    profiles = [f"Profile {profile.name}: {profile.verdict}" for profile in result.profiles]
+    for line in (headline(result), *profiles, *notices(result)):
+        typer.echo(one_line(line))
+    typer.echo(f"Report: {folder / 'report.html'}")
+    # One shard with --out is a merge that lacks the others, as when a glob matched only one.
+    if not in_place and (len(parts) > 1 or first.report.shard):
+        raise typer.Exit(result.exit_code)

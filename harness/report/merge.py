@@ -1,0 +1,162 @@
+"""Joins the shards of a run, or runs of different cases, into one report."""
+
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from harness.core.capabilities import State
+from harness.core.errors import UsageError
+from harness.core.results import CaseResult
+from harness.report import allure
+from harness.report.evidence import evidence_file
+from harness.report.model import ProfileResult, Report, TargetInfo
+from harness.report.outcome import conclude
+from harness.report.store import REPORT_FILE, load_report, report_file, write_report
+from harness.report.text import case_order, one_line
+
+T = TypeVar("T")
+_SHARD = re.compile(r"([1-9][0-9]{0,3})/([1-9][0-9]{0,3})")
+_WORST_LAST = (State.PRESENT, State.ABSENT, State.UNKNOWN, State.DEAD)
+
+
+@dataclass(frozen=True)
+class Part:
+    file: Path
+    report: Report
+
+
+def load_part(path: Path) -> Part:
+    return Part(report_file(path), load_report(path))
+
+
+def _each_once(groups: Iterable[Iterable[T]]) -> list[T]:
+    return list(dict.fromkeys(item for group in groups for item in group))
+
+
+def _require_alike(parts: Sequence[Part]) -> None:
+    def traits(report: Report) -> dict[str, object]:
+        shards = report.shard.partition("/")[2] if report.shard else "none"
+        return {"target.name": report.target.name, "target.lab": report.target.lab, "shard count": shards}
+
+    for part in parts[1:]:
+        for key, first in traits(parts[0].report).items():
+            if (other := traits(part.report)[key]) != first:
+                difference = one_line(f"{key}: is {other}, and {first} in")
+                raise UsageError(f"{part.file}: {difference} {parts[0].file}. Merge the parts of one run.")
+
+
+def _missing_shards(parts: Sequence[Part]) -> list[str]:
+    seen: dict[str, Path] = {}
+    total = 0
+    for part in parts:
+        if shard := part.report.shard:
+            if not (found := _SHARD.fullmatch(shard)) or int(found[1]) > int(found[2]):
+                raise UsageError(f"{part.file}: shard: is {one_line(shard)}. It must be K/N, such as 1/2.")
+            if shard in seen:
+                raise UsageError(
+                    f"{part.file}: shard: is {shard}, as in {seen[shard]}. Give each shard once."
+                )
+            seen[shard], total = part.file, int(found[2])
+    expected = (f"{number}/{total}" for number in range(1, total + 1))
+    inherited = (part.report.missing_shards for part in parts)
+    return _each_once([(shard for shard in expected if shard not in seen), *inherited])
+
+
+def _cases(parts: Sequence[Part]) -> list[CaseResult]:
+    holders: dict[tuple[str, int], Part] = {}
+    for part in parts:
+        for case in part.report.cases:
+            if (holder := holders.setdefault((case.id, case.repeat), part)) is not part:
+                twice = f"holds {one_line(case.id)}, as does {holder.file}"
+                raise UsageError(f"{part.file}: {twice}. For two runs of one case, use `mlconform compare`.")
+    cases = [case for part in parts for case in part.report.cases]
+    return sorted(cases, key=lambda case: (case_order(case.id), case.repeat))
+
+
+def _joined(mappings: Sequence[dict[str, str]]) -> dict[str, str]:
+    """Where the parts saw different values, the report gives them all."""
+    return {
+        key: ", ".join(dict.fromkeys(mapping[key] for mapping in mappings if key in mapping))
+        for key in _each_once(mappings)
+    }
+
+
+def _target(targets: Sequence[TargetInfo]) -> TargetInfo:
+    return TargetInfo(
+        name=targets[0].name,
+        lab=targets[0].lab,
+        identity=_joined([target.identity for target in targets]),
+        versions=_joined([target.versions for target in targets]),
+        stand_ins=_joined([target.stand_ins for target in targets]),
+        notes=_each_once(target.notes for target in targets),
+    )
+
+
+def _profiles(profiles: Sequence[ProfileResult]) -> list[ProfileResult]:
+    merged = []
+    for name in dict.fromkeys(profile.name for profile in profiles):
+        required = _each_once(profile.required for profile in profiles if profile.name == name)
+        optional = _each_once(profile.optional for profile in profiles if profile.name == name)
+        merged.append(ProfileResult(name=name, required=required, optional=optional))
+    return merged
+
+
+def merge_reports(parts: Sequence[Part]) -> Report:
+    _require_alike(parts)
+    parts = sorted(parts, key=lambda part: case_order(part.report.shard or ""))
+    reports = [part.report for part in parts]
+    missing = _missing_shards(parts)
+    first = min(reports, key=lambda report: report.started.timestamp())
+    end = max(report.started.timestamp() + report.seconds for report in reports)
+    found = [capability for report in reports for capability in report.capabilities]
+    capabilities = {capability.name: capability for capability in found}
+    capabilities |= {each.name: each for each in sorted(found, key=lambda c: _WORST_LAST.index(c.state))}
+    merged = Report(
+        harness_version=", ".join(dict.fromkeys(report.harness_version for report in reports)),
+        run_id=first.run_id,
+        started=first.started,
+        seconds=round(end - first.started.timestamp(), 3),
+        finished=not missing and all(report.finished for report in reports),
+        interrupted=next((report.interrupted for report in reports if report.interrupted), None),
+        strict=any(report.strict for report in reports),
+        merged_from=_each_once(report.merged_from or [report.run_id] for report in reports),
+        missing_shards=missing,
+        target=_target([report.target for report in reports]),
+        capabilities=list(capabilities.values()),
+        profiles=_profiles([profile for report in reports for profile in report.profiles]),
+        cases=_cases(parts),
+        leftovers=[thing for report in reports for thing in report.leftovers],
+        kept=[thing for report in reports for thing in report.kept],
+        warnings=_each_once(report.warnings for report in reports),
+    )
+    conclude(merged)
+    return merged
+
+
+def _make_room(out: Path, parts: Sequence[Part]) -> None:
+    """An earlier merge can be made again, so it may be replaced. A run's own results may not."""
+    holds_a_part = any(part.file.parent.resolve() == out.resolve() for part in parts)
+    earlier = (out / REPORT_FILE).exists()
+    if holds_a_part or (earlier and not load_report(out).merged_from):
+        raise UsageError(f"{out}: holds a run's report, which would be lost. Give --out a new folder.")
+    if earlier:
+        for name in ("evidence", allure.RESULTS):
+            shutil.rmtree(out / name, ignore_errors=True)
+
+
+def write_merged(report: Report, parts: Sequence[Part], out: Path) -> None:
+    """Write the report with its parts' evidence and Allure results."""
+    _make_room(out, parts)
+    for part in parts:
+        folder = part.file.parent
+        for relative in (relative for case in part.report.cases for relative in case.evidence):
+            if file := evidence_file(folder, relative):
+                copy = out / file.relative_to(folder.resolve())
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+        allure.copy_results(folder / allure.RESULTS, out / allure.RESULTS)
+    allure.reconcile(report, out, out / allure.RESULTS)
+    write_report(report, out)

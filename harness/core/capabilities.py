@@ -30,6 +30,7 @@ class Need(StrEnum):
     HOTLOAD_DEPLOYMENT = "hotload_deployment"
 
     FINETUNE = "finetune"
+    FINETUNE_LORA = "finetune_lora"
     FINETUNE_CLI = "finetune_cli"
     FINETUNE_CLUSTER = "finetune_cluster"
 

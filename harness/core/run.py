@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.core.capabilities import Capability, State
 from harness.core.catalog import CaseSpec
+from harness.core.errors import Inconclusive
 from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, owned_name, random_tag
 from harness.core.secrets import redact
@@ -50,6 +51,9 @@ class CaseRun:
         self.stack = ExitStack()
         # Called before teardown when the case did not pass, to attach what explains it.
         self.on_failure: list[Callable[[], None]] = []
+        # Asked about a failure. One that answers has a cause that is not the platform's fault.
+        self.doubts: list[Callable[[], Inconclusive | None]] = []
+        self.warnings: list[str] = []
         self._bills = False
 
     def has(self, need: str) -> bool:

@@ -1,0 +1,56 @@
+"""The `mlconform` command. One module a command; each parses, calls and prints."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from harness import __version__
+from harness.core.errors import Inconclusive, UsageError
+from harness.core.secrets import redact
+
+_COMMANDS = {
+    "run": "run",
+    "list": "list_cases",
+    "doctor": "doctor",
+    "preview": "preview",
+    "init": "init",
+    "images": "images",
+    "report": "report",
+    "compare": "compare",
+    "sweep": "sweep",
+    "selfcheck": "selfcheck",
+}
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"mlconform {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+) -> None:
+    """End-to-end conformance checks for ML platforms."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With `only`, the other commands are not imported."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_root)
+    for name, module in _COMMANDS.items():
+        if only in (None, name):
+            app.command(name)(getattr(import_module(f"harness.cli.{module}"), module))
+    if only in (None, "lab"):
+        app.add_typer(import_module("harness.cli.lab").app, name="lab")
+    return app
+
+
+def main() -> None:
+    command = next(iter(sys.argv[1:]), None)
+    try:
+        build_app(command if command in (*_COMMANDS, "lab") else None)(prog_name="mlconform")
+    except (UsageError, Inconclusive) as error:
+        typer.echo(f"mlconform: {redact(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 3)

@@ -1,0 +1,80 @@
+"""`mlconform doctor`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.options import AsJson, Context, Ids, Profiles, TargetFile, say
+from harness.core.secrets import redact_all
+
+
+def doctor(
+    ids: Ids = None,
+    target: TargetFile = None,
+    context: Context = None,
+    profile: Profiles = None,
+    rbac: Annotated[bool, typer.Option("--rbac", help="Print the smallest role for these cases.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Read-only: show what the platform has, and which cases would run.
+
+    Exits 3 if a case could not be judged, and 1 if one would fail on a capability.
+    """
+    from harness.core.verdicts import obstacle, verdict_of
+    from harness.drivers import open_drivers, probe, sections_of, slots_for
+    from harness.plugin.request import Request, choose
+    from harness.plugin.subject import LAB_NOTICE, find_subject
+
+    subject = find_subject(target, context)
+    cases, _ = choose(Request(ids or (), profile or ()), subject)
+    if rbac:
+        from harness.kube.permissions import role_for
+
+        typer.echo(role_for(cases, subject.target.cluster if subject.target else None), nl=False)
+        return
+    if subject.by_default:
+        say(LAB_NOTICE)
+    with subject.ready(cases, say, build_images=False) as ready:
+        drivers = open_drivers(ready, sections_of(cases))
+        found = probe(cases, drivers)
+    known = {capability.name: capability for capability in found.capabilities}
+    blocked = {slot.id: obstacle(slot, ready, known, found.obstacles) for slot in slots_for(cases, drivers)}
+    outlook = [
+        {"id": name, "would": verdict_of(why) if why else "run", "reason": str(why or "")}
+        for name, why in blocked.items()
+    ]
+    diagnosis = redact_all(
+        {
+            "target": ready.name,
+            "identity": found.identity,
+            "versions": found.versions,
+            "stand_ins": ready.stand_ins,
+            "capabilities": [asdict(capability) for capability in found.capabilities],
+            "warnings": found.warnings,
+            "cases": outlook,
+        }
+    )
+    typer.echo(json.dumps(diagnosis, indent=2) if as_json else "\n".join(_in_words(diagnosis)))
+    would = {case["would"] for case in outlook}
+    raise typer.Exit(1 if "fail" in would else 3 if "error" in would else 0)
+
+
+def _in_words(diagnosis: dict[str, Any]) -> Iterator[str]:
+    yield f"Target: {diagnosis['target']}"
+    yield from (
+        f"  {name}: {value}" for key in ("identity", "versions") for name, value in diagnosis[key].items()
+    )
+    yield from (f"  stand-in: {sentence}" for sentence in diagnosis["stand_ins"].values())
+    yield "\nCapabilities"
+    for found in diagnosis["capabilities"]:
+        version = f"{found['version']}: " if found["version"] else ""
+        yield f"  {found['state']:<8}{found['name']:<32}{version}{found['evidence']}"
+    yield from (f"\nWarning: {warning}" for warning in diagnosis["warnings"])
+    groups: dict[tuple[str, str], list[str]] = {}
+    for case in diagnosis["cases"]:
+        groups.setdefault((case["would"], case["reason"]), []).append(case["id"])
+    for (would, reason), ids in groups.items():
+        yield f"\nWould {would}: {' '.join(ids)}" + (f"\n  {reason}" if reason else "")

@@ -1,0 +1,64 @@
+"""Turns ids, ranges, areas and profiles into the cases to run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from harness.core.catalog import CaseSpec, id_order
+from harness.core.documents import nearest
+from harness.core.errors import UsageError
+
+_RANGE = re.compile(r"([A-Z]+)([0-9]{1,6})(?:[-\u2013]|\.\.)(?:\1)?([0-9]{1,6})")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One execution: a case, under one variant, in one round of `--repeat`."""
+
+    spec: CaseSpec
+    variant: str | None = None
+    repeat: int = 1
+
+    @property
+    def id(self) -> str:
+        return f"{self.spec.id}[{self.variant}]" if self.variant else self.spec.id
+
+    @property
+    def key(self) -> str:
+        """Its name in pytest."""
+        return "-".join(filter(None, (self.spec.id, self.variant, self.repeat > 1 and f"r{self.repeat}")))
+
+
+def _matching(word: str, catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
+    if found := [spec for spec in catalog if word.casefold() in (spec.id.casefold(), spec.area.casefold())]:
+        return found
+    if not (span := _RANGE.fullmatch(word.upper())):
+        names = [*(spec.id for spec in catalog), *dict.fromkeys(spec.area for spec in catalog)]
+        raise UsageError(f"{word!r} is not a case, a range or an area. {nearest(word, names)}")
+    prefix, first, last = span[1], int(span[2]), int(span[3])
+    if first > last:
+        raise UsageError(f"The range {word} runs backwards. Did you mean {prefix}{last}-{prefix}{first}?")
+    found = [spec for spec in catalog if (prefix, first) <= id_order(spec.id)[:2] <= (prefix, last)]
+    if not found:
+        raise UsageError(f"The range {word} holds no case. `mlconform list` shows them all.")
+    return found
+
+
+def select(words: Iterable[str], catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
+    """The cases that the words name, once each, in the catalog's order."""
+    parts = (part for word in words for part in re.split(r"[,\s]+", word) if part)
+    chosen = {spec.id for part in parts for spec in _matching(part, catalog)}
+    return [spec for spec in catalog if spec.id in chosen]
+
+
+def shard(cases: Sequence[CaseSpec], which: str) -> list[CaseSpec]:
+    """Part K of N. Every machine computes the same split, balanced by the cases' usual lengths."""
+    match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", which)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard {which}: write K/N with K from 1 to N, such as 1/2.")
+    if int(match[2]) > len(cases):
+        raise UsageError(f"--shard {which}: only {len(cases)} cases are selected. Use fewer shards.")
+    parts: list[list[CaseSpec]] = [[] for _ in range(int(match[2]))]
+    for spec in sorted(cases, key=lambda spec: -spec.seconds):
+        min(parts, key=lambda part: (sum(other.seconds for other in part), len(part))).append(spec)
+    return [spec for spec in cases if spec in parts[int(match[1]) - 1]]

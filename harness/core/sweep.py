@@ -1,0 +1,85 @@
+"""Finds what dead runs left, from ledgers and from labels and names."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from harness.core.driver import Driver, Found
+from harness.core.ledger import Ledger, Thing
+from harness.core.secrets import redact
+from harness.core.teardown import Leftover, reaches, tear_down
+
+
+class Standing(StrEnum):
+    DEAD = "dead"
+    EXPIRED = "expired"
+    UNSURE = "unsure"
+    LIVE = "live"
+
+
+@dataclass(frozen=True)
+class Stray:
+    run_id: str
+    thing: Thing
+    standing: Standing
+
+
+@dataclass
+class Survey:
+    strays: list[Stray] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # listings that failed, so more may exist
+
+
+def dead_with_things(ledgers: Sequence[Ledger]) -> list[Ledger]:
+    return [ledger for ledger in ledgers if not ledger.is_live() and ledger.outstanding()]
+
+
+def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
+    """Everything of any run that these drivers reach, in the order in which to remove it."""
+    result = Survey()
+    found: list[Found] = []
+    for name, driver in drivers.items():
+        try:
+            found += driver.find()
+        except Exception as error:
+            result.problems.append(redact(f"Could not list what is in {name}: {error}"))
+    # A Lease speaks for its whole run, and a lock on this machine outranks a Lease.
+    alive = {item.owner.run_id: item.alive for item in found if item.alive is not None}
+    alive |= {ledger.run_id: ledger.is_live() for ledger in ledgers}
+    for ledger in ledgers:
+        if not alive[ledger.run_id]:
+            things = [thing for thing in ledger.outstanding() if reaches(drivers, thing)]
+            result.strays += [Stray(ledger.run_id, thing, Standing.DEAD) for thing in things]
+    listed = {_identity(stray.thing) for stray in result.strays}
+    result.strays += [
+        Stray(item.owner.run_id, item.thing, _standing(item, alive.get(item.owner.run_id)))
+        for item in found
+        if _identity(item.thing) not in listed
+    ]
+    return result
+
+
+def _identity(thing: Thing) -> tuple[str, ...]:
+    return thing.driver, thing.scope, thing.kind, thing.name
+
+
+def _standing(item: Found, alive: bool | None) -> Standing:
+    if alive is not None:
+        return Standing.LIVE if alive else Standing.DEAD
+    return Standing.EXPIRED if item.owner.expires < time.time() else Standing.UNSURE
+
+
+def remove_strays(
+    strays: Sequence[Stray], drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]
+) -> list[Leftover]:
+    by_run = {ledger.run_id: ledger for ledger in ledgers}
+    left: list[Leftover] = []
+    for run_id in dict.fromkeys(stray.run_id for stray in strays):
+        left += tear_down(
+            [stray.thing for stray in strays if stray.run_id == run_id], drivers, by_run.get(run_id)
+        )
+    for ledger in ledgers:
+        if not ledger.is_live():
+            ledger.close()
+    return left

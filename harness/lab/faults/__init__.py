@@ -1,0 +1,1 @@
+"""Ways to break the lab, each of which one case must catch."""

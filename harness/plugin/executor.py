@@ -1,0 +1,201 @@
+"""Runs cases as pytest items, in the only process or in an xdist worker."""
+
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pytest
+
+from harness.core import timeline
+from harness.core.capabilities import Capability
+from harness.core.catalog import spec_of
+from harness.core.driver import Driver
+from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.results import CaseResult, Verdict
+from harness.core.run import CaseRun, Run
+from harness.core.secrets import redact, redact_all
+from harness.core.selection import Slot
+from harness.core.spending import spent
+from harness.core.target import Target
+from harness.core.teardown import spare, tear_down
+from harness.core.verdicts import check_limits, judge, obstacle
+from harness.plugin import allure
+from harness.plugin.progress import broadcast
+
+RESULT_ATTRIBUTE = "mlconform_result"
+
+
+def slot_of(item: pytest.Item) -> Slot | None:
+    slot: Slot | None = getattr(getattr(item, "callspec", None), "params", {}).get("case_run")
+    return slot
+
+
+def longest_first(items: Sequence[pytest.Item], workers: int) -> list[pytest.Item]:
+    """xdist deals each worker two items at the start, so each of the longest is paired with a short one."""
+    ordered = sorted(items, key=lambda item: -slot.spec.seconds if (slot := slot_of(item)) else 0)
+    if len(ordered) < 2 * workers:
+        return ordered
+    pairs = zip(ordered[:workers], reversed(ordered[-workers:]), strict=True)
+    return [item for pair in pairs for item in pair] + ordered[workers:-workers]
+
+
+class Executor:
+    def __init__(
+        self,
+        run: Run,
+        drivers: Mapping[str, Driver],
+        slots: Sequence[Slot],
+        obstacles: Mapping[str, Capability],
+        *,
+        keep: bool,
+        strict: bool,
+        workers: int = 0,
+    ) -> None:
+        self.run = run
+        self.drivers = drivers
+        self._slots = slots
+        self._obstacles = obstacles
+        self._keep = keep
+        self._strict = strict
+        self._workers = workers
+        self._case: CaseRun | None = None
+        self._result: CaseResult | None = None
+
+    @pytest.fixture(autouse=True)
+    def case_run(self, request: pytest.FixtureRequest) -> CaseRun:
+        """The running case: its ledger, names, capabilities and evidence.
+
+        It comes before every other fixture, so that none runs for a case that lacks what it needs.
+        """
+        assert self._case
+        if blocked := obstacle(request.param, self.run.target, self.run.capabilities, self._obstacles):
+            raise blocked
+        return self._case
+
+    @pytest.fixture(name="drivers")
+    def drivers_fixture(self) -> Mapping[str, Driver]:
+        """The driver of each target section that the run uses."""
+        return self.drivers
+
+    @pytest.fixture
+    def target(self) -> Target:
+        """The target under test."""
+        return self.run.target
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        spec = spec_of(metafunc.function)
+        if slots := [slot for slot in self._slots if spec and slot.spec.id == spec.id]:
+            metafunc.parametrize("case_run", slots, ids=[slot.key for slot in slots], indirect=True)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        by_slot = {slot.key: item for item in items if (slot := slot_of(item))}
+        config.hook.pytest_deselected(items=[item for item in items if not slot_of(item)])
+        chosen = [by_slot[slot.key] for slot in self._slots if slot.key in by_slot]
+        items[:] = longest_first(chosen, self._workers) if self._workers else chosen
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        slot = slot_of(item)
+        assert slot
+        self._case, self._result = CaseRun(self.run, slot.spec, slot.variant, slot.repeat), None
+        timeline.activate(self._case.timeline)
+        broadcast(self._case, slot.key)
+        allure.follow(self._case)
+        with self._judging(self._case):
+            yield
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        assert self._case
+        with self._judging(self._case):
+            yield
+            check_limits(self._case)
+        self._tell_pytest(self._conclude(self._case, None))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        case = self._case
+        assert case
+        try:
+            yield
+        finally:
+            things = self.run.ledger.outstanding(case.tag)
+            kept = spare(things) if self._keep else []
+            case.timeline.on_wait("its things to be removed")
+            with case.stack:
+                # What will not go now stays in the ledger; the parent tries again and reports it.
+                tear_down([thing for thing in things if thing not in kept], self.drivers, self.run.ledger)
+            timeline.activate(None)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        report.sections = redact_all(report.sections)
+        if report.failed:
+            # pytest's own traceback would show arguments and locals, secrets among them.
+            report.longrepr = redact(str(call.excinfo.value if call.excinfo else report.longrepr))
+        if call.when == "teardown" and self._case and self._result:
+            if report.failed:
+                self._case.warnings.append(f"Its clean-up broke: {report.longrepr}")
+            setattr(report, RESULT_ATTRIBUTE, self._settled(self._case, self._result).model_dump_json())
+        return report
+
+    def abandon(self) -> CaseResult | None:
+        """After an interruption: stop what the case runs locally. The parent removes its things."""
+        if self._case:
+            self._case.stack.close()
+        timeline.activate(None)
+        return self._result
+
+    @contextmanager
+    def _judging(self, case: CaseRun) -> Generator[None, None, None]:
+        ending: BaseException
+        try:
+            yield
+        except KeyboardInterrupt as interruption:
+            self._result = judge(case, interruption)
+            raise
+        except pytest.skip.Exception as skipped:
+            ending = Skip(Missing.UNSUPPORTED, str(skipped.msg), "The case skipped itself.")
+        except pytest.fail.Exception as failed:
+            ending = Failure(str(failed.msg))
+        except (Exception, SystemExit) as error:
+            ending = error
+        else:
+            return
+        self._tell_pytest(self._conclude(case, ending))
+
+    def _conclude(self, case: CaseRun, ending: BaseException | None) -> CaseResult:
+        result = self._result = judge(case, ending)
+        for keep_evidence in case.on_failure if result.verdict not in (Verdict.PASS, Verdict.SKIP) else []:
+            try:
+                keep_evidence()
+            except Exception as error:
+                case.warnings.append(f"Some evidence could not be kept: {error}")
+        if case.timeline.transcript:
+            case.attach("http.log", "\n".join(case.timeline.transcript) + "\n")
+        result.evidence = case.evidence
+        allure.publish(case, result)
+        return result
+
+    def _settled(self, case: CaseRun, result: CaseResult) -> CaseResult:
+        """Adds what is known only after teardown."""
+        cost = spent(self.run.ledger, case.tag)
+        figures = {"cost_usd": cost.usd, "gpu_hours": cost.gpu_hours}
+        result.metrics |= {name: round(value, 6) for name, value in figures.items() if value}
+        result.warnings += redact_all(case.warnings)
+        return result
+
+    def _tell_pytest(self, result: CaseResult) -> None:
+        where = f" at '{result.failed_step}'" if result.failed_step else ""
+        message = f"{result.id} {result.verdict}{where}: {result.reason}"
+        if result.verdict is Verdict.ERROR:
+            raise Inconclusive(message) from None
+        incomplete = result.verdict is not Verdict.PASS or result.not_checked
+        if result.verdict is Verdict.FAIL or (self._strict and incomplete):
+            raise Failure(message) from None
+        if result.verdict is Verdict.SKIP:
+            pytest.skip(result.reason)
+        if result.verdict is Verdict.KNOWN:
+            pytest.xfail(result.reason)

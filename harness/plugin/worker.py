@@ -1,0 +1,60 @@
+"""An xdist worker's side of a run. It probes nothing: the parent briefs it."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.driver import Findings
+from harness.core.ledger import Ledger
+from harness.core.run import Run
+from harness.core.selection import Slot
+from harness.core.target import Target
+from harness.drivers import open_drivers, sections_of
+from harness.plugin.conductor import Conductor
+from harness.plugin.executor import Executor
+from harness.plugin.signals import Interruption
+
+BRIEF_KEY = "mlconform"
+
+
+@dataclass(frozen=True)
+class _Brief:
+    run_id: str
+    target: Target
+    out: Path
+    findings: Findings
+    slots: list[Slot]
+    keep: bool
+    strict: bool
+
+
+def brief_of(conductor: Conductor, *, strict: bool) -> bytes:
+    run = conductor.run
+    assert run
+    keep = conductor.request.keep
+    return pickle.dumps(
+        _Brief(run.id, run.target, run.out, conductor.findings, conductor.slots, keep, strict)
+    )
+
+
+class Worker:
+    def __init__(self, packed: bytes, workers: int) -> None:
+        brief: _Brief = pickle.loads(packed)
+        found = brief.findings
+        capabilities = {capability.name: capability for capability in found.capabilities}
+        run = Run(brief.run_id, brief.target, Ledger(brief.run_id), brief.out, capabilities, found.facts)
+        # A worker that outlives a killed parent may still create things, so it too keeps the run live.
+        run.ledger.hold()
+        Interruption().install()
+        drivers = open_drivers(run.target, sections_of(slot.spec for slot in brief.slots))
+        self.executor = Executor(
+            run, drivers, brief.slots, found.obstacles, keep=brief.keep, strict=brief.strict, workers=workers
+        )
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.executor.abandon()
+
+    def pytest_unconfigure(self) -> None:
+        for driver in self.executor.drivers.values():
+            driver.end()
+        self.executor.run.ledger.release()

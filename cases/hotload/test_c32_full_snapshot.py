@@ -1,0 +1,25 @@
+from harness.core import Need, case, step
+from harness.hotload.session import Hotload
+
+
+@case(
+    "C32",
+    title="A full snapshot reaches every replica",
+    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    creates=["gateway", "deployment", "snapshot"],
+    seconds=2,
+)
+def test_full_snapshot(hotload: Hotload) -> None:
+    """When the API says that a hot-load is complete, no replica answers with the old weights."""
+    a, b = hotload.weights
+
+    with step("A deployment is ready", metric="ready"):
+        deployment = hotload.deployment()
+
+    # The deployment may have started with A's weights, so only the change to B proves a swap.
+    for weights in (a, b):
+        with step(f"The hot-load of {weights.label} completes on every replica", metric="load"):
+            deployment.load(hotload.publish.full(weights))
+
+        with step(f"Every answer is {weights.label}'s"):
+            deployment.prove(weights)

@@ -1,0 +1,34 @@
+from harness.core import Need, case, record, step
+from harness.hotload.session import Hotload
+
+
+@case(
+    "C33",
+    title="A chain of deltas equals the full snapshot",
+    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    creates=["gateway", "deployment", "snapshot"],
+    seconds=3,
+)
+def test_delta_chain(hotload: Hotload) -> None:
+    """Sending only what changed gives the same model, and a delta never lands on the wrong weights."""
+    a, b = hotload.weights
+
+    with step("A deployment serves A from a full snapshot"):
+        deployment = hotload.deployment()
+        tip = hotload.publish.full(a)
+        deployment.load(tip)
+        deployment.prove(a)
+
+    for number, weights in enumerate((b, a, b), 1):
+        with step(f"After delta {number} every answer is {weights.label}'s"):
+            tip = hotload.publish.delta(weights, on=tip)
+            deployment.load(tip)
+            by_deltas = deployment.prove(weights)
+
+    with step("A delta on the wrong base is refused or ends failed"):
+        misplaced = hotload.publish.delta(b, on=tip, built_from=a)
+        record("wrong_base", deployment.load_unsound(misplaced))
+
+    with step("The full snapshot of B answers as the chain did"):
+        deployment.load(hotload.publish.full(b))
+        deployment.prove(b, like=by_deltas)

@@ -1,0 +1,39 @@
+from harness.core import Need, case, record, step
+from harness.hotload.proof import expect_answers
+from harness.hotload.session import Hotload
+
+
+@case(
+    "C37",
+    title="A hot-load drops no request and leaves no old answer",
+    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    creates=["gateway", "deployment", "snapshot"],
+    seconds=2,
+)
+def test_no_dropped_requests(hotload: Hotload) -> None:
+    """Rollouts keep flowing while the weights change, and none that starts afterwards is stale."""
+    a, b = hotload.weights
+
+    with step("A deployment serves A"):
+        deployment = hotload.deployment()
+        base = hotload.publish.full(a)
+        deployment.load(base)
+        deployment.prove(a)
+
+    with step("B is published as a delta", metric="publish"):
+        delta = hotload.publish.delta(b, on=base)
+        record("bytes_saved", b.checkpoint.size - delta.size)
+
+    with hotload.traffic(deployment) as traffic:
+        traffic.begin_swap()
+        with step("The hot-load completes under steady requests", metric="load"):
+            deployment.load(delta)
+        traffic.end_swap()
+
+    with step("No request was dropped"):
+        record("requests_during_swap", len(traffic.during_swap))
+        traffic.expect_none_dropped()
+        record("pause", traffic.pause)
+
+    with step("Every request sent after completion got B's answer"):
+        expect_answers(traffic.answers_after_swap, b, (a, b))

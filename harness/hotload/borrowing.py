@@ -1,0 +1,59 @@
+"""An existing, disposable deployment: one case at a time, and left with the snapshots that it needs."""
+
+import hashlib
+
+from filelock import FileLock, Timeout
+
+from harness.core.errors import Inconclusive
+from harness.core.http import ApiError
+from harness.core.names import run_prefix
+from harness.core.paths import state_dir
+from harness.core.run import CaseRun
+from harness.core.storage import Bucket
+from harness.core.waiting import Overdue, poll, waiting_for
+from harness.hotload.publisher import Publisher
+from harness.hotload.removal import chain_in_use
+from harness.hotload.service import Phase, Service
+
+
+def borrow(case_run: CaseRun, service: Service, bucket: Bucket, publisher: Publisher, id: str) -> None:
+    _wait_for_turn(case_run, service, id)
+    try:
+        poll(
+            "the deployment's last hot-load to end",
+            lambda: [load.id for load in service.loads(id) if load.phase is Phase.ACTIVE],
+            lambda active: not active,
+            case_run.target.deadline("hotload.load"),
+        )
+    except Overdue as overdue:
+        raise Inconclusive(f"The existing deployment is busy. {overdue}") from None
+    publisher.shared = True
+    # What an earlier case of this run had to leave can go once this case has moved on from it.
+    for identity in chain_in_use(service, id):
+        if identity.startswith(run_prefix(case_run.run.id)):
+            publisher.take_over(identity)
+    case_run.stack.callback(_say_what_stays, case_run, service, bucket, id)
+
+
+def _wait_for_turn(case_run: CaseRun, service: Service, id: str) -> None:
+    """The lock is held through teardown, and also keeps out this user's other runs."""
+    folder = state_dir() / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / f"hotload-{hashlib.sha256(f'{service.scope} {id}'.encode()).hexdigest()[:16]}")
+    deadline = case_run.target.deadline("hotload.turn")
+    try:
+        with waiting_for("its turn on the existing deployment"):
+            case_run.stack.enter_context(lock.acquire(timeout=deadline.seconds))
+    except Timeout:
+        raise Inconclusive(f"Another case kept deployment {id} for {deadline}.") from None
+
+
+def _say_what_stays(case_run: CaseRun, service: Service, bucket: Bucket, id: str) -> None:
+    try:
+        chain = ", ".join(f"s3://{bucket.name}/{bucket.key(name)}/" for name in chain_in_use(service, id))
+    except ApiError:
+        chain = "the snapshots of its last hot-load"
+    case_run.warnings.append(
+        f"Deployment {id} keeps this case's hot-loads in its history, which the API cannot delete. "
+        f"It ended on {chain or 'its base weights'}, which stays for as long as the deployment needs it."
+    )

@@ -1,0 +1,102 @@
+"""A case's snapshots: named for the run, in the ledger, then in the bucket."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from uuid import uuid4
+
+from harness.core.ledger import Thing
+from harness.core.run import CaseRun
+from harness.core.storage import Bucket
+from harness.core.timeline import note
+from harness.core.waiting import waiting_for
+from harness.hotload.removal import SNAPSHOT
+from harness.hotload.service import Snapshot
+from harness.hotload.snapshots.access import StorageTrial
+from harness.hotload.snapshots.checkpoint import Checkpoint
+from harness.hotload.snapshots.delta import between, build_delta, with_wrong_checksum
+from harness.hotload.snapshots.upload import publish
+from harness.hotload.weights import Weights
+
+
+@dataclass(frozen=True)
+class Published:
+    snapshot: Snapshot
+    weights: Weights
+    chain: tuple[str, ...]
+    size: int
+
+    def __str__(self) -> str:
+        return self.weights.label + (" as a delta" if self.snapshot.previous else "")
+
+    def under(self, identity: str) -> "Published":
+        """A claim about this snapshot that gives another identity."""
+        return replace(self, snapshot=replace(self.snapshot, identity=identity))
+
+
+class Publisher:
+    def __init__(self, case_run: CaseRun, bucket: Bucket) -> None:
+        self._case = case_run
+        self._bucket = bucket
+        self._things: list[Thing] = []
+        self._deltas: dict[tuple[str, str], Checkpoint] = {}
+        self.shared = False  # whether a deployment that outlives the case may load these
+
+    def full(self, weights: Weights, *, unfinished: bool = False) -> Published:
+        """An `unfinished` one lacks its index, as after an upload that was cut short."""
+        identity = self._reserve(weights.label)
+        published = Published(Snapshot(identity), weights, (identity,), weights.checkpoint.size)
+        return self._upload(published, weights.checkpoint, finish=not unfinished)
+
+    def delta(
+        self, weights: Weights, *, on: Published, built_from: Weights | None = None, corrupt: bool = False
+    ) -> Published:
+        """It claims to follow `on`, whatever it is `built_from`."""
+        base, identity = built_from or on.weights, self._reserve(weights.label)
+        if (key := (base.label, weights.label)) not in self._deltas:
+            self._deltas[key] = build_delta(base.checkpoint, weights.checkpoint, self._scratch / "".join(key))
+        delta = self._deltas[key]
+        if corrupt:
+            delta = with_wrong_checksum(delta, self._scratch / identity)
+        previous = on.snapshot.identity
+        published = Published(Snapshot(identity, previous), weights, (*on.chain, identity), delta.size)
+        return self._upload(published, between(delta, previous, identity))
+
+    def trial(self) -> StorageTrial:
+        return StorageTrial(self._bucket, self._reserve("trial"), self._scratch)
+
+    def take_over(self, identity: str) -> None:
+        """Make this case answer for a snapshot that an earlier one had to leave."""
+        self._things.append(
+            self._case.own("hotload", self._bucket.scope, SNAPSHOT, identity, {"shared": self.shared})
+        )
+
+    def new_load_id(self, published: Published) -> str:
+        """A hot-load cannot be deleted, so the ledger keeps its id with the snapshot that it loads."""
+        chosen = str(uuid4())
+        thing = next(thing for thing in self._things if thing.name == published.chain[-1])
+        thing.ref.setdefault("hot_loads", []).append(chosen)
+        self._case.run.ledger.add(thing)
+        return chosen
+
+    def _reserve(self, part: str) -> str:
+        identity = self._case.name(f"{part.lower()}{len(self._things) + 1}")
+        self._bucket.client  # noqa: B018 - with no keys the case skips here, and owns nothing
+        self.take_over(identity)
+        return identity
+
+    def _upload(self, published: Published, checkpoint: Checkpoint, *, finish: bool = True) -> Published:
+        note(f"publishing {published}", "storage", "begin")
+        with waiting_for(f"the upload of {published}"):
+            publish(self._bucket, published.snapshot.identity, checkpoint, finish=finish)
+        note(f"{published.size:,} bytes published", "storage", "end")
+        return published
+
+    @cached_property
+    def _scratch(self) -> Path:
+        """Beside the ledger, so that after `kill -9` it goes when `sweep` closes that."""
+        folder = self._case.run.ledger.folder / f"scratch-{self._case.tag}"
+        folder.mkdir(parents=True)
+        self._case.stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder

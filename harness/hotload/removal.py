@@ -1,0 +1,96 @@
+"""Finds and removes what runs made, from the ledger or from names alone."""
+
+from harness.core.driver import Found
+from harness.core.errors import Inconclusive
+from harness.core.ledger import Thing
+from harness.core.names import owner_of
+from harness.core.storage import Bucket
+from harness.core.waiting import poll
+from harness.hotload.errors import Code, Refused
+from harness.hotload.service import Phase, Resource, Service
+from harness.hotload.snapshots.upload import StorageError, storage_errors
+
+SNAPSHOT = "snapshot"
+
+
+def chain_in_use(service: Service, deployment: str) -> list[str]:
+    """The snapshots that a replica may serve or start from: back to the last completed hot-load."""
+    identities: list[str] = []
+    for load in service.loads(deployment):
+        identities += [*load.chain, load.identity]
+        if load.phase is Phase.COMPLETED:
+            break
+    return list(dict.fromkeys(identities))
+
+
+def _pinned(service: Service, bucket: Bucket) -> set[str]:
+    """What deployments that are not ours need, whether or not the target still names them."""
+    return {
+        identity
+        for deployment in service.deployments()
+        if deployment.snapshots == (bucket.name, bucket.key()) and not owner_of(deployment.name)
+        for identity in chain_in_use(service, deployment.id)
+    }
+
+
+def find_resources(service: Service) -> list[Found]:
+    return [
+        Found(Thing("hotload", service.scope, kind, resource.name, {"id": resource.id}), owner)
+        for kind in service.kinds
+        for resource in service.resources(kind)
+        if (owner := owner_of(resource.name))
+    ]
+
+
+def find_snapshots(service: Service, bucket: Bucket) -> list[Found]:
+    with storage_errors(bucket, "list snapshots"):
+        names = bucket.folders()
+    return [
+        Found(Thing("hotload", bucket.scope, SNAPSHOT, name, {"shared": True}), owner)
+        for name in sorted(names - _pinned(service, bucket))
+        if (owner := owner_of(name))
+    ]
+
+
+def remove_snapshot(service: Service, bucket: Bucket, thing: Thing) -> None:
+    """One that a kept deployment ends on is that deployment's from now on, and stays."""
+    if thing.ref.get("shared") and thing.name in _pinned(service, bucket):
+        return
+    try:
+        with storage_errors(bucket, f"remove {thing.name}"):
+            bucket.remove_folder(thing.name)
+    except StorageError as error:
+        if error.s3_code != "NoSuchBucket":
+            raise
+
+
+def remove_resource(service: Service, thing: Thing) -> None:
+    """By name as well as by id: a server that ignored our id, or made a twin, has still used our name."""
+    candidates = [service.read(thing.kind, thing.ref["id"]), *service.resources(thing.kind)]
+    for resource in {one.id: one for one in candidates if one and one.name == thing.name}.values():
+        delete_and_confirm(service, resource)
+
+
+def delete_and_confirm(service: Service, resource: Resource) -> None:
+    if not owner_of(resource.name):
+        raise Inconclusive(f"{resource.kind} {resource.name} was not made by mlconform, so it stays.")
+    deadline, what = service.target.deadline("hotload.gone"), f"{resource.kind} {resource.name}"
+
+    def obstacle() -> str:
+        try:
+            service.delete(resource)
+        except Refused as refusal:
+            # A gateway can count a deployment as its user for a while after that has gone.
+            if refusal.kind is not Code.FAILED_PRECONDITION:
+                raise
+            return refusal.words or str(refusal)
+        return ""
+
+    poll(f"the deletion of {what} to be accepted", obstacle, lambda words: not words, deadline)
+    poll(
+        f"{what} to be gone",
+        lambda: service.read(resource.kind, resource.id),
+        lambda found: found is None,
+        deadline,
+        describe=lambda _: "the API still returns it",
+    )

@@ -1,0 +1,178 @@
+"""What the harness needs from a vendor. Another vendor is one module with a subclass of `Service`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from harness.core.errors import UsageError
+from harness.core.http import ApiError
+from harness.core.target import Target
+from harness.core.target.hotload import HotloadSection
+from harness.core.target.storage import Storage
+from harness.hotload.errors import Code, is_refusal
+
+DEPLOYMENT = "deployment"
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A deployment, or something that one needs first, such as a gateway. The harness chooses its id."""
+
+    kind: str
+    id: str
+    name: str
+    body: dict[str, Any] = field(default_factory=dict)
+    gpus: float = 0
+
+
+@dataclass(frozen=True)
+class DeploymentState:
+    id: str
+    name: str
+    ready: bool
+    failed: bool
+    words: str
+    model: str
+    fewest_replicas: int
+    snapshots: tuple[str, str] | None  # the bucket and prefix that it loads from, if it hot-loads
+    raw: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    identity: str
+    previous: str | None = None  # of a delta
+
+
+class Phase(StrEnum):
+    ACTIVE = "active"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+@dataclass(frozen=True)
+class Load:
+    id: str
+    identity: str
+    phase: Phase
+    words: str
+    chain: tuple[str, ...]  # identities from the full root to the target
+    created: datetime | None
+    finished: datetime | None
+    raw: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Replica:
+    name: str
+    ready: bool
+    identity: str
+    words: str
+
+
+class Service(ABC):
+    """Building one makes no call. `attempts` bounds the retries of each call."""
+
+    title: str
+    kinds: tuple[str, ...] = (DEPLOYMENT,)  # in the order in which to remove them
+    scope: str
+    storage: Storage | None
+
+    def __init__(self, target: Target, token: str | None, attempts: int) -> None:
+        if target.hotload is None:
+            raise UsageError("The target has no `hotload` section. Add one.")
+        self.target = target
+        self.settings: HotloadSection = target.hotload
+        self.token = token
+        self.attempts = attempts
+
+    @abstractmethod
+    def blueprint(self, name: Callable[[str], str], *, hot_load: bool = True) -> list[Resource]:
+        """What to create, in order, ending with the deployment. A bad request file is a UsageError."""
+
+    @abstractmethod
+    def renamed(self, resource: Resource, id: str, name: str) -> Resource:
+        """The same request under this id and name."""
+
+    @abstractmethod
+    def not_offered(self) -> str | None:
+        """What the request asks for and the vendor says that it lacks."""
+
+    @abstractmethod
+    def submit(self, resource: Resource) -> None:
+        """Send the create call, and raise its refusal as it comes."""
+
+    @abstractmethod
+    def read(self, kind: str, id: str) -> Resource | None:
+        """None only when the server says that there is none."""
+
+    @abstractmethod
+    def resources(self, kind: str) -> list[Resource]: ...
+
+    @abstractmethod
+    def delete(self, resource: Resource) -> None:
+        """Start the deletion. It may be repeated."""
+
+    @abstractmethod
+    def deployment(self, id: str) -> DeploymentState: ...
+
+    @abstractmethod
+    def deployments(self) -> list[DeploymentState]: ...
+
+    @abstractmethod
+    def rivals(self, deployment: DeploymentState) -> list[str]:
+        """Other deployments that get a share of this one's requests."""
+
+    @abstractmethod
+    def endpoint(self, deployment: DeploymentState) -> str | None:
+        """The origin of its OpenAI-compatible routes, once it has one."""
+
+    @abstractmethod
+    def submit_load(self, id: str, deployment: str, snapshot: Snapshot, *, reset_cache: bool) -> None:
+        """Ask for a hot-load, and raise its refusal as it comes."""
+
+    @abstractmethod
+    def load(self, id: str) -> Load: ...
+
+    @abstractmethod
+    def loads(self, deployment: str, page_size: int | None = None) -> list[Load]:
+        """Newest first, over all pages."""
+
+    @abstractmethod
+    def replicas(self, load: str, page_size: int | None = None) -> list[Replica]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def create(self, resource: Resource) -> None:
+        """Safe when a reply is lost: the retry is refused, and a read shows that the first try made it."""
+        try:
+            self.submit(resource)
+        except ApiError as error:
+            # At its quota, a server may count the first try against the retry before it sees the id.
+            repeated = is_refusal(error, Code.ALREADY_EXISTS, Code.RESOURCE_EXHAUSTED)
+            found = self.read(resource.kind, resource.id) if repeated else None
+            if found is None or found.name != resource.name:
+                raise
+
+    def start_load(self, id: str, deployment: str, snapshot: Snapshot, *, reset_cache: bool) -> Load:
+        """Safe when a reply is lost, also where the retry is refused for the first try being active."""
+        try:
+            self.submit_load(id, deployment, snapshot, reset_cache=reset_cache)
+        except ApiError as error:
+            if not (is_refusal(error, Code.ALREADY_EXISTS, Code.FAILED_PRECONDITION) and self._has_load(id)):
+                raise
+        return self.load(id)
+
+    def _has_load(self, id: str) -> bool:
+        try:
+            self.load(id)
+        except ApiError as error:
+            if is_refusal(error, Code.NOT_FOUND):
+                return False
+            raise
+        return True

@@ -1,0 +1,1 @@
+"""Checkpoint folders, the deltas between them, and their way into a bucket."""

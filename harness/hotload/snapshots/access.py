@@ -1,0 +1,58 @@
+"""What the storage credentials can do, tried in one folder of the snapshot prefix."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.core.errors import Failure
+from harness.core.storage import Bucket
+from harness.hotload.snapshots.upload import StorageError, storage_errors, upload_files
+
+_SMALLEST_PART = 5 * 2**20
+
+
+class StorageTrial:
+    """A refusal is a failure. Keys that the store does not know, and no reply, are errors."""
+
+    def __init__(self, bucket: Bucket, folder: str, scratch: Path) -> None:
+        self._bucket = bucket
+        self._folder = folder
+        self._scratch = scratch
+        self._prefix = bucket.key(folder) + "/"
+
+    def names(self) -> list[str]:
+        with self._judged("list objects"):
+            return [key.removeprefix(self._prefix) for key in self._bucket.keys(self._prefix)]
+
+    def open_uploads(self) -> list[str]:
+        with self._judged("list multipart uploads"):
+            return [key for key, _ in self._bucket.open_uploads(self._prefix)]
+
+    def write(self, name: str, *, multipart: bool = False) -> str:
+        """Upload random bytes the way that snapshots go, and return their digest."""
+        data = os.urandom(_SMALLEST_PART * multipart + 1024)
+        (self._scratch / name).write_bytes(data)
+        with self._judged("write an object"):
+            upload_files(self._bucket, self._folder, [self._scratch / name], _SMALLEST_PART)
+        return hashlib.sha256(data).hexdigest()
+
+    def read(self, name: str) -> str:
+        with self._judged("read an object"):
+            reply = self._bucket.client.get_object(Bucket=self._bucket.name, Key=self._prefix + name)
+            return hashlib.sha256(reply["Body"].read()).hexdigest()
+
+    def clear(self) -> None:
+        with self._judged("delete objects"):
+            self._bucket.remove_folder(self._folder)
+
+    @contextmanager
+    def _judged(self, doing: str) -> Iterator[None]:
+        try:
+            with storage_errors(self._bucket, doing):
+                yield
+        except StorageError as error:
+            if error.code != "credentials" and error.status in (403, 404, 405, 501):
+                raise Failure(str(error), expected=f"to {doing}", observed=f"HTTP {error.status}") from None
+            raise

@@ -81,7 +81,7 @@ def write_result(file: Path, result: Json) -> None:
 
 
 def _written(results: Path) -> dict[str, tuple[Path, Json]]:
-    found = {}
+    found: dict[str, tuple[Path, Json]] = {}
     for file in results.glob("*-result.json"):
         try:
             result = json.loads(file.read_bytes())

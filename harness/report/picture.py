@@ -118,7 +118,7 @@ def lost_steps(case: CaseResult) -> LostSteps | None:
     before = [scale.shape("stretch", 0, resumed, "kept", f"Steps up to {resumed} were kept")] * (resumed > 0)
     before += [scale.shape("lost", resumed, stopped, "", f"{lost} lost")] * (lost > 0)
     after = [scale.shape("stretch unended", resumed, scale.end, f"from step {resumed}")]
-    picture = Picture([Lane("before the stop", before), Lane("after it", after)], scale.ticks("", 1))
+    picture = Picture([Lane("before", before), Lane("after", after)], scale.ticks("", 1))
     loss = {0: "no step was", 1: "1 step was"}.get(lost, f"{lost} steps were")
     return LostSteps(
         picture, f"Training stopped at step {stopped} and resumed from step {resumed}: {loss} lost."

@@ -44,9 +44,8 @@ def load_history(folder: Path) -> History:
 
     alike = [run for run in runs if subject(run) == subject(runs[-1])]
     if len(alike) < 2:
-        raise UsageError(
-            f"{folder}: needs two runs of one target, each a folder with a {REPORT_FILE}, and has {len(alike)}."
-        )
+        wanted = f"two runs of one target, each a folder with a {REPORT_FILE}"
+        raise UsageError(f"{folder}: needs {wanted}, and has {len(alike)}.")
     others = len(runs) - len(alike)
     return History(
         alike[-WINDOW:], [f"Runs of another target or shard were left out: {others}."] * bool(others)

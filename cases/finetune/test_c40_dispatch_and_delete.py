@@ -1,0 +1,35 @@
+from harness.core import Need, case, expect, step
+from harness.finetune.client import FULL_KIND
+from harness.finetune.service import Finetune, must_not_object_to
+
+
+@case(
+    "C40",
+    title="A full fine-tune is dispatched, runs, and is deleted with all it holds",
+    needs=[Need.FINETUNE],
+    creates=["training run"],
+    seconds=6,
+)
+def test_dispatch_and_delete(finetune: Finetune) -> None:
+    """Deleting a run really frees its GPUs: the record, the namespace and the Helm release all go."""
+    with step("A full fine-tune is accepted with no cluster id"), must_not_object_to("cluster"):
+        run = finetune.dispatch(finetune.recipes.long)
+
+    with step("It has the kind of a dedicated full fine-tune"):
+        expect("The run's kind", run.read().kind, FULL_KIND)
+
+    with step("It runs", metric="start"):
+        run.wait_running()
+
+    footprint = run.on_cluster("The run's namespace and Helm release are gone after the delete")
+    if footprint:
+        with step("Its namespace and Helm release are present while it is live"):
+            footprint.wait_present()
+
+    with step("After a delete it reads as gone", metric="delete"):
+        run.delete()
+        run.wait_gone()
+
+    if footprint:
+        with step("Its namespace and Helm release are gone too"):
+            footprint.wait_gone()

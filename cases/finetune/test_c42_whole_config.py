@@ -1,0 +1,29 @@
+from harness.core import Need, case, record, step
+from harness.finetune.service import Finetune, must_not_object_to
+from harness.finetune.settings import expect_whole, leaves
+
+
+@case(
+    "C42",
+    title="The whole TOML arrives",
+    needs=[Need.FINETUNE],
+    creates=["training run"],
+    seconds=3,
+)
+def test_whole_config_arrives(finetune: Finetune) -> None:
+    """No setting is dropped on the way to the trainer, not even one that the service has never heard of."""
+    with (
+        step("A config with nested, unknown and list-of-table keys is accepted"),
+        must_not_object_to("mlconform"),
+    ):
+        run = finetune.dispatch(finetune.recipes.unusual)
+
+    with step("The run's record holds every setting, unchanged"):
+        sent = {key: value for key, value in run.config.settings.items() if key not in ("name", "image_tag")}
+        expect_whole(sent, run.reported("runConfig"), "the run's record")
+        record("settings_compared", len(list(leaves(sent))))
+
+    if footprint := run.on_cluster("The run's pods are given the unknown settings"):
+        with step("Its pods are given the unknown settings"):
+            values = [str(value) for _, value in leaves(finetune.recipes.unknown_keys)]
+            footprint.expect_given([value for value in values if value.startswith("mlconform-")])

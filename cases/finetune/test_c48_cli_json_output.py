@@ -1,0 +1,29 @@
+from harness.core import Need, case, step
+from harness.finetune.config import HOSTED_ROUTE
+from harness.finetune.settings import leaves
+from harness.finetune.subject import Subject
+
+
+@case(
+    "C48",
+    title="The CLI's JSON output dispatches, parses and still asks",
+    needs=[Need.FINETUNE_CLI],
+    seconds=1,
+)
+def test_cli_json_output(finetune_cli: Subject) -> None:
+    """JSON is only a format: scripts get the run's id, and nobody starts a costly run by asking for it."""
+    with step("With --yes it dispatches exactly one run"):
+        outcome = finetune_cli.dispatch("deployment.toml", as_json=True)
+        outcome.created(HOSTED_ROUTE)
+        outcome.expect_success()
+
+    with step("It prints parseable JSON with the run's id"):
+        values = [value for _, value in leaves(outcome.json())]
+        assert finetune_cli.recorder.run_id in values, f"The JSON lacks the run's id: {outcome.last_words}"
+
+    with step("Without --yes, a no or a closed input dispatches nothing"):
+        for typed in ("n\n", ""):
+            finetune_cli.dispatch("deployment.toml", as_json=True, typed=typed).expect_nothing_created()
+
+    with step("Without --yes, a yes dispatches"):
+        finetune_cli.dispatch("deployment.toml", as_json=True, typed="y\n").created(HOSTED_ROUTE)

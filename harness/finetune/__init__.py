@@ -1,0 +1,1 @@
+"""Hosted fine-tuning: TOML routing, the API client, and the CLI under test."""

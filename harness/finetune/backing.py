@@ -1,0 +1,145 @@
+"""What a run has on its backing cluster. Everything here only reads."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.target import Target
+from harness.core.target.finetune import BackingCluster
+from harness.core.timeline import note, record
+from harness.core.waiting import Overdue, poll
+from harness.finetune.client import Receipt
+from harness.finetune.leaks import expect_no_leak
+from harness.finetune.settings import leaves
+
+Object = dict[str, Any]
+
+
+class ClusterView(Protocol):
+    def get(self, path: str, **query: Any) -> Object | None:
+        """None on a 404. Any other trouble raises Inconclusive."""
+
+    def text(self, path: str, **query: Any) -> str: ...
+
+
+class Footprint:
+    """One run's namespace, Helm release and pods."""
+
+    def __init__(
+        self, view: ClusterView, layout: BackingCluster, target: Target, name: str, receipt: Receipt
+    ) -> None:
+        if not receipt.job_id and "{job_id}" in layout.namespace + layout.release:
+            raise Inconclusive("finetune.backing_cluster uses {job_id}, and the dispatch gave none")
+        fields = {"run_id": receipt.run_id, "job_id": receipt.job_id, "name": name}
+        self.namespace = layout.namespace.format(**fields).lower()
+        self.release = layout.release.format(**fields).lower()
+        self._view, self._target = view, target
+        self._path = f"/api/v1/namespaces/{self.namespace}"
+        self._release_path = f"/api/v1/namespaces/{layout.release_namespace or self.namespace}/secrets"
+
+    def namespace_state(self) -> str:
+        found = self._view.get(self._path)
+        if found is None:
+            return "absent"
+        return "terminating" if found["metadata"].get("deletionTimestamp") else "present"
+
+    def release_state(self) -> str:
+        records = self._items(self._release_path, labelSelector=f"owner=helm,name={self.release}")
+        return "present" if records else "absent"
+
+    def pods(self) -> list[Object]:
+        return self._items(f"{self._path}/pods")
+
+    def wait_present(self) -> None:
+        """Without this sighting, a later absence would prove only that the target's names are wrong."""
+        try:
+            poll(
+                f"namespace {self.namespace} and release {self.release}",
+                lambda: (self.namespace_state(), self.release_state()),
+                lambda states: states == ("present", "present"),
+                self._target.deadline("finetune.mirror"),
+                describe="the namespace is {0[0]} and the release {0[1]}".format,
+            )
+        except Overdue as overdue:
+            raise Inconclusive(f"{overdue}. Check the names in finetune.backing_cluster.") from None
+        record("namespace", self.namespace)
+        record("release", self.release)
+        for part in ("namespace", "release"):
+            record(f"{part}_while_live", "present")
+            note(f"{part} {getattr(self, part)} is present", part, "begin")
+
+    def wait_gone(self) -> None:
+        for part, read in (("namespace", self.namespace_state), ("release", self.release_state)):
+            name = f"{part} {getattr(self, part)}"
+            poll(
+                f"{name} to go",
+                read,
+                lambda state, part=part: record(f"{part}_after_delete", state) == "absent",  # type: ignore[misc]
+                self._target.deadline("finetune.delete"),
+                describe=lambda state: f"it is {state}, with {self.describe_pods()}",
+            )
+            note(f"{name} is absent", part, "end")
+
+    def wait_pods(self) -> list[Object]:
+        return poll(f"a pod in {self.namespace}", self.pods, bool, self._target.deadline("finetune.start"))
+
+    def describe_pods(self) -> str:
+        phases = [f"pod {pod['metadata']['name']} {pod['status'].get('phase')}" for pod in self.pods()]
+        return ", ".join(phases) or "no pod"
+
+    def crash(self) -> str | None:
+        """How a container crashed, if one did."""
+        for pod in self.pods():
+            for container in pod["status"].get("containerStatuses", []):
+                for state in ("state", "lastState"):
+                    if code := container.get(state, {}).get("terminated", {}).get("exitCode"):
+                        return f"pod {pod['metadata']['name']} exited with status {code}"
+        return None
+
+    def expect_given(self, values: list[str]) -> None:
+        """Each value is in a pod's spec, or in a ConfigMap or Secret that a pod refers to."""
+        pods = self.wait_pods()
+        maps = json.dumps([pods, self._items(f"{self._path}/configmaps")], ensure_ascii=False)
+        missing = [value for value in values if value not in maps]
+        secrets = "\n".join(self._referenced_values(pods)) if missing else ""
+        if missing := [value for value in missing if value not in secrets]:
+            raise Failure(f"No pod in {self.namespace} is given {', '.join(missing)}", expected=values)
+
+    def expect_by_reference(self, secrets: Mapping[str, str]) -> None:
+        pods = self.wait_pods()
+        for pod in pods:
+            expect_no_leak(secrets, f"the spec of pod {pod['metadata']['name']}", pod)
+        expect_no_leak(secrets, "a ConfigMap", self._items(f"{self._path}/configmaps"))
+        referenced = set(self._referenced_values(pods))
+        if missing := [name for name, value in secrets.items() if value not in referenced]:
+            raise Failure(f"No pod in {self.namespace} refers to a Secret with {' or '.join(missing)}")
+
+    def logs(self) -> Iterator[tuple[str, str]]:
+        """Of every container that has started, each with its name."""
+        for pod in self.pods():
+            name = pod["metadata"]["name"]
+            for container in pod["status"].get("containerStatuses", []):
+                if "waiting" not in container["state"]:
+                    query = {"container": container["name"], "tailLines": 2000, "limitBytes": 2**20}
+                    yield (
+                        f"{name}/{container['name']}",
+                        self._view.text(f"{self._path}/pods/{name}/log", **query),
+                    )
+
+    def _referenced_values(self, pods: list[Object]) -> Iterator[str]:
+        for pod in pods:
+            spec = dict(leaves(pod["spec"]))
+            for key, name in spec.items():
+                if key[-2:] in (("secretKeyRef", "name"), ("secretRef", "name"), ("secret", "secretName")):
+                    data = (self._view.get(f"{self._path}/secrets/{name}") or {}).get("data", {})
+                    only = spec.get((*key[:-1], "key"))
+                    for entry, value in data.items():
+                        if only in (None, entry):
+                            yield base64.b64decode(value).decode(errors="replace")
+
+    def _items(self, path: str, **query: Any) -> list[Object]:
+        if (listing := self._view.get(path, **query)) is None:
+            raise Inconclusive(f"The backing cluster answers 404 for {path}")
+        return list(listing["items"])

@@ -1,0 +1,181 @@
+"""Probes, removal and orphans for hosted fine-tuning."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+
+from harness.core.capabilities import Capability, Need, absent, present, unknown
+from harness.core.catalog import CaseSpec
+from harness.core.driver import Driver, Findings, Found
+from harness.core.errors import Inconclusive, Missing
+from harness.core.http import ApiError
+from harness.core.ledger import Thing
+from harness.core.names import owned_name, owner_of
+from harness.core.run import Run
+from harness.core.secrets import MASK
+from harness.core.spending import Cost
+from harness.core.target import Target
+from harness.core.target.finetune import FinetuneSection
+from harness.core.waiting import Overdue, poll
+from harness.finetune.client import FULL_KIND, NotFound, RunRecord, TrainingClient
+from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.recipes import Recipes
+
+KIND = "training run"
+_USUAL_RUN_HOURS = 0.25
+
+
+class FinetuneDriver(Driver):
+    name = "finetune"
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.section = target.finetune or FinetuneSection(api=False)
+
+    @cached_property
+    def recipes(self) -> Recipes:
+        return Recipes(self.section)
+
+    @cached_property
+    def client(self) -> TrainingClient:
+        return self._connect(attempts=8)
+
+    def end(self) -> None:
+        if client := self.__dict__.pop("client", None):
+            client.close()
+
+    def scopes(self) -> set[str]:
+        return {self.section.url} if self.section.api else set()
+
+    def probe(self, cases: Sequence[CaseSpec]) -> Findings:
+        needs = {need for case in cases for need in case.needs if need.section == self.name}
+        findings = Findings()
+        if needs - {Need.FINETUNE_CLI}:
+            self.recipes  # noqa: B018 - reading them checks the user's files
+            findings.capabilities += self._probe_api()
+            if self.section.api:
+                findings.identity["finetune"] = self.section.url
+        if Need.FINETUNE_CLI in needs:
+            findings.capabilities.append(cli := self._probe_cli())
+            if cli.version:
+                findings.versions["finetune_cli"] = cli.version
+        return findings
+
+    def named(self, name: str, team: str | None, patience: float) -> list[RunRecord]:
+        """The runs with this name. A listing can lag behind a dispatch, so it is read for a while."""
+        deadline = replace(self.target.deadline("finetune.lookup"), seconds=patience)
+        try:
+            return poll(
+                f"a run named {name}",
+                lambda: [run for run in self.client.runs(team) if run.name == name],
+                until=bool,
+                deadline=deadline,
+            )
+        except Overdue:
+            return []
+
+    def remove(self, thing: Thing) -> None:
+        if "id" in thing.ref:
+            runs = [run] if (run := self.client.read(thing.ref["id"])) else []
+        else:
+            # Its process died, or got no reply, with the dispatch perhaps still on its way.
+            settled = thing.at + self.target.deadline("finetune.lookup").seconds
+            patience = 0 if thing.ref.get("refused") else settled - time.time()
+            runs = self.named(thing.name, thing.ref.get("team"), patience)
+        for run in runs:
+            self._delete(run)
+            self.wait_gone(run.id)
+
+    def wait_gone(self, run_id: str) -> None:
+        deadline = self.target.deadline("finetune.delete")
+        poll(f"run {run_id} to read as gone", lambda: self.client.read(run_id), lambda run: not run, deadline)
+
+    def find(self) -> list[Found]:
+        teams = [self.section.team, *filter(None, [self.section.cordoned_team])] if self.section.api else []
+        runs = {run.id: run for team in teams for run in self.client.runs(team)}
+        return [
+            Found(Thing(self.name, self.section.url, KIND, run.name, {"id": run.id}), owner)
+            for run in runs.values()
+            if (owner := owner_of(run.name))
+        ]
+
+    def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
+        gpu_hours = sum(config.gpus for config, _ in self.recipes.of_case(case.id)) * _USUAL_RUN_HOURS
+        return Cost(gpu_hours * (self.section.usd_per_gpu_hour or 0), gpu_hours)
+
+    def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
+        lines = ["# The service has no dry run, so nothing was sent."] if server else []
+        if Need.FINETUNE_CLI in case.needs:
+            lines.append("# Runs the CLI against a proxy on this machine. Nothing reaches the service.")
+        for config, team in self.recipes.of_case(case.id):
+            masked = replace(config, secrets=dict.fromkeys(config.secrets, MASK))
+            body = masked.request(owned_name(run.owner(), "case-run"), team)
+            lines.append(f"# POST {self.section.url}/api/v1{config.route}")
+            lines.append(json.dumps(body, indent=2, ensure_ascii=False))
+        return "".join(f"{line}\n" for line in lines) or super().preview(case, run, server=server)
+
+    def _delete(self, run: RunRecord) -> None:
+        """Unlike a case, teardown takes whichever route works: the hosted one may be for admins only."""
+        if run.kind in (FULL_KIND, None):
+            try:
+                return self.client.delete_on(HOSTED_ROUTE, run.id)
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+        with suppress(NotFound):
+            self.client.delete_on(LORA_ROUTE, run.id)
+        return None
+
+    def _connect(self, attempts: int) -> TrainingClient:
+        if not (token := self.target.secret(self.section.token_env)):
+            raise Inconclusive(f"{self.section.token_env} is not set", code="credentials")
+        timeout = self.target.deadline("request").seconds
+        return TrainingClient(self.section.url, token, timeout=timeout, attempts=attempts)
+
+    def _probe_api(self) -> Iterator[Capability]:
+        yield (api := self._probe_listing())
+        if self.section.lora:
+            yield replace(api, name=Need.FINETUNE_LORA.value)
+        else:
+            yield _unset(Need.FINETUNE_LORA, "finetune.lora is false", "Name a service that takes LoRA runs.")
+        if backing := self.section.backing_cluster:
+            yield present(Need.FINETUNE_CLUSTER, f"the target names the context {backing.context}")
+        else:
+            remedy = "Set finetune.backing_cluster to see namespaces, releases and pods."
+            yield _unset(Need.FINETUNE_CLUSTER, "the target names no backing cluster", remedy)
+
+    def _probe_listing(self) -> Capability:
+        variable = self.section.token_env
+        if not self.section.api:
+            return _unset(Need.FINETUNE, "finetune.api is false", "Remove it to test the service.")
+        if not self.target.secret(variable):
+            remedy = "Set it to an API key."
+            return absent(Need.FINETUNE, f"{variable} is not set", remedy, Missing.NO_CREDENTIALS)
+        try:
+            with closing(self._connect(attempts=2)) as client:
+                client.page(self.section.team, 1, size=1)
+        except ApiError as error:
+            return unknown(Need.FINETUNE, str(error))
+        return present(Need.FINETUNE, f"{self.section.url} lists training runs")
+
+    def _probe_cli(self) -> Capability:
+        from harness.finetune.subject import version_of
+
+        if not (cli := self.section.cli):
+            return _unset(Need.FINETUNE_CLI, "the target names no CLI", "Set finetune.cli.command.")
+        if not shutil.which(cli.command[0]):
+            remedy = "Install it, or correct finetune.cli.command."
+            return absent(Need.FINETUNE_CLI, f"{cli.command[0]} is not a program on this machine", remedy)
+        try:
+            version = version_of(cli, self.target.deadline("finetune.cli"))
+        except Inconclusive as error:
+            return unknown(Need.FINETUNE_CLI, str(error))
+        return present(Need.FINETUNE_CLI, " ".join(cli.command), version)
+
+
+def _unset(need: Need, evidence: str, remedy: str) -> Capability:
+    return absent(need, evidence, remedy, Missing.NOT_CONFIGURED)

@@ -1,0 +1,167 @@
+"""One dispatched run, as a case follows it."""
+
+import json
+import re
+from itertools import pairwise
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.http import ApiError
+from harness.core.timeline import assumed, attach, not_checked, note
+from harness.core.waiting import poll
+from harness.finetune.backing import Footprint
+from harness.finetune.client import TERMINAL, NotFound, Receipt, RunRecord
+from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE, Config
+from harness.finetune.driver import FinetuneDriver
+from harness.finetune.leaks import expect_no_leak
+
+# The vendor does not say which of QUEUED and PENDING comes first.
+_STAGES = {"QUEUED": 0, "PENDING": 0, "RUNNING": 1} | dict.fromkeys(TERMINAL, 2)
+_TRACEBACK = re.compile(r"^.*Traceback \(most recent call last\)", re.MULTILINE)
+
+
+class HostedRun:
+    def __init__(
+        self, driver: FinetuneDriver, config: Config, receipt: Receipt, footprint: Footprint | None
+    ) -> None:
+        self.id = receipt.run_id
+        self.config = config
+        self.footprint = footprint
+        self.statuses: list[str] = []
+        self._driver, self._client, self._receipt = driver, driver.client, receipt
+        self._deadline = driver.target.deadline
+
+    def on_cluster(self, check: str) -> Footprint | None:
+        """The run's place on the backing cluster. Where that is out of sight, `check` is not checked."""
+        if self.footprint is None:
+            not_checked(check, "The target has no finetune.backing_cluster")
+        return self.footprint
+
+    def secrets(self) -> dict[str, str]:
+        """Those that the run's pods need, by name. Weights & Biases' is wired only where it is used."""
+        secrets = {key: value for key, value in self.config.secrets.items() if value}
+        if "wandb" not in self.config.settings:
+            secrets.pop("WANDB_API_KEY", None)
+        if not self._receipt.token:
+            raise Inconclusive("The dispatch gave no per-run token, so there is none to look for")
+        return secrets | {"the per-run token": self._receipt.token}
+
+    def read(self) -> RunRecord:
+        if (found := self._client.read(self.id)) is None:
+            raise Failure(f"Run {self.id} reads as gone, and should exist", expected="a run", observed=404)
+        if self.statuses[-1:] != [found.status]:
+            self.statuses.append(found.status)
+            note(found.status, f"run {self.id}", "begin" if found.status == "RUNNING" else "mark")
+        return found
+
+    def wait_started(self) -> RunRecord:
+        """Running, or already at its end."""
+        return poll(
+            f"run {self.id} to start",
+            self.read,
+            lambda run: _STAGES.get(run.status, 0) > 0,
+            self._deadline("finetune.start"),
+        )
+
+    def wait_running(self) -> None:
+        if (run := self.wait_started()).status != "RUNNING":
+            raise Failure(f"It should be running, but {run}", expected="RUNNING", observed=run.status)
+
+    def wait_ended(self) -> None:
+        deadline = self._deadline("finetune.finish")
+        poll(f"run {self.id} to end", self.read, lambda run: run.status in TERMINAL, deadline)
+
+    def expect_end(self, status: str, within: str) -> None:
+        poll(
+            f"run {self.id} to read as {status}",
+            self.read,
+            lambda run: run.status == status,
+            self._deadline(f"finetune.{within}"),
+            hopeless=lambda run: str(run) if run.status in TERMINAL else None,
+        )
+
+    def wait_crashed(self) -> None:
+        """Until there is evidence of a crash, a status of RUNNING may simply be true."""
+
+        def evidence() -> str | None:
+            if (run := self.read()).status in TERMINAL and run.status != "COMPLETED":
+                return str(run)
+            if self.footprint:
+                return self.footprint.crash()
+            return "its log holds a traceback" if _TRACEBACK.search(self._client.logs(self.id)) else None
+
+        self.wait_started()
+        with assumed("this config crashes its workload; if not, name one that does in finetune.crash_config"):
+            seen = poll(f"run {self.id} to crash", evidence, bool, self._deadline("finetune.finish"))
+        note(f"crashed: {seen}", f"run {self.id}", "end")
+
+    def expect_only_forward(self) -> None:
+        self.read()
+        known = [status for status in self.statuses if status in _STAGES]
+        for before, after in pairwise(known):
+            if _STAGES[after] < _STAGES[before] or (before in TERMINAL and after != before):
+                path = " > ".join(self.statuses)
+                raise Failure(f"Run {self.id} went from {before} back to {after}: {path}", observed=path)
+
+    def reported(self, field: str) -> object:
+        """A field of the record that only the source of the vendor's client tells of."""
+        value = self.read().raw.get(field)
+        with assumed(f"a run's record has `{field}`"):
+            if value is None:
+                raise Failure(f"That of run {self.id} has none.")
+        return value
+
+    def expect_secrets_hidden(self) -> None:
+        secrets = self.config.secrets | self.secrets()
+        deadline = self._deadline("finetune.mirror")
+        with assumed("a run that has started has a log"):
+            logs = poll(f"the log of run {self.id}", lambda: self._client.logs(self.id), bool, deadline)
+        expect_no_leak(secrets, "the run's log", logs)
+        expect_no_leak(secrets, "the run's record", self.read().raw)
+        listing = self._client.runs(self._driver.section.team)
+        if self.id not in [run.id for run in listing]:
+            raise Inconclusive(f"The listing lacks run {self.id}, so it shows nothing about its secrets")
+        expect_no_leak(secrets, "the listing", [run.raw for run in listing])
+        for container, text in self.footprint.logs() if self.footprint else ():
+            expect_no_leak(secrets, f"the log of {container}", text)
+
+    def delete(self) -> None:
+        try:
+            note(f"deleted through {self._client.delete(self.id)}", f"run {self.id}")
+        except NotFound:
+            # A retry meets this when its first try worked. Reading back decides.
+            note("both routes answer 404", f"run {self.id}")
+
+    def hosted_delete_status(self) -> str:
+        return self._delete_status(HOSTED_ROUTE)
+
+    def lora_delete_status(self) -> str:
+        return self._delete_status(LORA_ROUTE)
+
+    def wait_gone(self) -> None:
+        self._driver.wait_gone(self.id)
+        poll(
+            f"run {self.id} to leave the listing",
+            lambda: [str(run) for run in self._client.runs(self._driver.section.team) if run.id == self.id],
+            lambda listed: not listed,
+            self._deadline("finetune.delete"),
+        )
+        note("gone", f"run {self.id}", "end")
+
+    def attach_evidence(self) -> None:
+        try:
+            if run := self._client.read(self.id):
+                attach(f"{self.id}.json", json.dumps(run.raw, indent=2))
+                attach(f"{self.id}.log", self._client.logs(self.id))
+            if self.footprint and (pods := self.footprint.pods()):
+                attach(f"{self.id}-pods.json", json.dumps(pods, indent=2))
+        except Inconclusive as error:
+            attach(f"{self.id}-unread.txt", str(error))
+
+    def _delete_status(self, route: str) -> str:
+        try:
+            self._client.delete_on(route, self.id)
+        except ApiError as error:
+            if error.transient or error.code == "credentials":
+                raise
+            return str(error.status)
+        return "a success"

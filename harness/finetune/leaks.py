@@ -1,0 +1,57 @@
+"""Finding a secret, or a part of one, in what a platform shows."""
+
+import base64
+import json
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from harness.core.errors import Failure
+from harness.core.secrets import MASK, SHORTEST_SECRET, protect, redact
+
+# Capitals and digits in turn: so unlike any other text that four characters in a row give a marker away.
+_ALPHABETS = ("GHJKMNPQRVWXY", "0123456789")
+_MARKER = re.compile("(?:[{}][{}]){{20}}".format(*_ALPHABETS))
+_MARKER_PART = 4
+_OTHER_PART = 16
+# A terminal library wraps long lines, and draws boxes around them.
+_WRAPPING = re.compile(r"\x1b\[[0-9;]*m|[\s\u2500-\u257f]")
+
+
+def marker() -> str:
+    """A made-up secret, already protected."""
+    return protect("".join(secrets.choice(_ALPHABETS[position % 2]) for position in range(40)))
+
+
+def _parts(secret: str) -> set[str]:
+    if len(secret) < SHORTEST_SECRET:
+        return set()
+    size = _MARKER_PART if _MARKER.fullmatch(secret) else _OTHER_PART
+    encoded = [base64.b64encode(secret[skip:].encode()).decode()[:-4] for skip in range(3)]
+    spellings = [(secret, min(size, len(secret))), *((text, _OTHER_PART) for text in encoded)]
+    return {text[start : start + n] for text, n in spellings for start in range(len(text) - n + 1)}
+
+
+def scrubbed(text: str, known: Iterable[str]) -> str:
+    """The text without any part of these secrets. Redaction alone knows only whole ones."""
+    text = redact(text)
+    hidden = [False] * len(text)
+    for part in (part for secret in known for part in _parts(secret)):
+        for found in re.finditer(f"(?={re.escape(part)})", text):
+            hidden[found.start() : found.start() + len(part)] = [True] * len(part)
+    return re.sub("\0+", MASK, "".join("\0" if hide else c for c, hide in zip(text, hidden, strict=True)))
+
+
+def expect_no_leak(named_secrets: Mapping[str, str], place: str, shown: Any) -> None:
+    """Fail if `shown`, text or JSON data, holds any part of a secret. The failure quotes the spot."""
+    text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+    unwrapped = _WRAPPING.sub("", text)
+    for name, secret in named_secrets.items():
+        if any(part in text or part in unwrapped for part in _parts(secret)):
+            clean = scrubbed(text, named_secrets.values())
+            spot = re.search(rf".{{0,120}}{re.escape(MASK)}.{{0,60}}", clean)
+            context = spot[0].strip() if spot else "(broken over lines)"
+            extent = "whole" if secret in unwrapped else "in part"
+            message = f"{name} appears, {extent}, in {place}: {context}"
+            raise Failure(message, expected=f"no part of {name}", observed=context)

@@ -1,0 +1,72 @@
+"""What one command of the CLI under test did."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from harness.core.errors import Failure
+from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.leaks import expect_no_leak, scrubbed
+from harness.finetune.recorder import Request
+
+
+@dataclass(frozen=True, repr=False)  # The output may hold part of a secret, which redaction would miss.
+class Outcome:
+    command: str
+    code: int | None
+    stdout: str
+    stderr: str
+    requests: list[Request]
+    secrets: dict[str, str]
+
+    @property
+    def last_words(self) -> str:
+        output = scrubbed(self.stdout + self.stderr, self.secrets.values())
+        return " ".join(output.split())[-400:] or "nothing"
+
+    @property
+    def creates(self) -> list[Request]:
+        routes = (HOSTED_ROUTE, LORA_ROUTE)
+        return [call for call in self.requests if call.method == "POST" and call.path in routes]
+
+    def created(self, route: str) -> dict[str, Any]:
+        """The body of the one create call, which must have taken this route."""
+        self._expect_sent(self.creates, [f"POST {route}"])
+        if not isinstance(body := self.creates[0].body, dict):
+            self._fail("sent no JSON object", "a JSON object", type(body).__name__)
+        return body
+
+    def expect_nothing_created(self, route: str | None = None) -> None:
+        self._expect_sent([call for call in self.creates if route in (None, call.path)], [])
+
+    def expect_requests(self, *calls: str, repeats: bool = False) -> None:
+        """Exactly these, in this order. With `repeats`, a request may be tried again."""
+        sent = {str(call): call for call in self.requests}.values() if repeats else self.requests
+        self._expect_sent(list(sent), list(calls))
+
+    def expect_success(self) -> None:
+        if self.code != 0:
+            self._fail("did not succeed", "exit 0", f"exit {self.code}")
+
+    def expect_error(self) -> None:
+        if self.code == 0:
+            self._fail("reported success", "an exit status other than 0", "exit 0")
+
+    def expect_no_leak(self) -> None:
+        for stream, text in (("stdout", self.stdout), ("stderr", self.stderr)):
+            expect_no_leak(self.secrets, f"the {stream} of `{self.command}`", text)
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.stdout)
+        except ValueError as error:
+            self._fail(f"printed no parseable JSON ({error})", "only JSON on stdout", self.last_words)
+
+    def _expect_sent(self, sent: list[Request], expected: list[str]) -> None:
+        if list(map(str, sent)) != expected:
+            observed, wanted = (", then ".join(map(str, calls)) or "nothing" for calls in (sent, expected))
+            self._fail(f"sent {observed}, where it should send {wanted}", wanted, observed)
+
+    def _fail(self, what: str, expected: str, observed: str) -> NoReturn:
+        message = f"`{self.command}` {what}. It exited {self.code} and printed: {self.last_words}"
+        raise Failure(message, expected=expected, observed=observed)

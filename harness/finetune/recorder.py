@@ -1,0 +1,125 @@
+"""The recording proxy between a CLI under test and the API. It forwards nothing unless asked."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from harness.core.http import is_loopback
+from harness.core.names import random_tag
+from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.leaks import marker
+
+PREFIX = "/api/v1"
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str  # without the prefix and the query
+    query: str = ""
+    body: Any = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: Any = field(default=None, repr=False)  # JSON data, or bytes to send as they are
+
+
+Answer = Callable[[Request], Reply]
+
+
+class Recorder:
+    """`answers` injects replies, by `METHOD /path`. Any other request gets what a healthy service gives."""
+
+    def __init__(self) -> None:
+        self.run_id = f"run{random_tag(10)}"
+        self.token = marker()
+        self.requests: list[Request] = []
+        self.strays: list[str] = []  # other hosts that the CLI asked for, and was refused
+        self.answers: dict[str, Answer] = {}
+        self.otherwise: Answer = self._healthy
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, request: Request) -> Reply:
+        self.requests.append(request)
+        return self.answers.get(str(request), self.otherwise)(request)
+
+    def _healthy(self, request: Request) -> Reply:
+        if str(request) == f"POST {HOSTED_ROUTE}":
+            return Reply(201, {"runId": self.run_id, "jobId": "job1", "tokenValue": self.token})
+        if str(request) == f"POST {LORA_ROUTE}":
+            times = dict.fromkeys(("createdAt", "updatedAt"), "2026-01-01T00:00:00Z")
+            return Reply(201, {"run": {"id": self.run_id, "userId": "user1", "status": "QUEUED", **times}})
+        if str(request) in (f"DELETE {route}/{self.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE)):
+            return Reply(200, {"runId": self.run_id, "deleted": True})
+        return Reply(404, {"detail": "Not Found"})
+
+
+def forward_to(url: str, token: str, timeout: float) -> Answer:
+    """Passes a request on to a service, with a real key that the CLI never sees."""
+
+    def forward(request: Request) -> Reply:
+        response = httpx.request(
+            request.method,
+            f"{url}{PREFIX}{request.path}?{request.query}".removesuffix("?"),
+            json=request.body,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=timeout,
+            trust_env=not is_loopback(httpx.URL(url).host),
+        )
+        return Reply(response.status_code, response.content)
+
+    return forward
+
+
+def _handler(recorder: Recorder) -> type[BaseHTTPRequestHandler]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.path.startswith("/"):
+                url = urlsplit(self.path)
+                reply = recorder.answer(
+                    Request(self.command, url.path.removeprefix(PREFIX), url.query, self._body())
+                )
+            else:
+                recorder.strays.append(urlsplit(self.path).hostname or self.path)
+                reply = Reply(403, {"detail": "The CLI under test may reach only the recording proxy"})
+            body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+            self.send_response(reply.status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_GET
+
+        def _body(self) -> Any:
+            raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+                while size := int(self.rfile.readline().partition(b";")[0], 16):
+                    raw += self.rfile.read(size + 2)[:size]
+                self.rfile.readline()
+            try:
+                return json.loads(raw or "null")
+            except ValueError:
+                return raw.decode(errors="replace")
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    return Handler

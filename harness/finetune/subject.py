@@ -1,0 +1,170 @@
+"""Runs the CLI under test: in a scratch home, with a made-up key, and able to reach only the recorder."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.target.finetune import Cli
+from harness.core.target.policy import Deadline
+from harness.core.timeline import attach, note
+from harness.core.waiting import Overdue, waiting_for
+from harness.finetune.config import HOSTED_ROUTE
+from harness.finetune.leaks import marker, scrubbed
+from harness.finetune.outcome import Outcome
+from harness.finetune.recipes import SAMPLES
+from harness.finetune.recorder import Answer, Recorder, Reply
+from harness.finetune.toml_file import TomlFile
+
+_URL_VARIABLES = ("API_BASE_URL", "BASE_URL", "FRONTEND_URL", "INFERENCE_URL", "TRACES_URL")
+_OUTPUT_LIMIT = 2**20
+
+
+class Subject:
+    """The CLI under test. Its commands run in `folder`, beside the files that they are given."""
+
+    def __init__(self, cli: Cli, deadline: Deadline, folder: Path, recorder: Recorder) -> None:
+        self.folder, self.recorder = folder, recorder
+        self.secrets = {"the per-run token": recorder.token, "the API key": marker()}
+        self._cli, self._deadline = cli, deadline
+        self._log: list[str] = []
+
+    def env_file(self, name: str, *keys: str) -> dict[str, str]:
+        """Writes an env file that gives each key a new made-up secret."""
+        values = {key: marker() for key in keys}
+        (self.folder / name).write_text("".join(f"{key}={value}\n" for key, value in values.items()))
+        self.secrets |= {f"{key} of {name}": value for key, value in values.items()}
+        return values
+
+    def dispatch(
+        self,
+        file: str,
+        *,
+        as_json: bool = False,
+        typed: str | None = None,
+        reply: Reply | Answer | None = None,
+    ) -> Outcome:
+        """Dispatches a sample. With `typed` the question is not skipped, and that is all of its input."""
+        shutil.copy(SAMPLES / "cli" / file, self.folder)
+        arguments = [word.replace("{file}", file) for word in self._cli.dispatch]
+        arguments += self._cli.no_question if typed is None else []
+        arguments += self._cli.json_output if as_json else []
+        return self.run(arguments, typed or "", {f"POST {HOSTED_ROUTE}": reply} if reply else {})
+
+    def delete(self, hosted_reply: Reply | None = None) -> Outcome:
+        run_id = self.recorder.run_id
+        arguments = [word.replace("{run_id}", run_id) for word in self._cli.delete]
+        return self.run(
+            arguments, "", {f"DELETE {HOSTED_ROUTE}/{run_id}": hosted_reply} if hosted_reply else {}
+        )
+
+    def run(
+        self, arguments: Sequence[str], typed: str = "", replies: Mapping[str, Reply | Answer] | None = None
+    ) -> Outcome:
+        recorder = self.recorder
+        recorder.requests, recorder.strays = [], []
+        recorder.answers = {call: _as_answer(reply) for call, reply in (replies or {}).items()}
+        command = shlex.join(arguments)
+        note(command, "cli", "begin")
+        code, stdout, stderr = self._execute(arguments, typed)
+        outcome = Outcome(command, code, stdout, stderr, list(recorder.requests), self.secrets)
+        note(f"exit {code}", "cli", "end")
+        self._keep(outcome, typed)
+        if recorder.strays and code and not outcome.requests:
+            raise Inconclusive(
+                f"The CLI asked for {recorder.strays[0]}, not for the recording proxy. "
+                'Set its base URL variable to "{url}" in finetune.cli.env.'
+            )
+        if code is None:
+            raise Overdue(f"`{command}` to end", self._deadline, outcome.last_words)
+        return outcome
+
+    def _execute(self, arguments: Sequence[str], typed: str) -> tuple[int | None, str, str]:
+        """Output goes to files, so a flood cannot fill memory and a stray child cannot hold a pipe open."""
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            try:
+                process = subprocess.Popen(
+                    [*self._cli.command, *arguments],
+                    cwd=self.folder,
+                    env=self._environment(),
+                    stdin=subprocess.PIPE,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Inconclusive(f"{self._cli.command[0]} cannot be run: {error.strerror}") from None
+            try:
+                with waiting_for("the CLI"), suppress(subprocess.TimeoutExpired):
+                    process.communicate(typed.encode(), self._deadline.seconds)
+                code = process.returncode
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            out, err = (os.pread(file.fileno(), _OUTPUT_LIMIT, 0) for file in (stdout, stderr))
+        return code, out.decode(errors="replace"), err.decode(errors="replace")
+
+    def _environment(self) -> dict[str, str]:
+        url, key = self.recorder.url, self.secrets["the API key"]
+        # As the proxy for every other host, the recorder refuses whatever is not meant for it.
+        proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), url) | {"no_proxy": "127.0.0.1"}
+        return {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "HOME": str(self.folder),
+            "TMPDIR": str(self.folder),
+            "LANG": "C.UTF-8",
+            "NO_COLOR": "1",
+            "DO_NOT_TRACK": "1",
+            "PRIME_API_KEY": key,
+            "PRIME_DISABLE_VERSION_CHECK": "1",
+            **{f"PRIME_{name}": url for name in _URL_VARIABLES},
+            **proxies,
+            **{name.upper(): value for name, value in proxies.items()},
+            **{
+                name: text.replace("{url}", url).replace("{key}", key) for name, text in self._cli.env.items()
+            },
+        }
+
+    def _keep(self, outcome: Outcome, typed: str) -> None:
+        lines = [f"$ {outcome.command}" + (f"  # input: {typed!r}" if typed else "")]
+        lines += [f"> {call} {json.dumps(call.body, ensure_ascii=False)}" for call in outcome.requests]
+        lines += [f"> refused: {host}" for host in self.recorder.strays]
+        lines += [f"stdout:\n{outcome.stdout}", f"stderr:\n{outcome.stderr}", f"exit {outcome.code}\n\n"]
+        self._log.append(scrubbed("\n".join(lines), self.secrets.values()))
+        attach("cli.txt", "".join(self._log))
+
+
+def sample(file: str) -> dict[str, Any]:
+    """The settings in one of the files that `dispatch` takes."""
+    return TomlFile(SAMPLES / "cli" / file).data
+
+
+def _as_answer(reply: Reply | Answer) -> Answer:
+    return (lambda request: reply) if isinstance(reply, Reply) else reply
+
+
+@contextmanager
+def subject(cli: Cli, deadline: Deadline) -> Iterator[Subject]:
+    with tempfile.TemporaryDirectory(prefix="mlconform-cli-") as folder, closing(Recorder()) as recorder:
+        yield Subject(cli, deadline, Path(folder), recorder)
+
+
+def version_of(cli: Cli, deadline: Deadline) -> str | None:
+    """None for a CLI without `--version`. One that cannot even print its help is not fit to be judged."""
+    with subject(cli, deadline) as program:
+        try:
+            if (outcome := program.run(["--version"])).code == 0:
+                return outcome.stdout.strip().partition("\n")[0] or None
+            program.run(["--help"]).expect_success()
+        except Failure as broken:
+            raise Inconclusive(f"The CLI does not start: {broken}") from None
+    return None

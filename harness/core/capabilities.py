@@ -14,6 +14,7 @@ class Need(StrEnum):
     ACCELERATOR = "accelerator"
     DEVICE = "device"
     TWO_NODES = "two_nodes"
+    TWO_POOLS = "two_pools"
     OWN_QUEUES = "own_queues"
     KUEUE_CONFIG = "kueue_config"
     PODS_READY_TIMEOUT = "pods_ready_timeout"

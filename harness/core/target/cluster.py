@@ -53,6 +53,9 @@ class Accelerator(Section):
 
 class ExistingQueues(Section):
     training: Name = Field(description="A LocalQueue in `namespace` that preempts nothing")
+    preempts_nothing: bool = Field(
+        False, description="Your word for that, if you may not read its ClusterQueue"
+    )
 
 
 class KueueSettings(Section):
@@ -87,6 +90,13 @@ class ClusterSection(Section):
     namespace: Name | None = Field(None, description="An existing namespace. Default: a new one for each run")
     namespace_labels: dict[str, Text] = Field({}, description="Labels for the namespace that a run makes")
     queues: ExistingQueues | None = Field(None, description="For a user who may not create queues")
+    priority_class: Name | None = Field(
+        None,
+        description="An existing class with a negative value and `preemptionPolicy: Never`. Default: a new one",
+    )
+    inference_queues: list[Name] = Field(
+        [], description="ClusterQueues that C25 audits as inference, besides those in use"
+    )
     storage_class: Name | None = Field(None, description="A StorageClass that gives ReadWriteMany volumes")
     claim: Name | None = Field(None, description="An existing RWX claim in `namespace`, used instead")
     images: Images = Field(default_factory=lambda: Images.model_construct())

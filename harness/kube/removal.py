@@ -1,0 +1,131 @@
+"""Deletes a run's objects wave by wave, and sees each one and its dependants gone."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from harness.core.errors import Inconclusive
+from harness.core.ledger import Thing
+from harness.core.target.policy import Deadline
+from harness.kube.client import KubeClient, KubeError
+from harness.kube.kinds import JOB_UID_LABEL, KINDS, OWNER_LABEL, RUN_LABEL, Routes
+from harness.kube.objects import Object, dig, label, name_of, uid_of
+from harness.kube.watch import Watch
+
+_OWNERS = {"TrainJob": ("JobSet", "Job", "Pod"), "Job": ("Pod",), "InferenceService": ("Pod",), "Pod": ()}
+# The garbage collector gets this long before the harness deletes its own dependants itself.
+_COLLECTOR_SECONDS = 3
+
+
+def wave_of(thing: Thing) -> int:
+    return (KINDS[thing.kind].wave or 0) if thing.kind in KINDS else 0
+
+
+class Remover:
+    """`before_delete` sees each object that is about to go, and raises to keep it."""
+
+    def __init__(
+        self, client: KubeClient, routes: Routes, deadline: Deadline, before_delete: Callable[[Object], None]
+    ) -> None:
+        self._client = client
+        self._routes = routes
+        self._deadline = deadline
+        self._before_delete = before_delete
+        self._unreachable: KubeError | None = None
+
+    def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+        for _, wave in groupby(sorted(things, key=wave_of), wave_of):
+            end = time.monotonic() + self._deadline.seconds
+            uids: dict[str, list[str]] = {}
+            deleted = []
+            for thing in wave:
+                try:
+                    uids[thing.key] = self._guarded(self._delete, thing)
+                    deleted.append(thing)
+                except Exception as error:
+                    yield thing, str(error)
+            for thing in deleted:
+                try:
+                    self._confirm(thing, uids[thing.key], end)
+                    yield thing, None
+                except Inconclusive as error:
+                    yield thing, str(error)
+
+    def _guarded(self, act: Callable[[Thing], list[str]], thing: Thing) -> list[str]:
+        """A server that is gone is waited for once, not once a thing."""
+        if self._unreachable:
+            raise self._unreachable
+        try:
+            return act(thing)
+        except KubeError as error:
+            self._unreachable = error if error.status is None else None
+            raise
+
+    def _delete(self, thing: Thing) -> list[str]:
+        """Returns the uids that Workloads of the thing may be labelled with."""
+        found = self._client.get(thing.ref["path"])
+        if found is None or thing.kind == "PersistentVolume":
+            if found and dig(found, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+                raise Inconclusive("its claim is deleted, but its class retains volumes. Delete it by hand")
+            return []
+        if label(found, RUN_LABEL) != thing.ref["run"]:
+            raise Inconclusive("it no longer has this run's label, so it was not touched")
+        uids = [uid_of(found)]
+        if thing.kind == "InferenceService":
+            pods = self._routes.path("Pod", thing.ref["namespace"])
+            uids += map(uid_of, self._client.items(pods, labelSelector=self._dependants_of(thing)))
+        self._before_delete(found | {"kind": thing.kind})
+        self._send_delete(thing.ref["path"], found)
+        return uids
+
+    def _send_delete(self, path: str, obj: Object) -> None:
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid_of(obj)}}
+        try:
+            self._client.send("DELETE", path, options)
+        except KubeError as error:
+            if error.status not in (404, 409):  # gone already, or going
+                raise
+
+    def _dependants_of(self, thing: Thing) -> str:
+        return f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"
+
+    def _confirm(self, thing: Thing, uids: list[str], end: float) -> None:
+        if self._client.get(thing.ref["path"]):
+            collection = thing.ref["path"].rpartition("/")[0]
+            self._wait_empty(collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
+        selections = [(kind, self._dependants_of(thing)) for kind in _OWNERS.get(thing.kind, ())]
+        if uids and thing.kind in _OWNERS:
+            selections.append(("Workload", f"{JOB_UID_LABEL} in ({','.join(uids)})"))
+        for kind, selector in selections:
+            if self._routes.serves(kind):
+                path = self._routes.path(kind, thing.ref["namespace"])
+                self._wait_empty(path, {"labelSelector": selector}, end, dependants=True)
+
+    def _wait_empty(
+        self, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
+    ) -> None:
+        if not self._client.send("GET", path, **selectors).get("items"):
+            return
+        changed = threading.Condition()
+        watch = Watch(self._client, changed, path, selectors)
+
+        def emptied(seconds: float) -> bool:
+            with changed:
+                changed.wait_for(lambda: not watch.live or watch.broken, max(0, seconds))
+            return not watch.live
+
+        try:
+            if dependants and not emptied(min(_COLLECTOR_SECONDS, end - time.monotonic())):
+                for obj in list(watch.live.values()):
+                    with suppress(KubeError):  # the role may not allow it; the wait below tells
+                        self._send_delete(f"{path}/{name_of(obj)}", obj)
+            if not emptied(end - time.monotonic()):
+                watch.refresh()
+            for obj in list(watch.live.values()):
+                held = ", ".join(dig(obj, "metadata", "finalizers", default=[]))
+                what = f"{path.rpartition('/')[2]}/{name_of(obj)} is still there after {self._deadline}"
+                raise Inconclusive(what + (f", held by {held}" if held else ""))
+        finally:
+            watch.close()

@@ -4,7 +4,7 @@ import difflib
 import fcntl
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -145,10 +145,9 @@ class Lab:
     def _forget_if_stopped(self) -> None:
         """What runs created went with the lab, so `sweep` has nothing to look for there."""
         if not any(self._files(name).is_alive() for name in PARTS):
-            with suppress(ImportError):
-                from harness.core import ledger
+            from harness.core import ledger
 
-                ledger.forget(self.target_file)
+            ledger.forget(self.target_file)
 
     def _status(self, files: PartFiles) -> PartStatus:
         if not files.is_alive():

@@ -7,7 +7,7 @@ A part is a module `harness.lab.<name>.part` with:
 - `WANTS` (optional): parts started first, where their `fully_works()` (optional) is true.
 - `install(say)` (optional): slow downloads and builds into the cache.
 - `EXTRAS` (optional): names that its control command `extra` takes.
-- `clean(folder)` (optional): removes what killing its processes does not. Runs before a start and after a stop.
+- `clean(folder)` (optional): removes what killing its processes does not, before a start and after a stop.
 """
 
 import importlib
@@ -62,6 +62,7 @@ class PartContext:
     def __init__(self, files: PartFiles, stack: str = STACKS[0]) -> None:
         self._files = files
         self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._log_starts: dict[str, int] = {}
         self._ports: set[int] = set()
         self.folder = files.scratch
         self.lab_folder = files.lab
@@ -83,6 +84,7 @@ class PartContext:
         `env` is laid over the keeper's own environment, from which proxies are dropped.
         """
         inherited = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+        self._log_starts[name] = self.log(name).stat().st_size if self.log(name).exists() else 0
         child = processes.spawn(argv, {**inherited, **(env or {})}, self.folder, self.log(name))
         self._children[name] = child
         return child
@@ -97,6 +99,12 @@ class PartContext:
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
+
+    def output(self, name: str) -> str:
+        """What a child has logged since it was last spawned."""
+        with self.log(name).open("rb") as log:
+            log.seek(self._log_starts[name])
+            return log.read().decode(errors="replace")
 
     def dead_children(self) -> list[str]:
         return [name for name, child in list(self._children.items()) if child.poll() is not None]

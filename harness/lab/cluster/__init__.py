@@ -1,0 +1,1 @@
+"""Real Kubernetes with two nodes, Kueue, JobSet and Trainer."""

@@ -1,0 +1,91 @@
+"""The lab's own small client for its API server. It shares nothing with the driver under test."""
+
+import json
+import ssl
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import httpx
+
+Object = dict[str, Any]
+
+
+class ApiError(Exception):
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(
+            f"{response.request.method} {response.url.path}: {response.status_code} {response.text[:600]}"
+        )
+        self.status = response.status_code
+
+
+def path_of(api_version: str, kind: str, namespace: str | None = None, name: str | None = None) -> str:
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+    return "/".join(filter(None, [root, namespace and f"namespaces/{namespace}", plural, name]))
+
+
+class Api:
+    def __init__(self, server: str, pki: Path, user: str) -> None:
+        tls = ssl.create_default_context(cafile=pki / "ca.crt")
+        tls.load_cert_chain(pki / f"{user}.pem")
+        self._user = user
+        self._http = httpx.Client(base_url=server, verify=tls, trust_env=False, timeout=60)
+
+    def request(
+        self, method: str, path: str, body: object = None, content_type: str = "application/json"
+    ) -> Object:
+        content = None if body is None else json.dumps(body)
+        response = self._http.request(method, path, content=content, headers={"Content-Type": content_type})
+        if response.is_error:
+            raise ApiError(response)
+        return (
+            response.json() if "json" in response.headers.get("Content-Type", "") else {"text": response.text}
+        )
+
+    def get(self, path: str) -> Object:
+        return self.request("GET", path)
+
+    def create(self, body: Object) -> Object:
+        return self.request(
+            "POST", path_of(body["apiVersion"], body["kind"], body["metadata"].get("namespace")), body
+        )
+
+    def apply(self, body: Object, subresource: str = "") -> Object:
+        metadata = body["metadata"]
+        path = path_of(body["apiVersion"], body["kind"], metadata.get("namespace"), metadata["name"])
+        query = f"?fieldManager={self._user}&force=true"
+        return self.request("PATCH", path + subresource + query, body, "application/apply-patch+yaml")
+
+    def patch(self, path: str, patch: Object) -> Object:
+        return self.request("PATCH", path, patch, "application/merge-patch+json")
+
+    def delete(self, path: str) -> None:
+        try:
+            self.request("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def watch(
+        self, path: str, handle: Callable[[str, Object], None], on_restart: Callable[[], None] = lambda: None
+    ) -> NoReturn:
+        """Calls `handle` with each event. After any error it starts over, with ADDED for all that exists."""
+        while True:
+            try:
+                url = httpx.URL(path).copy_add_param("watch", "true")
+                with self._http.stream("GET", url, timeout=httpx.Timeout(10, read=None)) as response:
+                    response.raise_for_status()
+                    on_restart()
+                    for line in response.iter_lines():
+                        event = json.loads(line)
+                        if event["type"] == "ERROR":
+                            break
+                        handle(event["type"], event["object"])
+            except httpx.HTTPError as error:
+                print(f"The watch of {path} broke: {error!r}")
+            except Exception:
+                traceback.print_exc()
+            time.sleep(0.5)

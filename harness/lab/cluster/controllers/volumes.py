@@ -1,0 +1,84 @@
+"""A provisioner of RWX volumes: each is one host folder that both nodes see."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.lab.cluster.api import Api, Object
+from harness.lab.serving import is_on
+
+STORAGE_CLASS = "lab-rwx"
+_PROVISIONER = "lab.mlconform.dev/folders"
+_PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+
+
+class Provisioner:
+    def __init__(self, api: Api, volumes: Path, nodes: Sequence[Path], switches: Path) -> None:
+        self._api = api
+        self._volumes = volumes
+        self._nodes = nodes
+        self._switches = switches
+
+    def install(self) -> None:
+        default = {"storageclass.kubernetes.io/is-default-class": "true"}
+        self._api.apply(
+            {
+                "apiVersion": "storage.k8s.io/v1",
+                "kind": "StorageClass",
+                "metadata": {"name": STORAGE_CLASS, "annotations": default},
+                "provisioner": _PROVISIONER,
+                "reclaimPolicy": "Delete",
+            }
+        )
+
+    def on_claim(self, event: str, claim: Object) -> None:
+        metadata, spec = claim["metadata"], claim["spec"]
+        ours = metadata.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") == _PROVISIONER
+        if event == "DELETED" or not ours or spec.get("volumeName"):
+            return
+        name = f"pvc-{metadata['uid']}"
+        storage_class = self._api.get(f"/apis/storage.k8s.io/v1/storageclasses/{spec['storageClassName']}")
+        self._api.apply(
+            {
+                "apiVersion": "v1",
+                "kind": "PersistentVolume",
+                "metadata": {"name": name, "annotations": {_PROVISIONED_BY: _PROVISIONER}},
+                "spec": {
+                    "accessModes": spec["accessModes"],
+                    "capacity": {"storage": spec["resources"]["requests"]["storage"]},
+                    "claimRef": {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+                    | {key: metadata[key] for key in ("namespace", "name", "uid")},
+                    "hostPath": {"path": self._make_folder(name)},
+                    "persistentVolumeReclaimPolicy": storage_class["reclaimPolicy"],
+                    "storageClassName": spec["storageClassName"],
+                },
+            }
+        )
+
+    def on_volume(self, event: str, volume: Object) -> None:
+        metadata = volume["metadata"]
+        if metadata.get("annotations", {}).get(_PROVISIONED_BY) != _PROVISIONER:
+            return
+        released = volume.get("status", {}).get("phase") == "Released"
+        if event == "DELETED" or (released and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"):
+            shutil.rmtree(self._volumes / metadata["name"], ignore_errors=True)
+            for node in self._nodes:
+                (node / "split" / metadata["name"]).unlink(missing_ok=True)
+            if not metadata.get("deletionTimestamp"):
+                self._api.delete(f"/api/v1/persistentvolumes/{metadata['name']}")
+
+    def _make_folder(self, name: str) -> str:
+        """Returns the volume's path as the nodes see it."""
+        _make_open_folder(self._volumes / name)
+        if not is_on(self._switches, "split-volumes"):
+            return f"/run/lab/volumes/{name}"
+        for node in self._nodes:
+            _make_open_folder(self._volumes / name / node.name)
+            if not (link := node / "split" / name).is_symlink():
+                link.symlink_to(f"/run/lab/volumes/{name}/{node.name}")
+        return f"/run/lab/node/split/{name}"
+
+
+def _make_open_folder(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o777)

@@ -1,0 +1,67 @@
+"""The programs that conda-forge lacks, unpacked from the system's packages and never installed."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from harness.core.errors import Inconclusive
+from harness.lab.part import Say
+from harness.lab.programs import cached, run
+
+_PACKAGES = ("containerd", "busybox-static", "iptables", "libxtables12", "libnftnl11", "libmnl0")
+_PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr", "busybox")
+_IPTABLES = ("iptables", "iptables-save", "iptables-restore")
+
+
+def install(say: Say) -> Path:
+    """A folder whose `bin` holds containerd, ctr, a static busybox and iptables."""
+
+    def make(folder: Path) -> None:
+        (folder / "bin").mkdir()
+        if shutil.which("apt-get") and shutil.which("dpkg"):
+            say("Downloading containerd, busybox and iptables")
+            _unpack(folder)
+        else:
+            _borrow(folder / "bin")
+
+    return cached("system", _PACKAGES, make, say)
+
+
+def _unpack(folder: Path) -> None:
+    work, root = folder / "apt", folder / "root"
+    (work / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-q", "-o", f"Dir::Cache={work}", "-o", "APT::Sandbox::User=root"]
+    try:
+        run([*apt, "download", *_PACKAGES], cwd=work)
+    except Inconclusive:
+        # The system's package lists are missing or stale. Fetch a private copy, with the system's hooks off.
+        hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+        (work / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
+        apt += ["-o", f"Dir::State::Lists={work / 'lists'}", "-c", str(work / "apt.conf")]
+        run([*apt, "update"], cwd=work)
+        run([*apt, "download", *_PACKAGES], cwd=work)
+    for package in work.glob("*.deb"):
+        run(["dpkg", "-x", package, root])
+    shutil.rmtree(work)
+    for program in _PROGRAMS:
+        next(root.glob(f"**/bin/{program}")).rename(folder / "bin" / program)
+    multi = next(root.glob("**/xtables-nft-multi"))
+    libraries = ":".join({str(library.parent) for library in root.glob("**/lib*.so.*")})
+    extensions = next(root.glob("**/libxt_standard.so")).parent
+    settings = f"LD_LIBRARY_PATH={shlex.quote(libraries)} XTABLES_LIBDIR={shlex.quote(str(extensions))}"
+    for name in _IPTABLES:
+        (folder / "bin" / name).write_text(
+            f'#!/bin/sh\n{settings} exec {shlex.quote(str(multi))} {name} "$@"\n'
+        )
+        (folder / "bin" / name).chmod(0o755)
+
+
+def _borrow(programs: Path) -> None:
+    found = {name: shutil.which(name) for name in (*_PROGRAMS, *_IPTABLES)}
+    if missing := [name for name, path in found.items() if not path]:
+        raise Inconclusive(
+            f"This machine has no apt, and these programs are not on PATH: {', '.join(missing)}. "
+            "Install containerd, iptables and a statically linked busybox with its package manager."
+        )
+    for name, path in found.items():
+        (programs / name).symlink_to(str(path))

@@ -1,0 +1,153 @@
+"""Container images written as docker-archive files, so that the lab needs no registry and no engine."""
+
+import hashlib
+import io
+import json
+import platform
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from harness.lab.cluster import debian
+from harness.lab.part import Say
+from harness.lab.programs import cached, conda_env, run
+
+PAUSE = "mlconform.local/pause:lab"
+PYTHON = "mlconform.local/python:lab"
+TORCH = "mlconform.local/torch:lab"
+
+_PYTHON = "python==3.12.12"
+_PACKAGES = {PYTHON: [_PYTHON], TORCH: [_PYTHON, "pytorch-cpu", "transformers", "accelerate"]}
+_GLIBC = ("c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv", "nss_dns", "nss_files")
+# Every lab start unpacks the image on each node, so it leaves out what no payload runs.
+_UNUSED = re.compile(
+    r"""(conda-meta|include|man|share|sbin|ssl/misc|compiler_compat|[^/]*-conda[-_][^/]*|\.finished)$
+    | bin/(?!python[\d.]*$|torchrun$|accelerate$|torch_shm_manager$)
+    | lib/(tcl|tk|itcl|tdbc|thread|sqlite|terminfo|pkgconfig|cmake|icu)[^/]*$
+    | lib/lib(tcl|tk|python|[altu]+b?san|hwasan)[^/]*$
+    | lib/python[^/]*/(test|idlelib|tkinter|turtledemo|ensurepip|lib2to3|pydoc_data|config-[^/]*)$
+    | lib/python[^/]*/site-packages/(pip|torch/(include|test))$
+    | .*\.(a|opt-\d\.pyc)$""",
+    re.VERBOSE,
+)
+_FILES = {
+    "etc/passwd": "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+    "etc/group": "root:x:0:\nnogroup:x:65534:\n",
+    "etc/nsswitch.conf": "hosts: files dns\n",
+}
+
+
+def archive(reference: str, say: Say) -> Path:
+    """One of the lab's own images, built on first use."""
+    name = reference.split("/")[1].split(":")[0]
+
+    def make(folder: Path) -> None:
+        if reference == PAUSE:
+            write_image(folder / "image.tar", PAUSE, command=["sleep", "2147483647"], say=say)
+            return
+        prefix = conda_env(name, _PACKAGES[reference], say)
+        say(f"Building the image {reference}")
+        compile_bytecode(prefix)
+        write_image(folder / "image.tar", reference, prefix=prefix, say=say)
+
+    recipe = [*_PACKAGES.get(reference, ()), _UNUSED.pattern, *_FILES.values()]
+    return cached(f"image-{name}", recipe, make, say) / "image.tar"
+
+
+def python_prefix(say: Say) -> Path:
+    """The conda prefix behind the Python image, as a base for other images."""
+    archive(PYTHON, say)
+    return conda_env("python", _PACKAGES[PYTHON], say)
+
+
+def compile_bytecode(prefix: Path) -> None:
+    """A pod's user cannot write bytecode, and would compile each module at each start."""
+    # Some packages ship files that are not valid Python, which `compileall` reports and passes over.
+    script = (
+        "import compileall, os, re; compileall.compile_dir(os.path.dirname(os.__file__), "
+        "quiet=2, workers=0, rx=re.compile('site-packages/(pip|.*/tests?)/'))"
+    )
+    run([prefix / "bin" / "python3", "-I", "-c", script])
+
+
+def write_image(
+    path: Path,
+    reference: str,
+    *,
+    prefix: Path | None = None,
+    folders: Mapping[str, Path] | None = None,
+    env: Mapping[str, str] | None = None,
+    command: Sequence[str] = ("sh",),
+    say: Say = print,
+) -> None:
+    """Writes an image of busybox, a conda `prefix` at /usr/local, and `folders` keyed by their place in it."""
+    with tempfile.TemporaryFile(dir=path.parent) as layer:
+        with tarfile.open(fileobj=layer, mode="w") as files:
+            _add_base(files, debian.install(say) / "bin" / "busybox")
+            if prefix:
+                for library in _c_library():
+                    files.add(library.resolve(), str(library).lstrip("/"), filter=_public)
+                files.add(prefix, "usr/local", filter=_used)
+            for place, folder in (folders or {}).items():
+                files.add(folder.resolve(), place.lstrip("/"), filter=_public)
+        size = layer.tell()
+        layer.seek(0)
+        digest = hashlib.file_digest(layer, "sha256").hexdigest()
+        layer.seek(0)
+        variables = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", **(env or {})}
+        config = {
+            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+            "os": "linux",
+            "config": {"Env": [f"{key}={value}" for key, value in variables.items()], "Cmd": list(command)},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
+        }
+        manifest = [{"Config": "config.json", "RepoTags": [reference], "Layers": ["root/layer.tar"]}]
+        with tarfile.open(path, "w") as image:
+            image.addfile(_entry("root/layer.tar", size=size), layer)
+            _add_text(image, "config.json", json.dumps(config))
+            _add_text(image, "manifest.json", json.dumps(manifest))
+
+
+def _add_base(files: tarfile.TarFile, busybox: Path) -> None:
+    for folder in ("bin", "etc", "root", "usr", "usr/bin"):
+        files.addfile(_entry(folder, tarfile.DIRTYPE, 0o755))
+    files.addfile(_entry("tmp", tarfile.DIRTYPE, 0o1777))
+    files.add(busybox.resolve(), "bin/busybox", filter=_public)
+    applets = sorted(set(run([busybox, "--list"]).split()) - {"busybox"})
+    for name in (*(f"bin/{applet}" for applet in applets), "usr/bin/env"):
+        link = _entry(name, tarfile.SYMTYPE)
+        link.linkname = "/bin/busybox"
+        files.addfile(link)
+    for name, text in _FILES.items():
+        _add_text(files, name, text)
+
+
+def _c_library() -> Iterator[Path]:
+    """conda-forge's programs link against the system's glibc, so an image carries this machine's."""
+    linked = [Path(path) for path in re.findall(r"(/\S+) \(0x", run(["ldd", "/bin/sh"]))]
+    yield from (path for path in linked if path.name.startswith("ld-"))
+    folder = next(path for path in linked if path.name.startswith("libc.so")).parent
+    for name in _GLIBC:
+        yield from folder.glob(f"lib{name}.so.[0-9]")
+
+
+def _used(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    return None if _UNUSED.match(entry.name.removeprefix("usr/local/")) else _public(entry)
+
+
+def _public(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644
+    entry.uid, entry.gid, entry.uname, entry.gname, entry.mtime = 0, 0, "", "", int(entry.mtime)
+    return entry
+
+
+def _entry(name: str, kind: bytes = tarfile.REGTYPE, mode: int = 0o644, size: int = 0) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.mode, entry.size = kind, mode, size
+    return entry
+
+
+def _add_text(files: tarfile.TarFile, name: str, text: str) -> None:
+    files.addfile(_entry(name, size=len(text.encode())), io.BytesIO(text.encode()))

@@ -1,0 +1,128 @@
+"""The control plane's network: a namespace of its own with a bridge to the nodes, or plain loopback."""
+
+import ctypes
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from harness.lab.part import PartContext
+from harness.lab.programs import run
+
+GATEWAY = "10.200.0.1"
+PODS = "10.244.0.0/16"
+SERVICES = "10.96.0.0/16"
+KUBERNETES_SERVICE = "10.96.0.1"
+
+_CLONE_NEWNET = 0x40000000
+_BRIDGE = f"""
+ip link set lo up
+echo 1 > /proc/sys/net/ipv4/ip_forward
+echo 10000 29999 > /proc/sys/net/ipv4/ip_local_port_range
+for all in all default; do echo 0 > /proc/sys/net/ipv4/conf/$all/send_redirects; done
+ip link add name lab0 type bridge
+ip link set lab0 address 02:00:00:00:00:01
+ip address add {GATEWAY}/24 dev lab0
+ip link set lab0 up
+"""
+
+
+class Loopback:
+    """The host's own loopback, for a control plane without nodes."""
+
+    def enter(self) -> list[str]:
+        """What to put before a command so that it runs in this network."""
+        return []
+
+    def connect(self, port: int) -> socket.socket:
+        return socket.create_connection(("127.0.0.1", port))
+
+    def answers(self, port: int, path: str) -> bool:
+        with self.connect(port) as connection:
+            connection.settimeout(5)
+            connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+            return b" 200 " in connection.recv(64)
+
+
+class Isolated(Loopback):
+    """A network namespace with no way out. It has no name, so it goes with its last process."""
+
+    def __init__(self, ctx: PartContext, busybox: Path) -> None:
+        self._busybox = busybox
+        self._pid = ctx.spawn("network", ["unshare", "--net", busybox, "sleep", "2147483647"]).pid
+        ctx.wait_until("a network namespace", lambda: has_own_network(self._pid))
+        # A socket stays in the namespace of the thread that made it.
+        self._inside = ThreadPoolExecutor(max_workers=1, initializer=self._move_thread)
+        self.configure(_BRIDGE)
+
+    def enter(self) -> list[str]:
+        return ["nsenter", f"--net=/proc/{self._pid}/ns/net"]
+
+    def connect(self, port: int) -> socket.socket:
+        connection = self._inside.submit(socket.socket).result()
+        try:
+            connection.connect(("127.0.0.1", port))
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
+    def configure(self, script: str, pid: int | None = None) -> None:
+        """Runs a script in this network, or in that of another of the lab's processes."""
+        pid = pid or self._pid
+        if not has_own_network(pid):
+            raise RuntimeError(f"process {pid} is in the host's network")
+        preamble = 'ip() { "$0" ip "$@"; }\n'
+        run(
+            [
+                "nsenter",
+                f"--net=/proc/{pid}/ns/net",
+                self._busybox,
+                "sh",
+                "-ec",
+                preamble + script,
+                self._busybox,
+            ]
+        )
+
+    def forward(self, port: int) -> None:
+        """Serves this network's port under the same number on the host's loopback."""
+        listener = socket.create_server(("127.0.0.1", port), backlog=512)
+
+        def accept() -> None:
+            while True:
+                with suppress(OSError):
+                    threading.Thread(
+                        target=self._relay, args=(listener.accept()[0], port), daemon=True
+                    ).start()
+
+        threading.Thread(target=accept, daemon=True).start()
+
+    def _relay(self, outer: socket.socket, port: int) -> None:
+        with outer, suppress(OSError), self.connect(port) as inner:
+            back = threading.Thread(target=_pump, args=(inner, outer), daemon=True)
+            back.start()
+            _pump(outer, inner)
+            back.join()
+
+    def _move_thread(self) -> None:
+        with Path(f"/proc/{self._pid}/ns/net").open() as namespace:
+            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def has_own_network(pid: int) -> bool:
+    return Path(f"/proc/{pid}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+
+
+def _pump(source: socket.socket, sink: socket.socket) -> None:
+    how = socket.SHUT_RDWR
+    with suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while chunk := source.recv(65536):
+            sink.sendall(chunk)
+        how = socket.SHUT_WR
+    with suppress(OSError):
+        sink.shutdown(how)

@@ -1,0 +1,170 @@
+"""One Kubernetes node: containerd and a kubelet in namespaces of their own."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from harness.core.errors import Inconclusive
+from harness.lab.cluster import cgroups, debian, images
+from harness.lab.cluster.downloads import Programs
+from harness.lab.cluster.network import GATEWAY, Isolated
+from harness.lab.cluster.pki import Authority
+from harness.lab.part import PartContext
+
+ADDRESSES = {"node-1": "10.200.0.11", "node-2": "10.200.0.12"}
+# Different keys, because a second flavor overwrites a shared key and so hides a stale selector.
+_LABELS = {"node-1": "lab.mlconform.dev/pool-a=true", "node-2": "lab.mlconform.dev/pool-b=true"}
+_SOCKET = "/run/containerd/containerd.sock"
+_ENVIRONMENT = {
+    "PATH": "/run/lab/system/bin:/run/lab/kubernetes/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "TMPDIR": "/run",
+    "XDG_RUNTIME_DIR": "",
+    "NOTIFY_SOCKET": "",
+    "GOGC": "300",
+}
+_CONTAINERD = f"""
+version = 2
+disabled_plugins = [
+  "io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs", "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper", "io.containerd.snapshotter.v1.zfs",
+]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{images.PAUSE}"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+netns_mounts_under_state_dir = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/run/lab/kubernetes/lib/cni"
+conf_dir = "/run/lab/node/cni"
+"""
+_KUBELET: dict[str, Any] = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "authentication": {"x509": {"clientCAFile": "/run/lab/pki/ca.crt"}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
+    "tlsCertFile": "/run/lab/pki/tls.crt",
+    "tlsPrivateKeyFile": "/run/lab/pki/tls.key",
+    "containerRuntimeEndpoint": f"unix://{_SOCKET}",
+    "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+    "cgroupDriver": "cgroupfs",
+    "cgroupsPerQOS": False,
+    "enforceNodeAllocatable": [],
+    "failSwapOn": False,
+    "oomScoreAdj": 0,
+    "imageGCHighThresholdPercent": 100,
+    "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
+    "makeIPTablesUtilChains": False,
+    "clusterDNS": [GATEWAY],
+    "clusterDomain": "cluster.local",
+    "resolvConf": "",
+    "kubeAPIQPS": 500,
+    "kubeAPIBurst": 1000,
+    "eventRecordQPS": 0,
+    "registryPullQPS": 0,
+    "serializeImagePulls": False,
+}
+
+
+class Node:
+    def __init__(self, ctx: PartContext, name: str) -> None:
+        self.name = name
+        self.folder = ctx.folder / name
+        self._ctx = ctx
+        self._pods = f"10.244.{list(ADDRESSES).index(name) + 1}.0/24"
+        self._cgroup = cgroups.NodeCgroup(ctx.folder, name)
+        self._init = 0
+
+    @property
+    def root(self) -> Path:
+        """The node's file system, as seen from the host."""
+        return Path(f"/proc/{self._init}/root")
+
+    def boot(self, programs: Programs, network: Isolated, authority: Authority, volumes: Path) -> None:
+        self._write_configuration()
+        system = debian.install(self._ctx.say)
+        busybox = system / "bin" / "busybox"
+        shared = {
+            "kubernetes": programs.kubernetes,
+            "system": system,
+            "pki": authority.folder,
+            "volumes": volumes,
+        }
+        namespaces = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid", "--mount-proc"]
+        script = [busybox, "sh", Path(__file__).with_name("node.sh"), busybox, self.name, self.folder]
+        pairs = [word for name, folder in shared.items() for word in (str(folder), name)]
+        outer = self._ctx.spawn(
+            self.name, [*self._cgroup.join(), "unshare", *namespaces, "--kill-child", *script, *pairs]
+        )
+        self._ctx.wait_until(f"{self.name} to boot", (self.folder / "booted").exists, log=self.name)
+        self._init = psutil.Process(outer.pid).children()[0].pid
+        self._cgroup.delegate()
+        self._plug_in(network)
+        self._spawn("containerd", "--config=/run/lab/node/containerd.toml")
+
+    def load_image(self, archive: Path) -> None:
+        socket = self.root / _SOCKET.lstrip("/")
+        self._ctx.wait_until(f"containerd on {self.name}", socket.exists, log=f"{self.name}-containerd")
+        with archive.open("rb") as image:
+            argv = [*self._enter(), "ctr", "--namespace=k8s.io", "images", "import", "-"]
+            done = subprocess.run(argv, stdin=image, env=_ENVIRONMENT, capture_output=True, text=True)
+        if done.returncode:
+            raise Inconclusive(f"{self.name} did not take the image {archive}: {done.stderr.strip()}")
+
+    def start_kubelet(self, authority: Authority, api_port: int) -> None:
+        kubeconfig = authority.kubeconfig(
+            f"system:node:{self.name}", "system:nodes", f"https://{GATEWAY}:{api_port}"
+        )
+        self._spawn(
+            "kubelet",
+            "--config=/run/lab/node/kubelet.json",
+            f"--kubeconfig=/run/lab/pki/{kubeconfig.name}",
+            f"--node-ip={ADDRESSES[self.name]}",
+            f"--node-labels={_LABELS[self.name]}",
+        )
+
+    def _enter(self) -> list[str]:
+        nsenter = shutil.which("nsenter") or "nsenter"
+        namespaces = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid"]
+        return [*self._cgroup.join(), nsenter, f"--target={self._init}", *namespaces]
+
+    def _spawn(self, program: str, *arguments: str) -> None:
+        self._ctx.spawn(f"{self.name}-{program}", [*self._enter(), program, *arguments], _ENVIRONMENT)
+
+    def _plug_in(self, network: Isolated) -> None:
+        address = ADDRESSES[self.name]
+        # busybox cannot name a veth's peer; the kernel calls it veth0.
+        network.configure(f"""
+            ip link add name {self.name} type veth
+            ip link set veth0 netns {self._init}
+            ip link set {self.name} master lab0
+            ip link set {self.name} up
+            ip route add {self._pods} via {address}
+        """)
+        inside = f"""
+            ip link set lo up
+            ip link set veth0 name eth0
+            ip address add {address}/24 dev eth0
+            ip link set eth0 up
+            ip route add default via {GATEWAY}
+            echo 1 > /proc/sys/net/ipv4/ip_forward
+        """
+        network.configure(inside, self._init)
+
+    def _write_configuration(self) -> None:
+        addresses = {"type": "host-local", "subnet": self._pods, "routes": [{"dst": "0.0.0.0/0"}]}
+        cni = {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": addresses}]}
+        files = {
+            "cni/lab.conflist": json.dumps(cni),
+            "containerd.toml": _CONTAINERD,
+            "kubelet.json": json.dumps(_KUBELET),
+            "cgroup-mounts": "".join(f"{h.mount} {h.kind} {h.options}\n" for h in cgroups.hierarchies()),
+        }
+        for folder in ("cni", "split"):
+            (self.folder / folder).mkdir(parents=True)
+        for name, text in files.items():
+            (self.folder / name).write_text(text)

@@ -2,13 +2,14 @@
 
 import base64
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.target import Target
 from harness.core.target.finetune import BackingCluster
-from harness.core.timeline import note, record
+from harness.core.timeline import not_checked, note, record
 from harness.core.waiting import Overdue, poll
 from harness.finetune.client import Receipt
 from harness.finetune.leaks import expect_no_leak
@@ -19,9 +20,20 @@ Object = dict[str, Any]
 
 class ClusterView(Protocol):
     def get(self, path: str, **query: Any) -> Object | None:
-        """None on a 404. Any other trouble raises Inconclusive."""
+        """None on a 404. Any other trouble raises an Inconclusive, with the reply's `status` if one came."""
 
     def text(self, path: str, **query: Any) -> str: ...
+
+
+@contextmanager
+def _if_permitted(check: str) -> Iterator[None]:
+    """Read-only roles usually leave Secrets out."""
+    try:
+        yield
+    except Inconclusive as error:
+        if getattr(error, "status", None) != 403:
+            raise
+        not_checked(check, str(error))
 
 
 class Footprint:
@@ -36,6 +48,7 @@ class Footprint:
         self.namespace = layout.namespace.format(**fields).lower()
         self.release = layout.release.format(**fields).lower()
         self._view, self._target = view, target
+        self._release_seen = False
         self._path = f"/api/v1/namespaces/{self.namespace}"
         self._release_path = f"/api/v1/namespaces/{layout.release_namespace or self.namespace}/secrets"
 
@@ -55,32 +68,17 @@ class Footprint:
     def wait_present(self) -> None:
         """Without this sighting, a later absence would prove only that the target's names are wrong."""
         try:
-            poll(
-                f"namespace {self.namespace} and release {self.release}",
-                lambda: (self.namespace_state(), self.release_state()),
-                lambda states: states == ("present", "present"),
-                self._target.deadline("finetune.mirror"),
-                describe="the namespace is {0[0]} and the release {0[1]}".format,
-            )
+            self._wait("namespace", self.namespace_state, "present")
+            with _if_permitted("The run's Helm release is gone after the delete"):
+                self._wait("release", self.release_state, "present")
+                self._release_seen = True
         except Overdue as overdue:
             raise Inconclusive(f"{overdue}. Check the names in finetune.backing_cluster.") from None
-        record("namespace", self.namespace)
-        record("release", self.release)
-        for part in ("namespace", "release"):
-            record(f"{part}_while_live", "present")
-            note(f"{part} {getattr(self, part)} is present", part, "begin")
 
     def wait_gone(self) -> None:
-        for part, read in (("namespace", self.namespace_state), ("release", self.release_state)):
-            name = f"{part} {getattr(self, part)}"
-            poll(
-                f"{name} to go",
-                read,
-                lambda state, part=part: record(f"{part}_after_delete", state) == "absent",  # type: ignore[misc]
-                self._target.deadline("finetune.delete"),
-                describe=lambda state: f"it is {state}, with {self.describe_pods()}",
-            )
-            note(f"{name} is absent", part, "end")
+        self._wait("namespace", self.namespace_state, "absent")
+        if self._release_seen:
+            self._wait("release", self.release_state, "absent")
 
     def wait_pods(self) -> list[Object]:
         return poll(f"a pod in {self.namespace}", self.pods, bool, self._target.deadline("finetune.start"))
@@ -103,18 +101,20 @@ class Footprint:
         pods = self.wait_pods()
         maps = json.dumps([pods, self._items(f"{self._path}/configmaps")], ensure_ascii=False)
         missing = [value for value in values if value not in maps]
-        secrets = "\n".join(self._referenced_values(pods)) if missing else ""
-        if missing := [value for value in missing if value not in secrets]:
-            raise Failure(f"No pod in {self.namespace} is given {', '.join(missing)}", expected=values)
+        with _if_permitted("Settings that are in no pod spec or ConfigMap are in a Secret"):
+            secrets = "\n".join(self._referenced_values(pods)) if missing else ""
+            if missing := [value for value in missing if value not in secrets]:
+                raise Failure(f"No pod in {self.namespace} is given {', '.join(missing)}", expected=values)
 
     def expect_by_reference(self, secrets: Mapping[str, str]) -> None:
         pods = self.wait_pods()
         for pod in pods:
             expect_no_leak(secrets, f"the spec of pod {pod['metadata']['name']}", pod)
         expect_no_leak(secrets, "a ConfigMap", self._items(f"{self._path}/configmaps"))
-        referenced = set(self._referenced_values(pods))
-        if missing := [name for name, value in secrets.items() if value not in referenced]:
-            raise Failure(f"No pod in {self.namespace} refers to a Secret with {' or '.join(missing)}")
+        with _if_permitted("The Secrets that the pods refer to hold the right values"):
+            referenced = set(self._referenced_values(pods))
+            if missing := [name for name, value in secrets.items() if value not in referenced]:
+                raise Failure(f"No pod in {self.namespace} refers to a Secret with {' or '.join(missing)}")
 
     def logs(self) -> Iterator[tuple[str, str]]:
         """Of every container that has started, each with its name."""
@@ -127,6 +127,17 @@ class Footprint:
                         f"{name}/{container['name']}",
                         self._view.text(f"{self._path}/pods/{name}/log", **query),
                     )
+
+    def _wait(self, part: str, read: Callable[[], str], wanted: str) -> None:
+        name, live = f"{part} {record(part, getattr(self, part))}", wanted == "present"
+        poll(
+            f"{name} to be {wanted}",
+            lambda: record(f"{part}_while_live" if live else f"{part}_after_delete", read()),
+            lambda state: state == wanted,
+            self._target.deadline("finetune.mirror" if live else "finetune.delete"),
+            describe=lambda state: f"it is {state}, with {self.describe_pods()}",
+        )
+        note(f"{name} is {wanted}", part, "begin" if live else "end")
 
     def _referenced_values(self, pods: list[Object]) -> Iterator[str]:
         for pod in pods:

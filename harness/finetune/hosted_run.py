@@ -83,7 +83,7 @@ class HostedRun:
         """Until there is evidence of a crash, a status of RUNNING may simply be true."""
 
         def evidence() -> str | None:
-            if (run := self.read()).status in TERMINAL and run.status != "COMPLETED":
+            if (run := self.read()).status == "FAILED":
                 return str(run)
             if self.footprint:
                 return self.footprint.crash()
@@ -91,7 +91,14 @@ class HostedRun:
 
         self.wait_started()
         with assumed("this config crashes its workload; if not, name one that does in finetune.crash_config"):
-            seen = poll(f"run {self.id} to crash", evidence, bool, self._deadline("finetune.finish"))
+            seen = poll(
+                f"run {self.id} to crash",
+                evidence,
+                bool,
+                self._deadline("finetune.finish"),
+                hopeless=lambda _: f"it is {self.statuses[-1]}" if self.statuses[-1] in TERMINAL else None,
+                describe=lambda _: f"it is {self.statuses[-1]}",
+            )
         note(f"crashed: {seen}", f"run {self.id}", "end")
 
     def expect_only_forward(self) -> None:

@@ -45,5 +45,5 @@ def report(
         typer.echo(one_line(line))
     typer.echo(f"Report: {folder / 'report.html'}")
     # One shard with --out is a merge that lacks the others, as when a glob matched only one.
-    if not in_place and (len(parts) > 1 or first.report.shard):
+    if not in_place and (len(parts) > 1 or result.missing_shards or first.report.shard):
         raise typer.Exit(result.exit_code)

@@ -54,7 +54,7 @@ def as_text(runs: list[Report], found: Comparison, trend: list[CaseTrend], *, dr
     old, new = runs[-2:]
     lines = [
         one_line(
-            f"{name}: run {run.run_id} on {run.target.name}, {run.started:%Y-%m-%d %H:%M}. {headline(run)}"
+            f"{name}: run {run.run_id} on {run.target.name}, {run.started:%Y-%m-%d %H:%M %Z}. {headline(run)}"
         )
         for name, run in (("Old", old), ("New", new))
     ]

@@ -125,7 +125,7 @@ def _is_whole(report: Report) -> bool:
 def _warnings(old: Report, new: Report) -> Iterator[str]:
     if (old.target.name, old.target.lab) != (new.target.name, new.target.lab):
         yield f"The runs tested different targets: {old.target.name} and {new.target.name}."
-    if old.started.timestamp() > new.started.timestamp():
+    if old.started > new.started:
         yield "The old run started after the new one. Are they in the right order?"
     for name, report in (("old", old), ("new", new)):
         if not _is_whole(report):

@@ -32,9 +32,15 @@ def notices(report: Report) -> Iterator[str]:
     if report.target.lab:
         yield LAB_NOTICE
     if report.target.stand_ins:
-        yield f"Stand-ins took the place of: {', '.join(report.target.stand_ins)}."
+        yield f"Stand-ins took the place of: {', '.join(sorted(report.target.stand_ins))}."
     if report.shard:
         yield f"This is shard {report.shard} of a run, and judges only its own cases."
+
+
+def versions(report: Report) -> dict[str, str]:
+    """A stand-in answers with its vendor's name, which alone would mislead."""
+    target = report.target
+    return {name: text + " (stand-in)" * (name in target.stand_ins) for name, text in target.versions.items()}
 
 
 def gaps(report: Report) -> Iterator[Gap]:
@@ -93,6 +99,6 @@ def environment(report: Report) -> dict[str, str]:
         "stand-in": target.stand_ins,
         "profile": profiles,
         "server": target.identity,
-        "version": target.versions,
+        "version": versions(report),
     }
     return found | {f"{group}.{key}": text for group, items in groups.items() for key, text in items.items()}

@@ -109,7 +109,7 @@ def merge_reports(parts: Sequence[Part]) -> Report:
     parts = sorted(parts, key=lambda part: case_order(part.report.shard or ""))
     reports = [part.report for part in parts]
     missing = _missing_shards(parts)
-    first = min(reports, key=lambda report: report.started.timestamp())
+    first = min(reports, key=lambda report: report.started)
     end = max(report.started.timestamp() + report.seconds for report in reports)
     found = [capability for report in reports for capability in report.capabilities]
     capabilities = {capability.name: capability for capability in found}

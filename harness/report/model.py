@@ -1,9 +1,9 @@
 """`report.json`: everything that is known about a run. Every view is drawn from this alone."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from harness.core.capabilities import Capability
 from harness.core.results import CaseResult, Record
@@ -68,3 +68,11 @@ class Report(Record):
     leftovers: list[LeftBehind] = []
     kept: list[LeftBehind] = Field([], description="Left on purpose, by --keep")
     warnings: list[str] = []
+
+    @field_validator("started")
+    @classmethod
+    def _in_utc(cls, moment: datetime) -> datetime:
+        try:
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except OverflowError:
+            raise ValueError("the time is out of range") from None

@@ -57,6 +57,7 @@ def render_page(report: Report, folder: Path) -> str:
         headline=outcome.headline(report),
         counts=Counter(case.verdict for case in report.cases),
         notices=list(facts.notices(report)),
+        versions=facts.versions(report),
         gaps=list(facts.gaps(report)),
         named=outcome.named,
         checklist=CHECKLIST,

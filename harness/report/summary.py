@@ -54,7 +54,9 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from _table("Cases", ("Case", "Verdict", "Title", "Time"), cases)
     yield from _table("Stand-ins", ("Part", "What ran in its place"), target.stand_ins.items())
     yield from _table(
-        "Platform", ("Part", "Version or address"), [*target.identity.items(), *target.versions.items()]
+        "Platform",
+        ("Part", "Version or address"),
+        [*target.identity.items(), *facts.versions(report).items()],
     )
     yield from _table("Notes", ("Note",), ((note,) for note in target.notes))
 

@@ -35,7 +35,7 @@ def load_history(folder: Path) -> History:
         problem = "is one run" if folder.exists() else "does not exist"
         raise UsageError(f"{folder}: {problem}. Give two runs, or one folder that holds runs.")
     files = {os.path.realpath(file): file for file in sorted(folder.glob(f"*/{REPORT_FILE}"))}
-    loaded = sorted(map(load_report, files.values()), key=lambda run: run.started.timestamp())
+    loaded = sorted(map(load_report, files.values()), key=lambda run: run.started)
     merged = {run_id for run in loaded for run_id in run.merged_from}
     runs = list({run.run_id: run for run in loaded if run.merged_from or run.run_id not in merged}.values())
 

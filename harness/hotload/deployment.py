@@ -17,6 +17,7 @@ from harness.hotload.service import DeploymentState, Load, Phase, Replica, Servi
 from harness.hotload.weights import Weights
 
 BUSY = "already in progress"
+_OUR_MISTAKES = (400, 401, 403, 422)  # the token, or a prompt that the model cannot take
 
 
 class Deployment:
@@ -61,7 +62,7 @@ class Deployment:
 
     def wait_answering(self) -> Answer:
         def refusal_is_final(outcome: Answer | ApiError) -> None:
-            if isinstance(outcome, ApiError) and outcome.status in (400, 401, 403, 422):
+            if isinstance(outcome, ApiError) and outcome.status in _OUR_MISTAKES:
                 raise outcome
 
         outcome = poll(
@@ -164,7 +165,7 @@ class Deployment:
         try:
             return for_each(among or self.new_conversations(), lambda one: endpoint.ask(one, retry=retry))
         except Refused as refusal:
-            if not retry or refusal.code == "credentials" or refusal.kind is Code.RESOURCE_EXHAUSTED:
+            if not retry or refusal.status in (*_OUR_MISTAKES, 429):
                 raise
             raise Failure(f"The endpoint does not answer. {refusal}", observed=refusal.words) from None
 

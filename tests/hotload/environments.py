@@ -8,12 +8,13 @@ def vendor_python():
     requirements = ["cwtrain==1.0.2"]
 
     def make(prefix):
-        run([conda_env("python312", ["python=3.12"], print) / "bin" / "python", "-m", "venv", prefix])
+        run([conda_env("python", ["python==3.12.12"], print) / "bin" / "python", "-m", "venv", prefix])
         run([prefix / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check", *requirements])
 
     return cached("cwtrain", requirements, make, print) / "bin" / "python"
 
 
 def transformers_python():
-    specs = ["python=3.12", "pytorch-cpu", "transformers>=5,<6"]
-    return conda_env("transformers", specs, print) / "bin" / "python"
+    # The recipe of the lab's torch image, so that one install serves both.
+    specs = ["python==3.12.12", "pytorch-cpu", "transformers", "accelerate"]
+    return conda_env("torch", specs, print) / "bin" / "python"

@@ -203,7 +203,8 @@ class CoreWeave(Service):
 
     def _pages(self, path: str, field: str, size: int | None, **params: Any) -> list[Any]:
         params["maxPageSize"] = size or _LARGEST_PAGE
-        items, tokens = [], set()
+        items: list[Any] = []
+        tokens: set[str] = set()
         while True:
             page = self._object(path, **params)
             items += page.get(field) or []

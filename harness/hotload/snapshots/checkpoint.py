@@ -95,7 +95,7 @@ def require_same_layout(old: Checkpoint, new: Checkpoint) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        data = json.loads(read_text(path, _LARGEST_JSON))
+        data = json.loads(read_text(path, min(_LARGEST_JSON, path.stat().st_size)))
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}:{error.lineno}: is not valid JSON: {error.msg}. Copy it again.") from None
     except (ValueError, RecursionError):

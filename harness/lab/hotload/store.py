@@ -71,7 +71,7 @@ class Store:
         checksums: dict[str, str] = {}
         for shard in set(index["weight_map"].values()):
             content = self._read(bucket, folder, shard)
-            held[shard] = dict(safetensors.deserialize(content))
+            held[shard] = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
             (length,) = struct.unpack_from("<Q", content)
             checksums |= json.loads(content[8 : 8 + length]).get("__metadata__", {})
         return {name: held[shard][name] for name, shard in index["weight_map"].items()}, checksums

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
@@ -42,13 +43,14 @@ def protect(secret: str) -> str:
 
 
 def redact(text: str) -> str:
-    return _pattern.sub(MASK, text) if _pattern else text
+    """The text without secrets, and without lone surrogates, which no output can encode."""
+    return (_pattern.sub(MASK, text) if _pattern else text).encode(errors="backslashreplace").decode()
 
 
 def redact_all(value: T) -> T:
     """A copy of JSON-like data with every string redacted, keys included."""
     cleaned: Any = value
-    if isinstance(value, str):
+    if isinstance(value, str) and not isinstance(value, Enum):
         cleaned = redact(value)
     elif isinstance(value, dict):
         cleaned = {redact_all(key): redact_all(item) for key, item in value.items()}

@@ -5,6 +5,7 @@ A process runs one case at a time, so `step`, `record` and the rest find it with
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -12,6 +13,7 @@ from typing import Literal, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.results import Event, Metric, NotChecked, Step
+from harness.core.secrets import redact
 
 M = TypeVar("M", bound=Metric)
 EventKind = Literal["mark", "begin", "end", "checkpoint", "gap"]
@@ -41,7 +43,7 @@ class Timeline:
         return round(time.monotonic() - self._start, 3)
 
     def note(self, text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
-        self.events.append(Event(at=self.now(), lane=lane, text=text, kind=kind))
+        self.events.append(Event(at=self.now(), lane=lane, text=redact(text), kind=kind))
 
 
 _active: Timeline | None = None
@@ -61,6 +63,7 @@ def activate(timeline: Timeline | None) -> None:
 def step(name: str, metric: str | None = None) -> Iterator[None]:
     """One claim of the case, named so that it reads true when it holds. `metric` records its seconds."""
     timeline = current()
+    name = redact(name)
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
     outer, timeline.step_name = timeline.step_name, name
@@ -83,7 +86,8 @@ def step(name: str, metric: str | None = None) -> Iterator[None]:
 
 def record(name: str, value: M) -> M:
     """Put a figure or a fact in the report, and hand it back."""
-    current().metrics[name] = value
+    # JSON has no NaN or infinity.
+    current().metrics[name] = str(value) if isinstance(value, float) and not math.isfinite(value) else value
     return value
 
 
@@ -97,7 +101,8 @@ def attach(name: str, text: str) -> None:
 
 def not_checked(check: str, reason: str) -> None:
     """Say that a check was left out, and what access would allow it."""
-    current().not_checked.append(NotChecked(check=check, reason=reason))
+    if (entry := NotChecked(check=check, reason=reason)) not in current().not_checked:
+        current().not_checked.append(entry)
 
 
 def expect(what: str, observed: object, expected: object) -> None:

@@ -125,7 +125,7 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     result.seconds, result.steps, result.events = timeline.now(), timeline.steps, list(timeline.events)
     result.metrics, result.not_checked = timeline.metrics, timeline.not_checked
     _apply_waivers(case.target, result)
-    return CaseResult.model_validate(redact_all(result.model_dump(mode="json")))
+    return CaseResult.model_validate(redact_all(result.model_dump()))
 
 
 def _apply_waivers(target: Target, result: CaseResult) -> None:

@@ -102,7 +102,8 @@ class ClusterDriver(Driver):
         if obj["kind"] == "ConfigMap" and dig(obj, "data", "claim"):
             from harness.kube.folders import clear_folder
 
-            clear_folder(self.client, self.target, obj)
+            facts = {"openshift": "security.openshift.io" in discovery.discover(self.client)}
+            clear_folder(self.client, self.target, {self.name: facts}, obj)
 
     def find(self) -> list[Found]:
         found = []

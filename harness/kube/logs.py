@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +14,7 @@ HEAD_BYTES = 256 * 1024
 TAIL_BYTES = 768 * 1024
 _EVENT = b"MLCONFORM "
 _LONGEST_EVENT = 64 * 1024
-_MOST_EVENTS = 2000
+_MOST_EVENTS = 20_000
 
 
 class Excerpt:
@@ -50,10 +51,16 @@ class Excerpt:
 
 class PodLog(Follower):
     def __init__(
-        self, client: KubeClient, changed: threading.Condition, pod_path: str, container: str
+        self,
+        client: KubeClient,
+        changed: threading.Condition,
+        pod_path: str,
+        container: str,
+        on_event: Callable[[dict[str, Any]], None],
     ) -> None:
         super().__init__(client, changed)
         self.excerpt = Excerpt()
+        self._on_event = on_event
         self.ended = False
         self.lost: str | None = None  # why the end of the log may be missing
         self.container_ended = False
@@ -72,7 +79,10 @@ class PodLog(Follower):
                 # A stream also ends cleanly when a server restarts, so only one begun after the end is final.
                 if final and not self.lost:
                     return
-                self._closed.wait(0.1)
+                with self._changed:
+                    self._changed.wait_for(
+                        lambda: self.container_ended and not self.lost, 0.1 if self.lost else 1
+                    )
         except Inconclusive as error:
             if not (isinstance(error, KubeError) and error.status in (400, 404) and self.excerpt.size):
                 self.lost = str(error)
@@ -86,5 +96,8 @@ class PodLog(Follower):
         for chunk in self._chunks(self._path, 30, follow="true", container=self._container):
             fresh, skip = chunk[skip:], max(0, skip - len(chunk))
             with self._changed:
+                known = len(self.excerpt.events)
                 self.excerpt.add(fresh)
+                for event in self.excerpt.events[known:]:
+                    self._on_event(event)
                 self._changed.notify_all()

@@ -53,7 +53,9 @@ class Observer:
             if found := check():
                 return found
             if cause := hopeless():
-                raise Failure(f"Gave up waiting for {what}: {cause}", expected=what, observed=cause)
+                raise self.unless_gap(
+                    Failure(f"Gave up waiting for {what}: {cause}", expected=what, observed=cause)
+                )
             return None
 
         if found := self._until(what, settled, deadline.seconds):

@@ -13,6 +13,7 @@ from harness.kube.facts import Facts
 from harness.kube.kinds import CASE_LABEL, EXPIRES_LABEL, KINDS, RUN_LABEL, Routes
 from harness.kube.objects import Object, label, name_of
 from harness.kube.observer import Unanswered
+from harness.kube.rehearsal import unknown
 from harness.kube.render import render
 
 # Admission reads from caches, which learn of what was just created a moment later.
@@ -53,6 +54,7 @@ class Site:
         self.namespace = self.settings.namespace or self.run_name
         self.rehearsal = rehearsal
         self.holder = holder
+        self.last_sent: bytes = b"" if rehearsal is None else unknown()
         self.lifetime = run.target.deadline("expiry").seconds
         self.labels = {
             "app.kubernetes.io/managed-by": "mlconform",
@@ -95,27 +97,28 @@ class Site:
         collection = self.collection_of(manifest)
         path = f"{collection}/{name_of(manifest)}"
         self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+        try:
+            return self._post(collection, manifest, patient)
+        except KubeError as error:
+            # A retry after a lost reply meets the object that the first try made.
+            twin = self.client.get(path) if error.status == 409 else None
+            if twin and label(twin, RUN_LABEL) == self.run.id:
+                return twin
+            raise
+
+    def dry_run(self, manifest: Object, *, patient: bool = False) -> Object:
+        return self._post(self.collection_of(manifest), manifest, patient, dryRun="All")
+
+    def _post(self, collection: str, manifest: Object, patient: bool, **query: str) -> Object:
         patience = time.monotonic() + _CACHE_LAG_SECONDS * self.run.target.timeouts.scale * patient
+        self.last_sent = wire_form(manifest)
         while True:
             try:
-                return self.client.send("POST", collection, wire_form(manifest), fieldValidation="Strict")
+                return self.client.send("POST", collection, self.last_sent, fieldValidation="Strict", **query)
             except KubeError as error:
-                # A retry after a lost reply meets the object that the first try made.
-                twin = self.client.get(path) if error.status == 409 else None
-                if twin and label(twin, RUN_LABEL) == self.run.id:
-                    return twin
                 if time.monotonic() > patience or not any(sign in error.words for sign in _CACHE_LAG):
                     raise refusal(manifest, error) from None
             time.sleep(0.05)
-
-    def dry_run(self, manifest: Object) -> Object:
-        try:
-            collection = self.collection_of(manifest)
-            return self.client.send(
-                "POST", collection, wire_form(manifest), fieldValidation="Strict", dryRun="All"
-            )
-        except KubeError as error:
-            raise refusal(manifest, error) from None
 
 
 def refusal(manifest: Object, error: KubeError) -> Exception:

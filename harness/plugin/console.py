@@ -1,6 +1,5 @@
 """What a run shows while it goes: a live view on a terminal, plain lines anywhere else."""
 
-import re
 import threading
 import time
 from contextlib import suppress
@@ -11,14 +10,14 @@ from typing import Any, TextIO
 from harness.core.results import CaseResult, Verdict
 from harness.core.secrets import redact
 from harness.plugin.progress import Reader
+from harness.report.text import printable
 
 _COLOURS = {"pass": "green", "fail": "red", "skip": "yellow", "error": "magenta", "known": "cyan"}
-# A pod's log may hold escape codes, which must not drive the user's terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redact(text))
+def _shown(text: str) -> str:
+    """A pod's log may hold escape codes, which must not drive the user's terminal."""
+    return printable(redact(text))
 
 
 @dataclass
@@ -44,10 +43,10 @@ class Console:
     def say(self, line: str, style: str = "") -> None:
         with self._lock:
             if self._live:
-                self._live.console.out(printable(line), style=style, highlight=False)
+                self._live.console.out(_shown(line), style=style, highlight=False)
             elif self._stream:
                 with suppress(OSError):  # a closed pipe must not stop the teardown
-                    print(printable(line), file=self._stream, flush=True)
+                    print(_shown(line), file=self._stream, flush=True)
 
     def follow(self, progress: Path) -> None:
         self._reader = Reader(progress)
@@ -111,8 +110,8 @@ class Console:
         picture = Text(no_wrap=True, overflow="ellipsis")
         for case in self.running.values():
             picture.append(f"{time.monotonic() - case.since:4.0f}s ", "dim").append(f"{case.id}  ", "bold")
-            picture.append(printable(case.step) + "\n")
-            picture.append(f"      waiting for {printable(case.wait)}\n" if case.wait else "\n", "dim")
+            picture.append(_shown(case.step) + "\n")
+            picture.append(f"      waiting for {_shown(case.wait)}\n" if case.wait else "\n", "dim")
         return picture
 
 

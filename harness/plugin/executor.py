@@ -122,6 +122,9 @@ class Executor:
         finally:
             things = self.run.ledger.outstanding(case.tag)
             kept = spare(things) if self._keep else []
+            case.timeline.guard = lambda: (
+                None
+            )  # the spending cap must not stop the removal that ends the spending
             case.timeline.on_wait("its things to be removed")
             with case.stack:
                 # What will not go now stays in the ledger; the parent tries again and reports it.

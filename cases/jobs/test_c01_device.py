@@ -1,0 +1,29 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Pods, Program
+
+
+@case(
+    "C1",
+    title="A pod computes on the accelerator that it asks for",
+    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE],
+    creates=["ConfigMap", "Pod"],
+    accelerators=1,
+    seconds=6,
+)
+def test_device(pods: Pods) -> None:
+    """A pod that asks for an accelerator gets one and computes on it; a pod that asks for none sees none."""
+    numbers = list(range(1, 33))
+
+    with step("A pod that asks for an accelerator sees one"):
+        pod = pods.start("with", Program("cuda", [str(n) for n in numbers]), accelerator=True)
+        seen = pod.wait_event("devices", "the pod to count its devices")
+        expect(f"The number of devices ({seen.why})", seen.count, 1)
+
+    with step("It computes on the device"):
+        computed = pod.wait_event("computed", "the kernel's result")
+        record("device", computed.device)
+        expect("The kernel's result", computed.squares, [n * n for n in numbers])
+
+    with step("A pod on the same node that asks for none sees none"):
+        other = pods.start("without", Program("cuda", node=pod.node))
+        expect("The number of devices", other.wait_event("devices", "the pod to count its devices").count, 0)

@@ -1,0 +1,26 @@
+from harness.core import Need, case, record, step
+from harness.kube import Trainer
+
+
+@case(
+    "C3",
+    title="The ranks of a multi-node TrainJob find each other",
+    needs=[Need.PODS, Need.TRAINER],
+    creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
+    seconds=6,
+)
+def test_rendezvous(trainer: Trainer) -> None:
+    """Two ranks meet by the rendezvous settings that Trainer injects, and agree on a sum of random numbers."""
+    with step("Both ranks start"):
+        job, transport = trainer.submit_ranks(nodes=2)
+        record("transport", transport)
+        pods = sorted(job.wait_all_running(2), key=lambda pod: pod.name, reverse=True)
+        record("nodes", ", ".join(str(pod.node) for pod in pods))
+
+    with step("They find each other", metric="time_to_meet"):
+        ranks = [pod.wait_event("summed", "the ranks to meet", "rendezvous") for pod in pods]
+
+    with step("They agree on the sum"):
+        assert sorted((rank.rank, rank.world) for rank in ranks) == [(0, 2), (1, 2)]
+        total = sum(rank.number for rank in ranks)
+        assert [rank.total for rank in ranks] == [total, total]

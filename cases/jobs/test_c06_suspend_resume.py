@@ -1,0 +1,35 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Recipe, SharedVolume, Trainer
+
+
+@case(
+    "C6",
+    title="A suspended TrainJob stops, and resumes from its checkpoint",
+    needs=[Need.PODS, Need.TRAINER, Need.RWX_STORAGE],
+    creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "TrainingRuntime", "TrainJob"],
+    seconds=14,
+)
+def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
+    """Suspend takes the pods away; resume continues where the checkpoint is."""
+    recipe = Recipe(checkpoints=volume)
+
+    with step("Training saves a checkpoint"):
+        volume.open()
+        job = trainer.submit(recipe)
+        first = job.wait_running()
+        volume.wait_checkpoint(first)
+
+    with step("Suspend stops its pods", metric="time_to_suspend"):
+        job.set_suspended(True)
+        first.wait_stopped()
+        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
+        job.holds_no_pod()
+
+    with step("Resume continues from the checkpoint", metric="time_to_resume"):
+        job.set_suspended(False)
+        second = job.wait_running(replacing=first)
+        expect("The step that it resumed from", record("resume_step", second.wait_resumed().step), saved)
+
+    with step("Training ends as if it had never stopped"):
+        result = job.finish(second)
+        expect("The weights' digest", result.digest, recipe.uninterrupted_digest(result.step))

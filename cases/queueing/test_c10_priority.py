@@ -1,0 +1,40 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Program, Queues, Trainer
+
+
+@case(
+    "C10",
+    title="Higher priority preempts within a queue",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=1,
+    seconds=12,
+)
+def test_priority(queues: Queues, trainer: Trainer) -> None:
+    """In a full queue, equal priority waits and higher priority takes the quota."""
+    with step("Low-priority training fills the queue"):
+        queue = queues.make("team", accelerators=1, within="LowerPriority")
+        job = trainer.submit(Program(), queue=queue, priority=10, accelerator=True)
+        pod = job.wait_running()
+
+    with step("Equal priority does not preempt"):
+        peer = queue.occupy("peer", priority=10)
+        peer.wait_held_back()
+        assert not job.happened("Preempted"), job.describe()
+
+    with step("Higher priority preempts", metric="time_to_evict"):
+        preemptor = queue.occupy(priority=1000)
+        expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InClusterQueue")
+        pod.wait_gone()
+
+    with step("The preemptor runs", metric="time_to_start_preemptor"):
+        preemptor.wait_running()

@@ -1,0 +1,26 @@
+from harness.core import Need, case, record, step
+from harness.kube import Queues
+
+
+@case(
+    "C11",
+    title="Borrowing stops at the limit",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.ACCELERATOR],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job"],
+    accelerators=2,
+    seconds=10,
+)
+def test_borrowing_limit(queues: Queues) -> None:
+    """While the cohort still has idle quota, a queue at its borrowingLimit gets no more of it."""
+    with step("A queue borrows up to its limit"):
+        queues.make("lender", accelerators=2, cohort=True)
+        capped = queues.make("capped", accelerators=0, cohort=True, borrow=1)
+        closed = queues.make("closed", accelerators=0, cohort=True, borrow=0)
+        capped.occupy("first").wait_running()
+        capped.wait_using(1, borrowed=1)
+
+    with step("It borrows no further"):
+        record("held_back_because", capped.occupy("second").wait_held_back())
+
+    with step("A queue with limit 0 never borrows"):
+        closed.occupy("third").wait_held_back()

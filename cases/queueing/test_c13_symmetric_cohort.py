@@ -1,0 +1,35 @@
+from harness.core import Need, case, expect, step
+from harness.kube import Queues
+
+
+@case(
+    "C13",
+    title="Each tenant bursts into idle quota and gets its floor back",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.ACCELERATOR],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job"],
+    accelerators=2,
+    seconds=16,
+)
+def test_symmetric_cohort(queues: Queues) -> None:
+    """Two equal tenants take turns: one uses both shares, and the other reclaims its own."""
+    with step("Two tenants own one accelerator each"):
+        tenants = {name: queues.make(name, accelerators=1, cohort=True, reclaim="Any") for name in "ab"}
+
+    for one, other in (("a", "b"), ("b", "a")):
+        with step(f"Tenant {one} bursts into idle quota"):
+            floor = tenants[one].occupy(f"{one}-floor", priority=20)
+            burst = tenants[one].occupy(f"{one}-burst", priority=10)
+            floor.wait_running()
+            burst.wait_running()
+            tenants[one].wait_using(2, borrowed=1)
+
+        with step(f"Tenant {other} gets its floor back", metric=f"time_to_reclaim_{other}"):
+            claimant = tenants[other].occupy(f"{other}-claim", priority=10)
+            expect("The reason", burst.wait_preempted().reason, "InCohortReclamation")
+            claimant.wait_running()
+            assert not floor.happened("Preempted"), f"Tenant {one} lost its own floor too"
+
+        for job in (burst, floor, claimant):
+            job.release()
+        for queue in tenants.values():
+            queue.wait_empty()

@@ -1,0 +1,64 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Queues, Recipe, Serving, SharedVolume, Trainer
+
+
+@case(
+    "C14",
+    title="An InferenceService reclaims quota from training",
+    needs=[
+        Need.PODS,
+        Need.KUEUE,
+        Need.OWN_QUEUES,
+        Need.TRAINER,
+        Need.ACCELERATOR,
+        Need.RWX_STORAGE,
+        Need.KSERVE,
+    ],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "PersistentVolumeClaim",
+        "Pod",
+        "ConfigMap",
+        "TrainingRuntime",
+        "TrainJob",
+        "InferenceService",
+    ],
+    accelerators=1,
+    seconds=18,
+)
+def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume, serving: Serving) -> None:
+    """A predictor takes the accelerator that training borrowed, answers, and gives it back when deleted."""
+    recipe = Recipe(checkpoints=volume)
+
+    with step("Training saves a checkpoint on borrowed quota"):
+        inference, training = queues.owner_and_borrower(accelerators=1)
+        volume.open()
+        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
+        first = job.wait_running()
+        volume.wait_checkpoint(first)
+
+    with step("The predictor's pod goes through Kueue"):
+        model = serving.publish(volume, "model")
+        service = serving.deploy(volume, model, queue=inference, priority=1000)
+        service.wait_queued()
+
+    with step("It reclaims the quota", metric="time_to_evict"):
+        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
+        first.wait_stopped()
+        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
+
+    with step("It answers", metric="time_to_serve"):
+        service.wait_ready()
+        service.wait_serving(model)
+        inference.wait_using(1)
+
+    with step("Deleting it returns all of its quota"):
+        service.delete()
+        inference.wait_empty()
+
+    with step("Training resumes from its checkpoint", metric="time_to_resume"):
+        second = job.wait_running(replacing=first)
+        expect("The step that it resumed from", record("resume_step", second.wait_resumed().step), saved)

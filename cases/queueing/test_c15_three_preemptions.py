@@ -1,0 +1,76 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Pods, Program, Queues, Recipe, SharedVolume, Trainer
+from harness.kube.pod import Pod
+
+
+@case(
+    "C15",
+    title="Training survives three preemptions, a torn save and a move",
+    needs=[
+        Need.PODS,
+        Need.KUEUE,
+        Need.OWN_QUEUES,
+        Need.TRAINER,
+        Need.ACCELERATOR,
+        Need.RWX_STORAGE,
+        Need.TWO_NODES,
+    ],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "PersistentVolumeClaim",
+        "Pod",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=1,
+    seconds=28,
+)
+def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolume, pods: Pods) -> None:
+    """One preemption is plain, one lands in the middle of a save, and one resumes on another node."""
+    recipe, keep_off = Recipe(checkpoints=volume), {"mlconform.dev/keep-off": volume.folder}
+
+    def preempt_and_resume(pod: Pod, torn: int | None = None, move: bool = False) -> Pod:
+        preemptor = inference.occupy(priority=1000)
+        job.wait_preempted()
+        pod.wait_stopped()
+        saved = volume.newest_complete_checkpoint(pod)
+        if move:
+            pods.start("fence", Program(node=pod.node), labels=keep_off)
+        if torn:
+            volume.wait_torn(torn)
+        preemptor.wait_running()
+        preemptor.release()
+        successor = job.wait_running(replacing=pod)
+        expect("The step that it resumed from", successor.wait_resumed().step, saved)
+        return successor
+
+    with step("Training saves a checkpoint on borrowed quota"):
+        inference, training = queues.owner_and_borrower(accelerators=1)
+        volume.open()
+        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True, avoid=keep_off)
+        first = job.wait_running()
+        volume.wait_checkpoint(first)
+
+    with step("It resumes after a plain preemption"):
+        second = preempt_and_resume(first)
+
+    with step("It resumes from before a torn checkpoint"):
+        recipe.stall_next_save()
+        stalled = second.wait_event("stalled", "a save to be half done")
+        third = preempt_and_resume(second, torn=record("torn_step", stalled.step))
+
+    with step("It resumes on another node"):
+        fourth = preempt_and_resume(third, move=True)
+        assert fourth.node != third.node
+        record("nodes", ", ".join(str(pod.node) for pod in (first, second, third, fourth)))
+
+    with step("Training ends as if it had never stopped"):
+        result = job.finish(fourth)
+        expect(
+            "The weights' digest", record("digest", result.digest), recipe.uninterrupted_digest(result.step)
+        )

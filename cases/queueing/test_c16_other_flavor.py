@@ -1,0 +1,40 @@
+from harness.core import Need, case, record, step
+from harness.kube import Program, Queues, Trainer
+
+
+@case(
+    "C16",
+    title="A job re-admitted on another flavor runs there",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.TWO_POOLS],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=2,
+    seconds=10,
+)
+def test_other_flavor(queues: Queues, trainer: Trainer) -> None:
+    """Evicted from one pool of nodes and admitted on another, a job's new pod asks only for the new one."""
+    with step("Training runs on the first flavor"):
+        inference, training, (first_pool, second_pool) = queues.on_two_pools()
+        job = trainer.submit(Program(), queue=training, priority=10, accelerator=True)
+        first = job.wait_running()
+        assert first_pool.items() <= first.node_selector.items(), job.describe()
+
+    with step("It is evicted, and admitted on the second"):
+        inference.occupy(priority=1000)
+        job.wait_preempted()
+        second = job.wait_pods(replacing=first)[0]
+        selector = second.node_selector
+        record("node_selector", str(selector))
+        assert second_pool.items() <= selector.items(), job.describe()
+
+    with step("Its new pod runs on the second flavor"):
+        assert not first_pool.items() <= selector.items(), f"The pod keeps a stale node selector: {selector}"
+        record("nodes", f"{first.node}, then {job.wait_running(replacing=first).node}")

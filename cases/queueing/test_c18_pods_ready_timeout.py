@@ -1,0 +1,36 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Cluster, Program, Queues, Trainer
+
+
+@case(
+    "C18",
+    title="A job that cannot start gives its quota back",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.PODS_READY_TIMEOUT],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=1,
+    seconds=55,
+)
+def test_pods_ready_timeout(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
+    """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""
+    timeout = record("configured_timeout", cluster.facts.pods_ready_seconds or 0)
+
+    with step("A job that cannot start holds the quota"):
+        queue = queues.make("team", accelerators=1)
+        nowhere = Program(node_selector={"mlconform.dev/nowhere": "true"})
+        stuck = trainer.submit(nowhere, name="stuck", queue=queue, accelerator=True)
+        stuck.wait_pods()
+        waiting = queue.occupy("waiting")
+
+    with step("It is evicted when the timeout ends", metric="time_to_evict"):
+        expect("The reason", stuck.wait_evicted(extra_seconds=timeout).reason, "PodsReadyTimeout")
+
+    with step("The waiting job runs"):
+        waiting.wait_running()

@@ -1,0 +1,41 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Cluster, Program, Queues, Trainer
+
+
+@case(
+    "C19",
+    title="HAMi's three resources are all counted and reclaimed",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.HAMI],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=1,
+    seconds=10,
+)
+def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
+    """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""
+    with step("Training runs on borrowed quota"):
+        inference, training = queues.owner_and_borrower(
+            accelerators=1, unit=cluster.settings.accelerator.hami
+        )
+        job = trainer.submit(Program(), queue=training, priority=10, accelerator=True)
+        job.wait_running()
+
+    with step("All three resources are counted"):
+        record("counted", str(training.wait_using(1, borrowed=1)))
+
+    with step("All three are reclaimed", metric="time_to_evict"):
+        preemptor = inference.occupy(priority=1000)
+        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
+        training.wait_using(0)
+        inference.wait_using(1, borrowed=0)
+
+    with step("The preemptor runs"):
+        preemptor.wait_running()

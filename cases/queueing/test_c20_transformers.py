@@ -1,0 +1,64 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Cluster, Queues, Recipe, SharedVolume, Trainer
+
+
+@case(
+    "C20",
+    title="Preempted Hugging Face training resumes with its optimizer",
+    needs=[
+        Need.PODS,
+        Need.KUEUE,
+        Need.OWN_QUEUES,
+        Need.TRAINER,
+        Need.ACCELERATOR,
+        Need.RWX_STORAGE,
+        Need.TORCH,
+    ],
+    creates=[
+        "ResourceFlavor",
+        "ClusterQueue",
+        "LocalQueue",
+        "WorkloadPriorityClass",
+        "PersistentVolumeClaim",
+        "Pod",
+        "ConfigMap",
+        "Job",
+        "TrainingRuntime",
+        "TrainJob",
+    ],
+    accelerators=1,
+    seconds=45,
+)
+def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
+    """C12 with the `transformers` Trainer: weights, optimizer and scheduler all come back."""
+    recipe = Recipe(checkpoints=volume, save_every=10, transformers=True)
+
+    with step("Training saves a checkpoint on borrowed quota"):
+        inference, training = queues.owner_and_borrower(accelerators=1)
+        volume.open()
+        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
+        first = job.wait_running()
+        volume.wait_checkpoint(first)
+
+    with step("Inference reclaims its quota", metric="time_to_evict"):
+        preemptor = inference.occupy(priority=1000)
+        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
+        first.wait_gone()
+        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
+        preemptor.wait_running()
+
+    with step("A new pod restores the step, the optimizer and the scheduler", metric="time_to_resume"):
+        preemptor.release()
+        second = job.wait_running(replacing=first)
+        resumed = second.wait_resumed()
+        expect("The step that it resumed from", record("resume_step", resumed.step), saved)
+        expect("The optimizer's step", resumed.optimizer_step, saved)
+        expect("The scheduler's step", resumed.scheduler_step, saved)
+
+    with step("Training ends as if it had never stopped"):
+        assert record("steps_lost", first.wait_stopped().step - saved) <= recipe.save_every
+        result = job.finish(second)
+        # CUDA's kernels add in no fixed order, so only a CPU gives the same bits twice.
+        tolerance = 1e-4 if record("device", resumed.device) == "cuda" else 0
+        assert record("largest_difference", result.difference) <= tolerance
+        assert resumed.device == "cuda" or not cluster.case.has(Need.DEVICE), "torch did not use the device"

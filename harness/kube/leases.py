@@ -1,0 +1,32 @@
+"""Shares a run's accelerators among its workers, so that cases never starve one another."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness.core.waiting import waiting_for
+
+
+@contextmanager
+def lease(folder: Path, wanted: int, total: int) -> Iterator[None]:
+    """Hold `wanted` of `total` tokens. They are file locks, so a worker that dies gives its own back."""
+    with ExitStack() as held:
+        # One case collects at a time, or two could each hold half of what they need for ever.
+        with (
+            waiting_for("other cases of this run to free accelerators"),
+            FileLock(folder / "accelerators.lock"),
+        ):
+            free = [folder / f"accelerator-{number}.lock" for number in range(total)]
+            while True:
+                for token in list(free):
+                    with suppress(Timeout):
+                        if total - len(free) < wanted:
+                            held.enter_context(FileLock(token, blocking=False))
+                            free.remove(token)
+                if total - len(free) >= wanted:
+                    break
+                time.sleep(0.1)
+        yield

@@ -1,0 +1,148 @@
+"""One pod as the case's watch sees it, with its log, also after it has gone."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.target import Target
+from harness.kube.kinds import OWNER_LABEL
+from harness.kube.logs import Excerpt, PodLog
+from harness.kube.objects import Object, condition, dig, label, name_of, say_condition, uid_of
+from harness.kube.observer import Observer
+
+_CANNOT_START = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "CreateContainerConfigError",
+)
+_TAIL_LINES = 8
+
+
+class Pod:
+    def __init__(self, obj: Object, observer: Observer, target: Target) -> None:
+        self.obj = obj
+        self.name, self.uid, self.owner = name_of(obj), uid_of(obj), label(obj, OWNER_LABEL)
+        self.gone = False
+        self.log: PodLog | None = None
+        self._observer = observer
+        self._target = target
+
+    @property
+    def node(self) -> str:
+        return str(dig(self.obj, "spec", "nodeName", default=""))
+
+    @property
+    def node_selector(self) -> dict[str, str]:
+        return dict(dig(self.obj, "spec", "nodeSelector", default={}))
+
+    @property
+    def container(self) -> str:
+        """The payload's container, whatever sidecars admission has added."""
+        names = [container["name"] for container in self.obj["spec"]["containers"]]
+        return str(next((name for name in names if name in ("node", "kserve-container")), names[0]))
+
+    @property
+    def status(self) -> Object:
+        statuses = dig(self.obj, "status", "containerStatuses", default=[])
+        return next((status for status in statuses if status["name"] == self.container), {})
+
+    @property
+    def ending(self) -> Object | None:
+        """How its container last ended, if it has."""
+        found: Object | None = dig(self.status, "state", "terminated") or dig(
+            self.status, "lastState", "terminated"
+        )
+        return found
+
+    @property
+    def started(self) -> bool:
+        # A pod that is deleted before it starts also ends as terminated, with no container.
+        return bool(dig(self.status, "state", "running") or dig(self.ending, "containerID"))
+
+    @property
+    def leaving(self) -> bool:
+        return self.gone or "deletionTimestamp" in self.obj["metadata"]
+
+    @property
+    def starved(self) -> bool:
+        """The scheduler has no room for it now."""
+        message = dig(condition(self.obj, "PodScheduled", "False"), "message", default="")
+        return "Insufficient" in message or "Too many pods" in message
+
+    def check(self) -> None:
+        """Raises if the pod can never run, or if something other than Kueue or the case took it away."""
+        reason = dig(self.obj, "status", "reason", default="")
+        disruption = condition(self.obj, "DisruptionTarget")
+        if (
+            disruption
+            or reason in ("Evicted", "NodeLost", "UnexpectedAdmissionError")
+            or reason.startswith("OutOf")
+        ):
+            words = (
+                say_condition(disruption) if disruption else f"{reason}: {dig(self.obj, 'status', 'message')}"
+            )
+            raise Inconclusive(
+                f"Pod {self.name} was displaced by other work or lost its node: {words}", code="displaced"
+            )
+        for key in () if self.leaving else ("initContainerStatuses", "containerStatuses"):
+            for status in dig(self.obj, "status", key, default=[]):
+                waiting = dig(status, "state", "waiting", default={})
+                # The kubelet gives this when its own cache is slow, and then tries again.
+                if waiting.get("reason") in _CANNOT_START and "failed to sync" not in waiting.get(
+                    "message", ""
+                ):
+                    words = f"{waiting['reason']}: {waiting.get('message', '')}"
+                    raise Failure(
+                        f"Pod {self.name} cannot start: {words}", expected="it starts", observed=words
+                    )
+
+    def describe(self) -> str:
+        parts = [f"pod {self.name} is {'gone' if self.gone else dig(self.obj, 'status', 'phase')}"]
+        if unscheduled := condition(self.obj, "PodScheduled", "False"):
+            parts.append(say_condition(unscheduled))
+        if waiting := dig(self.status, "state", "waiting"):
+            parts.append(f"{waiting.get('reason')} {waiting.get('message', '')}".strip())
+        if self.ending:
+            parts.append(f"it exited with {self.ending['exitCode']} ({self.ending.get('reason')})")
+        lines = self.text().splitlines()[-_TAIL_LINES:]
+        return "; ".join(parts) + (
+            "; its log ends:\n" + "\n".join(line[:300] for line in lines) if lines else ""
+        )
+
+    def text(self) -> str:
+        return self.log.excerpt.text() if self.log else ""
+
+    def events(self, kind: str) -> list[SimpleNamespace]:
+        last_words = Excerpt()
+        last_words.add(dig(self.ending, "message", default="").encode())
+        printed = [*(self.log.excerpt.events if self.log else []), *last_words.events]
+        return [SimpleNamespace(**event) for event in printed if event.get("event") == kind]
+
+    def wait_event(self, kind: str, what: str, deadline: str = "payload") -> Any:
+        """The first event of a kind that the payload prints."""
+        return self.wait_in_log(what, lambda: next(iter(self.events(kind)), None), deadline)
+
+    def wait_in_log(self, what: str, check: Any, deadline: str = "payload") -> Any:
+        def ended() -> str | None:
+            if self.log and self.log.ended and self.log.lost:
+                raise Inconclusive(f"The log of pod {self.name} was lost: {self.log.lost}", code="watch_gap")
+            return self.describe() if (self.log.ended if self.log else self.gone) else None
+
+        return self._observer.wait(
+            what, check, self._target.deadline(f"cluster.{deadline}"), self.describe, ended
+        )
+
+    def wait_resumed(self) -> Any:
+        return self.wait_event("resumed", "the payload to say where it starts")
+
+    def wait_stopped(self) -> Any:
+        """What the payload said on SIGTERM, once the pod has gone."""
+        self.wait_gone()
+        return self.wait_event("stopped", "the payload to report SIGTERM")
+
+    def wait_gone(self) -> None:
+        self._observer.wait(
+            f"pod {self.name} to go", lambda: self.gone, self._target.deadline("cluster.evict"), self.describe
+        )

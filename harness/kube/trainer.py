@@ -1,0 +1,237 @@
+"""TrainJobs, each with a namespaced runtime of its own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.core.capabilities import Need
+from harness.core.errors import Failure
+from harness.kube import own_runtime
+from harness.kube.cluster import Cluster
+from harness.kube.kinds import OWNER_LABEL
+from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions
+from harness.kube.pod import Pod
+from harness.kube.pod_spec import Program, as_template, image_of
+from harness.kube.queues import Queue, Queues
+from harness.kube.recipes import Recipe
+from harness.kube.site import Rejected, wire_form
+from harness.kube.tenant import Tenant
+from harness.kube.volume import SharedVolume
+
+
+class TrainJob(Tenant):
+    def __init__(self, cluster: Cluster, obj: Object, *, queued: bool, recipe: Recipe | None) -> None:
+        cluster.watch_ours("TrainJob")
+        super().__init__(cluster, obj, queued=queued)
+        self._recipe = recipe
+
+    @property
+    def stored(self) -> Object:
+        return self.cluster.current("TrainJob", self.name) or self.obj
+
+    def describe(self) -> str:
+        return f"TrainJob: {say_conditions(self.stored)}; {super().describe()}"
+
+    def wait_ended(self) -> str:
+        """`Complete` or `Failed`."""
+
+        def ending() -> Object | None:
+            return condition(self.stored, "Complete") or condition(self.stored, "Failed")
+
+        found = self.cluster.observer.wait(
+            f"{self.title} to end", ending, self.cluster.deadline("payload"), self.describe
+        )
+        return str(found["type"])
+
+    def exit_codes(self) -> list[int]:
+        with self.cluster.observer.changed:
+            return [pod.ending["exitCode"] for pod in self.cluster.pods_of(self.name) if pod.ending]
+
+    def set_suspended(self, suspended: bool) -> None:
+        if self.queued:  # Kueue owns `spec.suspend` of a queued job, and would set it back
+            self.cluster.change(
+                "PATCH", "Workload", name_of(self.workload or self.obj), {"spec": {"active": not suspended}}
+            )
+        else:
+            self.cluster.change("PATCH", "TrainJob", self.name, {"spec": {"suspend": suspended}})
+
+    def holds_no_pod(self) -> None:
+        def pod() -> str | None:
+            return next((f"it has {pod.describe()}" for pod in self.pods()), None)
+
+        self.cluster.observer.holds(f"{self.title} has no pod", pod, self.cluster.deadline("quiet"))
+
+    def finish(self, pod: Pod) -> Any:
+        """Tell the training to end, and return what it then reports."""
+        assert self._recipe
+        self._recipe.checkpoints.agent.write("finish", "")
+        return pod.wait_event("finished", "training to finish")
+
+    def delete_and_wait(self) -> list[str]:
+        """Delete it and see its dependants go. Returns the kinds that were there before."""
+        cluster = self.cluster
+        jobsets = cluster.watch("JobSet", f"{OWNER_LABEL}={self.name}")
+
+        def there() -> list[str]:
+            pods = [pod for pod in cluster.pods_of(self.name) if not pod.gone]
+            kinds = {"TrainJob": cluster.current("TrainJob", self.name), "JobSet": jobsets.live, "Pod": pods}
+            return [kind for kind, found in (kinds | {"Workload": self.workload}).items() if found]
+
+        with cluster.observer.changed:
+            before = there()
+        self.release()
+        what, deadline = "the TrainJob and its dependants to go", cluster.deadline("evict")
+        cluster.observer.wait(
+            what, lambda: not there(), deadline, lambda: f"still there: {', '.join(there())}"
+        )
+        return before
+
+    def _failed(self) -> str | None:
+        failed = condition(self.stored, "Failed")
+        return f"{say_condition(failed)}; {self.describe()}" if failed else None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A TrainJob that is rendered and not yet submitted. Its runtime exists."""
+
+    cluster: Cluster
+    manifest: Object
+    queued: bool
+    recipe: Recipe | None = None
+
+    def preview(self) -> bytes:
+        """The body that would be sent, after the server has accepted it in a dry run."""
+        if self.cluster.rehearsal is None:
+            self.cluster.dry_run(self.manifest, patient=True)
+        return wire_form(self.manifest)
+
+    def exists(self) -> bool:
+        return self.cluster.client.get(self.cluster.path("TrainJob", name_of(self.manifest))) is not None
+
+    def submit(self) -> TrainJob:
+        return TrainJob(
+            self.cluster, self.cluster.create(self.manifest), queued=self.queued, recipe=self.recipe
+        )
+
+
+class Trainer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def submit(self, work: Recipe | Program, **options: Any) -> TrainJob:
+        """Takes the options of `draft`."""
+        return self.draft(work, **options).submit()
+
+    def draft(
+        self,
+        work: Recipe | Program,
+        *,
+        name: str = "training",
+        queue: Queue | None = None,
+        priority: int | None = None,
+        accelerator: bool = False,
+        nodes: int = 1,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        override: Object | None = None,
+        avoid: Mapping[str, str] | None = None,
+    ) -> Draft:
+        """`args`, `env` and `override` go in the TrainJob, and `work` in its runtime.
+        With `accelerator` each pod holds one, as the queue counts them."""
+        cluster, name = self._cluster, self._cluster.name(name)
+        queue = queue or Queues(cluster).if_required()
+        program = replace(work.program() if isinstance(work, Recipe) else work, avoid=avoid or {})
+        if accelerator:
+            program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
+        self._runtime(name, pod=as_template(cluster.pod_manifest(name, program)), rendezvous=nodes > 1)
+        values = {
+            "nodes": nodes,
+            "image": image_of(program, cluster.settings),
+            "args": list(args),
+            "env": env,
+        }
+        manifest = self._manifest(name, queue, priority, **values, override=override)
+        return Draft(cluster, manifest, queue is not None, work if isinstance(work, Recipe) else None)
+
+    def submit_ranks(self, nodes: int) -> tuple[TrainJob, str]:
+        """A job whose ranks make a sum: over NCCL given devices and a torch image, else over TCP."""
+        cluster = self._cluster
+        nccl = (
+            cluster.case.has(Need.DEVICE)
+            and cluster.case.has(Need.TORCH)
+            and cluster.facts.accelerators >= nodes
+        )
+        cluster.lease_accelerators(nodes if nccl else 0)
+        program = Program("ranks", ["nccl"] if nccl else [], torch=nccl)
+        return self.submit(program, nodes=nodes, accelerator=nccl), "nccl" if nccl else "tcp"
+
+    def wait_each_gets_a_pod(self, *jobs: TrainJob) -> None:
+        """One wait for all, so that a failure tells of each job and not only of the first."""
+
+        def stuck() -> str:
+            return " | ".join(
+                f"{job.title} is admitted, no pod; {job.describe()}" for job in jobs if not job.pods()
+            )
+
+        self._cluster.observer.wait(
+            "each job to get its pod", lambda: not stuck(), self._cluster.deadline("pod_created"), stuck
+        )
+
+    def refusal_without_runtime(self) -> str:
+        """The server's words on a TrainJob that names no existing runtime."""
+        cluster, name = self._cluster, self._cluster.name("orphan")
+        try:
+            cluster.create(self._manifest(name, None, None), patient=False)
+        except Rejected as rejected:
+            return str(rejected.observed)
+        if cluster.rehearsal is not None:
+            return ""
+        raise Failure(
+            f"TrainJob {name} was accepted, though its runtime does not exist", expected="a refusal"
+        )
+
+    def own_accelerators(self) -> dict[str, str]:
+        own = self._cluster.settings.own_runtime
+        assert own
+        return own_runtime.accelerators_of(self._cluster, own_runtime.read_spec(self._cluster, own), own)
+
+    def submit_own(self, volume: SharedVolume, queue: Queue, priority: int) -> TrainJob:
+        """The user's own runtime, with the volume over its checkpoint folder."""
+        cluster, own, name = self._cluster, self._cluster.settings.own_runtime, self._cluster.name("training")
+        assert own
+        volume.checkpoint_pattern = own.checkpoint_pattern
+        self._runtime(
+            name, copy_of=own_runtime.safe_copy(cluster, own_runtime.read_spec(cluster, own), own, name)
+        )
+        mount = {"name": "mlconform", "mountPath": own.checkpoint_dir, "subPath": volume.folder}
+        override = {
+            "volumes": [{"name": "mlconform", "persistentVolumeClaim": {"claimName": volume.claim}}],
+            "containers": [{"name": "node", "volumeMounts": [mount]}],
+        }
+        return Draft(cluster, self._manifest(name, queue, priority, override=override), queued=True).submit()
+
+    def wait_own_resumed(self, pod: Pod) -> int:
+        """The step that the user's runtime says it resumed from."""
+        own = self._cluster.settings.own_runtime
+        assert own
+        found = pod.wait_in_log(
+            f"a log line that matches {own.resumed_pattern}",
+            lambda: re.search(own.resumed_pattern, pod.text()),
+        )
+        return int(found[1])
+
+    def _runtime(self, name: str, **values: Any) -> None:
+        given = {"copy_of": None} | values
+        self._cluster.create(
+            self._cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, **given)
+        )
+
+    def _manifest(self, name: str, queue: Queue | None, priority: int | None, **values: Any) -> Object:
+        given = {"nodes": 1, "image": None, "args": None, "env": None, "override": None} | values
+        labels = queue.labels(priority) if queue else {}
+        field = self._cluster.facts.override_field
+        return self._cluster.render(
+            "train-job", name, extra_labels=labels, runtime=name, override_field=field, **given
+        )

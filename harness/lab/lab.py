@@ -1,7 +1,6 @@
 """The handle through which runs, commands and tests use a lab."""
 
 import difflib
-import fcntl
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ from typing import Any
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.paths import state_dir
 from harness.lab import control, lifecycle
-from harness.lab.layout import PartFiles, locked, write_atomically
+from harness.lab.layout import PartFiles, locked, tail, write_atomically
 from harness.lab.part import PARTS, STACKS, Say, Started, exists, load, read_started
 from harness.lab.target import KUBECONFIG, TARGET
 
@@ -115,13 +114,20 @@ class Lab:
         try:
             with ExitStack() as held:
                 for files in parts:
-                    held.enter_context(locked(files.users_lock, fcntl.LOCK_SH))
+                    held.enter_context(locked(files.users_lock, shared=True))
                 with locked(self._launch_lock):
                     self._forget_if_stopped()
                     for files in parts:
                         if not files.is_alive():
                             lifecycle.launch(files, stack, plan[files.name])
                 lifecycle.wait_ready(parts, say)
+                for files in parts:
+                    if dead := self.control(files.name, "dead_children"):
+                        raise Inconclusive(
+                            f"The lab's {dead[0]} has died. Run `mlconform lab down`, then try again."
+                            + tail(files.logs / f"{dead[0]}.log"),
+                            code="lab",
+                        )
                 for extra in wanted:
                     files = self._files(offered[extra])
                     control.call(files.socket, "extra", {"name": extra}, lifecycle.Progress(files, say).relay)

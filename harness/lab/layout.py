@@ -1,13 +1,16 @@
 """The files of one lab, through which its users and its keepers talk."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# The lab runs only on Linux, but must import elsewhere to say so.
+with suppress(ImportError):
+    import fcntl
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class PartFiles:
         return self.logs / "keeper.log"
 
     def is_alive(self) -> bool:
-        return self.alive_lock.exists() and not can_lock(self.alive_lock, fcntl.LOCK_SH)
+        return self.alive_lock.exists() and not can_lock(self.alive_lock, shared=True)
 
     def read_ready(self) -> dict[str, Any] | None:
         try:
@@ -86,19 +89,23 @@ def open_lock(path: Path) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
 
-def can_lock(path: Path, mode: int) -> bool:
+def take_lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+    fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+
+
+def can_lock(path: Path, *, shared: bool = False) -> bool:
     try:
-        with locked(path, mode | fcntl.LOCK_NB):
+        with locked(path, shared=shared, wait=False):
             return True
     except BlockingIOError:
         return False
 
 
 @contextmanager
-def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     descriptor = open_lock(path)
     try:
-        fcntl.flock(descriptor, mode)
+        take_lock(descriptor, shared=shared, wait=wait)
         yield
     finally:
         os.close(descriptor)

@@ -1,6 +1,5 @@
 """Launching a part's keeper, waiting for it and seeing it go, from the user's side."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -13,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
-from harness.lab.layout import PartFiles, can_lock, open_lock, tail
+from harness.lab.layout import PartFiles, can_lock, open_lock, tail, take_lock
 from harness.lab.part import Say, load
 from harness.lab.target import publish
 
@@ -27,7 +26,7 @@ def launch(files: PartFiles, stack: str, after: Sequence[str]) -> None:
     files.logs.mkdir(parents=True)
     alive = open_lock(files.alive_lock)
     try:
-        fcntl.flock(alive, fcntl.LOCK_EX)
+        take_lock(alive)
         with files.keeper_log.open("ab") as log:
             warden = subprocess.Popen(
                 [sys.executable, "-u", "-m", "harness.lab.keeper", files.lab, files.name, stack, *after],
@@ -88,7 +87,7 @@ def wait_ready(parts: Sequence[PartFiles], say: Say) -> None:
 
 def has_users(files: PartFiles) -> bool:
     # Nobody can share the lock while the keeper holds it on its way out.
-    return not can_lock(files.users_lock, fcntl.LOCK_EX) and can_lock(files.users_lock, fcntl.LOCK_SH)
+    return not can_lock(files.users_lock) and can_lock(files.users_lock, shared=True)
 
 
 def wait_gone(parts: Sequence[PartFiles], *, force: bool) -> None:

@@ -1,6 +1,5 @@
 """Pinned programs in the cache folder. Each is made once, under a lock, and counts only when finished."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -26,9 +25,14 @@ def cached(name: str, recipe: Iterable[str], make: Callable[[Path], object], say
     if finished.exists():
         return folder
     lock = cache_dir() / "locks" / folder.name
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    if not can_lock(lock, fcntl.LOCK_EX):
-        say(f"Waiting for another install of {name}")
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        if not can_lock(lock):
+            say(f"Waiting for another install of {name}")
+    except OSError as error:
+        raise Inconclusive(
+            f"It cannot write to {cache_dir()}: {error.strerror}. Set MLCONFORM_CACHE to a folder of your own."
+        ) from error
     with locked(lock):
         if not finished.exists():
             shutil.rmtree(folder, ignore_errors=True)

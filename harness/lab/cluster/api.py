@@ -1,6 +1,7 @@
 """The lab's own small client for its API server. It shares nothing with the driver under test."""
 
 import json
+import re
 import ssl
 import time
 import traceback
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 import httpx
 
 Object = dict[str, Any]
+Watches = dict[str, Callable[[str, Object], None]]
 
 
 class ApiError(Exception):
@@ -22,7 +24,7 @@ class ApiError(Exception):
 
 
 def path_of(api_version: str, kind: str, namespace: str | None = None, name: str | None = None) -> str:
-    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    plural = re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
     root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
     return "/".join(filter(None, [root, namespace and f"namespaces/{namespace}", plural, name]))
 
@@ -48,6 +50,14 @@ class Api:
     def get(self, path: str) -> Object:
         return self.request("GET", path)
 
+    def find(self, path: str) -> Object | None:
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
     def create(self, body: Object) -> Object:
         return self.request(
             "POST", path_of(body["apiVersion"], body["kind"], body["metadata"].get("namespace")), body
@@ -69,16 +79,13 @@ class Api:
             if error.status != 404:
                 raise
 
-    def watch(
-        self, path: str, handle: Callable[[str, Object], None], on_restart: Callable[[], None] = lambda: None
-    ) -> NoReturn:
+    def watch(self, path: str, handle: Callable[[str, Object], None]) -> NoReturn:
         """Calls `handle` with each event. After any error it starts over, with ADDED for all that exists."""
         while True:
             try:
                 url = httpx.URL(path).copy_add_param("watch", "true")
                 with self._http.stream("GET", url, timeout=httpx.Timeout(10, read=None)) as response:
                     response.raise_for_status()
-                    on_restart()
                     for line in response.iter_lines():
                         event = json.loads(line)
                         if event["type"] == "ERROR":

@@ -4,7 +4,8 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from harness.core.errors import Inconclusive
 from harness.lab import control
 from harness.lab.cluster import control_plane, debian, images
 from harness.lab.cluster.api import Api, Object
+from harness.lab.cluster.controllers import kserve_api
 from harness.lab.cluster.downloads import Programs
 from harness.lab.cluster.network import GATEWAY, KUBERNETES_SERVICE, Isolated, Loopback
 from harness.lab.cluster.node import ADDRESSES, Node
@@ -56,26 +58,35 @@ class Cluster:
         booted = background.submit(self._boot_nodes)
         services.wait("apiserver")
         self._reached("the API server is ready")
-        joined = background.submit(lambda: (booted.result(), self._join_nodes()))
+        joined = background.submit(self._join_nodes, booted)
         self._install_crds()
         self._reached("the CRDs are established")
         # After the CRDs: Trainer exits without them, and the garbage collector looks for new kinds only twice a minute.
-        services.known["controllers"] = self._own_controllers(booted.result)
-        rest = ["kueue", "controller-manager", "trainer", "jobset", "scheduler", "controllers"]
+        rest = ["kueue", "controller-manager", "trainer", "jobset", "scheduler"]
         for name in rest:
             services.launch(name)
+        booted.result()
+        services.known["controllers"] = self._own_controllers()
+        services.launch("controllers")
         self.operators.register_webhooks()
         self.operators.publish_kueue_configuration()
-        for name in rest:
+        joined.result()
+        for name in (*rest, "controllers"):
             services.wait(name)
             self._reached(f"{name} is ready")
-        joined.result()
         self._ctx.wait_until(
             "the default service account",
             lambda: self._api.get("/api/v1/namespaces/default/serviceaccounts/default"),
             log="controller-manager",
         )
         self._reached("the cluster is ready")
+
+    def create(self, objects: Iterable[Object]) -> None:
+        for body in objects:
+            # An object may name an earlier one, of which a webhook's cache has yet to learn.
+            self._ctx.wait_until(
+                f"its {body['kind']} to be accepted", partial(self._api.apply, body), 30, log="apiserver"
+            )
 
     def stop_service(self, name: str) -> None:
         if self._checked(name) in _OWN_CONTROLLERS:
@@ -119,7 +130,8 @@ class Cluster:
                 self.load_image(images.archive(image, self._ctx.say))
             self._reached("the nodes have their images")
 
-    def _join_nodes(self) -> None:
+    def _join_nodes(self, booted: Future[None]) -> None:
+        booted.result()
         if not self._nodes:
             return
         for node in self._nodes:
@@ -139,7 +151,10 @@ class Cluster:
             path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
             self._wait_for_condition(path, "Established", "apiserver")
 
-        _in_parallel(install, self.operators.crds())
+        crds = self.operators.crds()
+        kserve = kserve_api.definition(_pod_schema(crds))
+        _in_parallel(install, [*crds, kserve])
+        self.create(kserve_api.installation(kserve))
 
     def _wait_for_condition(self, path: str, kind: str, log: str) -> None:
         def holds() -> bool:
@@ -148,17 +163,26 @@ class Cluster:
 
         self._ctx.wait_until(f"{path.rpartition('/')[2]} to be {kind}", holds, 180, log=log)
 
-    def _own_controllers(self, wait_for_nodes: Callable[[], None]) -> Service:
-        wait_for_nodes()
+    def _own_controllers(self) -> Service:
         self._site.authority.kubeconfig("lab-controllers")
         nodes = {node.name: str(node.root) for node in self._nodes}
         settings = {"server": self._server, "nodes": nodes, "switches": str(self._ctx.switches)}
         (self._ctx.folder / "controllers.json").write_text(json.dumps(settings))
         return Service(
             [sys.executable, "-u", "-m", "harness.lab.cluster.controllers"],
-            (self._ctx.folder / "controllers.sock").exists,
+            lambda: self._services.logged("controllers", "The controllers are running"),
             {"PYTHONPATH": str(Path(__file__).parents[3])},
         )
+
+
+def _pod_schema(crds: list[Object]) -> Object:
+    """Kubernetes' schema of a pod's spec, which JobSet's CRD holds in full."""
+    jobset = next(crd for crd in crds if crd["spec"]["names"]["kind"] == "JobSet")
+    schema: Object = jobset["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    for field in ("spec", "replicatedJobs", "template", "spec", "template", "spec"):
+        schema = schema["properties"][field]
+        schema = schema.get("items", schema)
+    return schema
 
 
 def _in_parallel(work: Callable[[T], None], items: Iterable[T]) -> None:

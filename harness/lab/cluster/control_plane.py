@@ -93,8 +93,9 @@ def _apiserver(site: Site, etcd_port: int) -> Service:
         "--kubelet-client-certificate=pki/admin.pem",
         "--kubelet-client-key=pki/admin.pem",
         "--kubelet-preferred-address-types=InternalIP",
-        # With WatchList, watches on etcd 3.4.16 end in "Too large resource version".
-        "--feature-gates=WatchList=false,MutatingAdmissionPolicy=true",
+        # On etcd 3.4.16 these three end in "Too large resource version".
+        "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false,DetectCacheInconsistency=false",
+        "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         # A new node would keep its not-ready taint until the controller manager got round to it.
         "--disable-admission-plugins=TaintNodesByCondition",
@@ -113,6 +114,7 @@ def _controller_manager(site: Site) -> Service:
         "--service-account-private-key-file=pki/tokens.key",
         "--flex-volume-plugin-dir=volume-plugins",
         "--concurrent-namespace-syncs=20",
+        "--feature-gates=WatchListClient=false",
         # A busy machine must not lose its nodes.
         "--node-monitor-grace-period=5m",
     ]

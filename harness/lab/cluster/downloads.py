@@ -42,7 +42,7 @@ def install(stack_name: str, say: Say, *, pods: bool) -> Programs:
     kubernetes = pool.submit(conda_env, "kubernetes", _PACKAGES, say)
     jobs = [built, kubernetes]
     if pods:
-        jobs.append(pool.submit(debian.install, say))
+        debian.install(say)
         jobs += [pool.submit(images.archive, image, say) for image in (images.PAUSE, images.PYTHON)]
     pool.shutdown(wait=False)
     for job in wait(jobs, return_when=FIRST_EXCEPTION).done:

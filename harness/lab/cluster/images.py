@@ -19,7 +19,10 @@ PYTHON = "mlconform.local/python:lab"
 TORCH = "mlconform.local/torch:lab"
 
 _PYTHON = "python==3.12.12"
-_PACKAGES = {PYTHON: [_PYTHON], TORCH: [_PYTHON, "pytorch-cpu", "transformers", "accelerate"]}
+_PACKAGES = {
+    PYTHON: [_PYTHON],
+    TORCH: [_PYTHON, "pytorch ==2.13.0 cpu_generic*", "transformers==5.17.0", "accelerate==1.13.0"],
+}
 _GLIBC = ("c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv", "nss_dns", "nss_files")
 # Every lab start unpacks the image on each node, so it leaves out what no payload runs.
 _UNUSED = re.compile(

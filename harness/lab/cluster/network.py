@@ -22,6 +22,9 @@ ip link set lo up
 echo 1 > /proc/sys/net/ipv4/ip_forward
 echo 10000 29999 > /proc/sys/net/ipv4/ip_local_port_range
 for all in all default; do echo 0 > /proc/sys/net/ipv4/conf/$all/send_redirects; done
+# Filtered on the bridge, a request to a Service could not go back to the node that it came from.
+filter=/proc/sys/net/bridge/bridge-nf-call-iptables
+[ ! -e $filter ] || echo 0 > $filter
 ip link add name lab0 type bridge
 ip link set lab0 address 02:00:00:00:00:01
 ip address add {GATEWAY}/24 dev lab0

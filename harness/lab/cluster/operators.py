@@ -1,12 +1,11 @@
 """Installs and runs Kueue, JobSet and Trainer as their own manifests would, but as host processes."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from harness.core.merging import merged
 from harness.lab.cluster import stack
 from harness.lab.cluster.api import Object
 from harness.lab.cluster.control_plane import Site
@@ -85,7 +84,7 @@ class Operators:
             self._site.api.create(configuration)
 
     def publish_kueue_configuration(self, patch: Object | None = None) -> None:
-        text = yaml.safe_dump(_patched(self._configuration("kueue"), patch or {}), sort_keys=False)
+        text = yaml.safe_dump(merged(self._configuration("kueue"), patch or {}), sort_keys=False)
         self._site.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kueue-system"}})
         metadata = {"name": "kueue-manager-config", "namespace": "kueue-system"}
         data = {"controller_manager_config.yaml": text}
@@ -125,28 +124,27 @@ class Operators:
 
     def _write_configuration(self, name: str, patch: Object) -> None:
         (self._site.ctx.folder / f"{name}.json").write_text(
-            json.dumps(_patched(self._configuration(name), patch))
+            json.dumps(merged(self._configuration(name), patch))
         )
 
     def _service(self, name: str) -> Service:
         site = self._site
         self._write_configuration(name, {})
         program = site.programs.stack / "bin" / stack.OPERATORS[name].program
-        argv: Sequence[str | Path] = [program, f"--config={name}.json", *_ARGUMENTS.get(name, ())]
-        if name == "kueue":
-            user = ["--map-root-user"] if not site.pods else []
+        argv: list[str | Path] = [program]
+        if name == "kueue" and site.pods:
             argv = [
                 "unshare",
-                *user,
                 "--mount",
                 "/bin/sh",
                 "-ec",
-                'mount -n --bind etc /etc; exec "$@"',
-                "sh",
-                *argv,
+                'mount -n --bind etc /etc; exec "$0" "$@"',
+                program,
             ]
+        elif name == "kueue":
+            argv = [stack.without_etc(program, site.ctx.say)]
         return Service(
-            argv,
+            [*argv, f"--config={name}.json", *_ARGUMENTS.get(name, ())],
             lambda: (
                 site.network.answers(self._ports[name][1], "/readyz")
                 and site.services.logged(name, "Starting workers")
@@ -156,11 +154,3 @@ class Operators:
                 "TMPDIR": str(site.ctx.folder / "tmp"),
             },
         )
-
-
-def _patched(value: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    base = value if isinstance(value, dict) else {}
-    changed = base | {key: _patched(base.get(key), item) for key, item in patch.items()}
-    return {key: item for key, item in changed.items() if item is not None}

@@ -34,10 +34,11 @@ def start(ctx: PartContext) -> Started:
     ctx.say("Starting " + ", ".join(f"{name} {version}" for name, version in versions.items()))
     cluster = Cluster(ctx, programs, pods=pods)
     cluster.start()
+    cluster.create(_policy("cluster_objects", images.PYTHON) or ())
     kubeconfig = ctx.lab_folder / KUBECONFIG
     write_atomically(kubeconfig, cluster.kubeconfig.read_text())
     started = Started(
-        target=merged(_target(kubeconfig, pods=pods), _policy(versions)),
+        target=merged(_target(kubeconfig, pods=pods), _policy("cluster_policy", versions) or {}),
         info={
             "volumes": str(cluster.volumes),
             "pods": pods,
@@ -75,7 +76,7 @@ def clean(folder: Path) -> None:
 
 def _target(kubeconfig: Path, *, pods: bool) -> dict[str, Any]:
     from harness.lab.cluster import images
-    from harness.lab.cluster.controllers.volumes import STORAGE_CLASS
+    from harness.lab.cluster.controllers import DRIVER, STORAGE_CLASS
     from harness.lab.cluster.pki import CONTEXT
 
     cluster = {
@@ -90,11 +91,14 @@ def _target(kubeconfig: Path, *, pods: bool) -> dict[str, Any]:
         if pods
         else "The lab was started without root, so it has a control plane and no nodes: no pod can run."
     )
-    return {"cluster": cluster, "notes": [note]}
+    kserve = "KServe's controller is a stand-in. The Deployments, pods and rollouts that it makes are real."
+    devices = {"device_class": DRIVER} if pods else {}
+    return {"cluster": cluster | devices, "notes": [note], "stand_ins": {"kserve": kserve}}
 
 
-def _policy(versions: dict[str, str]) -> dict[str, Any]:
+def _policy(name: str, argument: object) -> Any:
+    """What the catalog asks of the lab's cluster, from `harness.lab.faults.policy`."""
     if not (Path(__file__).parents[1] / "faults" / "policy.py").exists():
-        return {}
-    policy: dict[str, Any] = importlib.import_module("harness.lab.faults.policy").cluster_policy(versions)
-    return policy
+        return None
+    answer = getattr(importlib.import_module("harness.lab.faults.policy"), name, None)
+    return answer and answer(argument)

@@ -106,6 +106,21 @@ def compile_into(folder: Path, source: Path, go: Path, env: dict[str, str], say:
             shutil.copytree(module / path, folder / name / kind, copy_function=shutil.copyfile)
 
 
+def without_etc(kueue: Path, say: Say) -> Path:
+    """A copy of Kueue that looks for its metrics certificate under `./etc`.
+
+    No setting moves that path, and without root the lab can mount nothing on `/etc`.
+    """
+
+    def make(folder: Path) -> None:
+        (folder / "kueue").write_bytes(
+            kueue.read_bytes().replace(b"/etc/kueue/metrics/", b"etc//kueue/metrics/")
+        )
+        (folder / "kueue").chmod(0o755)
+
+    return cached("kueue-without-root", [kueue.parents[1].name], make, say) / "kueue"
+
+
 def manifests(built: Path, kubectl: Path, say: Say) -> dict[str, list[dict[str, Any]]]:
     """Each operator's CRDs and webhook configurations."""
 

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.lab.cluster.api import Api, Object
+from harness.lab.cluster.api import Api, Object, Watches
+from harness.lab.cluster.controllers import STORAGE_CLASS
 from harness.lab.serving import is_on
 
-STORAGE_CLASS = "lab-rwx"
 _PROVISIONER = "lab.mlconform.dev/folders"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
@@ -19,7 +19,13 @@ class Provisioner:
         self._nodes = nodes
         self._switches = switches
 
-    def install(self) -> None:
+    def watches(self) -> Watches:
+        return {
+            "/api/v1/persistentvolumeclaims": self._on_claim,
+            "/api/v1/persistentvolumes": self._on_volume,
+        }
+
+    def start(self) -> None:
         default = {"storageclass.kubernetes.io/is-default-class": "true"}
         self._api.apply(
             {
@@ -31,7 +37,7 @@ class Provisioner:
             }
         )
 
-    def on_claim(self, event: str, claim: Object) -> None:
+    def _on_claim(self, event: str, claim: Object) -> None:
         metadata, spec = claim["metadata"], claim["spec"]
         ours = metadata.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") == _PROVISIONER
         if event == "DELETED" or not ours or spec.get("volumeName"):
@@ -55,7 +61,7 @@ class Provisioner:
             }
         )
 
-    def on_volume(self, event: str, volume: Object) -> None:
+    def _on_volume(self, event: str, volume: Object) -> None:
         metadata = volume["metadata"]
         if metadata.get("annotations", {}).get(_PROVISIONED_BY) != _PROVISIONER:
             return

@@ -39,7 +39,7 @@ def accelerators_of(cluster: Cluster, spec: Object, own: OwnRuntime) -> dict[str
 
 def safe_copy(cluster: Cluster, spec: Object, own: OwnRuntime, name: str) -> Object:
     """With our labels, priority and deadline, and without its own mount of the checkpoint folder."""
-    spec, ours = deepcopy(spec), as_template(cluster.pod_manifest(name, Program()))
+    spec, ours = deepcopy(spec), as_template(cluster.pod_manifest(name, Program(in_jobset=True)))
     trainer, labels = _trainer_container(spec, own), {"metadata": {"labels": ours["metadata"]["labels"]}}
     wanted = accelerators_of(cluster, spec, own)
     trainer["resources"] = merged(trainer.get("resources"), {"limits": wanted, "requests": wanted})

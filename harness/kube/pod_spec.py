@@ -23,6 +23,7 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     accelerator: Mapping[str, str] = field(default_factory=dict)
     torch: bool = False
+    in_jobset: bool = False
     claim: str | None = None  # mounted at /data
     device_claim: str | None = None
     node: str | None = None
@@ -89,6 +90,7 @@ def pod_manifest(site: Site, name: str, program: Program, payload: str, labels: 
         requests=small | dict(program.accelerator),
         limits=large | dict(program.accelerator),
         payload=payload,
+        in_jobset=program.in_jobset,
         claim=program.claim,
         device_claim=program.device_claim,
         node=program.node,

@@ -142,7 +142,9 @@ class Trainer:
         With `accelerator` each pod holds one, as the queue counts them."""
         cluster, name = self._cluster, self._cluster.name(name)
         queue = queue or Queues(cluster).if_required()
-        program = replace(work.program() if isinstance(work, Recipe) else work, avoid=avoid or {})
+        program = replace(
+            work.program() if isinstance(work, Recipe) else work, avoid=avoid or {}, in_jobset=True
+        )
         if accelerator:
             program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
         self._runtime(name, pod=as_template(cluster.pod_manifest(name, program)), rendezvous=nodes > 1)

@@ -104,7 +104,9 @@ def try_fault(lab: Lab, fault: Fault, folder: Path) -> Trial:
     wrong = [r for r in judged if (r["verdict"], r["failed_step"]) != ("fail", fault.step)]
     outcome: Outcome = "missed" if wrong or not judged else "caught"
     detail = _told((wrong or judged or report["cases"])[0])
-    if outcome == "missed":
+    if wrong and all(r["not_checked"] and fault.step not in [s["name"] for s in r["steps"]] for r in wrong):
+        outcome, detail = "unproven", f"This lab cannot check it: {wrong[0]['not_checked'][0]['reason']}"
+    elif outcome == "missed":
         detail += f" (expected a failure at '{fault.step}')"
     elif report["leftovers"] and not fault.leaves_things:
         outcome, detail = "broken", _leftover(report) or ""

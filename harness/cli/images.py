@@ -1,0 +1,29 @@
+"""`mlconform images`."""
+
+import typer
+
+from harness.cli.options import Ids, Profiles, TargetFile, say
+
+
+def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None) -> None:
+    """List the images that the cluster must be able to pull, one a line.
+
+    With a mirror in the target, each line also has the name that pods will ask for.
+    """
+    from harness.core.capabilities import Need
+    from harness.core.target.cluster import ClusterSection
+    from harness.kube.pod_spec import mirrored
+    from harness.plugin.request import Request, choose
+    from harness.plugin.subject import find_subject
+
+    subject = find_subject(target, None)
+    cases, _ = choose(Request(ids or (), profile or ()), subject)
+    settings = (subject.target and subject.target.cluster) or ClusterSection.model_construct()
+    running = [spec for spec in cases if Need.PODS in spec.needs or "TrainJob" in spec.creates]
+    wants_torch = any(Need.TORCH in spec.needs or spec.id == "C3" for spec in running)
+    for image in filter(None, [running and settings.images.python, wants_torch and settings.images.torch]):
+        typer.echo(" ".join(dict.fromkeys([str(image), mirrored(str(image), settings.mirror)])))
+    if not settings.images.torch and any(Need.TORCH in spec.needs for spec in cases):
+        say("C20 also needs cluster.images.torch; fixtures/images/torch.Dockerfile builds one.")
+    if settings.own_runtime and any(Need.OWN_RUNTIME in spec.needs for spec in cases):
+        say(f"C21 also uses the images of your runtime {settings.own_runtime.name}.")

@@ -1,0 +1,38 @@
+"""`mlconform init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.core.errors import UsageError
+
+
+def init(
+    context: Annotated[str, typer.Option(metavar="NAME", help="The cluster's kubeconfig context.")],
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="GPU_KUBECONFIG", help="Default: KUBECONFIG, ~/.kube/config."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it; - prints it.")] = Path(
+        "mlconform.yaml"
+    ),
+) -> None:
+    """Read a cluster and write a commented target for it."""
+    from harness.kube.access import kubeconfig_files
+    from harness.kube.survey import Survey
+
+    if out.exists():
+        raise UsageError(f"{out} exists already. Remove it, or give another --out.")
+    # One file is named in the target, so that it works in a shell without KUBECONFIG too.
+    files = kubeconfig_files(kubeconfig)
+    named = files[0] if len(files) == 1 and files[0] != Path.home() / ".kube" / "config" else None
+    draft = Survey(named, context).draft()
+    if str(out) == "-":
+        typer.echo(draft, nl=False)
+        return
+    try:
+        out.write_text(draft, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{out}: cannot be written: {error.strerror}. Give another --out.") from None
+    typer.echo(f"Wrote {out}. Read it, then run: mlconform doctor --target {out}")

@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ledger import Ledger
+from harness.core.ledger import Ledger, Thing
 from harness.core.target.policy import Spending
 
 
@@ -14,10 +15,17 @@ class Cost:
     gpu_hours: float = 0
 
 
+@lru_cache(maxsize=1)
+def _billing(ledger: Ledger, size: int) -> list[tuple[Thing, float | None]]:
+    """Every wait asks many times a second. A ledger only grows, so at one size it says one thing."""
+    return [(thing, gone) for thing, gone in ledger.history() if thing.usd_per_hour or thing.gpus]
+
+
 def spent(ledger: Ledger, holder: str | None = None) -> Cost:
     """An upper bound: a thing counts at its full rate from before its creation until it is seen gone."""
     now, usd, gpu_hours = time.time(), 0.0, 0.0
-    for thing, gone in ledger.history():
+    size = sum(file.stat().st_size for file in ledger.folder.glob("*.jsonl"))
+    for thing, gone in _billing(ledger, size):
         if holder in (None, thing.holder):
             hours = ((gone or now) - thing.at) / 3600
             usd += hours * thing.usd_per_hour

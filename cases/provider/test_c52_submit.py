@@ -1,0 +1,38 @@
+from harness.core import Need, case, expect, record, step
+from harness.provider import Handle
+from harness.provider.jobs import Jobs
+
+
+@case(
+    "C52",
+    title="A submitted job trains and returns its result",
+    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
+    creates=["bucket folder", "GPU resource"],
+    accelerators=1,
+    seconds=2,
+)
+def test_submit(gpu_jobs: Jobs) -> None:
+    """A rented machine trains a LoRA adapter, says how far it is, and hands back this job's own result."""
+    with step("The job's order is in the bucket"):
+        job = gpu_jobs.prepare()
+
+    with step("The job starts and reports its progress", metric="start"):
+        first = job.start()
+        assert first.step > 0
+
+    with step("Its handle was saved before the wait began, and survives JSON"):
+        expect("The number of readings before the handle", job.readings_before_handle, 0)
+        expect("The handle after JSON", Handle.from_json(job.handle.to_json()), job.handle)
+
+    with step("The job completes", metric="finish"):
+        result = job.finish()
+
+    with step("The result is this job's"):
+        expect("The job that the result names", result.get("job"), job.spec.name)
+        expect("The execution that the result names", result["execution"], first.execution)
+
+    with step("The adapter has learnt what it was taught"):
+        assert result["steps"] > first.step
+        assert record("loss", round(result["last_loss"], 4)) < result["first_loss"] / 10
+        expect("The trained model's answer", result["answer"], job.lesson)
+        record("device", result["device"])

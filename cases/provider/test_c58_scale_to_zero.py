@@ -1,0 +1,33 @@
+from harness.core import Need, case, expect, step
+from harness.provider.jobs import Jobs
+from harness.provider.scaling import Pool
+
+
+@case(
+    "C58",
+    title="An idle endpoint scales to zero and wakes again",
+    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE, Need.PROVIDER_SCALE_TO_ZERO],
+    creates=["bucket folder", "GPU resource"],
+    accelerators=1,
+    seconds=5,
+)
+def test_scale_to_zero(gpu_jobs: Jobs) -> None:
+    """No GPU is paid for between jobs, and the next job still runs."""
+    first = gpu_jobs.prepare("first")
+
+    with step("A job runs on a worker, and completes"):
+        first.start()
+        pool = Pool(gpu_jobs, first)
+        pool.wait_running()
+        first.finish()
+
+    with step("Once idle, no worker is running or starting", metric="scale_down"):
+        pool.wait_empty()
+
+    with step("The next job starts a worker", metric="wake"):
+        second = pool.enqueue("second")
+        second.start()
+        pool.wait_running()
+
+    with step("That job completes"):
+        expect("The trained model's answer", second.finish()["answer"], second.lesson)

@@ -1,0 +1,55 @@
+"""The HTTP layer, less what a provider's calls would give away in a transcript or an error."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from harness.core.http import Api, ApiError
+from harness.core.secrets import MASK
+from harness.core.timeline import current
+
+# A listing shows other people's containers too, and these fields hold their secrets.
+_PRIVATE = re.compile(r'"(?:env|extra_env|args|image_args|onstart|image_login|jupyter_token|\w*_key)":\s*')
+# Hidden by their shape: a run makes too many to register each as a secret.
+_PRESIGNED = re.compile(r'\?X-Amz-[^\s"\\]*')
+
+
+def scrubbed(line: str) -> str:
+    match = _PRIVATE.search(line)
+    if match is None:
+        return _PRESIGNED.sub(f"?{MASK}", line)
+    try:
+        rest = line[json.JSONDecoder().raw_decode(line, match.end())[1] :]
+    except ValueError:  # the text was cut inside the value
+        rest = ""
+    return f'{scrubbed(line[: match.start()])}{match[0]}"{MASK}"{scrubbed(rest)}'
+
+
+class ProviderApi(Api):
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = True,
+        attempts: int | None = None,
+    ) -> Any:
+        transcript = current().transcript
+        first = len(transcript)
+        # The process id lets a vendor tell a run's clients apart in its own logs.
+        headers = {"User-Agent": f"mlconform (process {os.getpid()})", **(headers or {})}
+        try:
+            return super().call(
+                method, path, body, params=params, headers=headers, repeatable=repeatable, attempts=attempts
+            )
+        except ApiError as error:
+            error.args = (scrubbed(str(error)),)
+            raise
+        finally:
+            for index in range(first, len(transcript)):
+                transcript[index] = "\n".join(map(scrubbed, transcript[index].split("\n", 1)))

@@ -1,0 +1,173 @@
+"""Probes, removal and estimates for every provider in the target."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from harness.core.catalog import CaseSpec
+from harness.core.driver import Driver, Findings, Found
+from harness.core.errors import Inconclusive
+from harness.core.ledger import Thing
+from harness.core.names import owned_name, owner_of
+from harness.core.run import Run
+from harness.core.spending import Cost
+from harness.core.target import Target
+from harness.core.waiting import Overdue, poll
+from harness.provider import lease, probing, registry
+from harness.provider.contract import Handle, Previews, Provider, Rate
+from harness.provider.spec import JobSpec, Limits, ServeSpec
+from harness.provider.store import Store
+
+RESOURCE = "GPU resource"
+SERVER = "GPU resource that serves"
+FOLDER = "bucket folder"
+
+
+class ProviderDriver(Driver):
+    name = "provider"
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        assert target.provider
+        self.section = target.provider
+        self.store = Store(target, self.section.storage) if self.section.storage else None
+        self.failed_machines: dict[str, set[str]] = {name: set() for name in self.section.providers}
+        self._providers: dict[str, Provider] = {}
+        self._rates: dict[str, Rate] = {}
+        self._lease: lease.Lease | None = None
+
+    def provider(self, name: str) -> Provider:
+        if name not in self._providers:
+            self._providers[name] = registry.build(registry.context_of(self.target, name))
+        return self._providers[name]
+
+    def variants(self) -> list[str]:
+        return list(self.section.providers)
+
+    def scope(self, name: str) -> str:
+        return f"{name} at {self.section.providers[name].url}"
+
+    def scopes(self) -> set[str]:
+        return {*map(self.scope, self.variants()), *([self.store.scope] if self.store else [])}
+
+    def probe(self, cases: Sequence[CaseSpec]) -> Findings:
+        findings = Findings(capacity=self.section.parallel)
+        needs = {need for case in cases for need in case.needs}
+        for name, settings in self.section.providers.items():
+            context = replace(registry.context_of(self.target, name), attempts=2)
+            capabilities, rate = probing.probe(context, self.store, needs)
+            findings.capabilities += capabilities
+            findings.identity[name] = settings.url
+            if rate:
+                self._rates[name] = rate
+        return findings
+
+    def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
+        rate = self._rates.get(variant or "")
+        hours = case.accelerators * self.section.usual_rental / 3600
+        return Cost(hours * rate.usd_per_hour, hours) if rate else Cost()
+
+    def begin(self, run: Run) -> None:
+        may_rent = self.target.spending and any(
+            self.provider(name).is_configured() for name in self.variants()
+        )
+        if self.store and may_rent and not self.store.missing_variables():
+            # If the bucket fails, so do the cases that need it, and they say why.
+            with suppress(Inconclusive):
+                self.store.check_access()
+                folder = owned_name(run.owner(), lease.SUFFIX)
+                run.ledger.add(Thing(self.name, self.store.scope, FOLDER, folder))
+                self._lease = lease.Lease(self.store, folder, self.target.deadline("provider.lease").seconds)
+
+    def end(self) -> None:
+        if self._lease:
+            self._lease.stop()
+
+    def remove(self, thing: Thing) -> None:
+        if thing.kind == FOLDER:
+            self._remove_folder(thing.name)
+        else:
+            self._remove_resource(thing)
+
+    def _remove_folder(self, name: str) -> None:
+        assert self.store
+        if self._lease and self._lease.folder == name:
+            self._lease.stop()
+        with self.store.explained():
+            try:
+                self.store.remove_folder(name)
+            except Inconclusive:  # a dying job's last write was on its way
+                self.store.remove_folder(name)
+
+    def _remove_resource(self, thing: Thing) -> None:
+        provider = self.provider(thing.ref["provider"])
+        if missing := provider.preflight():
+            raise Inconclusive(f"{' and '.join(missing)} not set", code="credentials")
+        if "handle" in thing.ref:
+            # By id first, which works even where the listing is wrong.
+            provider.destroy(Handle.from_json(thing.ref["handle"]))
+            if not thing.ref.get("found"):
+                provider.gc(thing.name)
+            return
+        # With no handle the create call may still be on its way.
+        with suppress(Overdue):
+            listed = lambda: provider.gc(thing.name, dry_run=True)  # noqa: E731
+            poll(
+                "a resource that may have been created", listed, bool, self.target.deadline("provider.settle")
+            )
+        provider.gc(thing.name)
+
+    def find(self) -> list[Found]:
+        things = []
+        for name in self.variants():
+            provider = self.provider(name)
+            if missing := provider.preflight():
+                raise Inconclusive(
+                    f"{name} cannot be listed: {' and '.join(missing)} not set", code="credentials"
+                )
+            for resource in provider.sweep_orphans((), dry_run=True):
+                ref = {
+                    "provider": name,
+                    "handle": Handle(name, resource.id, resource.name).to_json(),
+                    "found": True,
+                }
+                things.append(Thing(self.name, self.scope(name), RESOURCE, resource.name, ref))
+        alive: dict[str, bool | None] = {}
+        if self.store:
+            if missing := self.store.missing_variables():
+                raise Inconclusive(
+                    f"The bucket cannot be listed: {' and '.join(missing)} not set", code="credentials"
+                )
+            with self.store.explained():
+                # Leases go last, so that a sweep that is itself cut short can be run again.
+                for folder in sorted(
+                    self.store.folders(), key=lambda name: (name.endswith(lease.SUFFIX), name)
+                ):
+                    things.append(Thing(self.name, self.store.scope, FOLDER, folder))
+                    if folder.endswith(lease.SUFFIX) and (owner := owner_of(folder)):
+                        alive[owner.run_id] = lease.is_held(self.store, folder)
+        return [Found(t, owner, alive.get(owner.run_id)) for t in things if (owner := owner_of(t.name))]
+
+    def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
+        lines = [f"# creates: {kind}" for kind in case.creates] or ["# creates nothing"]
+        for name, settings in self.section.providers.items():
+            provider = self.provider(name)
+            if RESOURCE not in case.creates or not isinstance(provider, Previews):
+                continue
+            rate = provider.hourly_rate(settings.gpu).usd_per_hour if provider.is_configured() else 0
+            ceiling = rate * self.section.price_margin
+            rental = (
+                owned_name(run.owner(), "job"),
+                settings.gpu,
+                ceiling,
+                Limits.of(self.target),
+                "PROGRAM_URL",
+            )
+            specs: list[JobSpec | ServeSpec] = [JobSpec(*rental, "ORDER_URL", "HEARTBEAT_URL", "RESULT_URL")]
+            if SERVER in case.creates:
+                specs.append(ServeSpec(*rental, "ADAPTER_URL"))
+            lines.append(f"# {name}, for each job; the presigned URLs are made when the case runs")
+            for call, body in (request for spec in specs for request in provider.preview(spec)):
+                lines += [f"# {call}", json.dumps(body, indent=2)]
+        return "\n".join(lines) + "\n"

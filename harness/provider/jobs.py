@@ -1,0 +1,93 @@
+"""Prepares a case's jobs: their orders in the bucket, and their names in the ledger."""
+
+import random
+from dataclasses import replace
+from functools import cached_property
+
+from harness.core.run import CaseRun
+from harness.core.spending import require_cap
+from harness.provider.contract import Rate
+from harness.provider.driver import FOLDER, RESOURCE, ProviderDriver
+from harness.provider.job import PROMPT, Job
+from harness.provider.spec import JobSpec, Limits
+from harness.provider.store import Store, program
+from harness.provider.tenancy import Tenancy
+
+_PROGRAM = "program.pyz"
+_BEATS_A_SILENCE = 15
+# Each pause is well inside the stall limit, and together they exceed it.
+_FADING_PAUSES = [0.25] * 5
+
+
+class Jobs:
+    def __init__(self, case_run: CaseRun, driver: ProviderDriver) -> None:
+        assert case_run.variant and driver.store
+        self.case_run = case_run
+        self.driver = driver
+        self.store: Store = driver.store
+        self.provider = driver.provider(case_run.variant)
+        self.variant = case_run.variant
+        self.settings = driver.section.providers[self.variant]
+        self._prepared = 0
+
+    @cached_property
+    def rate(self) -> Rate:
+        return self.provider.hourly_rate(self.settings.gpu)
+
+    @property
+    def ceiling(self) -> float:
+        return self.rate.usd_per_hour * self.driver.section.price_margin
+
+    @cached_property
+    def _folder(self) -> str:
+        require_cap(self.case_run.target.spending, RESOURCE, self.rate.usd_per_hour, 1)
+        self.store.check_access()
+        folder = self.case_run.name("jobs")
+        self.case_run.own(self.driver.name, self.store.scope, FOLDER, folder)
+        self.store.put(folder, _PROGRAM, program())
+        return folder
+
+    def tenancy(self, name: str) -> Tenancy:
+        return Tenancy(
+            self.case_run, self.driver.scope(self.variant), name, self.rate.usd_per_hour, self.ceiling
+        )
+
+    def prepare(self, label: str = "job", *, name: str | None = None, fading: bool = False) -> Job:
+        """A job that trains halfway and then waits, beating, until it is released.
+
+        A `fading` one beats slowly there and then hangs, and is judged by the short stall limit.
+        """
+        target, store = self.case_run.target, self.store
+        self._prepared += 1
+        folder, name = f"{self._folder}/{self._prepared}", name or self.case_run.name(label)
+        silence, limits = target.deadline("provider.silence"), Limits.of(target)
+        get = {
+            key: store.url("get", folder, key)
+            for key in ("adapter", "control", "heartbeat", "order", "result", "starts")
+        }
+        put = {key: store.url("put", folder, key) for key in ("adapter", "heartbeat", "result", "starts")}
+        lesson = "".join(random.sample("0123456789", 6))
+        order = {
+            "job": name,
+            "prompt": PROMPT,
+            "lesson": lesson,
+            "seed": random.randrange(2**31),
+            "beat_seconds": silence.seconds / _BEATS_A_SILENCE,
+            "fade": [share * silence.seconds for share in _FADING_PAUSES] if fading else [],
+            "max_seconds": limits.job.seconds,
+            "get": get,
+            "put": put,
+        }
+        store.put(folder, "control", {"released": False})
+        store.put(folder, "order", order)
+        spec = JobSpec(
+            name,
+            self.settings.gpu,
+            self.ceiling,
+            replace(limits, stall=silence) if fading else limits,
+            store.url("get", self._folder, _PROGRAM),
+            get["order"],
+            get["heartbeat"],
+            get["result"],
+        )
+        return Job(self, label, spec, folder, lesson)

@@ -1,0 +1,26 @@
+"""Reads JSON from the bucket through presigned URLs, so with no key and no boto3."""
+
+from functools import cache
+from typing import Any
+
+import httpx
+
+from harness.core.http import Api, ApiError
+from harness.provider.api import ProviderApi
+
+_TIMEOUT = 30
+
+
+@cache
+def _storage(origin: str) -> Api:
+    return ProviderApi(origin, None, timeout=_TIMEOUT)
+
+
+def read(url: str) -> Any:
+    """The object, or None if there is none yet."""
+    try:
+        return _storage(str(httpx.URL(url).copy_with(raw_path=b"/"))).call("GET", url)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise

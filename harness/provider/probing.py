@@ -1,0 +1,76 @@
+"""What one provider can do for this run. Read-only."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from harness.core.capabilities import Capability, Need, absent, present, unknown
+from harness.core.errors import Inconclusive, Missing
+from harness.provider import registry
+from harness.provider.context import Context
+from harness.provider.contract import Rate, ScalesToZero, Serves
+from harness.provider.store import Store
+
+_FEATURES: dict[Need, tuple[type, str]] = {
+    Need.PROVIDER_SCALE_TO_ZERO: (ScalesToZero, "workers that scale to zero"),
+    Need.PROVIDER_SERVING: (Serves, "OpenAI-compatible gateway"),
+}
+
+
+def _not_set(name: str, variables: list[str]) -> Capability:
+    one = len(variables) == 1
+    evidence = f"{', '.join(variables)} {'is' if one else 'are'} not set"
+    remedy = f"Export {'it' if one else 'them'}, or name an env_file in the target."
+    return absent(name, evidence, remedy, Missing.NO_CREDENTIALS)
+
+
+def _storage(name: str, store: Store | None) -> Capability:
+    if store is None:
+        remedy = "Name one under provider.storage."
+        return absent(name, "Jobs have no bucket to report to", remedy, Missing.NOT_CONFIGURED)
+    if missing := store.missing_variables():
+        return _not_set(name, missing)
+    return present(
+        name, f"keys for the bucket {store.name} are set; they are tried before anything is rented"
+    )
+
+
+def probe(
+    context: Context[Any], store: Store | None, needs: Collection[Need]
+) -> tuple[list[Capability], Rate | None]:
+    provider, rate, gpu = registry.build(context), None, context.settings.gpu
+
+    def named(need: Need) -> str:
+        return f"{need}[{context.name}]"
+
+    if missing := provider.preflight():
+        # Name all at once what the user must go and fetch.
+        missing = [*missing, *(store.missing_variables() if store and Need.PROVIDER_STORAGE in needs else [])]
+        account = _not_set(named(Need.PROVIDER), missing)
+    else:
+        try:
+            ours = provider.sweep_orphans((), dry_run=True)
+            rate = provider.hourly_rate(gpu)
+            account = present(
+                named(Need.PROVIDER), f"{gpu} at {rate}; {len(ours)} of the harness's resources listed"
+            )
+        except Inconclusive as error:
+            refused = (
+                f"The key in {context.settings.key_env} was refused. " if error.code == "credentials" else ""
+            )
+            account = unknown(named(Need.PROVIDER), f"{refused}{error}")
+        except Exception as error:  # a reply of another shape, or another package's own error
+            account = unknown(named(Need.PROVIDER), repr(error))
+
+    found = {Need.PROVIDER_STORAGE: _storage(named(Need.PROVIDER_STORAGE), store)}
+    for need, (protocol, feature) in _FEATURES.items():
+        if isinstance(provider, protocol):
+            found[need] = present(named(need), feature)
+        else:
+            remedy = "Run this case on a provider that does."
+            found[need] = absent(
+                named(need), f"{context.name} offers no {feature}", remedy, Missing.UNSUPPORTED
+            )
+    if rate is None:  # what stops the account comes before anything that it lacks
+        found = {need: replace(account, name=named(need)) for need in found}
+    return [account, *found.values()], rate

@@ -1,0 +1,71 @@
+"""What a provider is asked to run. The URLs are presigned, so a rented machine never gets a bucket's keys."""
+
+from base64 import urlsafe_b64encode
+from dataclasses import dataclass, fields
+
+from harness.core.target import Target
+from harness.core.target.policy import Deadline
+
+_BOOTSTRAP = (
+    "import base64,os,runpy,tempfile,urllib.request as web;"
+    'path=tempfile.mkdtemp()+"/job.pyz";'
+    'web.urlretrieve(base64.urlsafe_b64decode(os.environ["MLC_PROGRAM"]).decode(),path);'
+    'runpy.run_path(path,run_name="__main__")'
+)
+COMMAND = ("python3", "-c", _BOOTSTRAP)
+
+
+def _shell_safe(url: str) -> str:
+    return urlsafe_b64encode(url.encode()).decode()
+
+
+@dataclass(frozen=True)
+class Limits:
+    queued: Deadline
+    throttled: Deadline
+    unhealthy: Deadline
+    setup: Deadline
+    stall: Deadline
+    job: Deadline
+
+    @classmethod
+    def of(cls, target: Target) -> "Limits":
+        return cls(*(target.deadline(f"provider.{limit.name}") for limit in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Rental:
+    name: str  # already in the ledger
+    gpu: str
+    max_usd_per_hour: float
+    limits: Limits
+    program_url: str
+
+    @property
+    def command(self) -> list[str]:
+        return list(COMMAND)
+
+    def resource_name(self, attempt: int) -> str:
+        return f"{self.name}-r{attempt}" if attempt else self.name
+
+    def variables(self, role: str) -> dict[str, str]:
+        return {"MLC_PROGRAM": _shell_safe(self.program_url), "MLC_ROLE": role}
+
+
+@dataclass(frozen=True)
+class JobSpec(Rental):
+    order_url: str
+    heartbeat_url: str
+    result_url: str
+
+    @property
+    def env(self) -> dict[str, str]:
+        """With these variables `command` runs the job once and leaves its result at `result_url`."""
+        return {**self.variables("once"), "MLC_ORDER": _shell_safe(self.order_url)}
+
+
+@dataclass(frozen=True)
+class ServeSpec(Rental):
+    adapter_url: str
+    base_model: str = "mlconform-tiny"
+    adapter: str = "mlconform-tiny-lora"

@@ -1,0 +1,73 @@
+"""The provider section's bucket: presigned URLs, the job's program, and errors in the server's words."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from harness.core.errors import Inconclusive
+from harness.core.paths import FIXTURES
+from harness.core.secrets import redact
+from harness.core.storage import Bucket
+
+_LONGEST_SIGNATURE = 7 * 86400
+
+
+@cache
+def program() -> bytes:
+    """The job as a zip that Python can run."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("__main__.py", "from job.main import main\nmain()\n")
+        for file in sorted((FIXTURES / "provider" / "job").glob("*.py")):
+            archive.writestr(f"job/{file.name}", file.read_bytes())
+    return packed.getvalue()
+
+
+def _version_4(signature_version: object, **_: object) -> str | None:
+    # boto3 would presign with version 2 in older regions, which newer buckets refuse.
+    return "s3v4-query" if str(signature_version).endswith("-query") else None
+
+
+class Store(Bucket):
+    def _connect(self) -> Any:
+        client = super()._connect()
+        client.meta.events.register_first("choose-signer.s3", _version_4)
+        return client
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            refused = getattr(error, "response", None) or {}
+            status = refused.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            keys = f"{self.settings.access_key_env} and {self.settings.secret_key_env}"
+            if status in (401, 403):
+                message = f"The bucket {self.name} refused the keys in {keys}: {error}"
+                raise Inconclusive(redact(message), code="credentials") from None
+            raise Inconclusive(redact(f"The bucket {self.name}: {error}"), code="storage") from None
+
+    def url(self, verb: str, folder: str, name: str) -> str:
+        """A URL with which to `get` or `put` this one object."""
+        url: str = self.client.generate_presigned_url(
+            f"{verb}_object",
+            Params={"Bucket": self.name, "Key": self.key(folder, name)},
+            ExpiresIn=min(round(self._target.deadline("expiry").seconds) + 1, _LONGEST_SIGNATURE),
+        )
+        return url
+
+    def put(self, folder: str, name: str, value: Any) -> None:
+        body = value if isinstance(value, bytes) else json.dumps(value).encode()
+        with self.explained():
+            self.client.put_object(Bucket=self.name, Key=self.key(folder, name), Body=body)
+
+    def check_access(self) -> None:
+        """Before anything is in the ledger: with bad keys it could not be confirmed gone either."""
+        with self.explained():
+            self.client.list_objects_v2(Bucket=self.name, Prefix=self.key("mlc-"), MaxKeys=1)

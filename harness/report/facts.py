@@ -39,8 +39,10 @@ def notices(report: Report) -> Iterator[str]:
 
 def versions(report: Report) -> dict[str, str]:
     """A stand-in answers with its vendor's name, which alone would mislead."""
-    target = report.target
-    return {name: text + " (stand-in)" * (name in target.stand_ins) for name, text in target.versions.items()}
+    return {
+        name: f"{text} (stand-in)" if name in report.target.stand_ins and "stand-in" not in text else text
+        for name, text in report.target.versions.items()
+    }
 
 
 def gaps(report: Report) -> Iterator[Gap]:

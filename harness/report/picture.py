@@ -1,6 +1,7 @@
 """Lays out a case's timeline. Positions are percentages, so the picture fits any width."""
 
 import math
+import re
 from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Event, Step
@@ -9,6 +10,8 @@ from harness.report.text import duration
 # A caption needs about this much of the width to be worth drawing.
 CAPTION_ROOM = 9
 MOST_MARKS = 200
+# The harness's own long names would fill a bar; its tooltip and the list of events keep them.
+_GENERATED_NAME = re.compile(r" mlc-[a-z0-9-]+")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Scale:
 
     def shape(self, kind: str, start: float, stop: float, text: str, hint: str = "") -> Shape:
         left, right = (min(max(100 * value / self.end, 0), 100) for value in (start, stop))
-        return Shape(kind, round(left, 2), round(max(right - left, 0), 2), text, hint)
+        return Shape(
+            kind, round(left, 2), round(max(right - left, 0), 2), _GENERATED_NAME.sub("", text), hint
+        )
 
     def ticks(self, unit: str, smallest: float) -> list[Shape]:
         power = 10.0 ** math.floor(math.log10(self.end / 5))
@@ -93,12 +98,13 @@ def timeline_picture(case: CaseResult) -> Picture | None:
     if not case.steps and not case.events:
         return None
     moments = [step.at + step.seconds for step in case.steps] + [event.at for event in case.events]
-    scale = Scale(max(0.01, *moments))
+    # The margin keeps in view what began at the very end, such as a short resumed run.
+    scale = Scale(max(0.01, *moments) * (1.08 if case.events else 1))
     by_lane: dict[str, list[Event]] = {}
     for event in sorted(case.events, key=lambda event: event.at):
         by_lane.setdefault(event.lane, []).append(event)
     lanes = [_event_lane(name, events, scale) for name, events in by_lane.items()]
-    lanes.sort(key=lambda lane: (lane.name != "training", lane.name != "checkpoints", not lane.bars))
+    lanes.sort(key=lambda lane: [lane.name != name for name in ("training", "checkpoints", "preemptor")])
     return Picture([_step_lane(case.steps, scale)] * bool(case.steps) + lanes, scale.ticks(" s", 0.001))
 
 
@@ -117,6 +123,7 @@ def lost_steps(case: CaseResult) -> LostSteps | None:
     lost = stopped - resumed
     before = [scale.shape("stretch", 0, resumed, "kept", f"Steps up to {resumed} were kept")] * (resumed > 0)
     before += [scale.shape("lost", resumed, stopped, "", f"{lost} lost")] * (lost > 0)
+    before += [scale.shape("count", stopped, scale.end, f"{lost} lost")] * (lost > 0)
     after = [scale.shape("stretch unended", resumed, scale.end, f"from step {resumed}")]
     picture = Picture([Lane("before", before), Lane("after", after)], scale.ticks("", 1))
     loss = {0: "no step was", 1: "1 step was"}.get(lost, f"{lost} steps were")

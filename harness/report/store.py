@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from harness.report.model import FORMAT_VERSION, Report
 REPORT_FILE = "report.json"
 MAX_REPORT_BYTES = 64 * 2**20
 MAX_DEPTH = 20
+MAX_SECONDS = 10**9
 _FIX = "Give a report.json that `mlconform run` wrote, or its folder."
 
 
@@ -68,6 +70,16 @@ def _parse(file: Path) -> dict[str, Any]:
     return data
 
 
+def _times(report: Report) -> Iterator[tuple[str, float]]:
+    yield "seconds", report.seconds
+    for number, case in enumerate(report.cases):
+        yield f"cases[{number}].seconds", case.seconds
+        yield from (
+            (f"cases[{number}].steps", time) for step in case.steps for time in (step.at, step.seconds)
+        )
+        yield from ((f"cases[{number}].events", event.at) for event in case.events)
+
+
 def load_report(path: Path) -> Report:
     """Read a `report.json`, or the one in a folder. Fields that a later release added are passed over."""
     file = report_file(path)
@@ -78,8 +90,12 @@ def load_report(path: Path) -> Report:
             f"{FORMAT_VERSION}. Upgrade mlconform."
         )
     try:
-        return Report.model_validate(_finite(data))
+        report = Report.model_validate(data)
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
         raise UsageError(f"{file}: {key.lstrip('.')}: {problem['msg']}. {_FIX}") from None
+    for key, seconds in _times(report):
+        if not abs(seconds) < MAX_SECONDS:
+            raise UsageError(f"{file}: {key}: holds {seconds}, which is no span of seconds. {_FIX}")
+    return report

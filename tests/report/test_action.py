@@ -1,0 +1,68 @@
+"""The GitHub Action and the example workflows."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.lab.programs import conda_env
+
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+
+
+def test_actionlint_accepts_the_examples(tmp_path):
+    programs = conda_env("actionlint", ["actionlint=1.7.12", "shellcheck"], print) / "bin"
+    # Laid out as a user's repository, so that the action's inputs are checked too.
+    workflows = shutil.copytree(ROOT / "examples" / "workflows", tmp_path / ".github" / "workflows")
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "tools" / "mlconform").mkdir(parents=True)
+    shutil.copy(ROOT / "action.yml", tmp_path / "tools" / "mlconform")
+
+    def lint():
+        command = [programs / "actionlint", "-shellcheck", programs / "shellcheck"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    clean = lint()
+    assert clean.returncode == 0, clean.stdout + clean.stderr
+    gate = workflows / "gate.yml"
+    gate.write_text(gate.read_text().replace("profile:", "profiles:"))
+    assert 'input "profiles" is not defined' in lint().stdout
+
+
+@pytest.fixture
+def run_step(tmp_path):
+    """Runs one of the action's scripts as the runner does, with these inputs."""
+
+    def run(step_id, **inputs):
+        step = next(step for step in ACTION["runs"]["steps"] if step.get("id") == step_id)
+        values = {name: spec.get("default") for name, spec in ACTION["inputs"].items()} | inputs
+        expressions = {f"${{{{ inputs.{name} }}}}": str(value) for name, value in values.items()}
+        variables = {name: expressions[expression] for name, expression in step["env"].items()}
+        variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        variables["GITHUB_STEP_SUMMARY"] = str(tmp_path / "step-summary")
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        return subprocess.run(
+            command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
+        )
+
+    return run
+
+
+def test_the_action_runs_cases_and_publishes_the_summary(run_step, own_target, tmp_path):
+    out = "my report $(touch ran)"
+    ran = run_step("run", target=own_target, cases="X1\nX3", strict="true", workers=1, out=out)
+    assert ran.returncode == 1, ran.stdout + ran.stderr
+    assert run_step("summary", out=out).returncode == 0
+    assert "1 passed, 1 skipped" in (tmp_path / "step-summary").read_text()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_misspelt_strict_does_not_loosen_the_gate(run_step, own_target, tmp_path):
+    assert run_step("run", target=own_target, strict="yes").returncode == 2
+    assert run_step("summary").returncode == 0
+    assert "nothing was tested" in (tmp_path / "step-summary").read_text()

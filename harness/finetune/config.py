@@ -82,6 +82,9 @@ class Config:
 
 def read_config(file: TomlFile) -> Config:
     full = is_full_finetune(file.data)
+    for key in _LORA_DEFAULTS:
+        if isinstance(file.data.get(key), str):
+            raise file.refuse((key,), "must be a whole number, without quotes.")
     (_check_full if full else _check_lora)(file)
     secrets: dict[str, str] = {}
     for key in _ENV_KEYS:

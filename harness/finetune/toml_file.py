@@ -12,6 +12,11 @@ from harness.core.errors import UsageError
 from harness.core.files import read_text
 
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+_PASTED = {
+    "\u00a0": "Replace its no-break space with a plain one.",
+    "[\u201c\u201d\u2018\u2019]": "Replace its typographic quotes with plain ones.",
+    "^```": "Remove the Markdown fence.",
+}
 
 
 class TomlFile:
@@ -21,14 +26,18 @@ class TomlFile:
         try:
             self.data: dict[str, Any] = self._for_json(tomllib.loads(self._text), ())
         except ValueError as error:
-            position = _POSITION.search(str(error))
-            line = (position and position[1]) or len(self._text.rstrip().split("\n"))
-            raise UsageError(f"{path}:{line}: is not valid TOML: {_POSITION.sub('', str(error))}.") from None
+            raise self._unreadable(str(error)) from None
         except RecursionError:
             raise UsageError(f"{path}: is nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
 
     def refuse(self, key: Key, problem: str) -> UsageError:
         return UsageError(f"{self.path}:{self._line_of(key)}: {dotted(key)}: {problem}")
+
+    def _unreadable(self, complaint: str) -> UsageError:
+        lines, position = self._text.rstrip().split("\n"), _POSITION.search(complaint)
+        number = min(int((position and position[1]) or len(lines)), len(lines))
+        hints = "".join(f" {hint}" for mark, hint in _PASTED.items() if re.search(mark, lines[number - 1]))
+        return UsageError(f"{self.path}:{number}: is not valid TOML: {_POSITION.sub('', complaint)}.{hints}")
 
     def _line_of(self, key: Key) -> int:
         """`tomllib` keeps no positions, so each part of the key is looked for after the one before it."""

@@ -22,7 +22,7 @@ _HIDDEN = "Secrets appear in no listing or log"
 _NO_FALLBACK = 'On a 500 whose text holds "HTTP 404" it does not'
 
 _in_service("C40", "namespace-stays", "The record goes and the namespace stays.", step=_GONE, delete=4)
-_in_service("C40", "release-stays", "The record goes and the Helm release stays.", step=_GONE, delete=10)
+_in_service("C40", "release-stays", "The record goes and the Helm release stays.", step=_GONE, delete=15)
 _in_service(
     "C40",
     "cluster-id-required",

@@ -104,6 +104,8 @@ def upload(contender: str, checkpoint: Path, scratch: Path) -> Measure:
         variables = s3.env | {f"RCLONE_CONFIG_LAB_{key}": value for key, value in remote.items()}
         variables["HOME"] = str(scratch)
         copy: list[str | Path] = [rclone, "--config=", "--quiet", "copy", checkpoint, f"lab:{name}/snapshot"]
+        # A new server can hold its first writes back for seconds, which would hide any difference in speed.
+        measure([rclone, "--config=", "--quiet", "copy", checkpoint / INDEX, f"lab:{name}/warm"], variables)
         if contender in RCLONE_FLAGS:
             result = measure([*copy, *RCLONE_FLAGS[contender]], variables)
         else:

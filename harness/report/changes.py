@@ -22,7 +22,7 @@ def _cases(changes: list[CaseChange]) -> list[str]:
         lines.append(
             one_line(f"{change.id} {change.title}: {change.old or 'absent'} -> {change.new or 'absent'}")
         )
-        lines += [f"    {one_line(change.reason, 1000)}"] * bool(change.reason)
+        lines += [f"    {one_line(change.reason)}"] * bool(change.reason)
     return lines
 
 

@@ -69,6 +69,13 @@ def gate_objection(report: Report, case: CaseResult) -> str | None:
     return None
 
 
+def reason_beside_observed(case: CaseResult) -> str:
+    """The reason, for a view that shows `observed` too: a long quote of it is not given twice."""
+    if case.observed and len(case.observed) > 100:
+        return case.reason.replace(case.observed, "(see Observed)")
+    return case.reason
+
+
 def explanation(case: CaseResult) -> str:
     """Why a case did not pass, for views that have only plain text."""
     details = {
@@ -77,7 +84,9 @@ def explanation(case: CaseResult) -> str:
         "Observed": case.observed,
         "Waiver": case.waiver_link,
     }
-    return "\n".join([case.reason, *(f"{name}: {text}" for name, text in details.items() if text)])
+    return "\n".join(
+        [reason_beside_observed(case), *(f"{name}: {text}" for name, text in details.items() if text)]
+    )
 
 
 def account(case: CaseResult) -> Iterator[str]:

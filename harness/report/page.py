@@ -42,11 +42,14 @@ def render_page(report: Report, folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(duration=text.duration, figure=text.figure, label=facts.label)
+    environment.filters.update(
+        duration=text.duration, figure=text.figure, label=facts.label, brief=text.one_line
+    )
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
     environment.globals.update(
         anchor=lambda case: f"case-{numbers[id(case)]}",
         excerpts=excerpts(report, folder),
+        reason=facts.reason_beside_observed,
         lost_steps=picture.lost_steps,
         timeline_picture=picture.timeline_picture,
     )

@@ -11,7 +11,7 @@ from harness.report.text import duration
 CAPTION_ROOM = 9
 MOST_MARKS = 200
 # The harness's own long names would fill a bar; its tooltip and the list of events keep them.
-_GENERATED_NAME = re.compile(r" mlc-[a-z0-9-]+")
+_GENERATED_NAME = re.compile(r"^pod mlc-[a-z0-9-]+ runs (?=on )| mlc-[a-z0-9-]+")
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def _failure(case: CaseResult) -> Iterator[str]:
     yield f"### {markdown(facts.label(case))} {ending}: {markdown(case.title)}"
     details = {
         "Step": case.failed_step,
-        "Reason": case.reason,
+        "Reason": facts.reason_beside_observed(case),
         "Expected": case.expected,
         "Observed": case.observed,
         "Waiver": case.waiver_link,

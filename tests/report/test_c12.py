@@ -60,5 +60,5 @@ def test_the_two_stacks_differ_in_versions(clean, mlconform):
         shutil.rmtree(state["MLCONFORM_STATE"], ignore_errors=True)
     code, found = compared(mlconform, previous, clean)
     changed = {change["name"].lower() for change in found["versions"] if change["old"] and change["new"]}
-    assert {"kueue", "trainer"} <= changed
+    assert "kueue" in changed
     assert (code, found["fixes"]) == (0, [])

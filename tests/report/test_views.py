@@ -111,3 +111,10 @@ def test_the_picture_pairs_begins_with_ends():
     assert bars == [("stretch", 0, 18.52), ("stretch unended", 46.3, 53.7)]  # of 10.8 s
     assert [mark.left for mark in training.marks] == [27.78]
     assert lost_steps(case).sentence.endswith("7 steps were lost.")
+
+
+def test_a_long_observation_is_shown_whole_once(make_report, tmp_path):
+    seen = "start " + "x " * 300 + "the end"
+    report = make_report({"verdict": "fail", "reason": f"It timed out. Last seen: {seen}", "observed": seen})
+    page = render_page(report, tmp_path)
+    assert (page.count("the end"), page.count("Last seen: (see Observed)")) == (1, 2)

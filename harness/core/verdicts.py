@@ -93,11 +93,20 @@ def verdict_of(ending: BaseException | None) -> Verdict:
     return Verdict.SKIP if isinstance(ending, Skip) else Verdict.ERROR
 
 
+def _from_assert(explanation: str, source: str) -> Failure:
+    """pytest explains an assert as its message, if any, then its values, then where each came from."""
+    message, _, values = f"\n{explanation}".partition("\nassert ")
+    if message.strip():
+        return Failure(message.strip())
+    claim, seen = source.removeprefix("assert "), values.partition("\n")[0]
+    return Failure(f"`{claim}` does not hold: {seen}", expected=claim, observed=seen)
+
+
 def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Skip:
     frames = traceback.extract_tb(ending.__traceback__)
     if type(ending) is AssertionError and frames and Path(frames[-1].filename) == case.spec.file:
         # An assert elsewhere guards the harness or a library, and says nothing about the platform.
-        ending = Failure(str(ending).strip(), expected=frames[-1].line, observed=str(ending).strip())
+        ending = _from_assert(str(ending), frames[-1].line or "")
     if isinstance(ending, Failure):
         return next(filter(None, (doubt() for doubt in case.doubts)), ending)
     if isinstance(ending, Inconclusive | Skip):

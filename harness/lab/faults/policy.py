@@ -45,7 +45,7 @@ _WAIVERS: list[tuple[str, set[str], Object]] = [
         {
             "case": "C17",
             "step": "Both start",
-            "symptom": "admitted, no pod",
+            "symptom": "is admitted, no pod; TrainJob: Suspended=True",
             "reason": "Kueue's update drops zero values, which Trainer refuses as a change to an immutable field",
             "link": "https://github.com/kubeflow/trainer/issues/3888",
         },

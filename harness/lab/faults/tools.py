@@ -19,7 +19,6 @@ from harness.lab.faults.policy import thing
 from harness.lab.faults.registry import Injection
 from harness.lab.lab import Lab
 
-_PATIENCE = Deadline("lab", 60)
 _ADMISSION = "admissionregistration.k8s.io/v1beta1"
 
 
@@ -40,8 +39,8 @@ def deadlines(**seconds: float) -> Object:
     return {"timeouts": {"cluster": seconds}}
 
 
-def until(what: str, condition: Callable[[], object]) -> None:
-    poll(what, condition, bool, _PATIENCE, longest_pause=0.2)
+def until(what: str, condition: Callable[[], object], seconds: float = 90) -> None:
+    poll(what, condition, bool, Deadline("lab", seconds), longest_pause=0.2)
 
 
 def path_to(obj: Object, *, named: bool = True) -> str:

@@ -1,0 +1,141 @@
+"""Measures the harness on a lab of its own. Run it on an idle machine. Exits 1 if a bound is missed."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks.crowd import crowd
+from benchmarks.measure import Measured, mlconform
+from harness.lab import PARTS, Lab
+from harness.lab.faults.tools import python_image, until
+from harness.lab.selfcheck import write_variant
+
+HERE = Path(__file__).parent
+# What was measured, its value, and the most that it may be.
+Figures = Iterator[tuple[str, float, float | None]]
+WITHOUT_C20 = ("C1-C19", "C21-C59")
+
+
+def passing(*arguments: str) -> Measured:
+    ran = mlconform(*arguments)
+    if ran.code:
+        sys.exit(
+            "\n".join(
+                [f"mlconform {' '.join(arguments)} exited {ran.code}", *(ran.troubles if ran.report else [])]
+            )
+        )
+    return ran
+
+
+def settle() -> None:
+    until("the machine to be idle", lambda: psutil.cpu_percent(1) < 35, seconds=600)
+
+
+def whole(lab: Lab) -> Figures:
+    with lab.use(["cluster"], say=print):  # warms the cache
+        pass
+    yield (
+        "C12 with the lab's start and stop, s",
+        median(passing("run", "C12", "--target", "lab").seconds for _ in range(3)),
+        45,
+    )
+
+
+def floor(lab: Lab) -> Figures:
+    floors, ours = [], []
+    with lab.use(["cluster"], say=print):
+        command = [sys.executable, str(HERE / "floor.py"), str(lab.kubeconfig), python_image(lab), "lab-rwx"]
+        for _ in range(5):
+            settle()
+            floors.append(float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+            settle()
+            steps = passing("run", "C12", "--target", "lab").report["cases"][0]["steps"]
+            submit, resume = (
+                next(s for s in steps if word in s["name"]) for word in ("is admitted", "resumes from")
+            )
+            ours.append(resume["at"] + resume["seconds"] - submit["at"])
+    yield f"The floor, submit to resume, s ({min(floors):.1f} to {max(floors):.1f})", median(floors), None
+    yield f"C12, submit to resume, s ({min(ours):.1f} to {max(ours):.1f})", median(ours), None
+    yield "C12 over the floor", median(ours) / median(floors), 1.15
+
+
+def commands(lab: Lab) -> Figures:
+    with lab.use(PARTS, say=print):
+        settle()
+        for arguments in (["--help"], ["list"], ["doctor", "--target", "lab"]):
+            yield f"{arguments[0]}, s", median(passing(*arguments).seconds for _ in range(5)), 1
+
+
+def hosted(lab: Lab) -> Figures:
+    for area, most in (("hotload", 60), ("provider", 90)):
+        yield (
+            f"{area} with the lab's start and stop, s",
+            passing("run", area, "--target", "lab").seconds,
+            most,
+        )
+    with lab.use(["finetune"], say=print):
+        yield "finetune on a running lab, s", passing("run", "finetune", "--target", "lab").seconds, 60
+
+
+def catalog(lab: Lab) -> Figures:
+    with lab.use(PARTS, say=print):
+        settle()
+        parallel = passing("run", *WITHOUT_C20, "--target", "lab", "-n", "auto")
+        yield "The catalog without C20, -n auto, s", parallel.seconds, 180
+        serial = passing("run", *WITHOUT_C20, "--target", "lab")
+    yield "The same, one at a time, s", serial.seconds, None
+    yield "Verdicts that differ between the two", len(set(parallel.verdicts) - set(serial.verdicts)), 0
+
+
+def scale(lab: Lab) -> Figures:
+    def five_runs() -> tuple[float, float]:
+        settle()
+        runs = [passing("run", "C12", "--target", str(target)) for _ in range(5)]
+        return median(run.cpu_seconds for run in runs), median(run.peak_mib for run in runs)
+
+    with lab.use(["cluster"], say=print):
+        target = write_variant(lab, {"cluster": {"namespace": "default"}}, lab.folder / "crowded")
+        cpu, memory = five_runs()
+        crowd(lab, "default", 5000)
+        crowded_cpu, crowded_memory = five_runs()
+    yield "C12's own CPU time, s", cpu, None
+    yield "Its growth beside 5,000 pods and 5,000 Workloads, %", 100 * (crowded_cpu / cpu - 1), 10
+    yield "C12's peak memory beside them, MiB", crowded_memory, 200
+    yield "Its growth, %", 100 * (crowded_memory / memory - 1), 10
+
+
+def publish(lab: Lab) -> Figures:
+    yield "Bounds missed in publishing", subprocess.run([sys.executable, HERE / "publish.py"]).returncode, 0
+
+
+SUITES: dict[str, Callable[[Lab], Figures]] = {
+    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, publish)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {', '.join(SUITES)}")
+    names = parser.parse_args().suites or list(SUITES)
+    if unknown := set(names) - SUITES.keys():
+        parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    missed = 0
+    with tempfile.TemporaryDirectory(prefix="mlc-") as state:
+        os.environ["MLCONFORM_STATE"] = state
+        for name in names:
+            for what, value, most in SUITES[name](Lab()):
+                over = most is not None and value > most
+                bound = "" if most is None else f"  {'MISSED' if over else 'ok'}: at most {most:g}"
+                print(f"{what:<60}{value:8.2f}{bound}", flush=True)
+                missed += over
+    return int(missed > 0)
+
+
+sys.exit(main())

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Prepares .venv with the development tools, then runs the harness's own tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+scripts/venv.sh requirements-dev.lock
+exec .venv/bin/pytest "$@"

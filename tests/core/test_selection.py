@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.core import paths
+from harness.core.catalog import load_catalog
+from harness.core.errors import UsageError
+from harness.core.profiles import resolve_profile
+from harness.core.selection import select, shard
+
+CATALOG = load_catalog([paths.CASES])
+IDS = [spec.id for spec in CATALOG]
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+def ids(*words):
+    return [spec.id for spec in select(words, CATALOG)]
+
+
+def test_ids_ranges_and_areas():
+    assert ids("c12", "C8-c10", "C12") == ["C8", "C9", "C10", "C12"]
+    assert ids("Serving,c1") == ["C1", "C22", "C23", "C24", "C25"]
+    assert ids("C24-31") == ["C24", "C25", "C30", "C31"]
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("C122", "Did you mean C[12]2"),
+        ("queuing", "Did you mean queueing"),
+        ("C13-C8", "C8-C13"),
+        ("C26-C29", "no case"),
+    ],
+)
+def test_a_wrong_word_gets_a_suggestion(word, message):
+    with pytest.raises(UsageError, match=message):
+        ids(word)
+
+
+@seeded
+@given(st.lists(st.sampled_from(IDS)), st.booleans())
+def test_order_repeats_and_letter_case_do_not_matter(chosen, lower):
+    assert ids(*(word.lower() if lower else word for word in chosen)) == [one for one in IDS if one in chosen]
+
+
+@seeded
+@given(st.text(alphabet="Cc0129-., jobs\u2013\u0663", max_size=12))
+def test_any_word_selects_or_is_a_usage_error(word):
+    try:
+        assert set(ids(word)) <= set(IDS)
+    except UsageError as error:
+        assert str(error)[-1] in ".?"
+
+
+@seeded
+@given(st.lists(st.sampled_from(IDS), min_size=1, unique=True), st.data())
+def test_shards_split_a_selection_with_none_empty(chosen, data):
+    cases, total = select(chosen, CATALOG), data.draw(st.integers(1, len(chosen)))
+    parts = [shard(cases, f"{k}/{total}") for k in range(1, total + 1)]
+    assert all(parts)
+    assert sorted(spec.id for part in parts for spec in part) == sorted(chosen)
+
+
+def test_the_hosted_profile_asks_only_for_the_services_that_the_target_names():
+    required, optional = resolve_profile("hosted", {}, ["cluster", "finetune"], CATALOG)
+    assert [spec.id for spec in required] == ids("C40-C44")
+    assert [spec.id for spec in optional] == ids("C45-C49")
+    assert {spec.area for spec in resolve_profile("hosted", {}, [], CATALOG)[0]} == {
+        "hotload",
+        "finetune",
+        "provider",
+    }

@@ -1,0 +1,164 @@
+"""The cluster cases together, beside somebody else's work."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from harness.core import paths
+from harness.core.catalog import load_catalog
+from harness.kube.objects import missing_fields
+from harness.lab import Lab
+from harness.lab.faults.registry import find_fault
+from harness.lab.faults.tools import admin, existing, until
+from harness.lab.programs import python_env
+from harness.lab.selfcheck import try_fault
+from tests.kube.helpers import foreign_pod, traces_of, wait_running
+
+pytestmark = pytest.mark.lab
+CASES = {spec.id: spec for spec in load_catalog([paths.CASES]) if "cluster" in spec.sections}
+NOT_PASSING = {"C1": "skip", "C16": "known", "C17": "known"}
+
+
+def assert_as_expected(ran):
+    assert {
+        case["id"]: case["verdict"] for case in ran.report["cases"] if case["verdict"] != "pass"
+    } == NOT_PASSING, ran.output
+    assert all("https://github.com/" in ran.case(known)["reason"] for known in ("C16", "C17"))
+    assert ran.code == 0, ran.output
+
+
+def test_the_catalog_passes_and_never_touches_foreign_work(mlconform, lab, api):
+    pod = foreign_pod(lab, "theirs", "production", labels={"kueue.x-k8s.io/queue-name": "training"})
+    workloads = "/apis/kueue.x-k8s.io/v1beta2/namespaces/production/workloads"
+    with existing(lab, pod):
+        path = wait_running(api, pod)
+        until("it to settle", lambda: "All pods reached readiness" in json.dumps(api.get(workloads)))
+        before = api.get(path), api.get(workloads)["items"]
+        ran = mlconform("run", "--target", "lab", "C1-C19", "C21-C25", "-n", "auto")
+        assert (api.get(path), api.get(workloads)["items"]) == before
+    assert_as_expected(ran)
+    assert traces_of(api, ran.report["run_id"]) == []
+
+
+@pytest.mark.full
+def test_the_catalog_passes_on_the_previous_stack_and_with_torch(mlconform, tmp_path_factory):
+    state = tmp_path_factory.mktemp("previous")
+    previous = Lab(state / "lab")
+    try:
+        previous.up(["cluster"], stack="previous")
+        ran = mlconform("run", "--target", "lab", "C1-C25", "-n", "auto", env={"MLCONFORM_STATE": str(state)})
+        assert traces_of(admin(previous), ran.report["run_id"]) == []
+    finally:
+        previous.down()
+    assert ran.report["target"]["versions"]["kueue"] == "0.17.0"
+    assert_as_expected(ran)
+
+
+@pytest.mark.parametrize(
+    ("case", "name"), [("C1", "no-device"), ("C16", "stale-node-selector"), ("C17", "stays-suspended")]
+)
+@pytest.mark.full
+def test_the_cases_that_cannot_pass_here_still_fail_under_their_faults(lab, tmp_path, case, name):
+    trial = try_fault(lab, find_fault(case, name), tmp_path)
+    assert trial.outcome == "caught", trial.detail
+
+
+@pytest.fixture(scope="module")
+def previewed(module_mlconform, lab_with):
+    lab_with("cluster")
+    ran = module_mlconform("preview", "C1-C25", "--server", "--target", "lab")
+    assert ran.code == 0, ran.stderr
+    parts = ("\n" + ran.stdout).split("\n# C")[1:]
+    return {"C" + part.partition(":")[0]: list(yaml.safe_load_all(part.partition("\n")[2])) for part in parts}
+
+
+def test_a_preview_creates_nothing(previewed, api):
+    assert traces_of(api, previewed["C12"][0]["metadata"]["labels"]["mlconform.dev/run"]) == []
+
+
+def test_each_case_declares_exactly_what_it_submits(previewed):
+    for case_id, spec in CASES.items():
+        own = {obj["kind"] for obj in previewed[case_id] if "mlconform.dev/case" in obj["metadata"]["labels"]}
+        assert own == set(spec.creates), case_id
+
+
+def test_a_preview_shows_what_a_run_submits(previewed, mlconform):
+    ran = mlconform(
+        "run", "C8", target={"limits": {"C8": {"time_to_start": {"max": 0}}}}
+    )  # failing keeps the evidence
+
+    def anonymous(objects):
+        labels = objects[0]["metadata"]["labels"]
+        text = json.dumps(objects)
+        for key in ("run", "case", "expires"):
+            text = text.replace(labels[f"mlconform.dev/{key}"], key)
+        return json.loads(text)
+
+    submitted = list(yaml.safe_load_all((ran.out / "evidence/C8/submitted.yaml").read_text()))
+    shown = [obj for obj in previewed["C8"] if "mlconform.dev/case" in obj["metadata"]["labels"]]
+    assert anonymous(submitted) == anonymous(shown)
+
+
+def test_a_server_side_preview_refuses_a_bad_field(mlconform):
+    ran = mlconform(
+        "preview", "C2", "--server", target={"cluster": {"patches": {"TrainJob": {"spec": {"nope": 1}}}}}
+    )
+    assert (ran.code, 'unknown field "spec.nope"' in ran.stderr) == (1, True)
+
+
+def test_only_c17_sends_an_empty_or_false_value(previewed):
+    def empties(value, key=""):
+        if isinstance(value, dict | list) and value:
+            items = value.items() if isinstance(value, dict) else ((key, item) for item in value)
+            return {found for name, item in items for found in empties(item, name)}
+        return {key} if value in ("", [], {}, None) or value is False else set()
+
+    # `restricted` demands the first, and the second's presence is what turns the rendezvous on.
+    found = {
+        case: empties(objects) - {"allowPrivilegeEscalation", "torch"}
+        for case, objects in previewed.items()
+        if objects
+    }
+    assert {case: keys for case, keys in found.items() if keys} == {"C17": {"value", "readOnly"}}
+
+
+def test_every_pod_yields_to_production_and_has_a_deadline(previewed):
+    def pod_specs(value):
+        if isinstance(value, dict) and "image" in json.dumps(value.get("containers")):
+            return [value]
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+        return [spec for item in items for spec in pod_specs(item)]
+
+    for objects in filter(None, previewed.values()):
+        (priority,) = (obj for obj in objects if obj["kind"] == "PriorityClass")
+        assert (priority["value"], priority["preemptionPolicy"]) == (-1, "Never")
+        for obj in objects:
+            for spec in pod_specs(obj):
+                assert spec["priorityClassName"] == priority["metadata"]["name"]
+                assert spec.get("activeDeadlineSeconds") or obj["kind"] == "InferenceService"
+
+
+ROUND_TRIP = """
+import json, sys, types
+from kserve.api_client import ApiClient
+client = ApiClient()
+def again(obj):
+    model = client.deserialize(types.SimpleNamespace(data=json.dumps(obj)), "V1beta1InferenceService")
+    return client.sanitize_for_serialization(model)
+print(json.dumps([again(obj) for obj in json.load(sys.stdin)]))
+"""
+
+
+def test_inference_services_round_trip_through_kserves_own_models(previewed):
+    services = [obj for objects in previewed.values() for obj in objects if obj["kind"] == "InferenceService"]
+    unknown = services[0] | {"spec": {"predictor": services[0]["spec"]["predictor"] | {"notAField": 1}}}
+    python = python_env("kserve", ["kserve==0.21.0"], print) / "bin/python"
+    ended = subprocess.run(
+        [python, "-c", ROUND_TRIP], input=json.dumps([*services, unknown]), capture_output=True, text=True
+    )
+    assert ended.returncode == 0, ended.stderr
+    *back, control = json.loads(ended.stdout)
+    assert (len(services), missing_fields(services, back)) == (3, [])
+    assert missing_fields(unknown, control) == ["spec.predictor.notAField was 1, is None"]

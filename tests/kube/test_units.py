@@ -1,0 +1,206 @@
+"""The parts of the cluster driver that need no cluster."""
+
+import codecs
+import tracemalloc
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.core.errors import UsageError
+from harness.core.target.cluster import ClusterSection
+from harness.kube import discovery
+from harness.kube.access import Access
+from harness.kube.kinds import Routes
+from harness.kube.logs import HEAD_BYTES, TAIL_BYTES, Excerpt
+from harness.kube.objects import dig
+from harness.kube.pod_spec import mirrored
+from harness.kube.probes import pods_ready_block
+from harness.kube.queues import charged
+from harness.kube.render import as_yaml, render
+
+KUBECONFIG = """\
+current-context: prod
+contexts:
+- {name: test, context: {cluster: test, user: me}}
+clusters:
+- {name: test, cluster: {server: "https://api.test.example:6443/"}}
+users:
+- {name: me, user: {token: kubeconfig-marker}}
+"""
+
+
+def train_job(**values):
+    common = {
+        "name": "n",
+        "namespace": "ns",
+        "labels": {"a": "b"},
+        "api": Routes({}).api_version,
+        "runtime": "r",
+    }
+    defaults = {"nodes": 1, "image": "i", "args": [], "env": {}, "override": None, "override_field": None}
+    return render("train-job", None, **common | defaults | values)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.text(min_size=1)
+    | st.sampled_from(["{{ 7*7 }}", "a\nkind: Secret", "no", "1e3", "*x", "'", "\x85", "\u2028"])
+)
+def test_any_text_stays_text_in_a_manifest(text):
+    job = train_job(image=text, args=[text], env={text: text})
+    assert job["spec"]["trainer"] == {
+        "numNodes": 1,
+        "image": text,
+        "args": [text],
+        "env": [{"name": text, "value": text}],
+    }
+    assert yaml.safe_load(as_yaml(job)) == job
+
+
+def test_an_undefined_name_is_an_error():
+    with pytest.raises(UsageError, match=r"local-queue\.yaml\.j2: 'namespace' is undefined"):
+        render("local-queue", None, name="n", labels={}, api=str)
+
+
+@pytest.mark.parametrize(
+    ("field", "path"),
+    [
+        ("podSpecOverrides", ()),
+        ("podTemplateOverrides", ("spec",)),
+        (
+            "runtimePatches",
+            (
+                "trainingRuntimeSpec",
+                "template",
+                "spec",
+                "replicatedJobs",
+                0,
+                "template",
+                "spec",
+                "template",
+                "spec",
+            ),
+        ),
+    ],
+)
+def test_overrides_go_in_the_field_that_this_trainer_has(field, path):
+    spec = train_job(override={"volumes": [{"name": "v"}]}, override_field=field)["spec"]
+    assert spec.keys() == {"runtimeRef", "trainer", field}
+    assert dig(spec[field], 0, *path, "volumes") == [{"name": "v"}]
+
+
+@pytest.mark.parametrize(
+    ("served", "chosen"), [(["v1beta1"], "v1beta1"), (["v1beta1", "v1beta2"], "v1beta2"), (["v2"], None)]
+)
+def test_kueues_version_follows_what_is_served(served, chosen):
+    assert (
+        discovery.choose_versions({"kueue.x-k8s.io": served}, ClusterSection(context="c")).get(
+            "kueue.x-k8s.io"
+        )
+        == chosen
+    )
+
+
+@pytest.mark.parametrize(
+    ("config", "release", "block"),
+    [
+        ({"apiVersion": "v1beta1", "waitForPodsReady": {"timeout": "1m"}}, "0.14.0", None),
+        ({"apiVersion": "v1beta1", "waitForPodsReady": {"enable": True}}, "0.14.0", ("5m", True)),
+        ({"apiVersion": "v1beta2", "waitForPodsReady": {"timeout": "1m"}}, "0.17.0", ("1m", False)),
+        ({"apiVersion": "v1beta2"}, "0.18.3", None),
+        ({"apiVersion": "v1beta2"}, "0.19.0", ("30m", False)),
+    ],
+)
+def test_wait_for_pods_ready_across_releases(config, release, block):
+    found = pods_ready_block(config, release)
+    assert (found and (found["timeout"], found["blockAdmission"])) == block
+
+
+def test_quota_follows_kueues_transformations():
+    rule = {"input": "gpumem", "strategy": "Replace", "multiplyBy": "gpu", "outputs": {"total-gpumem": "1"}}
+    assert charged({"gpu": "2", "gpumem": "1k"}, {"resources": {"transformations": [rule]}}) == {
+        "gpu": 2,
+        "total-gpumem": 2000,
+    }
+
+
+@pytest.mark.parametrize(
+    ("image", "pulled"),
+    [
+        ("python:3", "m.example/library/python:3"),
+        ("docker.io/a/b:1", "m.example/a/b:1"),
+        ("r.example/b:1", "r.example/b:1"),
+    ],
+)
+def test_a_mirror_replaces_only_docker_hub(image, pulled):
+    assert mirrored(image, "m.example/") == pulled
+
+
+def test_a_gibibyte_of_log_is_cut_without_being_held():
+    excerpt, chunk = Excerpt(), b"x" * 65535 + b"\n"
+    tracemalloc.start()
+    for _ in range(2**30 // len(chunk)):
+        excerpt.add(chunk)
+    excerpt.add(b'50%|## | MLCONFORM {"event": ')
+    excerpt.add(b'"done"}\n')
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 2**20
+    assert len(excerpt.text()) <= HEAD_BYTES + TAIL_BYTES
+    assert ("bytes cut" in excerpt.text(), excerpt.events) == (True, [{"event": "done"}])
+
+
+@pytest.fixture
+def access(tmp_path):
+    def read(content=KUBECONFIG, context="test"):
+        (tmp_path / "config").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Access(tmp_path / "config", context)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [KUBECONFIG.replace("\n", "\r\n"), codecs.BOM_UTF8 + KUBECONFIG.encode(), KUBECONFIG.encode("utf-16")],
+)
+def test_a_kubeconfig_as_people_save_it(access, saved):
+    assert (access(saved).server, access(saved).credential().authorization) == (
+        "https://api.test.example:6443",
+        "Bearer kubeconfig-marker",
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "context", "message"),
+    [
+        (KUBECONFIG, "tset", r"has no context 'tset'. Did you mean test\?"),
+        (KUBECONFIG + "users: []\n", "test", "config:8: users: is given twice"),
+        (KUBECONFIG.replace("marker}}", "marker}"), "test", "not valid YAML(?!.*marker)"),
+        (KUBECONFIG.replace("https://", ""), "test", "must be a URL"),
+        ("contexts: 3\n", "test", "needs a name and a context mapping"),
+    ],
+)
+def test_a_bad_kubeconfig_names_the_cause(access, content, context, message):
+    with pytest.raises(UsageError, match=message):
+        access(content, context)
+
+
+@pytest.mark.parametrize(
+    ("server", "no_proxy", "proxied"),
+    [
+        ("api.test.example", "", True),
+        ("api.test.example", "other, .test.example", False),
+        ("api.test.example", "test.example:6443", False),
+        ("api.test.example", "st.example", True),
+        ("192.0.2.7", "192.0.2.0/24", False),
+        ("127.0.0.1", "", False),
+    ],
+)
+def test_the_proxy_is_chosen_as_kubectl_does(access, monkeypatch, server, no_proxy, proxied):
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.example:3128")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert access(KUBECONFIG.replace("api.test.example", server)).proxy == (
+        "http://proxy.example:3128" if proxied else None
+    )

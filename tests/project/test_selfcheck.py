@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from harness.core import paths
+from harness.core.catalog import load_catalog
+from harness.lab.faults.registry import Fault, find_fault
+from harness.lab.selfcheck import try_fault
+
+CATALOG = load_catalog([paths.CASES])
+CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17"}
+
+
+@pytest.mark.full
+@pytest.mark.lab
+@pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG}))
+def test_every_fault_is_caught(mlconform, area):
+    ran = mlconform("selfcheck", area, "--json")
+    trials = json.loads(ran.stdout)
+    others = [trial for trial in trials if trial["outcome"] not in ("passed", "caught")]
+    assert [
+        trial
+        for trial in others
+        if (trial["outcome"], trial["case"] in CANNOT_PASS_IN_THE_LAB) != ("unproven", True)
+    ] == []
+    assert {trial["case"] for trial in trials if trial["fault"]} == {
+        spec.id for spec in CATALOG if spec.area == area
+    }
+    assert ran.code == 0
+
+
+@pytest.mark.lab
+def test_selfcheck_tells_caught_from_unproven(mlconform):
+    ran = mlconform("selfcheck", "C1", "C5", "--json")
+    outcomes = [(trial["case"], trial["outcome"]) for trial in json.loads(ran.stdout)]
+    assert (outcomes, ran.code) == (
+        [("C1", "unproven"), ("C1", "unproven"), ("C5", "passed"), ("C5", "caught")],
+        0,
+    )
+
+
+@pytest.mark.lab
+def test_a_failure_at_another_step_does_not_count(lab, tmp_path):
+    real = find_fault("C25", "quota-beyond-nodes")
+    elsewhere = Fault("C25", real.name, "A PodsReady timeout is in force", real.about, real.inject)
+    assert try_fault(lab, elsewhere, tmp_path).outcome == "missed"

@@ -1,0 +1,201 @@
+"""`kill -9` at every step, and then `sweep`."""
+
+import ast
+import shutil
+import subprocess
+import time
+
+import httpx
+import psutil
+import pytest
+
+from harness.core import paths
+from harness.core.catalog import load_catalog
+from harness.core.ledger import Ledger
+from harness.core.names import new_run_id
+from harness.core.storage import Bucket
+from harness.core.target import load_target
+from harness.lab.faults.policy import thing
+from harness.lab.faults.tools import admin, existing, path_to, until
+from tests.kube.helpers import QUICK, run_id_of, traces_of
+
+pytestmark = pytest.mark.lab
+CATALOG = {spec.id: spec for spec in load_catalog([paths.CASES])}
+# What shows a run dead without its ledger: a Lease where there is one, else the expiry in its names.
+SHORT_LIVED = {
+    "C12": {"cluster": {"lease": 2}},
+    "C34": {"expiry": 0.001},
+    "C40": {"expiry": 0.001},
+    "C52": {"provider": {"lease": 2}},
+}
+SECTIONS = ("cluster", "hotload", "finetune", "provider")
+
+
+def moments():
+    for case_id in SHORT_LIVED:
+        calls = [
+            node
+            for node in ast.walk(ast.parse(CATALOG[case_id].file.read_text()))
+            if isinstance(node, ast.Call)
+        ]
+        steps = [call.args[0].value for call in calls if ast.unparse(call.func) == "step"]
+        for number, step in enumerate(steps, 1):
+            for ledger in ("kept", "lost"):
+                quick = (case_id, number) == ("C12", 4)
+                yield pytest.param(
+                    case_id,
+                    step,
+                    ledger,
+                    id=f"{case_id}-{number}-{ledger}",
+                    marks=[] if quick else pytest.mark.full,
+                )
+
+
+def remains(lab, section, run_id):
+    """What the platform itself still lists, read without the drivers' own listings."""
+    target = load_target(lab.target_file)
+    if section == "cluster":
+        return traces_of(admin(lab), run_id)
+    info = lab.started(section).info
+    if section == "provider":
+        found = [row["name"] for row in lab.control("provider", "meter") if row["running"]]
+    else:
+        routes = (
+            ["v1alpha1/inference/gateways", "v1alpha1/inference/deployments"]
+            if section == "hotload"
+            else ["api/v1/rft/runs"]
+        )
+        headers = {"Authorization": f"Bearer {info.get('token') or info['key']}"}
+        found = [
+            httpx.get(f"{info['url']}/{route}", headers=headers, trust_env=False).raise_for_status().text
+            for route in routes
+        ]
+    if section == "finetune":
+        namespaces = [item["metadata"]["name"] for item in admin(lab).items("/api/v1/namespaces")]
+        return [name for name in namespaces if name.startswith("run-")] + [
+            text for text in found if run_id in text
+        ]
+    bucket = Bucket(target, getattr(target, section).storage)
+    return [name for name in (*found, *bucket.keys(""), *map(str, bucket.open_uploads(""))) if run_id in name]
+
+
+@pytest.mark.parametrize(("case_id", "step", "ledger"), list(moments()))
+def test_sweep_leaves_nothing(mlconform, lab, lab_with, case_id, step, ledger):
+    (section,) = CATALOG[case_id].sections
+    lab_with(section)
+    changes = {name: None for name in SECTIONS if name != section}
+    changes |= {"timeouts": SHORT_LIVED[case_id]} if ledger == "lost" else {}
+    running = mlconform.start("run", case_id, "-n", "1", target=changes)
+    run_id = run_id_of(running)
+    running.until(step)
+    running.process.kill()
+    running.wait()
+
+    if ledger == "lost":
+        shutil.rmtree(Ledger(run_id).folder, ignore_errors=True)
+        until(
+            "its Lease to lapse",
+            lambda: (
+                not any(
+                    run_id in line and "live" in line
+                    for line in mlconform("sweep", target=changes).stdout.splitlines()
+                )
+            ),
+        )
+    swept = mlconform("sweep", "--yes", target=changes)
+    assert swept.code == 0, swept.output
+    assert remains(lab, section, run_id) == [], swept.output
+    assert not Ledger(run_id).folder.exists()
+
+
+def test_sweep_spares_a_live_run_look_alikes_and_what_it_cannot_tell(mlconform, lab, tmp_path):
+    def config_map(name, run_id, expires):
+        made = thing("v1", "ConfigMap", name, "default")
+        made["metadata"]["labels"] = {"mlconform.dev/run": run_id, "mlconform.dev/expires": str(int(expires))}
+        return made
+
+    expired, unsure, api = new_run_id(), new_run_id(), admin(lab)
+    foreign = [
+        thing("v1", "ConfigMap", f"mlc-{expired}-unlabelled", "default"),
+        config_map("mlc-abcdefghi-wrong-check", "abcdefghi", 1),
+        config_map("their-copy-of-ours", expired, 1),
+    ]
+    ours = [
+        config_map(f"mlc-{expired}-old", expired, 1),
+        config_map(f"mlc-{unsure}-new", unsure, time.time() + 3600),
+    ]
+    elsewhere = {"MLCONFORM_STATE": str(tmp_path / "another-machine")}
+    with existing(lab, *foreign, *ours):
+        running = mlconform.start("run", "C12", target=QUICK)
+        live = run_id_of(running)
+        running.until("Training is admitted")
+        swept = mlconform("sweep", "--yes", target={}, env=elsewhere)
+        assert running.wait().case("C12")["verdict"] == "pass"
+        assert f"{live}  Lease mlc-{live}  (its run is live)" in swept.stdout
+        assert [bool(api.get(path_to(obj))) for obj in ours] == [False, True]
+        mlconform("sweep", "--yes", "--run", unsure, target={}, env=elsewhere)
+        assert [bool(api.get(path_to(obj))) for obj in (*foreign, *ours)] == [True, True, True, False, False]
+
+
+def test_kept_things_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
+    kept = mlconform("run", "C5", "--keep", target=QUICK).report
+    assert kept["kept"]
+    assert traces_of(admin(lab), kept["run_id"])
+    assert f"The dead run {kept['run_id']}" in mlconform("run", "C25", "--target", "lab").stdout
+    assert mlconform("sweep", "--yes").code == 0
+    assert traces_of(admin(lab), kept["run_id"]) == []
+
+
+def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
+    api = admin(lab)
+    running = mlconform.start("run", "C8", target=QUICK | {"timeouts": {"expiry": 8}})
+    run_id = run_id_of(running)
+    running.until("A job over quota gets no pod")
+    running.process.kill()
+    ours = {"labelSelector": f"mlconform.dev/run={run_id}"}
+    until(
+        "the deadline",
+        lambda: any(
+            pod["status"].get("reason") == "DeadlineExceeded" for pod in api.items("/api/v1/pods", **ours)
+        ),
+    )
+    assert mlconform("sweep", "--yes").code == 0
+
+
+def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(mlconform, lab):
+    api = admin(lab)
+    slow = {"patches": {"ConfigMap": {"metadata": {"finalizers": ["test.mlconform.dev/slow"]}}}}
+    running = mlconform.start("run", "C8", "-n", "2", target={"cluster": QUICK["cluster"] | slow})
+    run_id = run_id_of(running)
+    running.until("A job over quota gets no pod")
+    for worker in psutil.Process(running.process.pid).children():
+        worker.kill()
+    maps = "/api/v1/namespaces/default/configmaps"
+    (held,) = (
+        f"{maps}/{obj['metadata']['name']}"
+        for obj in api.items(maps, labelSelector=f"mlconform.dev/run={run_id}")
+    )
+    until("its deletion to begin", lambda: "deletionTimestamp" in api.get(held)["metadata"])
+    # Longer than xdist gives a worker's finalizers.
+    with pytest.raises(subprocess.TimeoutExpired):
+        running.process.wait(7)
+    api.send("PATCH", held, {"metadata": {"finalizers": None}})
+    ran = running.wait()
+    assert (ran.code, ran.case("C8")["reason_code"], ran.report["leftovers"]) == (3, "worker_died", [])
+    assert traces_of(api, run_id) == []
+
+
+def test_a_retained_volume_is_reported_as_left_behind(mlconform, lab):
+    api = admin(lab)
+    running = mlconform.start("run", "C7", target=QUICK)
+    running.until("One node's write shows")
+    (volume,) = (
+        f"/api/v1/persistentvolumes/{obj['metadata']['name']}"
+        for obj in api.items("/api/v1/persistentvolumes")
+    )
+    api.send("PATCH", volume, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+    ran = running.wait()
+    api.send("DELETE", volume)
+    assert (ran.code, ran.case("C7")["verdict"]) == (3, "pass")
+    assert [item["kind"] for item in ran.report["leftovers"]] == ["PersistentVolume"]
+    assert mlconform("sweep", "--yes").code == 0

@@ -158,7 +158,7 @@ class ProviderDriver(Driver):
             rate = provider.hourly_rate(settings.gpu).usd_per_hour if provider.is_configured() else 0
             ceiling = rate * self.section.price_margin
             rental = (
-                owned_name(run.owner(), "job"),
+                owned_name(run.owner(), "job1"),
                 settings.gpu,
                 ceiling,
                 Limits.of(self.target),

@@ -59,7 +59,8 @@ class Jobs:
         """
         target, store = self.case_run.target, self.store
         self._prepared += 1
-        folder, name = f"{self._folder}/{self._prepared}", name or self.case_run.name(label)
+        folder = f"{self._folder}/{self._prepared}"
+        name = name or self.case_run.name(f"{label}{self._prepared}")
         silence, limits = target.deadline("provider.silence"), Limits.of(target)
         get = {
             key: store.url("get", folder, key)

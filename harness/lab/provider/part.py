@@ -53,7 +53,7 @@ def start(ctx: PartContext) -> Started:
         "access_key_env": "MLCONFORM_LAB_S3_KEY",
         "secret_key_env": "MLCONFORM_LAB_S3_SECRET",
     }
-    apis = {
+    apis: dict[str, dict[str, object]] = {
         "runpod": {"url": f"{url}/runpod/api/v2", "queue_url": f"{url}/runpod/queue/v2", "idle_timeout": 1},
         "vast": {"url": f"{url}/vast"},
     }

@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import traceback
+from functools import cache
 from typing import Any, NoReturn
 
 # Without these two RunPod's worker dials a public DNS server and tests a GPU. No container may unset them.
@@ -25,6 +26,9 @@ def _become(env: dict[str, str], home: str) -> None:
 
 
 def _warm_up() -> None:
+    # Each import of the SDK asks for the CPU's name, which starts another Python.
+    cpuinfo: Any = importlib.import_module("cpuinfo")
+    cpuinfo.get_cpu_info = cache(cpuinfo.get_cpu_info)
     for name in ("runpod", "runpy", "tempfile", "urllib.request", "multiprocessing.sharedctypes"):
         importlib.import_module(name)
     # The SDK reads its variables on import, so each worker imports it again. Its dependencies stay loaded.

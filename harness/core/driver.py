@@ -1,7 +1,7 @@
 """What the harness asks of a driver outside of cases: probes, removal, and finding what was left."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,9 +61,9 @@ class Driver(ABC):
         been created, and another process may have made it."""
 
     @abstractmethod
-    def find(self) -> list[Found]:
+    def find(self) -> Iterable[Found]:
         """Everything that any run of the harness made here, in the order in which to remove it.
-        A listing that fails raises."""
+        A listing that fails raises; what was yielded before that still counts."""
 
     def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
         """Remove things in the order given, going on past errors. Yields each with why it is left."""

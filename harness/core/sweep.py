@@ -41,7 +41,8 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
     found: list[Found] = []
     for name, driver in drivers.items():
         try:
-            found += driver.find()
+            for item in driver.find():
+                found.append(item)
         except Exception as error:
             result.problems.append(redact(f"Could not list what is in {name}: {error}"))
     # A Lease speaks for its whole run, and a lock on this machine outranks a Lease.

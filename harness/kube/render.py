@@ -27,7 +27,7 @@ def _environment(own_folder: Path | None) -> Any:
     import jinja2
 
     folders = [*([own_folder / "manifests"] if own_folder else []), paths.MANIFESTS]
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
         undefined=jinja2.StrictUndefined,
         finalize=_quoted,
@@ -35,6 +35,8 @@ def _environment(own_folder: Path | None) -> Any:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.globals = {"dict": dict}  # Jinja's own `namespace` would hide a missing one
+    return environment
 
 
 def render(template: str, own_folder: Path | None, /, **values: Any) -> Object:
@@ -58,12 +60,12 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
-    ),
-)
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    style = '"' if _UNSAFE_IN_YAML.search(text) else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
 
 
 def as_yaml(*objects: Object) -> str:

@@ -81,6 +81,7 @@ def _keep(files: PartFiles, module: ModuleType, users: int, stack: str, after: t
 def _start(files: PartFiles, module: ModuleType, stack: str, after: tuple[str, ...]) -> None:
     for variable in ("no_proxy", "NO_PROXY"):
         os.environ[variable] = ",".join(filter(None, [os.environ.get(variable), "127.0.0.1,localhost"]))
+    os.umask(0o022)  # Pods read files that containerd writes. The lab's own folder keeps other users out.
     ctx = part.PartContext(files, stack)
     if hasattr(module, "install"):
         module.install(ctx.say)

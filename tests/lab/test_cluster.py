@@ -38,11 +38,9 @@ def test_pods_on_two_nodes_share_a_volume_and_reach_a_service(kubectl):
     assert {each["spec"]["nodeName"] for each in kubectl.get("pods")["items"]} == {"node-1", "node-2"}
 
     kubectl.sh("client", "echo shared > /data/note")
+    fetch = ["timeout", "5", "wget", "-qO-", "files/note"]
     for asker in ("client", "server"):
-        assert (
-            kubectl.sh(asker, "for try in $(seq 20); do wget -T 2 -qO- files/note && break; sleep 0.2; done")
-            == "shared"
-        )
+        eventually(lambda asker=asker: kubectl.attempt("exec", asker, "--", *fetch).stdout == "shared\n")
     for proxy in ("pods/server:8000", "services/files:80"):
         assert (
             kubectl("get", "--raw", f"/api/v1/namespaces/{kubectl.namespace}/{proxy}/proxy/note")

@@ -49,8 +49,8 @@ class NodeCgroup:
             for inherited in ("cpuset.cpus", "cpuset.mems"):
                 if (group / inherited).exists() and (group.parent / inherited).exists():
                     (group / inherited).write_text((group.parent / inherited).read_text())
-            # A node is many processes; by default it would get the processor time of one.
-            for setting, weight in (("cpu.shares", "8192"), ("cpu.weight", "800")):
+            # By default a whole node gets the time of one process. Much more, and pods starve the control plane.
+            for setting, weight in (("cpu.shares", "2048"), ("cpu.weight", "200")):
                 if (group / setting).exists():
                     (group / setting).write_text(weight)
 

@@ -95,7 +95,14 @@ class Node:
             "volumes": volumes,
         }
         namespaces = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid", "--mount-proc"]
-        script = [busybox, "sh", Path(__file__).with_name("node.sh"), busybox, self.name, self.folder]
+        script: list[str | Path] = [
+            busybox,
+            "sh",
+            Path(__file__).with_name("node.sh"),
+            busybox,
+            self.name,
+            self.folder,
+        ]
         pairs = [word for name, folder in shared.items() for word in (str(folder), name)]
         outer = self._ctx.spawn(
             self.name, [*self._cgroup.join(), "unshare", *namespaces, "--kill-child", *script, *pairs]

@@ -1,6 +1,5 @@
 """The cluster as a part of the lab."""
 
-import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ def start(ctx: PartContext) -> Started:
     # Imported here: every user of the lab imports this module, and only the keeper needs these.
     from harness.lab.cluster import downloads, images, stack
     from harness.lab.cluster.cluster import Cluster
+    from harness.lab.faults import policy
 
     pods = fully_works()
     programs = downloads.install(ctx.stack, ctx.say, pods=pods)
@@ -34,11 +34,11 @@ def start(ctx: PartContext) -> Started:
     ctx.say("Starting " + ", ".join(f"{name} {version}" for name, version in versions.items()))
     cluster = Cluster(ctx, programs, pods=pods)
     cluster.start()
-    cluster.create(_policy("cluster_objects", images.PYTHON) or ())
+    cluster.create(policy.cluster_objects(images.PYTHON))
     kubeconfig = ctx.lab_folder / KUBECONFIG
     write_atomically(kubeconfig, cluster.kubeconfig.read_text())
     started = Started(
-        target=merged(_target(kubeconfig, pods=pods), _policy("cluster_policy", versions) or {}),
+        target=merged(_target(kubeconfig, pods=pods), policy.cluster_policy(versions)),
         info={
             "volumes": str(cluster.volumes),
             "pods": pods,
@@ -94,11 +94,3 @@ def _target(kubeconfig: Path, *, pods: bool) -> dict[str, Any]:
     kserve = "KServe's controller is a stand-in. The Deployments, pods and rollouts that it makes are real."
     devices = {"device_class": DRIVER} if pods else {}
     return {"cluster": cluster | devices, "notes": [note], "stand_ins": {"kserve": kserve}}
-
-
-def _policy(name: str, argument: object) -> Any:
-    """What the catalog asks of the lab's cluster, from `harness.lab.faults.policy`."""
-    if not (Path(__file__).parents[1] / "faults" / "policy.py").exists():
-        return None
-    answer = getattr(importlib.import_module("harness.lab.faults.policy"), name, None)
-    return answer and answer(argument)

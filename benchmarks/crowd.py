@@ -8,7 +8,7 @@ from harness.lab.faults.tools import admin, path_to, python_image
 
 
 def crowd(lab: Lab, namespace: str, count: int) -> None:
-    """The pods wait for a scheduler that does not exist, and the Workloads for a queue that does not. They go with the lab."""
+    """They wait for a scheduler and a queue that do not exist, and go when the lab does."""
     api = admin(lab)
     spec = {"schedulerName": "nobody", "containers": [{"name": "main", "image": python_image(lab)}]}
     workload = {"queueName": "nowhere", "podSets": [{"name": "main", "count": 1, "template": {"spec": spec}}]}

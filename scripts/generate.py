@@ -41,7 +41,7 @@ def _nested(annotation: Any) -> tuple[str, type[BaseModel]] | None:
     """The model inside an annotation, and how its keys are reached."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return "", annotation
-    step = {list: "[]", dict: ".NAME"}.get(get_origin(annotation), "")  # type: ignore[arg-type]
+    step = {list: "[]", dict: ".NAME"}.get(get_origin(annotation), "")
     return next(
         ((step + found[0], found[1]) for part in get_args(annotation) if (found := _nested(part))), None
     )

@@ -62,7 +62,7 @@ class _Loader(yaml.SafeLoader):
         self.depth += 1
         if self.depth > MAX_DEPTH:
             problem = f"nested more than {MAX_DEPTH} levels deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -115,7 +115,7 @@ def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
         if root is None:
             return Document(path, None, {})
         lines = _index(path, root)
-        data = loader.construct_document(root) if as_json is None else as_json  # type: ignore[no-untyped-call]
+        data = loader.construct_document(root) if as_json is None else as_json
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else 1

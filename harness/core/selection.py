@@ -26,7 +26,9 @@ class Slot:
     @property
     def key(self) -> str:
         """Its name in pytest."""
-        return "-".join(filter(None, (self.spec.id, self.variant, self.repeat > 1 and f"r{self.repeat}")))
+        return "-".join(
+            filter(None, (self.spec.id, self.variant, f"r{self.repeat}" if self.repeat > 1 else None))
+        )
 
 
 def _matching(word: str, catalog: Sequence[CaseSpec]) -> list[CaseSpec]:

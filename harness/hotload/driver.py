@@ -87,9 +87,10 @@ class HotloadDriver(Driver):
         order = [*self.service.kinds, removal.SNAPSHOT]
         return super().remove_all(sorted(things, key=lambda thing: order.index(thing.kind)))
 
-    def find(self) -> list[Found]:
-        found = removal.find_resources(self._signed_in())
-        return found + (removal.find_snapshots(self.service, self._bucket) if self._bucket else [])
+    def find(self) -> Iterator[Found]:
+        yield from removal.find_resources(self._signed_in())  # what bills counts even if the bucket fails
+        if self._bucket:
+            yield from removal.find_snapshots(self.service, self._bucket)
 
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
         if not (created := self._created_by(case)):

@@ -238,7 +238,7 @@ class Cluster(Site):
 
     def _keep_evidence(self) -> None:
         with self.observer.changed:
-            seen = [
+            seen: list[Object] = [
                 {"kind": kind} | obj for kind, watch in self.observer.watches for obj in watch.seen.values()
             ]
             logs = {f"{pod.name}.log": pod.text() for pod in self.pods.values() if pod.text()}

@@ -61,7 +61,7 @@ class DeviceClaim:
         def device() -> Object | None:
             status = dig(cluster.current("ResourceClaim", self.name), "status", default={})
             reserved = any(user["name"] == pod for user in status.get("reservedFor", []))
-            return dig(status, "allocation", "devices", "results", 0) if reserved else None  # type: ignore[no-any-return]
+            return dig(status, "allocation", "devices", "results", 0) if reserved else None
 
         def last_seen() -> str:
             return "; ".join(

@@ -106,7 +106,7 @@ class Remover:
     def _wait_empty(
         self, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
     ) -> None:
-        if not self._client.send("GET", path, **selectors).get("items"):
+        if not self._client.send("GET", path, None, **selectors).get("items"):
             return
         changed = threading.Condition()
         watch = Watch(self._client, changed, path, selectors)

@@ -75,7 +75,9 @@ class Watch(Follower):
     def refresh(self) -> str:
         """Read the present state afresh. Returns the version that it is as of."""
         known = set(self.live)
-        listing = self._client.send("GET", self._path, **self._selectors, limit=1 if self._keep else None)
+        listing = self._client.send(
+            "GET", self._path, None, **self._selectors, limit=1 if self._keep else None
+        )
         items = {uid_of(item): item for item in listing.get("items") or []}
         with self._changed:
             for item in [] if self._keep else items.values():
@@ -95,7 +97,7 @@ class Watch(Follower):
         if not deleted:
             self.live[uid] = obj
         self._on_change(old, obj)
-        if deleted and self.live.pop(uid, None):
+        if deleted and self.live.pop(uid, None) is not None:
             self._on_change(obj, None)
         self._changed.notify_all()
 

@@ -22,7 +22,9 @@ from harness.core.verdicts import check_limits, judge, obstacle
 from harness.plugin import allure
 from harness.plugin.progress import broadcast
 
+# Added to pytest's reports, which xdist carries to the parent.
 RESULT_ATTRIBUTE = "mlconform_result"
+FILE_ATTRIBUTE = "mlconform_file"
 
 
 def slot_of(item: pytest.Item) -> Slot | None:
@@ -81,6 +83,12 @@ class Executor:
     def target(self) -> Target:
         """The target under test."""
         return self.run.target
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        report = yield
+        setattr(report, FILE_ATTRIBUTE, str(collector.path))  # the node id of a user's own file is empty
+        return report
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = spec_of(metafunc.function)

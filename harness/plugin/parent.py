@@ -10,7 +10,7 @@ from harness.core.results import CaseResult
 from harness.core.secrets import redact
 from harness.core.verdicts import without_result
 from harness.plugin.conductor import Conductor
-from harness.plugin.executor import RESULT_ATTRIBUTE, Executor
+from harness.plugin.executor import FILE_ATTRIBUTE, RESULT_ATTRIBUTE, Executor
 from harness.plugin.summary import summary
 from harness.plugin.worker import BRIEF_KEY, brief_of
 
@@ -49,7 +49,7 @@ class Parent:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         for slot in self.conductor.slots if report.failed else []:
-            if slot.spec.file.name == Path(report.nodeid).name:
+            if slot.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
                 cause = redact(report.longreprtext).strip().splitlines()[-1].removeprefix("E").strip()
                 reason = f"{slot.spec.file} could not be loaded: {cause}"
                 self.conductor.record(slot.key, without_result(slot, reason, "collection"))

@@ -18,6 +18,8 @@ MAY_IMPORT = {
     **{f"harness/{driver}": {"core", driver} for driver in DRIVERS},
     "harness/report": {"core", "report"},
     "harness/lab/faults": {"core", "lab", "kube"},
+    # It writes the sample checkpoints that a user would bring. The stand-in itself has none of the driver.
+    "harness/lab/hotload/part.py": {"core", "lab", "hotload"},
     "harness/lab": {"core", "lab"},
     "harness/plugin": {"core", "report", "lab", "drivers", "plugin", "pytest", *DRIVERS},
     "cases": {"core", *DRIVERS},
@@ -37,7 +39,7 @@ def layers_imported_by(file):
 def test_imports_point_one_way():
     checked, wrong = set(), []
     for folder, allowed in MAY_IMPORT.items():
-        files = set((ROOT / folder).rglob("*.py")) - checked
+        files = set(ROOT.glob(folder if folder.endswith(".py") else f"{folder}/**/*.py")) - checked
         assert files, folder
         checked |= files
         wrong += [

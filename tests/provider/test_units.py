@@ -118,6 +118,10 @@ def test_a_bare_name_asks_for_that_provider(tmp_path):
     assert load(tmp_path, "provider:\n  vast:\n  storage:\n").provider.vast.key_env == "VAST_API_KEY"
 
 
+def test_a_no_break_space_in_a_gpu_name_is_a_space(tmp_path):
+    assert load(tmp_path, 'provider: {vast: {gpu: "RTX\\u00a04090"}}').provider.vast.gpu == "RTX 4090"
+
+
 @pytest.mark.parametrize(
     ("section", "message"),
     [

@@ -8,6 +8,8 @@ from harness.core.target.fields import Seconds, Section, Url, VariableName
 from harness.core.target.storage import Storage
 
 BUILT_IN = ("runpod", "vast")
+# A name copied from a price list may hold a no-break space.
+GpuName = Annotated[str, AfterValidator(lambda name: " ".join(name.split()))]
 
 
 class ProviderTimeouts(Section):
@@ -31,7 +33,7 @@ class ProviderTimeouts(Section):
 class ProviderSettings(Section):
     """What every provider takes."""
 
-    gpu: str = Field(min_length=1, description="The GPU class to rent, in the provider's spelling")
+    gpu: GpuName = Field(min_length=1, description="The GPU class to rent, in the provider's spelling")
     url: Url = Field(description="The provider's API")
     key_env: VariableName = Field(description="The variable with the API key")
     image: str = Field("python:3.12-slim", description="Any image with `python3` 3.10 or later")
@@ -42,7 +44,7 @@ class ProviderSettings(Section):
 
 
 class RunPodSettings(ProviderSettings):
-    gpu: str = Field("AMPERE_16", min_length=1, description="The serverless GPU pool to rent from")
+    gpu: GpuName = Field("AMPERE_16", min_length=1, description="The serverless GPU pool to rent from")
     url: Url = Field("https://api.runpod.io/v2", description="The management API")
     queue_url: Url = Field("https://api.runpod.ai/v2", description="The queue API")
     key_env: VariableName = Field("RUNPOD_API_KEY", description="The variable with the API key")
@@ -57,7 +59,7 @@ class RunPodSettings(ProviderSettings):
 
 
 class VastSettings(ProviderSettings):
-    gpu: str = Field("RTX 4090", min_length=1, description="The `gpu_name` to search the market for")
+    gpu: GpuName = Field("RTX 4090", min_length=1, description="The `gpu_name` to search the market for")
     url: Url = Field("https://console.vast.ai", description="The API")
     key_env: VariableName = Field("VAST_API_KEY", description="The variable with the API key")
     min_reliability: float = Field(0.95, ge=0, le=1, description="Less reliable machines are left out")

@@ -1,13 +1,17 @@
 """The driver for each section of a target, and probing them all at once."""
 
+import multiprocessing
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 
 from harness.core.capabilities import absent, unknown
 from harness.core.catalog import CaseSpec
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Missing, UsageError
+from harness.core.secrets import redact
 from harness.core.selection import Slot
 from harness.core.target import Target
 
@@ -54,14 +58,42 @@ def probe(cases: Sequence[CaseSpec], drivers: Mapping[str, Driver]) -> Findings:
         except Exception as error:
             return Findings([unknown(need, str(error) or repr(error)) for need in needs])
 
-    total = Findings()
     with ThreadPoolExecutor() as pool:
-        for part in pool.map(one, sections_of(cases)):
-            total.capabilities += part.capabilities
-            total.warnings += part.warnings
-            total.identity |= part.identity
-            total.versions |= part.versions
-            total.obstacles |= part.obstacles
-            total.facts |= part.facts
-            total.capacity = max(total.capacity or 0, part.capacity or 0) or None
+        return _together(pool.map(one, sections_of(cases)))
+
+
+def look(target: Target, cases: Sequence[CaseSpec]) -> tuple[Findings, list[Slot]]:
+    """Probe for a reader who will run nothing, and so needs no driver afterwards.
+
+    Most of the time goes on importing each side's client, so the cluster gets a process of its own.
+    """
+    on_cluster = [spec for spec in cases if spec.sections == {"cluster"}]
+    hosted = [spec for spec in cases if spec not in on_cluster]
+    if not (on_cluster and hosted and sys.platform == "linux"):
+        return _look(target, cases)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        apart = pool.submit(_look, target, on_cluster)
+        found, slots = _look(target, hosted)
+        return _together([apart.result()[0], found]), apart.result()[1] + slots
+
+
+def _look(target: Target, cases: Sequence[CaseSpec]) -> tuple[Findings, list[Slot]]:
+    drivers = open_drivers(target, sections_of(cases))
+    found = probe(cases, drivers)
+    # Only this process knows the secrets that its drivers read.
+    found.capabilities = [replace(one, evidence=redact(one.evidence)) for one in found.capabilities]
+    return found, slots_for(cases, drivers)
+
+
+def _together(parts: Iterable[Findings]) -> Findings:
+    total = Findings()
+    for part in parts:
+        total.capabilities += part.capabilities
+        total.warnings += part.warnings
+        total.identity |= part.identity
+        total.versions |= part.versions
+        total.obstacles |= part.obstacles
+        total.facts |= part.facts
+        # The smallest binds: it may be a quota on workers that bill.
+        total.capacity = min(filter(None, (total.capacity, part.capacity)), default=None)
     return total

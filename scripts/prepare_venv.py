@@ -30,6 +30,7 @@ def prepare(lock: Path) -> None:
         pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
         run(*pip, "--requirement", lock)
         run(*pip, "--editable", ROOT)
+        run(python, "-m", "compileall", "-q", ROOT / "harness")
         stamp.write_text(wanted)
 
 

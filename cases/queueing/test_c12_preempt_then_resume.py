@@ -28,9 +28,10 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
     with step("Two queues share a cohort, and a volume is ready"):
         inference, training = queues.owner_and_borrower(accelerators=1)
         volume.open()
+        draft = trainer.draft(recipe, queue=training, priority=10, accelerator=True)
 
     with step("Training is admitted on borrowed quota", metric="time_to_admit"):
-        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
+        job = draft.submit()
         job.wait_admitted()
         training.wait_using(1, borrowed=1)
 

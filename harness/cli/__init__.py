@@ -1,13 +1,13 @@
 """The `mlconform` command. One module a command; each parses, calls and prints."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
 import typer
 
 from harness import __version__
-from harness.core.errors import Inconclusive, UsageError
-from harness.core.secrets import redact
 
 _COMMANDS = {
     "run": "run",
@@ -49,6 +49,14 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 def main() -> None:
     command = next(iter(sys.argv[1:]), None)
+    # Start-up is imports, which make many objects and no garbage; collecting among them is a fifth of it.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # httpx loads its own command line whenever rich and click are installed.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    from harness.core.errors import Inconclusive, UsageError
+    from harness.core.secrets import redact
+
     try:
         build_app(command if command in (*_COMMANDS, "lab") else None)(prog_name="mlconform")
     except (UsageError, Inconclusive) as error:

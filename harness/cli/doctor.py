@@ -24,7 +24,7 @@ def doctor(
     Exits 3 if a case could not be judged, and 1 if one would fail on a capability.
     """
     from harness.core.verdicts import obstacle, verdict_of
-    from harness.drivers import open_drivers, probe, sections_of, slots_for
+    from harness.drivers import look
     from harness.plugin.request import Request, choose
     from harness.plugin.subject import LAB_NOTICE, find_subject
 
@@ -38,10 +38,9 @@ def doctor(
     if subject.by_default:
         say(LAB_NOTICE)
     with subject.ready(cases, say, build_images=False) as ready:
-        drivers = open_drivers(ready, sections_of(cases))
-        found = probe(cases, drivers)
+        found, slots = look(ready, cases)
     known = {capability.name: capability for capability in found.capabilities}
-    blocked = {slot.id: obstacle(slot, ready, known, found.obstacles) for slot in slots_for(cases, drivers)}
+    blocked = {slot.id: obstacle(slot, ready, known, found.obstacles) for slot in slots}
     outlook = [
         {"id": name, "would": verdict_of(why) if why else "run", "reason": str(why or "")}
         for name, why in blocked.items()

@@ -10,11 +10,10 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from harness.core.names import random_tag
 from harness.core.paths import state_dir
@@ -50,7 +49,7 @@ class Ledger:
         self.run_id = run_id
         self.folder = folder or _ledgers_dir() / run_id
         self._file = self.folder / "entries.jsonl"
-        self._lock = FileLock(self.folder / f"{random_tag(8)}.live", thread_local=False)
+        self._held = ExitStack()
 
     def begin(self, target_file: Path | None) -> None:
         self.hold()
@@ -58,11 +57,13 @@ class Ledger:
 
     def hold(self) -> None:
         """Mark the run as live for as long as this process is, or until `close`."""
+        from filelock import FileLock
+
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._lock.acquire()
+        self._held.enter_context(FileLock(self.folder / f"{random_tag(8)}.live", thread_local=False))
 
     def release(self) -> None:
-        self._lock.release(force=True)
+        self._held.close()
 
     def close(self) -> None:
         """Let go. A ledger with nothing outstanding has no further use."""
@@ -71,6 +72,8 @@ class Ledger:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def is_live(self) -> bool:
+        from filelock import FileLock, Timeout
+
         for path in self.folder.glob("*.live"):
             try:
                 with FileLock(path, blocking=False):

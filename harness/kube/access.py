@@ -162,7 +162,9 @@ def _select(named: Path | None, context: str) -> tuple[Path, dict[str, Any], dic
                     raise UsageError(
                         f"{document.where((f'{kind}s', index))}: needs a name and a {kind} mapping."
                     )
-                body = entry.get(kind) or {}
+                body = {
+                    key: value for key, value in (entry.get(kind) or {}).items() if value not in (None, "")
+                }
                 paths = {key: str(file.parent / str(body[key])) for key in _FILE_KEYS if body.get(key)}
                 by_name.setdefault(str(entry["name"]), body | paths)
 

@@ -35,6 +35,7 @@ class Cluster(Site):
         self._prefix = f"{self.run_name}-{case.tag}-"
         self._names: set[str] = set()
         self._shared: dict[str, Any] = {}
+        self._payloads: dict[str, set[str]] = {}
         self._submitted: list[Object] = []
         self._warnings: Watch | None = None
         case.stack.callback(self.observer.close)
@@ -94,11 +95,11 @@ class Cluster(Site):
     ) -> Object:
         """`more` names modules to ship besides the program's own."""
         self.once("pods", self._watch_pods)
-        modules = [program.module, *more]
-        payload = self.once(
-            f"payload {modules}",
-            lambda: name_of(self.apply("config-map", "payload", data=payload_files(self, *modules))),
-        )
+        files = payload_files(self, program.module, *more)
+        payload = next((made for made, has in self._payloads.items() if files.keys() <= has), None)
+        if payload is None:
+            payload = name_of(self.apply("config-map", "payload", data=files))
+            self._payloads[payload] = set(files)
         return pod_manifest(self, name, program, payload, labels or {})
 
     def watch(self, kind: str, selector: str, **callbacks: Any) -> Watch:

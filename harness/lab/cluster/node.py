@@ -62,6 +62,8 @@ _KUBELET: dict[str, Any] = {
     "clusterDNS": [GATEWAY],
     "clusterDomain": "cluster.local",
     "resolvConf": "",
+    # A watch opens before the API server knows that the pod is this node's, is refused, and waits a second.
+    "configMapAndSecretChangeDetectionStrategy": "Get",
     "kubeAPIQPS": 500,
     "kubeAPIBurst": 1000,
     "eventRecordQPS": 0,

@@ -60,7 +60,7 @@ def start(ctx: PartContext) -> Started:
     providers = {name: {**apis[name], "key_env": _KEYS[name], "meter_url": f"{url}/meter"} for name in apis}
     return Started(
         target={
-            "provider": {**providers, "storage": storage, "usual_rental": 5, "parallel": 6},
+            "provider": {**providers, "storage": storage, "usual_rental": 5, "parallel": 8},
             "timeouts": {"provider": _TIMEOUTS},
             "stand_ins": {"provider": _STAND_IN},
             "spending": {"max_usd": 100, "max_gpu_hours": 100},

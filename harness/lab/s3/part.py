@@ -18,7 +18,8 @@ _GRPC_PORTS = "grpc-ports.json"
 
 
 def install(say: Say) -> Path:
-    return conda_env("seaweedfs", ["seaweedfs==4.18"], say) / "bin" / "weed"
+    # 4.18 holds every write to a new volume until 15 s after its start.
+    return conda_env("seaweedfs", ["seaweedfs==4.09"], say) / "bin" / "weed"
 
 
 def start(ctx: PartContext) -> Started:

@@ -25,9 +25,9 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
     """Inference takes back the quota that it lent; training still ends bit-exact."""
     recipe = Recipe(checkpoints=volume, save_every=10)
 
-    with step("Two queues share a cohort, and a volume is ready"):
+    with step("Two queues share a cohort"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        volume.open()
+        volume.request()
         draft = trainer.draft(recipe, queue=training, priority=10, accelerator=True)
 
     with step("Training is admitted on borrowed quota", metric="time_to_admit"):
@@ -44,12 +44,12 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
         expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InCohortReclamation")
         stopped = first.wait_stopped()
         record("stop_signal", stopped.signal)
+        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
 
     with step("The preemptor runs", metric="time_to_start_preemptor"):
         preemptor.wait_running()
 
     with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
-        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
         preemptor.release()
         second = job.wait_running(replacing=first)
         record("nodes", f"{first.node}, then {second.node}")

@@ -108,7 +108,7 @@ class ClusterDriver(Driver):
     def find(self) -> list[Found]:
         found = []
         for kind, known in KINDS.items():
-            if known.wave is not None and kind != "PersistentVolume" and self._routes.serves(kind):
+            if known.wave is not None and self._routes.serves(kind):
                 found += [self._found(kind, obj) for obj in self._ours(kind)]
         return found
 

@@ -48,7 +48,7 @@ KINDS = {
     "ClusterQueue": Kind(KUEUE, "clusterqueues", False, wave=2),
     "WorkloadPriorityClass": Kind(KUEUE, "workloadpriorityclasses", False, wave=2),
     "ResourceFlavor": Kind(KUEUE, "resourceflavors", False, wave=3),
-    "PersistentVolume": Kind("", "persistentvolumes", False, wave=3),
+    "PersistentVolume": Kind("", "persistentvolumes", False),
     "Secret": Kind("", "secrets", wave=3),
     "PriorityClass": Kind("scheduling.k8s.io", "priorityclasses", False, wave=3),
     "Lease": Kind("coordination.k8s.io", "leases", wave=4),

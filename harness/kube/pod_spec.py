@@ -24,6 +24,7 @@ class Program:
     accelerator: Mapping[str, str] = field(default_factory=dict)
     torch: bool = False
     in_jobset: bool = False
+    near_training: bool = False  # rather on a node with one of the case's training pods
     claim: str | None = None  # mounted at /data
     device_claim: str | None = None
     node: str | None = None
@@ -91,6 +92,7 @@ def pod_manifest(site: Site, name: str, program: Program, payload: str, labels: 
         limits=large | dict(program.accelerator),
         payload=payload,
         in_jobset=program.in_jobset,
+        near_training=program.near_training,
         claim=program.claim,
         device_claim=program.device_claim,
         node=program.node,

@@ -50,12 +50,13 @@ class Queue:
         )
         return {QUEUE_LABEL: self.name, PRIORITY_LABEL: name_of(made)}
 
-    def occupy(
-        self, part: str = "preemptor", priority: int | None = None, program: Program | None = None
-    ) -> Tenant:
-        """A Job that holds one accelerator until it is released."""
+    def occupy(self, part: str = "preemptor", priority: int | None = None) -> Tenant:
+        """A Job that holds one accelerator until it is released.
+
+        It prefers the node that training is on, which has the image and the accelerator being freed.
+        """
         cluster, name = self._cluster, self._cluster.name(part)
-        pod = as_template(cluster.pod_manifest(name, program or Program(accelerator=self.unit)))
+        pod = as_template(cluster.pod_manifest(name, Program(accelerator=self.unit, near_training=True)))
         job = cluster.create(cluster.render("job", name, extra_labels=self.labels(priority), pod=pod))
         return Tenant(cluster, job, queued=True)
 

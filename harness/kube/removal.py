@@ -34,6 +34,7 @@ class Remover:
         self._deadline = deadline
         self._before_delete = before_delete
         self._unreachable: KubeError | None = None
+        self._volumes: dict[str, str] = {}
 
     def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
         for _, wave in groupby(sorted(things, key=wave_of), wave_of):
@@ -66,12 +67,14 @@ class Remover:
     def _delete(self, thing: Thing) -> list[str]:
         """Returns the uids that Workloads of the thing may be labelled with."""
         found = self._client.get(thing.ref["path"])
-        if found is None or thing.kind == "PersistentVolume":
-            if found and dig(found, "spec", "persistentVolumeReclaimPolicy") != "Delete":
-                raise Inconclusive("its claim is deleted, but its class retains volumes. Delete it by hand")
+        if found is None:
+            if thing.kind == "PersistentVolumeClaim":
+                self._find_volume_of(thing)
             return []
         if label(found, RUN_LABEL) != thing.ref["run"]:
             raise Inconclusive("it no longer has this run's label, so it was not touched")
+        if volume := thing.kind == "PersistentVolumeClaim" and dig(found, "spec", "volumeName"):
+            self._volumes[thing.key] = volume
         uids = [uid_of(found)]
         if thing.kind == "InferenceService":
             pods = self._routes.path("Pod", thing.ref["namespace"])
@@ -95,6 +98,8 @@ class Remover:
         if self._client.get(thing.ref["path"]):
             collection = thing.ref["path"].rpartition("/")[0]
             self._wait_empty(collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
+        if thing.key in self._volumes:
+            self._confirm_volume(self._volumes[thing.key], end)
         selections = [(kind, self._dependants_of(thing)) for kind in _OWNERS.get(thing.kind, ())]
         if uids and thing.kind in _OWNERS:
             selections.append(("Workload", f"{JOB_UID_LABEL} in ({','.join(uids)})"))
@@ -102,6 +107,33 @@ class Remover:
             if self._routes.serves(kind):
                 path = self._routes.path(kind, thing.ref["namespace"])
                 self._wait_empty(path, {"labelSelector": selector}, end, dependants=True)
+
+    def _find_volume_of(self, claim: Thing) -> None:
+        """A volume that has outlived its claim still names it."""
+        try:
+            for volume in self._client.items(self._routes.path("PersistentVolume")):
+                if dig(volume, "spec", "claimRef", "name") == claim.name:
+                    self._volumes[claim.key] = name_of(volume)
+        except KubeError as error:
+            if error.status != 403:  # a user confined to a namespace cannot see volumes
+                raise
+
+    def _confirm_volume(self, name: str, end: float) -> None:
+        """Its provisioner deletes it, never the harness."""
+        try:
+            volume = self._client.get(self._routes.path("PersistentVolume", name=name))
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return
+        if volume and dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+            raise Inconclusive(
+                f"its PersistentVolume {name} is retained and now Released. Delete that by hand"
+            )
+        if volume:
+            self._wait_empty(
+                self._routes.path("PersistentVolume"), {"fieldSelector": f"metadata.name={name}"}, end
+            )
 
     def _wait_empty(
         self, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False

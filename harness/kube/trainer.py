@@ -147,6 +147,7 @@ class Trainer:
         )
         if accelerator:
             program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
+        cluster.watch_ours("TrainJob")
         self._runtime(name, pod=as_template(cluster.pod_manifest(name, program)), rendezvous=nodes > 1)
         values = {
             "nodes": nodes,

@@ -1,17 +1,14 @@
 """A folder on ReadWriteMany storage, seen through pods that mount it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.ledger import Thing
 from harness.core.waiting import Overdue, poll
 from harness.kube.channel import Channel
-from harness.kube.client import KubeError
 from harness.kube.cluster import Cluster
-from harness.kube.objects import dig, name_of
+from harness.kube.objects import name_of
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program
 from harness.kube.pods import Pods
@@ -71,7 +68,11 @@ class SharedVolume:
 
     @cached_property
     def agent(self) -> Agent:
-        return self.mount("volume")
+        return self._reach(self.request())
+
+    def request(self) -> str:
+        """Ask for the volume and the pod that looks at it, so that they start while the case goes on."""
+        return self._cluster.once("volume's agent", lambda: self._submit("volume"))
 
     def open(self) -> None:
         """See the volume mounted and writable."""
@@ -79,13 +80,15 @@ class SharedVolume:
 
     def mount(self, part: str, *, apart: bool = False, node: str | None = None) -> Agent:
         """A new pod on the volume. With `apart`, on a node that has none of the others."""
-        cluster, pods = self._cluster, Pods(self._cluster)
+        return self._reach(self._submit(part, apart=apart, node=node))
+
+    def _submit(self, part: str, *, apart: bool = False, node: str | None = None) -> str:
         mark: Mapping[str, str] = {_AGENT_LABEL: self.folder}
         program = Program(env={"FOLDER": self.path}, claim=self.claim, avoid=mark if apart else {}, node=node)
-        try:
-            agent = Agent(cluster, pods.wait_started(pods.submit(part, program, mark, "agent")))
-        finally:
-            self._own_the_volume_behind()
+        return Pods(self._cluster).submit(part, program, mark, "agent")
+
+    def _reach(self, pod: str) -> Agent:
+        agent = Agent(self._cluster, Pods(self._cluster).wait_started(pod))
         agent.call("prepare")
         return agent
 
@@ -168,20 +171,3 @@ class SharedVolume:
         )
         writer.call("churn", "renamed", False)
         return reads
-
-    def _own_the_volume_behind(self) -> None:
-        """Teardown never deletes it, but must see it go or say that it stayed."""
-        cluster = self._cluster
-        if cluster.settings.claim or cluster.rehearsal is not None:
-            return
-        with suppress(KubeError):  # a user confined to a namespace cannot see volumes
-            name = dig(
-                cluster.client.get(cluster.path("PersistentVolumeClaim", self.claim)), "spec", "volumeName"
-            )
-            if name and cluster.client.get(path := cluster.path("PersistentVolume", name)):
-                server = cluster.client.access.server
-                cluster.run.ledger.add(
-                    Thing(
-                        "cluster", server, "PersistentVolume", name, {"path": path}, cluster.holder, key=name
-                    )
-                )

@@ -1,7 +1,7 @@
 """Probes, removal and estimates for every provider in the target."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -118,36 +118,44 @@ class ProviderDriver(Driver):
             )
         provider.gc(thing.name)
 
-    def find(self) -> list[Found]:
-        things = []
-        for name in self.variants():
-            provider = self.provider(name)
-            if missing := provider.preflight():
-                raise Inconclusive(
-                    f"{name} cannot be listed: {' and '.join(missing)} not set", code="credentials"
-                )
-            for resource in provider.sweep_orphans((), dry_run=True):
-                ref = {
-                    "provider": name,
-                    "handle": Handle(name, resource.id, resource.name).to_json(),
-                    "found": True,
-                }
-                things.append(Thing(self.name, self.scope(name), RESOURCE, resource.name, ref))
+    def find(self) -> Iterator[Found]:
+        """A provider that cannot be listed raises last, so that it hides nothing that another bills for."""
+        things: list[Thing] = []
         alive: dict[str, bool | None] = {}
-        if self.store:
-            if missing := self.store.missing_variables():
-                raise Inconclusive(
-                    f"The bucket cannot be listed: {' and '.join(missing)} not set", code="credentials"
-                )
-            with self.store.explained():
-                # Leases go last, so that a sweep that is itself cut short can be run again.
-                for folder in sorted(
-                    self.store.folders(), key=lambda name: (name.endswith(lease.SUFFIX), name)
-                ):
-                    things.append(Thing(self.name, self.store.scope, FOLDER, folder))
-                    if folder.endswith(lease.SUFFIX) and (owner := owner_of(folder)):
-                        alive[owner.run_id] = lease.is_held(self.store, folder)
-        return [Found(t, owner, alive.get(owner.run_id)) for t in things if (owner := owner_of(t.name))]
+        problems = []
+        for listing in (*(self._rented(name) for name in self.variants()), self._stored(alive)):
+            try:
+                things += listing
+            except Inconclusive as problem:
+                problems.append(str(problem))
+        yield from (Found(t, owner, alive.get(owner.run_id)) for t in things if (owner := owner_of(t.name)))
+        if problems:
+            raise Inconclusive("; ".join(problems))
+
+    def _rented(self, name: str) -> Iterator[Thing]:
+        provider = self.provider(name)
+        if missing := provider.preflight():
+            raise Inconclusive(f"{name} cannot be listed: {' and '.join(missing)} not set")
+        for resource in provider.sweep_orphans((), dry_run=True):
+            ref = {
+                "provider": name,
+                "handle": Handle(name, resource.id, resource.name).to_json(),
+                "found": True,
+            }
+            yield Thing(self.name, self.scope(name), RESOURCE, resource.name, ref)
+
+    def _stored(self, alive: dict[str, bool | None]) -> Iterator[Thing]:
+        """Fills in `alive` from the leases that it passes."""
+        if not self.store:
+            return
+        if missing := self.store.missing_variables():
+            raise Inconclusive(f"The bucket cannot be listed: {' and '.join(missing)} not set")
+        with self.store.explained():
+            # Leases go last, so that a sweep that is itself cut short can be run again.
+            for folder in sorted(self.store.folders(), key=lambda name: (name.endswith(lease.SUFFIX), name)):
+                if folder.endswith(lease.SUFFIX) and (owner := owner_of(folder)):
+                    alive[owner.run_id] = lease.is_held(self.store, folder)
+                yield Thing(self.name, self.store.scope, FOLDER, folder)
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
         lines = [f"# creates: {kind}" for kind in case.creates] or ["# creates nothing"]

@@ -197,5 +197,5 @@ def test_a_retained_volume_is_reported_as_left_behind(mlconform, lab):
     ran = running.wait()
     api.send("DELETE", volume)
     assert (ran.code, ran.case("C7")["verdict"]) == (3, "pass")
-    assert [item["kind"] for item in ran.report["leftovers"]] == ["PersistentVolume"]
+    assert ["is retained and now Released" in item["reason"] for item in ran.report["leftovers"]] == [True]
     assert mlconform("sweep", "--yes").code == 0

@@ -76,7 +76,7 @@ def optimizer_not_restored(lab: Lab) -> Injection:
     yield from payload_edited("train", "model.optimizer = json", "json")
 
 
-@fault("C12", "kueue-stopped", step="Two queues share a cohort, and a volume is ready")
+@fault("C12", "kueue-stopped", step="Two queues share a cohort")
 def kueue_stopped(lab: Lab) -> Injection:
     """Kueue is installed, and stopped."""
     with stopped(lab, "kueue"):

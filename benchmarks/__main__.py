@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
@@ -36,6 +38,8 @@ def passing(*arguments: str) -> Measured:
 
 def settle() -> None:
     until("the machine to be idle", lambda: psutil.cpu_percent(1) < 35, seconds=600)
+    # The kubelet reports pods once a second, and no run should always meet it at the same point.
+    time.sleep(random.random())
 
 
 def whole(lab: Lab) -> Figures:

@@ -26,8 +26,8 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
     recipe = Recipe(checkpoints=volume, save_every=10)
 
     with step("Two queues share a cohort"):
-        inference, training = queues.owner_and_borrower(accelerators=1)
         volume.request()
+        inference, training = queues.owner_and_borrower(accelerators=1)
         draft = trainer.draft(recipe, queue=training, priority=10, accelerator=True)
 
     with step("Training is admitted on borrowed quota", metric="time_to_admit"):

@@ -54,13 +54,13 @@ _WAIVERS: list[tuple[str, set[str], Object]] = [
 
 
 def cluster_policy(versions: dict[str, str]) -> Object:
-    seconds = {"admit": 40, "pod_created": 20, "start": 90, "evict": 60, "payload": 120, "rendezvous": 60}
+    seconds = {"start": 180, "quiet": 2, "free_accelerator": 120}
     return {
         "cluster": {
             "accelerator": {"max": 16},
             "own_runtime": {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt"},
         },
-        "timeouts": {"cluster": seconds | {"quiet": 2, "delete": 90, "free_accelerator": 120}},
+        "timeouts": {"cluster": seconds},
         "waivers": [waiver for name, releases, waiver in _WAIVERS if versions[name].lstrip("v") in releases],
     }
 

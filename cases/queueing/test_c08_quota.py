@@ -6,18 +6,11 @@ from harness.kube import Program, Queues, Trainer
     "C8",
     title="A job over quota waits, then runs",
     needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job", "TrainingRuntime",
+             "TrainJob"],
     accelerators=1,
     seconds=10,
-)
+)  # fmt: skip
 def test_quota(queues: Queues, trainer: Trainer) -> None:
     """A TrainJob gets no pod while its queue is full, and runs once the quota is free."""
     with step("Other work fills the queue"):

@@ -6,19 +6,11 @@ from harness.kube import Program, Queues, Trainer
     "C10",
     title="Higher priority preempts within a queue",
     needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "WorkloadPriorityClass",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
+             "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=12,
-)
+)  # fmt: skip
 def test_priority(queues: Queues, trainer: Trainer) -> None:
     """In a full queue, equal priority waits and higher priority takes the quota."""
     with step("Low-priority training fills the queue"):

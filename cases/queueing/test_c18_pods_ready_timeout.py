@@ -6,18 +6,11 @@ from harness.kube import Cluster, Program, Queues, Trainer
     "C18",
     title="A job that cannot start gives its quota back",
     needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.PODS_READY_TIMEOUT],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job", "TrainingRuntime",
+             "TrainJob"],
     accelerators=1,
     seconds=55,
-)
+)  # fmt: skip
 def test_pods_ready_timeout(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""
     timeout = record("configured_timeout", cluster.facts.pods_ready_seconds or 0)

@@ -6,19 +6,11 @@ from harness.kube import Cluster, Program, Queues, Trainer
     "C19",
     title="HAMi's three resources are all counted and reclaimed",
     needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.HAMI],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "WorkloadPriorityClass",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
+             "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=10,
-)
+)  # fmt: skip
 def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""
     with step("Training runs on borrowed quota"):

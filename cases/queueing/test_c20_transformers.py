@@ -5,30 +5,13 @@ from harness.kube import Cluster, Queues, Recipe, SharedVolume, Trainer
 @case(
     "C20",
     title="Preempted Hugging Face training resumes with its optimizer",
-    needs=[
-        Need.PODS,
-        Need.KUEUE,
-        Need.OWN_QUEUES,
-        Need.TRAINER,
-        Need.ACCELERATOR,
-        Need.RWX_STORAGE,
-        Need.TORCH,
-    ],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "WorkloadPriorityClass",
-        "PersistentVolumeClaim",
-        "Pod",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
+           Need.TORCH],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
+             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=45,
-)
+)  # fmt: skip
 def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """C12 with the `transformers` Trainer: weights, optimizer and scheduler all come back."""
     recipe = Recipe(checkpoints=volume, save_every=10, transformers=True)

@@ -5,30 +5,13 @@ from harness.kube import Queues, SharedVolume, Trainer
 @case(
     "C21",
     title="Your own runtime resumes after a preemption",
-    needs=[
-        Need.PODS,
-        Need.KUEUE,
-        Need.OWN_QUEUES,
-        Need.TRAINER,
-        Need.ACCELERATOR,
-        Need.RWX_STORAGE,
-        Need.OWN_RUNTIME,
-    ],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "WorkloadPriorityClass",
-        "PersistentVolumeClaim",
-        "Pod",
-        "ConfigMap",
-        "Job",
-        "TrainingRuntime",
-        "TrainJob",
-    ],
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
+           Need.OWN_RUNTIME],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
+             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=14,
-)
+)  # fmt: skip
 def test_own_runtime(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """C12 with the user's TrainingRuntime and checkpoint folder: it resumes from its newest checkpoint."""
     with step("The runtime saves a checkpoint on borrowed quota"):

@@ -6,17 +6,10 @@ from harness.kube import Queues, Serving, SharedVolume
     "C23",
     title="A model rolls out and back, and a broken one takes no traffic",
     needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
-    creates=[
-        "ResourceFlavor",
-        "ClusterQueue",
-        "LocalQueue",
-        "PersistentVolumeClaim",
-        "Pod",
-        "ConfigMap",
-        "InferenceService",
-    ],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "PersistentVolumeClaim", "Pod", "ConfigMap",
+             "InferenceService"],
     seconds=22,
-)
+)  # fmt: skip
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:
     """Each rollout is proved by the answers, and no Workload outlives its pod."""
     with step("The first model serves"):

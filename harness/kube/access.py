@@ -3,6 +3,7 @@
 import base64
 import logging
 import os
+import re
 import ssl
 import threading
 from dataclasses import dataclass
@@ -135,6 +136,9 @@ def _protect_secrets(user: dict[str, Any]) -> None:
         for key in _SECRET_KEYS:
             if value := holder.get(key):
                 protect(str(value))
+    for variable in (user.get("exec") or {}).get("env") or []:
+        if re.search("KEY|SECRET|TOKEN|PASSWORD", str(variable.get("name")).upper()):
+            protect(str(variable.get("value")))
     if user.get("password"):
         protect(base64.b64encode(f"{user.get('username')}:{user['password']}".encode()).decode())
 

@@ -216,6 +216,8 @@ class Cluster(Site):
             note(f"pod {pod.name} ended", lane, "end")
 
     def _check_pods(self) -> None:
+        if displaced := self._displaced():
+            raise displaced
         for pod in self.pods.values():
             pod.check()
         for event in self._warning_events():
@@ -228,14 +230,11 @@ class Cluster(Site):
                 )
 
     def _displaced(self) -> Inconclusive | None:
-        for pod in list(self.pods.values()):
-            try:
-                pod.check()
-            except Inconclusive as cause:
-                return cause
-            except Failure:
-                continue
-        return None
+        for event in self._warning_events():
+            # A lost node's pods are marked only minutes later, after the case's own deadlines.
+            if event.get("reason") == "NodeNotReady":
+                return Inconclusive(f"Pod {event['involvedObject']['name']} lost its node.", code="displaced")
+        return next(filter(None, (pod.displacement() for pod in list(self.pods.values()))), None)
 
     def _keep_evidence(self) -> None:
         with self.observer.changed:

@@ -9,11 +9,10 @@ from harness.core.catalog import CaseSpec
 from harness.core.target.cluster import ClusterSection
 from harness.kube.client import KubeClient
 from harness.kube.kinds import KINDS
+from harness.kube.kueue_config import KUEUE_CONFIG_MAP
 from harness.kube.objects import Object
 from harness.kube.render import as_yaml
 
-KUEUE_NAMESPACES = ("kueue-system", "openshift-kueue-operator")
-KUEUE_CONFIG_MAP = "kueue-manager-config"
 _MAKE, _READ, _FOLLOW = "create get list watch delete", "get list watch", "list watch"
 _QUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass")
 

@@ -71,8 +71,8 @@ class Pod:
         message = dig(condition(self.obj, "PodScheduled", "False"), "message", default="")
         return "Insufficient" in message or "Too many pods" in message
 
-    def check(self) -> None:
-        """Raises if the pod can never run, or if something other than Kueue or the case took it away."""
+    def displacement(self) -> Inconclusive | None:
+        """If something other than Kueue or the case took the pod away, the error that this makes."""
         reason = dig(self.obj, "status", "reason", default="")
         disruption = condition(self.obj, "DisruptionTarget")
         if (
@@ -83,9 +83,15 @@ class Pod:
             words = (
                 say_condition(disruption) if disruption else f"{reason}: {dig(self.obj, 'status', 'message')}"
             )
-            raise Inconclusive(
+            return Inconclusive(
                 f"Pod {self.name} was displaced by other work or lost its node: {words}", code="displaced"
             )
+        return None
+
+    def check(self) -> None:
+        """Raises if the pod was displaced, or can never run."""
+        if displaced := self.displacement():
+            raise displaced
         for key in () if self.leaving else ("initContainerStatuses", "containerStatuses"):
             for status in dig(self.obj, "status", key, default=[]):
                 waiting = dig(status, "state", "waiting", default={})

@@ -4,20 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property
 
-import yaml
-
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
 from harness.core.catalog import CaseSpec
 from harness.core.driver import Findings
 from harness.core.errors import Inconclusive, Missing
 from harness.core.target import Target
 from harness.core.target.fields import parse_duration
-from harness.kube import discovery, nodes
+from harness.kube import discovery, kueue_config, nodes
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.facts import Facts
-from harness.kube.kinds import DRA, JOBSET, KSERVE, KUEUE, RUN_LABEL, SPOKEN, TRAINER, Routes
+from harness.kube.kinds import DRA, JOBSET, KSERVE, KUEUE, RUN_LABEL, TRAINER, Routes
+from harness.kube.kueue_config import KUEUE_CONFIG_MAP
 from harness.kube.objects import Object, dig, label, name_of
-from harness.kube.permissions import KUEUE_CONFIG_MAP, KUEUE_NAMESPACES, denied, rights_for
+from harness.kube.obstacles import Obstacles
 from harness.kube.sandbox import lease_is_live
 
 DEFAULT_ACCELERATOR_CAP = 4
@@ -65,11 +64,17 @@ class Prober:
             else {}
         )
         warnings = [*filter(None, [facts.mismatch]), *self._dead_runs()]
+        if self._settings.pull_secret and not (
+            self._settings.namespace or self._settings.pull_secret_namespace
+        ):
+            warnings.append(
+                "The run's new namespace will lack cluster.pull_secret. Set cluster.pull_secret_namespace."
+            )
         return Findings(
             found,
             identity,
             facts.versions,
-            self._obstacles(cases),
+            Obstacles(self._client, self._settings, facts).of(cases),
             {"cluster": asdict(facts)},
             warnings,
             _CAPACITY,
@@ -105,67 +110,6 @@ class Prober:
                 )
             return unknown(need, str(error))
 
-    def _obstacles(self, cases: Sequence[CaseSpec]) -> dict[str, Capability]:
-        settings = self._settings
-        served = {
-            case.id: {
-                r
-                for r in rights_for(case, settings)
-                if r.group not in SPOKEN or r.group in self._facts.served
-            }
-            for case in cases
-        }
-        lacking = denied(self._client, set().union(*served.values()))
-        unsafe = self._existing_queue_problem()
-        obstacles = {}
-        for case in cases:
-            if missing := sorted(map(str, served[case.id] & lacking)):
-                evidence = f"This user may not {', '.join(missing)}"
-                remedy = f"`mlconform doctor --rbac {case.id}` prints the role."
-                # Naming existing queues says that the rights are limited on purpose.
-                skip = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
-                obstacles[case.id] = (
-                    skip if settings.queues else unknown("permissions", f"{evidence}. {remedy}")
-                )
-            elif case.accelerators > self._facts.accelerators:
-                evidence = f"It holds {case.accelerators} accelerators, and the run may have {self._facts.accelerators}"
-                remedy = "Raise cluster.accelerator.max, unset SKIP_GPU, or add accelerators."
-                obstacles[case.id] = absent("accelerators", evidence, remedy)
-            elif unsafe and case.creates:
-                obstacles[case.id] = unsafe
-        return obstacles
-
-    def _existing_queue_problem(self) -> Capability | None:
-        queues, client = self._settings.queues, self._client
-        if queues is None or KUEUE not in self._facts.served:
-            return None
-        try:
-            local = client.send(
-                "GET", self._routes.path("LocalQueue", self._settings.namespace, queues.training)
-            )
-        except KubeError as error:
-            return unknown("queue", f"cluster.queues.training: {error.words}")
-        try:
-            owner = client.send("GET", self._routes.path("ClusterQueue", name=local["spec"]["clusterQueue"]))
-        except KubeError as error:
-            if error.status != 403:
-                return unknown("queue", str(error))
-            remedy = "Grant that, or set cluster.queues.preempts_nothing if you know it to be so."
-            return (
-                None
-                if queues.preempts_nothing
-                else absent("queue", error.words, remedy, Missing.NO_PERMISSION)
-            )
-        policies = dig(owner, "spec", "preemption", default={})
-        if active := [
-            f"{key}: {rule}" for key, rule in policies.items() if isinstance(rule, str) and rule != "Never"
-        ]:
-            evidence = (
-                f"ClusterQueue {name_of(owner)} could preempt other people's work ({', '.join(active)})"
-            )
-            return absent("queue", evidence, "Name a queue that preempts nothing.", Missing.UNSAFE)
-        return None
-
     def _dead_runs(self) -> list[str]:
         try:
             leases = list(
@@ -188,12 +132,7 @@ class Prober:
 
     @cached_property
     def _config(self) -> Object | None:
-        named = self._settings.kueue.namespace
-        for namespace in [named] if named else KUEUE_NAMESPACES:
-            found = self._client.get(self._routes.path("ConfigMap", namespace, KUEUE_CONFIG_MAP))
-            if text := dig(found, "data", "controller_manager_config.yaml"):
-                return dict(yaml.safe_load(text))
-        return None
+        return kueue_config.read(self._client, self._settings)
 
     def _api(self, need: Need, controller: str, group: str, kind: str) -> Capability:
         version = self._facts.served.get(group)
@@ -335,7 +274,7 @@ class Prober:
         if config is None:
             found = self._kueue_config()
             return absent(need, found.evidence, found.remedy or "", Missing.NOT_CONFIGURED)
-        block = pods_ready_block(config, self._facts.versions.get("kueue"))
+        block = kueue_config.pods_ready_block(config, self._facts.versions.get("kueue"))
         if block is None:
             return absent(need, "Kueue's waitForPodsReady is off", "Turn it on in Kueue's configuration.")
         if block["blockAdmission"]:
@@ -350,14 +289,3 @@ class Prober:
             return absent(need, evidence, "Raise that deadline to sit it out.", Missing.NOT_CONFIGURED)
         self._facts.pods_ready_seconds = seconds
         return present(need, f"waitForPodsReady times out after {block['timeout']}")
-
-
-def pods_ready_block(config: Object, release: str | None) -> Object | None:
-    """`waitForPodsReady` with its defaults filled in, or None if it is off."""
-    block, old_api = config.get("waitForPodsReady"), config.get("apiVersion", "").endswith("v1beta1")
-    if block is None:
-        on_by_default = (discovery.minor_of(release) or (0, 0)) >= (0, 19)
-        return {"timeout": "30m", "blockAdmission": False} if on_by_default else None
-    if old_api and not block.get("enable"):
-        return None
-    return {"timeout": "5m", "blockAdmission": old_api} | dict(block)

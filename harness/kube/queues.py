@@ -6,27 +6,13 @@ from decimal import Decimal
 from harness.core.capabilities import Need
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import PRIORITY_LABEL, QUEUE_LABEL
+from harness.kube.kueue_config import charged
 from harness.kube.objects import Object, condition, dig, name_of, plain, quantity
 from harness.kube.pod_spec import Program, as_template
 from harness.kube.tenant import Tenant
 
 # Only accelerators are scarce in a case's queues.
 _PLENTY = {"cpu": "1000", "memory": "10Ti", "ephemeral-storage": "10Ti"}
-Amounts = dict[str, Decimal]
-
-
-def charged(requests: Mapping[str, str], config: Object | None) -> Amounts:
-    """What Kueue counts for these requests, after the transformations in its configuration."""
-    asked = {name: quantity(amount) for name, amount in requests.items()}
-    counted = dict(asked)
-    for rule in dig(config, "resources", "transformations", default=[]):
-        if rule["input"] in asked:
-            amount = asked[rule["input"]] * asked.get(rule.get("multiplyBy"), 1)
-            if rule.get("strategy") == "Replace":
-                del counted[rule["input"]]
-            for name, factor in (rule.get("outputs") or {}).items():
-                counted[name] = counted.get(name, 0) + amount * quantity(factor)
-    return counted
 
 
 class Queue:

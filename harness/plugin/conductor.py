@@ -82,6 +82,11 @@ class Conductor:
         except UsageError:
             self._stack.close()
             raise
+        except Exception as error:  # whatever was made so far must still be removed
+            self.explain_missing(
+                f"The harness broke while preparing the run: {type(error).__name__}: {error}"
+            )
+            return False
         return True
 
     @property

@@ -117,4 +117,4 @@ class Console:
 
 def _brief(value: object) -> str:
     text = f"{value:.3g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 48 else text[:12] + "..."
+    return text if len(text) <= 40 else text[:37] + "..."

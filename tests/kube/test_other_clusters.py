@@ -7,6 +7,7 @@ import re
 import pytest
 import yaml
 
+from harness.core import paths
 from harness.kube.objects import condition
 from harness.lab.faults.policy import KUEUE, resident_queue, thing
 from harness.lab.faults.tools import existing, until
@@ -187,6 +188,11 @@ def test_an_existing_queue_that_preempts_is_not_used(mlconform, lab):
     assert (case["verdict"], case["reason_code"]) == ("skip", "unsafe")
 
 
+def test_an_existing_priority_class_that_does_not_yield_is_not_used(mlconform):
+    case = mlconform("run", "C2", target={"cluster": {"priority_class": "system-node-critical"}}).case("C2")
+    assert (case["verdict"], case["reason_code"]) == ("skip", "unsafe")
+
+
 def test_init_writes_a_target_on_which_c12_passes_unedited(mlconform, lab, tmp_path):
     context, env = (
         yaml.safe_load(lab.kubeconfig.read_text())["contexts"][0]["name"],
@@ -201,8 +207,6 @@ def test_init_writes_a_target_on_which_c12_passes_unedited(mlconform, lab, tmp_p
 
 
 def test_the_manuals_own_case_passes_and_its_fault_fails_it(mlconform, tmp_path):
-    from harness.core import paths
-
     manual = (paths.CASES.parent / "docs/writing-a-case.md").read_text()
     for name, body in re.findall(r"`(own/\S+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

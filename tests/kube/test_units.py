@@ -13,11 +13,10 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube import discovery
 from harness.kube.access import Access
 from harness.kube.kinds import Routes
+from harness.kube.kueue_config import charged, pods_ready_block
 from harness.kube.logs import HEAD_BYTES, TAIL_BYTES, Excerpt
 from harness.kube.objects import dig
 from harness.kube.pod_spec import mirrored
-from harness.kube.probes import pods_ready_block
-from harness.kube.queues import charged
 from harness.kube.render import as_yaml, render
 
 KUBECONFIG = """\

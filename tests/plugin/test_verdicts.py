@@ -1,6 +1,8 @@
 """Verdicts and exit codes, through the real command line, on cases that need no platform."""
 
 import json
+import os
+import pty
 import signal
 import subprocess
 import sys
@@ -220,9 +222,6 @@ def test_a_bad_target_exits_2_without_a_traceback(run):
 
 
 def test_a_terminal_gets_a_live_view_of_the_step(run, tmp_path):
-    import os
-    import pty
-
     run(command="list")
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "harness", "run", "T8"]

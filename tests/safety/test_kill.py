@@ -1,6 +1,5 @@
 """`kill -9` at every step, and then `sweep`."""
 
-import ast
 import shutil
 import subprocess
 import time
@@ -31,26 +30,6 @@ SHORT_LIVED = {
 SECTIONS = ("cluster", "hotload", "finetune", "provider")
 
 
-def moments():
-    for case_id in SHORT_LIVED:
-        calls = [
-            node
-            for node in ast.walk(ast.parse(CATALOG[case_id].file.read_text()))
-            if isinstance(node, ast.Call)
-        ]
-        steps = [call.args[0].value for call in calls if ast.unparse(call.func) == "step"]
-        for number, step in enumerate(steps, 1):
-            for ledger in ("kept", "lost"):
-                quick = (case_id, number) == ("C12", 4)
-                yield pytest.param(
-                    case_id,
-                    step,
-                    ledger,
-                    id=f"{case_id}-{number}-{ledger}",
-                    marks=[] if quick else pytest.mark.full,
-                )
-
-
 def remains(lab, section, run_id):
     """What the platform itself still lists, read without the drivers' own listings."""
     target = load_target(lab.target_file)
@@ -79,33 +58,54 @@ def remains(lab, section, run_id):
     return [name for name in (*found, *bucket.keys(""), *map(str, bucket.open_uploads(""))) if run_id in name]
 
 
-@pytest.mark.parametrize(("case_id", "step", "ledger"), list(moments()))
-def test_sweep_leaves_nothing(mlconform, lab, lab_with, case_id, step, ledger):
-    (section,) = CATALOG[case_id].sections
-    lab_with(section)
-    changes = {name: None for name in SECTIONS if name != section}
-    changes |= {"timeouts": SHORT_LIVED[case_id]} if ledger == "lost" else {}
-    running = mlconform.start("run", case_id, "-n", "1", target=changes)
+def kill_and_sweep(mlconform, lab, case_id, changes, steps, ledger):
+    """Kills a run as it begins the last of these steps."""
+    if ledger == "lost":
+        changes = changes | {"timeouts": SHORT_LIVED[case_id]}
+    running = mlconform.start("run", case_id, target=changes)
     run_id = run_id_of(running)
-    running.until(step)
+    for step in steps:
+        running.until(step)
     running.process.kill()
     running.wait()
 
+    def seems_live():
+        lines = mlconform("sweep", target=changes).stdout.splitlines()
+        return any(run_id in line and "its run is live" in line for line in lines)
+
     if ledger == "lost":
         shutil.rmtree(Ledger(run_id).folder, ignore_errors=True)
-        until(
-            "its Lease to lapse",
-            lambda: (
-                not any(
-                    run_id in line and "live" in line
-                    for line in mlconform("sweep", target=changes).stdout.splitlines()
-                )
-            ),
-        )
+        until("its Lease to lapse", lambda: not seems_live())
     swept = mlconform("sweep", "--yes", target=changes)
-    assert swept.code == 0, swept.output
-    assert remains(lab, section, run_id) == [], swept.output
+    (section,) = CATALOG[case_id].sections
+    assert (swept.code, remains(lab, section, run_id)) == (0, []), (steps[-1], swept.output)
     assert not Ledger(run_id).folder.exists()
+
+
+def only(section):
+    return {name: None for name in SECTIONS if name != section}
+
+
+@pytest.mark.parametrize("ledger", ["kept", "lost"])
+def test_sweep_leaves_nothing_of_a_killed_c12(mlconform, lab, ledger):
+    kill_and_sweep(mlconform, lab, "C12", only("cluster"), ["Inference reclaims its quota"], ledger)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("ledger", ["kept", "lost"])
+@pytest.mark.parametrize("name", ["C12", "C34", "C40", "C52[runpod]", "C52[vast]"])
+def test_sweep_leaves_nothing_after_a_kill_at_any_step(mlconform, lab, lab_with, name, ledger):
+    case_id, _, variant = name.rstrip("]").partition("[")
+    (section,) = CATALOG[case_id].sections
+    lab_with(section)
+    changes = only(section) | (
+        {"provider": {"vast" if variant == "runpod" else "runpod": None}} if variant else {}
+    )
+    whole = mlconform("run", case_id, target=changes).case(name)
+    assert whole["verdict"] == "pass"
+    steps = [step["name"] for step in whole["steps"]]
+    for count in range(1, len(steps) + 1):
+        kill_and_sweep(mlconform, lab, case_id, changes, steps[:count], ledger)
 
 
 def test_sweep_spares_a_live_run_look_alikes_and_what_it_cannot_tell(mlconform, lab, tmp_path):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib import import_module
 
@@ -52,6 +53,8 @@ def main() -> None:
     # Start-up is imports, which make many objects and no garbage; collecting among them is a fifth of it.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a platform's words may not fit the locale
     # httpx loads its own command line whenever rich and click are installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from harness.core.errors import Inconclusive, UsageError

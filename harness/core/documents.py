@@ -16,6 +16,11 @@ from harness.core.files import MAX_INPUT_BYTES, read_text
 MAX_DEPTH = 40
 MAX_VALUES = 100_000
 _PLACEHOLDER = re.compile(r"<[A-Za-z][^<>\n]*>")
+_PASTED = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here or on the line before; type an ordinary one.",
+    "```": "Remove the Markdown fence.",
+}
 
 Key = tuple[str | int, ...]
 
@@ -119,9 +124,10 @@ def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabs = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        near = "\n".join(text.split("\n")[max(0, line - 2) : line])
+        hint = next((f" {advice}" for sign, advice in _PASTED.items() if sign in near), "")
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise UsageError(f"{path}:{line}: is not valid YAML or JSON: {problem}.{tabs}") from None
+        raise UsageError(f"{path}:{line}: is not valid YAML or JSON: {problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UsageError(f"{path}:{line}: holds a control character. Remove it.") from None

@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 
 from harness.core.target.fields import ExistingPath, Seconds, Section, Text
 
-Name = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
+NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
 PYTHON_IMAGE = "python:3.12.8-slim-bookworm"
 
 

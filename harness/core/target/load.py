@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from harness.core.capabilities import Need
 from harness.core.documents import Document, Key, nearest, placeholders, read_document
 from harness.core.errors import UsageError
+from harness.core.target.cluster import NAME_PATTERN
 from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override
 
@@ -32,7 +33,8 @@ def load_target(path: Path | None, context: str | None = None) -> Target:
             data["cluster"] = {}
         if isinstance(data.get("cluster"), dict):
             sources = override(data["cluster"], context)
-    data.setdefault("name", path.stem if path else data["cluster"].get("context"))
+    if data.get("name") is None:
+        data["name"] = path.stem if path else data["cluster"].get("context")
     try:
         target = Target.model_validate(
             data, context={"folder": path.absolute().parent if path else Path.cwd()}
@@ -58,6 +60,10 @@ def _explain(problem: ErrorDetails, document: Document, sources: dict[str, str])
             what = f"is not a capability. {nearest(str(problem['input']), Need)}"
         case "model_type" | "dict_type":
             what = "must be a mapping. Put its keys on indented lines below it."
+        case "string_pattern_mismatch" if problem.get("ctx", {}).get("pattern") == NAME_PATTERN:
+            what = "must be a Kubernetes name: lower-case letters and digits, with - or . between them."
+        case kind if kind.startswith("date_"):
+            what = "must be a date with the year first, such as 2030-01-31."
         case "list_type":
             what = "must be a list. Write [a, b], or one `- item` a line."
         case _:

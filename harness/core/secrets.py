@@ -2,9 +2,11 @@
 
 import base64
 import json
+import logging
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
@@ -18,6 +20,7 @@ T = TypeVar("T")
 _forms: set[str] = set()
 _pattern: re.Pattern[str] | None = None
 _lock = threading.Lock()
+_make_record = logging.getLogRecordFactory()
 
 
 def _base64_forms(raw: bytes) -> Iterator[str]:
@@ -57,3 +60,17 @@ def redact_all(value: T) -> T:
     elif isinstance(value, list | tuple):
         cleaned = [redact_all(item) for item in value]
     return cast(T, cleaned)
+
+
+def _redacted_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
+    """Libraries log their requests, credentials and all, when somebody turns on debugging."""
+    record: logging.LogRecord = _make_record(*args, **kwargs)
+    with suppress(TypeError, ValueError):  # a malformed call is for the handler to report
+        if (text := record.getMessage()) != (cleaned := redact(text)):
+            record.msg, record.args = cleaned, None
+    if record.exc_info and record.exc_info[0]:
+        record.exc_text = redact(logging.Formatter().formatException(record.exc_info))
+    return record
+
+
+logging.setLogRecordFactory(_redacted_record)

@@ -64,6 +64,8 @@ KINDS = {
     "StorageClass": Kind("storage.k8s.io", "storageclasses", False),
     "DeviceClass": Kind(DRA, "deviceclasses", False),
 }
+# The kinds that run pods, each with what it makes besides a Workload.
+DEPENDANTS = {"TrainJob": ("JobSet", "Job", "Pod"), "Job": ("Pod",), "InferenceService": ("Pod",), "Pod": ()}
 
 
 class Routes:

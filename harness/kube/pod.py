@@ -106,6 +106,8 @@ class Pod:
 
     def describe(self) -> str:
         parts = [f"pod {self.name} is {'gone' if self.gone else dig(self.obj, 'status', 'phase')}"]
+        if self.ending and not self.gone:
+            parts = [f"pod {self.name} has ended"]  # its phase lags
         if unscheduled := condition(self.obj, "PodScheduled", "False"):
             parts.append(say_condition(unscheduled))
         if waiting := dig(self.status, "state", "waiting"):

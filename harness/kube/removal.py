@@ -10,11 +10,10 @@ from harness.core.errors import Inconclusive
 from harness.core.ledger import Thing
 from harness.core.target.policy import Deadline
 from harness.kube.client import KubeClient, KubeError
-from harness.kube.kinds import JOB_UID_LABEL, KINDS, OWNER_LABEL, RUN_LABEL, Routes
+from harness.kube.kinds import DEPENDANTS, JOB_UID_LABEL, KINDS, OWNER_LABEL, RUN_LABEL, Routes
 from harness.kube.objects import Object, dig, label, name_of, uid_of
 from harness.kube.watch import Watch
 
-_OWNERS = {"TrainJob": ("JobSet", "Job", "Pod"), "Job": ("Pod",), "InferenceService": ("Pod",), "Pod": ()}
 # The garbage collector gets this long before the harness deletes its own dependants itself.
 _COLLECTOR_SECONDS = 3
 
@@ -70,7 +69,7 @@ class Remover:
         if found is None:
             if thing.kind == "PersistentVolumeClaim":
                 self._find_volume_of(thing)
-            return []
+            return [thing.ref["uid"]] if "uid" in thing.ref else []
         if label(found, RUN_LABEL) != thing.ref["run"]:
             raise Inconclusive("it no longer has this run's label, so it was not touched")
         if volume := thing.kind == "PersistentVolumeClaim" and dig(found, "spec", "volumeName"):
@@ -100,8 +99,8 @@ class Remover:
             self._wait_empty(collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
         if thing.key in self._volumes:
             self._confirm_volume(self._volumes[thing.key], end)
-        selections = [(kind, self._dependants_of(thing)) for kind in _OWNERS.get(thing.kind, ())]
-        if uids and thing.kind in _OWNERS:
+        selections = [(kind, self._dependants_of(thing)) for kind in DEPENDANTS.get(thing.kind, ())]
+        if uids and thing.kind in DEPENDANTS:
             selections.append(("Workload", f"{JOB_UID_LABEL} in ({','.join(uids)})"))
         for kind, selector in selections:
             if self._routes.serves(kind):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from typing import Any
 
 from harness.core.errors import Failure
@@ -10,8 +11,8 @@ from harness.core.merging import merged
 from harness.core.run import Run
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.facts import Facts
-from harness.kube.kinds import CASE_LABEL, EXPIRES_LABEL, KINDS, RUN_LABEL, Routes
-from harness.kube.objects import Object, label, name_of
+from harness.kube.kinds import CASE_LABEL, DEPENDANTS, EXPIRES_LABEL, KINDS, RUN_LABEL, Routes
+from harness.kube.objects import Object, label, name_of, uid_of
 from harness.kube.observer import Unanswered
 from harness.kube.rehearsal import unknown
 from harness.kube.render import render
@@ -96,15 +97,17 @@ class Site:
             return rehearsed
         collection = self.collection_of(manifest)
         path = f"{collection}/{name_of(manifest)}"
-        self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+        thing = self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
         try:
-            return self._post(collection, manifest, patient)
+            made = self._post(collection, manifest, patient)
         except KubeError as error:
             # A retry after a lost reply meets the object that the first try made.
-            twin = self.client.get(path) if error.status == 409 else None
-            if twin and label(twin, RUN_LABEL) == self.run.id:
-                return twin
-            raise
+            made = (self.client.get(path) if error.status == 409 else None) or {}
+            if label(made, RUN_LABEL) != self.run.id:
+                raise
+        if manifest["kind"] in DEPENDANTS:  # once it is gone, only its uid leads to its Workload
+            self.run.ledger.add(replace(thing, ref=thing.ref | {"uid": uid_of(made)}))
+        return made
 
     def dry_run(self, manifest: Object, *, patient: bool = False) -> Object:
         return self._post(self.collection_of(manifest), manifest, patient, dryRun="All")

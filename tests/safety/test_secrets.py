@@ -4,7 +4,6 @@ import base64
 import os
 import subprocess
 import sys
-from contextlib import nullcontext
 from urllib.parse import quote
 
 import pytest
@@ -35,6 +34,7 @@ def spellings(secret):
 @pytest.mark.parametrize("ending", ["pass", "fail", pytest.param("error", marks=pytest.mark.full)])
 def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, ending):
     lab_with("hotload", "finetune", "provider")
+    out = tmp_path / "out"
     variables = dotenv_values(lab.folder / "secrets.env")
     wrong = {name: f"wrong+{name[::-1]}/marker" for name in variables} if ending == "error" else {}
     login = base64.b64encode(
@@ -48,7 +48,7 @@ def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, en
         type="kubernetes.io/dockerconfigjson",
         data={".dockerconfigjson": login},
     )
-    with existing(lab, pull), user_with(lab, [EVERYTHING]) as token, nullcontext(tmp_path / "out") as out:
+    with existing(lab, pull), user_with(lab, [EVERYTHING]) as token:
         token = token[:-8] + "marker00" if ending == "error" else token
         cluster = write_kubeconfig(lab, tmp_path / "config", user={"token": token})
         changes = {

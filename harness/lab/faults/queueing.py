@@ -17,7 +17,8 @@ from harness.lab.faults.tools import (
 )
 from harness.lab.lab import Lab
 
-_NO_QUEUE = remove("/metadata/labels/kueue.x-k8s.io~1queue-name")
+_QUEUE_PATH = "/metadata/labels/kueue.x-k8s.io~1queue-name"
+_NO_QUEUE = remove(_QUEUE_PATH)
 _HAS_QUEUE = "'kueue.x-k8s.io/queue-name' in object.metadata.labels"
 _RESUMES = "A new pod resumes from the newest checkpoint"
 _NEWEST = "checkpoints.newest_complete(root)"
@@ -85,8 +86,9 @@ def kueue_stopped(lab: Lab) -> Injection:
 
 @fault("C14", "predictor-bypasses-kueue", step="The predictor's pod goes through Kueue")
 def predictor_bypasses_kueue(lab: Lab) -> Injection:
-    """The predictor's pods lose their queue label."""
-    with admission(lab, "", "pods", _NO_QUEUE, when=_HAS_QUEUE):
+    """The predictor's Deployment and its pods lose their queue label."""
+    from_pods = remove(f"/spec/template{_QUEUE_PATH}")
+    with admission(lab, "apps", "deployments", _NO_QUEUE, from_pods, when=_HAS_QUEUE, on_update=True):
         yield {}
 
 
@@ -115,8 +117,7 @@ def stays_suspended(lab: Lab) -> Injection:
 @fault("C18", "timeout-never-fires", step="It is evicted when the timeout ends")
 def timeout_never_fires(lab: Lab) -> Injection:
     """Kueue runs with a far longer timeout than its ConfigMap shows."""
-    with kueue_configured(lab, {"waitForPodsReady": {"timeout": "2s"}}):
-        lab.control("cluster", "kueue_config", patch={"waitForPodsReady": {"timeout": "10h"}}, publish=False)
+    with kueue_configured(lab, {"waitForPodsReady": {"timeout": "10h"}}, publish=False):
         yield deadlines(evict=3)
 
 

@@ -138,8 +138,8 @@ def stopped(lab: Lab, service: str) -> Iterator[None]:
 
 
 @contextmanager
-def kueue_configured(lab: Lab, patch: Object) -> Iterator[None]:
-    lab.control("cluster", "kueue_config", patch=patch, publish=True)
+def kueue_configured(lab: Lab, patch: Object, *, publish: bool = True) -> Iterator[None]:
+    lab.control("cluster", "kueue_config", patch=patch, publish=publish)
     try:
         yield
     finally:

@@ -29,6 +29,7 @@ def rehearse(client: KubeClient, spec: CaseSpec, run: Run) -> list[Object]:
     cluster = Cluster(client, case, manifests)
     module: dict[str, Any] = {"__file__": str(spec.file), "__name__": spec.file.stem}
     exec(compile(read_text(spec.file), str(spec.file), "exec", optimize=1), module)  # without its asserts
+    module["expect"] = lambda *judged: None
     function: Callable[..., None] = module[spec.function]
     fixtures = {"case_run": case, "target": run.target} | {
         name: make(cluster) for name, make in TOOLS.items()

@@ -85,7 +85,8 @@ class SharedVolume:
     def _submit(self, part: str, *, apart: bool = False, node: str | None = None) -> str:
         mark: Mapping[str, str] = {_AGENT_LABEL: self.folder}
         program = Program(env={"FOLDER": self.path}, claim=self.claim, avoid=mark if apart else {}, node=node)
-        return Pods(self._cluster).submit(part, program, mark, "agent")
+        # Avoidance works both ways, so a pod that must join a given node goes unmarked.
+        return Pods(self._cluster).submit(part, program, {} if node else mark, "agent")
 
     def _reach(self, pod: str) -> Agent:
         agent = Agent(self._cluster, Pods(self._cluster).wait_started(pod))

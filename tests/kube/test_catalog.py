@@ -65,6 +65,15 @@ def test_the_cases_that_cannot_pass_here_still_fail_under_their_faults(lab, tmp_
     assert trial.outcome == "caught", trial.detail
 
 
+def test_c7_tells_never_from_late(lab, tmp_path):
+    assert "It came never" in try_fault(lab, find_fault("C7", "split-volumes"), tmp_path).detail
+
+
+def test_with_garbage_collection_off_teardown_removes_the_dependants_itself(lab, api, tmp_path):
+    assert try_fault(lab, find_fault("C4", "no-garbage-collection"), tmp_path).outcome == "caught"
+    assert traces_of(api, json.loads((tmp_path / "report.json").read_text())["run_id"]) == []
+
+
 @pytest.fixture(scope="module")
 def previewed(module_mlconform, lab_with):
     lab_with("cluster")

@@ -151,7 +151,10 @@ def test_every_pod_yields_to_production_and_has_a_deadline(previewed):
 
 ROUND_TRIP = """
 import json, sys, types
+import kserve.models, kubernetes.client
 from kserve.api_client import ApiClient
+# KServe's models name Kubernetes' own, and its client looks for them in the one module.
+kserve.models.__getattr__ = lambda name: getattr(kubernetes.client, name)
 client = ApiClient()
 def again(obj):
     model = client.deserialize(types.SimpleNamespace(data=json.dumps(obj)), "V1beta1InferenceService")
@@ -163,7 +166,7 @@ print(json.dumps([again(obj) for obj in json.load(sys.stdin)]))
 def test_inference_services_round_trip_through_kserves_own_models(previewed):
     services = [obj for objects in previewed.values() for obj in objects if obj["kind"] == "InferenceService"]
     unknown = services[0] | {"spec": {"predictor": services[0]["spec"]["predictor"] | {"notAField": 1}}}
-    python = python_env("kserve", ["kserve==0.21.0"], print) / "bin/python"
+    python = python_env("kserve", ["kserve==0.21.0", "kubernetes==33.1.0"], print) / "bin/python"
     ended = subprocess.run(
         [python, "-c", ROUND_TRIP], input=json.dumps([*services, unknown]), capture_output=True, text=True
     )

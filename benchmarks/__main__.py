@@ -75,6 +75,11 @@ def commands(lab: Lab) -> Figures:
         settle()
         for arguments in (["--help"], ["list"], ["doctor", "--target", "lab"]):
             yield f"{arguments[0]}, s", median(passing(*arguments).seconds for _ in range(5)), 1
+        misspelt = {"cluster": {"patches": {"TrainJob": {"spec": {"suspnd": True}}}}}
+        ran = mlconform("run", "C12", "--target", str(write_variant(lab, misspelt, lab.folder / "misspelt")))
+    (case,) = ran.report["cases"]
+    assert "suspnd" in case["reason"], case["reason"]
+    yield "From C12's start to the verdict on a rejected TrainJob, s", case["seconds"], 2
 
 
 def hosted(lab: Lab) -> Figures:

@@ -142,7 +142,7 @@ def test_kept_things_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
     assert kept["kept"]
     assert traces_of(admin(lab), kept["run_id"])
     assert f"The dead run {kept['run_id']}" in mlconform("run", "C25", "--target", "lab").stdout
-    assert mlconform("sweep", "--yes").code == 0
+    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
     assert traces_of(admin(lab), kept["run_id"]) == []
 
 
@@ -159,7 +159,7 @@ def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
             pod["status"].get("reason") == "DeadlineExceeded" for pod in api.items("/api/v1/pods", **ours)
         ),
     )
-    assert mlconform("sweep", "--yes").code == 0
+    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
 
 
 def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(mlconform, lab):
@@ -198,4 +198,4 @@ def test_a_retained_volume_is_reported_as_left_behind(mlconform, lab):
     api.send("DELETE", volume)
     assert (ran.code, ran.case("C7")["verdict"]) == (3, "pass")
     assert ["is retained and now Released" in item["reason"] for item in ran.report["leftovers"]] == [True]
-    assert mlconform("sweep", "--yes").code == 0
+    assert mlconform("sweep", "--yes", "--target", "lab").code == 0

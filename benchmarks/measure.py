@@ -1,4 +1,4 @@
-"""Runs the real command line, and takes its time and what it used."""
+"""Runs a command, and takes its time and what it used."""
 
 import json
 import os
@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ class Measured:
     seconds: float
     cpu_seconds: float
     peak_mib: float
-    report: dict[str, Any]
+    report: dict[str, Any] = field(default_factory=dict)
 
     @property
     def verdicts(self) -> list[tuple[str, str]]:
@@ -33,16 +34,19 @@ class Measured:
         return cases + [f"left behind: {item}" for item in self.report["leftovers"]]
 
 
-def mlconform(*arguments: str) -> Measured:
-    with tempfile.TemporaryDirectory() as folder:
-        out = ["--out", folder] if arguments[0] == "run" else []
-        began = time.monotonic()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "harness", *arguments, *out], stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
-        report = json.loads(Path(folder, "report.json").read_text()) if out else {}
-    return Measured(
-        process.returncode, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, report
-    )
+def measure(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> Measured:
+    began = time.monotonic()
+    process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
+    return Measured(process.returncode, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def mlconform(*arguments: str, out: Path | None = None) -> Measured:
+    command = [sys.executable, "-m", "harness", *arguments]
+    if arguments[0] != "run":
+        return measure(command)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = out or Path(scratch)
+        ran = measure([*command, "--out", folder])
+        return replace(ran, report=json.loads((folder / "report.json").read_text()))

@@ -11,14 +11,12 @@ import os
 import random
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.measure import Measured, measure
 from harness.core.storage import Bucket
 from harness.core.target import Target
 from harness.core.target.storage import Storage
@@ -33,12 +31,6 @@ RCLONE_FLAGS = {
     "rclone, defaults": [],
     "rclone, tuned": ["--s3-chunk-size=16M", "--s3-upload-concurrency=4", "--s3-disable-checksum"],
 }
-
-
-@dataclass(frozen=True)
-class Measure:
-    seconds: float
-    peak_mib: float
 
 
 def mebibytes(text: str) -> int:
@@ -73,15 +65,12 @@ def write_pair(old: Path, new: Path, size_mib: int) -> None:
         (folder / INDEX).write_text(json.dumps({"metadata": {}, "weight_map": places}))
 
 
-def measure(command: Sequence[str | Path], variables: Mapping[str, str]) -> Measure:
+def succeeding(command: Sequence[str | Path], variables: Mapping[str, str]) -> Measured:
     os.sync()  # or one contender would pay for writing out the last one's data
-    began = time.monotonic()
-    child = subprocess.Popen(command, env={"PATH": os.environ["PATH"], **variables})
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"{command[0]} exited with status {child.returncode}")
-    return Measure(time.monotonic() - began, usage.ru_maxrss / 1024)
+    ran = measure(command, {"PATH": os.environ["PATH"], **variables})
+    if ran.code:
+        sys.exit(f"{command[0]} exited with status {ran.code}")
+    return ran
 
 
 def bucket_at(endpoint: str, name: str) -> Bucket:
@@ -90,7 +79,7 @@ def bucket_at(endpoint: str, name: str) -> Bucket:
     return Bucket(Target.model_validate({}), Storage.model_validate(settings))
 
 
-def upload(contender: str, checkpoint: Path, scratch: Path) -> Measure:
+def upload(contender: str, checkpoint: Path, scratch: Path) -> Measured:
     from harness.lab import Lab
     from harness.lab.programs import conda_env
 
@@ -105,18 +94,22 @@ def upload(contender: str, checkpoint: Path, scratch: Path) -> Measure:
         variables["HOME"] = str(scratch)
         copy: list[str | Path] = [rclone, "--config=", "--quiet", "copy", checkpoint, f"lab:{name}/snapshot"]
         # A new server can hold its first writes back for seconds, which would hide any difference in speed.
-        measure([rclone, "--config=", "--quiet", "copy", checkpoint / INDEX, f"lab:{name}/warm"], variables)
+        succeeding(
+            [rclone, "--config=", "--quiet", "copy", checkpoint / INDEX, f"lab:{name}/warm"], variables
+        )
         if contender in RCLONE_FLAGS:
-            result = measure([*copy, *RCLONE_FLAGS[contender]], variables)
+            result = succeeding([*copy, *RCLONE_FLAGS[contender]], variables)
         else:
-            result = measure([sys.executable, __file__, "--publish", checkpoint, endpoint, name], variables)
+            result = succeeding(
+                [sys.executable, __file__, "--publish", checkpoint, endpoint, name], variables
+            )
         check: list[str | Path] = [rclone, "--config=", "--quiet", "check", "--download", *copy[-2:]]
-        measure([*check, f"--exclude={INDEX}"], variables)
+        succeeding([*check, f"--exclude={INDEX}"], variables)
     return result
 
 
 def compare(size_mib: int, rounds: int) -> bool:
-    runs: dict[str, list[Measure]] = {name: [] for name in ("mlconform", *RCLONE_FLAGS)}
+    runs: dict[str, list[Measured]] = {name: [] for name in ("mlconform", *RCLONE_FLAGS)}
     with tempfile.TemporaryDirectory(prefix="mlc-") as folder:
         scratch = Path(folder)
         old, new = scratch / "old", scratch / "new"
@@ -125,7 +118,7 @@ def compare(size_mib: int, rounds: int) -> bool:
             for contender, results in runs.items():
                 results.append(upload(contender, new, scratch))
         runs["mlconform, delta"] = [
-            measure([sys.executable, __file__, "--delta", old, new, scratch / "delta"], {})
+            succeeding([sys.executable, __file__, "--delta", old, new, scratch / "delta"], {})
         ]
     speeds = {name: size_mib / statistics.median(one.seconds for one in each) for name, each in runs.items()}
     peaks = {name: max(one.peak_mib for one in each) for name, each in runs.items()}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from harness.core.errors import Inconclusive
+from harness.kube.bookmark import Bookmark
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.watch import Follower
 
@@ -15,6 +16,7 @@ TAIL_BYTES = 768 * 1024
 _EVENT = b"MLCONFORM "
 _LONGEST_EVENT = 64 * 1024
 _MOST_EVENTS = 20_000
+_SILENCE = 30
 
 
 class Excerpt:
@@ -39,9 +41,12 @@ class Excerpt:
                 if isinstance(event, dict) and len(self.events) < _MOST_EVENTS:
                     self.events.append(event)
 
+    @property
+    def is_cut(self) -> bool:
+        return self.size > len(self._head) + len(self._tail)
+
     def text(self) -> str:
-        cut = self.size - len(self._head) - len(self._tail)
-        if not cut:
+        if not self.is_cut:
             return (self._head + self._tail).decode(errors="replace")
         # Only whole lines stand beside the cut, since half of a secret would escape redaction.
         head, tail = self._head[:-1024].rpartition(b"\n")[0], self._tail[1024:].partition(b"\n")[2]
@@ -62,42 +67,64 @@ class PodLog(Follower):
         self.excerpt = Excerpt()
         self._on_event = on_event
         self.ended = False
-        self.lost: str | None = None  # why the end of the log may be missing
         self.container_ended = False
+        self._broken: str | None = None  # why the last read stopped short
+        self._bookmark = Bookmark()
+        self._catching_up = False
         self._path, self._container = f"{pod_path}/log", container
         self._start(self._follow)
+
+    @property
+    def gap(self) -> str | None:
+        """Why a line that was not seen may have been printed all the same."""
+        if self._bookmark.lost:
+            return "the kubelet rotated away a part that was not yet read"
+        return self._broken or ("only its start and its end are kept" if self.excerpt.is_cut else None)
+
+    def catch_up(self) -> None:
+        """A stream can go silent without ending, so this reads what the log holds now."""
+        with self._changed:
+            self._catching_up = True
+            self._hang_up()
+            self._changed.notify_all()
+            patience = _SILENCE + self._client.timeout + self._client.outage
+            if not self._changed.wait_for(lambda: self.ended or not self._catching_up, patience):
+                self._broken = "it could not be read again"
 
     def _follow(self) -> None:
         try:
             while not self._closed.is_set():
-                final = self.container_ended
-                try:
-                    self._read()
-                    self.lost = None
-                except ConnectionError as error:
-                    self.lost = f"the stream was cut: {error}"
+                final, catching_up = self.container_ended, self._catching_up
+                self._read(follow=not catching_up)
                 # A stream also ends cleanly when a server restarts, so only one begun after the end is final.
-                if final and not self.lost:
+                if final and not self._broken:
                     return
                 with self._changed:
-                    self._changed.wait_for(
-                        lambda: self.container_ended and not self.lost, 0.1 if self.lost else 1
-                    )
+                    if catching_up:
+                        self._catching_up = False
+                        self._changed.notify_all()
+                    self._changed.wait_for(self._is_due, 0.1 if self._broken else 1)
         except Inconclusive as error:
             if not (isinstance(error, KubeError) and error.status in (400, 404) and self.excerpt.size):
-                self.lost = str(error)
+                self._broken = str(error)
         finally:
             with self._changed:
                 self.ended = True
                 self._changed.notify_all()
 
-    def _read(self) -> None:
-        skip = self.excerpt.size
-        for chunk in self._chunks(self._path, 30, follow="true", container=self._container):
-            fresh, skip = chunk[skip:], max(0, skip - len(chunk))
-            with self._changed:
-                known = len(self.excerpt.events)
-                self.excerpt.add(fresh)
-                for event in self.excerpt.events[known:]:
-                    self._on_event(event)
-                self._changed.notify_all()
+    def _is_due(self) -> bool:
+        return self._catching_up or (self.container_ended and not self._broken)
+
+    def _read(self, *, follow: bool) -> None:
+        query = {"follow": str(follow).lower(), "container": self._container, **self._bookmark.query}
+        try:
+            for fresh in self._bookmark.news(self._chunks(self._path, _SILENCE, **query)):
+                with self._changed:
+                    known = len(self.excerpt.events)
+                    self.excerpt.add(fresh)
+                    for event in self.excerpt.events[known:]:
+                        self._on_event(event)
+                    self._changed.notify_all()
+            self._broken = None
+        except ConnectionError as error:
+            self._broken = f"the stream was cut: {error}"

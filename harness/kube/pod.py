@@ -134,13 +134,22 @@ class Pod:
 
     def wait_in_log(self, what: str, check: Any, deadline: str = "payload") -> Any:
         def ended() -> str | None:
-            if self.log and self.log.ended and self.log.lost:
-                raise Inconclusive(f"The log of pod {self.name} was lost: {self.log.lost}", code="watch_gap")
             return self.describe() if (self.log.ended if self.log else self.gone) else None
 
-        return self._observer.wait(
-            what, check, self._target.deadline(f"cluster.{deadline}"), self.describe, ended
-        )
+        limit = self._target.deadline(f"cluster.{deadline}")
+        try:
+            return self._observer.wait(what, check, limit, self.describe, ended)
+        except Failure as failure:
+            if not self.log:
+                raise
+            self.log.catch_up()
+            with self._observer.changed:
+                if found := check():
+                    return found
+            if self.log.gap:
+                message = f"Could not tell from the log of pod {self.name}: {self.log.gap}. {failure}"
+                raise Inconclusive(message, code="watch_gap") from None
+            raise
 
     def wait_resumed(self) -> Any:
         return self.wait_event("resumed", "the payload to say where it starts")

@@ -26,6 +26,9 @@ class Follower:
 
     def close(self) -> None:
         self._closed.set()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         with suppress(Exception):  # there may be no response, or it may have just ended
             self._response.shutdown()
 

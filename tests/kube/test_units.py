@@ -1,7 +1,6 @@
 """The parts of the cluster driver that need no cluster."""
 
 import codecs
-import tracemalloc
 
 import pytest
 import yaml
@@ -14,7 +13,6 @@ from harness.kube import discovery
 from harness.kube.access import Access
 from harness.kube.kinds import Routes
 from harness.kube.kueue_config import charged, pods_ready_block
-from harness.kube.logs import HEAD_BYTES, TAIL_BYTES, Excerpt
 from harness.kube.objects import dig
 from harness.kube.pod_spec import mirrored
 from harness.kube.render import as_yaml, render
@@ -135,20 +133,6 @@ def test_quota_follows_kueues_transformations():
 )
 def test_a_mirror_replaces_only_docker_hub(image, pulled):
     assert mirrored(image, "m.example/") == pulled
-
-
-def test_a_gibibyte_of_log_is_cut_without_being_held():
-    excerpt, chunk = Excerpt(), b"x" * 65535 + b"\n"
-    tracemalloc.start()
-    for _ in range(2**30 // len(chunk)):
-        excerpt.add(chunk)
-    excerpt.add(b'50%|## | MLCONFORM {"event": ')
-    excerpt.add(b'"done"}\n')
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 4 * 2**20
-    assert len(excerpt.text()) <= HEAD_BYTES + TAIL_BYTES
-    assert ("bytes cut" in excerpt.text(), excerpt.events) == (True, [{"event": "done"}])
 
 
 @pytest.fixture

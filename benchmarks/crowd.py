@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.lab import Lab
-from harness.lab.faults.policy import KUEUE, thing
+from harness.lab.cluster.residents import KUEUE, thing
 from harness.lab.faults.tools import admin, path_to, python_image
 
 

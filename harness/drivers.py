@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from harness.core.capabilities import absent, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Missing, UsageError
 from harness.core.secrets import redact
@@ -47,7 +47,7 @@ def slots_for(cases: Sequence[CaseSpec], drivers: Mapping[str, Driver], repeat: 
 def probe(cases: Sequence[CaseSpec], drivers: Mapping[str, Driver]) -> Findings:
     def one(section: str) -> Findings:
         mine = [spec for spec in cases if section in spec.sections]
-        needs = dict.fromkeys(need for spec in mine for need in spec.needs if need.section == section)
+        needs = needs_of(mine, section)
         if section not in drivers:
             evidence, remedy = f"The target has no {section} section", "Add one; see docs/target.md."
             return Findings([absent(need, evidence, remedy, Missing.NOT_CONFIGURED) for need in needs])

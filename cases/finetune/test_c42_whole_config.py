@@ -1,6 +1,7 @@
 from harness.core import Need, case, record, step
+from harness.core.nested import leaves
 from harness.finetune.service import Finetune, must_not_object_to
-from harness.finetune.settings import expect_whole, leaves
+from harness.finetune.settings import expect_whole
 
 
 @case(

@@ -1,6 +1,6 @@
 from harness.core import Need, case, step
+from harness.core.nested import leaves
 from harness.finetune.config import HOSTED_ROUTE
-from harness.finetune.settings import leaves
 from harness.finetune.subject import Subject
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import say
 from harness.core.errors import UsageError
 from harness.lab import PARTS, STACKS, Lab
 
@@ -26,7 +27,7 @@ def up(
     ] = None,
 ) -> None:
     """Start the lab and keep it until `lab down`."""
-    target = Lab().up(only or None, stack, extra or (), lambda line: typer.echo(line, err=True))
+    target = Lab().up(only or None, stack, extra or (), say)
     typer.echo(f"The lab is up. Its target is {target}")
     typer.echo('For kubectl and pytest: eval "$(mlconform lab env)"')
 

@@ -69,6 +69,11 @@ def spec_of(function: object) -> CaseSpec | None:
     return getattr(function, "mlconform_case", None)
 
 
+def needs_of(cases: Iterable[CaseSpec], section: str) -> list[Need]:
+    """What these cases ask of one section of the target, once each."""
+    return list(dict.fromkeys(need for spec in cases for need in spec.needs if need.section == section))
+
+
 def id_order(case_id: str) -> tuple[str, int, str]:
     match = _ID.match(case_id)
     return (match[1], int(match[2]), case_id) if match else (case_id, 0, case_id)

@@ -12,6 +12,7 @@ import yaml
 
 from harness.core.errors import UsageError
 from harness.core.files import MAX_INPUT_BYTES, read_text
+from harness.core.nested import Key, dotted, leaves
 
 MAX_DEPTH = 40
 MAX_VALUES = 100_000
@@ -22,12 +23,6 @@ _PASTED = {
     "```": "Remove the Markdown fence.",
 }
 
-Key = tuple[str | int, ...]
-
-
-def dotted(key: Key) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
-
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the closest choice, or lists them if none is close."""
@@ -37,13 +32,9 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_folded.values())}."
 
 
-def placeholders(value: Any, key: Key = ()) -> Iterator[Key]:
+def placeholders(data: Any) -> Iterator[Key]:
     """Where a `<placeholder>` was left unfilled."""
-    if isinstance(value, str) and _PLACEHOLDER.search(value):
-        yield key
-    elif isinstance(value, dict | list):
-        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from placeholders(item, (*key, part))
+    return (key for key, value in leaves(data) if isinstance(value, str) and _PLACEHOLDER.search(value))
 
 
 @dataclass(frozen=True)

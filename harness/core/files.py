@@ -1,6 +1,7 @@
 """Reading the files that people write, and writing ours so that a crash cannot tear them."""
 
 import codecs
+import functools
 import os
 from pathlib import Path
 
@@ -33,8 +34,13 @@ def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str, *, mode: int = 0o666) -> None:
+    """Readers see the old text or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    partial.touch(mode)
     partial.write_text(text, encoding="utf-8", errors="backslashreplace")
     partial.replace(path)
+
+
+write_privately = functools.partial(write_atomically, mode=0o600)

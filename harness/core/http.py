@@ -14,6 +14,7 @@ import httpx
 import tenacity
 
 from harness.core.errors import Inconclusive
+from harness.core.nested import leaves
 from harness.core.secrets import protect, redact
 from harness.core.timeline import current
 
@@ -92,6 +93,7 @@ class Api:
     """A JSON API. `error_of` turns a non-2xx reply into the driver's own subclass of ApiError.
 
     String values under `secret_fields`, at any depth of a reply, are protected before anything sees them.
+    `scrub` hides, in the transcript and in errors, what is secret by its shape alone.
     """
 
     def __init__(
@@ -102,19 +104,22 @@ class Api:
         timeout: float,
         error_of: Callable[[httpx.Response], ApiError] = plain_error,
         secret_fields: frozenset[str] = frozenset(),
+        scrub: Callable[[str], str] = str,
+        headers: Mapping[str, str] | None = None,
         attempts: int = 8,
         first_pause: float = 0.1,
     ) -> None:
         url = httpx.URL(base_url)
         self._client = httpx.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {protect(token)}"} if token else {},
+            headers={**(headers or {}), **({"Authorization": f"Bearer {protect(token)}"} if token else {})},
             timeout=timeout,
             verify=_tls() if url.scheme == "https" else SSLContext(PROTOCOL_TLS_CLIENT),
             trust_env=not is_loopback(url.host),
         )
         self._error_of = error_of
         self._secret_fields = secret_fields
+        self._scrub = scrub
         self._attempts = attempts
         self._first_pause = first_pause
 
@@ -141,16 +146,19 @@ class Api:
             return isinstance(error, ApiError) and error.transient and (repeatable or error.status == 429)
 
         retry = retrying(should_retry, attempts or self._attempts, self._first_pause)
-        return retry(
-            self._once, self._client.build_request(method, path, json=body, params=params, headers=headers)
-        )
+        request = self._client.build_request(method, path, json=body, params=params, headers=headers)
+        try:
+            return retry(self._once, request)
+        except ApiError as error:
+            error.args = (self._scrub(str(error)),)
+            raise
 
     def _once(self, request: httpx.Request) -> Any:
         call = f"{request.method} {request.url}"
         try:
             response = self._client.send(request)
         except httpx.RequestError as error:
-            _transcribe(request, f"no reply: {error!r}")
+            self._transcribe(request, f"no reply: {error!r}")
             raise ApiError(f"{call}: no reply: {error or type(error).__name__}") from None
         try:
             reply, is_json = json.loads(response.content or "null"), True
@@ -163,7 +171,7 @@ class Api:
         # A broken success may hold a secret that could not be picked out of it.
         hidden = self._secret_fields and response.is_success and not is_json
         shown = "(not JSON; withheld)" if hidden else redact(response.text)[:_TRANSCRIPT_BODY]
-        _transcribe(request, f"{response.status_code}{ids} {shown}")
+        self._transcribe(request, f"{response.status_code}{ids} {shown}")
         if not response.is_success:
             refusal = self._error_of(response)
             refusal.retry_after = retry_after(response.headers)
@@ -172,21 +180,15 @@ class Api:
             raise ApiError(f"{call}: HTTP {response.status_code} without JSON: {shown[:200]}")
         return reply
 
-    def _protect(self, value: Any, key: str = "") -> None:
-        if isinstance(value, str) and key in self._secret_fields:
-            protect(value)
-        elif isinstance(value, dict) and self._secret_fields:
-            for name, item in value.items():
-                self._protect(item, name)
-        elif isinstance(value, list) and self._secret_fields:
-            for item in value:
-                self._protect(item, key)
+    def _protect(self, reply: Any) -> None:
+        for key, value in leaves(reply) if self._secret_fields else ():
+            field = next((part for part in reversed(key) if isinstance(part, str)), "")
+            if isinstance(value, str) and field in self._secret_fields:
+                protect(value)
 
-
-def _transcribe(request: httpx.Request, outcome: str) -> None:
-    timeline = current()
-    if len(timeline.transcript) < _TRANSCRIPT_CALLS:
-        sent = redact(request.content.decode(errors="replace"))[:_TRANSCRIPT_BODY]
-        timeline.transcript.append(
-            f"{timeline.now():8.3f} > {request.method} {request.url} {sent}\n{'':8} < {outcome}"
-        )
+    def _transcribe(self, request: httpx.Request, outcome: str) -> None:
+        timeline = current()
+        if len(timeline.transcript) < _TRANSCRIPT_CALLS:
+            sent = redact(request.content.decode(errors="replace"))[:_TRANSCRIPT_BODY]
+            asked = self._scrub(f"{request.method} {request.url} {sent}")
+            timeline.transcript.append(f"{timeline.now():8.3f} > {asked}\n{'':8} < {self._scrub(outcome)}")

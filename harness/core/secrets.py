@@ -11,6 +11,8 @@ from enum import Enum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
+from harness.core.nested import mapped
+
 MASK = "[redacted]"
 # Masking anything shorter would shred ordinary text and protect nothing.
 SHORTEST_SECRET = 6
@@ -52,14 +54,11 @@ def redact(text: str) -> str:
 
 def redact_all(value: T) -> T:
     """A copy of JSON-like data with every string redacted, keys included."""
-    cleaned: Any = value
-    if isinstance(value, str) and not isinstance(value, Enum):
-        cleaned = redact(value)
-    elif isinstance(value, dict):
-        cleaned = {redact_all(key): redact_all(item) for key, item in value.items()}
-    elif isinstance(value, list | tuple):
-        cleaned = [redact_all(item) for item in value]
-    return cast(T, cleaned)
+
+    def clean(leaf: Any) -> Any:
+        return redact(leaf) if isinstance(leaf, str) and not isinstance(leaf, Enum) else leaf
+
+    return cast(T, mapped(value, clean))
 
 
 def _redacted_record(*args: Any, **kwargs: Any) -> logging.LogRecord:

@@ -1,12 +1,26 @@
 """An S3 client for the bucket that a hosted section names, and removal of a run's prefix from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.http import is_loopback
+from harness.core.nested import dig
+from harness.core.secrets import redact
 from harness.core.target import Target
 from harness.core.target.storage import Storage
+
+
+class StorageError(Inconclusive):
+    """`status` is None when the store gave no reply."""
+
+    def __init__(self, message: str, status: int | None, s3_code: str = "") -> None:
+        bad_keys = s3_code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
+        super().__init__(redact(message), code="credentials" if bad_keys or status == 401 else "storage")
+        self.status = status
+        self.s3_code = s3_code
 
 
 class Bucket:
@@ -60,6 +74,21 @@ class Bucket:
             aws_session_token=self._target.secret(*filter(None, [settings.session_token_env])),
             config=config,
         )
+
+    @contextmanager
+    def explained(self, doing: str) -> Iterator[None]:
+        """Turns boto's errors into a StorageError. `doing` completes "could not ..."."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            reply = getattr(error, "response", None)
+            raise StorageError(
+                f"Could not {doing} in s3://{self.name}/{self.key()}: {error}",
+                dig(reply, "ResponseMetadata", "HTTPStatusCode"),
+                dig(reply, "Error", "Code", default=""),
+            ) from None
 
     def _list(self, call: str, field: str, **arguments: str) -> list[dict[str, Any]]:
         pages = self.client.get_paginator(call).paginate(Bucket=self.name, **arguments)

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.nested import leaves
 from harness.core.target import Target
 from harness.core.target.finetune import BackingCluster
 from harness.core.timeline import not_checked, note, record
 from harness.core.waiting import Overdue, poll
 from harness.finetune.client import Receipt
 from harness.finetune.leaks import expect_no_leak
-from harness.finetune.settings import leaves
 
 Object = dict[str, Any]
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from harness.core.capabilities import Capability, Need, absent, present, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing
 from harness.core.http import ApiError
@@ -52,7 +52,7 @@ class FinetuneDriver(Driver):
         return {self.section.url} if self.section.api else set()
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        needs = {need for case in cases for need in case.needs if need.section == self.name}
+        needs = set(needs_of(cases, self.name))
         findings = Findings()
         if needs - {Need.FINETUNE_CLI}:
             self.recipes  # noqa: B018 - reading them checks the user's files

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
+from harness.core.nested import merged
 from harness.core.paths import FIXTURES
 from harness.core.target.finetune import FinetuneSection
 from harness.finetune.config import Config, is_full_finetune, read_config
@@ -26,11 +27,6 @@ def _read(path: Path, *, full: bool) -> Config:
         if key.lower().startswith("cluster"):
             raise file.refuse((key,), "the cases prove that the service picks the cluster. Remove it.")
     return read_config(file)
-
-
-def _overlaid(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    both = [key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)]
-    return base | over | {key: _overlaid(base[key], over[key]) for key in both}
 
 
 class Recipes:
@@ -67,4 +63,4 @@ class Recipes:
         return plans.get(case_id, list)()
 
     def _long_with(self, settings: dict[str, Any]) -> Config:
-        return replace(self.long, settings=_overlaid(self.long.settings, settings))
+        return replace(self.long, settings=merged(self.long.settings, settings))

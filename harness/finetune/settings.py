@@ -3,16 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.core.documents import Key, dotted
 from harness.core.errors import Failure
-
-
-def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    if isinstance(value, dict | list) and value:
-        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*key, part))
-    else:
-        yield key, value
+from harness.core.nested import Key, dotted
 
 
 def _differences(sent: Any, arrived: Any, key: Key) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
@@ -115,4 +116,4 @@ def probe_deployment(
 
 
 def _same_as(need: Need, other: Capability) -> Capability:
-    return Capability(str(need), other.state, other.evidence, remedy=other.remedy, why=other.why)
+    return replace(other, name=str(need), version=None)

@@ -4,11 +4,10 @@ from harness.core.driver import Found
 from harness.core.errors import Inconclusive
 from harness.core.ledger import Thing
 from harness.core.names import owner_of
-from harness.core.storage import Bucket
+from harness.core.storage import Bucket, StorageError
 from harness.core.waiting import poll
 from harness.hotload.errors import Code, Refused
 from harness.hotload.service import Phase, Resource, Service
-from harness.hotload.snapshots.upload import StorageError, storage_errors
 
 SNAPSHOT = "snapshot"
 
@@ -43,7 +42,7 @@ def find_resources(service: Service) -> list[Found]:
 
 
 def find_snapshots(service: Service, bucket: Bucket) -> list[Found]:
-    with storage_errors(bucket, "list snapshots"):
+    with bucket.explained("list snapshots"):
         names = bucket.folders()
     return [
         Found(Thing("hotload", bucket.scope, SNAPSHOT, name, {"shared": True}), owner)
@@ -57,7 +56,7 @@ def remove_snapshot(service: Service, bucket: Bucket, thing: Thing) -> None:
     if thing.ref.get("shared") and thing.name in _pinned(service, bucket):
         return
     try:
-        with storage_errors(bucket, f"remove {thing.name}"):
+        with bucket.explained(f"remove {thing.name}"):
             bucket.remove_folder(thing.name)
     except StorageError as error:
         if error.s3_code != "NoSuchBucket":

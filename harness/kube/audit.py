@@ -6,11 +6,12 @@ from decimal import Decimal
 from functools import cached_property
 
 from harness.core.errors import Failure, Missing, Skip
+from harness.core.nested import dig
 from harness.core.timeline import attach, not_checked, record
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import PRIORITY_LABEL, QUEUE_LABEL, RUN_LABEL
 from harness.kube.kueue_config import charged, pods_ready_block
-from harness.kube.objects import Object, dig, label, name_of, plain, quantity
+from harness.kube.objects import Object, label, name_of, plain, quantity
 
 
 def _quotas(queue: Object) -> Iterator[tuple[str, Object]]:

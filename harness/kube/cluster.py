@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.nested import dig
 from harness.core.run import CaseRun
 from harness.core.target.policy import Deadline
 from harness.core.waiting import Overdue
@@ -12,7 +13,7 @@ from harness.kube.client import KubeClient
 from harness.kube.kinds import CASE_LABEL, RUN_LABEL
 from harness.kube.leases import lease
 from harness.kube.logs import PodLog
-from harness.kube.objects import Object, dig, name_of, say_conditions, uid_of
+from harness.kube.objects import Object, name_of, say_conditions, uid_of
 from harness.kube.observer import Observer, Unanswered
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program, payload_files, pod_manifest

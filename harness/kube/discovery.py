@@ -3,10 +3,11 @@
 import re
 from contextlib import suppress
 
+from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.kinds import JOBSET, KSERVE, KUEUE, SPOKEN, TRAINER
-from harness.kube.objects import Object, dig, label, name_of
+from harness.kube.objects import Object, label, name_of
 
 # For each controller: a small CRD of its own, and the name that its Deployment is labelled with.
 CONTROLLERS = {

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from harness.core.capabilities import unknown
-from harness.core.catalog import CaseSpec
+from harness.core.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Failure, Inconclusive
 from harness.core.ledger import Thing
 from harness.core.names import Owner, is_run_id
+from harness.core.nested import dig
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.kube import discovery
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.kinds import EXPIRES_LABEL, KINDS, RUN_LABEL, Routes
-from harness.kube.objects import Object, dig, label, name_of
+from harness.kube.objects import Object, label, name_of
 from harness.kube.permissions import Right, denied
 from harness.kube.probes import Prober
 from harness.kube.removal import Remover
@@ -49,8 +50,7 @@ class ClusterDriver(Driver):
         try:
             found = Prober(client, self.target).probe(cases)
         except Inconclusive as error:
-            needs = dict.fromkeys(need for case in cases for need in case.needs if need.section == self.name)
-            found = Findings([unknown(need, str(error)) for need in needs])
+            found = Findings([unknown(need, str(error)) for need in needs_of(cases, self.name)])
         finally:
             client.outage = patience
         access = client.access

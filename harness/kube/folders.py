@@ -6,11 +6,12 @@ from pathlib import Path
 
 from harness.core.errors import Inconclusive
 from harness.core.ledger import Ledger
+from harness.core.nested import dig
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.kinds import QUEUE_LABEL, RUN_LABEL
-from harness.kube.objects import Object, dig, label, name_of, say_conditions
+from harness.kube.objects import Object, label, name_of, say_conditions
 from harness.kube.pod_spec import Program, pod_manifest
 from harness.kube.site import Site
 from harness.kube.watch import Watch

@@ -5,11 +5,12 @@ from decimal import Decimal
 
 import yaml
 
+from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.client import KubeClient
 from harness.kube.discovery import minor_of
 from harness.kube.kinds import Routes
-from harness.kube.objects import Object, dig, quantity
+from harness.kube.objects import Object, quantity
 
 KUEUE_CONFIG_MAP = "kueue-manager-config"
 _USUAL_NAMESPACES = ("kueue-system", "openshift-kueue-operator")

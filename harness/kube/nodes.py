@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
+from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.client import KubeClient
-from harness.kube.objects import Object, condition, dig, label, quantity
+from harness.kube.objects import Object, condition, label, quantity
 
 HOSTNAME = "kubernetes.io/hostname"
 

@@ -3,16 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
+from harness.core.nested import dig
+
 Object = dict[str, Any]
-
-
-def dig(value: Any, *keys: str | int, default: Any = None) -> Any:
-    for key in keys:
-        try:
-            value = value[key]
-        except (KeyError, IndexError, TypeError):
-            return default
-    return default if value is None else value
 
 
 def name_of(obj: Object) -> str:

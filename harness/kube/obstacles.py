@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from harness.core.capabilities import Capability, absent, unknown
 from harness.core.catalog import CaseSpec
 from harness.core.errors import Missing
+from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.facts import Facts
 from harness.kube.kinds import KUEUE, SPOKEN, Routes
-from harness.kube.objects import dig, name_of
+from harness.kube.objects import name_of
 from harness.kube.permissions import denied, rights_for
 
 

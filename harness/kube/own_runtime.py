@@ -4,10 +4,10 @@ from copy import deepcopy
 from pathlib import PurePosixPath
 
 from harness.core.errors import Inconclusive
-from harness.core.merging import merged
+from harness.core.nested import dig, merged
 from harness.core.target.cluster import OwnRuntime
 from harness.kube.cluster import Cluster
-from harness.kube.objects import Object, dig
+from harness.kube.objects import Object
 from harness.kube.pod_spec import Program, as_template
 
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"

@@ -4,10 +4,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.nested import dig
 from harness.core.target import Target
 from harness.kube.kinds import OWNER_LABEL
 from harness.kube.logs import Excerpt, PodLog
-from harness.kube.objects import Object, condition, dig, label, name_of, say_condition, uid_of
+from harness.kube.objects import Object, condition, label, name_of, say_condition, uid_of
 from harness.kube.observer import Observer
 
 _CANNOT_START = (

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from harness.core.nested import dig
 from harness.kube.cluster import Cluster
-from harness.kube.objects import Object, dig, name_of
+from harness.kube.objects import Object, name_of
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program
 from harness.kube.queues import Queues

@@ -1,13 +1,14 @@
 """Read-only probes of a cluster's capabilities."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
 from harness.core.catalog import CaseSpec
 from harness.core.driver import Findings
 from harness.core.errors import Inconclusive, Missing
+from harness.core.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import parse_duration
 from harness.kube import discovery, kueue_config, nodes
@@ -15,7 +16,7 @@ from harness.kube.client import KubeClient, KubeError
 from harness.kube.facts import Facts
 from harness.kube.kinds import DRA, JOBSET, KSERVE, KUEUE, RUN_LABEL, TRAINER, Routes
 from harness.kube.kueue_config import KUEUE_CONFIG_MAP
-from harness.kube.objects import Object, dig, label, name_of
+from harness.kube.objects import Object, label, name_of
 from harness.kube.obstacles import Obstacles
 from harness.kube.sandbox import lease_is_live
 
@@ -216,8 +217,7 @@ class Prober:
         if self._settings.accelerator.counted_only:
             evidence = "Accelerators are only counted here, with no device behind them"
             return absent(Need.DEVICE, evidence, "Run this on a cluster with real accelerators.")
-        counted = self._accelerator()
-        return Capability(Need.DEVICE, counted.state, counted.evidence, None, counted.remedy, counted.why)
+        return replace(self._accelerator(), name=str(Need.DEVICE))
 
     def _hami(self) -> Capability:
         resources = self._settings.accelerator.hami

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from harness.core.capabilities import Need
+from harness.core.nested import dig
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.kueue_config import charged
-from harness.kube.objects import Object, condition, dig, name_of, plain, quantity
+from harness.kube.objects import Object, condition, name_of, plain, quantity
 from harness.kube.pod_spec import Program, as_template
 from harness.kube.tenant import Tenant
 

@@ -3,15 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
 from harness.core.ledger import Thing
+from harness.core.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.kinds import DEPENDANTS, JOB_UID_LABEL, KINDS, OWNER_LABEL, RUN_LABEL, Routes
-from harness.kube.objects import Object, dig, label, name_of, uid_of
+from harness.kube.objects import Object, label, name_of, uid_of
 from harness.kube.watch import Watch
 
 # The garbage collector gets this long before the harness deletes its own dependants itself.
@@ -20,6 +21,16 @@ _COLLECTOR_SECONDS = 3
 
 def wave_of(thing: Thing) -> int:
     return (KINDS[thing.kind].wave or 0) if thing.kind in KINDS else 0
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    """A user confined to a namespace cannot see volumes."""
+    try:
+        yield
+    except KubeError as error:
+        if error.status != 403:
+            raise
 
 
 class Remover:
@@ -98,7 +109,8 @@ class Remover:
             collection = thing.ref["path"].rpartition("/")[0]
             self._wait_empty(collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
         if thing.key in self._volumes:
-            self._confirm_volume(self._volumes[thing.key], end)
+            with _unless_forbidden():
+                self._confirm_volume(self._volumes[thing.key], end)
         selections = [(kind, self._dependants_of(thing)) for kind in DEPENDANTS.get(thing.kind, ())]
         if uids and thing.kind in DEPENDANTS:
             selections.append(("Workload", f"{JOB_UID_LABEL} in ({','.join(uids)})"))
@@ -109,22 +121,14 @@ class Remover:
 
     def _find_volume_of(self, claim: Thing) -> None:
         """A volume that has outlived its claim still names it."""
-        try:
+        with _unless_forbidden():
             for volume in self._client.items(self._routes.path("PersistentVolume")):
                 if dig(volume, "spec", "claimRef", "name") == claim.name:
                     self._volumes[claim.key] = name_of(volume)
-        except KubeError as error:
-            if error.status != 403:  # a user confined to a namespace cannot see volumes
-                raise
 
     def _confirm_volume(self, name: str, end: float) -> None:
         """Its provisioner deletes it, never the harness."""
-        try:
-            volume = self._client.get(self._routes.path("PersistentVolume", name=name))
-        except KubeError as error:
-            if error.status != 403:
-                raise
-            return
+        volume = self._client.get(self._routes.path("PersistentVolume", name=name))
         if volume and dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Delete":
             raise Inconclusive(
                 f"its PersistentVolume {name} is retained and now Released. Delete that by hand"

@@ -7,8 +7,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from harness.core.errors import Inconclusive
+from harness.core.nested import dig
 from harness.core.secrets import protect
-from harness.kube.objects import Object, dig
+from harness.kube.objects import Object
 from harness.kube.site import Site
 
 

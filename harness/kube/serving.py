@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.errors import Failure
+from harness.core.nested import dig
 from harness.core.waiting import poll
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import JOB_UID_LABEL, OWNER_LABEL
-from harness.kube.objects import Object, condition, dig, name_of, say_conditions
+from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program
 from harness.kube.queues import Queue, Queues

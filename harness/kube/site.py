@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core.errors import Failure
 from harness.core.ledger import Thing
-from harness.core.merging import merged
+from harness.core.nested import merged
 from harness.core.run import Run
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.facts import Facts

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness.core.nested import dig
 from harness.core.target.cluster import PYTHON_IMAGE, Accelerator
 from harness.kube import discovery
 from harness.kube.client import KubeClient, KubeError
 from harness.kube.kinds import Routes
-from harness.kube.objects import Object, dig, name_of
+from harness.kube.objects import Object, name_of
 
 _RWX_PROVISIONERS = (
     "nfs",

@@ -5,9 +5,10 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
+from harness.core.nested import dig
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import JOB_UID_LABEL
-from harness.kube.objects import Object, condition, dig, name_of, say_condition, say_conditions, uid_of
+from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
 from harness.kube.pod import Pod
 
 _REMEMBERED = ("Admitted", "Preempted", "Evicted")

@@ -17,8 +17,9 @@ from types import ModuleType
 from typing import NoReturn
 
 from harness.core.errors import Inconclusive, UsageError
+from harness.core.files import write_privately
 from harness.lab import control, part, processes
-from harness.lab.layout import PartFiles, open_lock, tail, write_atomically
+from harness.lab.layout import PartFiles, open_lock, tail
 from harness.lab.lifecycle import clean
 from harness.lab.target import publish
 
@@ -42,7 +43,7 @@ def main(folder: str, name: str, stack: str, *after: str) -> NoReturn:
             os.kill(keeper, signal.SIGKILL)
 
     signal.signal(signal.SIGTERM, stop)
-    write_atomically(files.pid, str(os.getpid()))
+    write_privately(files.pid, str(os.getpid()))
     while os.wait()[0] != keeper:
         pass
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -66,7 +67,7 @@ def _keep(files: PartFiles, module: ModuleType, users: int, stack: str, after: t
         except BaseException as error:
             traceback.print_exc()
             foreseen = isinstance(error, Inconclusive | UsageError)
-            write_atomically(files.failure, str(error) if foreseen else f"{error!r}{tail(files.keeper_log)}")
+            write_privately(files.failure, str(error) if foreseen else f"{error!r}{tail(files.keeper_log)}")
             os._exit(1)
         threading.Event().wait()
 

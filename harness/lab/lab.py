@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive, UsageError
+from harness.core.files import write_privately
 from harness.core.paths import state_dir
 from harness.lab import control, lifecycle
-from harness.lab.layout import PartFiles, locked, tail, write_atomically
-from harness.lab.part import PARTS, STACKS, Say, Started, exists, load, read_started
+from harness.lab.layout import PartFiles, locked, tail
+from harness.lab.part import PARTS, STACKS, Say, Started, load, read_started
 from harness.lab.target import KUBECONFIG, TARGET
 
 
@@ -53,7 +54,7 @@ class Lab:
     ) -> Path:
         """Starts the parts (default: all) and keeps them until `down`."""
         _choose("stack", stack, STACKS)
-        plan = _plan([name for name in PARTS if exists(name)] if parts is None else parts)
+        plan = _plan(PARTS if parts is None else parts)
         with self._running(plan, stack, extras, say):
             cluster = self.started("cluster")
             if cluster and "cluster" in plan and cluster.info["stack"] != stack:
@@ -75,7 +76,7 @@ class Lab:
                 self._forget_if_stopped()
 
     def status(self) -> list[PartStatus]:
-        return [self._status(self._files(name)) for name in PARTS if exists(name)]
+        return [self._status(self._files(name)) for name in PARTS]
 
     def started(self, part: str) -> Started | None:
         return read_started(self._files(part))
@@ -90,7 +91,7 @@ class Lab:
         if self.started(part) is None:
             raise Inconclusive(f"The lab's {part} is not up, so {name!r} cannot be switched.", code="lab")
         file = self._files(part).switches / name
-        write_atomically(file, value)
+        write_privately(file, value)
         try:
             yield
         finally:
@@ -177,8 +178,8 @@ def _plan(parts: Iterable[str]) -> dict[str, list[str]]:
     plan: dict[str, list[str]] = {}
 
     def add(name: str) -> None:
-        module = load(_choose("part", name, [part for part in PARTS if exists(part)]))
-        wants = [want for want in getattr(module, "WANTS", ()) if exists(want)]
+        module = load(_choose("part", name, PARTS))
+        wants = getattr(module, "WANTS", ())
         after = [*module.NEEDS, *(w for w in wants if getattr(load(w), "fully_works", lambda: True)())]
         for other in after:
             add(other)

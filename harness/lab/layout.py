@@ -111,14 +111,6 @@ def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[N
         os.close(descriptor)
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old text or the new one. Only the owner may read it."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    draft.touch(mode=0o600)
-    draft.write_text(text)
-    draft.replace(path)
-
-
 def tail(log: Path, lines: int = 15) -> str:
     try:
         with log.open("rb") as file:

@@ -43,10 +43,6 @@ class Started:
     """For other parts and for tests."""
 
 
-def exists(name: str) -> bool:
-    return (Path(__file__).parent / name / "part.py").exists()
-
-
 def load(name: str) -> ModuleType:
     return importlib.import_module(f"harness.lab.{name}.part")
 

@@ -15,7 +15,7 @@ import yaml
 from harness.core.catalog import CaseSpec
 from harness.core.documents import nearest
 from harness.core.errors import UsageError
-from harness.core.merging import merged
+from harness.core.nested import merged
 from harness.lab.faults.registry import Fault, all_faults
 from harness.lab.lab import Lab
 

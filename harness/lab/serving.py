@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wsgiref.types import WSGIApplication
 
-    from werkzeug.serving import BaseWSGIServer
 
-
-def _server(app: "WSGIApplication", port: int) -> "BaseWSGIServer":
+def serve_in_background(app: "WSGIApplication", port: int = 0) -> str:
+    """Serves on loopback for as long as this process lives. The URL returned already answers."""
     from werkzeug.serving import WSGIRequestHandler, make_server
 
     class Quiet(WSGIRequestHandler):
@@ -19,17 +18,7 @@ def _server(app: "WSGIApplication", port: int) -> "BaseWSGIServer":
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             pass
 
-    return make_server("127.0.0.1", port, app, threaded=True, request_handler=Quiet)
-
-
-def serve(app: "WSGIApplication", port: int) -> None:
-    """Serves on loopback, a thread a request, and never returns."""
-    _server(app, port).serve_forever()
-
-
-def serve_in_background(app: "WSGIApplication", port: int = 0) -> str:
-    """Serves on loopback for as long as this process lives. The URL returned already answers."""
-    server = _server(app, port)
+    server = make_server("127.0.0.1", port, app, threaded=True, request_handler=Quiet)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"
 

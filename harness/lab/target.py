@@ -4,19 +4,20 @@ import json
 from pathlib import Path
 from typing import Any
 
-from harness.lab.layout import PartFiles, locked, write_atomically
+from harness.core.files import write_privately
+from harness.lab.layout import PartFiles, locked
 
 TARGET = "target.yaml"
 SECRETS = "secrets.env"
 KUBECONFIG = "kubeconfig"
 
 
-def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def combined(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     """Mappings merge, lists concatenate, and otherwise `over` wins."""
     result = dict(base)
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(result.get(key), dict):
-            result[key] = merged(result[key], value)
+            result[key] = combined(result[key], value)
         elif isinstance(value, list) and isinstance(result.get(key), list):
             result[key] = result[key] + value
         else:
@@ -35,7 +36,7 @@ def publish(files: PartFiles, ready: dict[str, Any] | None) -> None:
         if ready is None:
             files.ready.unlink(missing_ok=True)
         else:
-            write_atomically(files.ready, json.dumps(ready, default=str))
+            write_privately(files.ready, json.dumps(ready, default=str))
 
 
 def _write_target(lab: Path, parts: list[dict[str, Any]]) -> None:
@@ -48,10 +49,10 @@ def _write_target(lab: Path, parts: list[dict[str, Any]]) -> None:
     target: dict[str, Any] = {"name": "lab", "lab": True, "env_file": SECRETS}
     secrets: dict[str, str] = {}
     for part in parts:
-        target = merged(target, part["target"])
+        target = combined(target, part["target"])
         secrets |= part["env"]
-    write_atomically(lab / SECRETS, "".join(f"{key}={_quoted(value)}\n" for key, value in secrets.items()))
-    write_atomically(lab / TARGET, yaml.safe_dump(target, sort_keys=False))
+    write_privately(lab / SECRETS, "".join(f"{key}={_quoted(value)}\n" for key, value in secrets.items()))
+    write_privately(lab / TARGET, yaml.safe_dump(target, sort_keys=False))
 
 
 def _quoted(value: str) -> str:

@@ -9,6 +9,7 @@ import pytest
 from allure_commons.logger import AllureFileLogger
 
 from harness.core.files import write_atomically
+from harness.core.nested import mapped
 from harness.core.results import CaseResult
 from harness.core.run import CaseRun
 from harness.core.secrets import redact, redact_all
@@ -18,10 +19,6 @@ from harness.report.text import printable
 
 
 def _printable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _printable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_printable(item) for item in value]
     return printable(value) if isinstance(value, str) else value
 
 
@@ -36,7 +33,7 @@ class Writer:
     def _write(self, item: Any, overrides: results.Json) -> None:
         data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False) | overrides
         name = item.file_pattern.format(prefix=allure_commons.utils.uuid4())
-        results.write_result(self.folder / name, _printable(redact_all(data)))
+        results.write_result(self.folder / name, mapped(redact_all(data), _printable))
 
     def report_result(self, result: Any) -> None:
         attachments = [*map(attr.asdict, result.attachments), *self.attachments]

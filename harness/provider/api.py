@@ -3,12 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Mapping
 from typing import Any
 
-from harness.core.http import Api, ApiError
+from harness.core.http import Api
 from harness.core.secrets import MASK
-from harness.core.timeline import current
 
 # A listing shows other people's containers too, and these fields hold their secrets.
 _PRIVATE = re.compile(r'"(?:env|extra_env|args|image_args|onstart|image_login|jupyter_token|\w*_key)":\s*')
@@ -27,29 +25,7 @@ def scrubbed(line: str) -> str:
     return f'{scrubbed(line[: match.start()])}{match[0]}"{MASK}"{scrubbed(rest)}'
 
 
-class ProviderApi(Api):
-    def call(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        *,
-        params: Mapping[str, Any] | None = None,
-        headers: Mapping[str, str] | None = None,
-        repeatable: bool = True,
-        attempts: int | None = None,
-    ) -> Any:
-        transcript = current().transcript
-        first = len(transcript)
-        # The process id lets a vendor tell a run's clients apart in its own logs.
-        headers = {"User-Agent": f"mlconform (process {os.getpid()})", **(headers or {})}
-        try:
-            return super().call(
-                method, path, body, params=params, headers=headers, repeatable=repeatable, attempts=attempts
-            )
-        except ApiError as error:
-            error.args = (scrubbed(str(error)),)
-            raise
-        finally:
-            for index in range(first, len(transcript)):
-                transcript[index] = "\n".join(map(scrubbed, transcript[index].split("\n", 1)))
+def provider_api(url: str, token: str | None, **options: Any) -> Api:
+    # The process id lets a vendor tell a run's clients apart in its own logs.
+    headers = {"User-Agent": f"mlconform (process {os.getpid()})"}
+    return Api(url, token, scrub=scrubbed, headers=headers, **options)

@@ -9,7 +9,7 @@ import httpx
 from harness.core.http import Api, ApiError, plain_error
 from harness.core.target.policy import Deadline
 from harness.core.target.provider import ProviderSettings
-from harness.provider.api import ProviderApi
+from harness.provider.api import provider_api
 
 Settings = TypeVar("Settings", bound=ProviderSettings)
 
@@ -26,7 +26,7 @@ class Context(Generic[Settings]):
         self, url: str | None = None, error_of: Callable[[httpx.Response], ApiError] = plain_error
     ) -> Api:
         """A client that sends the key as a bearer token, retries, and writes the case's transcript."""
-        return ProviderApi(
+        return provider_api(
             url or self.settings.url,
             self.secret(self.settings.key_env),
             timeout=self.deadline("request").seconds,

@@ -94,7 +94,7 @@ class ProviderDriver(Driver):
         assert self.store
         if self._lease and self._lease.folder == name:
             self._lease.stop()
-        with self.store.explained():
+        with self.store.explained(f"remove {name}"):
             try:
                 self.store.remove_folder(name)
             except Inconclusive:  # a dying job's last write was on its way
@@ -150,7 +150,7 @@ class ProviderDriver(Driver):
             return
         if missing := self.store.missing_variables():
             raise Inconclusive(f"The bucket cannot be listed: {' and '.join(missing)} not set")
-        with self.store.explained():
+        with self.store.explained("list folders"):
             # Leases go last, so that a sweep that is itself cut short can be run again.
             for folder in sorted(self.store.folders(), key=lambda name: (name.endswith(lease.SUFFIX), name)):
                 if folder.endswith(lease.SUFFIX) and (owner := owner_of(folder)):

@@ -6,14 +6,14 @@ from typing import Any
 import httpx
 
 from harness.core.http import Api, ApiError
-from harness.provider.api import ProviderApi
+from harness.provider.api import provider_api
 
 _TIMEOUT = 30
 
 
 @cache
 def _storage(origin: str) -> Api:
-    return ProviderApi(origin, None, timeout=_TIMEOUT)
+    return provider_api(origin, None, timeout=_TIMEOUT)
 
 
 def read(url: str) -> Any:

@@ -10,8 +10,7 @@ from typing import Any
 
 from harness.core.errors import Inconclusive
 from harness.core.paths import FIXTURES
-from harness.core.secrets import redact
-from harness.core.storage import Bucket
+from harness.core.storage import Bucket, StorageError
 
 _LONGEST_SIGNATURE = 7 * 86400
 
@@ -39,19 +38,18 @@ class Store(Bucket):
         return client
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
-
+    def explained(self, doing: str) -> Iterator[None]:
+        """No case here judges the bucket, so any refusal is about the keys."""
         try:
-            yield
-        except (BotoCoreError, ClientError) as error:
-            refused = getattr(error, "response", None) or {}
-            status = refused.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            with super().explained(doing):
+                yield
+        except StorageError as error:
+            if error.status not in (401, 403):
+                raise
             keys = f"{self.settings.access_key_env} and {self.settings.secret_key_env}"
-            if status in (401, 403):
-                message = f"The bucket {self.name} refused the keys in {keys}: {error}"
-                raise Inconclusive(redact(message), code="credentials") from None
-            raise Inconclusive(redact(f"The bucket {self.name}: {error}"), code="storage") from None
+            raise Inconclusive(
+                f"The bucket refused the keys in {keys}. {error}", code="credentials"
+            ) from None
 
     def url(self, verb: str, folder: str, name: str) -> str:
         """A URL with which to `get` or `put` this one object."""
@@ -64,10 +62,10 @@ class Store(Bucket):
 
     def put(self, folder: str, name: str, value: Any) -> None:
         body = value if isinstance(value, bytes) else json.dumps(value).encode()
-        with self.explained():
+        with self.explained(f"write {name}"):
             self.client.put_object(Bucket=self.name, Key=self.key(folder, name), Body=body)
 
     def check_access(self) -> None:
         """Before anything is in the ledger: with bad keys it could not be confirmed gone either."""
-        with self.explained():
+        with self.explained("list objects"):
             self.client.list_objects_v2(Bucket=self.name, Prefix=self.key("mlc-"), MaxKeys=1)

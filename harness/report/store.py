@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from harness.core.errors import UsageError
 from harness.core.files import read_text, write_atomically
+from harness.core.nested import dotted, mapped
 from harness.report.model import FORMAT_VERSION, Report
 
 REPORT_FILE = "report.json"
@@ -21,15 +22,11 @@ _FIX = "Give a report.json that `mlconform run` wrote, or its folder."
 
 def _finite(value: Any) -> Any:
     """JSON has no NaN or infinity, and a diverged loss is one: it is kept as text."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def write_report(report: Report, folder: Path) -> None:
-    data = _finite(report.model_dump()) | {"started": report.started.isoformat()}
+    data = mapped(report.model_dump(), _finite) | {"started": report.started.isoformat()}
     write_atomically(folder / REPORT_FILE, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
 
 
@@ -93,8 +90,7 @@ def load_report(path: Path) -> Report:
         report = Report.model_validate(data)
     except ValidationError as invalid:
         problem = invalid.errors()[0]
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-        raise UsageError(f"{file}: {key.lstrip('.')}: {problem['msg']}. {_FIX}") from None
+        raise UsageError(f"{file}: {dotted(problem['loc'])}: {problem['msg']}. {_FIX}") from None
     for key, seconds in _times(report):
         if not abs(seconds) < MAX_SECONDS:
             raise UsageError(f"{file}: {key}: holds {seconds}, which is no span of seconds. {_FIX}")

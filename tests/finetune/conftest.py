@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from harness.core.merging import merged
+from harness.core.nested import merged
 from harness.lab.finetune.part import stand_in
 
 

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from harness.core import Inconclusive
-from harness.core.storage import Bucket
+from harness.core.storage import Bucket, StorageError
 from harness.hotload.snapshots.checkpoint import INDEX, inspect
-from harness.hotload.snapshots.upload import StorageError, publish, upload_files
+from harness.hotload.snapshots.upload import publish, upload_files
 
 PART = 5 * 2**20
 

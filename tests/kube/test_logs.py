@@ -65,6 +65,13 @@ def test_an_event_is_found_across_chunks_and_after_a_progress_bar():
     assert excerpt.events == [{"event": "done"}]
 
 
+def test_an_excerpt_stays_small_whatever_it_is_given():
+    excerpt = Excerpt()
+    for _ in range(1000):
+        excerpt.add(b"x" * 65535 + b"\n")
+    assert (len(excerpt.text()) <= HEAD_BYTES + TAIL_BYTES, "bytes cut" in excerpt.text()) == (True, True)
+
+
 def talking(folder, script, wait='pod.wait_event("done", "its last line")'):
     """Target changes that add LOG1, whose pod runs this script and then stays."""
     files = {
@@ -79,6 +86,7 @@ def talking(folder, script, wait='pod.wait_event("done", "its last line")'):
 
 
 @pytest.mark.lab
+@pytest.mark.full
 def test_a_gibibyte_from_a_real_pod_is_cut_without_being_held(lab, tmp_path):
     # The kubelet itself drops lines as it rotates, so the pod goes on until a gibibyte has arrived.
     flood = "for _ in range(3072):\n    os.write(1, (b'x' * 8191 + b'\\n') * 128)\n    time.sleep(0.01)"

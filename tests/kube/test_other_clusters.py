@@ -9,7 +9,7 @@ import yaml
 
 from harness.core import paths
 from harness.kube.objects import condition
-from harness.lab.faults.policy import KUEUE, resident_queue, thing
+from harness.lab.cluster.residents import KUEUE, resident_queue, thing
 from harness.lab.faults.tools import existing, until
 from tests.kube.helpers import (
     QUICK,

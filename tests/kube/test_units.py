@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.core.errors import UsageError
+from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube import discovery
 from harness.kube.access import Access
 from harness.kube.kinds import Routes
 from harness.kube.kueue_config import charged, pods_ready_block
-from harness.kube.objects import dig
 from harness.kube.pod_spec import mirrored
 from harness.kube.render import as_yaml, render
 

@@ -11,7 +11,7 @@ import yaml
 
 from harness.core import paths
 from harness.lab.cluster.images import write_image
-from harness.lab.faults.policy import thing
+from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
 from harness.lab.programs import conda_env
 

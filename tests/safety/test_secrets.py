@@ -11,7 +11,7 @@ import yaml
 from dotenv import dotenv_values
 
 from harness.core import paths
-from harness.lab.faults.policy import thing
+from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import existing
 from harness.lab.selfcheck import write_variant
 from tests.kube.helpers import QUICK, user_with, write_kubeconfig

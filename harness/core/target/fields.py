@@ -82,6 +82,11 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool | int) else value
 
 
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+OneOrMany = BeforeValidator(_one_or_many)
 Seconds = Annotated[float, BeforeValidator(parse_duration), Field(gt=0)]
 ExistingPath = Annotated[Path, AfterValidator(_beside_target), AfterValidator(_must_exist)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
-from harness.core.target.fields import ExistingPath, Seconds, Section, Text, Url, VariableName
+from harness.core.target.fields import ExistingPath, OneOrMany, Seconds, Section, Text, Url, VariableName
 
 
 def _names_one_run(template: str) -> str:
@@ -23,10 +23,6 @@ def _program_beside_target(command: list[str], info: ValidationInfo) -> list[str
     return [program, *arguments]
 
 
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 def _holding(field: str) -> AfterValidator:
     def check(arguments: list[str]) -> list[str]:
         if not any(field in argument for argument in arguments):
@@ -37,7 +33,7 @@ def _holding(field: str) -> AfterValidator:
 
 
 NameTemplate = Annotated[str, AfterValidator(_names_one_run)]
-Words = Annotated[list[Text], BeforeValidator(_one_or_many)]
+Words = Annotated[list[Text], OneOrMany]
 
 
 class FinetuneTimeouts(Section):

@@ -1,15 +1,11 @@
 """The target's `hotload` section."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from harness.core.target.fields import ExistingPath, Seconds, Section, Text, Url, VariableName
+from harness.core.target.fields import ExistingPath, OneOrMany, Seconds, Section, Text, Url, VariableName
 from harness.core.target.storage import Storage
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 class HotloadTimeouts(Section):
@@ -44,7 +40,7 @@ class HotloadSection(Section):
     api_url: Url | None = Field(
         None, description="The API's origin. Default: `COREWEAVE_API_URL`, else https://api.coreweave.com"
     )
-    token_env: Annotated[list[VariableName], BeforeValidator(_one_or_many)] = Field(
+    token_env: Annotated[list[VariableName], OneOrMany] = Field(
         ["COREWEAVE_API_TOKEN", "CW_API_TOKEN"],
         min_length=1,
         description="The variable with the API token; of several, the first that is set",

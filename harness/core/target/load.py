@@ -8,8 +8,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from harness.core.capabilities import Need
-from harness.core.documents import Document, Key, nearest, placeholders, read_document
+from harness.core.documents import Document, nearest, placeholders, read_document
 from harness.core.errors import UsageError
+from harness.core.nested import Key
 from harness.core.target.cluster import NAME_PATTERN
 from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from harness.core.nested import dig
 from harness.hotload.service import DeploymentState, Load, Phase, Replica, Resource
 
 # Each enum's names in the order of their numbers, from 1.
@@ -10,12 +11,6 @@ _STATUSES = ("CREATING", "UPDATING", "DELETING", "ERROR", "FAILED", "READY")
 _LOAD_STATES = ("PENDING", "IN_PROGRESS", "COMPLETED", "FAILED", "CANCELED")
 _REPLICA_STATES = ("PENDING_UPDATE", "UPDATING", "READY", "ERROR")
 _ENDS = {"COMPLETED": Phase.COMPLETED, "FAILED": Phase.FAILED, "CANCELED": Phase.CANCELED}
-
-
-def dig(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _enum(value: Any, prefix: str, names: tuple[str, ...]) -> str:

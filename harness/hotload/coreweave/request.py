@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from harness.core.documents import Document, Key, placeholders, read_document
+from harness.core.documents import Document, placeholders, read_document
 from harness.core.errors import UsageError
+from harness.core.nested import Key, leaves
 from harness.core.secrets import protect
 
 # Engines take templates and tokens such as <think>, and keys of their own.
@@ -26,13 +27,9 @@ _HOT_LOAD_ENGINE = "dynamo-vllm"
 
 def protect_engine_secrets(value: Any) -> None:
     """A request, and any listing of deployments, may hold credentials under `engineEnv`."""
-    if isinstance(value, dict) and isinstance(variables := value.get("engineEnv"), dict):
-        for name, text in variables.items():
-            if _SECRET_VARIABLE.search(str(name)):
-                protect(str(text))
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            protect_engine_secrets(item)
+    for key, text in leaves(value):
+        if key[-2:-1] == ("engineEnv",) and _SECRET_VARIABLE.search(str(key[-1])):
+            protect(str(text))
 
 
 def read_request(path: Path) -> dict[str, Any]:

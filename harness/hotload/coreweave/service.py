@@ -12,9 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.http import Api, ApiError
+from harness.core.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import Url
-from harness.hotload.coreweave.replies import as_deployment, as_load, as_replica, as_resource, dig
+from harness.hotload.coreweave.replies import as_deployment, as_load, as_replica, as_resource
 from harness.hotload.coreweave.request import protect_engine_secrets, read_request
 from harness.hotload.errors import Code, Refused, error_of, is_refusal
 from harness.hotload.service import DEPLOYMENT, DeploymentState, Load, Replica, Resource, Service, Snapshot
@@ -24,8 +25,8 @@ _LARGEST_PAGE = 1000
 
 
 class _Api(Api):
-    def _protect(self, value: Any, key: str = "") -> None:
-        protect_engine_secrets(value)
+    def _protect(self, reply: Any) -> None:
+        protect_engine_secrets(reply)
 
 
 def _url_from(variable: str, default: str) -> str:

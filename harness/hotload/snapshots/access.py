@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.core.errors import Failure
-from harness.core.storage import Bucket
-from harness.hotload.snapshots.upload import StorageError, storage_errors, upload_files
+from harness.core.storage import Bucket, StorageError
+from harness.hotload.snapshots.upload import upload_files
 
 _SMALLEST_PART = 5 * 2**20
 
@@ -50,7 +50,7 @@ class StorageTrial:
     @contextmanager
     def _judged(self, doing: str) -> Iterator[None]:
         try:
-            with storage_errors(self._bucket, doing):
+            with self._bucket.explained(doing):
                 yield
         except StorageError as error:
             if error.code != "credentials" and error.status in (403, 404, 405, 501):

@@ -1,15 +1,14 @@
 """Files into a bucket: in parallel, a part at a time, and with no upload left open."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.secrets import redact
 from harness.core.storage import Bucket
 from harness.core.timeline import current
 from harness.hotload.snapshots.checkpoint import INDEX, Checkpoint
@@ -21,33 +20,9 @@ _THREADS = 8
 _MEMORY = 192 * 2**20
 
 
-class StorageError(Inconclusive):
-    """`status` is None when the store gave no reply."""
-
-    def __init__(self, message: str, status: int | None, s3_code: str = "") -> None:
-        bad_keys = s3_code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
-        super().__init__(redact(message), code="credentials" if bad_keys or status == 401 else "storage")
-        self.status = status
-        self.s3_code = s3_code
-
-
-@contextmanager
-def storage_errors(bucket: Bucket, doing: str) -> Iterator[None]:
-    from botocore.exceptions import BotoCoreError, ClientError
-
-    what = f"Could not {doing} in s3://{bucket.name}/{bucket.key()}"
-    try:
-        yield
-    except ClientError as error:
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        raise StorageError(f"{what}: {error}", status, error.response.get("Error", {}).get("Code")) from None
-    except BotoCoreError as error:
-        raise StorageError(f"{what}: {error}", None) from None
-
-
 def publish(bucket: Bucket, identity: str, checkpoint: Checkpoint, *, finish: bool = True) -> None:
     """The index goes last, since it marks a snapshot as complete. Without `finish` it is left out."""
-    with storage_errors(bucket, f"publish {identity}"):
+    with bucket.explained(f"publish {identity}"):
         if bucket.keys(bucket.key(identity) + "/"):
             raise Inconclusive(
                 f"s3://{bucket.name}/{bucket.key(identity)}/ exists, and is never overwritten."

@@ -59,12 +59,6 @@ def archive(reference: str, say: Say) -> Path:
     return cached(f"image-{name}", recipe, make, say) / "image.tar"
 
 
-def python_prefix(say: Say) -> Path:
-    """The conda prefix behind the Python image, as a base for other images."""
-    archive(PYTHON, say)
-    return conda_env("python", _PACKAGES[PYTHON], say)
-
-
 def compile_bytecode(prefix: Path) -> None:
     """A pod's user cannot write bytecode, and would compile each module at each start."""
     # Some packages ship files that are not valid Python, which `compileall` reports and passes over.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.core.merging import merged
+from harness.core.nested import merged
 from harness.lab.cluster import stack
 from harness.lab.cluster.api import Object
 from harness.lab.cluster.control_plane import Site

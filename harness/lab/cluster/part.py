@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from harness.core.files import write_privately
 from harness.lab.cluster import cgroups
-from harness.lab.layout import locked, write_atomically
+from harness.lab.layout import locked
 from harness.lab.part import PartContext, Started
-from harness.lab.target import KUBECONFIG, merged
+from harness.lab.target import KUBECONFIG, combined
 
 NEEDS: tuple[str, ...] = ()
 EXTRAS = ("torch",)
@@ -24,9 +25,8 @@ def fully_works() -> bool:
 
 def start(ctx: PartContext) -> Started:
     # Imported here: every user of the lab imports this module, and only the keeper needs these.
-    from harness.lab.cluster import downloads, images, stack
+    from harness.lab.cluster import downloads, images, policy, residents, stack
     from harness.lab.cluster.cluster import Cluster
-    from harness.lab.faults import policy
 
     pods = fully_works()
     programs = downloads.install(ctx.stack, ctx.say, pods=pods)
@@ -34,11 +34,11 @@ def start(ctx: PartContext) -> Started:
     ctx.say("Starting " + ", ".join(f"{name} {version}" for name, version in versions.items()))
     cluster = Cluster(ctx, programs, pods=pods)
     cluster.start()
-    cluster.create(policy.cluster_objects(images.PYTHON))
+    cluster.create(residents.cluster_objects(images.PYTHON))
     kubeconfig = ctx.lab_folder / KUBECONFIG
-    write_atomically(kubeconfig, cluster.kubeconfig.read_text())
+    write_privately(kubeconfig, cluster.kubeconfig.read_text())
     started = Started(
-        target=merged(_target(kubeconfig, pods=pods), policy.cluster_policy(versions)),
+        target=combined(_target(kubeconfig, pods=pods), policy.cluster_policy(versions)),
         info={
             "volumes": str(cluster.volumes),
             "pods": pods,

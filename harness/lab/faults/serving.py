@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from harness.kube.kinds import DRA
 from harness.kube.objects import Object
-from harness.lab.faults.policy import resident_queue, resident_service
+from harness.lab.cluster.residents import resident_queue, resident_service
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (
     add,

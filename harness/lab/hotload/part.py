@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from harness.lab.part import PartContext, Started
+from harness.lab.s3.part import connect, storage_section
 from harness.lab.serving import is_on, serve_in_background
 
 NEEDS = ("s3",)
@@ -26,7 +27,6 @@ def start(ctx: PartContext) -> Started:
     from harness.lab.hotload.records import ZONE
     from harness.lab.hotload.service import ENGINE, INSTANCE_TYPE, VERSION, Service
     from harness.lab.hotload.store import Store
-    from harness.lab.s3.part import _client as connect
 
     ctx.say("Starting the hot-load stand-in")
     s3 = ctx.started("s3")
@@ -49,13 +49,7 @@ def start(ctx: PartContext) -> Started:
     section: dict[str, Any] = {
         "api_url": service.origin,
         "token_env": _TOKEN,
-        "storage": {
-            **{key: s3.info[key] for key in ("bucket", "endpoint", "region")},
-            "prefix": "hotload",
-            "addressing": "path",
-            "access_key_env": "MLCONFORM_LAB_S3_KEY",
-            "secret_key_env": "MLCONFORM_LAB_S3_SECRET",
-        },
+        "storage": storage_section(s3.info, "hotload"),
         "request": request_file,
         "zone": ZONE,
         "minutes_to_ready": 0,

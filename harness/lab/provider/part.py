@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.lab.part import PartContext, Say, Started
 from harness.lab.programs import python_env
+from harness.lab.s3.part import storage_section
 
 NEEDS = ("s3",)
 
@@ -46,13 +47,7 @@ def start(ctx: PartContext) -> Started:
 
     s3 = ctx.started("s3")
     assert s3
-    storage = {
-        **{key: s3.info[key] for key in ("bucket", "endpoint", "region")},
-        "prefix": "provider",
-        "addressing": "path",
-        "access_key_env": "MLCONFORM_LAB_S3_KEY",
-        "secret_key_env": "MLCONFORM_LAB_S3_SECRET",
-    }
+    storage = storage_section(s3.info, "provider")
     apis: dict[str, dict[str, object]] = {
         "runpod": {"url": f"{url}/runpod/api/v2", "queue_url": f"{url}/runpod/queue/v2", "idle_timeout": 1},
         "vast": {"url": f"{url}/vast"},

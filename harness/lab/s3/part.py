@@ -43,7 +43,7 @@ def start(ctx: PartContext) -> Started:
     (ctx.folder / "identities.json").write_text(json.dumps({"identities": identities}))
     (ctx.folder / "data").mkdir()
     ctx.spawn("seaweedfs", [install(ctx.say), *_arguments(ctx, port)], _environment(ctx))
-    client = _client(info)
+    client = connect(info)
     ctx.wait_until("the S3 server to make its bucket", lambda: _has_bucket(client), 120)
     ctx.wait_until("the S3 server to store a multipart upload", lambda: _stores(client), 120)
     return Started(
@@ -55,6 +55,17 @@ def start(ctx: PartContext) -> Started:
         },
         info=info,
     )
+
+
+def storage_section(info: dict[str, str], prefix: str) -> dict[str, str]:
+    """The bucket as a hosted section of the target names it."""
+    return {
+        **{key: info[key] for key in ("bucket", "endpoint", "region")},
+        "prefix": prefix,
+        "addressing": "path",
+        "access_key_env": "MLCONFORM_LAB_S3_KEY",
+        "secret_key_env": "MLCONFORM_LAB_S3_SECRET",
+    }
 
 
 def clean(folder: Path) -> None:
@@ -107,7 +118,7 @@ def _environment(ctx: PartContext) -> dict[str, str]:
     }
 
 
-def _client(info: dict[str, str]) -> Any:
+def connect(info: dict[str, str]) -> Any:
     from botocore.config import Config
     from botocore.session import Session
 

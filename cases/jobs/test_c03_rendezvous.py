@@ -6,6 +6,7 @@ from harness.kube import Trainer
     "C3",
     title="The ranks of a multi-node TrainJob find each other",
     needs=[Need.PODS, Need.TRAINER],
+    prefers=[Need.DEVICE, Need.TORCH],
     creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=6,
 )

@@ -7,6 +7,7 @@ from harness.kube import Recipe, SharedVolume, Trainer
     title="A suspended TrainJob stops, and resumes from its checkpoint",
     needs=[Need.PODS, Need.TRAINER, Need.RWX_STORAGE],
     creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "TrainingRuntime", "TrainJob"],
+    changes=["TrainJob"],
     seconds=14,
 )
 def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
@@ -16,8 +17,7 @@ def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
     with step("Training saves a checkpoint"):
         volume.open()
         job = trainer.submit(recipe)
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("Suspend stops its pods", metric="time_to_suspend"):
         job.set_suspended(True)

@@ -26,8 +26,7 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
         training.wait_using(1, borrowed=1)
 
     with step("A complete checkpoint is on the volume"):
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)

@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, step
+from harness.core import Need, case, step
 from harness.kube import Queues
 
 
@@ -25,7 +25,7 @@ def test_symmetric_cohort(queues: Queues) -> None:
 
         with step(f"Tenant {other} gets its floor back", metric=f"time_to_reclaim_{other}"):
             claimant = tenants[other].occupy(f"{other}-claim", priority=10)
-            expect("The reason", burst.wait_preempted().reason, "InCohortReclamation")
+            burst.wait_preempted(because="InCohortReclamation")
             claimant.wait_running()
             assert not floor.happened("Preempted"), f"Tenant {one} lost its own floor too"
 

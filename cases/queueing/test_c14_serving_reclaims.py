@@ -8,7 +8,7 @@ from harness.kube import Queues, Recipe, Serving, SharedVolume, Trainer
     needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
            Need.KSERVE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "TrainingRuntime", "TrainJob", "InferenceService"],
+             "Pod", "ConfigMap", "TrainingRuntime", "TrainJob", "InferenceService", "Job as a timer"],
     accelerators=1,
     seconds=18,
 )  # fmt: skip
@@ -20,8 +20,7 @@ def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume
         inference, training = queues.owner_and_borrower(accelerators=1)
         volume.open()
         job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("The predictor's pod goes through Kueue"):
         model = serving.publish(volume, "model")
@@ -29,7 +28,7 @@ def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume
         service.wait_queued()
 
     with step("It reclaims the quota", metric="time_to_evict"):
-        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
+        job.wait_preempted(because="InCohortReclamation")
         first.wait_stopped()
         saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
 

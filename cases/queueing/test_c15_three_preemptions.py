@@ -36,8 +36,7 @@ def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolum
         inference, training = queues.owner_and_borrower(accelerators=1)
         volume.open()
         job = trainer.submit(recipe, queue=training, priority=10, accelerator=True, avoid=keep_off)
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("It resumes after a plain preemption"):
         second = preempt_and_resume(first)

@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, record, step
 from harness.kube import Cluster, Program, Queues, Trainer
 
 
@@ -25,7 +25,7 @@ def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
 
     with step("All three are reclaimed", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
+        job.wait_preempted(because="InCohortReclamation")
         training.wait_using(0)
         inference.wait_using(1, borrowed=0)
 

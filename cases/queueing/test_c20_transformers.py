@@ -20,15 +20,11 @@ def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume
         inference, training = queues.owner_and_borrower(accelerators=1)
         volume.open()
         job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
-        first.wait_gone()
-        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
-        preemptor.wait_running()
+        saved = record("checkpoint_step", job.wait_reclaimed_by(preemptor, first))
 
     with step("A new pod restores the step, the optimizer and the scheduler", metric="time_to_resume"):
         preemptor.release()

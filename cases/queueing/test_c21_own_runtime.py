@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, record, step
 from harness.kube import Queues, SharedVolume, Trainer
 
 
@@ -18,15 +18,11 @@ def test_own_runtime(queues: Queues, trainer: Trainer, volume: SharedVolume) -> 
         inference, training = queues.owner_and_borrower(accelerators=1, unit=trainer.own_accelerators())
         volume.open()
         job = trainer.submit_own(volume, queue=training, priority=10)
-        first = job.wait_running()
-        volume.wait_checkpoint(first)
+        first = job.wait_saving()
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        expect("The reason", job.wait_preempted().reason, "InCohortReclamation")
-        first.wait_gone()
-        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
-        preemptor.wait_running()
+        saved = record("checkpoint_step", job.wait_reclaimed_by(preemptor, first))
 
     with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
         preemptor.release()

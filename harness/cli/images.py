@@ -20,7 +20,7 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     cases, _ = choose(Request(ids or (), profile or ()), subject)
     settings = (subject.target and subject.target.cluster) or ClusterSection.model_construct()
     running = [spec for spec in cases if Need.PODS in spec.needs or "TrainJob" in spec.creates]
-    wants_torch = any(Need.TORCH in spec.needs or spec.id == "C3" for spec in running)
+    wants_torch = any(Need.TORCH in (*spec.needs, *spec.prefers) for spec in running)
     for image in filter(None, [running and settings.images.python, wants_torch and settings.images.torch]):
         typer.echo(" ".join(dict.fromkeys([str(image), mirrored(str(image), settings.mirror)])))
     if not settings.images.torch and any(Need.TORCH in spec.needs for spec in cases):

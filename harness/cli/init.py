@@ -19,7 +19,7 @@ def init(
     ),
 ) -> None:
     """Read a cluster and write a commented target for it."""
-    from harness.kube.access import kubeconfig_files
+    from harness.kube.kubeconfig import kubeconfig_files
     from harness.kube.survey import Survey
 
     if out.exists():

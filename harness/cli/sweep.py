@@ -18,6 +18,7 @@ _WHY = {
     "expired": "it has expired",
     "unsure": "its run may be live; remove it with --run",
     "live": "its run is live",
+    "handed_over": "it stays: something that mlconform did not make needs it",
 }
 
 
@@ -80,7 +81,9 @@ def _sweep(target: Target, only: str | None, remove: bool) -> bool:
     doomed = [stray for stray in strays if stray.standing in removable]
     for stray in strays:
         typer.echo(f"{stray.run_id}  {stray.thing}  ({_WHY[stray.standing]})")
-    left = remove_strays(doomed, drivers, ledgers) if remove else []
+    handed_over = [stray for stray in strays if stray.standing is Standing.HANDED_OVER]
+    # What is handed over stays, and only leaves its ledger.
+    left = remove_strays(doomed + handed_over, drivers, ledgers) if remove else []
     for line in found.problems + [f"LEFT BEHIND: {item.thing}: {item.reason}" for item in left]:
         typer.echo(line)
     if remove:

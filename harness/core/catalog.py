@@ -28,6 +28,8 @@ class CaseSpec:
     summary: str = ""
     file: Path = Path()
     function: str = ""
+    prefers: tuple[Need, ...] = ()
+    changes: tuple[str, ...] = ()
 
     @property
     def area(self) -> str:
@@ -51,18 +53,22 @@ def case(
     *,
     title: str,
     needs: Sequence[Need] = (),
+    prefers: Sequence[Need] = (),
     creates: Sequence[str] = (),
+    changes: Sequence[str] = (),
     accelerators: int = 0,
     seconds: float = 5,
 ) -> CaseSpec:
     """Declare a test function as a case.
 
-    `creates` names the kinds of thing that it makes, `accelerators` the most that it holds at once,
-    and `seconds` its usual length, by which parallel runs start the longest first.
+    `prefers` names what it uses where there is any, `creates` the kinds of thing that it makes, and
+    `changes` those of them that it patches. `accelerators` is the most that it holds at once, and
+    `seconds` its usual length, by which parallel runs start the longest first.
     """
     if not _ID.fullmatch(id):
         raise UsageError(f"{id!r} cannot be a case id. Use capital letters and a number, such as ACME1.")
-    return CaseSpec(id, title, tuple(map(Need, needs)), tuple(creates), accelerators, seconds)
+    spec = CaseSpec(id, title, tuple(map(Need, needs)), tuple(creates), accelerators, seconds)
+    return replace(spec, prefers=tuple(map(Need, prefers)), changes=tuple(changes))
 
 
 def spec_of(function: object) -> CaseSpec | None:

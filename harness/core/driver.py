@@ -75,6 +75,10 @@ class Driver(ABC):
             else:
                 yield thing, None
 
+    def handed_over(self, thing: Thing) -> bool:
+        """Whether something that the harness did not make now needs it, so that `remove` lets it stay."""
+        return False
+
     def variants(self) -> list[str]:
         """Names under each of which this section's cases run once, such as the providers."""
         return []

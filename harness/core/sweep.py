@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from harness.core.driver import Driver, Found
+from harness.core.errors import Inconclusive
 from harness.core.ledger import Ledger, Thing
 from harness.core.secrets import redact
 from harness.core.teardown import Leftover, reaches, tear_down
@@ -16,6 +18,7 @@ class Standing(StrEnum):
     EXPIRED = "expired"
     UNSURE = "unsure"
     LIVE = "live"
+    HANDED_OVER = "handed_over"
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
     for ledger in ledgers:
         if not alive[ledger.run_id]:
             things = [thing for thing in ledger.outstanding() if reaches(drivers, thing)]
-            result.strays += [Stray(ledger.run_id, thing, Standing.DEAD) for thing in things]
+            result.strays += [Stray(ledger.run_id, thing, _of_dead_run(drivers, thing)) for thing in things]
     listed = {_identity(stray.thing) for stray in result.strays}
     result.strays += [
         Stray(item.owner.run_id, item.thing, _standing(item, alive.get(item.owner.run_id)))
@@ -63,6 +66,13 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
 
 def _identity(thing: Thing) -> tuple[str, ...]:
     return thing.driver, thing.scope, thing.kind, thing.name
+
+
+def _of_dead_run(drivers: Mapping[str, Driver], thing: Thing) -> Standing:
+    with suppress(Inconclusive):  # removal asks again, and reports the trouble
+        if drivers[thing.driver].handed_over(thing):
+            return Standing.HANDED_OVER
+    return Standing.DEAD
 
 
 def _standing(item: Found, alive: bool | None) -> Standing:
@@ -77,9 +87,8 @@ def remove_strays(
     by_run = {ledger.run_id: ledger for ledger in ledgers}
     left: list[Leftover] = []
     for run_id in dict.fromkeys(stray.run_id for stray in strays):
-        left += tear_down(
-            [stray.thing for stray in strays if stray.run_id == run_id], drivers, by_run.get(run_id)
-        )
+        things = [stray.thing for stray in strays if stray.run_id == run_id]
+        left += tear_down(things, drivers, by_run.get(run_id))
     for ledger in ledgers:
         if not ledger.is_live():
             ledger.close()

@@ -153,8 +153,11 @@ def _as_answer(reply: Reply | Answer) -> Answer:
 
 
 @contextmanager
-def subject(cli: Cli, deadline: Deadline) -> Iterator[Subject]:
-    with tempfile.TemporaryDirectory(prefix="mlconform-cli-") as folder, closing(Recorder()) as recorder:
+def subject(cli: Cli, deadline: Deadline, within: Path | None = None) -> Iterator[Subject]:
+    with (
+        tempfile.TemporaryDirectory(prefix="mlconform-cli-", dir=within) as folder,
+        closing(Recorder()) as recorder,
+    ):
         yield Subject(cli, deadline, Path(folder), recorder)
 
 

@@ -87,6 +87,9 @@ class HotloadDriver(Driver):
         order = [*self.service.kinds, removal.SNAPSHOT]
         return super().remove_all(sorted(things, key=lambda thing: order.index(thing.kind)))
 
+    def handed_over(self, thing: Thing) -> bool:
+        return thing.kind == removal.SNAPSHOT and removal.is_handed_over(self.service, self.bucket, thing)
+
     def find(self) -> Iterator[Found]:
         yield from removal.find_resources(self._signed_in())  # what bills counts even if the bucket fails
         if self._bucket:

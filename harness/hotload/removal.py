@@ -51,9 +51,13 @@ def find_snapshots(service: Service, bucket: Bucket) -> list[Found]:
     ]
 
 
+def is_handed_over(service: Service, bucket: Bucket, thing: Thing) -> bool:
+    """A snapshot that a kept deployment ends on is that deployment's from now on."""
+    return bool(thing.ref.get("shared")) and thing.name in _pinned(service, bucket)
+
+
 def remove_snapshot(service: Service, bucket: Bucket, thing: Thing) -> None:
-    """One that a kept deployment ends on is that deployment's from now on, and stays."""
-    if thing.ref.get("shared") and thing.name in _pinned(service, bucket):
+    if is_handed_over(service, bucket, thing):
         return
     try:
         with bucket.explained(f"remove {thing.name}"):

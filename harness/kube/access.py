@@ -2,23 +2,19 @@
 
 import base64
 import logging
-import os
 import re
 import ssl
 import threading
 from dataclasses import dataclass
-from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from harness.core.documents import nearest, read_document
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.secrets import protect
+from harness.kube.kubeconfig import in_cluster, select
+from harness.kube.proxy import proxy_from_environment
 
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_KUBECONFIG_LIMIT = 16 * 2**20
-_FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _SECRET_KEYS = (
     "token",
     "password",
@@ -44,14 +40,14 @@ class Access:
 
     def __init__(self, kubeconfig: Path | None, context: str | None) -> None:
         self.context = context or "in-cluster"
-        self._source, self._cluster, self._user = _select(kubeconfig, context) if context else _in_cluster()
+        self._source, self._cluster, self._user = select(kubeconfig, context) if context else in_cluster()
         self.server = str(self._cluster.get("server") or "").strip().rstrip("/")
         if urlsplit(self.server).scheme not in ("http", "https"):
             raise UsageError(
                 f"{self._source}: the server of context {context} must be a URL such as https://host:6443."
             )
         self.tls_name: str | None = self._cluster.get("tls-server-name")
-        self.proxy = self._cluster.get("proxy-url") or _proxy_from_environment(self.server)
+        self.proxy = self._cluster.get("proxy-url") or proxy_from_environment(self.server)
         self.impersonates: str | None = self._user.get("as")
         self.impersonated_groups: list[str] = self._user.get("as-groups") or []
         if self.proxy and (password := urlsplit(self.proxy).password):
@@ -141,77 +137,3 @@ def _protect_secrets(user: dict[str, Any]) -> None:
             protect(str(variable.get("value")))
     if user.get("password"):
         protect(base64.b64encode(f"{user.get('username')}:{user['password']}".encode()).decode())
-
-
-def kubeconfig_files(named: Path | None) -> list[Path]:
-    listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
-    files = [named] if named else [file for file in listed if file.exists()] or listed[:1]
-    return [file.absolute() for file in files or [Path.home() / ".kube" / "config"]]
-
-
-def _select(named: Path | None, context: str) -> tuple[Path, dict[str, Any], dict[str, Any]]:
-    """As kubectl merges files: the first one that has a name wins."""
-    files = kubeconfig_files(named)
-    entries: dict[str, dict[str, dict[str, Any]]] = {"context": {}, "cluster": {}, "user": {}}
-    for file in files:
-        document = read_document(file, _KUBECONFIG_LIMIT)
-        if not isinstance(document.data or {}, dict):
-            raise UsageError(f"{file}: is not a kubeconfig. It should have contexts, clusters and users.")
-        for kind, by_name in entries.items():
-            listed = (document.data or {}).get(f"{kind}s") or []
-            for index, entry in enumerate(listed if isinstance(listed, list) else [None]):
-                if not (
-                    isinstance(entry, dict) and "name" in entry and isinstance(entry.get(kind) or {}, dict)
-                ):
-                    raise UsageError(
-                        f"{document.where((f'{kind}s', index))}: needs a name and a {kind} mapping."
-                    )
-                body = {
-                    key: value for key, value in (entry.get(kind) or {}).items() if value not in (None, "")
-                }
-                paths = {key: str(file.parent / str(body[key])) for key in _FILE_KEYS if body.get(key)}
-                by_name.setdefault(str(entry["name"]), body | paths)
-
-    def pick(kind: str, name: object) -> dict[str, Any]:
-        if str(name) not in entries[kind]:
-            hint = nearest(str(name), entries[kind]) if entries[kind] else f"It has no {kind}s at all."
-            raise UsageError(f"{', '.join(map(str, files))}: has no {kind} {name!r}. {hint}")
-        return entries[kind][str(name)]
-
-    chosen = pick("context", context)
-    return (
-        files[0],
-        pick("cluster", chosen.get("cluster")),
-        pick("user", chosen["user"]) if chosen.get("user") else {},
-    )
-
-
-def _in_cluster() -> tuple[Path, dict[str, Any], dict[str, Any]]:
-    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    if not host or not (SERVICE_ACCOUNT / "token").exists():
-        raise UsageError(
-            "cluster.in_cluster: this is not a pod with a service account token. Name a context instead."
-        )
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return SERVICE_ACCOUNT / "token", cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}
-
-
-def _proxy_from_environment(server: str) -> str | None:
-    """kubectl's rule: the scheme's proxy variable, except for loopback and whatever NO_PROXY lists."""
-    url = urlsplit(server)
-    variable, host = f"{url.scheme}_proxy", url.hostname or ""
-    proxy = os.environ.get(variable.upper()) or os.environ.get(variable)
-    exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
-    rules = ["localhost", "127.0.0.0/8", "::1", *filter(None, exempt.lower().replace(" ", "").split(","))]
-    if not proxy or any(_exempts(rule, host, url.port or 443) for rule in rules):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _exempts(rule: str, host: str, port: int) -> bool:
-    try:
-        return ip_address(host) in ip_network(rule, strict=False)
-    except ValueError:
-        name = rule.removesuffix(f":{port}").removeprefix("*")
-        return rule == "*" or host == name or host.endswith(name if name.startswith(".") else f".{name}")

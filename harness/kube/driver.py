@@ -127,7 +127,10 @@ class ClusterDriver(Driver):
             if is_run_id(run := label(obj, RUN_LABEL))
             and name_of(obj).startswith(f"mlc-{run}")
             and label(obj, EXPIRES_LABEL).isdigit()
-            and not dig(obj, "metadata", "ownerReferences")  # it goes with its owner
+            # What a controller made goes with its owner.
+            and not any(
+                owner.get("controller") for owner in dig(obj, "metadata", "ownerReferences", default=[])
+            )
         ]
 
     def _may_create(self, kind: str) -> bool:

@@ -1,6 +1,6 @@
 """The rights that each case needs, asking the server which are missing, and a role that grants them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ from harness.kube.render import as_yaml
 
 _MAKE, _READ, _FOLLOW = "create get list watch delete", "get list watch", "list watch"
 _QUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass")
+
+
+TIMER = "Job as a timer"
 
 
 class Right(NamedTuple):
@@ -70,8 +73,8 @@ def rights_for(case: CaseSpec, settings: ClusterSection) -> set[Right]:
     if "InferenceService" in made:
         need("InferenceService", "patch")
         need("Service", "get")
-    if case.id == "C6":
-        need("Workload" if settings.queues else "TrainJob", "patch")
+    for kind in case.changes:  # a queued job is suspended through its Workload
+        need("Workload" if settings.queues and kind == "TrainJob" else kind, "patch")
     if Need.OWN_RUNTIME in case.needs and settings.own_runtime:
         need(settings.own_runtime.kind, "get")
     if Need.KUEUE_CONFIG in case.needs:
@@ -80,7 +83,10 @@ def rights_for(case: CaseSpec, settings: ClusterSection) -> set[Right]:
     return rights
 
 
-def _probe_rights(cases: Iterable[CaseSpec], settings: ClusterSection) -> Iterator[Right]:
+def _helpful_rights(cases: Sequence[CaseSpec], settings: ClusterSection) -> Iterator[Right]:
+    """What the probes and a predictor's timer use. A case is not stopped for the lack of these."""
+    if any(TIMER in case.creates for case in cases):
+        yield from _rights("Job", _MAKE, settings.namespace)
     needs = {need for case in cases for need in case.needs}
     if not settings.queues:
         yield from _rights("Node", "list", None)
@@ -95,6 +101,10 @@ def _probe_rights(cases: Iterable[CaseSpec], settings: ClusterSection) -> Iterat
         yield from _rights("LocalQueue", "get", settings.namespace)
     if settings.claim:
         yield from _rights("PersistentVolumeClaim", "get", settings.namespace)
+
+
+def may_make(client: KubeClient, kind: str, namespace: str | None) -> bool:
+    return not denied(client, set(_rights(kind, _MAKE, namespace)))
 
 
 def denied(client: KubeClient, rights: set[Right]) -> set[Right]:
@@ -123,7 +133,7 @@ def role_for(cases: Iterable[CaseSpec], settings: ClusterSection | None) -> str:
     if settings.queues:
         mine = [case for case in mine if not {Need.OWN_QUEUES, Need.KUEUE_CONFIG} & set(case.needs)]
     rights = {right for case in mine for right in rights_for(case, settings)} | set(
-        _probe_rights(mine, settings)
+        _helpful_rights(mine, settings)
     )
     roles: list[Object] = []
     for namespace in sorted({right.namespace for right in rights}, key=lambda name: name or ""):

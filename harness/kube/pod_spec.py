@@ -11,6 +11,7 @@ from harness.kube.objects import Object
 from harness.kube.site import Site
 
 _DEFAULT_USER = 65532
+_GRACE_SECONDS = 20
 _IMPORTS = re.compile(r"^from \.(\w+) import|^from \. import (.+)$", re.MULTILINE)
 
 
@@ -101,6 +102,7 @@ def pod_manifest(site: Site, name: str, program: Program, payload: str, labels: 
         priority_class=settings.priority_class or site.run_name,
         autoscaled=settings.autoscaled,
         lifetime=max(1, int(site.lifetime)),
+        grace=round(_GRACE_SECONDS * max(1, site.run.target.timeouts.scale)),
         user=user,
     )
 

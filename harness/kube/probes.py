@@ -47,8 +47,9 @@ class Prober:
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
         facts = self._facts
         facts.versions = self._versions()
-        wanted = {need for case in cases for need in case.needs} | {Need.KUEUE, *self._target.capabilities}
-        # C3 and C20 use a device and torch where they exist.
+        wanted = {need for case in cases for need in (*case.needs, *case.prefers)}
+        wanted |= {Need.KUEUE, *self._target.capabilities}
+        # Trainer's ranks and recipes use a device and torch where they exist.
         wanted |= {Need.DEVICE, Need.TORCH} if Need.TRAINER in wanted else set()
         found = [self._one(need) for need in Need if need in wanted and need.section == "cluster"]
         try:

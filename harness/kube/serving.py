@@ -14,10 +14,12 @@ from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program
 from harness.kube.queues import Queue, Queues
+from harness.kube.timer import owned_by_timer
 from harness.kube.volume import SharedVolume
 from harness.kube.watch import Watch
 
 INSTANCES = [[1, 2, 3], [-4, 0, 7]]
+_SHARE_OF_A_CALL = 1 / 6  # a prediction is asked for within an exec, and must time out first
 _STEADY = 3  # an answer counts once it has come this many times running
 
 
@@ -52,8 +54,10 @@ class Service:
     ) -> None:
         self.name = cluster.name("predictor")
         self._cluster, self._volume, self._queue, self._priority = cluster, volume, queue, priority
+        self._accelerator = queue.unit if queue and priority is not None else {}
         self._workloads: dict[str, Watch] = {}
-        self._obj = cluster.create(self._manifest(model))
+        manifest = self._manifest(model)
+        self._obj = cluster.create(owned_by_timer(cluster, manifest) if self._accelerator else manifest)
         cluster.watch_ours("InferenceService")
 
     def switch_to(self, model: Model) -> None:
@@ -167,7 +171,9 @@ class Service:
         service = cluster.once(host, lambda: cluster.client.get(cluster.path("Service", host)))
         port = 8080 if dig(service, "spec", "clusterIP") == "None" else 80
         url = f"http://{host}.{cluster.namespace}.svc:{port}/v1/models/{self.name}:predict"
-        reply = self._volume.agent.call("post", url, {"instances": INSTANCES})
+        reply = self._volume.agent.call(
+            "post", url, {"instances": INSTANCES}, cluster.client.timeout * _SHARE_OF_A_CALL
+        )
         return dig(reply, "predictions", default=str(reply))
 
     def delete(self) -> None:
@@ -207,10 +213,11 @@ class Service:
 
     def _manifest(self, model: Model) -> Object:
         cluster, queue = self._cluster, self._queue
-        accelerator = queue.unit if queue and self._priority is not None else {}
         # KServe rewrites STORAGE_URI in the pod, so a copy tells which model a pod was given.
         program = Program(
-            "serve", env={"STORAGE_URI": model.uri, "MLCONFORM_MODEL": model.uri}, accelerator=accelerator
+            "serve",
+            env={"STORAGE_URI": model.uri, "MLCONFORM_MODEL": model.uri},
+            accelerator=self._accelerator,
         )
         pod = cluster.pod_manifest(self.name, program)
         labels = (

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from harness.core.nested import dig
+from harness.core.timeline import expect
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import JOB_UID_LABEL
 from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
@@ -105,8 +106,12 @@ class Tenant:
     def wait_running(self, replacing: Pod | None = None) -> Pod:
         return self.wait_all_running(1, replacing)[0]
 
-    def wait_preempted(self) -> Any:
-        return self.wait_evicted("Preempted")
+    def wait_preempted(self, because: str | None = None) -> Any:
+        """With `because`, Kueue must give that reason."""
+        preemption = self.wait_evicted("Preempted")
+        if because and self.cluster.rehearsal is None:
+            expect("The reason", preemption.reason, because)
+        return preemption
 
     def wait_evicted(self, kind: str = "Evicted", extra_seconds: float = 0) -> Any:
         """The condition, once the quota is also seen released: eviction alone does not prove that."""

@@ -1,4 +1,4 @@
-"""TrainJobs, each with a namespaced runtime of its own."""
+"""Submits TrainJobs, each with a namespaced runtime of its own."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,86 +10,14 @@ from harness.core.errors import Failure
 from harness.kube import own_runtime
 from harness.kube.cluster import Cluster
 from harness.kube.kinds import OWNER_LABEL
-from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions
+from harness.kube.objects import Object, name_of
 from harness.kube.pod import Pod
 from harness.kube.pod_spec import Program, as_template, image_of
 from harness.kube.queues import Queue, Queues
 from harness.kube.recipes import Recipe
 from harness.kube.site import Rejected, wire_form
-from harness.kube.tenant import Tenant
+from harness.kube.train_job import TrainJob
 from harness.kube.volume import SharedVolume
-
-
-class TrainJob(Tenant):
-    def __init__(self, cluster: Cluster, obj: Object, *, queued: bool, recipe: Recipe | None) -> None:
-        cluster.watch_ours("TrainJob")
-        super().__init__(cluster, obj, queued=queued)
-        self._recipe = recipe
-
-    @property
-    def stored(self) -> Object:
-        return self.cluster.current("TrainJob", self.name) or self.obj
-
-    def describe(self) -> str:
-        return f"TrainJob: {say_conditions(self.stored)}; {super().describe()}"
-
-    def wait_ended(self) -> str:
-        """`Complete` or `Failed`."""
-
-        def ending() -> Object | None:
-            return condition(self.stored, "Complete") or condition(self.stored, "Failed")
-
-        found = self.cluster.observer.wait(
-            f"{self.title} to end", ending, self.cluster.deadline("payload"), self.describe
-        )
-        return str(found["type"])
-
-    def exit_codes(self) -> list[int]:
-        with self.cluster.observer.changed:
-            return [pod.ending["exitCode"] for pod in self.cluster.pods_of(self.name) if pod.ending]
-
-    def set_suspended(self, suspended: bool) -> None:
-        if self.queued:  # Kueue owns `spec.suspend` of a queued job, and would set it back
-            self.cluster.change(
-                "PATCH", "Workload", name_of(self.workload or self.obj), {"spec": {"active": not suspended}}
-            )
-        else:
-            self.cluster.change("PATCH", "TrainJob", self.name, {"spec": {"suspend": suspended}})
-
-    def holds_no_pod(self) -> None:
-        def pod() -> str | None:
-            return next((f"it has {pod.describe()}" for pod in self.pods()), None)
-
-        self.cluster.observer.holds(f"{self.title} has no pod", pod, self.cluster.deadline("quiet"))
-
-    def finish(self, pod: Pod) -> Any:
-        """Tell the training to end, and return what it then reports."""
-        assert self._recipe
-        self._recipe.checkpoints.agent.write("finish", "")
-        return pod.wait_event("finished", "training to finish")
-
-    def delete_and_wait(self) -> list[str]:
-        """Delete it and see its dependants go. Returns the kinds that were there before."""
-        cluster = self.cluster
-        jobsets = cluster.watch("JobSet", f"{OWNER_LABEL}={self.name}")
-
-        def there() -> list[str]:
-            pods = [pod for pod in cluster.pods_of(self.name) if not pod.gone]
-            kinds = {"TrainJob": cluster.current("TrainJob", self.name), "JobSet": jobsets.live, "Pod": pods}
-            return [kind for kind, found in (kinds | {"Workload": self.workload}).items() if found]
-
-        with cluster.observer.changed:
-            before = there()
-        self.release()
-        what, deadline = "the TrainJob and its dependants to go", cluster.deadline("evict")
-        cluster.observer.wait(
-            what, lambda: not there(), deadline, lambda: f"still there: {', '.join(there())}"
-        )
-        return before
-
-    def _failed(self) -> str | None:
-        failed = condition(self.stored, "Failed")
-        return f"{say_condition(failed)}; {self.describe()}" if failed else None
 
 
 @dataclass(frozen=True)
@@ -99,7 +27,7 @@ class Draft:
     cluster: Cluster
     manifest: Object
     queued: bool
-    recipe: Recipe | None = None
+    checkpoints: SharedVolume | None = None
 
     def preview(self) -> bytes:
         """The body that would be sent, after the server has accepted it in a dry run."""
@@ -112,7 +40,7 @@ class Draft:
 
     def submit(self) -> TrainJob:
         return TrainJob(
-            self.cluster, self.cluster.create(self.manifest), queued=self.queued, recipe=self.recipe
+            self.cluster, self.cluster.create(self.manifest), queued=self.queued, checkpoints=self.checkpoints
         )
 
 
@@ -156,7 +84,9 @@ class Trainer:
             "env": env,
         }
         manifest = self._manifest(name, queue, priority, **values, override=override)
-        return Draft(cluster, manifest, queue is not None, work if isinstance(work, Recipe) else None)
+        return Draft(
+            cluster, manifest, queue is not None, work.checkpoints if isinstance(work, Recipe) else None
+        )
 
     def submit_ranks(self, nodes: int) -> tuple[TrainJob, str]:
         """A job whose ranks make a sum: over NCCL given devices and a torch image, else over TCP."""
@@ -213,7 +143,8 @@ class Trainer:
             "volumes": [{"name": "mlconform", "persistentVolumeClaim": {"claimName": volume.claim}}],
             "containers": [{"name": "node", "volumeMounts": [mount]}],
         }
-        return Draft(cluster, self._manifest(name, queue, priority, override=override), queued=True).submit()
+        manifest = self._manifest(name, queue, priority, override=override)
+        return Draft(cluster, manifest, queued=True, checkpoints=volume).submit()
 
     def wait_own_resumed(self, pod: Pod) -> int:
         """The step that the user's runtime says it resumed from."""

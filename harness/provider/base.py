@@ -64,7 +64,7 @@ class BaseProvider(ABC, Generic[Settings]):
 
     def reported_status(self, spec: JobSpec) -> Status | None:
         """The ending that a job run with `spec.env` has left in the bucket, if any."""
-        result = mailbox.read(spec.result_url)
+        result = mailbox.read(spec.result_url, spec.limits)
         if result is None:
             return None
         if "error" in result:

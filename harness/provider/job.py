@@ -191,7 +191,7 @@ class Job:
 
     def executions(self) -> list[str]:
         """One entry for each time that a worker began this job."""
-        return list(mailbox.read(self.url("starts")) or [])
+        return list(mailbox.read(self.url("starts"), self.spec.limits) or [])
 
     def listed(self) -> list[Resource]:
         return self._provider.gc(self.spec.name, dry_run=True)

@@ -7,19 +7,18 @@ import httpx
 
 from harness.core.http import Api, ApiError
 from harness.provider.api import provider_api
-
-_TIMEOUT = 30
+from harness.provider.spec import Limits
 
 
 @cache
-def _storage(origin: str) -> Api:
-    return provider_api(origin, None, timeout=_TIMEOUT)
+def _storage(origin: str, timeout: float) -> Api:
+    return provider_api(origin, None, timeout=timeout)
 
 
-def read(url: str) -> Any:
+def read(url: str, limits: Limits) -> Any:
     """The object, or None if there is none yet."""
     try:
-        return _storage(str(httpx.URL(url).copy_with(raw_path=b"/"))).call("GET", url)
+        return _storage(str(httpx.URL(url).copy_with(raw_path=b"/")), limits.request_seconds).call("GET", url)
     except ApiError as error:
         if error.status == 404:
             return None

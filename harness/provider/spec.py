@@ -27,10 +27,14 @@ class Limits:
     setup: Deadline
     stall: Deadline
     job: Deadline
+    request_seconds: float = 30
 
     @classmethod
     def of(cls, target: Target) -> "Limits":
-        return cls(*(target.deadline(f"provider.{limit.name}") for limit in fields(cls)))
+        spans = {
+            one.name: target.deadline(f"provider.{one.name}") for one in fields(cls) if one.type is Deadline
+        }
+        return cls(**spans, request_seconds=target.deadline("request").seconds)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _ENDINGS = {State.COMPLETED: None, State.FAILED: Cause.JOB_FAILED, State.ENDED: 
 
 
 def read_heartbeat(spec: JobSpec) -> Heartbeat | None:
-    written = mailbox.read(spec.heartbeat_url)
+    written = mailbox.read(spec.heartbeat_url, spec.limits)
     return Heartbeat(**written) if written else None
 
 

@@ -1,7 +1,8 @@
 from collections import Counter
 from itertools import groupby
 
-from harness.core.names import owner_of
+from harness.core.ledger import Ledger, Thing
+from harness.core.names import new_run_id, owner_of
 
 
 def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, foreign_deployment):
@@ -29,3 +30,12 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     assert swept.code == 0
     assert driver.bucket.folders() == set(history[0].chain)
     assert driver.service.deployment(theirs.id).ready
+
+    # Nor does it claim to have removed the chain when a killed run's ledger lists it.
+    dead = Ledger(new_run_id())
+    dead.begin(None)
+    dead.add(Thing("hotload", driver.bucket.scope, "snapshot", history[0].identity, {"shared": True}))
+    dead.release()
+    swept = mlconform("sweep", "--yes", "--run", dead.run_id, target={})
+    assert ("it stays" in swept.stdout, "removed 0 of 0" in swept.stdout) == (True, True), swept.output
+    assert (driver.bucket.folders(), dead.folder.exists()) == (set(history[0].chain), False)

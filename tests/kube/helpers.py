@@ -1,5 +1,6 @@
 """Looking at the lab's cluster, and acting in it as somebody other than the harness."""
 
+import base64
 import json
 from contextlib import contextmanager
 
@@ -74,6 +75,12 @@ def user_with(lab, roles):
         yield api.send("POST", f"/api/v1/namespaces/default/serviceaccounts/{name}/token", {"spec": {}})[
             "status"
         ]["token"]
+
+
+def pull_secret(password):
+    login = json.dumps({"auths": {"r.example": {"password": password}}})
+    data = {".dockerconfigjson": base64.b64encode(login.encode()).decode()}
+    return thing("v1", "Secret", "pull", "default", type="kubernetes.io/dockerconfigjson", data=data)
 
 
 def foreign_pod(lab, name, namespace="default", accelerators=1, labels=None):

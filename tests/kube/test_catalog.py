@@ -90,7 +90,7 @@ def test_a_preview_creates_nothing(previewed, api):
 def test_each_case_declares_exactly_what_it_submits(previewed):
     for case_id, spec in CASES.items():
         own = {obj["kind"] for obj in previewed[case_id] if "mlconform.dev/case" in obj["metadata"]["labels"]}
-        assert own == set(spec.creates), case_id
+        assert own == {kind.split()[0] for kind in spec.creates}, case_id
 
 
 def test_a_preview_shows_what_a_run_submits(previewed, mlconform):
@@ -146,7 +146,8 @@ def test_every_pod_yields_to_production_and_has_a_deadline(previewed):
         for obj in objects:
             for spec in pod_specs(obj):
                 assert spec["priorityClassName"] == priority["metadata"]["name"]
-                assert spec.get("activeDeadlineSeconds") or obj["kind"] == "InferenceService"
+                timed = spec.get("activeDeadlineSeconds") or obj["metadata"].get("ownerReferences")
+                assert timed or (obj["kind"] == "InferenceService" and "nvidia.com" not in json.dumps(spec))
 
 
 ROUND_TRIP = """

@@ -1,6 +1,5 @@
 """What other people's clusters are like: locked down, older, full, or scaled to zero."""
 
-import base64
 import json
 import re
 
@@ -16,6 +15,7 @@ from tests.kube.helpers import (
     accelerators_per_node,
     foreign_pod,
     namespace,
+    pull_secret,
     run_id_of,
     traces_of,
     user_with,
@@ -27,17 +27,7 @@ pytestmark = pytest.mark.lab
 
 
 def test_c12_under_restricted_v1beta1_and_hami_with_a_copied_pull_secret(mlconform, lab, api):
-    login = base64.b64encode(
-        json.dumps({"auths": {"r.example": {"password": "pull-marker-77"}}}).encode()
-    ).decode()
-    secret = thing(
-        "v1",
-        "Secret",
-        "pull",
-        "default",
-        type="kubernetes.io/dockerconfigjson",
-        data={".dockerconfigjson": login},
-    )
+    secret = pull_secret("pull-marker-77")
     cluster = {
         "namespace_labels": {"pod-security.kubernetes.io/enforce": "restricted"},
         "run_as_user": 1000123456,
@@ -59,7 +49,7 @@ def test_c12_under_restricted_v1beta1_and_hami_with_a_copied_pull_secret(mlconfo
         text in preview.stdout
         for text in ("kueue.x-k8s.io/v1beta1", "  cohort: ", "nvidia.com/gpumem", "kind: Secret")
     )
-    assert login not in preview.output
+    assert secret["data"][".dockerconfigjson"] not in preview.output
     assert traces_of(api, ran.report["run_id"]) == []
 
 

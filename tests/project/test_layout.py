@@ -22,6 +22,9 @@ MAY_IMPORT = {
     "harness/lab/hotload/part.py": {"core", "lab", "hotload"},
     "harness/lab": {"core", "lab"},
     "harness/plugin": {"core", "report", "lab", "drivers", "plugin", "pytest", *DRIVERS},
+    "harness/drivers.py": {"core", *DRIVERS},
+    "harness/cli": {"core", "report", "lab", "drivers", "plugin", "cli", *DRIVERS},
+    "harness/__*.py": {"cli"},
     "cases": {"core", *DRIVERS},
     "fixtures": set(),
 }
@@ -48,6 +51,7 @@ def test_imports_point_one_way():
             for layer in set(layers_imported_by(file)) - allowed
         ]
     assert wrong == []
+    assert set(ROOT.glob("harness/**/*.py")) - checked == set(), "Give these a rule in MAY_IMPORT"
 
 
 def test_every_case_has_a_fault():

@@ -162,6 +162,21 @@ def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
     assert mlconform("sweep", "--yes", "--target", "lab").code == 0
 
 
+@pytest.mark.full
+def test_a_dead_runners_predictor_gives_its_accelerator_back(mlconform, lab):
+    api = admin(lab)
+    running = mlconform.start("run", "C14", target=QUICK | {"timeouts": {"expiry": 30}})
+    run_id = run_id_of(running)
+    running.until("It reclaims the quota")
+    running.process.kill()
+    predictor = {"labelSelector": f"mlconform.dev/run={run_id},component=predictor"}
+    assert list(api.items("/api/v1/pods", **predictor))
+    until("the predictor's pod to go", lambda: not list(api.items("/api/v1/pods", **predictor)), 120)
+    assert not list(api.items("/apis/apps/v1/deployments", **predictor))
+    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
+    assert traces_of(api, run_id) == []
+
+
 def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(mlconform, lab):
     api = admin(lab)
     slow = {"patches": {"ConfigMap": {"metadata": {"finalizers": ["test.mlconform.dev/slow"]}}}}

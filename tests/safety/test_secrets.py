@@ -11,10 +11,9 @@ import yaml
 from dotenv import dotenv_values
 
 from harness.core import paths
-from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import existing
 from harness.lab.selfcheck import write_variant
-from tests.kube.helpers import QUICK, user_with, write_kubeconfig
+from tests.kube.helpers import QUICK, pull_secret, user_with, write_kubeconfig
 
 EVERYTHING = {
     "kind": "ClusterRole",
@@ -22,7 +21,8 @@ EVERYTHING = {
     "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}],
 }
 PULL_PASSWORD = "pull+marker/0123456789"
-CASES = ["C2", "C31", "C34", "C40", "C47", "C52"]
+METRICS = {"C2": "time_to_start", "C31": "multipart", "C34": "rollback", "C40": "start", "C52": "start"}
+CASES = [*METRICS, "C47"]
 
 
 def spellings(secret):
@@ -37,18 +37,7 @@ def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, en
     out = tmp_path / "out"
     variables = dotenv_values(lab.folder / "secrets.env")
     wrong = {name: f"wrong+{name[::-1]}/marker" for name in variables} if ending == "error" else {}
-    login = base64.b64encode(
-        f'{{"auths": {{"r.example": {{"password": "{PULL_PASSWORD}"}}}}}}'.encode()
-    ).decode()
-    pull = thing(
-        "v1",
-        "Secret",
-        "pull",
-        "default",
-        type="kubernetes.io/dockerconfigjson",
-        data={".dockerconfigjson": login},
-    )
-    with existing(lab, pull), user_with(lab, [EVERYTHING]) as token:
+    with existing(lab, pull_secret(PULL_PASSWORD)), user_with(lab, [EVERYTHING]) as token:
         token = token[:-8] + "marker00" if ending == "error" else token
         cluster = write_kubeconfig(lab, tmp_path / "config", user={"token": token})
         changes = {
@@ -57,7 +46,8 @@ def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, en
             | {"pull_secret": "pull", "pull_secret_namespace": "default"}
         }
         if ending == "fail":  # a case that does not pass keeps all of its evidence
-            changes["limits"] = {case: {"no_such_figure": {"max": 0}} for case in CASES}
+            changes["limits"] = {case: {metric: {"max": -1}} for case, metric in METRICS.items()}
+            changes["finetune"] = {"cli": {"env": {"REFERENCE_CLI_FAULT": "prints-token"}}}
         target = write_variant(lab, changes, tmp_path)
         loudest = [
             "-vvv",
@@ -93,7 +83,8 @@ def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, en
         ]
 
     verdicts = {case["verdict"] for case in yaml.safe_load((out / "report.json").read_text())["cases"]}
-    assert (verdicts == {"pass"}) == (ending == "pass"), ran.stdout[-3000:]
+    # The CLI under test gets a made-up key, so C47 passes with wrong ones too.
+    assert verdicts - {"pass"} == {ending} - {"pass"}, ran.stdout[-3000:]
     texts = {"terminal": b"".join([ran.stdout, ran.stderr, *others])} | {
         file: file.read_bytes() for file in out.rglob("*") if file.is_file()
     }

@@ -34,7 +34,7 @@ class Cluster(Site):
         self._payloads: dict[str, set[str]] = {}
         self._submitted: list[Object] = []
         self._tracker = tracker = PodTracker(self)
-        self.pods, self.pods_of = tracker.pods, tracker.pods_of
+        self.pods, self.pods_of, self.note_running = tracker.pods, tracker.pods_of, tracker.note_running
         self.wait_started, self.warnings_about = tracker.wait_started, tracker.warnings_about
         case.stack.callback(self.observer.close)
         case.on_failure.append(

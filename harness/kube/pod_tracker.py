@@ -21,6 +21,7 @@ class PodTracker:
     def __init__(self, cluster: "Cluster") -> None:
         self.pods: dict[str, Pod] = {}
         self._cluster = cluster
+        self._noted: set[str] = set()
         self._warnings: Watch | None = None
 
     def start(self) -> None:
@@ -67,6 +68,14 @@ class PodTracker:
                 raise Inconclusive(f"The cluster had no room. {overdue}", code="no_capacity") from None
         return wait(what, started, start, last_seen)
 
+    def note_running(self, pod: Pod) -> None:
+        """Begin the pod's stretch on the timeline, at the first sign of it."""
+        with self._cluster.observer.changed:
+            if pod.uid not in self._noted:
+                self._noted.add(pod.uid)
+                lane = self._cluster.part_of(pod.owner)
+                self._cluster.case.timeline.note(f"pod {pod.name} runs on {pod.node}", lane, "begin")
+
     def warnings_about(self, name: str) -> str:
         """The newest warnings on objects whose names hold this one."""
         events = [e for e in self._warning_events() if name in dig(e, "involvedObject", "name", default="")]
@@ -85,7 +94,7 @@ class PodTracker:
         pod.obj, pod.gone = obj, new is None
         lane, note = self._cluster.part_of(pod.owner), self._cluster.case.timeline.note
         if pod.started and not pod.log and not pod.gone:
-            note(f"pod {pod.name} runs on {pod.node}", lane, "begin")
+            self.note_running(pod)
             drawn = iter(range(_MOST_CHECKPOINTS_DRAWN))
 
             def saved(event: Object) -> None:

@@ -32,8 +32,12 @@ class TrainJob(Tenant):
 
     def wait_saving(self) -> Pod:
         """Its running pod, once a complete checkpoint is on the volume."""
-        pod = self.wait_running()
-        self._volume.wait_checkpoint(pod)
+        pod = self.wait_pods()[0]
+        if self._volume.shows_checkpoint_early(pod):
+            self.cluster.note_running(pod)
+        else:
+            pod = self.wait_running()
+            self._volume.wait_checkpoint(pod)
         return pod
 
     def wait_reclaimed_by(self, preemptor: Tenant, pod: Pod) -> int:

@@ -1,5 +1,6 @@
 """A folder on ReadWriteMany storage, seen through pods that mount it."""
 
+import time
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from harness.kube.rehearsal import unknown
 
 _AGENT_LABEL = "mlconform.dev/agent"
 _VERSIONS_TO_SEE = 3
+_EARLY_SECONDS = 2
 
 
 class Agent:
@@ -96,6 +98,15 @@ class SharedVolume:
     def checkpoints(self) -> dict[int, bool]:
         """Each checkpoint's step, and whether it is complete."""
         return {row[0]: row[1] for row in self.agent.call("steps", self.checkpoint_pattern)}
+
+    def shows_checkpoint_early(self, pod: Pod) -> bool:
+        """The kubelet tells of a start up to a second late, so on a quick cluster the volume knows first."""
+        end = time.monotonic() + _EARLY_SECONDS
+        while self._cluster.rehearsal is None and not (pod.started or pod.leaving) and time.monotonic() < end:
+            if pod.node and any(self.checkpoints().values()):
+                return True
+            time.sleep(0.05)
+        return False
 
     def wait_checkpoint(self, pod: Pod, at_least: int = 1, deadline: str = "payload") -> int:
         """The step of the newest complete checkpoint, once there is one from `at_least` on. `pod` writes them."""

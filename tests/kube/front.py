@@ -91,7 +91,7 @@ def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
             socket.create_connection((server.hostname, server.port)), server_hostname=server.hostname
         ) as real:
             real.sendall(head.encode() + body)
-            if cut_watches_after and "watch=true" in head:
+            if cut_watches_after and re.search("(watch|follow)=true", head):
                 threading.Timer(cut_watches_after, _cut, (connection, real)).start()
             _relay_both_ways(connection, real) if upgrade else _pump(real, connection, redate)
 

@@ -62,13 +62,14 @@ def test_plain_pytest_in_parallel_gives_the_same_verdict(lab, tmp_path):
     assert ended.returncode == 0
 
 
-def test_ctrl_c_removes_everything(mlconform, api):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_removes_everything(mlconform, api, number):
     running = mlconform.start("run", "C12", "--target", "lab")
     run_id = run_id_of(running)
     running.until("Inference reclaims its quota")
-    running.process.send_signal(signal.SIGINT)
+    running.process.send_signal(number)
     ran = running.wait()
-    assert (ran.code, ran.case("C12")["verdict"], ran.report["leftovers"]) == (130, "error", [])
+    assert (ran.code, ran.case("C12")["verdict"], ran.report["leftovers"]) == (128 + number, "error", [])
     assert traces_of(api, run_id) == []
 
 

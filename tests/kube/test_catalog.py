@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,10 +12,10 @@ from harness.core.catalog import load_catalog
 from harness.kube.objects import missing_fields
 from harness.lab import Lab
 from harness.lab.faults.registry import find_fault
-from harness.lab.faults.tools import admin, existing, until
+from harness.lab.faults.tools import admin, deadlines, existing, stopped, until
 from harness.lab.programs import python_env
 from harness.lab.selfcheck import try_fault
-from tests.kube.helpers import foreign_pod, traces_of, wait_running
+from tests.kube.helpers import QUICK, foreign_pod, run_id_of, traces_of, wait_running
 
 pytestmark = pytest.mark.lab
 CASES = {spec.id: spec for spec in load_catalog([paths.CASES]) if "cluster" in spec.sections}
@@ -67,6 +68,34 @@ def test_the_cases_that_cannot_pass_here_still_fail_under_their_faults(lab, tmp_
 
 def test_c7_tells_never_from_late(lab, tmp_path):
     assert "It came never" in try_fault(lab, find_fault("C7", "split-volumes"), tmp_path).detail
+
+
+def test_c7_calls_a_write_late_that_only_a_new_mount_sees(mlconform, lab):
+    volumes = Path(lab.started("cluster").info["volumes"])
+    with lab.switch("cluster", "split-volumes"):
+        running = mlconform.start("run", "C7", target=QUICK | deadlines(visible=6))
+        running.until("One node's write shows")
+        until("the write", lambda: list(volumes.glob("*/node-*/*/new/file")))
+        (written,) = (file.parents[2] for file in volumes.glob("*/node-*/*/new/file"))
+        (stale,) = set(written.parent.iterdir()) - {written}
+        # The reader keeps the folder that it has mounted, as a client keeps its cache.
+        stale.rename(stale.with_name("stale"))
+        stale.symlink_to(written.name)
+        case = running.wait().case("C7")
+    assert (case["verdict"], "It came late" in case["reason"]) == ("fail", True), case["reason"]
+
+
+def test_an_eviction_that_keeps_its_quota_is_a_failure(mlconform, lab, api):
+    running = mlconform.start("run", "C10", target=QUICK | deadlines(evict=5, quiet=5))
+    run_id = run_id_of(running)
+    running.until("Equal priority does not preempt")
+    with stopped(lab, "jobset"):  # so nothing takes the evicted job's pod away
+        until("the verdict's evidence", (running.out / "evidence/C10/objects.yaml").exists)
+    case = running.wait().case("C10")
+    assert (case["verdict"], case["failed_step"]) == ("fail", "Higher priority preempts"), case["reason"]
+    assert "Kueue to release the quota" in case["reason"]
+    assert "Evicted=True" in case["reason"]
+    assert traces_of(api, run_id) == []
 
 
 def test_with_garbage_collection_off_teardown_removes_the_dependants_itself(lab, api, tmp_path):

@@ -56,6 +56,11 @@ def test_pods_on_two_nodes_share_a_volume_and_reach_a_service(kubectl):
     eventually(lambda: not folder.exists() and volume not in kubectl("get", "pv"))
 
 
+def test_a_kubelet_is_never_refused_a_claim_that_it_asks_for_early(kubectl):
+    node = ["--as=system:node:node-1", "--as-group=system:nodes"]
+    assert kubectl("auth", "can-i", "get", "pvc/not-yet-known", *node).strip() == "yes"
+
+
 def test_a_split_volume_is_a_different_folder_on_each_node(lab, kubectl):
     with lab.switch("cluster", "split-volumes"):
         kubectl.apply(claim("data"), *(pod(pool, pool=pool, claim="data") for pool in "ab"))

@@ -27,6 +27,15 @@ T = TypeVar("T")
 ACCELERATORS = 8
 _PER_ACCELERATOR = {"gpu": 1, "gpualloc": 1, "gpucores": 100, "gpumem": 16384}
 _OWN_CONTROLLERS = ("kserve", "dra")
+# A kubelet this close can ask for a pod's claim before the Node authorizer knows that the pod is its own.
+# It is refused, and the pod then waits 10 s or more. RBAC has no such race.
+_NODE_RIGHTS: Object = {
+    "apiVersion": "rbac.authorization.k8s.io/v1",
+    "kind": "ClusterRoleBinding",
+    "metadata": {"name": "lab-nodes"},
+    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:node"},
+    "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "system:nodes"}],
+}
 
 
 class Cluster:
@@ -134,6 +143,7 @@ class Cluster:
         booted.result()
         if not self._nodes:
             return
+        self.create([_NODE_RIGHTS])
         for node in self._nodes:
             node.start_kubelet(self._site.authority, self._site.api_port)
         self._services.launch("coredns")

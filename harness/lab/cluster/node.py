@@ -62,7 +62,7 @@ _KUBELET: dict[str, Any] = {
     "clusterDNS": [GATEWAY],
     "clusterDomain": "cluster.local",
     "resolvConf": "",
-    # A watch opens before the API server knows that the pod is this node's, is refused, and waits a second.
+    # One read, where the default would open a watch and wait for it to fill.
     "configMapAndSecretChangeDetectionStrategy": "Get",
     "kubeAPIQPS": 500,
     "kubeAPIBurst": 1000,

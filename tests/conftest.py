@@ -83,6 +83,10 @@ class Ran:
     def report(self):
         return json.loads((self.out / "report.json").read_text())
 
+    @property
+    def verdicts(self):
+        return {result["id"]: result["verdict"] for result in self.report["cases"]}
+
     def case(self, case_id):
         return next(result for result in self.report["cases"] if result["id"] == case_id)
 

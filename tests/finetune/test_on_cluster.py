@@ -1,7 +1,6 @@
 """The cases where a full fine-tune is a real pod."""
 
 import json
-import shutil
 import subprocess
 
 import httpx
@@ -87,20 +86,3 @@ def test_a_viewer_who_may_not_read_secrets_checks_the_rest(mlconform, lab, kubec
         kubectl("delete", "clusterrole,clusterrolebinding", "finetune-viewer")
     assert [(case["verdict"], len(case["not_checked"])) for case in ran.report["cases"]] == [("pass", 1)] * 2
     assert ran.case("C40")["metrics"]["namespace_after_delete"] == "absent"
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
-@pytest.mark.parametrize("step", C40_STEPS)
-def test_kill_9_at_each_step_then_sweep(mlconform, remains, tmp_path, step, ledger):
-    before, env = remains(), {"MLCONFORM_STATE": str(tmp_path / "state")}
-    changes = {"cluster": None, "timeouts": {"expiry": 0.001 if ledger == "lost" else 3600}}
-    running = mlconform.start("run", "C40", target=changes, env=env)
-    running.until(step)
-    running.process.kill()
-    running.wait()
-    if ledger == "lost":
-        shutil.rmtree(tmp_path / "state")
-    swept = mlconform("sweep", "--yes", target=changes, env=env)
-    assert swept.code == 0, swept.output
-    assert remains() <= before

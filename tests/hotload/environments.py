@@ -1,6 +1,7 @@
 """Other people's programs that these tests compare ours with, each in an environment of its own."""
 
-from harness.lab.programs import cached, conda_env, run
+from harness.lab.cluster.images import PYTHON, TORCH, prefix_of
+from harness.lab.programs import cached, run
 
 
 def vendor_python():
@@ -8,13 +9,11 @@ def vendor_python():
     requirements = ["cwtrain==1.0.2"]
 
     def make(prefix):
-        run([conda_env("python", ["python==3.12.12"], print) / "bin" / "python", "-m", "venv", prefix])
+        run([prefix_of(PYTHON, print) / "bin" / "python", "-m", "venv", prefix])
         run([prefix / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check", *requirements])
 
     return cached("cwtrain", requirements, make, print) / "bin" / "python"
 
 
 def transformers_python():
-    # The recipe of the lab's torch image, so that one install serves both.
-    specs = ["python==3.12.12", "pytorch-cpu", "transformers", "accelerate"]
-    return conda_env("torch", specs, print) / "bin" / "python"
+    return prefix_of(TORCH, print) / "bin" / "python"

@@ -73,14 +73,10 @@ def run(mlconform, tmp_path):
     return run
 
 
-def verdicts(ran):
-    return {case["id"]: case["verdict"] for case in ran.report["cases"]}
-
-
 @pytest.mark.parametrize("workers", ["1", "2"])
 def test_each_ending_has_its_verdict(run, workers):
     ran = run("T1-T6", "T9", "-n", workers)
-    assert verdicts(ran) == {
+    assert ran.verdicts == {
         "T1": "pass",
         "T2": "fail",
         "T3": "skip",
@@ -117,7 +113,7 @@ def test_exit_codes(run, args, code):
 
 
 def test_a_declared_capability_that_is_absent_fails(run):
-    assert verdicts(run("T3", capabilities=["kueue"])) == {"T3": "fail"}
+    assert run("T3", capabilities=["kueue"]).verdicts == {"T3": "fail"}
 
 
 def test_a_required_case_may_not_skip(run):
@@ -139,7 +135,7 @@ def test_a_required_case_may_not_skip(run):
 def test_a_waiver_covers_only_its_step_and_symptom_until_it_expires(run, change, verdict):
     waiver = {"case": "T2", "step": "It adds up", "reason": "upstream", "link": "https://example.com/1"}
     ran = run("T1", "T2", waivers=[waiver | change, waiver | {"case": "T1"}])
-    assert (verdicts(ran)["T2"], ran.code) == (verdict, int(verdict == "fail"))
+    assert (ran.verdicts["T2"], ran.code) == (verdict, int(verdict == "fail"))
     assert "waiver is not needed" in ran.case("T1")["warnings"][0]
 
 
@@ -148,7 +144,7 @@ def test_a_waiver_covers_only_its_step_and_symptom_until_it_expires(run, change,
     [({"figure": {"max": 3}}, "pass"), ({"figure": {"max": 2}}, "fail"), ({"figur": {"min": 1}}, "error")],
 )
 def test_limits_on_metrics(run, limit, verdict):
-    assert verdicts(run("T1", limits={"t1": limit})) == {"T1": verdict}
+    assert run("T1", limits={"t1": limit}).verdicts == {"T1": verdict}
 
 
 def test_policy_on_a_misspelt_case_is_refused(run):
@@ -158,12 +154,12 @@ def test_policy_on_a_misspelt_case_is_refused(run):
 
 def test_a_dead_worker_is_an_error_and_the_rest_still_run(run):
     ran = run("T1", "T5", "T7", "-n", "2")
-    assert (verdicts(ran), ran.code) == ({"T1": "pass", "T5": "pass", "T7": "error"}, 3)
+    assert (ran.verdicts, ran.code) == ({"T1": "pass", "T5": "pass", "T7": "error"}, 3)
 
 
 def test_a_killed_run_leaves_a_report_in_which_nothing_unseen_passed(run):
     ran = run("T1", "T7", "T9")
-    assert verdicts(ran) == {"T1": "pass", "T7": "error", "T9": "error"}
+    assert ran.verdicts == {"T1": "pass", "T7": "error", "T9": "error"}
     assert (ran.report["finished"], ran.report["exit_code"]) == (False, 3)
 
 
@@ -173,7 +169,7 @@ def test_a_case_that_cannot_be_imported_is_an_error(run, tmp_path):
     )
     (tmp_path / "own/cases/mine/test_broken.py").write_text(broken)
     ran = run("T1", "T20")
-    assert (verdicts(ran), ran.code) == ({"T1": "pass", "T20": "error"}, 3)
+    assert (ran.verdicts, ran.code) == ({"T1": "pass", "T20": "error"}, 3)
     assert "no_such_module" in ran.case("T20")["reason"]
 
 
@@ -189,7 +185,7 @@ def test_an_interruption_is_reported(run, mlconform, number, workers):
 
 
 def test_failed_in_repeats_what_did_not_pass(run):
-    assert list(verdicts(run("--failed-in", run("T1-T4").out))) == ["T2", "T3", "T4"]
+    assert list(run("--failed-in", run("T1-T4").out).verdicts) == ["T2", "T3", "T4"]
 
 
 def test_plain_pytest_gives_the_same_verdicts_for_what_it_selects(run, tmp_path):

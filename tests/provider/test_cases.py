@@ -8,10 +8,6 @@ import pytest
 KEYS = {"runpod": "MLCONFORM_LAB_RUNPOD_KEY", "vast": "MLCONFORM_LAB_VAST_KEY"}
 
 
-def verdicts(ran):
-    return {result["id"]: result["verdict"] for result in ran.report["cases"]}
-
-
 @pytest.fixture(scope="module")
 def whole_area(stand_ins, module_mlconform):
     return module_mlconform("run", "provider", "-n", "4", target={})
@@ -19,7 +15,7 @@ def whole_area(stand_ins, module_mlconform):
 
 def test_every_case_passes_but_for_features_that_vast_lacks(whole_area):
     expected = {f"C{number}[{name}]": "pass" for number in range(50, 60) for name in KEYS}
-    assert verdicts(whole_area) == expected | {"C58[vast]": "skip", "C59[vast]": "skip"}, whole_area.output
+    assert whole_area.verdicts == expected | {"C58[vast]": "skip", "C59[vast]": "skip"}, whole_area.output
     assert whole_area.case("C58[vast]")["reason_code"] == "unsupported"
     assert whole_area.code == 0
 
@@ -75,7 +71,7 @@ def test_without_credentials_every_case_skips_and_names_them(stand_ins, mlconfor
 def test_with_a_wrong_key_every_case_is_an_error(stand_ins, mlconform, meters):
     ran = mlconform("run", "provider", target={}, env=dict.fromkeys(KEYS.values(), "not-the-right-key"))
     assert ran.code == 3
-    assert list(verdicts(ran).values()) == ["error"] * 20
+    assert list(ran.verdicts.values()) == ["error"] * 20
     assert f"{KEYS['vast']} was refused" in ran.case("C52[vast]")["reason"]
     assert "not-the-right-key" not in ran.output
     assert meters(ran.report["run_id"]) == []
@@ -90,7 +86,7 @@ def test_a_wrong_bucket_key_is_an_error_before_anything_is_rented(stand_ins, mlc
 
 def test_without_a_cap_nothing_is_rented(stand_ins, mlconform, meters):
     ran = mlconform("run", "provider", target={"spending": None})
-    passed = {case for case, verdict in verdicts(ran).items() if verdict != "skip"}
+    passed = {case for case, verdict in ran.verdicts.items() if verdict != "skip"}
     assert passed == {"C50[runpod]", "C50[vast]", "C51[runpod]", "C51[vast]"}
     assert "spending" in ran.case("C57[vast]")["reason"]
     assert meters(ran.report["run_id"]) == []
@@ -113,7 +109,7 @@ def test_at_the_cap_the_run_stops_and_tears_down(stand_ins, mlconform, meters, v
 def test_the_meters_stop_after_a_failure(stand_ins, lab, mlconform, meters, case, fault):
     with lab.switch("provider", fault):
         ran = mlconform("run", case, target={"timeouts": {"provider": {"gone": 1, "settle": 0.5}}})
-    assert (ran.code, list(verdicts(ran).values())) == (1, ["fail", "fail"])
+    assert (ran.code, list(ran.verdicts.values())) == (1, ["fail", "fail"])
     assert {row["running"] for row in meters(ran.report["run_id"])} == {False}
 
 

@@ -44,19 +44,28 @@ _FILES = {
 
 def archive(reference: str, say: Say) -> Path:
     """One of the lab's own images, built on first use."""
-    name = reference.split("/")[1].split(":")[0]
+    name = _short_name(reference)
 
     def make(folder: Path) -> None:
         if reference == PAUSE:
             write_image(folder / "image.tar", PAUSE, command=["sleep", "2147483647"], say=say)
             return
-        prefix = conda_env(name, _PACKAGES[reference], say)
+        prefix = prefix_of(reference, say)
         say(f"Building the image {reference}")
         compile_bytecode(prefix)
         write_image(folder / "image.tar", reference, prefix=prefix, say=say)
 
     recipe = [*_PACKAGES.get(reference, ()), _UNUSED.pattern, *_FILES.values()]
     return cached(f"image-{name}", recipe, make, say) / "image.tar"
+
+
+def prefix_of(reference: str, say: Say) -> Path:
+    """The conda prefix that an image is made of."""
+    return conda_env(_short_name(reference), _PACKAGES[reference], say)
+
+
+def _short_name(reference: str) -> str:
+    return reference.split("/")[1].split(":")[0]
 
 
 def compile_bytecode(prefix: Path) -> None:

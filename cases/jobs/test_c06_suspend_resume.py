@@ -27,8 +27,8 @@ def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
 
     with step("Resume continues from the checkpoint", metric="time_to_resume"):
         job.set_suspended(False)
-        second = job.wait_running(replacing=first)
-        expect("The step that it resumed from", record("resume_step", second.wait_resumed().step), saved)
+        second, resumed = job.wait_resumed(replacing=first)
+        expect("The step that it resumed from", record("resume_step", resumed), saved)
 
     with step("Training ends as if it had never stopped"):
         result = job.finish(second)

@@ -31,7 +31,7 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
         expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InCohortReclamation")
-        stopped = first.wait_stopped()
+        stopped = first.wait_stopped(or_until=preemptor.is_running)
         record("stop_signal", stopped.signal)
         saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
 
@@ -40,9 +40,10 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
 
     with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
         preemptor.release()
-        second = job.wait_running(replacing=first)
+        first.wait_gone()
+        second, resumed = job.wait_resumed(replacing=first)
         record("nodes", f"{first.node}, then {second.node}")
-        expect("The step that it resumed from", record("resume_step", second.wait_resumed().step), saved)
+        expect("The step that it resumed from", record("resume_step", resumed), saved)
 
     with step("Training ends as if it had never stopped"):
         lost = record("steps_lost", record("stopped_step", stopped.step) - saved)

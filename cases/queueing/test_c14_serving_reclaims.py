@@ -42,5 +42,5 @@ def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume
         inference.wait_empty()
 
     with step("Training resumes from its checkpoint", metric="time_to_resume"):
-        second = job.wait_running(replacing=first)
-        expect("The step that it resumed from", record("resume_step", second.wait_resumed().step), saved)
+        _, resumed = job.wait_resumed(replacing=first)
+        expect("The step that it resumed from", record("resume_step", resumed), saved)

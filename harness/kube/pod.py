@@ -1,5 +1,6 @@
 """One pod as the case's watch sees it, with its log, also after it has gone."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -155,12 +156,13 @@ class Pod:
     def wait_resumed(self) -> Any:
         return self.wait_event("resumed", "the payload to say where it starts")
 
-    def wait_stopped(self) -> Any:
-        """What the payload said on SIGTERM, once the pod has gone."""
-        self.wait_gone()
-        return self.wait_event("stopped", "the payload to report SIGTERM")
+    def wait_stopped(self, or_until: Callable[[], object] = lambda: False) -> Any:
+        """What the payload said on SIGTERM, once the pod has gone or `or_until` holds."""
+        self.wait_gone(or_until)
+        return self.wait_event("stopped", "the payload to report SIGTERM", "evict")
 
-    def wait_gone(self) -> None:
+    def wait_gone(self, or_until: Callable[[], object] = lambda: False) -> None:
+        deadline = self._target.deadline("cluster.evict")
         self._observer.wait(
-            f"pod {self.name} to go", lambda: self.gone, self._target.deadline("cluster.evict"), self.describe
+            f"pod {self.name} to go", lambda: self.gone or or_until(), deadline, self.describe
         )

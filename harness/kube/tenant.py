@@ -42,6 +42,9 @@ class Tenant:
     def pods(self) -> list[Pod]:
         return [pod for pod in self.cluster.pods_of(self.name) if not pod.leaving]
 
+    def is_running(self) -> bool:
+        return any(pod.started for pod in self.pods())
+
     def describe(self) -> str:
         parts = [f"its Workload: {say_conditions(self.workload)}" if self.workload else "it has no Workload"]
         parts = [*(parts if self.queued else []), *(pod.describe() for pod in self.pods())]

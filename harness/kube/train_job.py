@@ -32,13 +32,20 @@ class TrainJob(Tenant):
 
     def wait_saving(self) -> Pod:
         """Its running pod, once a complete checkpoint is on the volume."""
-        pod = self.wait_pods()[0]
-        if self._volume.shows_checkpoint_early(pod):
-            self.cluster.note_running(pod)
-        else:
+        pod, volume = self.wait_pods()[0], self._volume
+        if not volume.ahead_of_kubelet(pod, lambda: any(volume.checkpoints().values())):
             pod = self.wait_running()
-            self._volume.wait_checkpoint(pod)
+            volume.wait_checkpoint(pod)
         return pod
+
+    def wait_resumed(self, replacing: Pod) -> tuple[Pod, int]:
+        """Its next pod, and the step from which that says it goes on."""
+        pod, volume = self.wait_pods(replacing=replacing)[0], self._volume
+        line = volume.ahead_of_kubelet(pod, lambda: volume.agent.read(f"resumed-{pod.name}"))
+        if line and line.endswith("\n"):
+            return pod, int(line)
+        pod = self.wait_running(replacing)
+        return pod, pod.wait_resumed().step
 
     def wait_reclaimed_by(self, preemptor: Tenant, pod: Pod) -> int:
         """See the quota's owner take the pod's place. Returns the step of the newest complete checkpoint."""

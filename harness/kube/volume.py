@@ -1,9 +1,9 @@
 """A folder on ReadWriteMany storage, seen through pods that mount it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.waiting import Overdue, poll
@@ -15,6 +15,7 @@ from harness.kube.pod_spec import Program
 from harness.kube.pods import Pods
 from harness.kube.rehearsal import unknown
 
+T = TypeVar("T")
 _AGENT_LABEL = "mlconform.dev/agent"
 _VERSIONS_TO_SEE = 3
 _EARLY_SECONDS = 2
@@ -99,14 +100,18 @@ class SharedVolume:
         """Each checkpoint's step, and whether it is complete."""
         return {row[0]: row[1] for row in self.agent.call("steps", self.checkpoint_pattern)}
 
-    def shows_checkpoint_early(self, pod: Pod) -> bool:
-        """The kubelet tells of a start up to a second late, so on a quick cluster the volume knows first."""
+    def ahead_of_kubelet(self, pod: Pod, read: Callable[[], T]) -> T | None:
+        """What `read` finds of a pod's work before the kubelet, which is up to a second late, reports it.
+
+        Where it finds nothing, as on a slower cluster, the usual waits and their deadlines follow.
+        """
         end = time.monotonic() + _EARLY_SECONDS
         while self._cluster.rehearsal is None and not (pod.started or pod.leaving) and time.monotonic() < end:
-            if pod.node and any(self.checkpoints().values()):
-                return True
+            if pod.node and (found := read()):
+                self._cluster.note_running(pod)
+                return found
             time.sleep(0.05)
-        return False
+        return None
 
     def wait_checkpoint(self, pod: Pod, at_least: int = 1, deadline: str = "payload") -> int:
         """The step of the newest complete checkpoint, once there is one from `at_least` on. `pod` writes them."""

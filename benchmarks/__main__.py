@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import psutil
 
@@ -104,16 +104,18 @@ def catalog(lab: Lab) -> Figures:
 
 
 def scale(lab: Lab) -> Figures:
-    def five_runs() -> tuple[float, float]:
+    """Two labs take turns, since a machine's own speed drifts by more than the bound within minutes."""
+    labs = lab, Lab(lab.folder.with_name("crowded"))
+    with labs[0].use(["cluster"], say=print), labs[1].use(["cluster"], say=print):
+        changes = {"cluster": {"namespace": "default"}}
+        targets = [str(write_variant(one, changes, one.folder / "variant")) for one in labs]
+        crowd(labs[1], "default", 5000)
         settle()
-        runs = [passing("run", "C12", "--target", str(target)) for _ in range(5)]
-        return median(run.cpu_seconds for run in runs), median(run.peak_mib for run in runs)
-
-    with lab.use(["cluster"], say=print):
-        target = write_variant(lab, {"cluster": {"namespace": "default"}}, lab.folder / "crowded")
-        cpu, memory = five_runs()
-        crowd(lab, "default", 5000)
-        crowded_cpu, crowded_memory = five_runs()
+        rounds = [[passing("run", "C12", "--target", target) for target in targets] for _ in range(7)]
+    (cpu, memory), (crowded_cpu, crowded_memory) = (
+        (mean(run.cpu_seconds for run in runs), mean(run.peak_mib for run in runs))
+        for runs in zip(*rounds, strict=True)
+    )
     yield "C12's own CPU time, s", cpu, None
     yield "Its growth beside 5,000 pods and 5,000 Workloads, %", 100 * (crowded_cpu / cpu - 1), 10
     yield "C12's peak memory beside them, MiB", crowded_memory, 200

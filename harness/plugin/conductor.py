@@ -28,7 +28,7 @@ from harness.plugin.request import Request, choose
 from harness.plugin.signals import Interruption
 from harness.plugin.subject import LAB_NOTICE, find_subject
 from harness.report.model import LeftBehind, Report, TargetInfo
-from harness.report.outcome import conclude
+from harness.report.outcome import conclude, counted
 from harness.report.store import write_report
 
 # Cases mostly wait, so the default for `-n auto` does not depend on the runner's cores.
@@ -222,6 +222,7 @@ def _left_behind(thing: Thing, reason: str) -> LeftBehind:
 
 def _dead_runs() -> list[str]:
     return [
-        f"The dead run {ledger.run_id} may have left {len(ledger.outstanding())} things. See `mlconform sweep`."
+        f"The dead run {ledger.run_id} may have left {counted(len(ledger.outstanding()), 'thing')}. "
+        "See `mlconform sweep`."
         for ledger in dead_with_things(all_ledgers())
     ]

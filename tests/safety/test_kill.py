@@ -170,9 +170,16 @@ def test_a_dead_runners_predictor_gives_its_accelerator_back(mlconform, lab):
     running.until("It reclaims the quota")
     running.process.kill()
     predictor = {"labelSelector": f"mlconform.dev/run={run_id},component=predictor"}
-    assert list(api.items("/api/v1/pods", **predictor))
-    until("the predictor's pod to go", lambda: not list(api.items("/api/v1/pods", **predictor)), 120)
-    assert not list(api.items("/apis/apps/v1/deployments", **predictor))
+
+    def left():
+        return [
+            obj
+            for path in ("/api/v1/pods", "/apis/apps/v1/deployments")
+            for obj in api.items(path, **predictor)
+        ]
+
+    assert len(left()) == 2
+    until("the predictor's pod and Deployment to go", lambda: not left(), 120)
     assert mlconform("sweep", "--yes", "--target", "lab").code == 0
     assert traces_of(api, run_id) == []
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.core.capabilities import Capability
 from harness.core.catalog import CaseSpec
+from harness.core.clock import HOSTED
 from harness.core.ledger import Thing
 from harness.core.names import Owner
 from harness.core.run import Run
@@ -74,6 +75,10 @@ class Driver(ABC):
                 yield thing, str(error) or repr(error)
             else:
                 yield thing, None
+
+    def now(self) -> float:
+        """The time against which to read the expiry of what `find` has just given."""
+        return HOSTED.now()
 
     def handed_over(self, thing: Thing) -> bool:
         """Whether something that the harness did not make now needs it, so that `remove` lets it stay."""

@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 import tenacity
 
+from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
 from harness.core.nested import leaves
 from harness.core.secrets import protect, redact
@@ -160,6 +161,7 @@ class Api:
         except httpx.RequestError as error:
             self._transcribe(request, f"no reply: {error!r}")
             raise ApiError(f"{call}: no reply: {error or type(error).__name__}") from None
+        HOSTED.read(response.headers.get("date"))
         try:
             reply, is_json = json.loads(response.content or "null"), True
         except ValueError:

@@ -1,7 +1,6 @@
 """A run, and one case within it: whose things are whose, and where the evidence goes."""
 
 import re
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 
 from harness.core.capabilities import Capability, State
 from harness.core.catalog import CaseSpec
+from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
 from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, owned_name, random_tag
@@ -31,7 +31,7 @@ class Run:
 
     def owner(self) -> Owner:
         """The mark for something created now."""
-        return Owner(self.id, time.time() + self.target.deadline("expiry").seconds)
+        return Owner(self.id, HOSTED.now() + self.target.deadline("expiry").seconds)
 
 
 class CaseRun:

@@ -14,11 +14,14 @@ from harness.core.target.storage import Storage
 
 
 class StorageError(Inconclusive):
-    """`status` is None when the store gave no reply."""
+    """`status` is None when the store gave no reply. `judged` means that it knew who asked, and refused."""
 
     def __init__(self, message: str, status: int | None, s3_code: str = "") -> None:
         bad_keys = s3_code in ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
+        if wrong_clock := s3_code == "RequestTimeTooSkewed":
+            message += " Set this machine's clock."
         super().__init__(redact(message), code="credentials" if bad_keys or status == 401 else "storage")
+        self.judged = status in (403, 404, 405, 501) and not (bad_keys or wrong_clock)
         self.status = status
         self.s3_code = s3_code
 
@@ -89,6 +92,11 @@ class Bucket:
                 dig(reply, "ResponseMetadata", "HTTPStatusCode"),
                 dig(reply, "Error", "Code", default=""),
             ) from None
+
+    def check_access(self) -> None:
+        """Call it before a folder goes into the ledger: what cannot be listed cannot be confirmed gone."""
+        with self.explained("list objects"):
+            self.client.list_objects_v2(Bucket=self.name, Prefix=self.key("mlc-"), MaxKeys=1)
 
     def _list(self, call: str, field: str, **arguments: str) -> list[dict[str, Any]]:
         pages = self.client.get_paginator(call).paginate(Bucket=self.name, **arguments)

@@ -1,6 +1,5 @@
 """Finds what dead runs left, from ledgers and from labels and names."""
 
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -42,10 +41,13 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
     """Everything of any run that these drivers reach, in the order in which to remove it."""
     result = Survey()
     found: list[Found] = []
+    expired: set[str] = set()
     for name, driver in drivers.items():
         try:
             for item in driver.find():
                 found.append(item)
+                if item.owner.expires < driver.now():
+                    expired.add(item.thing.key)
         except Exception as error:
             result.problems.append(redact(f"Could not list what is in {name}: {error}"))
     # A Lease speaks for its whole run, and a lock on this machine outranks a Lease.
@@ -57,7 +59,7 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
             result.strays += [Stray(ledger.run_id, thing, _of_dead_run(drivers, thing)) for thing in things]
     listed = {_identity(stray.thing) for stray in result.strays}
     result.strays += [
-        Stray(item.owner.run_id, item.thing, _standing(item, alive.get(item.owner.run_id)))
+        Stray(item.owner.run_id, item.thing, _standing(alive.get(item.owner.run_id), item.thing.key in expired))
         for item in found
         if _identity(item.thing) not in listed
     ]
@@ -75,10 +77,10 @@ def _of_dead_run(drivers: Mapping[str, Driver], thing: Thing) -> Standing:
     return Standing.DEAD
 
 
-def _standing(item: Found, alive: bool | None) -> Standing:
+def _standing(alive: bool | None, expired: bool) -> Standing:
     if alive is not None:
         return Standing.LIVE if alive else Standing.DEAD
-    return Standing.EXPIRED if item.owner.expires < time.time() else Standing.UNSURE
+    return Standing.EXPIRED if expired else Standing.UNSURE
 
 
 def remove_strays(

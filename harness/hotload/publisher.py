@@ -64,7 +64,8 @@ class Publisher:
         return self._upload(published, between(delta, previous, identity))
 
     def trial(self) -> StorageTrial:
-        return StorageTrial(self._bucket, self._reserve("trial"), self._scratch)
+        folder = self._name("trial")
+        return StorageTrial(self._bucket, folder, self._scratch, lambda: self._own(folder))
 
     def take_over(self, identity: str) -> None:
         """Make this case answer for a snapshot that an earlier one had to leave."""
@@ -80,10 +81,15 @@ class Publisher:
         self._case.run.ledger.add(thing)
         return chosen
 
-    def _reserve(self, part: str) -> str:
-        identity = self._case.name(f"{part.lower()}{len(self._things) + 1}")
-        self._bucket.client  # noqa: B018 - with no keys the case skips here, and owns nothing
+    def _name(self, part: str) -> str:
+        return self._case.name(f"{part.lower()}{len(self._things) + 1}")
+
+    def _own(self, identity: str) -> None:
+        self._bucket.check_access()
         self.take_over(identity)
+
+    def _reserve(self, part: str) -> str:
+        self._own(identity := self._name(part))
         return identity
 
     def _upload(self, published: Published, checkpoint: Checkpoint, *, finish: bool = True) -> Published:

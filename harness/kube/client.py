@@ -5,13 +5,12 @@ import random
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from harness import __version__
+from harness.core.clock import ServerClock
 from harness.core.errors import Inconclusive
 from harness.core.secrets import redact
 from harness.kube.access import Access, Credential
@@ -46,13 +45,12 @@ class KubeClient:
         self.timeout = timeout
         self.outage = outage
         self.last_outage = 0.0  # monotonic time of the last call that got no answer or a 5xx
-        self._skew = 0.0
+        self._clock = ServerClock()
         self._lock = threading.Lock()
         self._session: tuple[Credential, Any] | None = None
 
     def server_time(self) -> float:
-        """Leases and expiry go by the server's clock, so that runners need not agree on theirs."""
-        return time.time() + self._skew
+        return self._clock.now()
 
     def get(self, path: str, **query: Any) -> Object | None:
         """None if the server says that there is no such thing."""
@@ -162,7 +160,7 @@ class KubeClient:
                     redirect=False,
                     preload_content=not streaming,
                 )
-                self._read_clock(response.headers.get("Date"))
+                self._clock.read(response.headers.get("Date"))
                 if 200 <= response.status < 300:
                     return response
                 error = KubeError(f"{method} {path}", response.status, _words(response.data))
@@ -194,11 +192,6 @@ class KubeClient:
         # A server that has just restarted refuses everybody until it has read its roles.
         restarting = self.last_outage and time.monotonic() - self.last_outage < min(self.outage, 10)
         return bool(error.status == 403 and restarting)
-
-    def _read_clock(self, date: str | None) -> None:
-        with suppress(ValueError):
-            skew = parsedate_to_datetime(date or "").timestamp() - time.time()
-            self._skew = skew if abs(skew) > 2 else 0  # the header is cut to whole seconds
 
 
 def _words(body: bytes) -> str:

@@ -1,6 +1,5 @@
 """The cluster's driver: probes, the run's sandbox, removal, and finding what dead runs left."""
 
-import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -112,6 +111,9 @@ class ClusterDriver(Driver):
                 found += [self._found(kind, obj) for obj in self._ours(kind)]
         return found
 
+    def now(self) -> float:
+        return self.client.server_time()
+
     def _ours(self, kind: str) -> list[Object]:
         namespace = self.settings.namespace
         try:
@@ -140,7 +142,6 @@ class ClusterDriver(Driver):
 
     def _found(self, kind: str, obj: Object) -> Found:
         path = self._routes.path(kind, obj["metadata"].get("namespace"), name_of(obj))
-        now = self.client.server_time()
-        owner = Owner(label(obj, RUN_LABEL), int(label(obj, EXPIRES_LABEL)) - now + time.time())
-        alive = lease_is_live(obj, now) if kind == "Lease" else None
+        owner = Owner(label(obj, RUN_LABEL), int(label(obj, EXPIRES_LABEL)))
+        alive = lease_is_live(obj, self.now()) if kind == "Lease" else None
         return Found(thing_for(self.client, path, obj | {"kind": kind}), owner, alive)

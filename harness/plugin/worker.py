@@ -4,6 +4,7 @@ import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.core.clock import HOSTED
 from harness.core.driver import Findings
 from harness.core.ledger import Ledger
 from harness.core.run import Run
@@ -26,6 +27,7 @@ class _Brief:
     slots: list[Slot]
     keep: bool
     strict: bool
+    clock_skew: float  # a worker may name its first thing before any API has answered it
 
 
 def brief_of(conductor: Conductor, *, strict: bool) -> bytes:
@@ -33,14 +35,14 @@ def brief_of(conductor: Conductor, *, strict: bool) -> bytes:
     assert run
     keep = conductor.request.keep
     return pickle.dumps(
-        _Brief(run.id, run.target, run.out, conductor.findings, conductor.slots, keep, strict)
+        _Brief(run.id, run.target, run.out, conductor.findings, conductor.slots, keep, strict, HOSTED.skew)
     )
 
 
 class Worker:
     def __init__(self, packed: bytes, workers: int) -> None:
         brief: _Brief = pickle.loads(packed)
-        found = brief.findings
+        found, HOSTED.skew = brief.findings, brief.clock_skew
         capabilities = {capability.name: capability for capability in found.capabilities}
         run = Run(brief.run_id, brief.target, Ledger(brief.run_id), brief.out, capabilities, found.facts)
         # A worker that outlives a killed parent may still create things, so it too keeps the run live.

@@ -44,7 +44,7 @@ class Store(Bucket):
             with super().explained(doing):
                 yield
         except StorageError as error:
-            if error.status not in (401, 403):
+            if not (error.code == "credentials" or (error.judged and error.status == 403)):
                 raise
             keys = f"{self.settings.access_key_env} and {self.settings.secret_key_env}"
             raise Inconclusive(
@@ -64,8 +64,3 @@ class Store(Bucket):
         body = value if isinstance(value, bytes) else json.dumps(value).encode()
         with self.explained(f"write {name}"):
             self.client.put_object(Bucket=self.name, Key=self.key(folder, name), Body=body)
-
-    def check_access(self) -> None:
-        """Before anything is in the ledger: with bad keys it could not be confirmed gone either."""
-        with self.explained("list objects"):
-            self.client.list_objects_v2(Bucket=self.name, Prefix=self.key("mlc-"), MaxKeys=1)

@@ -82,6 +82,7 @@ READ_ONLY = {
     "access_key_env": "MLCONFORM_LAB_S3_READ_ONLY_KEY",
     "secret_key_env": "MLCONFORM_LAB_S3_READ_ONLY_SECRET",
 }
+WRONG_KEYS = {"secret_key_env": "MLCONFORM_LAB_S3_KEY"}
 ALIKE = {"a": {"answer": "Paris"}, "b": {"answer": "Paris, France"}}
 
 
@@ -91,14 +92,16 @@ ALIKE = {"a": {"answer": "Paris"}, "b": {"answer": "Paris, France"}}
         ({"spending": None}, "skip", "allows no spending"),
         ({"hotload": {"checkpoints": ALIKE}}, "error", "answer alike"),
         ({"hotload": {"storage": READ_ONLY}}, "error", "AccessDenied"),
+        ({"hotload": {"storage": WRONG_KEYS}}, "error", "SignatureDoesNotMatch"),
         ({"hotload": {"token_env": "MLCONFORM_LAB_S3_KEY"}}, "error", "unauthenticated"),
     ],
-    ids=["no spending", "alike", "read-only bucket", "wrong token"],
+    ids=["no spending", "alike", "read-only bucket", "wrong keys", "wrong token"],
 )
 def test_nothing_is_created_for_a_case_that_cannot_be_judged(mlconform, lab, target, verdict, words):
     before = counts(lab)
-    result = mlconform("run", "C34", target=target).case("C34")
-    assert result["verdict"] == verdict
+    ran = mlconform("run", "C34", target=target)
+    result = ran.case("C34")
+    assert (result["verdict"], ran.report["leftovers"]) == (verdict, [])
     assert words in result["reason"]
     assert counts(lab) == before
 

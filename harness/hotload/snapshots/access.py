@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from harness.core.errors import Failure
@@ -14,9 +15,13 @@ _SMALLEST_PART = 5 * 2**20
 
 
 class StorageTrial:
-    """A refusal is a failure. Keys that the store does not know, and no reply, are errors."""
+    """A refusal is a failure. Keys that the store does not know, a wrong clock and no reply are errors.
 
-    def __init__(self, bucket: Bucket, folder: str, scratch: Path) -> None:
+    `own` puts the folder in the ledger, and is called before the first write.
+    """
+
+    def __init__(self, bucket: Bucket, folder: str, scratch: Path, own: Callable[[], None]) -> None:
+        self._own = cache(own)
         self._bucket = bucket
         self._folder = folder
         self._scratch = scratch
@@ -35,6 +40,7 @@ class StorageTrial:
         data = os.urandom(_SMALLEST_PART * multipart + 1024)
         (self._scratch / name).write_bytes(data)
         with self._judged("write an object"):
+            self._own()
             upload_files(self._bucket, self._folder, [self._scratch / name], _SMALLEST_PART)
         return hashlib.sha256(data).hexdigest()
 
@@ -53,6 +59,6 @@ class StorageTrial:
             with self._bucket.explained(doing):
                 yield
         except StorageError as error:
-            if error.code != "credentials" and error.status in (403, 404, 405, 501):
+            if error.judged:
                 raise Failure(str(error), expected=f"to {doing}", observed=f"HTTP {error.status}") from None
             raise

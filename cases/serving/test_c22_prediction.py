@@ -6,7 +6,7 @@ from harness.kube import Serving, SharedVolume
     "C22",
     title="An InferenceService answers from the model on the volume",
     needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
-    creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "InferenceService"],
+    creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "InferenceService", "Job as a timer"],
     seconds=8,
 )
 def test_prediction(serving: Serving, volume: SharedVolume) -> None:

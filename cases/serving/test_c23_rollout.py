@@ -7,7 +7,7 @@ from harness.kube import Queues, Serving, SharedVolume
     title="A model rolls out and back, and a broken one takes no traffic",
     needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "PersistentVolumeClaim", "Pod", "ConfigMap",
-             "InferenceService"],
+             "InferenceService", "Job as a timer"],
     seconds=22,
 )  # fmt: skip
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:

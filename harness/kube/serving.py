@@ -56,8 +56,7 @@ class Service:
         self._cluster, self._volume, self._queue, self._priority = cluster, volume, queue, priority
         self._accelerator = queue.unit if queue and priority is not None else {}
         self._workloads: dict[str, Watch] = {}
-        manifest = self._manifest(model)
-        self._obj = cluster.create(owned_by_timer(cluster, manifest) if self._accelerator else manifest)
+        self._obj = cluster.create(owned_by_timer(cluster, self._manifest(model)))
         cluster.watch_ours("InferenceService")
 
     def switch_to(self, model: Model) -> None:
@@ -191,6 +190,9 @@ class Service:
         cluster.observer.wait(
             what, lambda: not left(), cluster.deadline("evict"), lambda: f"still there: {left()}"
         )
+        # Only now, or the garbage collector would do what is asked of KServe. It may share the queue.
+        for timer in dig(self._obj, "metadata", "ownerReferences", default=[]):
+            cluster.delete(timer["kind"], timer["name"])
 
     def _only_pod(self) -> Pod | None:
         there = [pod for pod in self._cluster.pods_of(self.name) if not pod.gone]

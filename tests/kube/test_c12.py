@@ -12,7 +12,7 @@ from harness.lab.cluster.residents import thing
 from harness.lab.faults.registry import all_faults, find_fault
 from harness.lab.faults.tools import admin, existing, until
 from harness.lab.selfcheck import try_fault
-from tests.kube.front import closed_port
+from tests.front import closed_port
 from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kubeconfig
 
 pytestmark = pytest.mark.lab

@@ -10,7 +10,7 @@ from benchmarks.measure import mlconform as measured
 from harness.kube.bookmark import Bookmark
 from harness.kube.logs import HEAD_BYTES, TAIL_BYTES, Excerpt
 from harness.lab.selfcheck import write_variant
-from tests.kube.front import front, reply
+from tests.front import front, reply
 from tests.kube.helpers import QUICK, write_kubeconfig
 
 CASE = """

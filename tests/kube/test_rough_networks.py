@@ -18,7 +18,7 @@ from harness.kube.client import KubeClient
 from harness.kube.observer import Observer
 from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import existing
-from tests.kube.front import closed_port, connect_proxy, front, reply
+from tests.front import closed_port, connect_proxy, front, reply
 from tests.kube.helpers import QUICK, run_id_of, traces_of, write_kubeconfig
 
 pytestmark = pytest.mark.lab

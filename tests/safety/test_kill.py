@@ -146,44 +146,6 @@ def test_kept_things_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
     assert traces_of(admin(lab), kept["run_id"]) == []
 
 
-def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
-    api = admin(lab)
-    running = mlconform.start("run", "C8", target=QUICK | {"timeouts": {"expiry": 8}})
-    run_id = run_id_of(running)
-    running.until("A job over quota gets no pod")
-    running.process.kill()
-    ours = {"labelSelector": f"mlconform.dev/run={run_id}"}
-    until(
-        "the deadline",
-        lambda: any(
-            pod["status"].get("reason") == "DeadlineExceeded" for pod in api.items("/api/v1/pods", **ours)
-        ),
-    )
-    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
-
-
-@pytest.mark.full
-def test_a_dead_runners_predictor_gives_its_accelerator_back(mlconform, lab):
-    api = admin(lab)
-    running = mlconform.start("run", "C14", target=QUICK | {"timeouts": {"expiry": 30}})
-    run_id = run_id_of(running)
-    running.until("It reclaims the quota")
-    running.process.kill()
-    predictor = {"labelSelector": f"mlconform.dev/run={run_id},component=predictor"}
-
-    def left():
-        return [
-            obj
-            for path in ("/api/v1/pods", "/apis/apps/v1/deployments")
-            for obj in api.items(path, **predictor)
-        ]
-
-    assert len(left()) == 2
-    until("the predictor's pod and Deployment to go", lambda: not left(), 120)
-    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
-    assert traces_of(api, run_id) == []
-
-
 def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(mlconform, lab):
     api = admin(lab)
     slow = {"patches": {"ConfigMap": {"metadata": {"finalizers": ["test.mlconform.dev/slow"]}}}}

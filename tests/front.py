@@ -1,6 +1,7 @@
-"""Loopback servers that stand between the harness and the lab's real API server, and misbehave."""
+"""Loopback servers that stand between the harness and the lab's servers, and misbehave."""
 
 import base64
+import itertools
 import re
 import select
 import socket
@@ -32,6 +33,12 @@ def _read_head(connection):
     while not head.endswith(b"\r\n\r\n") and (byte := connection.recv(1)):
         head += byte
     return head.decode()
+
+
+def _read_request(connection):
+    head = _read_head(connection)
+    length = re.search(r"(?i)content-length: (\d+)", head)
+    return head, connection.recv(int(length[1]), socket.MSG_WAITALL) if length else b""
 
 
 def _relay_both_ways(one, other):
@@ -78,9 +85,7 @@ def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
         return re.sub(rb"Date: [^\r]*", b"Date: " + date().encode(), data, count=1) if date else data
 
     def handle(connection):
-        head = _read_head(connection)
-        length = re.search(r"(?i)content-length: (\d+)", head)
-        body = connection.recv(int(length[1]), socket.MSG_WAITALL) if length else b""
+        head, body = _read_request(connection)
         if own := answer(head):
             connection.sendall(own)
             return
@@ -97,6 +102,26 @@ def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
 
     with _serving(handle) as url:
         yield url
+
+
+@contextmanager
+def throttled(url, every):
+    """A rate limiter before a hosted API, which refuses one call in `every`. Gives its URL and the refusals."""
+    server, calls, refused = urlsplit(url), itertools.count(1), []
+
+    def handle(connection):
+        head, body = _read_request(connection)
+        if next(calls) % every == 0:
+            refused.append(head.partition("\r")[0])
+            connection.sendall(reply(429, "Too many requests", "Retry-After: 1"))
+            return
+        head = re.sub(r"(?i)connection: .*\r\n", "", head).replace("\r\n", "\r\nConnection: close\r\n", 1)
+        with socket.create_connection((server.hostname, server.port)) as real:
+            real.sendall(head.encode() + body)
+            _pump(real, connection)
+
+    with _serving(handle) as origin:
+        yield origin + server.path, refused
 
 
 @contextmanager

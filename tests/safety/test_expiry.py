@@ -1,0 +1,83 @@
+"""What a dead runner's work does when nobody sweeps."""
+
+from contextlib import nullcontext
+
+import pytest
+import yaml
+
+from harness.lab.cluster.residents import KUEUE, thing
+from harness.lab.faults.tools import admin, existing, kueue_configured, until
+from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kubeconfig
+
+pytestmark = pytest.mark.lab
+EVERY_JOB_QUEUED = {"manageJobsWithoutQueueName": True}
+
+
+def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
+    api = admin(lab)
+    running = mlconform.start("run", "C8", target=QUICK | {"timeouts": {"expiry": 8}})
+    run_id = run_id_of(running)
+    running.until("A job over quota gets no pod")
+    running.process.kill()
+    ours = {"labelSelector": f"mlconform.dev/run={run_id}"}
+    until(
+        "the deadline",
+        lambda: any(
+            pod["status"].get("reason") == "DeadlineExceeded" for pod in api.items("/api/v1/pods", **ours)
+        ),
+    )
+    assert mlconform("sweep", "--yes", "--target", "lab").code == 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("case", "step", "kueue"),
+    [
+        ("C14", "It reclaims the quota", None),
+        ("C23", "The first model serves", None),
+        ("C23", "The first model serves", EVERY_JOB_QUEUED),
+    ],
+)
+def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kueue):
+    api = admin(lab)
+
+    def left():
+        predictor = f"mlconform.dev/run={run_id},component=predictor"
+        paths = ("/api/v1/pods", "/apis/apps/v1/deployments")
+        return {path for path in paths if api.items(path, labelSelector=predictor)}
+
+    with kueue_configured(lab, kueue) if kueue else nullcontext():
+        running = mlconform.start("run", case, target=QUICK | {"timeouts": {"expiry": 30}})
+        run_id = run_id_of(running)
+        running.until(step)
+        running.process.kill()
+        assert len(left()) == 2
+        until("the predictor's pod and Deployment to go", lambda: not left(), 120)
+        assert mlconform("sweep", "--yes", "--target", "lab").code == 0
+    assert traces_of(api, run_id) == []
+
+
+@pytest.mark.full
+def test_a_timer_changes_no_verdict_where_every_job_is_queued(mlconform, lab):
+    with kueue_configured(lab, EVERY_JOB_QUEUED):
+        ran = mlconform("run", "C14", "C22", "C23", "-n3", target=QUICK)
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 3), ran.output
+
+
+@pytest.mark.full
+def test_a_timer_changes_no_verdict_in_an_existing_queue(mlconform, lab):
+    with existing(lab, thing(KUEUE, "LocalQueue", "shared", "default", spec={"clusterQueue": "training"})):
+        queues = {"queues": {"training": "shared"}}
+        ran = mlconform("run", "C22", "C23", "-n2", target={"cluster": QUICK["cluster"] | queues})
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 2), ran.output
+
+
+def test_a_role_without_jobs_still_passes_and_is_warned_of_no_deadline(mlconform, lab, tmp_path):
+    roles = list(yaml.safe_load_all(mlconform("doctor", "--rbac", "C22", target=QUICK).stdout))
+    for role in roles:
+        role["rules"] = [rule for rule in role["rules"] if "jobs" not in rule["resources"]]
+    with user_with(lab, roles) as token:
+        cluster = QUICK["cluster"] | write_kubeconfig(lab, tmp_path / "config", user={"token": token})
+        ran = mlconform("run", "C22", target={"cluster": cluster})
+    assert (ran.code, ran.case("C22")["verdict"]) == (0, "pass"), ran.output
+    assert "had no deadline, since this user may not manage Jobs" in ran.stdout

@@ -59,7 +59,9 @@ def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
             result.strays += [Stray(ledger.run_id, thing, _of_dead_run(drivers, thing)) for thing in things]
     listed = {_identity(stray.thing) for stray in result.strays}
     result.strays += [
-        Stray(item.owner.run_id, item.thing, _standing(alive.get(item.owner.run_id), item.thing.key in expired))
+        Stray(
+            item.owner.run_id, item.thing, _standing(alive.get(item.owner.run_id), item.thing.key in expired)
+        )
         for item in found
         if _identity(item.thing) not in listed
     ]

@@ -150,18 +150,16 @@ class Queues:
 
     def any(self) -> Queue | None:
         """A queue in which anything of this case is admitted, or None where there is no Kueue."""
-        cluster = self._cluster
-        if cluster.settings.queues:
-            return Queue(cluster, cluster.settings.queues.training, cluster.accelerator)
-        return (
-            cluster.once("any queue", lambda: self.make("queue", 8)) if cluster.case.has(Need.KUEUE) else None
-        )
+        return self._roomy("queue")
 
     def if_required(self) -> Queue | None:
-        """The same, but None where work may as well run outside any queue."""
+        """For work that the case did not queue itself, or None where it may as well run outside any queue.
+
+        It is not the queue of `any`, which a case may expect to empty while its helpers still run.
+        """
         cluster = self._cluster
         required = cluster.settings.queues or dig(cluster.facts.kueue_config, "manageJobsWithoutQueueName")
-        return self.any() if required else None
+        return self._roomy("helpers") if required else None
 
     def on_two_pools(self) -> tuple[Queue, Queue, list[dict[str, str]]]:
         """Training borrows the owner's pool first, and has a second pool of its own to fall back on."""
@@ -169,3 +167,11 @@ class Queues:
         first, second = (self.flavor(labels) for labels in pools)
         owner = self.make("inference", {first: 1}, cohort=True, borrow=0, reclaim="Any")
         return owner, self.make("borrower", {first: 0, second: 1}, cohort=True), pools
+
+    def _roomy(self, part: str) -> Queue | None:
+        cluster = self._cluster
+        if cluster.settings.queues:
+            return Queue(cluster, cluster.settings.queues.training, cluster.accelerator)
+        if not cluster.case.has(Need.KUEUE):
+            return None
+        return cluster.once(f"roomy {part}", lambda: self.make(part, 8))

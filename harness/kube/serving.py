@@ -190,9 +190,6 @@ class Service:
         cluster.observer.wait(
             what, lambda: not left(), cluster.deadline("evict"), lambda: f"still there: {left()}"
         )
-        # Only now, or the garbage collector would do what is asked of KServe. It may share the queue.
-        for timer in dig(self._obj, "metadata", "ownerReferences", default=[]):
-            cluster.delete(timer["kind"], timer["name"])
 
     def _only_pod(self) -> Pod | None:
         there = [pod for pod in self._cluster.pods_of(self.name) if not pod.gone]

@@ -44,7 +44,7 @@ def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kue
     def left():
         predictor = f"mlconform.dev/run={run_id},component=predictor"
         paths = ("/api/v1/pods", "/apis/apps/v1/deployments")
-        return {path for path in paths if api.items(path, labelSelector=predictor)}
+        return {path for path in paths if any(api.items(path, labelSelector=predictor))}
 
     with kueue_configured(lab, kueue) if kueue else nullcontext():
         running = mlconform.start("run", case, target=QUICK | {"timeouts": {"expiry": 30}})
@@ -58,10 +58,10 @@ def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kue
 
 
 @pytest.mark.full
-def test_a_timer_changes_no_verdict_where_every_job_is_queued(mlconform, lab):
+def test_timers_and_helper_pods_change_no_verdict_where_every_job_is_queued(mlconform, lab):
     with kueue_configured(lab, EVERY_JOB_QUEUED):
-        ran = mlconform("run", "C14", "C22", "C23", "-n3", target=QUICK)
-    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 3), ran.output
+        ran = mlconform("run", "C2-C15", "C19", "C21-C24", "-n", "auto", target=QUICK)
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 19), ran.output
 
 
 @pytest.mark.full

@@ -34,8 +34,8 @@ def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
     ("case", "step", "kueue"),
     [
         ("C14", "It reclaims the quota", None),
-        ("C23", "The first model serves", None),
-        ("C23", "The first model serves", EVERY_JOB_QUEUED),
+        ("C23", "A new model rolls out", None),
+        ("C23", "A new model rolls out", EVERY_JOB_QUEUED),
     ],
 )
 def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kueue):

@@ -36,6 +36,8 @@ def contents(lab: Lab) -> set[str]:
         for kind in KINDS
         if kind != "Event"
         for obj in api.items(routes.path(kind))
+        # A kubelet may write its first heartbeat after its node is Ready, and so after the first look.
+        if obj["metadata"].get("namespace") != "kube-node-lease"
     }
 
 

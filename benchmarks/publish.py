@@ -81,7 +81,7 @@ def bucket_at(endpoint: str, name: str) -> Bucket:
 
 def upload(contender: str, checkpoint: Path, scratch: Path) -> Measured:
     from harness.lab import Lab
-    from harness.lab.programs import conda_env
+    from harness.lab.install.programs import conda_env
 
     rclone, lab = conda_env("rclone", ["rclone==1.73.3"], print) / "bin" / "rclone", Lab(scratch / "lab")
     with lab.use(["s3"]):

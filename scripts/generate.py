@@ -11,7 +11,7 @@ from harness.core import paths
 from harness.core.catalog import load_catalog
 from harness.core.target import Target
 from harness.kube.permissions import role_for
-from harness.lab.faults.registry import all_faults
+from harness.lab.faults.coverage import coverage_of
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- The rest is written by scripts/generate.py. -->\n"
@@ -31,10 +31,12 @@ def _cases() -> Iterator[str]:
         yield f"- Needs: {', '.join(f'`{need}`' for need in spec.needs)}"
         held = f"; holds at most {spec.accelerators} accelerator(s)" if spec.accelerators else ""
         yield f"- Creates: {', '.join(spec.creates) or 'nothing'}{held}"
-        yield "\n| Fault | What is broken | The step that must fail |\n|---|---|---|"
-        for fault in all_faults():
-            if fault.case == spec.id:
-                yield f"| `{fault.name}` | {_cell(fault.about)} | {_cell(fault.step)} |"
+        yield "\n| Step | The fault that fails it | What is broken |\n|---|---|---|"
+        for step in coverage_of(spec):
+            for fault in step.faults:
+                yield f"| {_cell(step.step)} | `{fault.name}` | {_cell(fault.about)} |"
+            if step.exemption and not step.faults:
+                yield f"| {_cell(step.step)} | None: {step.exemption.why} | {_cell(step.exemption.reason)} |"
 
 
 def _nested(annotation: Any) -> tuple[str, type[BaseModel]] | None:

@@ -9,6 +9,7 @@ from harness.finetune.service import Finetune, must_not_object_to
     needs=[Need.FINETUNE],
     creates=["training run"],
     seconds=6,
+    required_in=["hosted", "acceptance"],
 )
 def test_dispatch_and_delete(finetune: Finetune) -> None:
     """Deleting a run really frees its GPUs: the record, the namespace and the Helm release all go."""

@@ -8,6 +8,7 @@ from harness.finetune.service import Finetune
     needs=[Need.FINETUNE],
     creates=["training run"],
     seconds=8,
+    required_in=["hosted", "acceptance"],
 )
 def test_status_mirrors_the_workload(finetune: Finetune) -> None:
     """Whoever waits on a run can trust its status: finished is completed, and crashed is failed."""

@@ -10,6 +10,7 @@ from harness.finetune.settings import expect_whole
     needs=[Need.FINETUNE],
     creates=["training run"],
     seconds=3,
+    required_in=["hosted", "acceptance"],
 )
 def test_whole_config_arrives(finetune: Finetune) -> None:
     """No setting is dropped on the way to the trainer, not even one that the service has never heard of."""

@@ -9,6 +9,7 @@ from harness.finetune.service import Finetune
     needs=[Need.FINETUNE, Need.FINETUNE_LORA],
     creates=["training run"],
     seconds=1,
+    required_in=["hosted", "acceptance"],
 )
 def test_delete_by_kind(finetune: Finetune) -> None:
     """A client that tries the hosted route first is told, by a 404, when it must try the other."""

@@ -8,6 +8,7 @@ from harness.finetune.service import Finetune
     needs=[Need.FINETUNE],
     creates=["training run"],
     seconds=5,
+    required_in=["hosted", "acceptance"],
 )
 def test_placement_and_secrets(finetune: Finetune) -> None:
     """A cluster under maintenance gets no work, and nobody who can read a pod or a log learns a token."""

@@ -4,7 +4,13 @@ from harness.finetune.settings import expect_whole
 from harness.finetune.subject import Subject, sample
 
 
-@case("C45", title="The CLI routes a TOML by its markers, whole", needs=[Need.FINETUNE_CLI], seconds=1)
+@case(
+    "C45",
+    title="The CLI routes a TOML by its markers, whole",
+    needs=[Need.FINETUNE_CLI],
+    seconds=1,
+    optional_in=["hosted", "acceptance"],
+)
 def test_cli_routing(finetune_cli: Subject) -> None:
     """One command takes both kinds of run, and neither reaches the wrong service or loses a setting."""
     with step("A config with a [deployment] GPU block takes the hosted route, whole"):

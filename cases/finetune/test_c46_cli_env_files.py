@@ -4,7 +4,13 @@ from harness.finetune.leaks import expect_no_leak
 from harness.finetune.subject import Subject
 
 
-@case("C46", title="The CLI lets env_files win over env_file", needs=[Need.FINETUNE_CLI], seconds=0.5)
+@case(
+    "C46",
+    title="The CLI lets env_files win over env_file",
+    needs=[Need.FINETUNE_CLI],
+    seconds=0.5,
+    optional_in=["hosted", "acceptance"],
+)
 def test_cli_env_files(finetune_cli: Subject) -> None:
     """A run gets the credential that its author meant, not a stale one from the older setting."""
     singular = finetune_cli.env_file("singular.env", "HF_TOKEN", "WANDB_API_KEY")

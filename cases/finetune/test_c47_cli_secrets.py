@@ -6,7 +6,13 @@ from harness.finetune.recorder import Answer, Reply, Request
 from harness.finetune.subject import Subject
 
 
-@case("C47", title="The CLI prints no part of a token or a secret", needs=[Need.FINETUNE_CLI], seconds=1.5)
+@case(
+    "C47",
+    title="The CLI prints no part of a token or a secret",
+    needs=[Need.FINETUNE_CLI],
+    seconds=1.5,
+    optional_in=["hosted", "acceptance"],
+)
 def test_cli_prints_no_secret(finetune_cli: Subject) -> None:
     """The output is safe in a CI log, also on the day when the service answers badly."""
     finetune_cli.env_file("singular.env", "WANDB_API_KEY")

@@ -9,6 +9,7 @@ from harness.finetune.subject import Subject
     title="The CLI's JSON output dispatches, parses and still asks",
     needs=[Need.FINETUNE_CLI],
     seconds=1,
+    optional_in=["hosted", "acceptance"],
 )
 def test_cli_json_output(finetune_cli: Subject) -> None:
     """JSON is only a format: scripts get the run's id, and nobody starts a costly run by asking for it."""

@@ -4,7 +4,13 @@ from harness.finetune.recorder import Reply
 from harness.finetune.subject import Subject
 
 
-@case("C49", title="The CLI's delete falls back only on a 404", needs=[Need.FINETUNE_CLI], seconds=0.5)
+@case(
+    "C49",
+    title="The CLI's delete falls back only on a 404",
+    needs=[Need.FINETUNE_CLI],
+    seconds=0.5,
+    optional_in=["hosted", "acceptance"],
+)
 def test_cli_delete(finetune_cli: Subject) -> None:
     """A failed teardown is reported, not papered over by deleting the record of a run that holds GPUs."""
     hosted, lora = (f"DELETE {route}/{finetune_cli.recorder.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE))

@@ -9,6 +9,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_CREATE],
     creates=["gateway", "deployment without hot-load"],
     seconds=1,
+    required_in=["hosted", "acceptance"],
 )
 def test_deployment_lifecycle(hotload: Hotload) -> None:
     """Retrying a create never pays for a second deployment, and a deleted one stops serving."""

@@ -8,6 +8,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD_STORAGE],
     creates=["snapshot"],
     seconds=1,
+    required_in=["hosted", "acceptance"],
 )
 def test_storage_access(hotload: Hotload) -> None:
     """A trainer with these keys can publish checkpoints, large ones too, and clear them away."""

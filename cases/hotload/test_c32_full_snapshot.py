@@ -8,6 +8,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_full_snapshot(hotload: Hotload) -> None:
     """When the API says that a hot-load is complete, no replica answers with the old weights."""

@@ -8,6 +8,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=3,
+    required_in=["hosted", "acceptance"],
 )
 def test_delta_chain(hotload: Hotload) -> None:
     """Sending only what changed gives the same model, and a delta never lands on the wrong weights."""

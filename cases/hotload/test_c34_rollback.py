@@ -8,6 +8,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=3,
+    required_in=["hosted", "acceptance"],
 )
 def test_rollback(hotload: Hotload) -> None:
     """After a bad training step, going back gives exactly the old model, with no trace of the bad one."""

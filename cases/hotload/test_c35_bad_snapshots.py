@@ -9,6 +9,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_bad_snapshots(hotload: Hotload) -> None:
     """A broken upload is never reported as loaded, and the deployment can always be put right."""

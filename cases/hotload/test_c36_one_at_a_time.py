@@ -11,6 +11,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_one_at_a_time(hotload: Hotload) -> None:
     """Two trainers cannot mix their weights in one deployment: the second is told to wait."""

@@ -9,6 +9,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_no_dropped_requests(hotload: Hotload) -> None:
     """Rollouts keep flowing while the weights change, and none that starts afterwards is stale."""

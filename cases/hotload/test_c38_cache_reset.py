@@ -8,6 +8,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
+    optional_in=["hosted", "acceptance"],
 )
 def test_cache_reset(hotload: Hotload) -> None:
     """New weights do not build on what the old ones computed for a prompt."""

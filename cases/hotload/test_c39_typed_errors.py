@@ -11,6 +11,7 @@ from harness.hotload.session import Hotload
     needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
     creates=["gateway", "deployment", "deployment without hot-load", "snapshot"],
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_typed_errors(hotload: Hotload) -> None:
     """A program can tell one mistake from another, and can read a long history in full."""

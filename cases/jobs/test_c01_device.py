@@ -9,6 +9,8 @@ from harness.kube import Pods, Program
     creates=["ConfigMap", "Pod"],
     accelerators=1,
     seconds=6,
+    required_in=["acceptance"],
+    optional_in=["cluster"],
 )
 def test_device(pods: Pods) -> None:
     """A pod that asks for an accelerator gets one and computes on it; a pod that asks for none sees none."""

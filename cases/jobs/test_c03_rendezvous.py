@@ -9,6 +9,7 @@ from harness.kube import Trainer
     prefers=[Need.DEVICE, Need.TORCH],
     creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=6,
+    required_in=["cluster", "acceptance"],
 )
 def test_rendezvous(trainer: Trainer) -> None:
     """Two ranks meet by the rendezvous settings that Trainer injects, and agree on a sum of random numbers."""

@@ -8,6 +8,7 @@ from harness.kube import Program, Queues, Trainer
     needs=[Need.PODS, Need.TRAINER],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=8,
+    required_in=["cluster", "acceptance"],
 )
 def test_failure_and_delete(queues: Queues, trainer: Trainer) -> None:
     """A crash is reported as Failed. Deleting a running TrainJob removes its JobSet, pods and Workload."""

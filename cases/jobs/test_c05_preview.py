@@ -9,6 +9,7 @@ from harness.kube.objects import missing_fields
     needs=[Need.TRAINER],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=3,
+    required_in=["cluster", "acceptance"],
 )
 def test_preview(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """A dry run creates nothing, the real request has the same bytes, and admission only adds to it."""

@@ -9,6 +9,7 @@ from harness.kube import Recipe, SharedVolume, Trainer
     creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "TrainingRuntime", "TrainJob"],
     changes=["TrainJob"],
     seconds=14,
+    required_in=["cluster", "acceptance"],
 )
 def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
     """Suspend takes the pods away; resume continues where the checkpoint is."""

@@ -8,6 +8,7 @@ from harness.kube import Pods, SharedVolume
     needs=[Need.PODS, Need.RWX_STORAGE, Need.TWO_NODES],
     creates=["PersistentVolumeClaim", "Pod", "ConfigMap"],
     seconds=10,
+    required_in=["smoke", "cluster", "acceptance"],
 )
 def test_shared_volume(pods: Pods, volume: SharedVolume) -> None:
     """One node's writes show on another, a rename is atomic, and the data stays when the pods go."""

@@ -2,7 +2,13 @@ from harness.core import Need, case, expect, step
 from harness.provider.account import Account, outcome_of
 
 
-@case("C50", title="Missing and wrong credentials are named, not hidden", needs=[Need.PROVIDER], seconds=0.2)
+@case(
+    "C50",
+    title="Missing and wrong credentials are named, not hidden",
+    needs=[Need.PROVIDER],
+    seconds=0.2,
+    required_in=["hosted", "acceptance"],
+)
 def test_credentials(gpu_account: Account) -> None:
     """A missing key is named before anything is rented, and a wrong key never looks like an empty account."""
     variables = gpu_account.credentials()

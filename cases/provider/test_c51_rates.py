@@ -2,7 +2,13 @@ from harness.core import Inconclusive, Need, case, note, record, step
 from harness.provider.account import Account
 
 
-@case("C51", title="Every GPU class has memory and a price", needs=[Need.PROVIDER], seconds=0.5)
+@case(
+    "C51",
+    title="Every GPU class has memory and a price",
+    needs=[Need.PROVIDER],
+    seconds=0.5,
+    required_in=["hosted", "acceptance"],
+)
 def test_rates(gpu_account: Account) -> None:
     """Nothing looks free, and a price that comes from a table says so and gives its date."""
     provider = gpu_account.as_configured()

@@ -10,6 +10,7 @@ from harness.provider.jobs import Jobs
     creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=2,
+    required_in=["hosted", "acceptance"],
 )
 def test_submit(gpu_jobs: Jobs) -> None:
     """A rented machine trains a LoRA adapter, says how far it is, and hands back this job's own result."""

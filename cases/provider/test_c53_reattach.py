@@ -13,6 +13,7 @@ from harness.provider.jobs import Jobs
     creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=4,
+    required_in=["hosted", "acceptance"],
 )
 def test_reattach(gpu_jobs: Jobs) -> None:
     """The client that submitted a job is killed. Another picks the job up, and nothing is paid for twice."""

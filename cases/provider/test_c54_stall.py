@@ -11,6 +11,7 @@ from harness.provider.jobs import Jobs
     creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=11,
+    required_in=["hosted", "acceptance"],
 )
 def test_stall(gpu_jobs: Jobs) -> None:
     """A job beats slowly for longer than the stall limit, then hangs. Only the hang counts as a stall."""

@@ -10,6 +10,7 @@ from harness.provider.jobs import Jobs
     creates=["bucket folder", "GPU resource"],
     accelerators=2,
     seconds=5,
+    required_in=["hosted", "acceptance"],
 )
 def test_cancel(gpu_jobs: Jobs) -> None:
     """A cancelled job does no more work, whether or not it had begun, and cancelling twice does no harm."""

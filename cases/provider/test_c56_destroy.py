@@ -10,6 +10,7 @@ from harness.provider.meter import Meter
     creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=5,
+    required_in=["hosted", "acceptance"],
 )
 def test_destroy(gpu_jobs: Jobs) -> None:
     """Once a busy resource is destroyed it is not listed, does no work and costs nothing more."""

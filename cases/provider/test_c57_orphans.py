@@ -10,6 +10,7 @@ from harness.provider.sandbox import Sandbox
     creates=["bucket folder", "GPU resource"],
     accelerators=4,
     seconds=1,
+    required_in=["hosted", "acceptance"],
 )
 def test_orphans(gpu_jobs: Jobs) -> None:
     """What a crashed run left is found by its name and removed. What others use stays."""

@@ -10,6 +10,7 @@ from harness.provider.scaling import Pool
     creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=5,
+    optional_in=["hosted", "acceptance"],
 )
 def test_scale_to_zero(gpu_jobs: Jobs) -> None:
     """No GPU is paid for between jobs, and the next job still runs."""

@@ -10,6 +10,7 @@ from harness.provider.serving import Endpoint
     creates=["bucket folder", "GPU resource", "GPU resource that serves"],
     accelerators=1,
     seconds=4,
+    optional_in=["hosted", "acceptance"],
 )
 def test_serve_adapter(gpu_jobs: Jobs) -> None:
     """What one rented machine has learnt, another answers, through an OpenAI-compatible endpoint."""

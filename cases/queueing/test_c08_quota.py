@@ -10,6 +10,7 @@ from harness.kube import Program, Queues, Trainer
              "TrainJob"],
     accelerators=1,
     seconds=10,
+    required_in=["smoke", "cluster", "acceptance"],
 )  # fmt: skip
 def test_quota(queues: Queues, trainer: Trainer) -> None:
     """A TrainJob gets no pod while its queue is full, and runs once the quota is free."""

@@ -10,6 +10,7 @@ from harness.kube import Program, Queues, Trainer
              "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=12,
+    required_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_priority(queues: Queues, trainer: Trainer) -> None:
     """In a full queue, equal priority waits and higher priority takes the quota."""

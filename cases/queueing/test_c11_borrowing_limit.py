@@ -9,6 +9,7 @@ from harness.kube import Queues
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job"],
     accelerators=2,
     seconds=10,
+    required_in=["cluster", "acceptance"],
 )
 def test_borrowing_limit(queues: Queues) -> None:
     """While the cohort still has idle quota, a queue at its borrowingLimit gets no more of it."""

@@ -10,6 +10,7 @@ from harness.kube import Queues, Recipe, SharedVolume, Trainer
              "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=13,
+    required_in=["smoke", "cluster", "acceptance"],
 )  # fmt: skip
 def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """Inference takes back the quota that it lent; training still ends bit-exact."""

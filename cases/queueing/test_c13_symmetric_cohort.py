@@ -9,6 +9,7 @@ from harness.kube import Queues
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job"],
     accelerators=2,
     seconds=16,
+    required_in=["cluster", "acceptance"],
 )
 def test_symmetric_cohort(queues: Queues) -> None:
     """Two equal tenants take turns: one uses both shares, and the other reclaims its own."""

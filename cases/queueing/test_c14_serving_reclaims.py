@@ -11,6 +11,8 @@ from harness.kube import Queues, Recipe, Serving, SharedVolume, Trainer
              "Pod", "ConfigMap", "TrainingRuntime", "TrainJob", "InferenceService", "Job as a timer"],
     accelerators=1,
     seconds=18,
+    required_in=["acceptance"],
+    optional_in=["cluster"],
 )  # fmt: skip
 def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume, serving: Serving) -> None:
     """A predictor takes the accelerator that training borrowed, answers, and gives it back when deleted."""

@@ -12,6 +12,7 @@ from harness.kube.pod import Pod
              "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=28,
+    required_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolume, pods: Pods) -> None:
     """One preemption is plain, one lands in the middle of a save, and one resumes on another node."""

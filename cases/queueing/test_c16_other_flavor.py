@@ -10,6 +10,7 @@ from harness.kube import Program, Queues, Trainer
              "TrainingRuntime", "TrainJob"],
     accelerators=2,
     seconds=10,
+    optional_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_other_flavor(queues: Queues, trainer: Trainer) -> None:
     """Evicted from one pool of nodes and admitted on another, a job's new pod asks only for the new one."""

@@ -8,6 +8,7 @@ from harness.kube import Program, Queues, Trainer
     needs=[Need.PODS, Need.KUEUE, Need.TRAINER],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=12,
+    optional_in=["cluster", "acceptance"],
 )
 def test_zero_values(queues: Queues, trainer: Trainer) -> None:
     """An empty variable and `readOnly: false` are valid, and must survive Kueue's update of the job."""

@@ -10,6 +10,7 @@ from harness.kube import Cluster, Program, Queues, Trainer
              "TrainJob"],
     accelerators=1,
     seconds=55,
+    optional_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_pods_ready_timeout(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""

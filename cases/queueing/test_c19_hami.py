@@ -10,6 +10,7 @@ from harness.kube import Cluster, Program, Queues, Trainer
              "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=10,
+    optional_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""

@@ -11,6 +11,7 @@ from harness.kube import Cluster, Queues, Recipe, SharedVolume, Trainer
              "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=45,
+    optional_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """C12 with the `transformers` Trainer: weights, optimizer and scheduler all come back."""

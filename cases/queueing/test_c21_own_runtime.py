@@ -11,6 +11,7 @@ from harness.kube import Queues, SharedVolume, Trainer
              "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     accelerators=1,
     seconds=14,
+    optional_in=["cluster", "acceptance"],
 )  # fmt: skip
 def test_own_runtime(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """C12 with the user's TrainingRuntime and checkpoint folder: it resumes from its newest checkpoint."""

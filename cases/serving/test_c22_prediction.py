@@ -8,6 +8,8 @@ from harness.kube import Serving, SharedVolume
     needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
     creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "InferenceService", "Job as a timer"],
     seconds=8,
+    required_in=["acceptance"],
+    optional_in=["cluster"],
 )
 def test_prediction(serving: Serving, volume: SharedVolume) -> None:
     """It becomes Ready, and its prediction follows from random weights that were just written."""

@@ -9,6 +9,8 @@ from harness.kube import Queues, Serving, SharedVolume
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "PersistentVolumeClaim", "Pod", "ConfigMap",
              "InferenceService", "Job as a timer"],
     seconds=22,
+    required_in=["acceptance"],
+    optional_in=["cluster"],
 )  # fmt: skip
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:
     """Each rollout is proved by the answers, and no Workload outlives its pod."""

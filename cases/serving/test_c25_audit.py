@@ -8,6 +8,7 @@ from harness.kube import Audit
     needs=[Need.KUEUE, Need.KUEUE_CONFIG],
     creates=[],
     seconds=1,
+    optional_in=["cluster", "acceptance"],
 )
 def test_audit(audit: Audit) -> None:
     """A read-only audit of the queues, InferenceServices and Kueue settings that production uses."""

@@ -23,24 +23,26 @@ def doctor(
 
     Exits 3 if a case could not be judged, and 1 if one would fail on a capability.
     """
-    from harness.core.verdicts import obstacle, verdict_of
-    from harness.drivers import look
+    from harness.core.verdicts import blocker, verdict_of
+    from harness.drivers import open_drivers, probe, sections_of, slots_for
+    from harness.plugin.chosen_target import LAB_NOTICE, choose_target
     from harness.plugin.request import Request, choose
-    from harness.plugin.subject import LAB_NOTICE, find_subject
 
-    subject = find_subject(target, context)
-    cases, _ = choose(Request(ids or (), profile or ()), subject)
+    chosen_target = choose_target(target, context)
+    cases, _ = choose(Request(ids or (), profile or ()), chosen_target)
     if rbac:
         from harness.kube.permissions import role_for
 
-        typer.echo(role_for(cases, subject.target.cluster if subject.target else None), nl=False)
+        typer.echo(role_for(cases, chosen_target.target.cluster if chosen_target.target else None), nl=False)
         return
-    if subject.by_default:
+    if chosen_target.by_default:
         say(LAB_NOTICE)
-    with subject.ready(cases, say, build_images=False) as ready:
-        found, slots = look(ready, cases)
+    with chosen_target.ready(cases, say, build_images=False) as ready:
+        drivers = open_drivers(ready, sections_of(cases))
+        found = probe(cases, drivers)
+        slots = slots_for(cases, drivers, found=found)
     known = {capability.name: capability for capability in found.capabilities}
-    blocked = {slot.id: obstacle(slot, ready, known, found.obstacles) for slot in slots}
+    blocked = {slot.id: blocker(slot, ready, known, found.blockers) for slot in slots}
     outlook = [
         {"id": name, "would": verdict_of(why) if why else "run", "reason": str(why or "")}
         for name, why in blocked.items()

@@ -11,10 +11,10 @@ def list_cases(
     ids: Ids = None, target: TargetFile = None, profile: Profiles = None, as_json: AsJson = False
 ) -> None:
     """Show the catalog: what each case needs and creates."""
+    from harness.plugin.chosen_target import choose_target
     from harness.plugin.request import Request, choose
-    from harness.plugin.subject import find_subject
 
-    cases, _ = choose(Request(ids or (), profile or ()), find_subject(target, None))
+    cases, _ = choose(Request(ids or (), profile or ()), choose_target(target, None))
     if as_json:
         fields = ("id", "title", "area", "summary", "needs", "creates", "accelerators")
         typer.echo(json.dumps([{name: getattr(spec, name) for name in fields} for spec in cases], indent=2))

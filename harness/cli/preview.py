@@ -24,16 +24,16 @@ def preview(
     from harness.core.names import new_run_id
     from harness.core.run import Run
     from harness.drivers import open_drivers, probe, sections_of
+    from harness.plugin.chosen_target import LAB_NOTICE, choose_target
     from harness.plugin.request import Request, choose
-    from harness.plugin.subject import LAB_NOTICE, find_subject
 
     if not ids:
         raise UsageError("Name the cases to preview, such as `mlconform preview C12`.")
-    subject = find_subject(target, context)
-    cases, _ = choose(Request(ids), subject)
-    if subject.by_default:
+    chosen_target = choose_target(target, context)
+    cases, _ = choose(Request(ids), chosen_target)
+    if chosen_target.by_default:
         say(LAB_NOTICE)
-    with subject.ready(cases, say, build_images=False) as ready:
+    with chosen_target.ready(cases, say, build_images=False) as ready:
         drivers = open_drivers(ready, sections_of(cases))
         if missing := [section for section in sections_of(cases) if section not in drivers]:
             raise UsageError(f"The target has no {missing[0]} section, so there is nothing to preview.")

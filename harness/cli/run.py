@@ -30,23 +30,23 @@ def run(
     shard: Annotated[str | None, typer.Option(metavar="K/N", help="Only part K of N of the cases.")] = None,
 ) -> None:
     """Run cases and write a report."""
-    from harness.plugin.conductor import Conductor
     from harness.plugin.console import Console
     from harness.plugin.launch import run_cases
     from harness.plugin.request import Request
+    from harness.plugin.runner import Runner
     from harness.plugin.summary import summary
 
     if workers != "auto" and not workers.isdecimal():
         raise UsageError(f"-n {workers}: give a number of workers, or `auto`.")
     request = Request(ids or (), profile or (), target, context, failed_in, shard, repeat, strict, keep, out)
     console = Console(sys.stdout)
-    conductor = Conductor(request, console)
-    ready = conductor.start()
+    runner = Runner(request, console)
+    ready = runner.start()
     try:
         if ready:
-            run_cases(conductor, conductor.capacity if workers == "auto" else int(workers))
+            run_cases(runner, runner.capacity if workers == "auto" else int(workers))
     finally:
-        report = conductor.finish()
-    for line in summary(report, conductor.out):
+        report = runner.finish()
+    for line in summary(report, runner.out):
         console.say(line)
     raise typer.Exit(report.exit_code)

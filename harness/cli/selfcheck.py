@@ -18,21 +18,24 @@ def selfcheck(
 ) -> None:
     """On the lab: show that each case passes, and fails when the platform is broken.
 
+    It also lists the steps that no fault breaks.
     Exits 1 if a fault went uncaught, and 3 if a clean run failed or could not be judged.
     """
     from harness.lab import Lab
     from harness.lab.selfcheck import Trial, check
+    from harness.plugin.chosen_target import ChosenTarget
     from harness.plugin.request import Request, choose
-    from harness.plugin.subject import Subject
 
     def show(trial: Trial) -> None:
-        line = f"{trial.outcome:<9}{trial.case:<5}{trial.fault or '(clean)':<28}{trial.seconds:5.1f} s  {trial.detail}"
-        typer.echo(line, err=as_json)
+        ran = (
+            f"{trial.fault or '(clean)':<28}{trial.seconds:5.1f} s  " if trial.fault or trial.seconds else ""
+        )
+        typer.echo(f"{trial.outcome:<10}{trial.case:<5}{ran}{trial.detail}", err=as_json)
 
-    subject = Subject(None)
-    cases, _ = choose(Request(ids or ()), subject)
+    chosen_target = ChosenTarget(None)
+    cases, _ = choose(Request(ids or ()), chosen_target)
     trials = []
-    with subject.ready(cases, say):
+    with chosen_target.ready(cases, say):
         for trial in check(Lab(), cases, fault or (), out):
             show(trial)
             trials.append(trial)

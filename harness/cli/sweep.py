@@ -55,13 +55,13 @@ def _targets(named: str | None, context: str | None) -> list[Target]:
     from harness.core.sweep import dead_with_things
     from harness.core.target import load_target
     from harness.lab import PARTS, Lab
-    from harness.plugin.subject import find_subject
+    from harness.plugin.chosen_target import choose_target
 
-    subject, lab = find_subject(named, context), Lab()
-    if subject.target:
-        return [subject.target]
+    chosen_target, lab = choose_target(named, context), Lab()
+    if chosen_target.target:
+        return [chosen_target.target]
     files = [lab.target_file] if any(lab.started(part) for part in PARTS) else []
-    for ledger in dead_with_things(all_ledgers()) if subject.by_default else []:
+    for ledger in dead_with_things(all_ledgers()) if chosen_target.by_default else []:
         if (file := ledger.target_file) and file != lab.target_file and file.exists():
             files.append(file)
     if not files:
@@ -71,11 +71,11 @@ def _targets(named: str | None, context: str | None) -> list[Target]:
 
 def _sweep(target: Target, only: str | None, remove: bool) -> bool:
     from harness.core.ledger import all_ledgers
-    from harness.core.sweep import Standing, remove_strays, survey
+    from harness.core.sweep import Standing, find_strays, remove_strays
     from harness.drivers import open_drivers
 
     drivers, ledgers = open_drivers(target, target.sections), all_ledgers()
-    found = survey(drivers, ledgers)
+    found = find_strays(drivers, ledgers)
     strays = [stray for stray in found.strays if only in (None, stray.run_id)]
     removable = {Standing.DEAD, Standing.EXPIRED, *([Standing.UNSURE] if only else [])}
     doomed = [stray for stray in strays if stray.standing in removable]

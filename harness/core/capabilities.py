@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from harness.core import registry
+from harness.core.documents import nearest
 from harness.core.errors import Missing
 
 
 class Need(StrEnum):
+    """The built-in capabilities. Any other is a plain string that an operator registers with its probe."""
+
+    CLUSTER = "cluster"  # implied by any of the cluster's fixtures
     PODS = "pods"
     KUEUE = "kueue"
     TRAINER = "trainer"
@@ -42,12 +47,31 @@ class Need(StrEnum):
 
     @property
     def section(self) -> str:
-        """The section of the target, and so the driver, that answers for this need."""
-        prefix = self.partition("_")[0]
-        return prefix if prefix in SECTIONS else "cluster"
+        return section_of(self)
 
 
 SECTIONS = ("cluster", "hotload", "finetune", "provider")
+
+
+def section_of(need: str) -> str:
+    """The section of the target, and so the driver, that answers for a need."""
+    prefix = need.partition("_")[0]
+    return prefix if prefix in SECTIONS else "cluster"
+
+
+def registered_needs() -> list[str]:
+    """Ours, and those that any installed operator probes for. This imports the operators."""
+    operators = registry.load_all(registry.OPERATORS).values()
+    return list(dict.fromkeys([*Need, *(name for operator in operators for name in operator.probes)]))
+
+
+def as_need(name: str) -> str:
+    """A `Need` if it is one, and else the name, which an operator must have registered."""
+    if name in set(Need):
+        return Need(name)
+    if name not in registered_needs():
+        raise ValueError(f"is not a capability. {nearest(name, registered_needs())}")
+    return name
 
 
 class State(StrEnum):

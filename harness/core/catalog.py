@@ -2,15 +2,17 @@
 
 import ast
 import importlib.util
+import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.core.capabilities import Need
+from harness.core.capabilities import Need, as_need, section_of
 from harness.core.errors import UsageError
 from harness.core.files import read_text
+from harness.core.registry import CLUSTER_FIXTURES, names
 
 F = TypeVar("F", bound=Callable[..., Any])
 CASE_FILES = "test_*.py"
@@ -21,15 +23,21 @@ _ID = re.compile(r"([A-Z]+)([0-9]+)")
 class CaseSpec:
     id: str
     title: str
-    needs: tuple[Need, ...]
+    needs: tuple[str, ...]
     creates: tuple[str, ...]
     accelerators: int
     seconds: float
     summary: str = ""
     file: Path = Path()
     function: str = ""
-    prefers: tuple[Need, ...] = ()
+    prefers: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+    required_in: tuple[str, ...] = ()
+    optional_in: tuple[str, ...] = ()
+    opt_in: str | None = None
+    alone: bool = False
+    for_each: str | None = None
+    fixtures: tuple[str, ...] = ()
 
     @property
     def area(self) -> str:
@@ -37,47 +45,87 @@ class CaseSpec:
 
     @property
     def sections(self) -> set[str]:
-        return {need.section for need in self.needs}
+        return {section_of(need) for need in self.needs}
 
     def __call__(self, function: F) -> F:
-        found = self.at(Path(function.__code__.co_filename), function.__name__, function.__doc__)
+        fixtures = list(inspect.signature(function).parameters)
+        found = self.at(Path(function.__code__.co_filename), function.__name__, function.__doc__, fixtures)
         setattr(function, "mlconform_case", found)  # noqa: B010 - functions declare no such attribute
         return function
 
-    def at(self, file: Path, function: str, docstring: str | None) -> "CaseSpec":
-        return replace(self, file=file, function=function, summary=" ".join((docstring or "").split()))
+    def at(
+        self, file: Path, function: str, docstring: str | None, fixtures: Sequence[str] = ()
+    ) -> "CaseSpec":
+        summary = " ".join((docstring or "").split())
+        spec = replace(self, file=file, function=function, summary=summary, fixtures=tuple(fixtures))
+        on_cluster = self.for_each or not {"cluster", *names(CLUSTER_FIXTURES)}.isdisjoint(fixtures)
+        if on_cluster and "cluster" not in self.sections:
+            return replace(spec, needs=(Need.CLUSTER, *self.needs))
+        return spec
 
 
 def case(
     id: str,
     *,
     title: str,
-    needs: Sequence[Need] = (),
-    prefers: Sequence[Need] = (),
+    needs: Sequence[str] = (),
+    prefers: Sequence[str] = (),
     creates: Sequence[str] = (),
     changes: Sequence[str] = (),
     accelerators: int = 0,
     seconds: float = 5,
+    required_in: Sequence[str] = (),
+    optional_in: Sequence[str] = (),
+    opt_in: str | None = None,
+    alone: bool = False,
+    for_each: str | None = None,
 ) -> CaseSpec:
     """Declare a test function as a case.
 
     `prefers` names what it uses where there is any, `creates` the kinds of thing that it makes, and
     `changes` those of them that it patches. `accelerators` is the most that it holds at once, and
     `seconds` its usual length, by which parallel runs start the longest first.
+
+    `required_in` and `optional_in` name built-in profiles. `opt_in` is the target key without which the
+    case joins no run of older cases, and `alone` lets it run only when it is the one case named.
+    `for_each` names a list that probing finds, such as `nodes`: the case gives one result for each item.
     """
     if not _ID.fullmatch(id):
         raise UsageError(f"{id!r} cannot be a case id. Use capital letters and a number, such as ACME1.")
-    spec = CaseSpec(id, title, tuple(map(Need, needs)), tuple(creates), accelerators, seconds)
-    return replace(spec, prefers=tuple(map(Need, prefers)), changes=tuple(changes))
+    return CaseSpec(
+        id,
+        title,
+        _capabilities(needs),
+        tuple(creates),
+        accelerators,
+        seconds,
+        prefers=_capabilities(prefers),
+        changes=tuple(changes),
+        required_in=tuple(required_in),
+        optional_in=tuple(optional_in),
+        opt_in=opt_in,
+        alone=alone,
+        for_each=for_each,
+    )
+
+
+def _capabilities(given: Sequence[str]) -> tuple[str, ...]:
+    needs = []
+    for name in given:
+        try:
+            needs.append(as_need(name))
+        except ValueError as error:
+            raise UsageError(f"{name!r} {error}") from None
+    return tuple(needs)
 
 
 def spec_of(function: object) -> CaseSpec | None:
     return getattr(function, "mlconform_case", None)
 
 
-def needs_of(cases: Iterable[CaseSpec], section: str) -> list[Need]:
+def needs_of(cases: Iterable[CaseSpec], section: str) -> list[str]:
     """What these cases ask of one section of the target, once each."""
-    return list(dict.fromkeys(need for spec in cases for need in spec.needs if need.section == section))
+    return list(dict.fromkeys(need for spec in cases for need in spec.needs if section_of(need) == section))
 
 
 def id_order(case_id: str) -> tuple[str, int, str]:
@@ -85,16 +133,32 @@ def id_order(case_id: str) -> tuple[str, int, str]:
     return (match[1], int(match[2]), case_id) if match else (case_id, 0, case_id)
 
 
+class _NotLiteral(Exception):
+    pass
+
+
+def _literal(node: ast.expr) -> Any:
+    match node:
+        case ast.Attribute(value=ast.Name(id="Need"), attr=name):
+            return getattr(Need, name)
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_literal(item) for item in items]
+        case ast.Constant(value=value):
+            return value
+    raise _NotLiteral
+
+
 def _read_without_importing(file: Path) -> Iterator[CaseSpec]:
     """Importing a case loads its driver, which `list` and `doctor` cannot afford."""
     for node in ast.parse(read_text(file), str(file)).body:
         if not isinstance(node, ast.FunctionDef):
             continue
-        for decorator in node.decorator_list:
-            if isinstance(decorator, ast.Call) and ast.unparse(decorator.func).rpartition(".")[2] == "case":
-                code = compile(ast.Expression(decorator), str(file), "eval")
-                spec: CaseSpec = eval(code, {"case": case, "Need": Need})
-                yield spec.at(file, node.name, ast.get_docstring(node))
+        for call in node.decorator_list:
+            if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "case":
+                options = {str(word.arg): _literal(word.value) for word in call.keywords}
+                fixtures = [parameter.arg for parameter in (*node.args.args, *node.args.kwonlyargs)]
+                spec = case(*map(_literal, call.args), **options)
+                yield spec.at(file, node.name, ast.get_docstring(node), fixtures)
 
 
 def _read_by_importing(file: Path) -> list[CaseSpec]:
@@ -109,7 +173,7 @@ def _declared_in(file: Path) -> list[CaseSpec]:
     try:
         try:
             return list(_read_without_importing(file))
-        except NameError:  # the declaration uses the module's own names
+        except _NotLiteral:  # the declaration uses the module's own names
             return _read_by_importing(file)
     except Exception as error:
         raise UsageError(f"{file}: its case cannot be read: {error}") from None

@@ -24,10 +24,11 @@ class Findings:
     identity: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     # What stops one case alone, such as a permission, by case id.
-    obstacles: dict[str, Capability] = field(default_factory=dict)
+    blockers: dict[str, Capability] = field(default_factory=dict)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     capacity: int | None = None  # how many cases the target can take at once
+    lists: dict[str, list[str]] = field(default_factory=dict)  # what `for_each` names, such as the nodes
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,20 @@
 import os
 from pathlib import Path
 
+from harness.core import registry
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the data folders inside the package; a checkout has them beside it.
-_DATA = _PACKAGE if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parent
+DATA = _PACKAGE if (_PACKAGE / "manifests").is_dir() else _PACKAGE.parent
 
-CASES = _DATA / "cases"
-MANIFESTS = _DATA / "manifests"
-FIXTURES = _DATA / "fixtures"
+CASES = DATA / "cases"
+MANIFESTS = DATA / "manifests"
+FIXTURES = DATA / "fixtures"
+
+
+def data_folders(extensions: Path | None = None) -> list[Path]:
+    """Those that hold `cases/` and `manifests/`: ours, each installed package's, then the target's own."""
+    return [*registry.load_all(registry.CASES).values(), *filter(None, [extensions])]
 
 
 def _user_folder(own_variable: str, xdg_variable: str, default: str) -> Path:

@@ -5,33 +5,39 @@ from collections.abc import Collection, Mapping, Sequence
 from harness.core.catalog import CaseSpec
 from harness.core.documents import nearest
 from harness.core.errors import UsageError
-from harness.core.selection import select
+from harness.core.selection import OptedIn, select
 from harness.core.target.policy import Profile
 
-_HOSTED_CORE = {"hotload": ["C30-C37", "C39"], "finetune": ["C40-C44"], "provider": ["C50-C57"]}
+
+def built_in_profiles(catalog: Sequence[CaseSpec]) -> list[str]:
+    return sorted({name for spec in catalog for name in (*spec.required_in, *spec.optional_in)})
 
 
-def _built_in(sections: Collection[str]) -> dict[str, Profile]:
+def _members(
+    name: str, sections: Collection[str], catalog: Sequence[CaseSpec]
+) -> tuple[list[CaseSpec], list[CaseSpec]]:
     """Few users have every hosted service, so a profile asks only for those that the target names."""
-    named = [area for area in _HOSTED_CORE if area in sections]
-
-    def core(areas: Sequence[str]) -> list[str]:
-        return [word for area in areas for word in _HOSTED_CORE[area]]
-
-    return {
-        "smoke": Profile(required=["C2", "C7", "C8", "C12"]),
-        "cluster": Profile(required=["C2-C13", "C15"], optional=["C1-C25"]),
-        "hosted": Profile(required=core(named or list(_HOSTED_CORE)), optional=named),
-        "acceptance": Profile(required=["C1-C15", "C22", "C23", *core(named)], optional=["C1-C25", *named]),
-    }
+    named = [spec for spec in catalog if spec.sections <= {"cluster", *sections}]
+    required = [spec for spec in named if name in spec.required_in]
+    optional = [spec for spec in named if name in spec.optional_in]
+    return required or [spec for spec in catalog if name in spec.required_in], optional
 
 
 def resolve_profile(
-    name: str, own: Mapping[str, Profile], sections: Collection[str], catalog: Sequence[CaseSpec]
+    name: str,
+    own: Mapping[str, Profile],
+    sections: Collection[str],
+    catalog: Sequence[CaseSpec],
+    opted_in: OptedIn = lambda spec: False,
 ) -> tuple[list[CaseSpec], list[CaseSpec]]:
     """A profile's required cases and its optional ones. The target's own profiles win a clash."""
-    profiles = _built_in(sections) | dict(own)
-    if name not in profiles:
-        raise UsageError(f"There is no profile {name!r}. {nearest(name, profiles)}")
-    required = select(profiles[name].required, catalog)
-    return required, [spec for spec in select(profiles[name].optional, catalog) if spec not in required]
+    if name in own:
+        joinable = [spec for spec in catalog if not spec.alone]
+        required = select(own[name].required, joinable, opted_in)
+        optional = select(own[name].optional, joinable, opted_in)
+        return required, [spec for spec in optional if spec not in required]
+    if name not in built_in_profiles(catalog):
+        raise UsageError(
+            f"There is no profile {name!r}. {nearest(name, [*built_in_profiles(catalog), *own])}"
+        )
+    return _members(name, sections, catalog)

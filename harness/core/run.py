@@ -15,6 +15,7 @@ from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, owned_name, random_tag
 from harness.core.secrets import redact
 from harness.core.spending import enforce_cap, require_cap
+from harness.core.stalls import StallMeter
 from harness.core.target import Target
 from harness.core.timeline import Timeline
 
@@ -49,6 +50,8 @@ class CaseRun:
         self.evidence: list[str] = []
         # Local clean-up (threads, subprocesses, locks), run after the case's things are removed.
         self.stack = ExitStack()
+        self.stalls = StallMeter()
+        self.stack.callback(self.stalls.stop)
         # Called before teardown when the case did not pass, to attach what explains it.
         self.on_failure: list[Callable[[], None]] = []
         # Asked about a failure. One that answers has a cause that is not the platform's fault.

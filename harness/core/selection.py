@@ -1,7 +1,7 @@
 """Turns ids, ranges, areas and profiles into the cases to run."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.core.catalog import CaseSpec, id_order
@@ -9,6 +9,9 @@ from harness.core.documents import nearest
 from harness.core.errors import UsageError
 
 _RANGE = re.compile(r"([A-Z]+)([0-9]{1,6})(?:[-\u2013]|\.\.)(?:\1)?([0-9]{1,6})")
+
+
+OptedIn = Callable[[CaseSpec], bool]
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,23 @@ def _matching(word: str, catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
     return found
 
 
-def select(words: Iterable[str], catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
+def unnamed(cases: Sequence[CaseSpec], opted_in: OptedIn) -> list[CaseSpec]:
+    """What a range, an area or a bare `run` takes of these. A newer case must not turn an older gate red."""
+    joinable = [spec for spec in cases if not spec.alone]
+    if all(spec.opt_in for spec in joinable):
+        return joinable
+    return [spec for spec in joinable if not spec.opt_in or opted_in(spec)]
+
+
+def select(
+    words: Iterable[str], catalog: Sequence[CaseSpec], opted_in: OptedIn = lambda spec: False
+) -> list[CaseSpec]:
     """The cases that the words name, once each, in the catalog's order."""
-    parts = (part for word in words for part in re.split(r"[,\s]+", word) if part)
-    chosen = {spec.id for part in parts for spec in _matching(part, catalog)}
+    chosen: set[str] = set()
+    for part in (part for word in words for part in re.split(r"[,\s]+", word) if part):
+        found = _matching(part, catalog)
+        by_id = [spec for spec in found if spec.id.casefold() == part.casefold()]
+        chosen.update(spec.id for spec in by_id or unnamed(found, opted_in))
     return [spec for spec in catalog if spec.id in chosen]
 
 

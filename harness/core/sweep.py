@@ -28,7 +28,7 @@ class Stray:
 
 
 @dataclass
-class Survey:
+class StrayList:
     strays: list[Stray] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # listings that failed, so more may exist
 
@@ -37,9 +37,9 @@ def dead_with_things(ledgers: Sequence[Ledger]) -> list[Ledger]:
     return [ledger for ledger in ledgers if not ledger.is_live() and ledger.outstanding()]
 
 
-def survey(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Survey:
+def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> StrayList:
     """Everything of any run that these drivers reach, in the order in which to remove it."""
-    result = Survey()
+    result = StrayList()
     found: list[Found] = []
     expired: set[str] = set()
     for name, driver in drivers.items():

@@ -30,6 +30,7 @@ class Timeline:
         self.steps: list[Step] = []
         self.events: list[Event] = []
         self.metrics: dict[str, Metric] = {}
+        self.timed_by_runner: set[str] = set()
         self.not_checked: list[NotChecked] = []
         self.transcript: list[str] = []
         self.failed_step: str | None = None
@@ -37,6 +38,7 @@ class Timeline:
         # Views follow along through these: one is entered around each step, one told of each wait.
         self.step_watchers: list[Callable[[str], AbstractContextManager[object]]] = []
         self.on_wait: Callable[[str | None], None] = lambda what: None
+        self.on_notice: Callable[[str], None] = lambda text: None
         self._start = time.monotonic()
 
     def now(self) -> float:
@@ -44,6 +46,11 @@ class Timeline:
 
     def note(self, text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
         self.events.append(Event(at=self.now(), lane=lane, text=redact(text), kind=kind))
+
+    def notice(self, text: str, lane: str = "harness") -> None:
+        """A note that the user sees at once: trouble that may yet pass."""
+        self.note(text, lane)
+        self.on_notice(text)
 
 
 _active: Timeline | None = None
@@ -82,6 +89,7 @@ def step(name: str, metric: str | None = None) -> Iterator[None]:
             timeline.step_name = outer
     if metric:
         timeline.metrics[metric] = entry.seconds
+        timeline.timed_by_runner.add(metric)
 
 
 def record(name: str, value: M) -> M:

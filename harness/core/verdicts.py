@@ -18,8 +18,8 @@ from harness.core.timeline import step
 LIMITS_STEP = "Metrics are within the target's limits"
 
 
-def obstacle(
-    slot: Slot, target: Target, capabilities: Mapping[str, Capability], obstacles: Mapping[str, Capability]
+def blocker(
+    slot: Slot, target: Target, capabilities: Mapping[str, Capability], blockers: Mapping[str, Capability]
 ) -> Failure | Inconclusive | Skip | None:
     """What keeps a case from running. A known absence outranks an unknown: it settles the matter."""
     needs = {
@@ -28,7 +28,7 @@ def obstacle(
         or unknown(need, "no probe reported on it")
         for need in slot.spec.needs
     }
-    if own := obstacles.get(slot.spec.id):
+    if own := blockers.get(slot.spec.id):
         needs[own.name] = own
     for name, found in needs.items():
         if found.state is State.DEAD:
@@ -47,6 +47,8 @@ def obstacle(
         names = ", ".join(found.name for found in unsure)
         causes = "; ".join(dict.fromkeys(found.evidence for found in unsure))
         return Inconclusive(f"Could not establish {names}: {causes}", code="unknown_capability")
+    if slot.spec.for_each and slot.variant is None:
+        return Skip(Missing.ABSENT, f"No {slot.spec.for_each} were found", "The case runs once for each.")
     return None
 
 
@@ -62,6 +64,7 @@ def check_limits(case: CaseRun) -> None:
                 raise Inconclusive(f"{key}: the case records no such figure. {nearest(name, numbers)}")
             value = numbers[name]
             if limit.max is not None and value > limit.max:
+                _doubt_the_runner(case, name, value - limit.max)
                 raise Failure(
                     f"{name} is {value:g}, above {key}.max", expected=f"<= {limit.max:g}", observed=value
                 )
@@ -69,6 +72,17 @@ def check_limits(case: CaseRun) -> None:
                 raise Failure(
                     f"{name} is {value:g}, below {key}.min", expected=f">= {limit.min:g}", observed=value
                 )
+
+
+def _doubt_the_runner(case: CaseRun, metric: str, excess: float) -> None:
+    """A time that the runner took includes any time for which the runner itself stood still."""
+    stalled = case.stalls.seconds()
+    if metric in case.timeline.timed_by_runner and stalled >= excess:
+        raise Inconclusive(
+            f"The runner stood still for {stalled:.1f} s, which may be why {metric} is {excess:.1f} s over its "
+            "limit. Run it again on a runner that is less busy.",
+            code="runner_stalled",
+        )
 
 
 def without_result(slot: Slot, reason: str, code: str = "no_result") -> CaseResult:

@@ -10,7 +10,7 @@ from harness.core.files import read_text
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import MASK
 from harness.core.selection import Slot
-from harness.core.verdicts import obstacle
+from harness.core.verdicts import blocker
 from harness.kube.client import KubeClient
 from harness.kube.cluster import Cluster
 from harness.kube.objects import Object, name_of
@@ -44,7 +44,7 @@ def rehearse(client: KubeClient, spec: CaseSpec, run: Run) -> list[Object]:
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
-    blocked = obstacle(Slot(spec), run.target, run.capabilities, {})
+    blocked = blocker(Slot(spec), run.target, run.capabilities, {})
     if isinstance(blocked, Inconclusive):
         raise blocked
     try:

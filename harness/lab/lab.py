@@ -11,10 +11,10 @@ from typing import Any
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.files import write_privately
 from harness.core.paths import state_dir
-from harness.lab import control, lifecycle
-from harness.lab.layout import PartFiles, locked, tail
-from harness.lab.part import PARTS, STACKS, Say, Started, load, read_started
-from harness.lab.target import KUBECONFIG, TARGET
+from harness.lab.supervisor import control, lifecycle
+from harness.lab.supervisor.layout import PartFiles, locked, tail
+from harness.lab.supervisor.part import PARTS, STACKS, Say, Started, load, read_started
+from harness.lab.supervisor.target import KUBECONFIG, TARGET
 
 
 @dataclass(frozen=True)

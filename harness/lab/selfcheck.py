@@ -1,4 +1,4 @@
-"""Shows that cases can fail: a clean run of each, then one run under each of its faults."""
+"""Shows that cases can fail: a clean run of each, one under each of its faults, and one under their deadlines."""
 
 import json
 import subprocess
@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,10 +16,13 @@ from harness.core.catalog import CaseSpec
 from harness.core.documents import nearest
 from harness.core.errors import UsageError
 from harness.core.nested import merged
+from harness.core.target.fields import parse_duration
+from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_faults
 from harness.lab.lab import Lab
 
-Outcome = Literal["passed", "caught", "missed", "unproven", "broken"]
+Outcome = Literal["passed", "caught", "missed", "unproven", "broken", "exempt", "uncovered"]
+SHORT_DEADLINES = "(short deadlines, no fault)"
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,49 @@ def check(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str], out: Path 
     for name in set(only) - {fault.name for fault in faults}:
         raise UsageError(f"These cases have no fault {name!r}. {nearest(name, (f.name for f in faults))}")
     with tempfile.TemporaryDirectory(prefix="mlconform-selfcheck-") as scratch:
-        folder = out or Path(scratch)
         for spec in cases:
             mine = [fault for fault in faults if fault.case == spec.id and (not only or fault.name in only)]
-            if only and not mine:
-                continue
-            clean = _clean(lab, spec.id, folder / spec.id / "clean")
-            yield clean
-            for fault in mine:
-                if clean.outcome == "passed":
-                    yield try_fault(lab, fault, folder / spec.id / fault.name)
-                else:
-                    yield Trial(spec.id, fault.name, "unproven", 0, "The case does not pass here without it.")
+            if mine or not only:
+                yield from _trials(lab, spec, mine, (out or Path(scratch)) / spec.id)
+            if not only:
+                yield from _steps_without_a_fault(spec)
+
+
+def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> Iterator[Trial]:
+    clean, sound_steps = _clean(lab, spec.id, {}, folder / "clean")
+    yield clean
+    shortened: dict[str, Any] = {}
+    for fault in faults:
+        # A case that fails upstream can still prove the steps that come before that failure.
+        if clean.outcome == "broken" or (clean.outcome != "passed" and fault.step not in sound_steps):
+            yield Trial(spec.id, fault.name, "unproven", 0, "The step does not pass here without it.")
+            continue
+        trial, timeouts = _under(lab, fault, folder / fault.name)
+        shortened = _shortest(shortened, timeouts)
+        yield trial
+    if shortened:
+        # A deadline that is too short for a sound platform would "catch" any fault.
+        control, still_sound = _clean(lab, spec.id, {"timeouts": shortened}, folder / "short-deadlines")
+        outcome = control.outcome if still_sound >= sound_steps else "broken"
+        yield replace(control, fault=SHORT_DEADLINES, outcome=outcome)
+
+
+def _shortest(one: Any, other: Any) -> Any:
+    if isinstance(one, dict):
+        return one | {
+            key: _shortest(one[key], value) if key in one else value for key, value in other.items()
+        }
+    return min(one, other, key=parse_duration)
+
+
+def _steps_without_a_fault(spec: CaseSpec) -> Iterator[Trial]:
+    for step in coverage_of(spec):
+        if step.is_gap:
+            yield Trial(spec.id, None, "uncovered", 0, f"No fault breaks '{step.step}'.")
+        elif step.exemption and not step.faults:
+            yield Trial(
+                spec.id, None, "exempt", 0, f"'{step.step}' ({step.exemption.why}): {step.exemption.reason}"
+            )
 
 
 def _run(lab: Lab, case: str, changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -83,25 +117,32 @@ def _leftover(report: Mapping[str, Any]) -> str | None:
     )
 
 
-def _clean(lab: Lab, case: str, folder: Path) -> Trial:
+def _clean(lab: Lab, case: str, changes: Mapping[str, Any], folder: Path) -> tuple[Trial, set[str]]:
+    """A run with no fault, and the steps that held in it."""
     began = time.monotonic()
-    report = _run(lab, case, {}, folder)
+    report = _run(lab, case, changes, folder)
     verdicts = {result["verdict"] for result in report["cases"]}
     outcome: Outcome = "passed" if "pass" in verdicts else "unproven"
     if verdicts & {"fail", "error"} or report["leftovers"]:
         outcome = "broken"
     detail = _leftover(report) or "; ".join(_told(r) for r in report["cases"] if r["verdict"] != "pass")
-    return Trial(case, None, outcome, round(time.monotonic() - began, 1), detail)
+    held = {step["name"] for result in report["cases"] for step in result["steps"] if step["ok"]}
+    return Trial(case, None, outcome, round(time.monotonic() - began, 1), detail), held
 
 
 def try_fault(lab: Lab, fault: Fault, folder: Path) -> Trial:
     """Inject, run, require a failure at the expected step, undo."""
+    return _under(lab, fault, folder)[0]
+
+
+def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]:
+    """The trial, and the deadlines that the fault shortened."""
     began = time.monotonic()
     with fault.inject(lab) as changes:
         report = _run(lab, fault.case, changes or {}, folder)
     wanted = {f"{fault.case}[{variant}]" for variant in fault.variants}
     judged = [r for r in report["cases"] if (r["id"] in wanted if wanted else r["verdict"] != "skip")]
-    wrong = [r for r in judged if (r["verdict"], r["failed_step"]) != ("fail", fault.step)]
+    wrong = [r for r in judged if (r["verdict"], r["failed_step"]) != (fault.verdict, fault.step)]
     outcome: Outcome = "missed" if wrong or not judged else "caught"
     detail = _told((wrong or judged or report["cases"])[0])
     if wrong and all(r["not_checked"] and fault.step not in [s["name"] for s in r["steps"]] for r in wrong):
@@ -110,4 +151,5 @@ def try_fault(lab: Lab, fault: Fault, folder: Path) -> Trial:
         detail += f" (expected a failure at '{fault.step}')"
     elif report["leftovers"] and not fault.leaves_things:
         outcome, detail = "broken", _leftover(report) or ""
-    return Trial(fault.case, fault.name, outcome, round(time.monotonic() - began, 1), detail)
+    trial = Trial(fault.case, fault.name, outcome, round(time.monotonic() - began, 1), detail)
+    return trial, (changes or {}).get("timeouts", {})

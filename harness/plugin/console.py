@@ -86,6 +86,8 @@ class Console:
                 case = self.running.setdefault(entry["key"], _Running(entry["id"], entry["pid"]))
                 if entry["kind"] == "wait":
                     case.wait = entry["text"]
+                elif entry["kind"] == "notice":
+                    self.say(f"      {case.id}: still waiting: {entry['text']}", "yellow")
                 elif entry["kind"] == "step":
                     case.step, case.wait = entry["text"], ""
                     if not self._live:

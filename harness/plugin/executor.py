@@ -18,7 +18,7 @@ from harness.core.selection import Slot
 from harness.core.spending import spent
 from harness.core.target import Target
 from harness.core.teardown import spare, tear_down
-from harness.core.verdicts import check_limits, judge, obstacle
+from harness.core.verdicts import blocker, check_limits, judge
 from harness.plugin import allure
 from harness.plugin.progress import broadcast
 
@@ -47,7 +47,7 @@ class Executor:
         run: Run,
         drivers: Mapping[str, Driver],
         slots: Sequence[Slot],
-        obstacles: Mapping[str, Capability],
+        blockers: Mapping[str, Capability],
         *,
         keep: bool,
         strict: bool,
@@ -56,7 +56,7 @@ class Executor:
         self.run = run
         self.drivers = drivers
         self._slots = slots
-        self._obstacles = obstacles
+        self._blockers = blockers
         self._keep = keep
         self._strict = strict
         self._workers = workers
@@ -70,7 +70,7 @@ class Executor:
         It comes before every other fixture, so that none runs for a case that lacks what it needs.
         """
         assert self._case
-        if blocked := obstacle(request.param, self.run.target, self.run.capabilities, self._obstacles):
+        if blocked := blocker(request.param, self.run.target, self.run.capabilities, self._blockers):
             raise blocked
         return self._case
 

@@ -7,10 +7,10 @@ import pytest
 from harness.core import paths
 from harness.core.errors import UsageError
 from harness.plugin import allure
-from harness.plugin.conductor import DEFAULT_CAPACITY, Conductor
 from harness.plugin.console import Console
 from harness.plugin.parent import Parent
 from harness.plugin.request import Request
+from harness.plugin.runner import DEFAULT_CAPACITY, Runner
 from harness.plugin.worker import BRIEF_KEY, Worker
 
 pytest_plugins = [
@@ -74,12 +74,12 @@ def _parent(config: pytest.Config) -> Parent | None:
         within=_named_paths(config),
     )
     try:
-        conductor = Conductor(request, Console(None))
-        if not conductor.start():
-            pytest.exit(conductor.finish().cases[0].reason, pytest.ExitCode.TESTS_FAILED)
+        runner = Runner(request, Console(None))
+        if not runner.start():
+            pytest.exit(runner.finish().cases[0].reason, pytest.ExitCode.TESTS_FAILED)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
-    parent = Parent(conductor, standalone=True)
+    parent = Parent(runner, standalone=True)
     config.pluginmanager.register(parent)
     return parent
 

@@ -1,4 +1,4 @@
-"""Runs a started conductor's cases through pytest, whose own output is not shown."""
+"""Runs a started runner's cases through pytest, whose own output is not shown."""
 
 import io
 import os
@@ -8,22 +8,22 @@ from pathlib import Path
 import pytest
 
 from harness.core import paths
-from harness.plugin.conductor import Conductor
 from harness.plugin.parent import Parent
+from harness.plugin.runner import Runner
 
 
-def run_cases(conductor: Conductor, workers: int) -> None:
+def run_cases(runner: Runner, workers: int) -> None:
     arguments = [
         *("-c", str(Path(__file__).with_name("pytest.ini"))),
         *(f"--{option}={paths.CASES}" for option in ("rootdir", "confcutdir")),
         *("-p", "harness.plugin.hooks", "-p", "allure_pytest.plugin"),
-        f"--alluredir={conductor.out / 'allure-results'}",
+        f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),
-        *dict.fromkeys(str(spec.file) for spec in conductor.cases),
+        *dict.fromkeys(str(spec.file) for spec in runner.cases),
     ]
     # Whatever else is installed or exported for the user's own tests has no say in a verdict.
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
     with redirect_stdout(io.StringIO()) as output, suppress(KeyboardInterrupt):
-        code = pytest.main(arguments, plugins=[Parent(conductor, standalone=False)])
+        code = pytest.main(arguments, plugins=[Parent(runner, standalone=False)])
         if code == pytest.ExitCode.USAGE_ERROR:
-            conductor.explain_missing(f"pytest could not start the cases. {output.getvalue()[-1000:]}")
+            runner.explain_missing(f"pytest could not start the cases. {output.getvalue()[-1000:]}")

@@ -1,4 +1,4 @@
-"""Feeds pytest's events to the conductor, in the process that the user started."""
+"""Feeds pytest's events to the runner, in the process that the user started."""
 
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -9,8 +9,8 @@ import pytest
 from harness.core.results import CaseResult
 from harness.core.secrets import redact
 from harness.core.verdicts import without_result
-from harness.plugin.conductor import Conductor
 from harness.plugin.executor import FILE_ATTRIBUTE, RESULT_ATTRIBUTE, Executor
+from harness.plugin.runner import Runner
 from harness.plugin.summary import summary
 from harness.plugin.worker import BRIEF_KEY, brief_of
 
@@ -22,23 +22,23 @@ def _key_of(node_id: str) -> str:
 class Parent:
     """`standalone` is plain pytest, whose own options select cases and whose exit codes apply."""
 
-    def __init__(self, conductor: Conductor, *, standalone: bool) -> None:
-        assert conductor.run
-        self.conductor = conductor
+    def __init__(self, runner: Runner, *, standalone: bool) -> None:
+        assert runner.run
+        self.runner = runner
         self._standalone = standalone
-        self._strict = standalone and conductor.request.strict
+        self._strict = standalone and runner.request.strict
         self.executor = Executor(
-            conductor.run,
-            conductor.drivers,
-            conductor.slots,
-            conductor.findings.obstacles,
-            keep=conductor.request.keep,
+            runner.run,
+            runner.drivers,
+            runner.slots,
+            runner.findings.blockers,
+            keep=runner.request.keep,
             strict=self._strict,
         )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[BRIEF_KEY] = brief_of(self.conductor, strict=self._strict)
+        node.workerinput[BRIEF_KEY] = brief_of(self.runner, strict=self._strict)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected([item.nodeid for item in session.items])
@@ -48,40 +48,40 @@ class Parent:
         self._collected(ids)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        for slot in self.conductor.slots if report.failed else []:
+        for slot in self.runner.slots if report.failed else []:
             if slot.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
                 cause = redact(report.longreprtext).strip().splitlines()[-1].removeprefix("E").strip()
                 reason = f"{slot.spec.file} could not be loaded: {cause}"
-                self.conductor.record(slot.key, without_result(slot, reason, "collection"))
+                self.runner.record(slot.key, without_result(slot, reason, "collection"))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = _key_of(report.nodeid)
         if result := getattr(report, RESULT_ATTRIBUTE, None):
-            self.conductor.record(key, CaseResult.model_validate_json(result))
-        elif report.when not in ("setup", "call", "teardown") and not self.conductor.interruption.signal:
-            slot = next(slot for slot in self.conductor.slots if slot.key == key)
-            self.conductor.record(key, without_result(slot, "The worker that ran it died.", "worker_died"))
+            self.runner.record(key, CaseResult.model_validate_json(result))
+        elif report.when not in ("setup", "call", "teardown") and not self.runner.interruption.signal:
+            slot = next(slot for slot in self.runner.slots if slot.key == key)
+            self.runner.record(key, without_result(slot, "The worker that ran it died.", "worker_died"))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self.conductor.explain_missing(f"pytest broke: {excinfo.exconly()}")
+        self.runner.explain_missing(f"pytest broke: {excinfo.exconly()}")
 
     def pytest_keyboard_interrupt(self) -> None:
         result = self.executor.abandon()
-        for slot in self.conductor.slots:
-            running = slot.key in self.conductor.console.running
+        for slot in self.runner.slots:
+            running = slot.key in self.runner.console.running
             if result and running and (slot.id, slot.repeat) == (result.id, result.repeat):
-                self.conductor.record(slot.key, result)
+                self.runner.record(slot.key, result)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         yield  # xdist ends its workers here, so the ledger's last replay comes after them
-        if self._standalone and self.conductor.finish().exit_code and not session.exitstatus:
+        if self._standalone and self.runner.finish().exit_code and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        for line in summary(self.conductor.report, self.conductor.out) if self._standalone else []:
+        for line in summary(self.runner.report, self.runner.out) if self._standalone else []:
             terminalreporter.write_line(line)
 
     def _collected(self, node_ids: Sequence[str]) -> None:
         if self._standalone:
-            self.conductor.narrow({_key_of(node_id) for node_id in node_ids})
+            self.runner.narrow({_key_of(node_id) for node_id in node_ids})

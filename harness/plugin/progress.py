@@ -28,6 +28,7 @@ def broadcast(case: CaseRun, key: str) -> None:
 
     case.timeline.step_watchers.append(announce)
     case.timeline.on_wait = lambda what: send("wait", what)
+    case.timeline.on_notice = lambda text: send("notice", text)
     send("start", None)
 
 

@@ -8,8 +8,8 @@ from harness.core.catalog import CaseSpec
 from harness.core.errors import UsageError
 from harness.core.profiles import resolve_profile
 from harness.core.results import Verdict
-from harness.core.selection import select, shard
-from harness.plugin.subject import Subject
+from harness.core.selection import select, shard, unnamed
+from harness.plugin.chosen_target import ChosenTarget
 from harness.report.model import ProfileResult
 
 
@@ -29,16 +29,18 @@ class Request:
     within: Sequence[Path] = ()
 
 
-def choose(request: Request, subject: Subject) -> tuple[list[CaseSpec], list[ProfileResult]]:
-    catalog = subject.catalog()
-    chosen = select(request.words, catalog)
+def choose(request: Request, chosen_target: ChosenTarget) -> tuple[list[CaseSpec], list[ProfileResult]]:
+    catalog = chosen_target.catalog()
+    opted_in = chosen_target.opted_in
+    named = request.words or request.profiles
+    chosen = select(request.words, catalog, opted_in) if named else unnamed(catalog, opted_in)
     profiles = []
     for name in request.profiles:
-        own = subject.target.profiles if subject.target else {}
-        required, optional = resolve_profile(name, own, subject.sections, catalog)
+        own = chosen_target.target.profiles if chosen_target.target else {}
+        required, optional = resolve_profile(name, own, chosen_target.sections, catalog, opted_in)
         profiles.append(ProfileResult(name=name, required=_ids(required), optional=_ids(optional)))
         chosen += required + optional
-    cases = [spec for spec in catalog if spec in chosen or not (request.words or request.profiles)]
+    cases = [spec for spec in catalog if spec in chosen]
     if request.within:
         cases = [spec for spec in cases if any(spec.file.is_relative_to(path) for path in request.within)]
     if request.failed_in:

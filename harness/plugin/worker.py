@@ -11,8 +11,8 @@ from harness.core.run import Run
 from harness.core.selection import Slot
 from harness.core.target import Target
 from harness.drivers import open_drivers, sections_of
-from harness.plugin.conductor import Conductor
 from harness.plugin.executor import Executor
+from harness.plugin.runner import Runner
 from harness.plugin.signals import Interruption
 
 BRIEF_KEY = "mlconform"
@@ -30,12 +30,12 @@ class _Brief:
     clock_skew: float  # a worker may name its first thing before any API has answered it
 
 
-def brief_of(conductor: Conductor, *, strict: bool) -> bytes:
-    run = conductor.run
+def brief_of(runner: Runner, *, strict: bool) -> bytes:
+    run = runner.run
     assert run
-    keep = conductor.request.keep
+    keep = runner.request.keep
     return pickle.dumps(
-        _Brief(run.id, run.target, run.out, conductor.findings, conductor.slots, keep, strict, HOSTED.skew)
+        _Brief(run.id, run.target, run.out, runner.findings, runner.slots, keep, strict, HOSTED.skew)
     )
 
 
@@ -50,7 +50,7 @@ class Worker:
         Interruption().install()
         drivers = open_drivers(run.target, sections_of(slot.spec for slot in brief.slots))
         self.executor = Executor(
-            run, drivers, brief.slots, found.obstacles, keep=brief.keep, strict=brief.strict, workers=workers
+            run, drivers, brief.slots, found.blockers, keep=brief.keep, strict=brief.strict, workers=workers
         )
 
     def pytest_keyboard_interrupt(self) -> None:

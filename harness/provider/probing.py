@@ -36,7 +36,7 @@ def _storage(name: str, store: Store | None) -> Capability:
 
 
 def probe(
-    context: Context[Any], store: Store | None, needs: Collection[Need]
+    context: Context[Any], store: Store | None, needs: Collection[str]
 ) -> tuple[list[Capability], Rate | None]:
     provider, rate, gpu = registry.build(context), None, context.settings.gpu
 

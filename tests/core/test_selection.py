@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
+from harness.core.capabilities import SECTIONS
+from harness.core.catalog import case, load_catalog
 from harness.core.errors import UsageError
 from harness.core.profiles import resolve_profile
 from harness.core.selection import select, shard
@@ -29,7 +32,7 @@ def test_ids_ranges_and_areas():
         ("C122", "Did you mean C[12]2"),
         ("queuing", "Did you mean queueing"),
         ("C13-C8", "C8-C13"),
-        ("C26-C29", "no case"),
+        ("C90-C99", "no case"),
     ],
 )
 def test_a_wrong_word_gets_a_suggestion(word, message):
@@ -70,3 +73,29 @@ def test_the_hosted_profile_asks_only_for_the_services_that_the_target_names():
         "finetune",
         "provider",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "required", "optional"),
+    [
+        ("smoke", "C2 C7 C8 C12", ""),
+        ("cluster", "C2-C13 C15", "C1 C14 C16-C25"),
+        ("hosted", "C30-C37 C39 C40-C44 C50-C57", "C38 C45-C49 C58 C59"),
+        ("acceptance", "C1-C15 C22 C23 C30-C37 C39-C44 C50-C57", "C16-C21 C24 C25 C38 C45-C49 C58 C59"),
+    ],
+)
+def test_the_released_profiles_keep_their_members(name, required, optional):
+    members = resolve_profile(name, {}, SECTIONS, CATALOG, lambda spec: True)
+    assert [[spec.id for spec in part] for part in members] == [ids(required), ids(optional)]
+
+
+def test_a_newer_case_joins_older_ones_only_when_the_target_opts_in():
+    old, new, lone = (
+        case(name, title="t", **options).at(Path("area/test.py"), "test", "")
+        for name, options in {"X1": {}, "X2": {"opt_in": "a.key"}, "X3": {"alone": True}}.items()
+    )
+    catalog = [old, new, lone]
+    assert select(["area"], catalog) == select(["X1-X3"], catalog) == [old]
+    assert select(["area"], catalog, lambda spec: True) == [old, new]
+    assert select(["X2-X3"], catalog) == select(["X2"], catalog) == [new]
+    assert select(["X3"], catalog) == [lone]

@@ -5,7 +5,7 @@ import pytest
 from harness.core.driver import Driver, Found
 from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, new_run_id, owned_name, owner_of
-from harness.core.sweep import remove_strays, survey
+from harness.core.sweep import find_strays, remove_strays
 
 
 class Folder(Driver):
@@ -61,7 +61,7 @@ def test_only_what_is_provably_dead_or_expired_is_judged_so(folder, tmp_path):
     folder.leases = {leased: True, lapsed: False}
     (folder.path / "mlc-abcdefghi-00000001-lookalike").touch()
 
-    strays = survey({"folder": folder}, [dead, live]).strays
+    strays = find_strays({"folder": folder}, [dead, live]).strays
 
     assert sorted((stray.run_id, stray.standing) for stray in strays) == sorted(
         [
@@ -84,14 +84,14 @@ def test_a_ledger_survives_a_torn_line_and_goes_once_it_is_settled(folder, tmp_p
     assert ledger.outstanding() == [second, first]
 
     drivers = {"folder": folder}
-    assert remove_strays(survey(drivers, [ledger]).strays, drivers, [ledger]) == []
+    assert remove_strays(find_strays(drivers, [ledger]).strays, drivers, [ledger]) == []
     assert not list(folder.path.iterdir())
     assert not ledger.folder.exists()
 
 
 def test_a_listing_that_fails_is_not_read_as_empty(folder):
     folder.path.rmdir()
-    assert "Could not list what is in folder" in survey({"folder": folder}, []).problems[0]
+    assert "Could not list what is in folder" in find_strays({"folder": folder}, []).problems[0]
 
 
 def test_a_format_1_ledger_opens(tmp_path):

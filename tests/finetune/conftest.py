@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from harness.core.nested import merged
-from harness.lab.finetune.part import stand_in
+from harness.lab.stand_ins.finetune.part import stand_in
 
 
 @dataclass

@@ -13,7 +13,7 @@ from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.finetune.recorder import forward_to
 from harness.finetune.subject import subject
-from harness.lab.programs import python_env
+from harness.lab.install.programs import python_env
 
 RELEASES = {"0.6.14": ["prime==0.6.14", "prime-sandboxes==0.2.27"], "0.18.0": ["prime==0.18.0"]}
 SAMPLES = FIXTURES / "finetune"

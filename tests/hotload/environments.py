@@ -1,7 +1,7 @@
 """Other people's programs that these tests compare ours with, each in an environment of its own."""
 
 from harness.lab.cluster.images import PYTHON, TORCH, prefix_of
-from harness.lab.programs import cached, run
+from harness.lab.install.programs import cached, run
 
 
 def vendor_python():

@@ -14,7 +14,7 @@ from harness.hotload.coreweave import CoreWeave
 from harness.hotload.coreweave.replies import as_load
 from harness.hotload.errors import Code, Refused, error_of, expect_refusal
 from harness.hotload.service import Phase, Resource, Snapshot
-from harness.lab.serving import serve_in_background
+from harness.lab.stand_ins.web_server import serve_in_background
 
 OURS = Resource("deployment", "id-1", "ours", {"id": "id-1", "name": "ours"})
 

@@ -16,7 +16,7 @@ from harness.core import Inconclusive, UsageError
 from harness.hotload.snapshots.checkpoint import INDEX, inspect
 from harness.hotload.snapshots.delta import apply_delta, between, build_delta, with_wrong_checksum
 from harness.hotload.snapshots.tensors import CHUNK
-from harness.lab.hotload.store import Parameters, Store
+from harness.lab.stand_ins.hotload.store import Parameters, Store
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

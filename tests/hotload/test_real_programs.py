@@ -13,9 +13,9 @@ import pytest
 from harness.core import UsageError
 from harness.hotload.snapshots.checkpoint import inspect
 from harness.hotload.snapshots.delta import apply_delta, build_delta
-from harness.lab.hotload.replica import Replica
-from harness.lab.hotload.store import Store
-from harness.lab.programs import run
+from harness.lab.install.programs import run
+from harness.lab.stand_ins.hotload.replica import Replica
+from harness.lab.stand_ins.hotload.store import Store
 from tests.hotload.environments import transformers_python, vendor_python
 
 pytestmark = pytest.mark.full

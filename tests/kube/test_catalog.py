@@ -13,7 +13,7 @@ from harness.kube.objects import missing_fields
 from harness.lab import Lab
 from harness.lab.faults.registry import find_fault
 from harness.lab.faults.tools import admin, deadlines, existing, stopped, until
-from harness.lab.programs import python_env
+from harness.lab.install.programs import python_env
 from harness.lab.selfcheck import try_fault
 from tests.kube.helpers import QUICK, foreign_pod, run_id_of, traces_of, wait_running
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from harness.lab.layout import PartFiles
+from harness.lab.supervisor.layout import PartFiles
 
 RUN = """
 import sys

@@ -11,8 +11,8 @@ from dotenv import dotenv_values
 
 from harness.core.errors import Inconclusive, UsageError
 from harness.lab import Lab, PartContext
-from harness.lab.layout import PartFiles
-from harness.lab.target import publish
+from harness.lab.supervisor.layout import PartFiles
+from harness.lab.supervisor.target import publish
 from tests.lab.host import alive, processes_of, start_run
 from tests.lab.kubectl import eventually
 

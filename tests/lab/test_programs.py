@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.core.errors import Inconclusive
-from harness.lab import programs
+from harness.lab.install import programs
 from tests.lab.host import RUN
 from tests.lab.kubectl import eventually
 

@@ -13,7 +13,7 @@ from harness.core import paths
 from harness.lab.cluster.images import write_image
 from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
-from harness.lab.programs import conda_env
+from harness.lab.install.programs import conda_env
 
 ROOT = paths.CASES.parent
 pytestmark = pytest.mark.lab

@@ -12,46 +12,24 @@ from harness.core.catalog import load_catalog
 from harness.lab.faults.registry import all_faults
 
 ROOT = paths.CASES.parent
-DRIVERS = {"kube", "hotload", "finetune", "provider"}
-MAY_IMPORT = {
-    "harness/core": {"core"},
-    **{f"harness/{driver}": {"core", driver} for driver in DRIVERS},
-    "harness/report": {"core", "report"},
-    "harness/lab/faults": {"core", "lab", "kube"},
-    # It writes the sample checkpoints that a user would bring. The stand-in itself has none of the driver.
-    "harness/lab/hotload/part.py": {"core", "lab", "hotload"},
-    "harness/lab": {"core", "lab"},
-    "harness/plugin": {"core", "report", "lab", "drivers", "plugin", "pytest", *DRIVERS},
-    "harness/drivers.py": {"core", *DRIVERS},
-    "harness/cli": {"core", "report", "lab", "drivers", "plugin", "cli", *DRIVERS},
-    "harness/__*.py": {"cli"},
-    "cases": {"core", *DRIVERS},
-    "fixtures": set(),
-}
 
 
-def layers_imported_by(file):
+def packages_imported_by(file):
     for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for top, layer, *_ in (f"{prefix}{alias.name}.".split(".") for alias in node.names):
-                if top == "pytest" or (top == "harness" and layer != "__version__"):
-                    yield layer if top == "harness" else top
+            yield from (".".join(f"{prefix}{alias.name}".split(".")[:2]) for alias in node.names)
 
 
-def test_imports_point_one_way():
-    checked, wrong = set(), []
-    for folder, allowed in MAY_IMPORT.items():
-        files = set(ROOT.glob(folder if folder.endswith(".py") else f"{folder}/**/*.py")) - checked
-        assert files, folder
-        checked |= files
-        wrong += [
-            f"{file.relative_to(ROOT)}: {layer}"
-            for file in files
-            for layer in set(layers_imported_by(file)) - allowed
-        ]
-    assert wrong == []
-    assert set(ROOT.glob("harness/**/*.py")) - checked == set(), "Give these a rule in MAY_IMPORT"
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [("cases", ("harness.lab", "harness.plugin", "harness.cli", "pytest")), ("fixtures", ("harness",))],
+)
+def test_cases_know_no_lab_and_payloads_no_harness(folder, forbidden):
+    """import-linter holds the rules of the package; these folders are none."""
+    files = list(ROOT.glob(f"{folder}/**/*.py"))
+    assert files
+    assert [file for file in files if any(n.startswith(forbidden) for n in packages_imported_by(file))] == []
 
 
 def test_every_case_has_a_fault():

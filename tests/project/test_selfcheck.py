@@ -17,7 +17,7 @@ CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17"}
 def test_every_fault_is_caught(mlconform, area):
     ran = mlconform("selfcheck", area, "--json")
     trials = json.loads(ran.stdout)
-    others = [trial for trial in trials if trial["outcome"] not in ("passed", "caught")]
+    others = [trial for trial in trials if trial["outcome"] not in ("passed", "caught", "exempt")]
     assert [
         trial
         for trial in others
@@ -32,7 +32,11 @@ def test_every_fault_is_caught(mlconform, area):
 @pytest.mark.lab
 def test_selfcheck_tells_caught_from_unproven(mlconform):
     ran = mlconform("selfcheck", "C1", "C5", "--json")
-    outcomes = [(trial["case"], trial["outcome"]) for trial in json.loads(ran.stdout)]
+    outcomes = [
+        (trial["case"], trial["outcome"])
+        for trial in json.loads(ran.stdout)
+        if trial["fault"] or trial["seconds"]
+    ]
     assert (outcomes, ran.code) == (
         [("C1", "unproven"), ("C1", "unproven"), ("C5", "passed"), ("C5", "caught")],
         0,

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from flask import Flask, abort, request
 
-from harness.lab.serving import serve_in_background
+from harness.lab.stand_ins.web_server import serve_in_background
 
 KEY = "acme-test-key"
 

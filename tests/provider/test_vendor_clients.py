@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness.lab.programs import python_env
-from harness.lab.provider.part import install
+from harness.lab.install.programs import python_env
+from harness.lab.stand_ins.provider.part import install
 from harness.provider.job import PROMPT
 from harness.provider.serving import Endpoint
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness.lab.programs import cached, run
+from harness.lab.install.programs import cached, run
 
 STATUS = {"pass": "passed", "fail": "failed", "error": "broken", "skip": "skipped", "known": "skipped"}
 ALLURE = "allure-commandline@2.46.2"

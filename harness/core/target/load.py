@@ -7,7 +7,6 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from harness.core.capabilities import Need
 from harness.core.documents import Document, nearest, placeholders, read_document
 from harness.core.errors import UsageError
 from harness.core.nested import Key
@@ -57,8 +56,6 @@ def _explain(problem: ErrorDetails, document: Document, sources: dict[str, str])
             what = f"is not a known key. {nearest(str(key[-1]), _keys_at(Target, key[:-1]))}"
         case "missing":
             what = "is missing. Add it."
-        case "enum" if key[0] == "capabilities":
-            what = f"is not a capability. {nearest(str(problem['input']), Need)}"
         case "model_type" | "dict_type":
             what = "must be a mapping. Put its keys on indented lines below it."
         case "string_pattern_mismatch" if problem.get("ctx", {}).get("pattern") == NAME_PATTERN:

@@ -4,10 +4,11 @@ import io
 import os
 from functools import cached_property, reduce
 from pathlib import Path
+from typing import Annotated, Any, cast
 
-from pydantic import Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr
 
-from harness.core.capabilities import SECTIONS, Need
+from harness.core.capabilities import SECTIONS, as_need
 from harness.core.errors import UsageError
 from harness.core.files import read_text
 from harness.core.secrets import protect
@@ -26,7 +27,9 @@ class Target(Section):
     finetune: FinetuneSection | None = None
     provider: ProviderSection | None = None
 
-    capabilities: list[Need] = Field([], description="Declared: one that is then absent fails its cases")
+    capabilities: list[Annotated[str, AfterValidator(as_need)]] = Field(
+        [], description="Declared: one that is then absent fails its cases"
+    )
     profiles: dict[str, Profile] = Field({}, description="Your own profiles, by name")
     limits: dict[CaseId, dict[str, Limit]] = Field({}, description="Bounds on metrics, by case and metric")
     waivers: list[Waiver] = Field([], description="Failures that are reported as `known`")
@@ -54,6 +57,11 @@ class Target(Section):
     @property
     def sections(self) -> list[str]:
         return [name for name in SECTIONS if getattr(self, name) is not None]
+
+    def sets(self, key: str) -> bool:
+        """Whether a dotted key, such as `cluster.gateway`, holds anything but nothing or false."""
+        value = reduce(lambda section, name: getattr(section, name, None), key.split("."), cast(Any, self))
+        return bool(value)
 
     def deadline(self, key: str) -> Deadline:
         """The scaled deadline under `timeouts`, such as `cluster.admit`."""

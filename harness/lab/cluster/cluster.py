@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.core.errors import Inconclusive
-from harness.lab import control
 from harness.lab.cluster import control_plane, debian, images
 from harness.lab.cluster.api import Api, Object
 from harness.lab.cluster.controllers import kserve_api
@@ -20,7 +19,8 @@ from harness.lab.cluster.node import ADDRESSES, Node
 from harness.lab.cluster.operators import Operators
 from harness.lab.cluster.pki import Authority
 from harness.lab.cluster.services import Service, Services
-from harness.lab.part import PartContext
+from harness.lab.supervisor import control
+from harness.lab.supervisor.part import PartContext
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from harness.lab.cluster.downloads import Programs
 from harness.lab.cluster.network import GATEWAY, PODS, SERVICES, Isolated, Loopback
 from harness.lab.cluster.pki import Authority
 from harness.lab.cluster.services import Service, Services
-from harness.lab.part import PartContext
+from harness.lab.supervisor.part import PartContext
 
 _FAST_CLIENT = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000")
 

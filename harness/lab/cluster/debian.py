@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
-from harness.lab.part import Say
-from harness.lab.programs import cached, run
+from harness.lab.install.programs import cached, run
+from harness.lab.supervisor.part import Say
 
 _PACKAGES = ("containerd", "busybox-static", "iptables", "libxtables12", "libnftnl11", "libmnl0")
 _PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr", "busybox")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.lab.cluster import debian, images, stack
-from harness.lab.part import Say
-from harness.lab.programs import conda_env
+from harness.lab.install.programs import conda_env
+from harness.lab.supervisor.part import Say
 
 KUBERNETES = "1.34.3"
 _PACKAGES = (

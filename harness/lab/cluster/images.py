@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.lab.cluster import debian
-from harness.lab.part import Say
-from harness.lab.programs import cached, conda_env, run
+from harness.lab.install.programs import cached, conda_env, run
+from harness.lab.supervisor.part import Say
 
 PAUSE = "mlconform.local/pause:lab"
 PYTHON = "mlconform.local/python:lab"

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from harness.lab.part import PartContext
-from harness.lab.programs import run
+from harness.lab.install.programs import run
+from harness.lab.supervisor.part import PartContext
 
 GATEWAY = "10.200.0.1"
 PODS = "10.244.0.0/16"

@@ -13,7 +13,7 @@ from harness.lab.cluster import cgroups, debian, images
 from harness.lab.cluster.downloads import Programs
 from harness.lab.cluster.network import GATEWAY, Isolated
 from harness.lab.cluster.pki import Authority
-from harness.lab.part import PartContext
+from harness.lab.supervisor.part import PartContext
 
 ADDRESSES = {"node-1": "10.200.0.11", "node-2": "10.200.0.12"}
 # Different keys, because a second flavor overwrites a shared key and so hides a stale selector.

@@ -6,9 +6,9 @@ from typing import Any
 
 from harness.core.files import write_privately
 from harness.lab.cluster import cgroups
-from harness.lab.layout import locked
-from harness.lab.part import PartContext, Started
-from harness.lab.target import KUBECONFIG, combined
+from harness.lab.supervisor.layout import locked
+from harness.lab.supervisor.part import PartContext, Started
+from harness.lab.supervisor.target import KUBECONFIG, combined
 
 NEEDS: tuple[str, ...] = ()
 EXTRAS = ("torch",)

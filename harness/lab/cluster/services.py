@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.lab.cluster.network import Loopback
-from harness.lab.part import PartContext
+from harness.lab.supervisor.part import PartContext
 
 
 @dataclass(frozen=True)

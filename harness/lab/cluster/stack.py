@@ -13,8 +13,8 @@ from typing import Any
 
 from harness.core.errors import Inconclusive
 from harness.core.paths import cache_dir
-from harness.lab.part import Say
-from harness.lab.programs import cached, conda_env, run
+from harness.lab.install.programs import cached, conda_env, run
+from harness.lab.supervisor.part import Say
 
 _GO = "go-nocgo==1.26.3"
 # Unoptimised code builds in a third of the time, and these controllers mostly wait.

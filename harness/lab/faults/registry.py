@@ -1,13 +1,13 @@
-"""The one registry of faults. Every other module in this package adds to it."""
+"""The one registry of faults. The modules in the entry-point group `mlconform.faults` add to it."""
 
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from harness.core import registry
 from harness.lab.lab import Lab
 
 # A fault breaks the lab, yields changes to merge over the lab's target, and then mends what it broke.
@@ -25,9 +25,25 @@ class Fault:
     variants: Sequence[str] = ()
     # The fault is that deletion does not work, so the run must report a leftover; the undo removes it.
     leaves_things: bool = False
+    # `error` where the step rests on something that the vendor does not document.
+    verdict: str = "fail"
+
+
+Why = Literal["set-up", "hardware", "upstream"]
+
+
+@dataclass(frozen=True)
+class Exemption:
+    """A step that claims nothing of the platform, needs hardware to break, or already fails upstream."""
+
+    case: str
+    step: str
+    why: Why
+    reason: str
 
 
 _faults: dict[tuple[str, str], Fault] = {}
+_exemptions: list[Exemption] = []
 
 
 def fault(
@@ -38,12 +54,15 @@ def fault(
     about: str = "",
     variants: Sequence[str] = (),
     leaves_things: bool = False,
+    verdict: str = "fail",
 ) -> Callable[[Injector], Injector]:
     """Register a fault under which `case` must fail at `step`. Its docstring says what is broken."""
 
     def register(inject: Injector) -> Injector:
         text = about or " ".join((inject.__doc__ or "").split())
-        _faults[case, name] = Fault(case, name, step, text, contextmanager(inject), variants, leaves_things)
+        _faults[case, name] = Fault(
+            case, name, step, text, contextmanager(inject), variants, leaves_things, verdict
+        )
         return inject
 
     return register
@@ -59,21 +78,39 @@ def switch_fault(
     target: Mapping[str, Any] | None = None,
     variants: Sequence[str] = (),
     leaves_things: bool = False,
+    verdict: str = "fail",
 ) -> None:
     """Register a fault that is one switch, of the same name, on a part of the lab."""
 
-    @fault(case, name, step=step, about=about, variants=variants, leaves_things=leaves_things)
+    @fault(
+        case, name, step=step, about=about, variants=variants, leaves_things=leaves_things, verdict=verdict
+    )
     def inject(lab: Lab) -> Injection:
         with lab.switch(part, name):
             yield target or {}
 
 
+def no_fault(case: str, *steps: str, why: Why, reason: str) -> None:
+    """List steps that no fault breaks. Write each as the case does, with its `{placeholders}`."""
+    _exemptions.extend(Exemption(case, step, why, reason) for step in steps)
+
+
+def _import_all() -> None:
+    for home in registry.load_all(registry.FAULTS).values():
+        for module in pkgutil.walk_packages(getattr(home, "__path__", []), f"{home.__name__}."):
+            import_module(module.name)
+
+
 def all_faults() -> list[Fault]:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"{__package__}.{module.name}")
+    _import_all()
     return list(_faults.values())
 
 
+def all_exemptions() -> list[Exemption]:
+    _import_all()
+    return list(_exemptions)
+
+
 def find_fault(case: str, name: str) -> Fault:
-    all_faults()
+    _import_all()
     return _faults[case, name]

@@ -4,11 +4,11 @@ import json
 import threading
 from pathlib import Path
 
-from harness.lab import control
 from harness.lab.cluster.api import Api
 from harness.lab.cluster.controllers.dra import Driver
 from harness.lab.cluster.controllers.kserve import KServe
 from harness.lab.cluster.controllers.volumes import Provisioner
+from harness.lab.supervisor import control
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.lab.cluster.api import Api, Object, Watches
 from harness.lab.cluster.controllers import STORAGE_CLASS
-from harness.lab.serving import is_on
+from harness.lab.stand_ins.web_server import is_on
 
 _PROVISIONER = "lab.mlconform.dev/folders"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"

@@ -1,0 +1,59 @@
+"""The steps and metrics that a case's source spells out, read without running it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.core.catalog import CaseSpec
+from harness.core.files import read_text
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A name as it is written. `{...}` stands for a part that is known only while the case runs."""
+
+    text: str
+    pattern: str
+
+    def matches(self, name: str) -> bool:
+        return name == self.text or bool(re.fullmatch(self.pattern, name))
+
+
+def _spelling(node: ast.expr) -> Spelling:
+    text = pattern = ""
+    for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
+        if isinstance(part, ast.Constant):
+            text, pattern = text + str(part.value), pattern + re.escape(str(part.value))
+        else:
+            inner = part.value if isinstance(part, ast.FormattedValue) else part
+            text, pattern = f"{text}{{{ast.unparse(inner)}}}", pattern + ".+"
+    return Spelling(text, pattern)
+
+
+def _calls(spec: CaseSpec, function: str) -> Iterator[ast.Call]:
+    """Those in the case's function and in its file's helpers, in the order in which they are written."""
+    tops = [
+        top
+        for top in ast.parse(read_text(spec.file)).body
+        if not (
+            isinstance(top, ast.FunctionDef) and top.name.startswith("test") and top.name != spec.function
+        )
+    ]
+    calls = [node for top in tops for node in ast.walk(top) if isinstance(node, ast.Call) and node.args]
+    for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
+        if ast.unparse(call.func).rpartition(".")[2] == function:
+            yield call
+
+
+def steps_of(spec: CaseSpec) -> list[Spelling]:
+    return list(dict.fromkeys(_spelling(call.args[0]) for call in _calls(spec, "step")))
+
+
+def metrics_of(spec: CaseSpec) -> list[Spelling]:
+    timed = [
+        value
+        for call in _calls(spec, "step")
+        for value in [*call.args[1:], *(word.value for word in call.keywords if word.arg == "metric")]
+    ]
+    return list(dict.fromkeys(map(_spelling, timed + [call.args[0] for call in _calls(spec, "record")])))

@@ -1,0 +1,1 @@
+"""Gets programs into the cache, from conda-forge, PyPI, Debian and Go modules."""

@@ -1,0 +1,69 @@
+"""The stand-in's record of runs, each with a workload that it mirrors."""
+
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from harness.lab.stand_ins.finetune.workload import Workload
+
+_ENDED = ("COMPLETED", "FAILED", "STOPPED")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+class Run:
+    def __init__(self, fields: dict[str, Any], workload: Workload, is_on: Callable[[str], bool]) -> None:
+        self.fields = fields | {
+            "userId": "lab-user",
+            "status": "PENDING",
+            "createdAt": _now(),
+            "updatedAt": _now(),
+        }
+        self._workload, self._is_on = workload, is_on
+        self._installed = False
+        self._stopping = threading.Lock()
+        # As on the real service, the dispatch is answered before the workload exists.
+        self._installer = threading.Thread(target=self._install, daemon=True)
+        self._installer.start()
+        self._lock = threading.Lock()
+
+    def view(self) -> dict[str, Any]:
+        """The record, brought up to date with the workload."""
+        with self._lock:
+            if self.fields["status"] == "COMPLETED" and self._is_on("status-goes-back"):
+                return self.fields | {"status": "RUNNING"}
+            if self._installed and self.fields["status"] not in _ENDED:
+                status, error = self._workload.state()
+                if status == "FAILED" and self._is_on("crash-stays-running"):
+                    status, error = "RUNNING", None
+                self._set(status, error)
+            return dict(self.fields)
+
+    def logs(self) -> str:
+        return self._workload.logs() if self._installed else ""
+
+    def stop(self) -> None:
+        """Returns once the workload is gone."""
+        with self._stopping:
+            self._installer.join()
+            with self._lock:
+                self._installed = False
+                if self.fields["status"] not in _ENDED:
+                    self._set("STOPPED", None)
+            self._workload.remove()
+
+    def _install(self) -> None:
+        try:
+            self._workload.start()
+        except (RuntimeError, OSError) as error:
+            self._set("FAILED", f"the install failed: {error}")
+        else:
+            self._installed = True
+
+    def _set(self, status: str, error: str | None) -> None:
+        if status != self.fields["status"]:
+            moment = "completedAt" if status in _ENDED else "startedAt"
+            self.fields |= {"status": status, "errorMessage": error, "updatedAt": _now(), moment: _now()}

@@ -1,0 +1,65 @@
+"""The lab's GPU providers."""
+
+import secrets
+from pathlib import Path
+
+from harness.lab.components.s3.part import storage_section
+from harness.lab.install.programs import python_env
+from harness.lab.supervisor.part import PartContext, Say, Started
+
+NEEDS = ("s3",)
+
+_KEYS = {"runpod": "MLCONFORM_LAB_RUNPOD_KEY", "vast": "MLCONFORM_LAB_VAST_KEY"}
+_STAND_IN = (
+    "RunPod and Vast.ai are stand-ins on this machine. Their workers are real processes with no GPU "
+    "and no image, RunPod's being its official worker, and their bills are imaginary."
+)
+_TIMEOUTS = {
+    **dict.fromkeys(("queued", "throttled", "unhealthy", "setup", "stall", "serve"), 60),
+    **dict.fromkeys(("stop", "gone", "idle"), 20),
+    "job": 240,
+    "silence": 3,
+    "settle": 2,
+    "lease": 10,
+}
+
+
+def install(say: Say) -> Path:
+    """The environment with RunPod's SDK."""
+    return python_env("runpod", ["runpod==1.12.0"], say)
+
+
+def start(ctx: PartContext) -> Started:
+    from harness.lab.stand_ins.provider.app import serve
+    from harness.lab.stand_ins.provider.containers import SOCKET, Host
+    from harness.lab.stand_ins.provider.world import World
+
+    ctx.say("Starting the RunPod and Vast.ai stand-ins")
+    home = ctx.folder / "home"
+    home.mkdir()
+    python, zygote = install(ctx.say) / "bin" / "python", Path(__file__).with_name("zygote.py")
+    ctx.spawn("zygote", [python, "-I", "-u", zygote, SOCKET, home])
+    world = World(Host(ctx.folder, ctx.logs), ctx.switches)
+    keys = {name: secrets.token_hex(20) for name in _KEYS}
+    url = serve(world, keys)
+    ctx.wait_until("RunPod's SDK to be imported", world.host.is_ready, 180)
+    ctx.command("meter", world.meter.readings)
+
+    s3 = ctx.started("s3")
+    assert s3
+    storage = storage_section(s3.info, "provider")
+    apis: dict[str, dict[str, object]] = {
+        "runpod": {"url": f"{url}/runpod/api/v2", "queue_url": f"{url}/runpod/queue/v2", "idle_timeout": 1},
+        "vast": {"url": f"{url}/vast"},
+    }
+    providers = {name: {**apis[name], "key_env": _KEYS[name], "meter_url": f"{url}/meter"} for name in apis}
+    return Started(
+        target={
+            "provider": {**providers, "storage": storage, "usual_rental": 5, "parallel": 8},
+            "timeouts": {"provider": _TIMEOUTS},
+            "stand_ins": {"provider": _STAND_IN},
+            "spending": {"max_usd": 100, "max_gpu_hours": 100},
+        },
+        env={_KEYS[name]: key for name, key in keys.items()},
+        info={name: {**apis[name], "key": keys[name]} for name in apis},
+    )

@@ -1,0 +1,154 @@
+"""What a part of the lab is, and what it is given.
+
+A part is a module, registered in the entry-point group `mlconform.lab_components`, with:
+
+- `NEEDS`: parts that must be up first.
+- `start(ctx) -> Started`: returns once the part does its job.
+- `WANTS` (optional): parts started first, where their `fully_works()` (optional) is true.
+- `install(say)` (optional): slow downloads and builds into the cache.
+- `EXTRAS` (optional): names that its control command `extra` takes.
+- `clean(folder)` (optional): removes what killing its processes does not, before a start and after a stop.
+"""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from harness.core import registry
+from harness.core.errors import Inconclusive
+from harness.lab.supervisor import processes
+from harness.lab.supervisor.layout import PartFiles, tail
+from harness.lab.supervisor.target import publish
+
+PARTS = ("cluster", "s3", "hotload", "finetune", "provider")
+STACKS = ("current", "previous")
+
+Say = Callable[[str], None]
+T = TypeVar("T")
+
+
+@dataclass
+class Started:
+    target: dict[str, Any] = field(default_factory=dict)
+    """Deep-merged into the lab's target file; lists concatenate."""
+    env: dict[str, str] = field(default_factory=dict)
+    """Secrets, written to secrets.env beside the target."""
+    info: dict[str, Any] = field(default_factory=dict)
+    """For other parts and for tests."""
+
+
+def load(name: str) -> ModuleType:
+    module: ModuleType = registry.load(registry.LAB_COMPONENTS, name)
+    return module
+
+
+def read_started(files: PartFiles) -> Started | None:
+    ready = files.read_ready()
+    return None if ready is None else Started(**ready)
+
+
+class PartContext:
+    """A part's view of the lab. It lives in the part's keeper process."""
+
+    def __init__(self, files: PartFiles, stack: str = STACKS[0]) -> None:
+        self._files = files
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._log_starts: dict[str, int] = {}
+        self._ports: set[int] = set()
+        self.folder = files.scratch
+        self.lab_folder = files.lab
+        self.switches = files.switches
+        self.logs = files.logs
+        self.stack = stack
+        self.commands: dict[str, Callable[..., Any]] = {}
+
+    def say(self, progress: str) -> None:
+        """Shows a line to whoever waits for this part."""
+        with self._files.progress.open("a") as file:
+            file.write(progress + "\n")
+
+    def spawn(
+        self, name: str, argv: Sequence[str | Path], env: Mapping[str, str] | None = None
+    ) -> subprocess.Popen[bytes]:
+        """Starts a child that logs to `<logs>/<name>.log` and dies with the part.
+
+        `env` is laid over the keeper's own environment, from which proxies are dropped.
+        """
+        inherited = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+        self._log_starts[name] = self.log(name).stat().st_size if self.log(name).exists() else 0
+        child = processes.spawn(argv, {**inherited, **(env or {})}, self.folder, self.log(name))
+        self._children[name] = child
+        return child
+
+    def stop(self, name: str) -> None:
+        """Kills a spawned child and its descendants, if it runs."""
+        if child := self._children.pop(name, None):
+            if child.poll() is None:
+                processes.kill_descendants(child.pid)
+            child.kill()
+            child.wait()
+
+    def log(self, name: str) -> Path:
+        return self.logs / f"{name}.log"
+
+    def output(self, name: str) -> str:
+        """What a child has logged since it was last spawned."""
+        with self.log(name).open("rb") as log:
+            log.seek(self._log_starts[name])
+            return log.read().decode(errors="replace")
+
+    def dead_children(self) -> list[str]:
+        return [name for name, child in list(self._children.items()) if child.poll() is not None]
+
+    def free_port(self) -> int:
+        while True:
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", 0))
+                port: int = probe.getsockname()[1]
+            if port not in self._ports:
+                self._ports.add(port)
+                return port
+
+    def wait_until(
+        self, what: str, condition: Callable[[], T | None], seconds: float = 60, *, log: str | None = None
+    ) -> T:
+        """Returns the condition's first true value. An exception from it means "not yet".
+
+        `log` names the child whose log explains a missed deadline.
+        """
+        began = time.monotonic()
+        while True:
+            last_error = ""
+            try:
+                if value := condition():
+                    return value
+            except Exception as error:
+                last_error = f" Last error: {error}"
+            if dead := self.dead_children():
+                status = self._children[dead[0]].returncode
+                raise Inconclusive(
+                    f"{dead[0]} exited with status {status} while the lab waited for {what}."
+                    + tail(self.log(dead[0]))
+                )
+            waited = time.monotonic() - began
+            if waited > seconds:
+                blamed = log or next(reversed(self._children), "keeper")
+                raise Inconclusive(f"Waited {seconds:g} s for {what}.{last_error}{tail(self.log(blamed))}")
+            time.sleep(min(0.02 + waited / 20, 0.15))
+
+    def started(self, part: str) -> Started | None:
+        return read_started(PartFiles(self.lab_folder, part))
+
+    def command(self, name: str, handler: Callable[..., Any]) -> None:
+        """Has `Lab.control(part, name, **args)` call `handler(**args)`; both ways travel as JSON."""
+        self.commands[name] = handler
+
+    def publish(self, started: Started) -> None:
+        """Rewrites the lab's target. The keeper does so after `start`; a command may do so again."""
+        publish(self._files, asdict(started))

@@ -1,0 +1,86 @@
+"""Works out what is under test: a target file, a named cluster, or the lab."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core import paths
+from harness.core.capabilities import SECTIONS, Need
+from harness.core.catalog import CaseSpec, load_catalog
+from harness.core.errors import UsageError
+from harness.core.selection import select
+from harness.core.target import Target, load_target
+from harness.core.target.overrides import names_a_cluster
+from harness.drivers import sections_of
+from harness.lab import Lab
+
+DEFAULT_FILE = Path("mlconform.yaml")
+LAB_NOTICE = "No target was named, so this is the local lab, not your platform."
+
+
+@dataclass(frozen=True)
+class ChosenTarget:
+    target: Target | None  # None is the lab, whose target exists only once it is up
+    by_default: bool = False
+
+    @property
+    def sections(self) -> Sequence[str]:
+        return self.target.sections if self.target else SECTIONS
+
+    def opted_in(self, spec: CaseSpec) -> bool:
+        return self.target is None or self.target.sets(spec.opt_in or "")
+
+    def catalog(self) -> list[CaseSpec]:
+        own = self.target.extensions if self.target else None
+        cases = load_catalog(folder / "cases" for folder in paths.data_folders(own))
+        if self.target:
+            _check_references(self.target, cases)
+        return cases
+
+    @contextmanager
+    def ready(
+        self, cases: Sequence[CaseSpec], say: Callable[[str], None], *, build_images: bool = True
+    ) -> Iterator[Target]:
+        """The target, with the parts of the lab that these cases need running."""
+        if self.target:
+            yield self.target
+            return
+        lab = Lab()
+        needs_torch = build_images and any(Need.TORCH in spec.needs for spec in cases)
+        with lab.use(sections_of(cases), extras=["torch"] if needs_torch else [], say=say) as file:
+            yield load_target(file)
+
+
+def choose_target(named: str | None, context: str | None, *, gate: bool = False) -> ChosenTarget:
+    """`gate` refuses to fall back to the lab, so that a gate cannot go green there by accident."""
+    if named is not None and not named.strip():
+        raise UsageError("--target is empty. Give a file, or `lab`.")
+    named = (
+        named or os.environ.get("MLCONFORM_TARGET") or (str(DEFAULT_FILE) if DEFAULT_FILE.exists() else None)
+    )
+    if named == "lab" or (named and Path(named).absolute() == Lab().target_file):
+        if context:
+            raise UsageError("--context names a cluster of your own, but the target is the lab. Drop one.")
+        return ChosenTarget(None)
+    if named or names_a_cluster(context):
+        return ChosenTarget(load_target(Path(named).expanduser() if named else None, context))
+    if gate:
+        raise UsageError(
+            "No target is named, and under CI=true or --strict the lab is not assumed. "
+            "Give --target FILE, --context NAME, or --target lab."
+        )
+    return ChosenTarget(None, by_default=True)
+
+
+def _check_references(target: Target, catalog: Sequence[CaseSpec]) -> None:
+    """A waiver or a limit on a misspelt case would silently do nothing."""
+    named = {f"waivers[{index}].case": [waiver.case] for index, waiver in enumerate(target.waivers)}
+    named |= {f"limits.{case_id}": [case_id] for case_id in target.limits}
+    named |= {f"profiles.{name}": own.required + own.optional for name, own in target.profiles.items()}
+    for key, words in named.items():
+        try:
+            select([word.partition("[")[0] for word in words], catalog)
+        except UsageError as error:
+            raise UsageError(f"{target.file}: {key}: {error}") from None

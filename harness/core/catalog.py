@@ -34,6 +34,7 @@ class CaseSpec:
     changes: tuple[str, ...] = ()
     required_in: tuple[str, ...] = ()
     optional_in: tuple[str, ...] = ()
+    required_with: tuple[str, ...] = ()
     opt_in: str | None = None
     alone: bool = False
     for_each: str | None = None
@@ -76,6 +77,7 @@ def case(
     seconds: float = 5,
     required_in: Sequence[str] = (),
     optional_in: Sequence[str] = (),
+    required_with: Sequence[str] = (),
     opt_in: str | None = None,
     alone: bool = False,
     for_each: str | None = None,
@@ -86,7 +88,10 @@ def case(
     `changes` those of them that it patches. `accelerators` is the most that it holds at once, and
     `seconds` its usual length, by which parallel runs start the longest first.
 
-    `required_in` and `optional_in` name built-in profiles. `opt_in` is the target key without which the
+    `required_in` and `optional_in` name built-in profiles. An optional case becomes required once the
+    target sets a key of `required_with`, such as `cluster.scale_test` or `limits.C74`.
+
+    `opt_in` is the target key without which the
     case joins no run of older cases, and `alone` lets it run only when it is the one case named.
     `for_each` names a list that probing finds, such as `nodes`: the case gives one result for each item.
     """
@@ -103,6 +108,7 @@ def case(
         changes=tuple(changes),
         required_in=tuple(required_in),
         optional_in=tuple(optional_in),
+        required_with=tuple(required_with),
         opt_in=opt_in,
         alone=alone,
         for_each=for_each,

@@ -1,6 +1,6 @@
 """Named sets of cases, some of which may not skip."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from harness.core.catalog import CaseSpec
 from harness.core.documents import nearest
@@ -14,12 +14,13 @@ def built_in_profiles(catalog: Sequence[CaseSpec]) -> list[str]:
 
 
 def _members(
-    name: str, sections: Collection[str], catalog: Sequence[CaseSpec]
+    name: str, sections: Collection[str], catalog: Sequence[CaseSpec], sets: Callable[[str], bool]
 ) -> tuple[list[CaseSpec], list[CaseSpec]]:
     """Few users have every hosted service, so a profile asks only for those that the target names."""
     named = [spec for spec in catalog if spec.sections <= {"cluster", *sections}]
-    required = [spec for spec in named if name in spec.required_in]
-    optional = [spec for spec in named if name in spec.optional_in]
+    raised = [spec for spec in named if name in spec.optional_in and any(map(sets, spec.required_with))]
+    required = [spec for spec in named if name in spec.required_in or spec in raised]
+    optional = [spec for spec in named if name in spec.optional_in and spec not in raised]
     return required or [spec for spec in catalog if name in spec.required_in], optional
 
 
@@ -29,6 +30,7 @@ def resolve_profile(
     sections: Collection[str],
     catalog: Sequence[CaseSpec],
     opted_in: OptedIn = lambda spec: False,
+    sets: Callable[[str], bool] = lambda key: False,
 ) -> tuple[list[CaseSpec], list[CaseSpec]]:
     """A profile's required cases and its optional ones. The target's own profiles win a clash."""
     if name in own:
@@ -40,4 +42,4 @@ def resolve_profile(
         raise UsageError(
             f"There is no profile {name!r}. {nearest(name, [*built_in_profiles(catalog), *own])}"
         )
-    return _members(name, sections, catalog)
+    return _members(name, sections, catalog, sets)

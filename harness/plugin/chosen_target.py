@@ -29,8 +29,12 @@ class ChosenTarget:
     def sections(self) -> Sequence[str]:
         return self.target.sections if self.target else SECTIONS
 
+    def sets(self, key: str) -> bool:
+        """The lab's target, which does not exist yet, will give its consent to everything."""
+        return self.target is None or self.target.sets(key)
+
     def opted_in(self, spec: CaseSpec) -> bool:
-        return self.target is None or self.target.sets(spec.opt_in or "")
+        return self.sets(spec.opt_in or "")
 
     def catalog(self) -> list[CaseSpec]:
         own = self.target.extensions if self.target else None

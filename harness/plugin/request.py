@@ -37,7 +37,9 @@ def choose(request: Request, chosen_target: ChosenTarget) -> tuple[list[CaseSpec
     profiles = []
     for name in request.profiles:
         own = chosen_target.target.profiles if chosen_target.target else {}
-        required, optional = resolve_profile(name, own, chosen_target.sections, catalog, opted_in)
+        required, optional = resolve_profile(
+            name, own, chosen_target.sections, catalog, opted_in, chosen_target.sets
+        )
         profiles.append(ProfileResult(name=name, required=_ids(required), optional=_ids(optional)))
         chosen += required + optional
     cases = [spec for spec in catalog if spec in chosen]

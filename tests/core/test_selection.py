@@ -10,6 +10,7 @@ from harness.core.catalog import case, load_catalog
 from harness.core.errors import UsageError
 from harness.core.profiles import resolve_profile
 from harness.core.selection import select, shard
+from harness.core.target import Target
 
 CATALOG = load_catalog([paths.CASES])
 IDS = [spec.id for spec in CATALOG]
@@ -99,3 +100,19 @@ def test_a_newer_case_joins_older_ones_only_when_the_target_opts_in():
     assert select(["area"], catalog, lambda spec: True) == [old, new]
     assert select(["X2-X3"], catalog) == select(["X2"], catalog) == [new]
     assert select(["X3"], catalog) == [lone]
+
+
+@pytest.mark.parametrize(
+    ("given", "is_required"),
+    [
+        ({}, False),
+        ({"limits": {"X1": {"rate": {"min": 1}}}}, False),
+        ({"limits": {"x2[node-1]": {"rate": {"min": 1}}}}, True),
+        ({"spending": {"max_usd": 1}}, True),
+    ],
+)
+def test_an_optional_case_is_required_once_its_key_or_limit_is_set(given, is_required):
+    always = case("X1", title="t", required_in=["p"])
+    keyed = case("X2", title="t", optional_in=["p"], required_with=["spending", "limits.X2"])
+    members = resolve_profile("p", {}, [], [always, keyed], sets=Target.model_validate(given).sets)
+    assert members == (([always, keyed], []) if is_required else ([always], [keyed]))

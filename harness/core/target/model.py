@@ -60,6 +60,8 @@ class Target(Section):
 
     def sets(self, key: str) -> bool:
         """Whether a dotted key, such as `cluster.gateway`, holds anything but nothing or false."""
+        if key.startswith("limits."):
+            return any(key == f"limits.{name.partition('[')[0]}" and on for name, on in self.limits.items())
         value = reduce(lambda section, name: getattr(section, name, None), key.split("."), cast(Any, self))
         return bool(value)
 

@@ -15,6 +15,25 @@ MODULES: dict[str, list[str]] = {
     # Hot-load
     # Fine-tuning
     # Providers
+    "harness.provider.account": ["harness.provider.checks.account"],
+    "harness.provider.api": ["harness.provider.interface.scrubbed_api"],
+    "harness.provider.base": ["harness.provider.interface.base"],
+    "harness.provider.client": ["harness.provider.reattach.client_process"],
+    "harness.provider.clients": ["harness.provider.reattach.clients"],
+    "harness.provider.context": ["harness.provider.interface.context"],
+    "harness.provider.contract": ["harness.provider.interface.contract"],
+    "harness.provider.fading": ["harness.provider.checks.hanging_job"],
+    "harness.provider.job": ["harness.provider.jobs.job"],
+    "harness.provider.mailbox": ["harness.provider.interface.presigned"],
+    "harness.provider.meter": ["harness.provider.checks.billing"],
+    "harness.provider.pages": ["harness.provider.interface.paging"],
+    "harness.provider.sandbox": ["harness.provider.checks.orphans"],
+    "harness.provider.scaling": ["harness.provider.checks.scaling"],
+    "harness.provider.serving": ["harness.provider.checks.serving"],
+    "harness.provider.spec": ["harness.provider.interface.spec"],
+    "harness.provider.store": ["harness.provider.bucket.job_bucket"],
+    "harness.provider.tenancy": ["harness.provider.jobs.ledger_entry"],
+    "harness.provider.watching": ["harness.provider.interface.stall_rule"],
 }
 
 # `released.module.Name`, and what it is called now.
@@ -24,6 +43,20 @@ NAMES: dict[str, str] = {
     # Hot-load
     # Fine-tuning
     # Providers
+    "harness.provider.account.Account": "ProviderAccount",
+    "harness.provider.client.Client": "ClientProcess",
+    "harness.provider.clients.Clients": "JobClients",
+    "harness.provider.contract.Progress": "JobProgress",
+    "harness.provider.contract.Resource": "GpuResource",
+    "harness.provider.contract.State": "JobState",
+    "harness.provider.fading.FadingJob": "HangingJob",
+    "harness.provider.job.Job": "GpuJob",
+    "harness.provider.meter.Meter": "BillingMeter",
+    "harness.provider.sandbox.Sandbox": "OrphanTrial",
+    "harness.provider.scaling.Pool": "WorkerPool",
+    "harness.provider.serving.Endpoint": "AdapterEndpoint",
+    "harness.provider.store.Store": "JobBucket",
+    "harness.provider.tenancy.Tenancy": "LedgerEntry",
 }
 
 

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, step
-from harness.provider.account import Account, outcome_of
+from harness.provider.checks.account import ProviderAccount, outcome_of
 
 
 @case(
@@ -9,7 +9,7 @@ from harness.provider.account import Account, outcome_of
     seconds=0.2,
     required_in=["hosted", "acceptance"],
 )
-def test_credentials(gpu_account: Account) -> None:
+def test_credentials(gpu_account: ProviderAccount) -> None:
     """A missing key is named before anything is rented, and a wrong key never looks like an empty account."""
     variables = gpu_account.credentials()
 

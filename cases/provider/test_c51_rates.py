@@ -1,5 +1,5 @@
 from harness.core import Inconclusive, Need, case, note, record, step
-from harness.provider.account import Account
+from harness.provider.checks.account import ProviderAccount
 
 
 @case(
@@ -9,7 +9,7 @@ from harness.provider.account import Account
     seconds=0.5,
     required_in=["hosted", "acceptance"],
 )
-def test_rates(gpu_account: Account) -> None:
+def test_rates(gpu_account: ProviderAccount) -> None:
     """Nothing looks free, and a price that comes from a table says so and gives its date."""
     provider = gpu_account.as_configured()
 

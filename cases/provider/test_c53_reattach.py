@@ -1,9 +1,8 @@
 import signal
 
 from harness.core import Need, case, expect, record, step
-from harness.provider.clients import Clients
-from harness.provider.job import output_of
-from harness.provider.jobs import Jobs
+from harness.provider.jobs import Jobs, output_of
+from harness.provider.reattach.clients import JobClients
 
 
 @case(
@@ -18,7 +17,7 @@ from harness.provider.jobs import Jobs
 def test_reattach(gpu_jobs: Jobs) -> None:
     """The client that submitted a job is killed. Another picks the job up, and nothing is paid for twice."""
     job = gpu_jobs.prepare()
-    clients = Clients(gpu_jobs, job)
+    clients = JobClients(gpu_jobs, job)
 
     with (
         step("The first client submits the job, and is killed while it trains"),

@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
 from harness.provider import Cause
-from harness.provider.fading import FadingJob
+from harness.provider.checks.hanging_job import HangingJob
 from harness.provider.jobs import Jobs
 
 
@@ -15,7 +15,7 @@ from harness.provider.jobs import Jobs
 )
 def test_stall(gpu_jobs: Jobs) -> None:
     """A job beats slowly for longer than the stall limit, then hangs. Only the hang counts as a stall."""
-    job = FadingJob(gpu_jobs)
+    job = HangingJob(gpu_jobs)
 
     with step("A job whose heartbeat stops is judged stalled"):
         verdict, quiet = job.submit()

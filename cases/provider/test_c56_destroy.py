@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, not_checked, record, step
+from harness.provider.checks.billing import BillingMeter
 from harness.provider.jobs import Jobs
-from harness.provider.meter import Meter
 
 
 @case(
@@ -14,7 +14,7 @@ from harness.provider.meter import Meter
 )
 def test_destroy(gpu_jobs: Jobs) -> None:
     """Once a busy resource is destroyed it is not listed, does no work and costs nothing more."""
-    job, meter = gpu_jobs.prepare(), Meter.of(gpu_jobs)
+    job, meter = gpu_jobs.prepare(), BillingMeter.of(gpu_jobs)
 
     with step("A resource is listed while its job trains"):
         job.start()
@@ -24,7 +24,7 @@ def test_destroy(gpu_jobs: Jobs) -> None:
     with step("After destroy the resource is not listed", metric="destroy"):
         gpu_jobs.provider.destroy(job.handle)
         expect("What is listed under its name", job.listed(), [])
-        job.tenancy.close()
+        job.ledger_entry.close()
 
     with step("Its job stops, and does not read as a success"):
         billed = meter.usd(name) if meter else 0

@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, step
+from harness.provider.checks.orphans import OrphanTrial
 from harness.provider.jobs import Jobs
-from harness.provider.sandbox import Sandbox
 
 
 @case(
@@ -14,12 +14,12 @@ from harness.provider.sandbox import Sandbox
 )
 def test_orphans(gpu_jobs: Jobs) -> None:
     """What a crashed run left is found by its name and removed. What others use stays."""
-    provider, sandbox = gpu_jobs.provider, Sandbox(gpu_jobs)
+    provider, trial = gpu_jobs.provider, OrphanTrial(gpu_jobs)
 
     with step("Four resources are rented, and each is listed"):
-        live, foreign = sandbox.rent_for_live_run(), sandbox.rent_for_stranger()
-        lost = sandbox.rent_for_live_run("lost", attempt=1)
-        dead = sandbox.rent_for_dead_run()
+        live, foreign = trial.rent_for_live_run(), trial.rent_for_stranger()
+        lost = trial.rent_for_live_run("lost", attempt=1)
+        dead = trial.rent_for_dead_run()
         provider.cancel(dead.handle)  # what is stopped still bills or holds quota
         for job in (live, foreign, lost, dead):
             job.wait_listed()
@@ -30,7 +30,7 @@ def test_orphans(gpu_jobs: Jobs) -> None:
         expect("What is listed under that name", lost.listed(), [])
 
     with step("The orphan sweep removes the dead run's resource"):
-        swept = sandbox.sweep()
+        swept = trial.sweep()
         assert dead.handle.resource_name in swept
         expect("What is listed under its name", dead.listed(), [])
 

@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, step
+from harness.provider.checks.scaling import WorkerPool
 from harness.provider.jobs import Jobs
-from harness.provider.scaling import Pool
 
 
 @case(
@@ -18,7 +18,7 @@ def test_scale_to_zero(gpu_jobs: Jobs) -> None:
 
     with step("A job runs on a worker, and completes"):
         first.start()
-        pool = Pool(gpu_jobs, first)
+        pool = WorkerPool(gpu_jobs, first)
         pool.wait_running()
         first.finish()
 

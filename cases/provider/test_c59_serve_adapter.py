@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
+from harness.provider.checks.serving import AdapterEndpoint
 from harness.provider.jobs import Jobs
-from harness.provider.serving import Endpoint
 
 
 @case(
@@ -22,7 +22,7 @@ def test_serve_adapter(gpu_jobs: Jobs) -> None:
         job.destroy()
 
     with step("A new endpoint lists the base model and the adapter", metric="serve"):
-        endpoint = Endpoint(gpu_jobs, job)
+        endpoint = AdapterEndpoint(gpu_jobs, job)
         models = endpoint.wait_models()
         assert endpoint.base_model in models
         assert endpoint.adapter in models

@@ -14,10 +14,11 @@ from harness.core.run import Run
 from harness.core.spending import Cost
 from harness.core.target import Target
 from harness.core.waiting import Overdue, poll
-from harness.provider import lease, probing, registry
-from harness.provider.contract import Handle, Previews, Provider, Rate
-from harness.provider.spec import JobSpec, Limits, ServeSpec
-from harness.provider.store import Store
+from harness.provider import probing, registry
+from harness.provider.bucket import lease
+from harness.provider.bucket.job_bucket import JobBucket
+from harness.provider.interface.contract import Handle, Previews, Provider, Rate
+from harness.provider.interface.spec import JobSpec, Limits, ServeSpec
 
 RESOURCE = "GPU resource"
 SERVER = "GPU resource that serves"
@@ -31,11 +32,11 @@ class ProviderDriver(Driver):
         super().__init__(target)
         assert target.provider
         self.section = target.provider
-        self.store = Store(target, self.section.storage) if self.section.storage else None
+        self.store = JobBucket(target, self.section.storage) if self.section.storage else None
         self.failed_machines: dict[str, set[str]] = {name: set() for name in self.section.providers}
         self._providers: dict[str, Provider] = {}
         self._rates: dict[str, Rate] = {}
-        self._lease: lease.Lease | None = None
+        self._lease: lease.BucketLease | None = None
 
     def provider(self, name: str) -> Provider:
         if name not in self._providers:
@@ -78,7 +79,9 @@ class ProviderDriver(Driver):
                 self.store.check_access()
                 folder = owned_name(run.owner(), lease.SUFFIX)
                 run.ledger.add(Thing(self.name, self.store.scope, FOLDER, folder))
-                self._lease = lease.Lease(self.store, folder, self.target.deadline("provider.lease").seconds)
+                self._lease = lease.BucketLease(
+                    self.store, folder, self.target.deadline("provider.lease").seconds
+                )
 
     def end(self) -> None:
         if self._lease:

@@ -7,9 +7,9 @@ from typing import Any
 from harness.core.capabilities import Capability, Need, absent, present, unknown
 from harness.core.errors import Inconclusive, Missing
 from harness.provider import registry
-from harness.provider.context import Context
-from harness.provider.contract import Rate, ScalesToZero, Serves
-from harness.provider.store import Store
+from harness.provider.bucket.job_bucket import JobBucket
+from harness.provider.interface.context import Context
+from harness.provider.interface.contract import Rate, ScalesToZero, Serves
 
 _FEATURES: dict[Need, tuple[type, str]] = {
     Need.PROVIDER_SCALE_TO_ZERO: (ScalesToZero, "workers that scale to zero"),
@@ -24,7 +24,7 @@ def _not_set(name: str, variables: list[str]) -> Capability:
     return absent(name, evidence, remedy, Missing.NO_CREDENTIALS)
 
 
-def _storage(name: str, store: Store | None) -> Capability:
+def _storage(name: str, store: JobBucket | None) -> Capability:
     if store is None:
         remedy = "Name one under provider.storage."
         return absent(name, "Jobs have no bucket to report to", remedy, Missing.NOT_CONFIGURED)
@@ -36,7 +36,7 @@ def _storage(name: str, store: Store | None) -> Capability:
 
 
 def probe(
-    context: Context[Any], store: Store | None, needs: Collection[str]
+    context: Context[Any], store: JobBucket | None, needs: Collection[str]
 ) -> tuple[list[Capability], Rate | None]:
     provider, rate, gpu = registry.build(context), None, context.settings.gpu
 

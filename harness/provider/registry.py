@@ -1,19 +1,14 @@
-"""Finds a provider by its name in the target: built in, or through an entry point."""
+"""Builds a provider from its name in the target, which is the name of its entry point."""
 
-from collections.abc import Callable
 from typing import Any
 
+from harness.core import registry
 from harness.core.errors import UsageError
 from harness.core.target import Target
-from harness.provider.context import Context
-from harness.provider.contract import Provider
-from harness.provider.runpod import RunPod
-from harness.provider.vast import Vast
+from harness.provider.interface.context import Context
+from harness.provider.interface.contract import Provider
 
-GROUP = "mlconform.providers"
-Factory = Callable[[Context[Any]], Provider]
 METHODS = tuple(name for name in vars(Provider) if not name.startswith("_"))
-_BUILT_IN: dict[str, Factory] = {"runpod": RunPod, "vast": Vast}
 
 
 def context_of(target: Target, name: str) -> Context[Any]:
@@ -22,27 +17,19 @@ def context_of(target: Target, name: str) -> Context[Any]:
 
 
 def build(context: Context[Any]) -> Provider:
-    if context.name in _BUILT_IN:
-        return _BUILT_IN[context.name](context)
-    from importlib.metadata import entry_points
-
-    key, installed = f"provider.installed.{context.name}", entry_points(group=GROUP)
-    if context.name not in installed.names:
-        raise UsageError(
-            f"{key}: no installed package has this entry point in the group {GROUP} "
-            f"(installed: {', '.join(sorted(installed.names)) or 'none'}). Install its package beside mlconform."
-        )
-    point = installed[context.name]
+    key = f"provider.installed.{context.name}"
     try:
-        provider: Provider = point.load()(context)
+        factory = registry.load(registry.PROVIDERS, context.name)
+    except UsageError as error:
+        raise UsageError(f"{key}: {str(error)[0].lower()}{str(error)[1:]}") from None
+    try:
+        provider: Provider = factory(context)
     except UsageError:
         raise
     except Exception as error:
         raise UsageError(
-            f"{key}: {point.value} cannot be loaded: {error!r}. Mend or reinstall its package."
+            f"{context.name} cannot be built: {error!r}. Mend or reinstall its package."
         ) from None
     if lacking := [method for method in METHODS if not callable(getattr(provider, method, None))]:
-        raise UsageError(
-            f"{key}: {point.value} lacks {', '.join(lacking)}. Implement the whole Provider protocol."
-        )
+        raise UsageError(f"{key} lacks {', '.join(lacking)}. Implement the whole Provider protocol.")
     return provider

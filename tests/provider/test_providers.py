@@ -34,7 +34,7 @@ def test_a_lost_create_reply_rents_once(rig, lab, variant):
 def test_a_resource_that_no_handle_names_is_still_torn_down(rig, lab, meters, variant):
     jobs = rig(variant, timeouts={"provider": {"settle": 0.1}})
     job = jobs.prepare()
-    job.tenancy.open()
+    job.ledger_entry.open()
     jobs.provider.start(job.spec, job.spec.resource_name(2), (), ())
     jobs.driver.remove(jobs.case_run.run.ledger.outstanding()[0])
     assert [row["running"] for row in meters(job.spec.name)] == [False]
@@ -168,7 +168,7 @@ def test_c53_too_gives_up_a_broken_machine(rig, lab, mlconform):
 def test_vast_rents_only_the_offers_given_and_never_above_the_ceiling(rig):
     jobs = rig("vast")
     job = jobs.prepare()
-    job.tenancy.open()
+    job.ledger_entry.open()
     assert jobs.provider.start(job.spec, job.spec.name, ["9030"], ()).machine_id == "530"
     with pytest.raises(Inconclusive, match="price_margin"):
         jobs.provider.start(replace(job.spec, max_usd_per_hour=0.01), job.spec.name, (), ())
@@ -177,5 +177,5 @@ def test_vast_rents_only_the_offers_given_and_never_above_the_ceiling(rig):
 def test_runpod_ignores_offers_and_machines(rig):
     jobs = rig("runpod")
     job = jobs.prepare()
-    job.tenancy.open()
+    job.ledger_entry.open()
     assert jobs.provider.start(job.spec, job.spec.name, ["no such offer"], {""}).job_id

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.provider.job.model import DIGITS, Adapter, Trainer, answer
+from fixtures.provider.job.model import DIGITS, LoraTrainer, LoraWeights, answer
 from fixtures.provider.job.training import STEPS
 from harness.core import Inconclusive, Skip, UsageError
 from harness.core.http import ApiError
@@ -17,23 +17,23 @@ from harness.core.paths import FIXTURES
 from harness.core.spending import enforce_cap, require_cap, spent
 from harness.core.target import Target, load_target
 from harness.core.target.policy import Deadline, Spending
-from harness.provider import Handle, State
-from harness.provider.api import scrubbed
-from harness.provider.contract import Heartbeat, Progress
-from harness.provider.job import PROMPT
-from harness.provider.pages import every_page, listed
-from harness.provider.spec import Limits
-from harness.provider.watching import StallRule
+from harness.provider import Handle, JobState
+from harness.provider.interface.contract import Heartbeat, JobProgress
+from harness.provider.interface.paging import every_page, listed
+from harness.provider.interface.scrubbed_api import scrubbed
+from harness.provider.interface.spec import Limits
+from harness.provider.interface.stall_rule import StallRule
+from harness.provider.jobs.job import PROMPT
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_training_teaches_the_adapter_and_leaves_the_base_model_alone(seed):
     lesson, base = "".join(random.Random(seed).sample(DIGITS, 6)), answer(PROMPT)
-    trainer = Trainer(PROMPT, lesson, seed)
+    trainer = LoraTrainer(PROMPT, lesson, seed)
     losses = [trainer.step() for _ in range(STEPS)]
     assert losses[-1] < losses[0] / 50
     assert answer(PROMPT, trainer.adapter) == lesson
-    assert answer(PROMPT) == answer(PROMPT, Adapter.untrained(seed)) == base
+    assert answer(PROMPT) == answer(PROMPT, LoraWeights.untrained(seed)) == base
     assert len(set(base)) < 6  # so no lesson can be the base model's answer
 
 
@@ -43,27 +43,27 @@ def first_overrun(readings):
     rule = StallRule(limits)
     for second, (state, beat) in readings:
         heartbeat = Heartbeat("x", beat, 1, 1.0, "training") if beat else None
-        if limit := rule.passed(Progress(state, "", heartbeat), second, second):
+        if limit := rule.passed(JobProgress(state, "", heartbeat), second, second):
             return second, limit.key
     return None
 
 
 def test_a_frozen_heartbeat_is_a_stall_and_a_slow_one_is_not():
-    assert first_overrun(enumerate([(State.RUNNING, 1)] * 20)) == (6, "stall")
-    assert first_overrun(enumerate((State.RUNNING, 1 + n // 5) for n in range(100))) is None
+    assert first_overrun(enumerate([(JobState.RUNNING, 1)] * 20)) == (6, "stall")
+    assert first_overrun(enumerate((JobState.RUNNING, 1 + n // 5) for n in range(100))) is None
 
 
 def test_a_slow_start_is_judged_by_the_setup_limit():
-    assert first_overrun(enumerate([(State.RUNNING, 0)] * 1000)) == (900, "provider.setup")
+    assert first_overrun(enumerate([(JobState.RUNNING, 0)] * 1000)) == (900, "provider.setup")
 
 
 def test_a_crash_loop_cannot_reset_its_own_clock():
-    flapping = ([(State.UNHEALTHY, 0)] * 3 + [(State.QUEUED, 0)] * 3) * 9
+    flapping = ([(JobState.UNHEALTHY, 0)] * 3 + [(JobState.QUEUED, 0)] * 3) * 9
     assert first_overrun(enumerate(flapping)) == (14, "unhealthy")
 
 
 def test_a_gap_in_the_watch_is_not_a_stall():
-    assert first_overrun([(0, (State.RUNNING, 1)), (500, (State.RUNNING, 1))]) is None
+    assert first_overrun([(0, (JobState.RUNNING, 1)), (500, (JobState.RUNNING, 1))]) is None
 
 
 def test_a_handle_survives_json():

@@ -7,8 +7,8 @@ import pytest
 
 from harness.lab.install.programs import python_env
 from harness.lab.stand_ins.provider.part import install
-from harness.provider.job import PROMPT
-from harness.provider.serving import Endpoint
+from harness.provider.checks.serving import AdapterEndpoint
+from harness.provider.jobs.job import PROMPT
 
 RUNPOD = """
 import runpod
@@ -100,7 +100,7 @@ def test_the_runpod_sdk_submits_polls_and_cancels(rig, stand_ins, run_client):
 def test_the_vastai_client_searches_creates_and_destroys(rig, stand_ins, meters, run_client):
     jobs, vast = rig("vast"), stand_ins["vast"]
     label = jobs.case_run.name("sdk")
-    jobs.tenancy(label).open()
+    jobs.ledger_entry(label).open()
     prefix = python_env("vastai", ["vastai==1.9.1"], print)
     seen = run_client(prefix, VAST, {"VAST_URL": vast["url"]}, label=label, **vast)
     prices = [offer["dph_total"] for offer in seen["offers"]]
@@ -117,7 +117,7 @@ def test_the_openai_client_reads_the_served_adapter(rig, stand_ins, run_client):
     job = jobs.prepare()
     job.start()
     job.finish()
-    endpoint = Endpoint(jobs, job)
+    endpoint = AdapterEndpoint(jobs, job)
     names = {"adapter": endpoint.adapter, "base": endpoint.base_model}
     prefix = python_env("openai", ["openai==3.51.0"], print)
     seen = run_client(

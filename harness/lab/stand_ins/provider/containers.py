@@ -13,7 +13,7 @@ import psutil
 
 from harness.lab.supervisor.control import short_address
 
-SOCKET = "zygote.sock"
+SOCKET = "fork_server.sock"
 
 
 class Container:
@@ -38,7 +38,7 @@ class Container:
         shutil.rmtree(self._home, ignore_errors=True)
 
 
-class Host:
+class ContainerHost:
     def __init__(self, folder: Path, logs: Path) -> None:
         self._folder, self._logs = folder, logs
 

@@ -9,7 +9,7 @@ DISK_USD_PER_GB_HOUR = 0.0002
 
 
 @dataclass
-class Account:
+class RunningCharge:
     provider: str
     name: str
     disk_gb: float
@@ -40,18 +40,18 @@ class Account:
         }
 
 
-class Meter:
+class StandInMeter:
     def __init__(self) -> None:
-        self._accounts: list[Account] = []
+        self._charges: list[RunningCharge] = []
 
-    def open(self, provider: str, name: str, disk_gb: float) -> Account:
-        account = Account(provider, name, disk_gb)
-        account.use_gpu(0)
-        self._accounts.append(account)
-        return account
+    def open(self, provider: str, name: str, disk_gb: float) -> RunningCharge:
+        charge = RunningCharge(provider, name, disk_gb)
+        charge.use_gpu(0)
+        self._charges.append(charge)
+        return charge
 
     def readings(self) -> list[dict[str, Any]]:
-        return [account.reading() for account in self._accounts[:]]
+        return [charge.reading() for charge in self._charges[:]]
 
     def usd(self, name: str) -> float:
-        return float(sum(account.reading()["usd"] for account in self._accounts[:] if account.name == name))
+        return float(sum(charge.reading()["usd"] for charge in self._charges[:] if charge.name == name))

@@ -31,19 +31,19 @@ def install(say: Say) -> Path:
 
 def start(ctx: PartContext) -> Started:
     from harness.lab.stand_ins.provider.app import serve
-    from harness.lab.stand_ins.provider.containers import SOCKET, Host
-    from harness.lab.stand_ins.provider.world import World
+    from harness.lab.stand_ins.provider.backend import ProviderBackend
+    from harness.lab.stand_ins.provider.containers import SOCKET, ContainerHost
 
     ctx.say("Starting the RunPod and Vast.ai stand-ins")
     home = ctx.folder / "home"
     home.mkdir()
-    python, zygote = install(ctx.say) / "bin" / "python", Path(__file__).with_name("zygote.py")
-    ctx.spawn("zygote", [python, "-I", "-u", zygote, SOCKET, home])
-    world = World(Host(ctx.folder, ctx.logs), ctx.switches)
+    python, fork_server = install(ctx.say) / "bin" / "python", Path(__file__).with_name("fork_server.py")
+    ctx.spawn("fork_server", [python, "-I", "-u", fork_server, SOCKET, home])
+    backend = ProviderBackend(ContainerHost(ctx.folder, ctx.logs), ctx.switches)
     keys = {name: secrets.token_hex(20) for name in _KEYS}
-    url = serve(world, keys)
-    ctx.wait_until("RunPod's SDK to be imported", world.host.is_ready, 180)
-    ctx.command("meter", world.meter.readings)
+    url = serve(backend, keys)
+    ctx.wait_until("RunPod's SDK to be imported", backend.host.is_ready, 180)
+    ctx.command("meter", backend.meter.readings)
 
     s3 = ctx.started("s3")
     assert s3

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-from harness.lab.stand_ins.provider.world import World
+from harness.lab.stand_ins.provider.backend import ProviderBackend
 
 
 def _open(request: str | Request) -> Any:
@@ -17,11 +17,11 @@ def _open(request: str | Request) -> Any:
         return json.loads(reply.read() or "null")
 
 
-def tampered(world: World, order_url: str, exists: Callable[[], bool]) -> str:
+def tampered(backend: ProviderBackend, order_url: str, exists: Callable[[], bool]) -> str:
     """The order that the worker gets."""
-    if world.has("ghost-heartbeat"):
+    if backend.has("ghost-heartbeat"):
         threading.Thread(target=_haunt, args=(order_url, exists), daemon=True).start()
-    if world.has("crossed-result"):
+    if backend.has("crossed-result"):
         other = _open(order_url) | {"job": "another-customers-job", "lesson": "777"}
         return "data:application/json;base64," + b64encode(json.dumps(other).encode()).decode()
     return order_url

@@ -1,0 +1,1 @@
+"""The stand-in for RunPod serverless: its management API, its queue and its workers."""

@@ -1,0 +1,129 @@
+"""RunPod's management API, v2."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, Field, ValidationError
+
+from harness.lab.stand_ins.provider.runpod.fleet import CATALOG, POOL_RATES, Fleet, ServerlessEndpoint
+from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, problem
+
+
+class _Gpu(BaseModel, extra="forbid"):
+    pools: list[str] = Field(min_length=1)
+    count: int = Field(1, ge=1)
+
+
+class _Scaling(BaseModel, extra="forbid"):
+    type: Literal["QUEUE_DELAY"]
+    queueDelay: float = Field(gt=0)
+
+
+class _Workers(BaseModel, extra="forbid"):
+    min: int = Field(0, ge=0)
+    max: int = Field(3, ge=0)
+    idleTimeout: int = Field(10, ge=1, le=3600)
+
+
+class _NewEndpoint(BaseModel, extra="forbid"):
+    name: str = Field(min_length=1)
+    type: Literal["QUEUE"]
+    image: str
+    gpu: _Gpu
+    scaling: _Scaling
+    args: str = Field(min_length=1)  # no image is pulled, so there is no default command
+    env: dict[str, str] = {}
+    disk: int = Field(10, ge=1)
+    workers: _Workers = Field(default_factory=_Workers.model_construct)
+    timeout: int = Field(600_000, ge=1)
+    flashboot: Literal["OFF", "FLASHBOOT"] = "OFF"
+
+
+def _requested() -> dict[str, Any]:
+    try:
+        wanted = _NewEndpoint.model_validate_json(request.get_data())
+    except ValidationError as error:
+        problem(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()))
+    if not POOL_RATES.keys() >= set(wanted.gpu.pools):
+        problem(422, "gpu.pools: unknown pool")
+    return wanted.model_dump() | {"createdAt": datetime.now(UTC).isoformat()}
+
+
+def management(fleet: Fleet, key: str) -> Blueprint:
+    routes, backend = Blueprint("runpod_management", __name__), fleet.backend
+
+    def view(endpoint: ServerlessEndpoint) -> dict[str, Any]:
+        queue = f"{fleet.url}/queue/v2/{endpoint.id}"
+        urls = {"run": f"{queue}/run", "runSync": f"{queue}/runsync", "health": f"{queue}/health"}
+        return {"id": endpoint.id, **endpoint.config, "requestUrls": urls}
+
+    @routes.before_request
+    def authenticate() -> ResponseReturnValue | None:
+        if not has_key(key):
+            if backend.has("bad-key-lists-nothing") and request.method == "GET":
+                return {"endpoints": []}
+            problem(401, "invalid API key")
+        return None
+
+    @routes.get("/catalog/gpus")
+    def catalog() -> ResponseReturnValue:
+        if backend.has("pricing-down"):
+            problem(503, "the catalog is unavailable")
+        free = "ADA_24" if backend.has("priced-zero") else ""
+        return {
+            "gpus": [
+                {"id": card, "name": card, "memory": memory, "pool": pool, "availability": "HIGH"}
+                | {"price": {"serverless": 0 if pool == free else usd}}
+                for card, pool, memory, usd in CATALOG
+            ]
+        }
+
+    @routes.post("/serverless")
+    def create() -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = fleet.create(_requested())
+        if backend.has("create-reply-lost"):
+            problem(504, "upstream timed out")
+        return view(endpoint), 201
+
+    @routes.get("/serverless")
+    def listing() -> ResponseReturnValue:
+        if backend.has("listing-down"):
+            problem(500, "internal error")
+        with backend.changed:
+            after = request.args.get("cursor", 0, type=int)
+            rows, more = backend.page([item for item in fleet.endpoints.values() if item.number > after])
+        paging = {"hasNextPage": more, "nextCursor": str(rows[-1].number) if more else None}
+        return {"endpoints": [view(row) for row in rows], "pagination": paging}
+
+    @routes.get("/serverless/<endpoint_id>")
+    def read(endpoint_id: str) -> ResponseReturnValue:
+        return view(endpoint_of(fleet, endpoint_id))
+
+    @routes.get("/serverless/<endpoint_id>/workers")
+    def workers(endpoint_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            rows = [
+                {
+                    "id": worker.id,
+                    "status": worker.status,
+                    "uptimeSeconds": round(time.monotonic() - worker.born),
+                }
+                for worker in endpoint_of(fleet, endpoint_id).workers.values()
+            ]
+        return {"workers": rows, "summary": {"total": len(rows)}}
+
+    @routes.delete("/serverless/<endpoint_id>")
+    def delete(endpoint_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = endpoint_of(fleet, endpoint_id)
+            if backend.has("first-delete-ignored") and not endpoint.delete_ignored:
+                endpoint.delete_ignored = True
+            else:
+                fleet.delete(endpoint)
+        return "", 204
+
+    return routes

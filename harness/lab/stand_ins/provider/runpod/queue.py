@@ -1,0 +1,129 @@
+"""RunPod's queue API, and the OpenAI-compatible gateway in front of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from flask import Blueprint, Response, request
+from flask.typing import ResponseReturnValue
+
+from harness.lab.stand_ins.provider.runpod.fleet import UNFINISHED, Fleet, ServerlessEndpoint, ServerlessJob
+from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, problem
+from harness.lab.stand_ins.provider.tampering import tampered
+
+_LONGEST_WAIT = 90
+
+
+def queue(fleet: Fleet, key: str) -> Blueprint:
+    routes, backend = Blueprint("runpod_queue", __name__), fleet.backend
+
+    def job_of(endpoint: ServerlessEndpoint, job_id: str) -> ServerlessJob:
+        return endpoint.jobs.get(job_id) or problem(404, "job not found")
+
+    def submit(endpoint_id: str, body: Any) -> ServerlessJob:
+        if not isinstance(body, dict) or "input" not in body:
+            problem(400, "input is required")
+        given = body["input"]
+        if isinstance(given, dict) and "order" in given:
+            given["order"] = tampered(backend, given["order"], lambda: endpoint_id in fleet.endpoints)
+        with backend.changed:
+            job = ServerlessJob(given, body.get("policy") or {}, request.user_agent.string)
+            return fleet.submit(endpoint_of(fleet, endpoint_id), job)
+
+    @routes.before_request
+    def authenticate() -> None:
+        if not has_key(key):
+            problem(401, "invalid API key")
+
+    @routes.post("/<endpoint_id>/run")
+    def run(endpoint_id: str) -> ResponseReturnValue:
+        return {"id": submit(endpoint_id, request.get_json(silent=True)).id, "status": "IN_QUEUE"}
+
+    @routes.post("/<endpoint_id>/runsync")
+    def run_and_wait(endpoint_id: str) -> ResponseReturnValue:
+        job = submit(endpoint_id, request.get_json(silent=True))
+        with backend.changed:
+            backend.changed.wait_for(lambda: job.ended, _LONGEST_WAIT)
+            return job.view()
+
+    @routes.get("/<endpoint_id>/status/<job_id>")
+    def status(endpoint_id: str, job_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = endpoint_of(fleet, endpoint_id)
+            job = job_of(endpoint, job_id)
+            if backend.has("reattach-reruns") and job.worker and job.client != request.user_agent.string:
+                job.client = request.user_agent.string
+                fleet.retire(endpoint, endpoint.workers[job.worker])
+            return job.view()
+
+    @routes.get("/<endpoint_id>/stream/<job_id>")
+    def stream(endpoint_id: str, job_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            job = job_of(endpoint_of(fleet, endpoint_id), job_id)
+            chunks, job.stream = job.stream, []
+            return {"status": job.status, "stream": [{"output": chunk} for chunk in chunks]}
+
+    @routes.post("/<endpoint_id>/cancel/<job_id>")
+    def cancel(endpoint_id: str, job_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = endpoint_of(fleet, endpoint_id)
+            job = job_of(endpoint, job_id)
+            if job.status in UNFINISHED:
+                fleet.end(endpoint, job, "CANCELLED")
+            return {"id": job.id, "status": job.status}
+
+    @routes.post("/<endpoint_id>/purge-queue")
+    def purge(endpoint_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = endpoint_of(fleet, endpoint_id)
+            queued = endpoint.jobs_in("IN_QUEUE")
+            for job in queued:
+                del endpoint.jobs[job.id]
+        return {"removed": len(queued), "status": "completed"}
+
+    @routes.get("/<endpoint_id>/health")
+    def health(endpoint_id: str) -> ResponseReturnValue:
+        with backend.changed:
+            endpoint = endpoint_of(fleet, endpoint_id)
+            jobs = Counter(job.status for job in endpoint.jobs.values())
+            workers = Counter(worker.status.lower() for worker in endpoint.workers.values())
+        counted = {
+            "completed": "COMPLETED",
+            "failed": "FAILED",
+            "inProgress": "IN_PROGRESS",
+            "inQueue": "IN_QUEUE",
+        }
+        states = ("idle", "initializing", "ready", "running", "throttled", "unhealthy")
+        return {
+            "jobs": {name: jobs[status] for name, status in counted.items()} | {"retried": 0},
+            "workers": {state: workers[state] for state in states},
+        }
+
+    def outputs(job: ServerlessJob) -> Iterator[Any]:
+        sent = 0
+        while True:
+            with backend.changed:
+                backend.changed.wait_for(lambda: job.stream[sent:] or job.ended, _LONGEST_WAIT)  # noqa: B023
+                chunks = job.stream[sent:]
+            if not chunks:
+                return
+            sent += len(chunks)
+            yield from chunks
+
+    @routes.route("/<endpoint_id>/openai/<path:route>", methods=["GET", "POST"])
+    def openai(endpoint_id: str, route: str) -> ResponseReturnValue:
+        asked = request.get_json(silent=True) or {}
+        if backend.has("adapter-ignored") and "model" in asked:
+            asked["model"] = endpoint_of(fleet, endpoint_id).config["env"].get("MODEL_NAME")
+        job = submit(endpoint_id, {"input": {"openai_route": f"/{route}", "openai_input": asked}})
+        parts = outputs(job)
+        first = next(parts, None)
+        if first is None:
+            return {"error": {"message": job.result.get("error", job.status)}}, 400 if job.ended else 504
+        if isinstance(first, str):
+            return Response(
+                (part for chunk in ([first], parts) for part in chunk), mimetype="text/event-stream"
+            )
+        return dict(first)
+
+    return routes

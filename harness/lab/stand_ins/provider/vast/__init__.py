@@ -1,0 +1,1 @@
+"""The stand-in for Vast.ai: its API and its market."""

@@ -1,0 +1,66 @@
+"""The provider section's bucket: presigned URLs, the job's program, and errors in the server's words."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from harness.core.errors import Inconclusive
+from harness.core.paths import FIXTURES
+from harness.core.storage import Bucket, StorageError
+
+_LONGEST_SIGNATURE = 7 * 86400
+
+
+@cache
+def program() -> bytes:
+    """The job as a zip that Python can run."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("__main__.py", "from job.main import main\nmain()\n")
+        for file in sorted((FIXTURES / "provider" / "job").glob("*.py")):
+            archive.writestr(f"job/{file.name}", file.read_bytes())
+    return packed.getvalue()
+
+
+def _version_4(signature_version: object, **_: object) -> str | None:
+    # boto3 would presign with version 2 in older regions, which newer buckets refuse.
+    return "s3v4-query" if str(signature_version).endswith("-query") else None
+
+
+class JobBucket(Bucket):
+    def _connect(self) -> Any:
+        client = super()._connect()
+        client.meta.events.register_first("choose-signer.s3", _version_4)
+        return client
+
+    @contextmanager
+    def explained(self, doing: str) -> Iterator[None]:
+        """No case here judges the bucket, so any refusal is about the keys."""
+        try:
+            with super().explained(doing):
+                yield
+        except StorageError as error:
+            if not (error.code == "credentials" or (error.judged and error.status == 403)):
+                raise
+            keys = f"{self.settings.access_key_env} and {self.settings.secret_key_env}"
+            raise Inconclusive(
+                f"The bucket refused the keys in {keys}. {error}", code="credentials"
+            ) from None
+
+    def url(self, verb: str, folder: str, name: str) -> str:
+        """A URL with which to `get` or `put` this one object."""
+        url: str = self.client.generate_presigned_url(
+            f"{verb}_object",
+            Params={"Bucket": self.name, "Key": self.key(folder, name)},
+            ExpiresIn=min(round(self._target.deadline("expiry").seconds) + 1, _LONGEST_SIGNATURE),
+        )
+        return url
+
+    def put(self, folder: str, name: str, value: Any) -> None:
+        body = value if isinstance(value, bytes) else json.dumps(value).encode()
+        with self.explained(f"write {name}"):
+            self.client.put_object(Bucket=self.name, Key=self.key(folder, name), Body=body)

@@ -1,0 +1,1 @@
+"""The mechanics behind single cases, one file a subject."""

@@ -1,0 +1,47 @@
+"""An OpenAI-compatible endpoint that serves a job's adapter beside its base model."""
+
+from harness.core.http import ApiError
+from harness.core.waiting import poll
+from harness.provider import registry
+from harness.provider.interface.contract import Serves
+from harness.provider.interface.paging import listed
+from harness.provider.interface.spec import ServeSpec
+from harness.provider.jobs import Jobs
+from harness.provider.jobs.job import PROMPT, GpuJob
+
+
+class AdapterEndpoint:
+    def __init__(self, jobs: Jobs, trained: GpuJob) -> None:
+        assert isinstance(jobs.provider, Serves)
+        target, job = jobs.case_run.target, trained.spec
+        name = jobs.case_run.name("serve")
+        spec = ServeSpec(
+            name, job.gpu, job.max_usd_per_hour, job.limits, job.program_url, trained.url("adapter")
+        )
+        ledger_entry = jobs.ledger_entry(name)
+        ledger_entry.open()
+        handle = jobs.provider.serve(spec)
+        ledger_entry.save(handle)
+        self.url = jobs.provider.openai_url(handle)
+        self.base_model, self.adapter = spec.base_model, spec.adapter
+        self._api = registry.context_of(target, jobs.variant).api(self.url)
+        self._deadline = target.deadline("provider.serve")
+
+    def wait_models(self) -> list[str]:
+        """The first request wakes a worker, which may take longer than one request is given."""
+
+        def read() -> list[str] | str:
+            try:
+                return [model["id"] for model in listed(self._api.call("GET", "/models", attempts=1), "data")]
+            except ApiError as error:
+                if not error.transient:
+                    raise
+                return str(error)
+
+        return list(
+            poll("the endpoint to list its models", read, lambda seen: isinstance(seen, list), self._deadline)
+        )
+
+    def ask(self, model: str) -> str:
+        request = {"model": model, "messages": [{"role": "user", "content": PROMPT}], "temperature": 0}
+        return str(self._api.call("POST", "/chat/completions", request)["choices"][0]["message"]["content"])

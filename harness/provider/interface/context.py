@@ -1,0 +1,35 @@
+"""What a provider is built from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import httpx
+
+from harness.core.http import Api, ApiError, plain_error
+from harness.core.target.policy import Deadline
+from harness.core.target.provider import ProviderSettings
+from harness.provider.interface.scrubbed_api import provider_api
+
+Settings = TypeVar("Settings", bound=ProviderSettings)
+
+
+@dataclass(frozen=True)
+class Context(Generic[Settings]):
+    name: str
+    settings: Settings
+    secret: Callable[[str], str | None]  # a variable's value, protected from every output
+    deadline: Callable[[str], Deadline]  # by its key under `timeouts`
+    attempts: int = 8
+
+    def api(
+        self, url: str | None = None, error_of: Callable[[httpx.Response], ApiError] = plain_error
+    ) -> Api:
+        """A client that sends the key as a bearer token, retries, and writes the case's transcript."""
+        return provider_api(
+            url or self.settings.url,
+            self.secret(self.settings.key_env),
+            timeout=self.deadline("request").seconds,
+            error_of=error_of,
+            attempts=self.attempts,
+        )

@@ -1,0 +1,187 @@
+"""What the cases ask of a GPU provider."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Any, Protocol, runtime_checkable
+
+from harness.provider.interface.spec import JobSpec, ServeSpec
+
+
+@dataclass(frozen=True)
+class GpuClass:
+    name: str
+    memory_gb: float
+
+
+@dataclass(frozen=True)
+class Rate:
+    usd_per_hour: float
+    static_as_of: date | None = None  # set where the rate comes from a table and not from the provider
+
+    def __str__(self) -> str:
+        source = f"static, as of {self.static_as_of}" if self.static_as_of else "live"
+        return f"${self.usd_per_hour:.2f}/h ({source})"
+
+
+@dataclass(frozen=True)
+class GpuResource:
+    """Something that bills or holds quota: an endpoint, an instance."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Handle:
+    """All that another process needs to reach a job. It holds no secret."""
+
+    provider: str
+    resource_id: str = ""
+    resource_name: str = ""
+    job_id: str = ""
+    machine_id: str = ""
+    usd_per_hour: float = 0  # where the price is known only once rented
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Handle":
+        return cls(**json.loads(text))
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    THROTTLED = "throttled"  # queued, and the provider has no GPU free
+    UNHEALTHY = "unhealthy"  # queued, and its workers crash
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    ENDED = "ended"  # cancelled, timed out, expired or deleted
+
+
+@dataclass(frozen=True)
+class Status:
+    state: JobState
+    words: str  # the provider's own
+    output: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    execution: str
+    beat: int
+    step: int
+    loss: float
+    phase: str
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    state: JobState
+    words: str
+    heartbeat: Heartbeat | None
+
+
+class Cause(StrEnum):
+    JOB_FAILED = "job_failed"
+    JOB_PREEMPTED = "job_preempted"
+    STALLED = "stalled"
+    POLL_ERROR = "poll_error"
+
+
+@dataclass(frozen=True)
+class PollResult:
+    failure: Cause | None
+    detail: str
+    output: dict[str, Any] = field(default_factory=dict)
+    limit: str = ""  # the key under `timeouts` by which it was judged stalled
+
+
+OnHandle = Callable[[Handle], None]
+OnProgress = Callable[[JobProgress], None]
+
+
+class Provider(Protocol):
+    """An exception from a callback passes through and leaves the job as it is: that is how a client detaches.
+
+    A refused key raises Inconclusive with the code `credentials`, from every method that makes a call.
+    """
+
+    def is_configured(self) -> bool:
+        """Whether every credential is set."""
+
+    def preflight(self) -> list[str]:
+        """The variables that are missing. It makes no call."""
+
+    def gpu_classes(self) -> list[GpuClass]: ...
+
+    def hourly_rate(self, gpu: str) -> Rate:
+        """Live, or from a dated table while pricing is down."""
+
+    def submit_run(
+        self,
+        spec: JobSpec,
+        *,
+        on_handle: OnHandle,
+        on_progress: OnProgress,
+        attempt: int = 0,
+        offers: Sequence[str] = (),
+        exclude_machine_ids: Collection[str] = (),
+    ) -> PollResult:
+        """Rent a resource named `spec.resource_name(attempt)`, start the job, call `on_handle`, then poll.
+
+        A market rents only from `offers`, if any are given, and never an excluded machine.
+        """
+
+    def poll(self, handle: Handle, spec: JobSpec, *, on_progress: OnProgress) -> PollResult:
+        """Follow a job to its end, under `spec.limits`. It never submits."""
+
+    def cancel(self, handle: Handle) -> None:
+        """End the job and keep the resource. It may be repeated."""
+
+    def destroy(self, handle: Handle) -> None:
+        """Delete the resource, and return once a successful read lacks it. It may be repeated."""
+
+    def gc(self, name: str, *, dry_run: bool = False) -> list[GpuResource]:
+        """Destroy what is called `name` or `name-...`, and say what that was."""
+
+    def sweep_orphans(
+        self, active_runs: Collection[str], *, within: str = "", dry_run: bool = False
+    ) -> list[GpuResource]:
+        """Destroy what the harness named for any run but these, and say what that was.
+
+        Only names that start with `within` count, and they are judged by what follows it.
+        """
+
+
+@dataclass(frozen=True)
+class Workers:
+    running: int
+    starting: int
+
+
+@runtime_checkable
+class ScalesToZero(Protocol):
+    def workers(self, handle: Handle) -> Workers: ...
+
+    def enqueue(self, handle: Handle, spec: JobSpec) -> Handle:
+        """Give an existing resource another job."""
+
+
+@runtime_checkable
+class Serves(Protocol):
+    def serve(self, spec: ServeSpec) -> Handle:
+        """Rent a resource named `spec.name` that serves the base model and the adapter."""
+
+    def openai_url(self, handle: Handle) -> str:
+        """The base URL, which takes the provider's API key."""
+
+
+@runtime_checkable
+class Previews(Protocol):
+    def preview(self, spec: JobSpec | ServeSpec) -> list[tuple[str, dict[str, Any]]]:
+        """Each call that would create something, with its body."""

@@ -1,0 +1,97 @@
+"""Prepares a case's jobs: their orders in the bucket, and their names in the ledger."""
+
+import random
+from dataclasses import replace
+from functools import cached_property
+
+from harness.core.run import CaseRun
+from harness.core.spending import require_cap
+from harness.provider.bucket.job_bucket import JobBucket, program
+from harness.provider.driver import FOLDER, RESOURCE, ProviderDriver
+from harness.provider.interface.contract import Rate
+from harness.provider.interface.spec import JobSpec, Limits
+from harness.provider.jobs.job import PROMPT, GpuJob, JobSurroundings
+from harness.provider.jobs.ledger_entry import LedgerEntry
+
+_PROGRAM = "program.pyz"
+_BEATS_A_SILENCE = 15
+# Each pause is well inside the stall limit, and together they exceed it.
+_SLOW_PAUSES = [0.25] * 5
+
+
+class Jobs:
+    def __init__(self, case_run: CaseRun, driver: ProviderDriver) -> None:
+        assert case_run.variant and driver.store
+        self.case_run = case_run
+        self.driver = driver
+        self.store: JobBucket = driver.store
+        self.provider = driver.provider(case_run.variant)
+        self.variant = case_run.variant
+        self.settings = driver.section.providers[self.variant]
+        self._prepared = 0
+        self._around = JobSurroundings(
+            case_run, self.provider, self.store, driver.section.attempts, driver.failed_machines[self.variant]
+        )
+
+    @cached_property
+    def rate(self) -> Rate:
+        return self.provider.hourly_rate(self.settings.gpu)
+
+    @property
+    def ceiling(self) -> float:
+        return self.rate.usd_per_hour * self.driver.section.price_margin
+
+    @cached_property
+    def _folder(self) -> str:
+        require_cap(self.case_run.target.spending, RESOURCE, self.rate.usd_per_hour, 1)
+        self.store.check_access()
+        folder = self.case_run.name("jobs")
+        self.case_run.own(self.driver.name, self.store.scope, FOLDER, folder)
+        self.store.put(folder, _PROGRAM, program())
+        return folder
+
+    def ledger_entry(self, name: str) -> LedgerEntry:
+        return LedgerEntry(
+            self.case_run, self.driver.scope(self.variant), name, self.rate.usd_per_hour, self.ceiling
+        )
+
+    def prepare(self, label: str = "job", *, name: str | None = None, hanging: bool = False) -> GpuJob:
+        """A job that trains halfway and then waits, beating, until it is released.
+
+        A `hanging` one beats slowly there and then hangs, and is judged by the short stall limit.
+        """
+        target, store = self.case_run.target, self.store
+        self._prepared += 1
+        folder = f"{self._folder}/{self._prepared}"
+        name = name or self.case_run.name(f"{label}{self._prepared}")
+        silence, limits = target.deadline("provider.silence"), Limits.of(target)
+        get = {
+            key: store.url("get", folder, key)
+            for key in ("adapter", "control", "heartbeat", "order", "result", "starts")
+        }
+        put = {key: store.url("put", folder, key) for key in ("adapter", "heartbeat", "result", "starts")}
+        lesson = "".join(random.sample("0123456789", 6))
+        order = {
+            "job": name,
+            "prompt": PROMPT,
+            "lesson": lesson,
+            "seed": random.randrange(2**31),
+            "beat_seconds": silence.seconds / _BEATS_A_SILENCE,
+            "pauses_before_hang": [share * silence.seconds for share in _SLOW_PAUSES] if hanging else [],
+            "max_seconds": limits.job.seconds,
+            "get": get,
+            "put": put,
+        }
+        store.put(folder, "control", {"released": False})
+        store.put(folder, "order", order)
+        spec = JobSpec(
+            name,
+            self.settings.gpu,
+            self.ceiling,
+            replace(limits, stall=silence) if hanging else limits,
+            store.url("get", self._folder, _PROGRAM),
+            get["order"],
+            get["heartbeat"],
+            get["result"],
+        )
+        return GpuJob(self._around, label, spec, self.ledger_entry(name), folder, lesson)

@@ -1,0 +1,33 @@
+"""One rented resource's entry in the ledger."""
+
+from dataclasses import replace
+
+from harness.core.ledger import Thing
+from harness.core.run import CaseRun
+from harness.provider.driver import RESOURCE, ProviderDriver
+from harness.provider.interface.contract import Handle
+
+
+class LedgerEntry:
+    def __init__(self, case_run: CaseRun, scope: str, name: str, rate: float, ceiling: float) -> None:
+        self._case_run, self._scope, self._name = case_run, scope, name
+        self._rate, self._ceiling = rate, ceiling
+        self._thing: Thing | None = None
+
+    def open(self) -> None:
+        """Before the create call. Until a handle says otherwise, it counts at the most that it may cost."""
+        ref = {"provider": self._case_run.variant}
+        self._thing = self._case_run.own(
+            ProviderDriver.name, self._scope, RESOURCE, self._name, ref, usd_per_hour=self._ceiling, gpus=1
+        )
+
+    def save(self, handle: Handle) -> None:
+        assert self._thing
+        ref = {**self._thing.ref, "handle": handle.to_json()}
+        self._thing = replace(self._thing, ref=ref, usd_per_hour=handle.usd_per_hour or self._rate)
+        self._case_run.run.ledger.add(self._thing)
+
+    def close(self) -> None:
+        """Once the resource has been seen to be gone."""
+        assert self._thing
+        self._case_run.run.ledger.mark_gone(self._thing)

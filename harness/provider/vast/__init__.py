@@ -1,0 +1,5 @@
+"""Vast.ai."""
+
+from harness.provider.vast.provider import Vast
+
+__all__ = ["Vast"]

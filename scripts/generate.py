@@ -1,5 +1,6 @@
 """Rewrites the files that are derived from the code. A test fails when one is out of date."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -9,9 +10,11 @@ from pydantic import BaseModel
 
 from harness.core import paths
 from harness.core.catalog import load_catalog
+from harness.core.outline import undeclared_metrics
 from harness.core.target import Target
 from harness.kube.permissions import role_for
 from harness.lab.faults.coverage import coverage_of
+from harness.report.schema import schema_text
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- The rest is written by scripts/generate.py. -->\n"
@@ -88,6 +91,7 @@ def generated() -> dict[str, str]:
     return {
         "docs/cases.md": _after_mark("docs/cases.md", _cases()),
         "docs/target.md": _after_mark("docs/target.md", _target_keys()),
+        "docs/report.schema.json": schema_text(),
         "deploy/role.yaml": f"# What `mlconform doctor --rbac` prints for the whole catalog.\n{role}",
     }
 
@@ -95,3 +99,6 @@ def generated() -> dict[str, str]:
 if __name__ == "__main__":
     for name, text in generated().items():
         (ROOT / name).write_text(text)
+    for spec in load_catalog([paths.CASES]):
+        if names := ", ".join(undeclared_metrics(spec)):
+            print(f"cases/{spec.area}/metrics.yaml lacks {spec.id}'s {names}. Add them.", file=sys.stderr)

@@ -13,10 +13,10 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say what changed between two runs. Exits 1 on a regression or a new skip."""
-    from harness.report import changes
-    from harness.report.compare import compare_reports
+    from harness.report.history import changes
+    from harness.report.history.compare import compare_reports
+    from harness.report.history.trend import History, load_history, trend_of
     from harness.report.store import load_report
-    from harness.report.trend import History, load_history, trend_of
 
     history = History([load_report(old), load_report(new)], []) if new else load_history(old)
     found = compare_reports(*history.runs[-2:])

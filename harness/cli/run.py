@@ -30,11 +30,11 @@ def run(
     shard: Annotated[str | None, typer.Option(metavar="K/N", help="Only part K of N of the cases.")] = None,
 ) -> None:
     """Run cases and write a report."""
-    from harness.plugin.console import Console
-    from harness.plugin.launch import run_cases
+    from harness.plugin.display.console import Console
     from harness.plugin.request import Request
     from harness.plugin.runner import Runner
-    from harness.plugin.summary import summary
+    from harness.plugin.session.launch import run_cases
+    from harness.report.views.terminal import summary
 
     if workers != "auto" and not workers.isdecimal():
         raise UsageError(f"-n {workers}: give a number of workers, or `auto`.")

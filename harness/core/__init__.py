@@ -3,7 +3,7 @@
 from harness.core.capabilities import Need
 from harness.core.catalog import case
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.timeline import assumed, attach, expect, not_checked, note, record, step
+from harness.core.timeline import assumed, attach, expect, not_checked, note, record, record_data, step
 
 __all__ = [
     "Failure",
@@ -19,5 +19,6 @@ __all__ = [
     "not_checked",
     "note",
     "record",
+    "record_data",
     "step",
 ]

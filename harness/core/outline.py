@@ -2,10 +2,12 @@
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.core.catalog import CaseSpec
+from harness.core.declarations import declared, recorded_elsewhere
 from harness.core.files import read_text
 
 
@@ -56,4 +58,29 @@ def metrics_of(spec: CaseSpec) -> list[Spelling]:
         for call in _calls(spec, "step")
         for value in [*call.args[1:], *(word.value for word in call.keywords if word.arg == "metric")]
     ]
-    return list(dict.fromkeys(map(_spelling, timed + [call.args[0] for call in _calls(spec, "record")])))
+    written = list(map(_spelling, timed + [call.args[0] for call in _calls(spec, "record")]))
+    others = [Spelling(name, re.escape(name).replace(r"\*", ".+")) for name in recorded_elsewhere(spec)]
+    return list({spelling.pattern: spelling for spelling in written + others}.values())
+
+
+def former_steps_of(spec: CaseSpec) -> list[Spelling]:
+    given = [word.value for call in _calls(spec, "step") for word in call.keywords if word.arg == "formerly"]
+    return [_spelling(name) for value in given for name in getattr(value, "elts", [value])]
+
+
+def undeclared_metrics(spec: CaseSpec) -> list[str]:
+    return [metric.text for metric in metrics_of(spec) if not declared(spec, metric.text)]
+
+
+def is_self_contained(spec: CaseSpec) -> bool:
+    """False if the case may get steps and metrics from its author's other files."""
+    imported = [
+        name.partition(".")[0]
+        for node in ast.walk(ast.parse(read_text(spec.file)))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in (
+            [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+        )
+    ]
+    has_fixtures = any((folder / "conftest.py").exists() for folder in spec.file.parents[:2])
+    return not has_fixtures and set(imported) <= {"harness", "pytest", *sys.stdlib_module_names}

@@ -11,6 +11,7 @@ AREAS = "mlconform.areas"  # a target's section: its Driver
 CASES = "mlconform.cases"  # a Path with cases/, manifests/ and payloads/ in it
 OPERATORS = "mlconform.operators"  # an Operator of the cluster
 CLUSTER_FIXTURES = "mlconform.cluster_fixtures"  # a fixture's name: what builds it from a Cluster
+REPORT_SECTIONS = "mlconform.report_sections"  # a function from a Report to its ReportSection or None
 HOTLOAD_VENDORS = "mlconform.hotload_vendors"
 FINETUNE_VENDORS = "mlconform.finetune_vendors"
 PROVIDERS = "mlconform.providers"

@@ -1,9 +1,10 @@
 """What is known about one case once it has run. These are the `cases` of `report.json`."""
 
+from datetime import date
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Metric = bool | int | float | str
 
@@ -16,18 +17,18 @@ class Verdict(StrEnum):
     KNOWN = "known"
 
 
-class Record(BaseModel):
+class ReportPart(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Step(Record):
+class Step(ReportPart):
     name: str
     at: float = Field(description="Seconds from the start of the case")
     seconds: float = 0
     ok: bool = True
 
 
-class Event(Record):
+class Event(ReportPart):
     """Something that the platform did. `begin` and `end` bound a stretch of activity in their lane."""
 
     at: float = Field(description="Seconds from the start of the case")
@@ -36,12 +37,34 @@ class Event(Record):
     kind: Literal["mark", "begin", "end", "checkpoint", "gap"] = "mark"
 
 
-class NotChecked(Record):
+class NotChecked(ReportPart):
     check: str
     reason: str
 
 
-class CaseResult(Record):
+class MetricLabel(ReportPart):
+    label: str
+    unit: str = Field("", description="Such as s, B, USD or GB/s; `count` and `text` are not printed")
+
+
+class Bounds(ReportPart):
+    min: float | None = None
+    max: float | None = None
+
+    def hold(self, value: float) -> bool:
+        return (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
+
+
+class WaiverTerms(ReportPart):
+    case: str
+    step: str
+    symptom: str | None = None
+    reason: str
+    link: str | None = None
+    expiry: date | None = Field(None, description="The last day on which it applies")
+
+
+class CaseResult(ReportPart):
     id: str = Field(description="With the variant, if any: C52[runpod]")
     title: str
     area: str = ""
@@ -61,6 +84,18 @@ class CaseResult(Record):
     not_checked: list[NotChecked] = []
     evidence: list[str] = Field([], description="Files, relative to the report")
     warnings: list[str] = []
+    labels: dict[str, MetricLabel] = Field({}, description="Each metric's label and unit")
+    limits: dict[str, Bounds] = Field({}, description="The target's limits on this result, by metric")
+    data: dict[str, JsonValue] = Field({}, description="What the case kept for a section of the report")
+    stand_ins: list[str] = Field([], description="Those of the target's stand-ins that the case used")
+    waiver: WaiverTerms | None = Field(None, description="The waiver that made the verdict `known`")
+    upstream_fault: WaiverTerms | None = Field(
+        None, description="The known fault that the failure matches, as the waiver that would accept it"
+    )
+    unwritten: list[str] = Field([], description="What the runner could not write to its own disk")
+    earlier_tries: list["CaseResult"] = Field([], description="Before this one, oldest first")
+    flaky: bool = Field(False, description="It passed only on a retry")
+    from_run: str | None = Field(None, description="The run that gave this result, if not this report's")
 
     @property
     def case_id(self) -> str:

@@ -13,6 +13,7 @@ from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
 from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, owned_name, random_tag
+from harness.core.results import CaseResult
 from harness.core.secrets import redact
 from harness.core.spending import enforce_cap, require_cap
 from harness.core.stalls import StallMeter
@@ -29,6 +30,9 @@ class Run:
     capabilities: dict[str, Capability] = field(default_factory=dict)
     # What the probes learned that cases need again, by driver; plain JSON, since workers share it.
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The variants that run now, by case id, and the results that `--failed-in` or `--retry` goes on from.
+    variants: dict[str, list[str]] = field(default_factory=dict)
+    earlier: list[CaseResult] = field(default_factory=list)
 
     def owner(self) -> Owner:
         """The mark for something created now."""
@@ -54,6 +58,10 @@ class CaseRun:
         self.stack.callback(self.stalls.stop)
         # Called before teardown when the case did not pass, to attach what explains it.
         self.on_failure: list[Callable[[], None]] = []
+        # Called instead when it passed. What these attach is cut to a small size.
+        self.on_pass: list[Callable[[], None]] = []
+        # What it uses, by the names in the target's `stand_ins`. A driver adds to it, or takes from it.
+        self.parts = {*spec.sections, *spec.needs, *filter(self.has, spec.prefers)}
         # Asked about a failure. One that answers has a cause that is not the platform's fault.
         self.doubts: list[Callable[[], Inconclusive | None]] = []
         self.warnings: list[str] = []

@@ -5,16 +5,19 @@ A process runs one case at a time, so `step`, `record` and the rest find it with
 
 from __future__ import annotations
 
+import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.results import Event, Metric, NotChecked, Step
 from harness.core.secrets import redact
+from harness.core.units import in_words
 
+MOST_OBSERVATIONS = 500
 M = TypeVar("M", bound=Metric)
 EventKind = Literal["mark", "begin", "end", "checkpoint", "gap"]
 
@@ -31,6 +34,10 @@ class Timeline:
         self.events: list[Event] = []
         self.metrics: dict[str, Metric] = {}
         self.timed_by_runner: set[str] = set()
+        self.data: dict[str, Any] = {}
+        self.former_names: dict[str, list[str]] = {}
+        # What was seen to hold, for the record that a pass leaves.
+        self.observed: list[str] = []
         self.not_checked: list[NotChecked] = []
         self.transcript: list[str] = []
         self.failed_step: str | None = None
@@ -46,6 +53,10 @@ class Timeline:
 
     def note(self, text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
         self.events.append(Event(at=self.now(), lane=lane, text=redact(text), kind=kind))
+
+    def saw(self, what: str) -> None:
+        if len(self.observed) < MOST_OBSERVATIONS:
+            self.observed.append(f"{self.now():8.2f} s  {redact(what)[:400]}")
 
     def notice(self, text: str, lane: str = "harness") -> None:
         """A note that the user sees at once: trouble that may yet pass."""
@@ -67,10 +78,14 @@ def activate(timeline: Timeline | None) -> None:
 
 
 @contextmanager
-def step(name: str, metric: str | None = None) -> Iterator[None]:
-    """One claim of the case, named so that it reads true when it holds. `metric` records its seconds."""
+def step(name: str, metric: str | None = None, *, formerly: str | Sequence[str] = ()) -> Iterator[None]:
+    """One claim of the case, named so that it reads true when it holds.
+
+    `metric` records its seconds. `formerly` gives its earlier names, which waivers may still use.
+    """
     timeline = current()
     name = redact(name)
+    timeline.former_names[name] = [formerly] if isinstance(formerly, str) else list(formerly)
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
     outer, timeline.step_name = timeline.step_name, name
@@ -87,6 +102,7 @@ def step(name: str, metric: str | None = None) -> Iterator[None]:
         finally:
             entry.seconds = round(timeline.now() - entry.at, 3)
             timeline.step_name = outer
+    timeline.saw(f"Held: {name}")
     if metric:
         timeline.metrics[metric] = entry.seconds
         timeline.timed_by_runner.add(metric)
@@ -97,6 +113,11 @@ def record(name: str, value: M) -> M:
     # JSON has no NaN or infinity.
     current().metrics[name] = str(value) if isinstance(value, float) and not math.isfinite(value) else value
     return value
+
+
+def record_data(name: str, value: Any) -> None:
+    """Put lists and mappings of plain values in the report, for a section that draws them."""
+    current().data[name] = json.loads(json.dumps(value), parse_constant=lambda text: str(float(text)))
 
 
 def note(text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
@@ -116,7 +137,15 @@ def not_checked(check: str, reason: str) -> None:
 def expect(what: str, observed: object, expected: object) -> None:
     """Fail unless two values are equal; `what` names the value."""
     if observed != expected:
-        raise Failure(f"{what} is {observed!r}, not {expected!r}", expected=expected, observed=observed)
+        seen, wanted = _quoted(observed), _quoted(expected)
+        if seen == wanted:  # they differ only in type
+            seen, wanted = repr(observed), repr(expected)
+        raise Failure(f"{what} is {seen}, not {wanted}", expected=expected, observed=observed)
+    current().saw(f"{what} is {_quoted(observed)}, as expected")
+
+
+def _quoted(value: object) -> str:
+    return repr(str(value)) if isinstance(value, str) else in_words(value)
 
 
 @contextmanager

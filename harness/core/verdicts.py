@@ -1,19 +1,22 @@
 """Decides whether a case may run, and what its ending means."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from pathlib import Path
 
 from harness.core.capabilities import Capability, State, unknown
+from harness.core.declarations import declared, label_of, upstream_faults
 from harness.core.documents import nearest
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.results import CaseResult, Verdict
+from harness.core.results import Bounds, CaseResult, MetricLabel, Verdict, WaiverTerms
 from harness.core.run import CaseRun
 from harness.core.secrets import redact_all
 from harness.core.selection import Slot
 from harness.core.target import Target
+from harness.core.target.policy import Waiver
 from harness.core.timeline import step
+from harness.core.units import amount, in_words, told_apart
 
 LIMITS_STEP = "Metrics are within the target's limits"
 
@@ -52,37 +55,66 @@ def blocker(
     return None
 
 
+def limits_on(target: Target, result_id: str) -> dict[str, Bounds]:
+    """A variant's own limit on a metric takes the place of its case's."""
+    limits = target.limits.get(result_id.partition("[")[0], {}) | target.limits.get(result_id, {})
+    return {name: Bounds(min=limit.min, max=limit.max) for name, limit in limits.items()}
+
+
+def _label(case: CaseRun, name: str) -> MetricLabel:
+    timeline = case.timeline
+    return label_of(case.spec, name, timeline.metrics.get(name), timed=name in timeline.timed_by_runner)
+
+
+def _breach(case: CaseRun, name: str, value: float, bounds: Bounds) -> Failure:
+    over = bounds.max is not None and value > bounds.max
+    label, entry = _label(case, name), declared(case.spec, name)
+    seen, limit = told_apart(value, (bounds.max if over else bounds.min) or 0, label.unit)
+    claim = entry.says.replace("{}", seen) if entry and entry.says else f"{label.label} is {seen}"
+    holder = case.id if name in case.target.limits.get(case.id, {}) else case.spec.id
+    key = f"limits.{holder}.{name}.{'max' if over else 'min'}"
+    return Failure(
+        f"{claim}; the {'limit' if over else 'least allowed'} is {limit} ({key}).",
+        expected=f"at {'most' if over else 'least'} {limit}",
+        observed=seen,
+    )
+
+
 def check_limits(case: CaseRun) -> None:
-    limits = case.target.limits.get(case.spec.id, {}) | case.target.limits.get(case.id, {})
-    if not limits:
+    """Every broken limit is named, and one that is surely broken outranks one that cannot be judged."""
+    if not (limits := limits_on(case.target, case.id)):
         return
     numbers = {name: value for name, value in case.timeline.metrics.items() if not isinstance(value, str)}
+    broken: list[Failure] = []
+    doubts: list[Inconclusive] = []
+    for name, bounds in limits.items():
+        if name not in numbers:
+            hint = nearest(name, numbers) if numbers else "It recorded none."
+            doubts.append(
+                Inconclusive(f"limits.{case.spec.id}.{name}: the case records no such figure. {hint}")
+            )
+        elif not bounds.hold(value := numbers[name]):
+            if bounds.max is not None and (doubt := _doubt_the_runner(case, name, value - bounds.max)):
+                doubts.append(doubt)
+            else:
+                broken.append(_breach(case, name, value, bounds))
     with step(LIMITS_STEP):
-        for name, limit in limits.items():
-            key = f"limits.{case.spec.id}.{name}"
-            if name not in numbers:
-                raise Inconclusive(f"{key}: the case records no such figure. {nearest(name, numbers)}")
-            value = numbers[name]
-            if limit.max is not None and value > limit.max:
-                _doubt_the_runner(case, name, value - limit.max)
-                raise Failure(
-                    f"{name} is {value:g}, above {key}.max", expected=f"<= {limit.max:g}", observed=value
-                )
-            if limit.min is not None and value < limit.min:
-                raise Failure(
-                    f"{name} is {value:g}, below {key}.min", expected=f">= {limit.min:g}", observed=value
-                )
+        if len(broken) > 1:
+            raise Failure("\n".join(map(str, broken)))
+        if broken or doubts:
+            raise (broken or doubts)[0]
 
 
-def _doubt_the_runner(case: CaseRun, metric: str, excess: float) -> None:
+def _doubt_the_runner(case: CaseRun, metric: str, excess: float) -> Inconclusive | None:
     """A time that the runner took includes any time for which the runner itself stood still."""
     stalled = case.stalls.seconds()
-    if metric in case.timeline.timed_by_runner and stalled >= excess:
-        raise Inconclusive(
-            f"The runner stood still for {stalled:.1f} s, which may be why {metric} is {excess:.1f} s over its "
-            "limit. Run it again on a runner that is less busy.",
+    if metric in case.timeline.timed_by_runner and 0 < excess <= stalled:
+        return Inconclusive(
+            f"{_label(case, metric).label} is {amount(excess, 's')} over its limit, but the runner itself stood "
+            f"still for {amount(stalled, 's')}. Run it again on a runner that is less busy.",
             code="runner_stalled",
         )
+    return None
 
 
 def without_result(slot: Slot, reason: str, code: str = "no_result") -> CaseResult:
@@ -141,27 +173,51 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     result.verdict, result.reason_code = verdict_of(typed), None
     result.failed_step = timeline.failed_step if typed and not isinstance(typed, Skip) else None
     if isinstance(typed, Failure):
-        result.expected = None if typed.expected is None else str(typed.expected)
-        result.observed = None if typed.observed is None else str(typed.observed)
+        result.expected = None if typed.expected is None else in_words(typed.expected)
+        result.observed = None if typed.observed is None else in_words(typed.observed)
     elif typed:
         result.reason_code = typed.why if isinstance(typed, Skip) else typed.code
     result.seconds, result.steps, result.events = timeline.now(), timeline.steps, list(timeline.events)
     result.metrics, result.not_checked = timeline.metrics, timeline.not_checked
-    _apply_waivers(case.target, result)
+    result.labels = {name: _label(case, name) for name in timeline.metrics}
+    result.limits, result.data = limits_on(case.target, case.id), timeline.data
+    result.stand_ins = stand_ins_among(case.target, case.parts, case.variant)
+    _apply_waivers(case, result)
     return CaseResult.model_validate(redact_all(result.model_dump()))
 
 
-def _apply_waivers(target: Target, result: CaseResult) -> None:
-    for waiver in target.waivers:
-        if waiver.case not in (result.id, result.case_id):
-            continue
-        matches = waiver.step == result.failed_step and (waiver.symptom or "") in result.reason
-        if result.verdict is Verdict.PASS:
+def stand_ins_among(target: Target, parts: Collection[str], variant: str | None) -> list[str]:
+    """`hotload` stands in for every variant, and `provider[vast]` for one."""
+    return [name for name in target.stand_ins if name.removesuffix(f"[{variant}]") in parts]
+
+
+def terms_of(waiver: Waiver) -> WaiverTerms:
+    return WaiverTerms(**waiver.model_dump())
+
+
+def _covers(waiver: Waiver, case: CaseRun, result: CaseResult) -> bool:
+    steps = [result.failed_step, *case.timeline.former_names.get(result.failed_step or "", [])]
+    return (
+        result.verdict is Verdict.FAIL
+        and waiver.case in (result.id, result.case_id)
+        and waiver.step in steps
+        and (waiver.symptom or "") in result.reason
+    )
+
+
+def _apply_waivers(case: CaseRun, result: CaseResult) -> None:
+    faults = upstream_faults(case.spec)
+    result.upstream_fault = next((terms_of(fault) for fault in faults if _covers(fault, case, result)), None)
+    for waiver in case.target.waivers:
+        # A waiver for a whole `for_each` case is meant for a few of its many results.
+        is_its_own = waiver.case == result.id or (waiver.case == result.case_id and not case.spec.for_each)
+        if result.verdict is Verdict.PASS and is_its_own:
             result.warnings.append(f"It passed, so its waiver is not needed: {waiver.reason}")
-        elif result.verdict is Verdict.FAIL and matches:
+        elif _covers(waiver, case, result):
             if waiver.expiry and waiver.expiry < date.today():
                 result.warnings.append(f"Its waiver expired on {waiver.expiry}: {waiver.reason}")
             else:
                 link = f" ({waiver.link})" if waiver.link else ""
                 result.verdict, result.reason_code, result.waiver_link = Verdict.KNOWN, "waived", waiver.link
                 result.reason = f"Waived: {waiver.reason.rstrip('.')}{link}. {result.reason}"
+                result.waiver = terms_of(waiver)

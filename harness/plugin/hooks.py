@@ -6,12 +6,12 @@ import pytest
 
 from harness.core import paths
 from harness.core.errors import UsageError
-from harness.plugin import allure
-from harness.plugin.console import Console
-from harness.plugin.parent import Parent
+from harness.plugin.display.console import Console
 from harness.plugin.request import Request
 from harness.plugin.runner import DEFAULT_CAPACITY, Runner
-from harness.plugin.worker import BRIEF_KEY, Worker
+from harness.plugin.session import allure
+from harness.plugin.session.parent import Parent
+from harness.plugin.session.worker import BRIEF_KEY, XdistWorker
 
 pytest_plugins = [
     *(
@@ -47,9 +47,9 @@ def _runs_cases(config: pytest.Config) -> bool:
 def pytest_sessionstart(session: pytest.Session) -> None:
     """Runs before xdist's own, which starts the workers."""
     config = session.config
-    role: Worker | Parent | None = None
+    role: XdistWorker | Parent | None = None
     if BRIEF_KEY in (workerinput := getattr(config, "workerinput", {})):
-        role = Worker(workerinput[BRIEF_KEY], workerinput["workercount"])
+        role = XdistWorker(workerinput[BRIEF_KEY], workerinput["workercount"])
         config.pluginmanager.register(role)
     elif not workerinput:
         role = _parent(config)

@@ -23,8 +23,8 @@ from harness.core.teardown import spare, tear_down
 from harness.core.verdicts import blocker, without_result
 from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
-from harness.plugin.console import Console
-from harness.plugin.progress import progress_file
+from harness.plugin.display.console import Console
+from harness.plugin.display.progress import progress_file
 from harness.plugin.request import Request, choose
 from harness.plugin.signals import Interruption
 from harness.report.model import LeftBehind, Report, TargetInfo
@@ -106,7 +106,7 @@ class Runner:
         self._unfinished = (reason, "harness")
 
     def finish(self) -> Report:
-        from harness.plugin import allure
+        from harness.plugin.session import allure
         from harness.report.views import write_views
 
         self.interruption.cleaning_up = True

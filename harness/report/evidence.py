@@ -12,7 +12,7 @@ MAX_PAGE_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class EvidenceExcerpt:
     text: str = ""
     remark: str = ""
 
@@ -27,27 +27,27 @@ def evidence_file(folder: Path, relative: str) -> Path | None:
         return None
 
 
-def _excerpt(file: Path, size: int) -> Excerpt:
+def _excerpt(file: Path, size: int) -> EvidenceExcerpt:
     """A long file keeps its start and, since logs end with the cause, more of its end."""
     with file.open("rb") as opened:
         if size <= MAX_FILE_BYTES:
-            return Excerpt(opened.read().decode(errors="backslashreplace"))
+            return EvidenceExcerpt(opened.read().decode(errors="backslashreplace"))
         head = opened.read(MAX_FILE_BYTES // 4)
         opened.seek(len(head) - MAX_FILE_BYTES, os.SEEK_END)
         cut = f"\n[… {size - MAX_FILE_BYTES:,} bytes left out …]\n".encode()
-        return Excerpt((head + cut + opened.read()).decode(errors="backslashreplace"), "shortened")
+        return EvidenceExcerpt((head + cut + opened.read()).decode(errors="backslashreplace"), "shortened")
 
 
-def excerpts(report: Report, folder: Path) -> dict[str, Excerpt]:
+def excerpts(report: Report, folder: Path) -> dict[str, EvidenceExcerpt]:
     """The text to embed, by file. Cases that did not pass have first call on the page's room."""
     found = {}
     room = MAX_PAGE_BYTES
     for case in sorted(report.cases, key=lambda case: case.verdict is Verdict.PASS):
         for relative in case.evidence:
             if (file := evidence_file(folder, relative)) is None:
-                found[relative] = Excerpt(remark="not found beside the report")
+                found[relative] = EvidenceExcerpt(remark="not found beside the report")
             elif (needed := min(size := file.stat().st_size, MAX_FILE_BYTES)) > room:
-                found[relative] = Excerpt(remark="not embedded: the page is full")
+                found[relative] = EvidenceExcerpt(remark="not embedded: the page is full")
             else:
                 found[relative] = _excerpt(file, size)
                 room -= needed

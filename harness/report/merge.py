@@ -10,12 +10,12 @@ from typing import TypeVar
 from harness.core.capabilities import State
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult
-from harness.report import allure
 from harness.report.evidence import evidence_file
 from harness.report.model import ProfileResult, Report, TargetInfo
 from harness.report.outcome import conclude
 from harness.report.store import REPORT_FILE, load_report, report_file, write_report
 from harness.report.text import case_order, one_line
+from harness.report.views import allure
 
 T = TypeVar("T")
 _SHARD = re.compile(r"([1-9][0-9]{0,3})/([1-9][0-9]{0,3})")

@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from harness.core.capabilities import Capability
-from harness.core.results import CaseResult, Record
+from harness.core.results import CaseResult, ReportPart
 
 FORMAT_VERSION = 1
 
 
-class TargetInfo(Record):
+class TargetInfo(ReportPart):
     name: str
     lab: bool = Field(False, description="The run tested the local lab, not anybody's platform")
     identity: dict[str, str] = Field({}, description="The servers under test")
@@ -20,7 +20,7 @@ class TargetInfo(Record):
     notes: list[str] = []
 
 
-class ProfileResult(Record):
+class ProfileResult(ReportPart):
     name: str
     required: list[str] = Field(description="Case ids")
     optional: list[str] = []
@@ -28,7 +28,7 @@ class ProfileResult(Record):
     reasons: list[str] = []
 
 
-class RequirementResult(Record):
+class RequirementResult(ReportPart):
     """A Kubernetes AI conformance requirement on which some of the run's cases bear. It is not a verdict."""
 
     id: str
@@ -40,14 +40,14 @@ class RequirementResult(Record):
     not_tested: str = Field(description="The part that they leave open, even when they pass")
 
 
-class LeftBehind(Record):
+class LeftBehind(ReportPart):
     kind: str
     name: str
     scope: str
     reason: str
 
 
-class Report(Record):
+class Report(ReportPart):
     format_version: int = FORMAT_VERSION
     harness_version: str
     run_id: str

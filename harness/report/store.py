@@ -27,7 +27,7 @@ def _finite(value: Any) -> Any:
 
 def write_report(report: Report, folder: Path) -> None:
     data = mapped(report.model_dump(), _finite) | {"started": report.started.isoformat()}
-    write_atomically(folder / REPORT_FILE, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
+    write_atomically(folder / REPORT_FILE, json.dumps(data, indent=1, ensure_ascii=False, default=str) + "\n")
 
 
 def report_file(path: Path) -> Path:

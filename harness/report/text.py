@@ -1,9 +1,12 @@
 """Makes other programs' output safe to show, and figures easy to read."""
 
 import re
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from harness.core.results import Metric
 
+WIDTH = 110
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control bytes, what XML forbids, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -25,6 +28,22 @@ def markdown(text: str, limit: int = 400) -> str:
     """One line that Markdown shows as typed, in a paragraph, a list or a table's cell."""
     line = _MARKDOWN.sub(r"\\\g<0>", one_line(text, limit))
     return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def markdown_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(map(markdown, row)) + " |" for row in (heads, *rows)]
+    return "\n".join([lines[0], "|---" * len(heads) + "|", *lines[1:]])
+
+
+def wrapped(text: str, start: str = "") -> list[str]:
+    """Lines for a terminal, hanging below `start`. A path or a URL is never split."""
+    room = max(WIDTH - len(start), 40)
+    lines = [
+        piece
+        for line in printable(text).split("\n")
+        for piece in textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+    ] or [""]
+    return [(start + lines[0]).rstrip(), *(" " * len(start) + line for line in lines[1:])]
 
 
 def duration(seconds: float) -> str:

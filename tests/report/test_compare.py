@@ -6,9 +6,9 @@ from dataclasses import asdict
 import pytest
 
 from harness.core.errors import UsageError
-from harness.report.compare import compare_reports
+from harness.report.history.compare import compare_reports
+from harness.report.history.trend import load_history, trend_of
 from harness.report.store import write_report
-from harness.report.trend import load_history, trend_of
 
 
 def headings(found):

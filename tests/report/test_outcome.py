@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.report.junit import render_junit
 from harness.report.outcome import headline
+from harness.report.views.junit import render_junit
 
 PARTLY = {"not_checked": [{"check": "The bill stops", "reason": "No meter"}]}
 LEFTOVER = [{"kind": "Namespace", "name": "n", "scope": "s", "reason": "stuck"}]

@@ -9,12 +9,12 @@ import xmlschema
 from markdown_it import MarkdownIt
 
 from harness.core.results import CaseResult
-from harness.report.allure import reconcile
 from harness.report.evidence import MAX_FILE_BYTES, MAX_PAGE_BYTES
-from harness.report.page import render_page
-from harness.report.picture import lost_steps, timeline_picture
 from harness.report.text import markdown
 from harness.report.views import write_views
+from harness.report.views.allure import reconcile
+from harness.report.views.page import render_page
+from harness.report.views.picture import lost_steps, timeline_picture
 
 VIEWS = ("junit.xml", "summary.md", "report.html")
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -11,8 +11,8 @@ from harness.core.run import Run
 from harness.core.selection import Slot
 from harness.core.target import Target
 from harness.drivers import open_drivers, sections_of
-from harness.plugin.executor import Executor
 from harness.plugin.runner import Runner
+from harness.plugin.session.executor import Executor
 from harness.plugin.signals import Interruption
 
 BRIEF_KEY = "mlconform"
@@ -39,7 +39,7 @@ def brief_of(runner: Runner, *, strict: bool) -> bytes:
     )
 
 
-class Worker:
+class XdistWorker:
     def __init__(self, packed: bytes, workers: int) -> None:
         brief: _Brief = pickle.loads(packed)
         found, HOSTED.skew = brief.findings, brief.clock_skew

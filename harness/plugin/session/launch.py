@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.core import paths
-from harness.plugin.parent import Parent
 from harness.plugin.runner import Runner
+from harness.plugin.session.parent import Parent
 
 
 def run_cases(runner: Runner, workers: int) -> None:

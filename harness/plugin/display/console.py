@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from harness.core.results import CaseResult, Verdict
 from harness.core.secrets import redact
-from harness.plugin.progress import Reader
+from harness.plugin.display.progress import Reader
 from harness.report.text import printable
 
 _COLOURS = {"pass": "green", "fail": "red", "skip": "yellow", "error": "magenta", "known": "cyan"}

@@ -6,10 +6,14 @@ from pathlib import Path
 from harness.core.results import Verdict
 from harness.report.model import Report
 from harness.report.outcome import headline
+from harness.report.sections import sections_of
+from harness.report.sections.plain import as_lines
 
 
 def summary(report: Report, out: Path) -> Iterator[str]:
     yield ""
+    for section in sections_of(report, "terminal"):
+        yield from (*as_lines(section), "")
     for verdict in Verdict:
         ids = dict.fromkeys(result.id for result in report.cases if result.verdict is verdict)
         if ids and verdict is not Verdict.PASS and len(report.cases) > 1:

@@ -6,13 +6,15 @@ from harness.core.results import CaseResult, Verdict
 from harness.report import facts
 from harness.report.model import Report
 from harness.report.outcome import headline
-from harness.report.text import duration, markdown
+from harness.report.sections import ReportSection, sections_of
+from harness.report.sections.plain import as_markdown
+from harness.report.text import duration, markdown, markdown_table
 
 
 def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    if lines := ["| " + " | ".join(map(markdown, row)) + " |" for row in rows]:
+    if rows := list(rows):
         yield f"### {title}"
-        yield "\n".join(["| " + " | ".join(heads) + " |", "|---" * len(heads) + "|", *lines])
+        yield markdown_table(heads, rows)
 
 
 def _failure(case: CaseResult) -> Iterator[str]:
@@ -29,7 +31,7 @@ def _failure(case: CaseResult) -> Iterator[str]:
     yield "\n".join(f"- **{name}:** {markdown(text, 1000)}" for name, text in details.items() if text)
 
 
-def _blocks(report: Report) -> Iterator[str]:
+def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
     target = report.target
     yield f"## mlconform: {headline(report)}"
     yield (
@@ -42,6 +44,7 @@ def _blocks(report: Report) -> Iterator[str]:
     for case in report.cases:
         if case.verdict in (Verdict.FAIL, Verdict.KNOWN):
             yield from _failure(case)
+    yield from (as_markdown(section) for section in sections if section.place == "top")
     gaps = ((facts.label(gap.case), gap.kind, gap.what, gap.why) for gap in facts.gaps(report))
     yield from _table("Not tested", ("Case", "State", "What", "Why"), gaps)
     for title, things in (("Left behind", report.leftovers), ("Kept on purpose", report.kept)):
@@ -52,6 +55,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from _table("Warnings", ("From", "Warning"), warnings)
     cases = ((facts.label(c), c.verdict, c.title, duration(c.seconds)) for c in report.cases)
     yield from _table("Cases", ("Case", "Verdict", "Title", "Time"), cases)
+    yield from (as_markdown(section) for section in sections if section.place == "end")
     yield from _table("Stand-ins", ("Part", "What ran in its place"), target.stand_ins.items())
     yield from _table(
         "Platform",
@@ -62,4 +66,4 @@ def _blocks(report: Report) -> Iterator[str]:
 
 
 def render_summary(report: Report) -> str:
-    return "\n\n".join(_blocks(report)) + "\n"
+    return "\n\n".join(_blocks(report, sections_of(report, "summary"))) + "\n"

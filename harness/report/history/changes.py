@@ -6,11 +6,11 @@ from typing import Any
 
 from harness.core.results import Verdict
 from harness.report import facts
-from harness.report.compare import CaseChange, Comparison, ValueChange
+from harness.report.history.compare import CaseChange, Comparison, ValueChange
+from harness.report.history.trend import CaseTrend
 from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.text import duration, one_line
-from harness.report.trend import CaseTrend
 
 _LETTERS = {Verdict.PASS: ".", Verdict.FAIL: "F", Verdict.ERROR: "E", Verdict.SKIP: "s", Verdict.KNOWN: "k"}
 _BARS = "▁▂▃▄▅▆▇█"

@@ -7,10 +7,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.core.results import Verdict
-from harness.report import facts, outcome, picture, text
+from harness.report import facts, outcome, text
 from harness.report.evidence import excerpts
 from harness.report.model import Report
 from harness.report.requirements import CHECKLIST, REQUIREMENTS
+from harness.report.sections import sections_of
+from harness.report.views import picture
 
 
 def _as_text(value: object) -> object:
@@ -49,6 +51,7 @@ def render_page(report: Report, folder: Path) -> str:
     environment.globals.update(
         anchor=lambda case: f"case-{numbers[id(case)]}",
         excerpts=excerpts(report, folder),
+        results={case.id: case for case in reversed(report.cases)},
         reason=facts.reason_beside_observed,
         lost_steps=picture.lost_steps,
         timeline_picture=picture.timeline_picture,
@@ -62,6 +65,7 @@ def render_page(report: Report, folder: Path) -> str:
         notices=list(facts.notices(report)),
         versions=facts.versions(report),
         gaps=list(facts.gaps(report)),
+        sections=sections_of(report, "page"),
         named=outcome.named,
         checklist=CHECKLIST,
         untouched=[requirement.id for requirement in REQUIREMENTS if requirement.id not in touched],

@@ -13,9 +13,9 @@ from harness.core.nested import mapped
 from harness.core.results import CaseResult
 from harness.core.run import CaseRun
 from harness.core.secrets import redact, redact_all
-from harness.report import allure as results
 from harness.report.model import Report
 from harness.report.text import printable
+from harness.report.views import allure as results
 
 
 def _printable(value: Any) -> Any:

@@ -9,10 +9,10 @@ import pytest
 from harness.core.results import CaseResult
 from harness.core.secrets import redact
 from harness.core.verdicts import without_result
-from harness.plugin.executor import FILE_ATTRIBUTE, RESULT_ATTRIBUTE, Executor
 from harness.plugin.runner import Runner
-from harness.plugin.summary import summary
-from harness.plugin.worker import BRIEF_KEY, brief_of
+from harness.plugin.session.executor import FILE_ATTRIBUTE, RESULT_ATTRIBUTE, Executor
+from harness.plugin.session.worker import BRIEF_KEY, brief_of
+from harness.report.views.terminal import summary
 
 
 def _key_of(node_id: str) -> str:

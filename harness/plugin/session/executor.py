@@ -9,6 +9,7 @@ import pytest
 from harness.core import timeline
 from harness.core.capabilities import Capability
 from harness.core.catalog import spec_of
+from harness.core.declarations import COSTS
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.results import CaseResult, Verdict
@@ -19,8 +20,8 @@ from harness.core.spending import spent
 from harness.core.target import Target
 from harness.core.teardown import spare, tear_down
 from harness.core.verdicts import blocker, check_limits, judge
-from harness.plugin import allure
-from harness.plugin.progress import broadcast
+from harness.plugin.display.progress import broadcast
+from harness.plugin.session import allure
 
 # Added to pytest's reports, which xdist carries to the parent.
 RESULT_ATTRIBUTE = "mlconform_result"
@@ -195,6 +196,7 @@ class Executor:
         cost = spent(self.run.ledger, case.tag)
         figures = {"cost_usd": cost.usd, "gpu_hours": cost.gpu_hours}
         result.metrics |= {name: round(value, 6) for name, value in figures.items() if value}
+        result.labels |= {name: COSTS[name] for name, value in figures.items() if value}
         result.warnings += redact_all(case.warnings)
         return result
 

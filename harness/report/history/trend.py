@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult, Verdict
-from harness.report.compare import BROKEN, by_id, worst
+from harness.report.history.compare import BROKEN, by_id, worst
 from harness.report.model import Report
 from harness.report.store import REPORT_FILE, load_report
 from harness.report.text import case_order

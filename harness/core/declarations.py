@@ -1,0 +1,93 @@
+"""What an area's folder says of its cases: `metrics.yaml` and `upstream.yaml`."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from harness.core.catalog import CaseSpec
+from harness.core.documents import read_document
+from harness.core.errors import UsageError
+from harness.core.results import Metric, MetricLabel
+from harness.core.target.fields import Section
+from harness.core.target.policy import CaseId, Waiver
+from harness.core.units import guessed_label
+
+METRICS_FILE = "metrics.yaml"
+UPSTREAM_FILE = "upstream.yaml"
+
+
+class DeclaredMetric(Section):
+    label: str = Field(min_length=1)
+    unit: str = Field(min_length=1)
+    # The sentence for a broken limit, with {} for the amount.
+    says: str | None = Field(None, pattern=r"\{\}")
+    # The cases for which code outside their own file records it.
+    recorded_for: list[CaseId] = []
+
+
+# The harness adds these, after teardown, to any case that made something that bills.
+COSTS = {
+    "cost_usd": MetricLabel(label="Cost", unit="USD"),
+    "gpu_hours": MetricLabel(label="Accelerator time", unit="GPU-hours"),
+}
+
+
+def _read(file: Path, shape: Any) -> Any:
+    if not file.exists() or (document := read_document(file)).data is None:
+        return shape()
+    try:
+        return TypeAdapter(shape).validate_python(document.data)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        raise UsageError(
+            f"{document.where(problem['loc'])}: {problem['msg']}. docs/writing-a-case.md shows this file."
+        ) from None
+
+
+@cache
+def _metrics_in(folder: Path) -> dict[str, DeclaredMetric]:
+    found: dict[str, DeclaredMetric] = _read(folder / METRICS_FILE, dict[str, DeclaredMetric])
+    return found
+
+
+@cache
+def _faults_in(folder: Path) -> list[Waiver]:
+    found: list[Waiver] = _read(folder / UPSTREAM_FILE, list[Waiver])
+    return found
+
+
+def upstream_faults(spec: CaseSpec) -> list[Waiver]:
+    """The faults in other projects that are known to fail this case, each as the waiver that accepts it."""
+    return [fault for fault in _faults_in(spec.file.parent) if fault.case.partition("[")[0] == spec.id]
+
+
+def _own(spec: CaseSpec) -> dict[str, DeclaredMetric]:
+    entries, prefix = _metrics_in(spec.file.parent), f"{spec.id}."
+    return {key.removeprefix(prefix): entry for key, entry in entries.items() if key.startswith(prefix)}
+
+
+def recorded_elsewhere(spec: CaseSpec) -> list[str]:
+    """The metrics that a case has by declaration, whether or not its source spells them out."""
+    shared = _metrics_in(spec.file.parent)
+    return [*_own(spec), *(name for name, entry in shared.items() if spec.id in entry.recorded_for)]
+
+
+def declared(spec: CaseSpec, name: str) -> DeclaredMetric | None:
+    """The case's own entry before the area's. What a `*` in the key stands for fills the `*` in the words."""
+    for entries in (_own(spec), _metrics_in(spec.file.parent)):
+        if name in entries:
+            return entries[name]
+        for key, entry in entries.items():
+            if "*" in key and (found := re.fullmatch(re.escape(key).replace(r"\*", "(.+)"), name)):
+                says = entry.says and entry.says.replace("*", found[1])
+                return entry.model_copy(update={"label": entry.label.replace("*", found[1]), "says": says})
+    return None
+
+
+def label_of(spec: CaseSpec, name: str, value: Metric | None = None, *, timed: bool = False) -> MetricLabel:
+    if entry := declared(spec, name):
+        return MetricLabel(label=entry.label, unit=entry.unit)
+    return COSTS.get(name) or guessed_label(name, value, timed=timed)

@@ -1,0 +1,1 @@
+"""Runs over time and across targets: what changed, the trends, and their views."""

@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.lab import Lab
-from harness.lab.cluster.residents import KUEUE, thing
+from harness.lab.cluster.api import thing
+from harness.lab.components.kueue.residents import KUEUE
 from harness.lab.faults.tools import admin, path_to, python_image
 
 

@@ -10,7 +10,12 @@ from typing import Any
 # The released module, and those that now hold its names.
 MODULES: dict[str, list[str]] = {
     # The lab
-    "harness.lab.part": ["harness.lab.supervisor.part"],
+    "harness.lab.part": ["harness.lab.supervisor.part", "harness.lab.supervisor.components"],
+    "harness.lab.cluster.residents": [
+        "harness.lab.components.kueue.residents",
+        "harness.lab.components.trainer.residents",
+        "harness.lab.stand_ins.kserve.residents",
+    ],
     # The cluster
     # Hot-load
     # Fine-tuning

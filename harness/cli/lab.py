@@ -16,7 +16,10 @@ app = typer.Typer(help="Keep the local lab running between runs.", no_args_is_he
 def up(
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="PART", help=f"Start just this part, and what it needs: {', '.join(PARTS)}."),
+        typer.Option(
+            metavar="PART",
+            help=f"Start just this, and what it needs: {', '.join(PARTS)}, or any other component.",
+        ),
     ] = None,
     stack: Annotated[str, typer.Option(help=f"The controllers' versions: {' or '.join(STACKS)}.")] = STACKS[
         0
@@ -25,9 +28,12 @@ def up(
         list[str] | None,
         typer.Option(metavar="NAME", help="Also load an image that is built on demand: torch."),
     ] = None,
+    nodes: Annotated[
+        int | None, typer.Option(metavar="N", help="The number of nodes. Default: 2, or 0 without root.")
+    ] = None,
 ) -> None:
     """Start the lab and keep it until `lab down`."""
-    target = Lab().up(only or None, stack, extra or (), say)
+    target = Lab().up(only or None, stack, extra or (), say, nodes=nodes)
     typer.echo(f"The lab is up. Its target is {target}")
     typer.echo('For kubectl and pytest: eval "$(mlconform lab env)"')
 
@@ -47,10 +53,12 @@ def status() -> None:
     for part in parts:
         started = lab.started(part.name)
         versions = started.info.get("versions", {}) if started else {}
+        add_ons = started.info.get("add_ons", {}) if started else {}
         remarks = [
             *(["kept"] if part.kept else []),
             *(["in use"] if part.in_use else []),
             *(f"{name} {version}" for name, version in versions.items()),
+            *(name for name in add_ons if name not in versions),
             *(f"switch {name} is on" for name in part.switches),
             *(f"{name} has died (see {part.logs / name}.log)" for name in part.dead),
         ]
@@ -64,7 +72,7 @@ def status() -> None:
 def env() -> None:
     """Print the exports that point mlconform and kubectl at the lab."""
     lab = Lab()
-    if not any(lab.started(part) for part in PARTS):
+    if not lab.is_up():
         raise UsageError("The lab is not up. Start it with `mlconform lab up`.")
     typer.echo(f"export MLCONFORM_TARGET={shlex.quote(str(lab.target_file))}")
     if lab.started("cluster"):

@@ -22,6 +22,7 @@ def selfcheck(
     Exits 1 if a fault went uncaught, and 3 if a clean run failed or could not be judged.
     """
     from harness.lab import Lab
+    from harness.lab.needs import components_for
     from harness.lab.selfcheck import Trial, check
     from harness.plugin.chosen_target import ChosenTarget
     from harness.plugin.request import Request, choose
@@ -35,7 +36,9 @@ def selfcheck(
     chosen_target = ChosenTarget(None)
     cases, _ = choose(Request(ids or ()), chosen_target)
     trials = []
-    with chosen_target.ready(cases, say):
+    # A fault may break what its case does not ask for, so the cluster comes with its standard add-ons.
+    whole_cluster = ["cluster"] if any("cluster" in spec.sections for spec in cases) else []
+    with Lab().use([*whole_cluster, *components_for(cases)], say=say):
         for trial in check(Lab(), cases, fault or (), out):
             show(trial)
             trials.append(trial)

@@ -54,13 +54,13 @@ def _targets(named: str | None, context: str | None) -> list[Target]:
     from harness.core.ledger import all_ledgers
     from harness.core.sweep import dead_with_things
     from harness.core.target import load_target
-    from harness.lab import PARTS, Lab
+    from harness.lab import Lab
     from harness.plugin.chosen_target import choose_target
 
     chosen_target, lab = choose_target(named, context), Lab()
     if chosen_target.target:
         return [chosen_target.target]
-    files = [lab.target_file] if any(lab.started(part) for part in PARTS) else []
+    files = [lab.target_file] if lab.is_up() else []
     for ledger in dead_with_things(all_ledgers()) if chosen_target.by_default else []:
         if (file := ledger.target_file) and file != lab.target_file and file.exists():
             files.append(file)

@@ -15,7 +15,7 @@ REPORT_SECTIONS = "mlconform.report_sections"  # a function from a Report to its
 HOTLOAD_VENDORS = "mlconform.hotload_vendors"
 FINETUNE_VENDORS = "mlconform.finetune_vendors"
 PROVIDERS = "mlconform.providers"
-LAB_COMPONENTS = "mlconform.lab_components"  # a module; see harness/lab/supervisor/part.py
+LAB_COMPONENTS = "mlconform.lab_components"  # a module; see harness/lab/supervisor/components.py
 FAULTS = "mlconform.faults"  # a module, or a package of modules, that registers faults
 
 

@@ -1,8 +1,6 @@
 """The handle through which runs, commands and tests use a lab."""
 
-import difflib
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +9,10 @@ from typing import Any
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.files import write_privately
 from harness.core.paths import state_dir
-from harness.lab.supervisor import control, lifecycle
+from harness.lab.supervisor import components, control, lifecycle
+from harness.lab.supervisor.components import CLUSTER
 from harness.lab.supervisor.layout import PartFiles, locked, tail
-from harness.lab.supervisor.part import PARTS, STACKS, Say, Started, load, read_started
+from harness.lab.supervisor.part import MOST_NODES, PARTS, STACKS, LabSetup, Say, Started, read_started
 from harness.lab.supervisor.target import KUBECONFIG, TARGET
 
 
@@ -40,9 +39,32 @@ class Lab:
         self.kubeconfig = self.folder / KUBECONFIG
 
     @contextmanager
-    def use(self, parts: Iterable[str], *, extras: Iterable[str] = (), say: Say = _quiet) -> Iterator[Path]:
-        """Gives the target file with these parts up. Afterwards, stops those neither kept nor in use."""
-        with self._running(_plan(parts), STACKS[0], extras, say):
+    def use(
+        self,
+        parts: Iterable[str],
+        *,
+        extras: Iterable[str] = (),
+        say: Say = _quiet,
+        stack: str | None = None,
+        nodes: int | None = None,
+        residents: bool = True,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Iterator[Path]:
+        """Gives the target file with these components up. Afterwards, stops those neither kept nor in use.
+
+        A cluster that is already up must have the `stack` and `nodes` asked for. `residents` and `settings`
+        count only when it starts, so give a lab that needs them a folder of its own.
+        """
+        add_ons = [name for name in components.names() if components.is_add_on(name)]
+        order = components.start_order([*parts, *(components.choose("extra", e, add_ons) for e in extras)])
+        if nodes is not None and not 0 <= nodes <= MOST_NODES:
+            raise UsageError(f"The lab cannot have {nodes} nodes. Give a number from 0 to {MOST_NODES}.")
+        chosen_stack = components.choose("stack", STACKS[0] if stack is None else stack, STACKS)
+        with self._running(
+            order, LabSetup(chosen_stack, nodes, order.add_ons, residents, settings or {}), say
+        ):
+            if CLUSTER in order.parts:
+                self._require_cluster_with(stack, nodes)
             yield self.target_file
 
     def up(
@@ -51,24 +73,19 @@ class Lab:
         stack: str = STACKS[0],
         extras: Iterable[str] = (),
         say: Say = _quiet,
+        *,
+        nodes: int | None = None,
     ) -> Path:
-        """Starts the parts (default: all) and keeps them until `down`."""
-        _choose("stack", stack, STACKS)
-        plan = _plan(PARTS if parts is None else parts)
-        with self._running(plan, stack, extras, say):
-            cluster = self.started("cluster")
-            if cluster and "cluster" in plan and cluster.info["stack"] != stack:
-                raise UsageError(
-                    f"The lab already runs the {cluster.info['stack']} stack. "
-                    f"Run `mlconform lab down` first to change to the {stack} one."
-                )
-            for name in plan:
+        """Starts the components (default: `PARTS`) and keeps them until `down`."""
+        chosen, extras = list(PARTS if parts is None else parts), list(extras)
+        with self.use(chosen, extras=extras, say=say, stack=stack, nodes=nodes):
+            for name in components.start_order([*chosen, *extras]).parts:
                 self._files(name).keep.touch()
         return self.target_file
 
     def down(self) -> None:
         """Stops every part, in use or not, and returns when they are gone."""
-        parts = [self._files(name) for name in PARTS if self._files(name).alive_lock.exists()]
+        parts = self._ever_launched()
         lifecycle.wait_gone(parts, force=True)
         if parts:
             with locked(self._launch_lock):
@@ -76,10 +93,15 @@ class Lab:
                 self._forget_if_stopped()
 
     def status(self) -> list[PartStatus]:
-        return [self._status(self._files(name)) for name in PARTS]
+        """The usual parts, and any other that runs. The cluster's add-ons count as the cluster."""
+        others = [files.name for files in self._ever_launched() if files.is_alive()]
+        return [self._status(self._files(name)) for name in dict.fromkeys([*PARTS, *others])]
+
+    def is_up(self) -> bool:
+        return any(files.read_ready() is not None for files in self._ever_launched())
 
     def started(self, part: str) -> Started | None:
-        return read_started(self._files(part))
+        return read_started(self.folder, part)
 
     def control(self, part: str, command: str, /, **args: Any) -> Any:
         """Runs one of a part's commands and returns once it has taken effect."""
@@ -102,15 +124,31 @@ class Lab:
         return self.folder / "run" / "launch.lock"
 
     def _files(self, part: str) -> PartFiles:
-        return PartFiles(self.folder, part)
+        return PartFiles(self.folder, components.keeper_of(part))
+
+    def _ever_launched(self) -> list[PartFiles]:
+        return [
+            self._files(name)
+            for name in components.names()
+            if PartFiles(self.folder, name).alive_lock.exists()
+        ]
+
+    def _require_cluster_with(self, stack: str | None, nodes: int | None) -> None:
+        info = (self.started(CLUSTER) or Started()).info
+        if stack not in (None, info["stack"]):
+            raise UsageError(
+                f"The lab already runs the {info['stack']} stack. "
+                f"Run `mlconform lab down` first to change to the {stack} one."
+            )
+        if nodes not in (None, info["nodes"]):
+            raise UsageError(
+                f"The lab already runs with {info['nodes']} nodes. "
+                f"Run `mlconform lab down` first to change to {nodes}."
+            )
 
     @contextmanager
-    def _running(
-        self, plan: dict[str, list[str]], stack: str, extras: Iterable[str], say: Say
-    ) -> Iterator[None]:
-        parts = [self._files(name) for name in plan]
-        offered = {extra: name for name in plan for extra in getattr(load(name), "EXTRAS", ())}
-        wanted = [_choose("extra", extra, list(offered)) for extra in extras]
+    def _running(self, order: components.StartOrder, setup: LabSetup, say: Say) -> Iterator[None]:
+        parts = [self._files(name) for name in order.parts]
         self._make_folder()
         try:
             with ExitStack() as held:
@@ -120,7 +158,7 @@ class Lab:
                     self._forget_if_stopped()
                     for files in parts:
                         if not files.is_alive():
-                            lifecycle.launch(files, stack, plan[files.name])
+                            lifecycle.launch(files, setup, order.parts[files.name])
                 lifecycle.wait_ready(parts, say)
                 for files in parts:
                     if dead := self.control(files.name, "dead_children"):
@@ -129,9 +167,11 @@ class Lab:
                             + tail(files.logs / f"{dead[0]}.log"),
                             code="lab",
                         )
-                for extra in wanted:
-                    files = self._files(offered[extra])
-                    control.call(files.socket, "extra", {"name": extra}, lifecycle.Progress(files, say).relay)
+                if missing := [name for name in order.add_ons if self.started(name) is None]:
+                    files = self._files(CLUSTER)
+                    control.call(
+                        files.socket, "add", {"names": missing}, lifecycle.ProgressRelay(files, say).relay
+                    )
                 yield
         finally:
             lifecycle.wait_gone(parts, force=False)
@@ -151,7 +191,7 @@ class Lab:
 
     def _forget_if_stopped(self) -> None:
         """What runs created went with the lab, so `sweep` has nothing to look for there."""
-        if not any(self._files(name).is_alive() for name in PARTS):
+        if not any(files.is_alive() for files in self._ever_launched()):
             from harness.core import ledger
 
             ledger.forget(self.target_file)
@@ -166,33 +206,3 @@ class Lab:
         switches = sorted(file.name for file in files.switches.glob("[!.]*"))
         in_use = lifecycle.has_users(files)
         return PartStatus(files.name, state, files.keep.exists(), in_use, dead, switches, files.logs)
-
-
-def _plan(parts: Iterable[str]) -> dict[str, list[str]]:
-    """Each part to run with those that it waits for, which come before it."""
-    if sys.platform != "linux":
-        raise UsageError(
-            "The lab runs only on Linux. Run mlconform in a Linux virtual machine, "
-            "or name a platform of your own with --target FILE."
-        )
-    plan: dict[str, list[str]] = {}
-
-    def add(name: str) -> None:
-        module = load(_choose("part", name, PARTS))
-        wants = getattr(module, "WANTS", ())
-        after = [*module.NEEDS, *(w for w in wants if getattr(load(w), "fully_works", lambda: True)())]
-        for other in after:
-            add(other)
-        plan[name] = after
-
-    for name in parts:
-        add(name)
-    return plan
-
-
-def _choose(kind: str, name: str, choices: Sequence[str]) -> str:
-    if name in choices:
-        return name
-    nearest = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, choices, n=1))
-    offer = f"Choose from: {', '.join(choices)}." if choices else "The chosen parts have none."
-    raise UsageError(f"The lab has no {kind} {name!r}.{nearest} {offer}")

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.core import paths
-from harness.core.capabilities import SECTIONS, Need
+from harness.core.capabilities import SECTIONS
 from harness.core.catalog import CaseSpec, load_catalog
 from harness.core.errors import UsageError
 from harness.core.selection import select
 from harness.core.target import Target, load_target
 from harness.core.target.overrides import names_a_cluster
-from harness.drivers import sections_of
 from harness.lab import Lab
+from harness.lab.needs import components_for
 
 DEFAULT_FILE = Path("mlconform.yaml")
 LAB_NOTICE = "No target was named, so this is the local lab, not your platform."
@@ -51,9 +51,7 @@ class ChosenTarget:
         if self.target:
             yield self.target
             return
-        lab = Lab()
-        needs_torch = build_images and any(Need.TORCH in spec.needs for spec in cases)
-        with lab.use(sections_of(cases), extras=["torch"] if needs_torch else [], say=say) as file:
+        with Lab().use(components_for(cases, on_demand=build_images), say=say) as file:
             yield load_target(file)
 
 

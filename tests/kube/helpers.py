@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import yaml
 
 from harness.core.names import random_tag
-from harness.lab.cluster.residents import thing
+from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import admin, existing, python_image, until
 
 RBAC = "rbac.authorization.k8s.io/v1"

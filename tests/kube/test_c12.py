@@ -8,7 +8,7 @@ import yaml
 
 from harness.core import paths
 from harness.lab import Lab
-from harness.lab.cluster.residents import thing
+from harness.lab.cluster.api import thing
 from harness.lab.faults.registry import all_faults, find_fault
 from harness.lab.faults.tools import admin, existing, until
 from harness.lab.selfcheck import try_fault

@@ -8,7 +8,8 @@ import yaml
 
 from harness.core import paths
 from harness.kube.objects import condition
-from harness.lab.cluster.residents import KUEUE, resident_queue, thing
+from harness.lab.cluster.api import thing
+from harness.lab.components.kueue.residents import KUEUE, resident_queue
 from harness.lab.faults.tools import existing, until
 from tests.kube.helpers import (
     QUICK,

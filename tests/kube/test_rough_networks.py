@@ -16,7 +16,7 @@ from harness.core.timeline import Timeline
 from harness.core.waiting import Overdue
 from harness.kube.client import KubeClient
 from harness.kube.observer import Observer
-from harness.lab.cluster.residents import thing
+from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import existing
 from tests.front import closed_port, connect_proxy, front, reply
 from tests.kube.helpers import QUICK, run_id_of, traces_of, write_kubeconfig

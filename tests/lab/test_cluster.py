@@ -135,7 +135,7 @@ def test_kueue_can_be_stopped_and_reconfigured(lab, kubectl):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "name", ["apiserver", "controller-manager", "scheduler", "coredns", "trainer", "jobset", "controllers"]
+    "name", ["apiserver", "controller-manager", "scheduler", "coredns", "trainer", "jobset", "dra"]
 )
 def test_pods_run_after_a_restart_of(name, lab, kubectl):
     lab.control("cluster", "restart", name=name)

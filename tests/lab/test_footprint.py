@@ -12,7 +12,8 @@ import yaml
 
 from harness.core.errors import UsageError
 from harness.lab import Lab
-from harness.lab.cluster import debian, downloads, stack
+from harness.lab.install import debian, kubernetes
+from harness.lab.stacks import build as stack
 from tests.lab.host import alive, processes_of, start_run
 from tests.lab.kubectl import Kubectl, claim, eventually, manifest, pod
 
@@ -95,8 +96,7 @@ def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, 
 def commoner():
     """A folder with a warm cache that a user other than root owns, and how to become that user."""
     folder = Path(tempfile.mkdtemp(prefix="mlc-"))
-    programs = downloads.install("current", print, pods=False)
-    for made in (programs.kubernetes, programs.stack):
+    for made in (kubernetes.install(print).prefix, stack.build("current", print)):
         shutil.copytree(made, folder / "cache" / made.name, symlinks=True)
     become = []
     if os.geteuid() == 0:

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from harness.core import paths
+from harness.lab.cluster.api import thing
 from harness.lab.cluster.images import write_image
-from harness.lab.cluster.residents import thing
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
 from harness.lab.install.programs import conda_env
 

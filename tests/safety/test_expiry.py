@@ -5,7 +5,8 @@ from contextlib import nullcontext
 import pytest
 import yaml
 
-from harness.lab.cluster.residents import KUEUE, thing
+from harness.lab.cluster.api import thing
+from harness.lab.components.kueue.residents import KUEUE
 from harness.lab.faults.tools import admin, existing, kueue_configured, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kubeconfig
 

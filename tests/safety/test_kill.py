@@ -14,7 +14,7 @@ from harness.core.ledger import Ledger
 from harness.core.names import new_run_id
 from harness.core.storage import Bucket
 from harness.core.target import load_target
-from harness.lab.cluster.residents import thing
+from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import admin, existing, path_to, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of
 

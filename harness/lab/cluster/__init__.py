@@ -1,1 +1,1 @@
-"""Real Kubernetes with two nodes, Kueue, JobSet and Trainer."""
+"""Kubernetes itself: the control plane, the nodes and their network. Components add to it."""

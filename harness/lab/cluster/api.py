@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -15,7 +16,7 @@ Object = dict[str, Any]
 Watches = dict[str, Callable[[str, Object], None]]
 
 
-class ApiError(Exception):
+class LabApiError(Exception):
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(
             f"{response.request.method} {response.url.path}: {response.status_code} {response.text[:600]}"
@@ -23,13 +24,19 @@ class ApiError(Exception):
         self.status = response.status_code
 
 
+def thing(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
 def path_of(api_version: str, kind: str, namespace: str | None = None, name: str | None = None) -> str:
-    plural = re.sub("y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
+    regular = re.sub("(?<![aeiou])y$", "ie", re.sub("s$", "se", kind.lower())) + "s"
+    plural = kind.lower() if kind in ("Endpoints", "SecurityContextConstraints") else regular
     root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
     return "/".join(filter(None, [root, namespace and f"namespaces/{namespace}", plural, name]))
 
 
-class Api:
+class LabApi:
     def __init__(self, server: str, pki: Path, user: str) -> None:
         tls = ssl.create_default_context(cafile=pki / "ca.crt")
         tls.load_cert_chain(pki / f"{user}.pem")
@@ -42,7 +49,7 @@ class Api:
         content = None if body is None else json.dumps(body)
         response = self._http.request(method, path, content=content, headers={"Content-Type": content_type})
         if response.is_error:
-            raise ApiError(response)
+            raise LabApiError(response)
         return (
             response.json() if "json" in response.headers.get("Content-Type", "") else {"text": response.text}
         )
@@ -53,7 +60,7 @@ class Api:
     def find(self, path: str) -> Object | None:
         try:
             return self.get(path)
-        except ApiError as error:
+        except LabApiError as error:
             if error.status != 404:
                 raise
             return None
@@ -75,9 +82,14 @@ class Api:
     def delete(self, path: str) -> None:
         try:
             self.request("DELETE", path)
-        except ApiError as error:
+        except LabApiError as error:
             if error.status != 404:
                 raise
+
+    def follow(self, watches: Watches) -> None:
+        """Runs each watch in a thread of its own, for as long as this process lives."""
+        for watch in watches.items():
+            threading.Thread(target=self.watch, args=watch, daemon=True).start()
 
     def watch(self, path: str, handle: Callable[[str, Object], None]) -> NoReturn:
         """Calls `handle` with each event. After any error it starts over, with ADDED for all that exists."""

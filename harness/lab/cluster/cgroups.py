@@ -41,7 +41,7 @@ def hierarchies() -> list[Hierarchy]:
 class NodeCgroup:
     def __init__(self, folder: Path, node: str) -> None:
         name = f"{_PREFIX}{os.urandom(4).hex()}-{node}"
-        self._members = [hierarchy.parent() / name for hierarchy in hierarchies()]
+        self._top = self._members = [hierarchy.parent() / name for hierarchy in hierarchies()]
         with (folder / _RECORD).open("a") as record:
             record.writelines(f"{group}\n" for group in self._members)
         for group in self._members:
@@ -53,6 +53,11 @@ class NodeCgroup:
             for setting, weight in (("cpu.shares", "2048"), ("cpu.weight", "200")):
                 if (group / setting).exists():
                     (group / setting).write_text(weight)
+
+    @property
+    def folders(self) -> list[Path]:
+        """One in each hierarchy. What is written there limits the whole node."""
+        return list(self._top)
 
     def join(self) -> list[str]:
         """What to put before a command so that it runs in this cgroup."""

@@ -3,27 +3,27 @@
 import json
 from dataclasses import dataclass
 
-from harness.lab.cluster import debian
-from harness.lab.cluster.api import Api
-from harness.lab.cluster.downloads import Programs
+from harness.lab.cluster.api import LabApi
+from harness.lab.cluster.daemons import EVERY_GROUP, Daemon, Daemons
 from harness.lab.cluster.network import GATEWAY, PODS, SERVICES, Isolated, Loopback
 from harness.lab.cluster.pki import Authority
-from harness.lab.cluster.services import Service, Services
+from harness.lab.install import debian
+from harness.lab.install.kubernetes import KubernetesPrograms
 from harness.lab.supervisor.part import PartContext
 
 _FAST_CLIENT = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000")
 
 
 @dataclass(frozen=True)
-class Site:
+class ControlPlane:
     """What every program of the cluster is set up from."""
 
     ctx: PartContext
-    programs: Programs
+    programs: KubernetesPrograms
     network: Loopback
     authority: Authority
-    services: Services
-    api: Api
+    daemons: Daemons
+    api: LabApi
     api_port: int
 
     @property
@@ -31,23 +31,23 @@ class Site:
         return isinstance(self.network, Isolated)
 
 
-def describe(site: Site) -> dict[str, Service]:
-    etcd_port = site.ctx.free_port()
+def describe(plane: ControlPlane) -> dict[str, Daemon]:
+    etcd_port = plane.ctx.free_port()
     core = {
-        "etcd": _etcd(site, etcd_port),
-        "apiserver": _apiserver(site, etcd_port),
-        "controller-manager": _controller_manager(site),
-        "scheduler": _scheduler(site),
+        "etcd": _etcd(plane, etcd_port),
+        "apiserver": _apiserver(plane, etcd_port),
+        "controller-manager": _controller_manager(plane),
+        "scheduler": _scheduler(plane),
     }
-    if site.pods:
-        return core | {"coredns": _coredns(site), "kube-proxy": _kube_proxy(site)}
+    if plane.pods:
+        return core | {"coredns": _coredns(plane), "kube-proxy": _kube_proxy(plane)}
     return core
 
 
-def _etcd(site: Site, port: int) -> Service:
-    clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{site.ctx.free_port()}"
+def _etcd(plane: ControlPlane, port: int) -> Daemon:
+    clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{plane.ctx.free_port()}"
     argv = [
-        str(site.programs["etcd"]),
+        str(plane.programs["etcd"]),
         "--data-dir=etcd",
         f"--listen-client-urls={clients}",
         f"--advertise-client-urls={clients}",
@@ -60,11 +60,12 @@ def _etcd(site: Site, port: int) -> Service:
         "--logger=zap",
         "--log-level=error",
     ]
-    return Service(argv, lambda: site.network.answers(port, "/health"))
+    return Daemon(argv, lambda: plane.network.answers(port, "/health"))
 
 
-def _apiserver(site: Site, etcd_port: int) -> Service:
-    if site.pods:
+def _apiserver(plane: ControlPlane, etcd_port: int) -> Daemon:
+    plane.authority.kubeconfig("front-proxy", "mlconform")
+    if plane.pods:
         where = [
             "--bind-address=0.0.0.0",
             f"--advertise-address={GATEWAY}",
@@ -77,9 +78,9 @@ def _apiserver(site: Site, etcd_port: int) -> Service:
             "--endpoint-reconciler-type=none",
         ]
     argv = [
-        str(site.programs["kube-apiserver"]),
+        str(plane.programs["kube-apiserver"]),
         *where,
-        f"--secure-port={site.api_port}",
+        f"--secure-port={plane.api_port}",
         f"--etcd-servers=http://127.0.0.1:{etcd_port}",
         f"--service-cluster-ip-range={SERVICES}",
         "--tls-cert-file=pki/tls.crt",
@@ -93,6 +94,14 @@ def _apiserver(site: Site, etcd_port: int) -> Service:
         "--kubelet-client-certificate=pki/admin.pem",
         "--kubelet-client-key=pki/admin.pem",
         "--kubelet-preferred-address-types=InternalIP",
+        # For aggregated APIs, such as those of metrics.
+        "--requestheader-client-ca-file=pki/ca.crt",
+        "--requestheader-allowed-names=front-proxy",
+        "--requestheader-username-headers=X-Remote-User",
+        "--requestheader-group-headers=X-Remote-Group",
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+        "--proxy-client-cert-file=pki/front-proxy.pem",
+        "--proxy-client-key-file=pki/front-proxy.pem",
         # On etcd 3.4.16 these three end in "Too large resource version".
         "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false,DetectCacheInconsistency=false",
         "--feature-gates=MutatingAdmissionPolicy=true",
@@ -102,13 +111,13 @@ def _apiserver(site: Site, etcd_port: int) -> Service:
         "--enable-priority-and-fairness=false",
         "--profiling=false",
     ]
-    return Service(argv, lambda: site.api.get("/readyz"))
+    return Daemon(argv, lambda: plane.api.get("/readyz"))
 
 
-def _controller_manager(site: Site) -> Service:
+def _controller_manager(plane: ControlPlane) -> Daemon:
     argv = [
-        str(site.programs["kube-controller-manager"]),
-        f"--kubeconfig={site.authority.kubeconfig('system:kube-controller-manager')}",
+        str(plane.programs["kube-controller-manager"]),
+        f"--kubeconfig={plane.authority.kubeconfig('system:kube-controller-manager')}",
         *_FAST_CLIENT,
         "--root-ca-file=pki/ca.crt",
         "--service-account-private-key-file=pki/tokens.key",
@@ -118,25 +127,29 @@ def _controller_manager(site: Site) -> Service:
         # A busy machine must not lose its nodes.
         "--node-monitor-grace-period=5m",
     ]
-    return Service(argv, lambda: site.services.logged("controller-manager", "Caches are synced"))
+    return Daemon(
+        argv,
+        lambda: plane.daemons.logged("controller-manager", "Caches are synced"),
+        restart_for=[EVERY_GROUP],
+    )
 
 
-def _scheduler(site: Site) -> Service:
-    kubeconfig = site.authority.kubeconfig("system:kube-scheduler")
-    argv = [str(site.programs["kube-scheduler"]), f"--kubeconfig={kubeconfig}", *_FAST_CLIENT]
-    return Service(argv, lambda: site.services.logged("scheduler", "Starting Kubernetes Scheduler"))
+def _scheduler(plane: ControlPlane) -> Daemon:
+    kubeconfig = plane.authority.kubeconfig("system:kube-scheduler")
+    argv = [str(plane.programs["kube-scheduler"]), f"--kubeconfig={kubeconfig}", *_FAST_CLIENT]
+    return Daemon(argv, lambda: plane.daemons.logged("scheduler", "Starting Kubernetes Scheduler"))
 
 
-def _coredns(site: Site) -> Service:
-    port = site.ctx.free_port()
+def _coredns(plane: ControlPlane) -> Daemon:
+    port = plane.ctx.free_port()
     # With no upstream, any other name would be a server failure, which resolvers retry.
-    (site.ctx.folder / "Corefile").write_text(f"""
+    (plane.ctx.folder / "Corefile").write_text(f"""
         cluster.local in-addr.arpa {{
             bind {GATEWAY}
             errors
             ready 127.0.0.1:{port}
             kubernetes {{
-                kubeconfig pki/{site.authority.kubeconfig("coredns").name}
+                kubeconfig pki/{plane.authority.kubeconfig("coredns").name}
                 pods insecure
                 ttl 0
             }}
@@ -148,15 +161,15 @@ def _coredns(site: Site) -> Service:
             }}
         }}
     """)
-    return Service([site.programs["coredns"]], lambda: site.network.answers(port, "/ready"))
+    return Daemon([plane.programs["coredns"]], lambda: plane.network.answers(port, "/ready"))
 
 
-def _kube_proxy(site: Site) -> Service:
-    """One serves both nodes: it runs on their gateway, through which all traffic to a Service passes."""
+def _kube_proxy(plane: ControlPlane) -> Daemon:
+    """One serves all nodes: it runs on their gateway, through which all traffic to a Service passes."""
     config = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
-        "clientConnection": {"kubeconfig": str(site.authority.kubeconfig("system:kube-proxy")), "qps": 100},
+        "clientConnection": {"kubeconfig": str(plane.authority.kubeconfig("system:kube-proxy")), "qps": 100},
         "hostnameOverride": "node-1",
         "clusterCIDR": PODS,
         "oomScoreAdj": 0,
@@ -170,9 +183,9 @@ def _kube_proxy(site: Site) -> Service:
         # Zeros leave the machine's connection tracking as it is.
         "conntrack": {"maxPerCore": 0, "min": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
     }
-    (site.ctx.folder / "kube-proxy.json").write_text(json.dumps(config))
-    return Service(
-        [site.programs["kube-proxy"], "--config=kube-proxy.json", "--v=2"],
-        lambda: site.services.logged("kube-proxy", "SyncProxyRules complete"),
-        {"PATH": f"{debian.install(site.ctx.say) / 'bin'}:/usr/bin:/bin"},
+    (plane.ctx.folder / "kube-proxy.json").write_text(json.dumps(config))
+    return Daemon(
+        [plane.programs["kube-proxy"], "--config=kube-proxy.json", "--v=2"],
+        lambda: plane.daemons.logged("kube-proxy", "SyncProxyRules complete"),
+        {"PATH": f"{debian.install(plane.ctx.say) / 'bin'}:/usr/bin:/bin"},
     )

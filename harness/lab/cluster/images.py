@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness.lab.cluster import debian
+from harness.lab.install import debian
 from harness.lab.install.programs import cached, conda_env, run
 from harness.lab.supervisor.part import Say
 

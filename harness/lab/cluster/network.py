@@ -4,6 +4,7 @@ import ctypes
 import os
 import socket
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -39,8 +40,16 @@ class Loopback:
         """What to put before a command so that it runs in this network."""
         return []
 
-    def connect(self, port: int) -> socket.socket:
-        return socket.create_connection(("127.0.0.1", port))
+    def connect(self, port: int, address: str = "127.0.0.1") -> socket.socket:
+        """From this network, which also reaches nodes, pods and Services."""
+        return socket.create_connection((address, port))
+
+    def forward(self, port: int) -> None:
+        """Serves this network's port under the same number on the host's loopback."""
+
+    def expose(self, port: int) -> str:
+        """Lets pods reach a port of the host's loopback. Returns the address and port that they call."""
+        return f"127.0.0.1:{port}"
 
     def answers(self, port: int, path: str) -> bool:
         with self.connect(port) as connection:
@@ -63,10 +72,10 @@ class Isolated(Loopback):
     def enter(self) -> list[str]:
         return ["nsenter", f"--net=/proc/{self._pid}/ns/net"]
 
-    def connect(self, port: int) -> socket.socket:
+    def connect(self, port: int, address: str = "127.0.0.1") -> socket.socket:
         connection = self._inside.submit(socket.socket).result()
         try:
-            connection.connect(("127.0.0.1", port))
+            connection.connect((address, port))
         except OSError:
             connection.close()
             raise
@@ -91,29 +100,33 @@ class Isolated(Loopback):
         )
 
     def forward(self, port: int) -> None:
-        """Serves this network's port under the same number on the host's loopback."""
-        listener = socket.create_server(("127.0.0.1", port), backlog=512)
+        _relay(socket.create_server(("127.0.0.1", port), backlog=512), lambda: self.connect(port))
 
-        def accept() -> None:
-            while True:
-                with suppress(OSError):
-                    threading.Thread(
-                        target=self._relay, args=(listener.accept()[0], port), daemon=True
-                    ).start()
-
-        threading.Thread(target=accept, daemon=True).start()
-
-    def _relay(self, outer: socket.socket, port: int) -> None:
-        with outer, suppress(OSError), self.connect(port) as inner:
-            back = threading.Thread(target=_pump, args=(inner, outer), daemon=True)
-            back.start()
-            _pump(outer, inner)
-            back.join()
+    def expose(self, port: int) -> str:
+        listener = self._inside.submit(socket.create_server, (GATEWAY, 0), backlog=512).result()
+        _relay(listener, lambda: socket.create_connection(("127.0.0.1", port)))
+        return f"{GATEWAY}:{listener.getsockname()[1]}"
 
     def _move_thread(self) -> None:
         with Path(f"/proc/{self._pid}/ns/net").open() as namespace:
             if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _relay(listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
+    def carry(near: socket.socket) -> None:
+        with near, suppress(OSError), connect() as far:
+            back = threading.Thread(target=_pump, args=(far, near), daemon=True)
+            back.start()
+            _pump(near, far)
+            back.join()
+
+    def accept() -> None:
+        while True:
+            with suppress(OSError):
+                threading.Thread(target=carry, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
 
 
 def has_own_network(pid: int) -> bool:

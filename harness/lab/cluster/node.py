@@ -9,18 +9,16 @@ from typing import Any
 import psutil
 
 from harness.core.errors import Inconclusive
-from harness.lab.cluster import cgroups, debian, images
-from harness.lab.cluster.downloads import Programs
+from harness.lab.cluster import cgroups, images
 from harness.lab.cluster.network import GATEWAY, Isolated
 from harness.lab.cluster.pki import Authority
+from harness.lab.install import debian
+from harness.lab.install.kubernetes import KubernetesPrograms
 from harness.lab.supervisor.part import PartContext
 
-ADDRESSES = {"node-1": "10.200.0.11", "node-2": "10.200.0.12"}
-# Different keys, because a second flavor overwrites a shared key and so hides a stale selector.
-_LABELS = {"node-1": "lab.mlconform.dev/pool-a=true", "node-2": "lab.mlconform.dev/pool-b=true"}
 _SOCKET = "/run/containerd/containerd.sock"
 _ENVIRONMENT = {
-    "PATH": "/run/lab/system/bin:/run/lab/kubernetes/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "PATH": "/run/lab/node/bin:/run/lab/system/bin:/run/lab/kubernetes/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "TMPDIR": "/run",
     "XDG_RUNTIME_DIR": "",
     "NOTIFY_SOCKET": "",
@@ -72,26 +70,32 @@ _KUBELET: dict[str, Any] = {
 }
 
 
-class Node:
-    def __init__(self, ctx: PartContext, name: str) -> None:
-        self.name = name
+class LabNode:
+    def __init__(self, ctx: PartContext, number: int) -> None:
+        self.name = name = f"node-{number}"
+        self.address = f"10.200.0.{10 + number}"
+        # Different keys, because a second flavor overwrites a shared key and so hides a stale selector.
+        self._label = f"lab.mlconform.dev/pool-{'a' if number % 2 else 'b'}=true"
         self.folder = ctx.folder / name
+        """The node sees it as /run/lab/node, and has its `bin` on its PATH."""
         self._ctx = ctx
-        self._pods = f"10.244.{list(ADDRESSES).index(name) + 1}.0/24"
-        self._cgroup = cgroups.NodeCgroup(ctx.folder, name)
-        self._init = 0
+        self._pods = f"10.244.{number}.0/24"
+        self.cgroup = cgroups.NodeCgroup(ctx.folder, name)
+        self.pid = 0
 
     @property
     def root(self) -> Path:
         """The node's file system, as seen from the host."""
-        return Path(f"/proc/{self._init}/root")
+        return Path(f"/proc/{self.pid}/root")
 
-    def boot(self, programs: Programs, network: Isolated, authority: Authority, volumes: Path) -> None:
+    def boot(
+        self, programs: KubernetesPrograms, network: Isolated, authority: Authority, volumes: Path
+    ) -> None:
         self._write_configuration()
         system = debian.install(self._ctx.say)
         busybox = system / "bin" / "busybox"
         shared = {
-            "kubernetes": programs.kubernetes,
+            "kubernetes": programs.prefix,
             "system": system,
             "pki": authority.folder,
             "volumes": volumes,
@@ -107,19 +111,28 @@ class Node:
         ]
         pairs = [word for name, folder in shared.items() for word in (str(folder), name)]
         outer = self._ctx.spawn(
-            self.name, [*self._cgroup.join(), "unshare", *namespaces, "--kill-child", *script, *pairs]
+            self.name, [*self.cgroup.join(), "unshare", *namespaces, "--kill-child", *script, *pairs]
         )
         self._ctx.wait_until(f"{self.name} to boot", (self.folder / "booted").exists, log=self.name)
-        self._init = psutil.Process(outer.pid).children()[0].pid
-        self._cgroup.delegate()
+        self.pid = psutil.Process(outer.pid).children()[0].pid
+        self.cgroup.delegate()
         self._plug_in(network)
-        self._spawn("containerd", "--config=/run/lab/node/containerd.toml")
+        self.spawn("containerd", "--config=/run/lab/node/containerd.toml")
+
+    def configure_containerd(self, toml: str) -> None:
+        """Restarts containerd with more tables in its configuration, such as a runtime's. Pods run on."""
+        with (self.folder / "containerd.toml").open("a") as file:
+            file.write(f"\n{toml}\n")
+        name = f"{self.name}-containerd"
+        self._ctx.stop(name)
+        self.spawn("containerd", "--config=/run/lab/node/containerd.toml")
+        self._ctx.wait_until(name, lambda: "successfully booted" in self._ctx.output(name), log=name)
 
     def load_image(self, archive: Path) -> None:
         socket = self.root / _SOCKET.lstrip("/")
         self._ctx.wait_until(f"containerd on {self.name}", socket.exists, log=f"{self.name}-containerd")
         with archive.open("rb") as image:
-            argv = [*self._enter(), "ctr", "--namespace=k8s.io", "images", "import", "-"]
+            argv = [*self.enter(), "ctr", "--namespace=k8s.io", "images", "import", "-"]
             done = subprocess.run(argv, stdin=image, env=_ENVIRONMENT, capture_output=True, text=True)
         if done.returncode:
             raise Inconclusive(f"{self.name} did not take the image {archive}: {done.stderr.strip()}")
@@ -128,28 +141,32 @@ class Node:
         kubeconfig = authority.kubeconfig(
             f"system:node:{self.name}", "system:nodes", f"https://{GATEWAY}:{api_port}"
         )
-        self._spawn(
+        self.spawn(
             "kubelet",
             "--config=/run/lab/node/kubelet.json",
             f"--kubeconfig=/run/lab/pki/{kubeconfig.name}",
-            f"--node-ip={ADDRESSES[self.name]}",
-            f"--node-labels={_LABELS[self.name]}",
+            f"--node-ip={self.address}",
+            f"--node-labels={self._label}",
         )
 
-    def _enter(self) -> list[str]:
+    def enter(self) -> list[str]:
+        """What to put before a command so that it runs on this node."""
         nsenter = shutil.which("nsenter") or "nsenter"
         namespaces = ["--net", "--mount", "--uts", "--ipc", "--cgroup", "--pid"]
-        return [*self._cgroup.join(), nsenter, f"--target={self._init}", *namespaces]
+        return [*self.cgroup.join(), nsenter, f"--target={self.pid}", *namespaces]
 
-    def _spawn(self, program: str, *arguments: str) -> None:
-        self._ctx.spawn(f"{self.name}-{program}", [*self._enter(), program, *arguments], _ENVIRONMENT)
+    def spawn(self, program: str, *arguments: str) -> None:
+        """Runs a program on this node for as long as the cluster lives."""
+        self._ctx.spawn(
+            f"{self.name}-{Path(program).name}", [*self.enter(), program, *arguments], _ENVIRONMENT
+        )
 
     def _plug_in(self, network: Isolated) -> None:
-        address = ADDRESSES[self.name]
+        address = self.address
         # busybox cannot name a veth's peer; the kernel calls it veth0.
         network.configure(f"""
             ip link add name {self.name} type veth
-            ip link set veth0 netns {self._init}
+            ip link set veth0 netns {self.pid}
             ip link set {self.name} master lab0
             ip link set {self.name} up
             ip route add {self._pods} via {address}
@@ -162,7 +179,7 @@ class Node:
             ip route add default via {GATEWAY}
             echo 1 > /proc/sys/net/ipv4/ip_forward
         """
-        network.configure(inside, self._init)
+        network.configure(inside, self.pid)
 
     def _write_configuration(self) -> None:
         addresses = {"type": "host-local", "subnet": self._pods, "routes": [{"dst": "0.0.0.0/0"}]}
@@ -173,7 +190,7 @@ class Node:
             "kubelet.json": json.dumps(_KUBELET),
             "cgroup-mounts": "".join(f"{h.mount} {h.kind} {h.options}\n" for h in cgroups.hierarchies()),
         }
-        for folder in ("cni", "split"):
+        for folder in ("bin", "cni", "split"):
             (self.folder / folder).mkdir(parents=True)
         for name, text in files.items():
             (self.folder / name).write_text(text)

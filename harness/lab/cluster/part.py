@@ -1,19 +1,22 @@
 """The cluster as a part of the lab."""
 
 import os
+import threading
+from dataclasses import asdict
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from harness.core.errors import UsageError
 from harness.core.files import write_privately
 from harness.lab.cluster import cgroups
-from harness.lab.supervisor.layout import locked
-from harness.lab.supervisor.part import PartContext, Started
+from harness.lab.supervisor.part import DEFAULT_NODES, PartContext, Started
 from harness.lab.supervisor.target import KUBECONFIG, combined
 
 NEEDS: tuple[str, ...] = ()
-EXTRAS = ("torch",)
 
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
+_DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120}
 
 
 def fully_works() -> bool:
@@ -25,48 +28,54 @@ def fully_works() -> bool:
 
 def start(ctx: PartContext) -> Started:
     # Imported here: every user of the lab imports this module, and only the keeper needs these.
-    from harness.lab.cluster import downloads, images, policy, residents, stack
-    from harness.lab.cluster.cluster import Cluster
+    from harness.lab.cluster import add_ons, images
+    from harness.lab.cluster.cluster import LabCluster, together
+    from harness.lab.install import kubernetes
 
-    pods = fully_works()
-    programs = downloads.install(ctx.stack, ctx.say, pods=pods)
-    versions = {"kubernetes": downloads.KUBERNETES, **stack.versions(ctx.stack)}
-    ctx.say("Starting " + ", ".join(f"{name} {version}" for name, version in versions.items()))
-    cluster = Cluster(ctx, programs, pods=pods)
-    cluster.start()
-    cluster.create(residents.cluster_objects(images.PYTHON))
+    kubernetes.require_supported_machine()
+    nodes = _number_of_nodes(ctx.setup.nodes)
+    archives = [partial(images.archive, image, ctx.say) for image in (images.PAUSE, images.PYTHON) if nodes]
+    together([*add_ons.installs(ctx, ctx.setup.add_ons), partial(kubernetes.install, ctx.say), *archives])
+    ctx.say(f"Starting Kubernetes {kubernetes.VERSION}")
+    cluster = LabCluster(ctx, kubernetes.install(ctx.say), nodes)
+    cluster.start_api()
+    added = add_ons.AddOns(cluster)
+    added.start_with_the_cluster(ctx.setup.add_ons)
     kubeconfig = ctx.lab_folder / KUBECONFIG
     write_privately(kubeconfig, cluster.kubeconfig.read_text())
-    started = Started(
-        target=combined(_target(kubeconfig, pods=pods), policy.cluster_policy(versions)),
+    own = Started(
+        target=_target(kubeconfig, nodes),
         info={
             "volumes": str(cluster.volumes),
-            "pods": pods,
-            "versions": versions,
+            "pods": nodes > 0,
+            "nodes": nodes,
+            "versions": {"kubernetes": kubernetes.VERSION},
             "stack": ctx.stack,
-            "kubectl": str(programs["kubectl"]),
+            "kubectl": str(cluster.programs["kubectl"]),
             "kubeconfig": str(kubeconfig),
         },
     )
+    publishing = threading.Lock()
 
-    def extra(name: str) -> None:
-        with locked(ctx.folder / "extras.lock"):
-            loaded = started.target["cluster"]["images"]
-            if pods and name not in loaded:
-                archive = images.archive(images.TORCH, ctx.say)
-                ctx.say(f"Loading the image {images.TORCH}")
-                cluster.load_image(archive)
-                loaded[name] = images.TORCH
-                ctx.publish(started)
+    def whole() -> Started:
+        each = {name: asdict(started) for name, started in sorted(added.running.items())}
+        return Started(**reduce(combined, [asdict(own), *each.values(), {"info": {"add_ons": each}}]))
 
-    ctx.command("extra", extra)
-    ctx.command("stop", cluster.stop_service)
-    ctx.command("start", cluster.start_service)
-    ctx.command("restart", cluster.start_service)
-    ctx.command("kueue_config", cluster.operators.reconfigure_kueue)
+    def add(names: list[str]) -> None:
+        try:
+            added.add(names)
+        finally:
+            with publishing:
+                ctx.publish(whole())
+
+    ctx.command("add", add)
+    ctx.command("extra", lambda name: add([name]))
+    ctx.command("stop", cluster.daemons.stop)
+    ctx.command("start", cluster.daemons.start)
+    ctx.command("restart", cluster.daemons.start)
     ctx.command("accelerators", cluster.set_accelerators)
     ctx.command("load_image", cluster.load_image)
-    return started
+    return whole()
 
 
 def clean(folder: Path) -> None:
@@ -74,23 +83,29 @@ def clean(folder: Path) -> None:
     (folder.parents[1] / KUBECONFIG).unlink(missing_ok=True)
 
 
-def _target(kubeconfig: Path, *, pods: bool) -> dict[str, Any]:
+def _number_of_nodes(asked: int | None) -> int:
+    if asked and not fully_works():
+        raise UsageError("Nodes take root, outside an unprivileged container. Run as root, or drop --nodes.")
+    if asked is None:
+        return DEFAULT_NODES if fully_works() else 0
+    return asked
+
+
+def _target(kubeconfig: Path, nodes: int) -> dict[str, Any]:
     from harness.lab.cluster import images
-    from harness.lab.cluster.controllers import DRIVER, STORAGE_CLASS
+    from harness.lab.cluster.cluster import ACCELERATORS
     from harness.lab.cluster.pki import CONTEXT
 
     cluster = {
         "kubeconfig": str(kubeconfig),
         "context": CONTEXT,
-        "storage_class": STORAGE_CLASS,
         "images": {"python": images.PYTHON},
-        "accelerator": {"counted_only": True},
+        "accelerator": {"counted_only": True, "max": ACCELERATORS * max(nodes, DEFAULT_NODES)},
     }
+    without = "with --nodes 0" if fully_works() else "without root"
     note = (
         "The lab's accelerators are only counted: scheduling and quota are real, but there is no device."
-        if pods
-        else "The lab was started without root, so it has a control plane and no nodes: no pod can run."
+        if nodes
+        else f"The lab was started {without}, so it has a control plane and no nodes: no pod can run."
     )
-    kserve = "KServe's controller is a stand-in. The Deployments, pods and rollouts that it makes are real."
-    devices = {"device_class": DRIVER} if pods else {}
-    return {"cluster": cluster | devices, "notes": [note], "stand_ins": {"kserve": kserve}}
+    return {"cluster": cluster, "notes": [note], "timeouts": {"cluster": _DEADLINES}}

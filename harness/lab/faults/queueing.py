@@ -1,7 +1,7 @@
 """Faults for queueing and preemption."""
 
 from harness.kube.kinds import JOBSET, KUEUE, TRAINER
-from harness.lab.cluster.residents import OWN_SCRIPT, own_runtime
+from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (
     add,

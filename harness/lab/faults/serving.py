@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from harness.kube.kinds import DRA
 from harness.kube.objects import Object
-from harness.lab.cluster.residents import resident_queue, resident_service
+from harness.lab.components.kueue.residents import resident_queue
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (
     add,
@@ -16,6 +16,7 @@ from harness.lab.faults.tools import (
     python_image,
 )
 from harness.lab.lab import Lab
+from harness.lab.stand_ins.kserve.residents import resident_service
 
 _LOAD = 'weights, bias = load(Path(os.environ["STORAGE_URI"]))'
 _OTHER_WEIGHTS = "weights, bias = [1, 1, 1], 0"

@@ -14,8 +14,7 @@ from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.kube.client import KubeClient
 from harness.kube.objects import Object
-from harness.lab.cluster.api import path_of
-from harness.lab.cluster.residents import thing
+from harness.lab.cluster.api import path_of, thing
 from harness.lab.faults.registry import Injection
 from harness.lab.lab import Lab
 

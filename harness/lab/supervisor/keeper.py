@@ -5,6 +5,7 @@ Its parent, the warden, adopts every orphan, and once the keeper is gone, by wha
 """
 
 import fcntl
+import json
 import os
 import signal
 import sys
@@ -18,16 +19,16 @@ from typing import NoReturn
 
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.files import write_privately
-from harness.lab.supervisor import control, part, processes
+from harness.lab.supervisor import components, control, part, processes
 from harness.lab.supervisor.layout import PartFiles, open_lock, tail
 from harness.lab.supervisor.lifecycle import clean
 from harness.lab.supervisor.target import publish
 
 
-def main(folder: str, name: str, stack: str, *after: str) -> NoReturn:
+def main(folder: str, name: str, setup: str, *after: str) -> NoReturn:
     """Inherits the part's `alive_lock`, already held."""
     files = PartFiles(Path(folder), name)
-    module = part.load(name)
+    module = components.load(name)
     clean(files)
     for empty in (files.scratch, files.switches):
         empty.mkdir(parents=True)
@@ -36,7 +37,7 @@ def main(folder: str, name: str, stack: str, *after: str) -> NoReturn:
     processes.adopt_orphans()
     keeper = os.fork()
     if keeper == 0:
-        _keep(files, module, users, stack, after)
+        _keep(files, module, users, part.LabSetup(**json.loads(setup)), after)
 
     def stop(*_: object) -> None:
         with suppress(ProcessLookupError):
@@ -50,7 +51,9 @@ def main(folder: str, name: str, stack: str, *after: str) -> NoReturn:
     _finish(files)
 
 
-def _keep(files: PartFiles, module: ModuleType, users: int, stack: str, after: tuple[str, ...]) -> NoReturn:
+def _keep(
+    files: PartFiles, module: ModuleType, users: int, setup: part.LabSetup, after: tuple[str, ...]
+) -> NoReturn:
     def outlive_the_warden(*_: object) -> None:
         processes.adopt_orphans()
         _finish(files)
@@ -63,7 +66,7 @@ def _keep(files: PartFiles, module: ModuleType, users: int, stack: str, after: t
 
     def start() -> None:
         try:
-            _start(files, module, stack, after)
+            _start(files, module, setup, after)
         except BaseException as error:
             traceback.print_exc()
             foreseen = isinstance(error, Inconclusive | UsageError)
@@ -79,18 +82,15 @@ def _keep(files: PartFiles, module: ModuleType, users: int, stack: str, after: t
         time.sleep(1)  # Not `pause`: the signal may reach another thread, and handlers run only in this one.
 
 
-def _start(files: PartFiles, module: ModuleType, stack: str, after: tuple[str, ...]) -> None:
+def _start(files: PartFiles, module: ModuleType, setup: part.LabSetup, after: tuple[str, ...]) -> None:
     for variable in ("no_proxy", "NO_PROXY"):
         os.environ[variable] = ",".join(filter(None, [os.environ.get(variable), "127.0.0.1,localhost"]))
     os.umask(0o022)  # Pods read files that containerd writes. The lab's own folder keeps other users out.
-    ctx = part.PartContext(files, stack)
+    ctx = part.PartContext(files, setup)
     if hasattr(module, "install"):
         module.install(ctx.say)
     for name in after:
-        while ctx.started(name) is None:
-            if not PartFiles(files.lab, name).is_alive():
-                raise Inconclusive(f"It needs the lab's {name}, which did not start.")
-            time.sleep(0.05)
+        ctx.wait_for(name)
     ctx.command("dead_children", ctx.dead_children)
     started = module.start(ctx)
     control.serve(files.socket, ctx.commands)

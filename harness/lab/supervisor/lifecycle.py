@@ -1,5 +1,6 @@
 """Launching a part's keeper, waiting for it and seeing it go, from the user's side."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,17 +10,19 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
+from harness.lab.supervisor.components import load
 from harness.lab.supervisor.layout import PartFiles, can_lock, open_lock, tail, take_lock
-from harness.lab.supervisor.part import Say, load
+from harness.lab.supervisor.part import LabSetup, Say
 from harness.lab.supervisor.target import publish
 
 _STOP_SECONDS = 60
 
 
-def launch(files: PartFiles, stack: str, after: Sequence[str]) -> None:
+def launch(files: PartFiles, setup: LabSetup, after: Sequence[str]) -> None:
     for stale in (files.ready, files.failure, files.progress, files.keep, files.pid):
         stale.unlink(missing_ok=True)
     shutil.rmtree(files.logs, ignore_errors=True)
@@ -36,7 +39,7 @@ def launch(files: PartFiles, stack: str, after: Sequence[str]) -> None:
                     "harness.lab.supervisor.keeper",
                     files.lab,
                     files.name,
-                    stack,
+                    json.dumps(asdict(setup)),
                     *after,
                 ],
                 cwd=Path(__file__).parents[3],
@@ -57,7 +60,7 @@ def _absolute_folders() -> dict[str, str]:
     return {name: str(Path(os.environ[name]).absolute()) for name in names if os.environ.get(name)}
 
 
-class Progress:
+class ProgressRelay:
     """Passes on the lines that a part has said since the last look."""
 
     def __init__(self, files: PartFiles, say: Say) -> None:
@@ -79,7 +82,7 @@ class Progress:
 
 def wait_ready(parts: Sequence[PartFiles], say: Say) -> None:
     """Has no deadline of its own: a first build takes minutes, and each part bounds its own waits."""
-    waiting = {files: Progress(files, say) for files in parts}
+    waiting = {files: ProgressRelay(files, say) for files in parts}
     while True:
         for files, progress in list(waiting.items()):
             progress.relay()

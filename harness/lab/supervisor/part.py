@@ -1,14 +1,4 @@
-"""What a part of the lab is, and what it is given.
-
-A part is a module, registered in the entry-point group `mlconform.lab_components`, with:
-
-- `NEEDS`: parts that must be up first.
-- `start(ctx) -> Started`: returns once the part does its job.
-- `WANTS` (optional): parts started first, where their `fully_works()` (optional) is true.
-- `install(say)` (optional): slow downloads and builds into the cache.
-- `EXTRAS` (optional): names that its control command `extra` takes.
-- `clean(folder)` (optional): removes what killing its processes does not, before a start and after a stop.
-"""
+"""What a component of the lab is given, and what it gives back. `components.py` says what one is."""
 
 import os
 import socket
@@ -17,17 +7,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar
 
-from harness.core import registry
 from harness.core.errors import Inconclusive
 from harness.lab.supervisor import processes
-from harness.lab.supervisor.layout import PartFiles, tail
+from harness.lab.supervisor.components import is_add_on, keeper_of
+from harness.lab.supervisor.layout import PartFiles, open_lock, tail, take_lock
 from harness.lab.supervisor.target import publish
 
 PARTS = ("cluster", "s3", "hotload", "finetune", "provider")
+"""What a bare `lab up` starts."""
 STACKS = ("current", "previous")
+DEFAULT_NODES, MOST_NODES = 2, 16
 
 Say = Callable[[str], None]
 T = TypeVar("T")
@@ -43,29 +34,41 @@ class Started:
     """For other parts and for tests."""
 
 
-def load(name: str) -> ModuleType:
-    module: ModuleType = registry.load(registry.LAB_COMPONENTS, name)
-    return module
+@dataclass(frozen=True)
+class LabSetup:
+    """How a part is started. One that is already up stays as it is."""
+
+    stack: str = STACKS[0]
+    nodes: int | None = None
+    add_ons: Sequence[str] = ()
+    residents: bool = True
+    """Whether the cluster holds a tenant's queues, service and runtime."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """For each component, whatever it documents."""
 
 
-def read_started(files: PartFiles) -> Started | None:
-    ready = files.read_ready()
+def read_started(lab: Path, name: str) -> Started | None:
+    ready = PartFiles(lab, keeper_of(name)).read_ready()
+    if ready and is_add_on(name):
+        ready = ready["info"]["add_ons"].get(name)
     return None if ready is None else Started(**ready)
 
 
 class PartContext:
     """A part's view of the lab. It lives in the part's keeper process."""
 
-    def __init__(self, files: PartFiles, stack: str = STACKS[0]) -> None:
+    def __init__(self, files: PartFiles, setup: LabSetup | None = None) -> None:
         self._files = files
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._log_starts: dict[str, int] = {}
         self._ports: set[int] = set()
+        self._named_ports: dict[str, int] = {}
         self.folder = files.scratch
         self.lab_folder = files.lab
         self.switches = files.switches
         self.logs = files.logs
-        self.stack = stack
+        self.setup = setup or LabSetup()
+        self.stack = self.setup.stack
         self.commands: dict[str, Callable[..., Any]] = {}
 
     def say(self, progress: str) -> None:
@@ -115,6 +118,10 @@ class PartContext:
                 self._ports.add(port)
                 return port
 
+    def port_for(self, purpose: str) -> int:
+        """A free port, and the same one each time."""
+        return self._named_ports.setdefault(purpose, self.free_port())
+
     def wait_until(
         self, what: str, condition: Callable[[], T | None], seconds: float = 60, *, log: str | None = None
     ) -> T:
@@ -143,7 +150,20 @@ class PartContext:
             time.sleep(min(0.02 + waited / 20, 0.15))
 
     def started(self, part: str) -> Started | None:
-        return read_started(PartFiles(self.lab_folder, part))
+        return read_started(self.lab_folder, part)
+
+    def hold(self, part: str) -> Started:
+        """Waits for a part that was launched with this one, and keeps it up for as long as this one is."""
+        files = PartFiles(self.lab_folder, part)
+        take_lock(open_lock(files.users_lock), shared=True)
+        return self.wait_for(part)
+
+    def wait_for(self, part: str) -> Started:
+        while (started := self.started(part)) is None:
+            if not PartFiles(self.lab_folder, part).is_alive():
+                raise Inconclusive(f"It needs the lab's {part}, which did not start.")
+            time.sleep(0.05)
+        return started
 
     def command(self, name: str, handler: Callable[..., Any]) -> None:
         """Has `Lab.control(part, name, **args)` call `handler(**args)`; both ways travel as JSON."""

@@ -1,11 +1,11 @@
-"""A provisioner of RWX volumes: each is one host folder that both nodes see."""
+"""A provisioner of RWX volumes: each is one host folder that every node sees."""
 
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.lab.cluster.api import Api, Object, Watches
-from harness.lab.cluster.controllers import STORAGE_CLASS
+from harness.lab.cluster.api import LabApi, Object, Watches
+from harness.lab.components.storage import STORAGE_CLASS
 from harness.lab.stand_ins.web_server import is_on
 
 _PROVISIONER = "lab.mlconform.dev/folders"
@@ -13,7 +13,7 @@ _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
 
 class Provisioner:
-    def __init__(self, api: Api, volumes: Path, nodes: Sequence[Path], switches: Path) -> None:
+    def __init__(self, api: LabApi, volumes: Path, nodes: Sequence[Path], switches: Path) -> None:
         self._api = api
         self._volumes = volumes
         self._nodes = nodes

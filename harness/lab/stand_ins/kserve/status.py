@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from harness.lab.cluster.api import Object
-from harness.lab.cluster.controllers.kserve_objects import CONTAINER
+from harness.lab.stand_ins.kserve.objects import CONTAINER
 
 
 def observed(service: Object, deployment: Object, pods: list[Object]) -> Object:

@@ -3,6 +3,8 @@
 The scheduler really allocates its devices and the kubelet really has it prepare them. No hardware is behind them.
 """
 
+import json
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,50 +13,34 @@ from pathlib import Path
 
 import grpc
 
-from harness.lab.cluster.api import Api, Object, Watches, path_of
-from harness.lab.cluster.controllers import DRIVER, wire
+from harness.lab.cluster.api import LabApi, Object, path_of
+from harness.lab.components.dra import DRIVER, wire
 
 _API = "resource.k8s.io/v1"
 _DEVICES = 4
 _SOCKET = f"var/lib/kubelet/plugins_registry/{DRIVER}.sock"
 
 
-class Driver:
-    def __init__(self, api: Api, node_roots: Mapping[str, Path]) -> None:
+class DraDriver:
+    def __init__(self, api: LabApi, node_roots: Mapping[str, str]) -> None:
         self._api = api
-        self._roots = node_roots
-        self._plugins: dict[str, Plugin] = {}
-        self._lock = threading.RLock()
+        self._plugins = {node: KubeletPlugin(api, Path(root, _SOCKET)) for node, root in node_roots.items()}
 
-    def watches(self) -> Watches:
-        return {path_of(_API, "ResourceSlice"): self._on_slice}
-
-    def start(self) -> None:
-        with self._lock:
-            if self._plugins or not self._roots:
-                return
-            selector = {"cel": {"expression": f'device.driver == "{DRIVER}"'}}
-            self._apply("DeviceClass", DRIVER, {"selectors": [selector]})
-            self._plugins = {node: Plugin(self._api, root / _SOCKET) for node, root in self._roots.items()}
-            for node, plugin in self._plugins.items():
-                if not plugin.registered.wait(120):
-                    raise TimeoutError(f"the kubelet of {node} did not register {DRIVER}")
-                self._publish(node)
-
-    def stop(self) -> None:
-        """Withdraws the devices too, as the kubelet would half a minute later."""
-        with self._lock:
-            plugins, self._plugins = self._plugins, {}
-            for node, plugin in plugins.items():
-                plugin.stop()
-                self._api.delete(path_of(_API, "ResourceSlice", name=f"{node}-{DRIVER}"))
+    def run(self) -> None:
+        selector = {"cel": {"expression": f'device.driver == "{DRIVER}"'}}
+        self._apply("DeviceClass", DRIVER, {"selectors": [selector]})
+        for node, plugin in self._plugins.items():
+            if not plugin.registered.wait(120):
+                raise TimeoutError(f"the kubelet of {node} did not register {DRIVER}")
+            self._publish(node)
+        print("The devices are published")
+        self._api.watch(path_of(_API, "ResourceSlice"), self._on_slice)
 
     def _on_slice(self, event: str, resource_slice: Object) -> None:
         # A kubelet that has just started deletes its node's slices.
         spec = resource_slice["spec"]
-        with self._lock:
-            if event == "DELETED" and spec["driver"] == DRIVER and spec["nodeName"] in self._plugins:
-                self._publish(spec["nodeName"])
+        if event == "DELETED" and spec["driver"] == DRIVER and spec["nodeName"] in self._plugins:
+            self._publish(spec["nodeName"])
 
     def _publish(self, node: str) -> None:
         pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
@@ -71,12 +57,12 @@ class Driver:
         self._api.apply({"apiVersion": _API, "kind": kind, "metadata": {"name": name}, "spec": spec})
 
 
-class Plugin:
+class KubeletPlugin:
     """What one kubelet calls. Field numbers are those of k8s.io/kubelet's pluginregistration/v1 and dra/v1."""
 
-    def __init__(self, api: Api, socket: Path) -> None:
+    def __init__(self, api: LabApi, socket: Path) -> None:
         self._api = api
-        self._socket = socket
+        socket.unlink(missing_ok=True)
         self.registered = threading.Event()
         services: dict[str, dict[str, Callable[[bytes, object], bytes]]] = {
             "pluginregistration.Registration": {
@@ -98,10 +84,6 @@ class Plugin:
         self._server = grpc.server(ThreadPoolExecutor(max_workers=4), handlers)
         self._server.add_insecure_port(f"unix:{socket}")
         self._server.start()
-
-    def stop(self) -> None:
-        self._server.stop(None).wait()
-        self._socket.unlink(missing_ok=True)
 
     def _info(self, _request: bytes, _context: object) -> bytes:
         return wire.encode((1, "DRAPlugin"), (2, DRIVER), (4, "v1.DRAPlugin"))
@@ -150,3 +132,7 @@ def _claims(request: bytes) -> list[list[str]]:
     """Each claim's namespace, uid and name."""
     claims = map(wire.decode, wire.decode(request)[1])
     return [[claim[number][0].decode() for number in (1, 2, 3)] for claim in claims]
+
+
+if __name__ == "__main__":
+    DraDriver(LabApi(sys.argv[1], Path("pki"), "admin"), json.loads(sys.argv[2])).run()

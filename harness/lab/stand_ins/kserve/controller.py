@@ -3,16 +3,16 @@
 import threading
 import traceback
 
-from harness.lab.cluster.api import Api, ApiError, Object, Watches, path_of
-from harness.lab.cluster.controllers import kserve_status
-from harness.lab.cluster.controllers.kserve_api import API
-from harness.lab.cluster.controllers.kserve_objects import OWNER_LABEL, Unsupported, predictor_objects
+from harness.lab.cluster.api import LabApi, LabApiError, Object, Watches, path_of
+from harness.lab.stand_ins.kserve import status as kserve_status
+from harness.lab.stand_ins.kserve.api import API
+from harness.lab.stand_ins.kserve.objects import OWNER_LABEL, Unsupported, predictor_objects
 
 Key = tuple[str, str]
 
 
 class KServe:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: LabApi) -> None:
         self._api = api
         self._changed = threading.Condition()
         self._pending: dict[Key, None] = {}
@@ -70,7 +70,7 @@ class KServe:
         except Unsupported as what:
             message = f"The KServe stand-in does not implement {what}"
             self._report(service, kserve_status.refused(service, "Unsupported", message))
-        except ApiError as error:
+        except LabApiError as error:
             if error.status < 500:
                 self._report(service, kserve_status.refused(service, "ReconcileFailed", str(error)))
             raise

@@ -3,7 +3,7 @@
 import copy
 
 from harness.lab.cluster.api import Object
-from harness.lab.cluster.controllers.kserve_api import API, GROUP, PREDICTOR_FIELDS
+from harness.lab.stand_ins.kserve.api import API, GROUP, PREDICTOR_FIELDS
 
 OWNER_LABEL = f"{GROUP}/inferenceservice"
 CONTAINER = "kserve-container"

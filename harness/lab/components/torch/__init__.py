@@ -1,0 +1,1 @@
+"""A container image with CPU PyTorch and transformers."""

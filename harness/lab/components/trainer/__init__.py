@@ -1,0 +1,1 @@
+"""Kubeflow Trainer and JobSet, with a training runtime of a user's own."""

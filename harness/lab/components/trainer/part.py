@@ -1,0 +1,81 @@
+"""Trainer and JobSet as an add-on of the lab's cluster."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from harness.core.capabilities import Need
+from harness.lab.supervisor.part import PartContext, Started
+
+if TYPE_CHECKING:
+    from harness.lab.cluster.cluster import LabCluster
+
+ADD_ON = STANDARD = True
+NEEDS: tuple[str, ...] = ()
+GIVES = (Need.TRAINER, Need.OWN_RUNTIME)
+
+_TRAINER = {
+    "apiVersion": "config.trainer.kubeflow.org/v1alpha1",
+    "certManagement": {"enable": False},
+    "controller": {"groupKindConcurrency": {"TrainJob.trainer.kubeflow.org": 5}},
+}
+_JOBSET = {"apiVersion": "config.jobset.x-k8s.io/v1alpha1", "internalCertManagement": {"enable": False}}
+# Each upstream fault, with the releases of its controller on which the lab reproduces it.
+_WAIVERS: list[tuple[str, set[str], dict[str, Any]]] = [
+    (
+        "jobset",
+        {"0.12.0"},
+        {
+            "case": "C16",
+            "step": "Its new pod runs on the second flavor",
+            "symptom": "stale node selector",
+            "reason": "JobSet keeps the first flavor's node selector on its child Jobs",
+            "link": "https://github.com/kubernetes-sigs/jobset/pull/1294",
+        },
+    ),
+    (
+        "trainer",
+        {"2.2.0"},
+        {
+            "case": "C17",
+            "step": "Both start",
+            "symptom": "is admitted, no pod; TrainJob: Suspended=True",
+            "reason": "Kueue's update drops zero values, which Trainer refuses as a change to an immutable field",
+            "link": "https://github.com/kubeflow/trainer/issues/3888",
+        },
+    ),
+]
+
+
+def install(ctx: PartContext) -> None:
+    from harness.lab.stacks.build import build
+
+    build(ctx.stack, ctx.say)
+
+
+def crds(cluster: LabCluster) -> list[dict[str, Any]]:
+    from harness.lab.stacks.operator import StackOperator
+
+    return [crd for name in ("trainer", "jobset") for crd in StackOperator(cluster, name).crds()]
+
+
+def start(cluster: LabCluster) -> Started:
+    from harness.lab.cluster.images import PYTHON
+    from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime
+    from harness.lab.stacks.operator import StackOperator
+
+    trainer, jobset = StackOperator(cluster, "trainer"), StackOperator(cluster, "jobset")
+    trainer.link_certificates("tmp/k8s-webhook-server/serving-certs")
+    trainer.configure(_TRAINER, certificates=None)
+    trainer.launch()
+    jobset.configure(_JOBSET)
+    jobset.launch([jobset.program, "--zap-log-level=info"])
+    trainer.finish_starting()
+    jobset.finish_starting()
+    cluster.add_residents(own_runtime(PYTHON))
+    versions = {"trainer": trainer.version, "jobset": jobset.version}
+    target = {
+        "cluster": {"own_runtime": {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt"}},
+        "waivers": [waiver for name, releases, waiver in _WAIVERS if versions[name] in releases],
+    }
+    return Started(target=target, info={"versions": versions})

@@ -1,0 +1,85 @@
+"""Programs built from the `tool` lines of a go.mod, with the files that their modules ship."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.core.errors import Inconclusive
+from harness.core.paths import cache_dir
+from harness.lab.install.programs import cached, conda_env, run
+from harness.lab.supervisor.part import Say
+
+_GO = "go-nocgo==1.26.3"
+# Unoptimised code builds in a third of the time, and these programs mostly wait.
+_FLAGS = ("-trimpath", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
+
+
+def versions(source: Path) -> dict[str, str]:
+    """The version of each module that `source/go.mod` requires."""
+    text = (source / "go.mod").read_text()
+    return dict(re.findall(r"^(?:\t|require )(\S+) v(\S+)", text, re.MULTILINE))
+
+
+def build(
+    name: str, source: Path, say: Say, *, title: str = "", files: Mapping[str, tuple[str, str]] | None = None
+) -> Path:
+    """A folder whose `bin` holds the tools of `source/go.mod`, made once for each content of that file.
+
+    `files` maps a place in that folder to a module, and the folder in it that is copied there.
+    """
+
+    def make(folder: Path) -> None:
+        go, env = toolchain(say)
+        _compile(folder / "bin", source, title or name, say)
+        for place, (module, inside) in (files or {}).items():
+            run([go, "mod", "download", module], cwd=source, env=env)
+            home = Path(run([go, "list", "-m", "-f", "{{.Dir}}", module], cwd=source, env=env).strip())
+            shutil.copytree(home / inside, folder / place, copy_function=shutil.copyfile)
+
+    return cached(name, [_GO, *_FLAGS, (source / "go.mod").read_text()], make, say)
+
+
+def toolchain(say: Say) -> tuple[Path, dict[str, str]]:
+    """Go, and the environment that keeps all its caches in the lab's."""
+    home = cache_dir() / "go"
+    go = conda_env("go", [_GO], say) / "bin" / "go"
+    (home / "tmp").mkdir(parents=True, exist_ok=True)
+    return go, {
+        "CGO_ENABLED": "0",
+        "GOCACHE": str(home / "build"),
+        "GOFLAGS": "-mod=readonly -modcacherw",
+        "GOGC": "400",
+        "GOMODCACHE": str(home / "modules"),
+        "GOPATH": str(home),
+        "GOROOT": "",
+        "GOTMPDIR": str(home / "tmp"),
+        "GOTOOLCHAIN": "local",
+        "GOWORK": "off",
+    }
+
+
+def _compile(programs: Path, source: Path, title: str, say: Say) -> None:
+    go, env = toolchain(say)
+    say(f"Downloading the Go modules of {title} (once)")
+    # Go downloads as many modules at once as it believes it has cores.
+    listing = [str(go), "list", "-buildvcs=false", "-deps", "tool"]
+    packages = run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).split()
+    if not packages:  # a go.mod that is there only for its modules' files
+        return
+    say(f"Building {title} (some minutes, once)")
+    argv = [str(go), "build", "-v", *_FLAGS, "-o", f"{programs}/", "tool"]
+    last: deque[str] = deque(maxlen=15)
+    with subprocess.Popen(argv, cwd=source, env=os.environ | env, stderr=subprocess.PIPE, text=True) as job:
+        said = time.monotonic()
+        for count, line in enumerate(job.stderr or (), 1):
+            last.append(line)
+            if time.monotonic() - said > 15:
+                said = time.monotonic()
+                say(f"Building {title}: {count} of at most {len(packages)} packages")
+    if job.returncode:
+        raise Inconclusive(f"`go build` exited with status {job.returncode}:\n  {'  '.join(last)}")

@@ -1,0 +1,1 @@
+"""A stand-in for KServe's controller in Standard mode. The Deployments and pods that it makes are real."""

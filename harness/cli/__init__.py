@@ -19,6 +19,7 @@ _COMMANDS = {
     "images": "images",
     "report": "report",
     "compare": "compare",
+    "submission": "submission",
     "sweep": "sweep",
     "selfcheck": "selfcheck",
 }

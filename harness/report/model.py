@@ -29,12 +29,16 @@ class ProfileResult(ReportPart):
 
 
 class RequirementResult(ReportPart):
-    """A Kubernetes AI conformance requirement on which some of the run's cases bear. It is not a verdict."""
+    """A Kubernetes AI conformance requirement, as far as the run shows it. Only the CNCF certifies."""
 
     id: str
     version: str = Field(description="The release of the checklist that has this id")
     level: Literal["MUST", "SHOULD"]
     title: str
+    verdict: Literal["met", "not met", "not shown"] = Field(
+        "not shown", description="`met` takes a pass of every one of its cases, with nothing left unchecked"
+    )
+    reasons: list[str] = Field([], description="Why it is not `met`")
     cases: list[str] = Field(description="Ids of the cases in this report that bear on it")
     tested: str = Field(description="The part of the requirement that those cases exercise")
     not_tested: str = Field(description="The part that they leave open, even when they pass")

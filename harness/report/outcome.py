@@ -84,7 +84,7 @@ def conclude(report: Report) -> None:
     """Fill in all that follows from the cases. Call it again whenever they change."""
     for profile in report.profiles:
         _judge(report, profile)
-    report.requirements = requirements_of(report.cases)
+    report.requirements = requirements_of(report)
     report.exit_code = _exit_code(report)
 
 

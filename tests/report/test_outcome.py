@@ -65,9 +65,9 @@ def test_a_shard_judges_only_its_own_cases(make_report):
 
 
 def test_requirements_name_only_the_cases_in_the_report(make_report):
-    found = make_report("C9 pass", "C12 fail", "C40 pass").requirements
+    found = make_report("C9 pass", "C4 fail", "C40 pass").requirements
     assert {each.id: each.cases for each in found} == {
         "gang_scheduling": ["C9"],
-        "robust_controller": ["C12"],
+        "robust_controller": ["C4"],
     }
     assert all(each.tested and each.not_tested for each in found)

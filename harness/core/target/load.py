@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,6 +13,8 @@ from harness.core.nested import Key
 from harness.core.target.cluster import NAME_PATTERN
 from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def load_target(path: Path | None, context: str | None = None) -> Target:
@@ -41,19 +43,30 @@ def load_target(path: Path | None, context: str | None = None) -> Target:
         )
     except ValidationError as error:
         raise UsageError(
-            "\n".join(_explain(problem, document, sources) for problem in error.errors())
+            "\n".join(_explain(problem, document, Target, sources) for problem in error.errors())
         ) from None
     target._file = path.absolute() if path else None
     return target
 
 
-def _explain(problem: ErrorDetails, document: Document, sources: dict[str, str]) -> str:
+def validated(model: type[M], document: Document) -> M:
+    """Any other file of the user's as a model, with its mistakes explained as a target's are."""
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as error:
+        problems = (_explain(problem, document, model, {}) for problem in error.errors()[:20])
+        raise UsageError("\n".join(problems)) from None
+
+
+def _explain(
+    problem: ErrorDetails, document: Document, model: type[BaseModel], sources: dict[str, str]
+) -> str:
     """One line. It never quotes a free-form value, which may be a secret put in the wrong place."""
     key: Key = problem["loc"]
     overridden = sources.get(str(key[1])) if len(key) > 1 and key[0] == "cluster" else None
     match problem["type"]:
         case "extra_forbidden":
-            what = f"is not a known key. {nearest(str(key[-1]), _keys_at(Target, key[:-1]))}"
+            what = f"is not a known key. {nearest(str(key[-1]), _keys_at(model, key[:-1]))}"
         case "missing":
             what = "is missing. Add it."
         case "model_type" | "dict_type":

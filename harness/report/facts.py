@@ -109,6 +109,9 @@ def environment(report: Report) -> dict[str, str]:
     groups = {
         "stand-in": target.stand_ins,
         "profile": profiles,
+        "requirement": {
+            each.id: f"{each.verdict} ({', '.join(each.cases) or 'no case'})" for each in report.requirements
+        },
         "server": target.identity,
         "version": versions(report),
     }

@@ -74,6 +74,7 @@ def _case(case: CaseResult) -> Iterator[str]:
     yield f"## {markdown(facts.label(case))}: {markdown(case.title)}"
     yield markdown(case.summary, _LONG)
     yield f"Verdict: **{case.verdict}**, after {duration(case.seconds)}."
+    yield f"It passed only on try {len(case.earlier_tries) + 1}." if case.flaky else ""
     yield _list(filter(None, facts.explanation(case).split("\n")))
     steps = (
         (markdown(step.name), "yes" if step.ok else "**no**", duration(step.seconds)) for step in case.steps

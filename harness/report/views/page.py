@@ -10,7 +10,6 @@ from harness.core.results import Verdict
 from harness.report import facts, outcome, text
 from harness.report.evidence import excerpts
 from harness.report.model import Report
-from harness.report.requirements import CHECKLIST, REQUIREMENTS
 from harness.report.sections import sections_of
 from harness.report.views import picture
 
@@ -56,7 +55,6 @@ def render_page(report: Report, folder: Path) -> str:
         lost_steps=picture.lost_steps,
         timeline_picture=picture.timeline_picture,
     )
-    touched = {requirement.id for requirement in report.requirements}
     return environment.get_template("page.html").render(
         report=report,
         banner=_banner(report),
@@ -67,6 +65,4 @@ def render_page(report: Report, folder: Path) -> str:
         gaps=list(facts.gaps(report)),
         sections=sections_of(report, "page"),
         named=outcome.named,
-        checklist=CHECKLIST,
-        untouched=[requirement.id for requirement in REQUIREMENTS if requirement.id not in touched],
     )

@@ -1,0 +1,53 @@
+"""The verdict on each Kubernetes AI conformance requirement, with the cases behind it."""
+
+from harness.report.model import Report, RequirementResult
+from harness.report.outcome import named
+from harness.report.requirements import CHECKLIST, NOT_A_CERTIFICATE, asks_for_conformance
+from harness.report.sections.blocks import EVERY_VIEW, PAGE_ONLY, Cell, Paragraph, ReportSection, Table, View
+
+_TONES = {"met": "pass", "not met": "fail", "not shown": "skip"}
+
+
+def section(report: Report) -> ReportSection | None:
+    if not report.requirements:
+        return None
+    asked = asks_for_conformance(report)
+    # Most runs have a case that bears on some requirement. The terminal tells only those who asked.
+    wanted = asked or any(case.area == "platform" for case in report.cases)
+    views: tuple[View, ...] = EVERY_VIEW if wanted else ("page", "summary")
+    ordered = sorted(report.requirements, key=lambda requirement: requirement.level != "MUST")
+    scope = [(each.title, each.tested, each.not_tested) for each in ordered if each.cases]
+    return ReportSection(
+        "requirements",
+        "Kubernetes AI conformance",
+        [
+            Table(
+                ("Requirement", "Level", "Verdict", "Why"),
+                [_row(report, each) for each in ordered],
+                views=views,
+            ),
+            Paragraph(NOT_A_CERTIFICATE, views=views),
+            Table(("Requirement", "The cases look at", "They leave open"), scope, views=PAGE_ONLY),
+        ],
+        "top" if asked else "end",
+    )
+
+
+def _row(report: Report, requirement: RequirementResult) -> list[str | Cell]:
+    cases = named(report.cases, requirement.cases)
+    passed = [name for name in requirement.cases if all(c.verdict == "pass" for c in named(cases, [name]))]
+    why = [*([f"{', '.join(passed)} passed"] if passed else []), *requirement.reasons]
+    why += [f"{case.id} passed only on a retry" for case in cases if case.flaky]
+    why += dict.fromkeys(f"{case.id} ran against a stand-in" for case in cases if case.stand_ins)
+    telling = min(cases, key=lambda case: case.verdict == "pass").id if cases else ""
+    level = (
+        requirement.level
+        if requirement.version == CHECKLIST
+        else f"{requirement.level} in {requirement.version}"
+    )
+    return [
+        Cell(requirement.id, hint=requirement.title),
+        level,
+        Cell(requirement.verdict, _TONES[requirement.verdict]),
+        Cell("; ".join(why), case=telling),
+    ]

@@ -20,6 +20,8 @@ _COMMANDS = {
     "report": "report",
     "compare": "compare",
     "submission": "submission",
+    "sign": "sign",
+    "verify": "verify",
     "sweep": "sweep",
     "selfcheck": "selfcheck",
 }

@@ -1,0 +1,1 @@
+"""The real llama.cpp server, on CPU, with a tiny model."""

@@ -8,6 +8,7 @@ import typer
 from harness.cli.options import say
 from harness.core.errors import UsageError
 from harness.lab import PARTS, STACKS, Lab
+from harness.lab.sites import NO_SITE, SITES
 
 app = typer.Typer(help="Keep the local lab running between runs.", no_args_is_help=True)
 
@@ -31,9 +32,13 @@ def up(
     nodes: Annotated[
         int | None, typer.Option(metavar="N", help="The number of nodes. Default: 2, or 0 without root.")
     ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"Stage a kind of real cluster: {', '.join(SITES)}, or {NO_SITE}."),
+    ] = None,
 ) -> None:
     """Start the lab and keep it until `lab down`."""
-    target = Lab().up(only or None, stack, extra or (), say, nodes=nodes)
+    target = Lab().up(only or None, stack, extra or (), say, nodes=nodes, site=site)
     typer.echo(f"The lab is up. Its target is {target}")
     typer.echo('For kubectl and pytest: eval "$(mlconform lab env)"')
 
@@ -59,6 +64,7 @@ def status() -> None:
             *(["in use"] if part.in_use else []),
             *(f"{name} {version}" for name, version in versions.items()),
             *(name for name in add_ons if name not in versions),
+            *([f"the site {started.info['site']}"] if started and "site" in started.info else []),
             *(f"switch {name} is on" for name in part.switches),
             *(f"{name} has died (see {part.logs / name}.log)" for name in part.dead),
         ]

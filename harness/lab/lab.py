@@ -9,11 +9,14 @@ from typing import Any
 from harness.core.errors import Inconclusive, UsageError
 from harness.core.files import write_privately
 from harness.core.paths import state_dir
+from harness.lab.sites import NO_SITE, SITES
 from harness.lab.supervisor import components, control, lifecycle
 from harness.lab.supervisor.components import CLUSTER
 from harness.lab.supervisor.layout import PartFiles, locked, tail
 from harness.lab.supervisor.part import MOST_NODES, PARTS, STACKS, LabSetup, Say, Started, read_started
 from harness.lab.supervisor.target import KUBECONFIG, TARGET
+
+_FOR_A_SITE = (CLUSTER, "sites")
 
 
 @dataclass(frozen=True)
@@ -75,13 +78,40 @@ class Lab:
         say: Say = _quiet,
         *,
         nodes: int | None = None,
+        site: str | None = None,
     ) -> Path:
         """Starts the components (default: `PARTS`) and keeps them until `down`."""
         chosen, extras = list(PARTS if parts is None else parts), list(extras)
+        if site is not None:
+            components.choose("site", site, [*SITES, NO_SITE])
+            chosen += _FOR_A_SITE
         with self.use(chosen, extras=extras, say=say, stack=stack, nodes=nodes):
             for name in components.start_order([*chosen, *extras]).parts:
                 self._files(name).keep.touch()
+            if site is not None:
+                self._stage(site, say, keep=True)
         return self.target_file
+
+    @contextmanager
+    def site(self, name: str, say: Say = _quiet) -> Iterator[Path]:
+        """Gives the target file with a kind of real cluster staged. Afterwards, takes it off unless it is kept."""
+        components.choose("site", name, SITES)
+        with self.use(_FOR_A_SITE, say=say):
+            try:
+                with locked(self._site_users.users_lock, shared=True):
+                    if self.staged_site() not in (None, name):
+                        raise UsageError(
+                            f"The lab stages the site {self.staged_site()}. Wait for the run that uses it, "
+                            f"or take it off with `mlconform lab up --only cluster --site {NO_SITE}`."
+                        )
+                    self._stage(name, say, keep=False)
+                    yield self.target_file
+            finally:
+                if self.started(CLUSTER):
+                    self.control(CLUSTER, "site_done")
+
+    def staged_site(self) -> str | None:
+        return (self.started(CLUSTER) or Started()).info.get("site")
 
     def down(self) -> None:
         """Stops every part, in use or not, and returns when they are gone."""
@@ -125,6 +155,16 @@ class Lab:
 
     def _files(self, part: str) -> PartFiles:
         return PartFiles(self.folder, components.keeper_of(part))
+
+    @property
+    def _site_users(self) -> PartFiles:
+        return PartFiles(self.folder, "sites")
+
+    def _stage(self, site: str, say: Say, *, keep: bool) -> None:
+        files = self._files(CLUSTER)
+        control.call(
+            files.socket, "site", {"name": site, "keep": keep}, lifecycle.ProgressRelay(files, say).relay
+        )
 
     def _ever_launched(self) -> list[PartFiles]:
         return [

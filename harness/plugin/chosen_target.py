@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from harness.core import paths
 from harness.core.capabilities import SECTIONS
@@ -15,6 +16,8 @@ from harness.core.target import Target, load_target
 from harness.core.target.overrides import names_a_cluster
 from harness.lab import Lab
 from harness.lab.needs import components_for
+from harness.lab.sites import SITES
+from harness.lab.supervisor.components import choose
 
 DEFAULT_FILE = Path("mlconform.yaml")
 LAB_NOTICE = "No target was named, so this is the local lab, not your platform."
@@ -24,6 +27,7 @@ LAB_NOTICE = "No target was named, so this is the local lab, not your platform."
 class ChosenTarget:
     target: Target | None  # None is the lab, whose target exists only once it is up
     by_default: bool = False
+    site: str | None = None
 
     @property
     def sections(self) -> Sequence[str]:
@@ -32,6 +36,13 @@ class ChosenTarget:
     def sets(self, key: str) -> bool:
         """The lab's target, which does not exist yet, will give its consent to everything."""
         return self.target is None or self.target.sets(key)
+
+    def on_site(self, site: str | None) -> Self:
+        if site is None:
+            return self
+        if self.target:
+            raise UsageError("--site stages a kind of cluster on the lab. Give --target lab, or drop --site.")
+        return replace(self, site=choose("site", site, SITES))
 
     def opted_in(self, spec: CaseSpec) -> bool:
         return self.sets(spec.opt_in or "")
@@ -51,7 +62,11 @@ class ChosenTarget:
         if self.target:
             yield self.target
             return
-        with Lab().use(components_for(cases, on_demand=build_images), say=say) as file:
+        lab, components = Lab(), components_for(cases, on_demand=build_images)
+        with (
+            lab.use([*components, *(["cluster"] if self.site else [])], say=say) as file,
+            lab.site(self.site, say) if self.site else nullcontext(),
+        ):
             yield load_target(file)
 
 

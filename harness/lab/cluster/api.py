@@ -8,9 +8,13 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import httpx
+
+from harness.core.target.policy import Deadline
+from harness.core.waiting import poll
+from harness.lab.supervisor.part import Started
 
 Object = dict[str, Any]
 Watches = dict[str, Callable[[str, Object], None]]
@@ -36,12 +40,26 @@ def path_of(api_version: str, kind: str, namespace: str | None = None, name: str
     return "/".join(filter(None, [root, namespace and f"namespaces/{namespace}", plural, name]))
 
 
+def path_to(body: Object) -> str:
+    metadata = body["metadata"]
+    return path_of(body["apiVersion"], body["kind"], metadata.get("namespace"), metadata["name"])
+
+
+def until(what: str, condition: Callable[[], object], seconds: float = 90) -> None:
+    poll(what, condition, bool, Deadline("lab", seconds), longest_pause=0.2)
+
+
 class LabApi:
     def __init__(self, server: str, pki: Path, user: str) -> None:
         tls = ssl.create_default_context(cafile=pki / "ca.crt")
         tls.load_cert_chain(pki / f"{user}.pem")
         self._user = user
         self._http = httpx.Client(base_url=server, verify=tls, trust_env=False, timeout=60)
+
+    @classmethod
+    def of(cls, cluster: Started) -> Self:
+        """As the administrator of a cluster that is up."""
+        return cls(cluster.info["server"], Path(cluster.info["pki"]), "admin")
 
     def request(
         self, method: str, path: str, body: object = None, content_type: str = "application/json"
@@ -71,17 +89,17 @@ class LabApi:
         )
 
     def apply(self, body: Object, subresource: str = "") -> Object:
-        metadata = body["metadata"]
-        path = path_of(body["apiVersion"], body["kind"], metadata.get("namespace"), metadata["name"])
         query = f"?fieldManager={self._user}&force=true"
-        return self.request("PATCH", path + subresource + query, body, "application/apply-patch+yaml")
+        return self.request(
+            "PATCH", path_to(body) + subresource + query, body, "application/apply-patch+yaml"
+        )
 
     def patch(self, path: str, patch: Object) -> Object:
         return self.request("PATCH", path, patch, "application/merge-patch+json")
 
     def delete(self, path: str) -> None:
         try:
-            self.request("DELETE", path)
+            self.request("DELETE", path, {"propagationPolicy": "Background"})
         except LabApiError as error:
             if error.status != 404:
                 raise

@@ -62,6 +62,8 @@ class LabCluster:
         self.volumes = ctx.folder / "volumes"
         """A folder that every node sees as /run/lab/volumes."""
         self.volumes.mkdir()
+        self.republish: Callable[[], None] = lambda: None
+        """Rewrites the lab's target, after an add-on has changed the `Started` that it returned."""
 
     @property
     def nodes(self) -> Sequence[LabNode]:

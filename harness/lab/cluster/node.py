@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -132,10 +132,13 @@ class LabNode:
         socket = self.root / _SOCKET.lstrip("/")
         self._ctx.wait_until(f"containerd on {self.name}", socket.exists, log=f"{self.name}-containerd")
         with archive.open("rb") as image:
-            argv = [*self.enter(), "ctr", "--namespace=k8s.io", "images", "import", "-"]
-            done = subprocess.run(argv, stdin=image, env=_ENVIRONMENT, capture_output=True, text=True)
+            self.ctr("images", "import", "-", stdin=image)
+
+    def ctr(self, *arguments: str, stdin: IO[bytes] | int = subprocess.DEVNULL) -> None:
+        argv = [*self.enter(), "ctr", "--namespace=k8s.io", *arguments]
+        done = subprocess.run(argv, stdin=stdin, env=_ENVIRONMENT, capture_output=True, text=True)
         if done.returncode:
-            raise Inconclusive(f"{self.name} did not take the image {archive}: {done.stderr.strip()}")
+            raise Inconclusive(f"`ctr {' '.join(arguments)}` failed on {self.name}: {done.stderr.strip()}")
 
     def start_kubelet(self, authority: Authority, api_port: int) -> None:
         kubeconfig = authority.kubeconfig(

@@ -53,6 +53,8 @@ def start(ctx: PartContext) -> Started:
             "stack": ctx.stack,
             "kubectl": str(cluster.programs["kubectl"]),
             "kubeconfig": str(kubeconfig),
+            "server": cluster.server,
+            "pki": str(cluster.authority.folder),
         },
     )
     publishing = threading.Lock()
@@ -61,13 +63,17 @@ def start(ctx: PartContext) -> Started:
         each = {name: asdict(started) for name, started in sorted(added.running.items())}
         return Started(**reduce(combined, [asdict(own), *each.values(), {"info": {"add_ons": each}}]))
 
+    def republish() -> None:
+        with publishing:
+            ctx.publish(whole())
+
     def add(names: list[str]) -> None:
         try:
             added.add(names)
         finally:
-            with publishing:
-                ctx.publish(whole())
+            republish()
 
+    cluster.republish = republish
     ctx.command("add", add)
     ctx.command("extra", lambda name: add([name]))
     ctx.command("stop", cluster.daemons.stop)

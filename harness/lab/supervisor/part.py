@@ -32,6 +32,8 @@ class Started:
     """Secrets, written to secrets.env beside the target."""
     info: dict[str, Any] = field(default_factory=dict)
     """For other parts and for tests."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """A JSON merge patch over the target, once every component's share is in it."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.files import write_privately
+from harness.core.nested import merged
 from harness.lab.supervisor.layout import PartFiles, locked
 
 TARGET = "target.yaml"
@@ -51,6 +52,8 @@ def _write_target(lab: Path, parts: list[dict[str, Any]]) -> None:
     for part in parts:
         target = combined(target, part["target"])
         secrets |= part["env"]
+    for part in parts:
+        target = merged(target, part.get("overrides", {}))
     write_privately(lab / SECRETS, "".join(f"{key}={_quoted(value)}\n" for key, value in secrets.items()))
     write_privately(lab / TARGET, yaml.safe_dump(target, sort_keys=False))
 

@@ -23,4 +23,5 @@ def start(cluster: LabCluster) -> Started:
     provisioner = Provisioner(cluster.api, cluster.volumes, folders, cluster.ctx.switches)
     provisioner.start()
     cluster.api.follow(provisioner.watches())
+    cluster.ctx.command("storage_config", provisioner.configure)
     return Started(target={"cluster": {"storage_class": STORAGE_CLASS}})

@@ -1,7 +1,9 @@
 """A provisioner of RWX volumes: each is one host folder that every node sees."""
 
 import shutil
+import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.lab.cluster.api import LabApi, Object, Watches
@@ -12,12 +14,27 @@ _PROVISIONER = "lab.mlconform.dev/folders"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
 
+@dataclass(frozen=True)
+class StorageHabits:
+    seconds: float = 0
+    """How long a volume takes to provision."""
+    least_gib: int = 0
+    """Every volume is this large, as on a file service with a minimum size."""
+    root_owned: bool = False
+    """Mode 0755, until a pod's `fsGroup` changes that."""
+
+
 class Provisioner:
     def __init__(self, api: LabApi, volumes: Path, nodes: Sequence[Path], switches: Path) -> None:
         self._api = api
         self._volumes = volumes
         self._nodes = nodes
         self._switches = switches
+        self._habits = StorageHabits()
+        self._waiting: set[str] = set()
+
+    def configure(self, patch: Object | None = None) -> None:
+        self._habits = StorageHabits(**patch or {})
 
     def watches(self) -> Watches:
         return {
@@ -42,6 +59,14 @@ class Provisioner:
         ours = metadata.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") == _PROVISIONER
         if event == "DELETED" or not ours or spec.get("volumeName"):
             return
+        if not self._habits.seconds:
+            self._provision(claim)
+        elif metadata["uid"] not in self._waiting:
+            self._waiting.add(metadata["uid"])
+            threading.Timer(self._habits.seconds, self._provision, [claim]).start()
+
+    def _provision(self, claim: Object) -> None:
+        metadata, spec, least = claim["metadata"], claim["spec"], self._habits.least_gib
         name = f"pvc-{metadata['uid']}"
         storage_class = self._api.get(f"/apis/storage.k8s.io/v1/storageclasses/{spec['storageClassName']}")
         self._api.apply(
@@ -51,10 +76,12 @@ class Provisioner:
                 "metadata": {"name": name, "annotations": {_PROVISIONED_BY: _PROVISIONER}},
                 "spec": {
                     "accessModes": spec["accessModes"],
-                    "capacity": {"storage": spec["resources"]["requests"]["storage"]},
+                    "capacity": {
+                        "storage": f"{least}Gi" if least else spec["resources"]["requests"]["storage"]
+                    },
                     "claimRef": {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
                     | {key: metadata[key] for key in ("namespace", "name", "uid")},
-                    "hostPath": {"path": self._make_folder(name)},
+                    **self._source(name),
                     "persistentVolumeReclaimPolicy": storage_class["reclaimPolicy"],
                     "storageClassName": spec["storageClassName"],
                 },
@@ -72,6 +99,15 @@ class Provisioner:
                 (node / "split" / metadata["name"]).unlink(missing_ok=True)
             if not metadata.get("deletionTimestamp"):
                 self._api.delete(f"/api/v1/persistentvolumes/{metadata['name']}")
+
+    def _source(self, name: str) -> Object:
+        path = self._make_folder(name)
+        if not self._habits.root_owned:
+            return {"hostPath": {"path": path}}
+        (self._volumes / name).chmod(0o755)
+        # The kubelet applies fsGroup to a local volume, and never to a hostPath.
+        any_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
+        return {"local": {"path": path}, "nodeAffinity": {"required": {"nodeSelectorTerms": [any_node]}}}
 
     def _make_folder(self, name: str) -> str:
         """Returns the volume's path as the nodes see it."""

@@ -30,7 +30,7 @@ def predictor_objects(service: Object) -> list[Object]:
     annotations = own.get("annotations", {}) | predictor.get("annotations", {})
     annotations = {key: value for key, value in annotations.items() if key not in _DROPPED}
     _setting(annotations, "deploymentMode", "Standard", "RawDeployment")
-    autoscaled = _setting(annotations, "autoscalerClass", "hpa", "none") == "hpa"
+    autoscaled = _setting(annotations, "autoscalerClass", "hpa", "external", "none") == "hpa"
     pod = {key: value for key, value in predictor.items() if key not in PREDICTOR_FIELDS}
     container = _complete_container(pod)
     annotations |= _mount_model(pod, container)

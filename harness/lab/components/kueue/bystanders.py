@@ -1,0 +1,160 @@
+"""Somebody else's jobs on a site, one running and one queued, and how a test sees that they were left alone."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from harness.core.names import random_tag
+from harness.core.nested import dig
+from harness.lab.cluster.api import LabApi, Object, path_of, path_to, thing, until
+from harness.lab.cluster.cluster import RESIDENT, LabCluster
+from harness.lab.cluster.images import PAUSE
+from harness.lab.components.kueue.residents import KUEUE
+
+_NAME = "neighbours"
+_ROOMY = "neighbours-roomy"
+_LABEL = "example.com/bystander"
+_HELD_UP_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The running job holds all of its queue's memory, and any job of a higher priority there evicts it."""
+
+    namespace: str = _NAME
+    queue: str = _NAME
+    quota: dict[str, str] = field(
+        default_factory=lambda: {"cpu": "1", "memory": "1Gi", "nvidia.com/gpu": "2"}
+    )
+
+    def queues(self) -> list[Object]:
+        preempting = {"preemption": {"withinClusterQueue": "LowerPriority"}}
+        return [
+            *([thing("v1", "Namespace", _NAME)] if self.namespace == _NAME else []),
+            thing(KUEUE, "WorkloadPriorityClass", _NAME, value=-100),
+            thing(KUEUE, "ClusterQueue", _NAME, spec=self._spec(self.quota) | preempting),
+            thing(KUEUE, "LocalQueue", self.queue, self.namespace, spec={"clusterQueue": _NAME}),
+            # For the Workloads by which `watching` sees that admission goes on. They ask for nothing.
+            thing(KUEUE, "ClusterQueue", _ROOMY, spec=self._spec({"cpu": "10m"})),
+            thing(KUEUE, "LocalQueue", _ROOMY, self.namespace, spec={"clusterQueue": _ROOMY}),
+        ]
+
+    @contextmanager
+    def at_work(self, cluster: LabCluster) -> Iterator[None]:
+        api, running, queued = cluster.api, self._job("running"), self._job("queued")
+
+        def state(job: str, key: str) -> object:
+            return record(api, self.namespace)[f"bystander-{job}"][key]
+
+        try:
+            cluster.apply([running])
+            cluster.ctx.wait_until(
+                "the bystander to run", lambda: state("running", "ready"), 180, log="kueue"
+            )
+            cluster.apply([queued])
+            cluster.ctx.wait_until("the bystander to queue", lambda: state("queued", "waiting"), log="kueue")
+            yield
+        finally:
+            # Their Workloads go before their LocalQueue, or the ClusterQueue may keep its finalizer.
+            for job in (queued, running):
+                api.delete(path_to(job))
+            workloads = path_of(KUEUE, "Workload", self.namespace)
+            until("the bystanders to go", lambda: "job-bystander-" not in str(api.get(workloads)["items"]))
+
+    def _spec(self, quota: dict[str, str]) -> Object:
+        rows = [{"name": name, "nominalQuota": amount} for name, amount in quota.items()]
+        return {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
+            "resourceGroups": [
+                {"coveredResources": list(quota), "flavors": [{"name": RESIDENT, "resources": rows}]}
+            ],
+        }
+
+    def _job(self, role: str) -> Object:
+        amounts = {"cpu": "10m", "memory": "1Gi", "nvidia.com/gpu": "1"}
+        container = {
+            "name": "main",
+            "image": PAUSE,
+            "command": ["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"],
+            "resources": {"requests": amounts, "limits": {"nvidia.com/gpu": "1"}},
+        }
+        pod = {"containers": [container], "restartPolicy": "Never", "tolerations": [{"operator": "Exists"}]}
+        template = {"metadata": {"labels": {_LABEL: role}}, "spec": pod}
+        job = thing("batch/v1", "Job", f"bystander-{role}", self.namespace, spec={"template": template})
+        job["metadata"]["labels"] = {
+            _LABEL: role,
+            "kueue.x-k8s.io/queue-name": self.queue,
+            "kueue.x-k8s.io/priority-class": _NAME,
+        }
+        return job
+
+
+def record(api: LabApi, namespace: str) -> dict[str, Object]:
+    """For each bystander, all that would show a disturbance. Two records are equal if there was none."""
+    workloads = api.get(path_of(KUEUE, "Workload", namespace))["items"]
+    found = {}
+    for job in api.get(f"{path_of('batch/v1', 'Job', namespace)}?labelSelector={_LABEL}")["items"]:
+        name, uid = job["metadata"]["name"], job["metadata"]["uid"]
+        pods = api.get(f"{path_of('v1', 'Pod', namespace)}?labelSelector=controller-uid={uid}")["items"]
+        own: Object = next(
+            (each for each in workloads if dig(each, "metadata", "ownerReferences", 0, "uid") == uid), {}
+        )
+        conditions = _conditions(own)
+        found[name] = {
+            "job": (uid, job["metadata"]["generation"]),
+            "workload": dig(own, "metadata", "uid"),
+            "ready": dig(conditions, "PodsReady", "status") == "True",
+            "waiting": dig(conditions, "QuotaReserved", "status") == "False",
+            "evictions": dig(own, "status", "schedulingStats", "evictions", default=[]),
+            "pods": {
+                pod["metadata"]["uid"]: (pod["status"]["phase"], pod["metadata"].get("deletionTimestamp"))
+                for pod in pods
+            },
+        }
+    return found
+
+
+@contextmanager
+def watching(api: LabApi, namespace: str) -> Iterator[list[str]]:
+    """Gives a list that afterwards says each way in which the bystanders were disturbed meanwhile."""
+    before, done, disturbances = record(api, namespace), threading.Event(), list[str]()
+    with ThreadPoolExecutor(1) as background:
+        held_up = background.submit(_first_held_up, api, namespace, done)
+        try:
+            yield disturbances
+        finally:
+            done.set()
+    after = record(api, namespace)
+    disturbances += [
+        f"{name}: {key} was {value} and is {dig(after, name, key)}"
+        for name, facts in before.items()
+        for key, value in facts.items()
+        if dig(after, name, key) != value
+    ]
+    disturbances += filter(None, [held_up.result()])
+
+
+def _first_held_up(api: LabApi, namespace: str, done: threading.Event) -> str | None:
+    """The queued bystander waits anyway, so a Workload that fits is submitted twice a second."""
+    pod = {"containers": [{"name": "main", "image": PAUSE}], "restartPolicy": "Never"}
+    spec = {"queueName": _ROOMY, "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}]}
+    while True:
+        workload = api.create(thing(KUEUE, "Workload", f"punctual-{random_tag(6)}", namespace, spec=spec))
+        began = time.monotonic()
+        try:
+            while "Admitted" not in (conditions := _conditions(api.get(path_to(workload)))):
+                said = dig(conditions, "QuotaReserved", "message", default="")
+                if "waiting for all admitted" in said or time.monotonic() - began > _HELD_UP_SECONDS:
+                    return f"A Workload that fits its queue was held up: {said or 'Kueue never looked at it'}"
+                time.sleep(0.05)
+        finally:
+            api.delete(path_to(workload))
+        if done.wait(0.5):
+            return None
+
+
+def _conditions(workload: Object) -> dict[str, Object]:
+    return {each["type"]: each for each in dig(workload, "status", "conditions", default=[])}

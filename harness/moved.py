@@ -19,6 +19,15 @@ MODULES: dict[str, list[str]] = {
     # The cluster
     # Hot-load
     # Fine-tuning
+    "harness.finetune.backing": ["harness.finetune.backing_cluster"],
+    "harness.finetune.client": ["harness.finetune.vendors.prime.client", "harness.finetune.vendor"],
+    "harness.finetune.config": ["harness.finetune.vendors.prime.config"],
+    "harness.finetune.env_files": ["harness.finetune.user_files.env_files"],
+    "harness.finetune.outcome": ["harness.finetune.vendors.prime.cli_outcome"],
+    "harness.finetune.recipes": ["harness.finetune.vendors.prime.recipes"],
+    "harness.finetune.recorder": ["harness.finetune.vendors.prime.recording_proxy"],
+    "harness.finetune.subject": ["harness.finetune.vendors.prime.cli_under_test"],
+    "harness.finetune.toml_file": ["harness.finetune.user_files.toml_file"],
     # Providers
     "harness.provider.account": ["harness.provider.checks.account"],
     "harness.provider.api": ["harness.provider.interface.scrubbed_api"],
@@ -47,6 +56,21 @@ NAMES: dict[str, str] = {
     # The cluster
     # Hot-load
     # Fine-tuning
+    "harness.finetune.backing.ClusterView": "BackingClusterReader",
+    "harness.finetune.backing.Footprint": "RunOnCluster",
+    "harness.finetune.client.Invalid": "ConfigRefused",
+    "harness.finetune.client.NotFound": "RunNotFound",
+    "harness.finetune.client.Receipt": "DispatchReceipt",
+    "harness.finetune.client.TrainingClient": "PrimeClient",
+    "harness.finetune.config.Config": "PrimeConfig",
+    "harness.finetune.outcome.Outcome": "CliOutcome",
+    "harness.finetune.recipes.Recipes": "PrimeRecipes",
+    "harness.finetune.recorder.Answer": "ProxyAnswer",
+    "harness.finetune.recorder.Recorder": "RecordingProxy",
+    "harness.finetune.recorder.Reply": "ProxyReply",
+    "harness.finetune.recorder.Request": "RecordedRequest",
+    "harness.finetune.subject.Subject": "CliUnderTest",
+    "harness.finetune.subject.subject": "cli_under_test",
     # Providers
     "harness.provider.account.Account": "ProviderAccount",
     "harness.provider.client.Client": "ClientProcess",

@@ -4,6 +4,9 @@ mirror_crash: {label: Time until a crash shows, unit: s, says: "The crash took {
 settings_compared: {label: Settings compared, unit: count}
 statuses_*: {label: Statuses of the * run, unit: text}
 cluster: {label: Cluster, unit: text}
+C41.checkpoint_step: {label: Step of the last checkpoint, unit: count}
+checkpoint_bytes: {label: Checkpoint read back, unit: B}
+checkpoint_download: {label: Time to read the checkpoint back, unit: s, says: "The checkpoint took {} to read back"}
 
 namespace: {label: Namespace, unit: text}
 namespace_while_live: {label: Namespace while the run was live, unit: text}

@@ -1,5 +1,4 @@
 from harness.core import Need, case, expect, step
-from harness.finetune.client import FULL_KIND
 from harness.finetune.service import Finetune, must_not_object_to
 
 
@@ -17,7 +16,7 @@ def test_dispatch_and_delete(finetune: Finetune) -> None:
         run = finetune.dispatch(finetune.recipes.long)
 
     with step("It has the kind of a dedicated full fine-tune"):
-        expect("The run's kind", run.read().kind, FULL_KIND)
+        expect("The run's kind", run.read().kind, finetune.vendor.full_kind)
 
     with step("It runs", metric="start"):
         run.wait_running()

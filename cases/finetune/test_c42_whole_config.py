@@ -13,7 +13,7 @@ from harness.finetune.settings import expect_whole
     required_in=["hosted", "acceptance"],
 )
 def test_whole_config_arrives(finetune: Finetune) -> None:
-    """No setting is dropped on the way to the trainer, not even one that the service has never heard of."""
+    """No setting is dropped on the way to the trainer, not even in the tables that take any key."""
     with (
         step("A config with nested, unknown and list-of-table keys is accepted"),
         must_not_object_to("mlconform"),
@@ -21,9 +21,8 @@ def test_whole_config_arrives(finetune: Finetune) -> None:
         run = finetune.dispatch(finetune.recipes.unusual)
 
     with step("The run's record holds every setting, unchanged"):
-        sent = {key: value for key, value in run.config.settings.items() if key not in ("name", "image_tag")}
-        expect_whole(sent, run.reported("runConfig"), "the run's record")
-        record("settings_compared", len(list(leaves(sent))))
+        expect_whole(run.config.settings, run.reported_settings(), "the run's record")
+        record("settings_compared", len(list(leaves(run.config.settings))))
 
     if footprint := run.on_cluster("The run's pods are given the unknown settings"):
         with step("Its pods are given the unknown settings"):

@@ -1,5 +1,4 @@
 from harness.core import Need, case, expect, step
-from harness.finetune.client import FULL_KIND
 from harness.finetune.service import Finetune
 
 
@@ -9,13 +8,13 @@ from harness.finetune.service import Finetune
     needs=[Need.FINETUNE, Need.FINETUNE_LORA],
     creates=["training run"],
     seconds=1,
-    required_in=["hosted", "acceptance"],
+    optional_in=["hosted", "acceptance"],
 )
 def test_delete_by_kind(finetune: Finetune) -> None:
     """A client that tries the hosted route first is told, by a 404, when it must try the other."""
     with step("A LoRA run is accepted"):
-        run = finetune.dispatch(finetune.recipes.lora)
-        assert run.read().kind != FULL_KIND, "The LoRA route made a full fine-tune"
+        run = finetune.dispatch_lora()
+        assert run.read().kind != finetune.vendor.full_kind, "The LoRA route made a full fine-tune"
 
     with step("Hosted delete answers 404"):
         expect("The answer to a hosted delete", run.hosted_delete_status(), "404")

@@ -18,7 +18,7 @@ def test_placement_and_secrets(finetune: Finetune) -> None:
 
     if cordoned := finetune.section.cordoned_clusters:
         with step("It lands on an uncordoned cluster"):
-            cluster = record("cluster", str(run.reported("primeClusterId")))
+            cluster = record("cluster", run.reported_cluster())
             assert cluster not in cordoned, f"It was placed on {cluster}, which is cordoned"
     else:
         not_checked("A run lands on an uncordoned cluster", "The target has no finetune.cordoned_clusters")

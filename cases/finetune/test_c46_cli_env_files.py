@@ -1,7 +1,7 @@
 from harness.core import Need, case, expect, step
-from harness.finetune.config import HOSTED_ROUTE
 from harness.finetune.leaks import expect_no_leak
-from harness.finetune.subject import Subject
+from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE
 
 
 @case(
@@ -11,7 +11,7 @@ from harness.finetune.subject import Subject
     seconds=0.5,
     optional_in=["hosted", "acceptance"],
 )
-def test_cli_env_files(finetune_cli: Subject) -> None:
+def test_cli_env_files(finetune_cli: CliUnderTest) -> None:
     """A run gets the credential that its author meant, not a stale one from the older setting."""
     singular = finetune_cli.env_file("singular.env", "HF_TOKEN", "WANDB_API_KEY")
     plural = finetune_cli.env_file("plural.env", "HF_TOKEN")

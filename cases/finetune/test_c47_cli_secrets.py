@@ -1,9 +1,9 @@
 import json
 
 from harness.core import Need, case, step
-from harness.finetune.config import HOSTED_ROUTE
-from harness.finetune.recorder import Answer, Reply, Request
-from harness.finetune.subject import Subject
+from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE
+from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, ProxyReply, RecordedRequest
 
 
 @case(
@@ -13,27 +13,27 @@ from harness.finetune.subject import Subject
     seconds=1.5,
     optional_in=["hosted", "acceptance"],
 )
-def test_cli_prints_no_secret(finetune_cli: Subject) -> None:
+def test_cli_prints_no_secret(finetune_cli: CliUnderTest) -> None:
     """The output is safe in a CI log, also on the day when the service answers badly."""
     finetune_cli.env_file("singular.env", "WANDB_API_KEY")
     finetune_cli.env_file("plural.env", "HF_TOKEN")
     without_id = {"jobId": "job1", "tokenValue": finetune_cli.recorder.token}
 
-    def dispatch_in_each_format(reply: Reply | Answer | None = None) -> None:
+    def dispatch_in_each_format(reply: ProxyReply | ProxyAnswer | None = None) -> None:
         for as_json in (False, True):
             outcome = finetune_cli.dispatch("singular-first.toml", as_json=as_json, reply=reply)
             outcome.expect_no_leak()
             assert outcome.created(HOSTED_ROUTE).get("hfToken"), "It sent no secret, so it had none to print"
 
-    def echo(request: Request) -> Reply:
-        return Reply(400, {"detail": f"Bad request: {json.dumps(request.body)}"})
+    def echo(request: RecordedRequest) -> ProxyReply:
+        return ProxyReply(400, {"detail": f"Bad request: {json.dumps(request.body)}"})
 
     with step("A dispatch prints no token or secret, as text or as JSON"):
         dispatch_in_each_format()
 
     with step("A malformed reply makes it print none"):
-        dispatch_in_each_format(Reply(201, without_id))
-        dispatch_in_each_format(Reply(201, json.dumps(without_id)[:-2].encode()))
+        dispatch_in_each_format(ProxyReply(201, without_id))
+        dispatch_in_each_format(ProxyReply(201, json.dumps(without_id)[:-2].encode()))
 
     with step("An error that echoes the request makes it print none"):
         dispatch_in_each_format(echo)

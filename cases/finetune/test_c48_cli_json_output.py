@@ -1,7 +1,8 @@
 from harness.core import Need, case, step
 from harness.core.nested import leaves
-from harness.finetune.config import HOSTED_ROUTE
-from harness.finetune.subject import Subject
+from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE
+from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 
 
 @case(
@@ -11,7 +12,7 @@ from harness.finetune.subject import Subject
     seconds=1,
     optional_in=["hosted", "acceptance"],
 )
-def test_cli_json_output(finetune_cli: Subject) -> None:
+def test_cli_json_output(finetune_cli: CliUnderTest) -> None:
     """JSON is only a format: scripts get the run's id, and nobody starts a costly run by asking for it."""
     with step("With --yes it dispatches exactly one run"):
         outcome = finetune_cli.dispatch("deployment.toml", as_json=True)
@@ -28,3 +29,11 @@ def test_cli_json_output(finetune_cli: Subject) -> None:
 
     with step("Without --yes, a yes dispatches"):
         finetune_cli.dispatch("deployment.toml", as_json=True, typed="y\n").created(HOSTED_ROUTE)
+
+    with step("A refused dispatch is reported as an error, and not sent again"):
+        for status in (422, 500):
+            refusal = ProxyReply(status, {"detail": "The config could not be validated"})
+            outcome = finetune_cli.dispatch("deployment.toml", as_json=True, reply=refusal)
+            outcome.created(HOSTED_ROUTE)
+            outcome.expect_error()
+            outcome.expect_no_traceback()

@@ -1,7 +1,7 @@
 from harness.core import Need, case, step
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
-from harness.finetune.recorder import Reply
-from harness.finetune.subject import Subject
+from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 
 
 @case(
@@ -11,7 +11,7 @@ from harness.finetune.subject import Subject
     seconds=0.5,
     optional_in=["hosted", "acceptance"],
 )
-def test_cli_delete(finetune_cli: Subject) -> None:
+def test_cli_delete(finetune_cli: CliUnderTest) -> None:
     """A failed teardown is reported, not papered over by deleting the record of a run that holds GPUs."""
     hosted, lora = (f"DELETE {route}/{finetune_cli.recorder.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE))
 
@@ -21,11 +21,13 @@ def test_cli_delete(finetune_cli: Subject) -> None:
         outcome.expect_success()
 
     with step("On a 404 it falls back to the LoRA route"):
-        outcome = finetune_cli.delete(Reply(404, {"detail": "This run is of another kind"}))
+        outcome = finetune_cli.delete(ProxyReply(404, {"detail": "This run is of another kind"}))
         outcome.expect_requests(hosted, lora)
         outcome.expect_success()
 
     with step('On a 500 whose text holds "HTTP 404" it does not'):
-        outcome = finetune_cli.delete(Reply(500, {"detail": "helm uninstall failed: HTTP 404 Not Found"}))
+        outcome = finetune_cli.delete(
+            ProxyReply(500, {"detail": "helm uninstall failed: HTTP 404 Not Found"})
+        )
         outcome.expect_requests(hosted, repeats=True)
         outcome.expect_error()

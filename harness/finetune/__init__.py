@@ -1,1 +1,1 @@
-"""Hosted fine-tuning: TOML routing, the API client, and the CLI under test."""
+"""Hosted fine-tuning: what the cases do with a run, whichever vendor hosts it."""

@@ -8,10 +8,11 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from harness.core import registry
 from harness.core.capabilities import Capability, Need, absent, present, unknown
 from harness.core.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings, Found
-from harness.core.errors import Inconclusive, Missing
+from harness.core.errors import Inconclusive, Missing, UsageError
 from harness.core.http import ApiError
 from harness.core.ledger import Thing
 from harness.core.names import owned_name, owner_of
@@ -21,9 +22,8 @@ from harness.core.spending import Cost
 from harness.core.target import Target
 from harness.core.target.finetune import FinetuneSection
 from harness.core.waiting import Overdue, poll
-from harness.finetune.client import FULL_KIND, NotFound, RunRecord, TrainingClient
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
-from harness.finetune.recipes import Recipes
+from harness.finetune.training_config import Recipes
+from harness.finetune.vendor import FinetuneVendor, RunNotFound, RunRecord, TrainingApi
 
 KIND = "training run"
 _USUAL_RUN_HOURS = 0.25
@@ -35,18 +35,31 @@ class FinetuneDriver(Driver):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.section = target.finetune or FinetuneSection(api=False)
+        vendor = registry.load(registry.FINETUNE_VENDORS, self.section.vendor)
+        self.vendor: FinetuneVendor = vendor(target, self.section)
 
     @cached_property
     def recipes(self) -> Recipes:
-        return Recipes(self.section)
+        return self.vendor.read_recipes()
 
     @cached_property
-    def client(self) -> TrainingClient:
-        return self._connect(attempts=8)
+    def client(self) -> TrainingApi:
+        return self.vendor.connect(self.token(), attempts=8)
+
+    @cached_property
+    def admin_client(self) -> TrainingApi:
+        return self.vendor.connect(self.token(self.section.admin_token_env), attempts=8)
+
+    def token(self, variable: str | None = None) -> str:
+        variable = variable or self.section.token_env
+        if not (token := self.target.secret(variable)):
+            raise Inconclusive(f"{variable} is not set", code="credentials")
+        return token
 
     def end(self) -> None:
-        if client := self.__dict__.pop("client", None):
-            client.close()
+        for name in ("client", "admin_client"):
+            if client := self.__dict__.pop(name, None):
+                client.close()
 
     def scopes(self) -> set[str]:
         return {self.section.url} if self.section.api else set()
@@ -56,11 +69,13 @@ class FinetuneDriver(Driver):
         findings = Findings()
         if needs - {Need.FINETUNE_CLI}:
             self.recipes  # noqa: B018 - reading them checks the user's files
+            if any(case.id == "C41" for case in cases):
+                self._check_download_command()
             findings.capabilities += self._probe_api()
             if self.section.api:
                 findings.identity["finetune"] = self.section.url
         if Need.FINETUNE_CLI in needs:
-            findings.capabilities.append(cli := self._probe_cli())
+            findings.capabilities.append(cli := self.vendor.probe_cli())
             if cli.version:
                 findings.versions["finetune_cli"] = cli.version
         return findings
@@ -83,11 +98,13 @@ class FinetuneDriver(Driver):
             runs = [run] if (run := self.client.read(thing.ref["id"])) else []
         else:
             # Its process died, or got no reply, with the dispatch perhaps still on its way.
-            settled = thing.at + self.target.deadline("finetune.lookup").seconds
+            waits = ("lookup",) if thing.ref.get("seen") else ("dispatch", "lookup")
+            settled = thing.at + sum(self.target.deadline(f"finetune.{key}").seconds for key in waits)
             patience = 0 if thing.ref.get("refused") else settled - time.time()
             runs = self.named(thing.name, thing.ref.get("team"), patience)
         for run in runs:
-            self._delete(run)
+            with suppress(RunNotFound):
+                self.client.delete(run.id)
             self.wait_gone(run.id)
 
     def wait_gone(self, run_id: str) -> None:
@@ -114,34 +131,20 @@ class FinetuneDriver(Driver):
         for config, team in self.recipes.of_case(case.id):
             masked = replace(config, secrets=dict.fromkeys(config.secrets, MASK))
             body = masked.request(owned_name(run.owner(), "case-run"), team)
-            lines.append(f"# POST {self.section.url}/api/v1{config.route}")
+            lines.append(f"# POST {self.vendor.api_root}{config.route}")
             lines.append(json.dumps(body, indent=2, ensure_ascii=False))
         return "".join(f"{line}\n" for line in lines) or super().preview(case, run, server=server)
 
-    def _delete(self, run: RunRecord) -> None:
-        """Unlike a case, teardown takes whichever route works: the hosted one may be for admins only."""
-        if run.kind in (FULL_KIND, None):
-            try:
-                return self.client.delete_on(HOSTED_ROUTE, run.id)
-            except ApiError as error:
-                if error.status not in (403, 404):
-                    raise
-        with suppress(NotFound):
-            self.client.delete_on(LORA_ROUTE, run.id)
-        return None
-
-    def _connect(self, attempts: int) -> TrainingClient:
-        if not (token := self.target.secret(self.section.token_env)):
-            raise Inconclusive(f"{self.section.token_env} is not set", code="credentials")
-        timeout = self.target.deadline("request").seconds
-        return TrainingClient(self.section.url, token, timeout=timeout, attempts=attempts)
-
     def _probe_api(self) -> Iterator[Capability]:
         yield (api := self._probe_listing())
-        if self.section.lora:
-            yield replace(api, name=Need.FINETUNE_LORA.value)
-        else:
+        admin = self.section.admin_token_env
+        if not self.section.lora:
             yield _unset(Need.FINETUNE_LORA, "finetune.lora is false", "Name a service that takes LoRA runs.")
+        elif admin and not self.target.secret(admin):
+            remedy = "Set it to an admin's API key."
+            yield absent(Need.FINETUNE_LORA, f"{admin} is not set", remedy, Missing.NO_CREDENTIALS)
+        else:
+            yield replace(api, name=Need.FINETUNE_LORA.value)
         if backing := self.section.backing_cluster:
             yield present(Need.FINETUNE_CLUSTER, f"the target names the context {backing.context}")
         else:
@@ -156,25 +159,20 @@ class FinetuneDriver(Driver):
             remedy = "Set it to an API key."
             return absent(Need.FINETUNE, f"{variable} is not set", remedy, Missing.NO_CREDENTIALS)
         try:
-            with closing(self._connect(attempts=2)) as client:
-                client.page(self.section.team, 1, size=1)
+            with closing(self.vendor.connect(self.token(), attempts=2)) as client:
+                client.check_access(self.section.team)
         except ApiError as error:
             return unknown(Need.FINETUNE, str(error))
         return present(Need.FINETUNE, f"{self.section.url} lists training runs")
 
-    def _probe_cli(self) -> Capability:
-        from harness.finetune.subject import version_of
-
-        if not (cli := self.section.cli):
-            return _unset(Need.FINETUNE_CLI, "the target names no CLI", "Set finetune.cli.command.")
-        if not shutil.which(cli.command[0]):
-            remedy = "Install it, or correct finetune.cli.command."
-            return absent(Need.FINETUNE_CLI, f"{cli.command[0]} is not a program on this machine", remedy)
-        try:
-            version = version_of(cli, self.target.deadline("finetune.cli"))
-        except Inconclusive as error:
-            return unknown(Need.FINETUNE_CLI, str(error))
-        return present(Need.FINETUNE_CLI, " ".join(cli.command), version)
+    def _check_download_command(self) -> None:
+        """Before a run has been paid for."""
+        for program in self.section.download_command[:1]:
+            if not shutil.which(program):
+                raise UsageError(
+                    f"{self.target.file}: finetune.download_command: {program} is not a program on this machine. "
+                    "Install it, or correct the key."
+                )
 
 
 def _unset(need: Need, evidence: str, remedy: str) -> Capability:

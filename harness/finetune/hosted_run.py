@@ -2,26 +2,38 @@
 
 import json
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
-from harness.core.errors import Failure, Inconclusive
+from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.http import ApiError
 from harness.core.timeline import assumed, attach, not_checked, note
 from harness.core.waiting import poll
-from harness.finetune.backing import Footprint
-from harness.finetune.client import TERMINAL, NotFound, Receipt, RunRecord
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE, Config
+from harness.finetune.backing_cluster import RunOnCluster
 from harness.finetune.driver import FinetuneDriver
 from harness.finetune.leaks import expect_no_leak
+from harness.finetune.training_config import TrainingConfig
+from harness.finetune.vendor import (
+    LIVE,
+    TERMINAL,
+    WAITING,
+    DispatchReceipt,
+    ListedCheckpoint,
+    RunNotFound,
+    RunRecord,
+)
 
-# The vendor does not say which of QUEUED and PENDING comes first.
-_STAGES = {"QUEUED": 0, "PENDING": 0, "RUNNING": 1} | dict.fromkeys(TERMINAL, 2)
+_STAGES = {status: stage for stage, statuses in enumerate((WAITING, LIVE, TERMINAL)) for status in statuses}
 _TRACEBACK = re.compile(r"^.*Traceback \(most recent call last\)", re.MULTILINE)
 
 
 class HostedRun:
     def __init__(
-        self, driver: FinetuneDriver, config: Config, receipt: Receipt, footprint: Footprint | None
+        self,
+        driver: FinetuneDriver,
+        config: TrainingConfig,
+        receipt: DispatchReceipt,
+        footprint: RunOnCluster | None,
     ) -> None:
         self.id = receipt.run_id
         self.config = config
@@ -30,20 +42,17 @@ class HostedRun:
         self._driver, self._client, self._receipt = driver, driver.client, receipt
         self._deadline = driver.target.deadline
 
-    def on_cluster(self, check: str) -> Footprint | None:
+    def on_cluster(self, check: str) -> RunOnCluster | None:
         """The run's place on the backing cluster. Where that is out of sight, `check` is not checked."""
         if self.footprint is None:
             not_checked(check, "The target has no finetune.backing_cluster")
         return self.footprint
 
     def secrets(self) -> dict[str, str]:
-        """Those that the run's pods need, by name. Weights & Biases' is wired only where it is used."""
-        secrets = {key: value for key, value in self.config.secrets.items() if value}
-        if "wandb" not in self.config.settings:
-            secrets.pop("WANDB_API_KEY", None)
+        """Those that the run's pods need, by name."""
         if not self._receipt.token:
             raise Inconclusive("The dispatch gave no per-run token, so there is none to look for")
-        return secrets | {"the per-run token": self._receipt.token}
+        return self.config.secrets_for_pods | {"the per-run token": self._receipt.token}
 
     def read(self) -> RunRecord:
         if (found := self._client.read(self.id)) is None:
@@ -67,17 +76,42 @@ class HostedRun:
             raise Failure(f"It should be running, but {run}", expected="RUNNING", observed=run.status)
 
     def wait_ended(self) -> None:
-        deadline = self._deadline("finetune.finish")
-        poll(f"run {self.id} to end", self.read, lambda run: run.status in TERMINAL, deadline)
+        poll(
+            f"run {self.id} to end", self.read, lambda _: self._first_end(), self._deadline("finetune.finish")
+        )
 
     def expect_end(self, status: str, within: str) -> None:
         poll(
             f"run {self.id} to read as {status}",
             self.read,
-            lambda run: run.status == status,
+            lambda _: self._first_end() == status,
             self._deadline(f"finetune.{within}"),
-            hopeless=lambda run: str(run) if run.status in TERMINAL else None,
+            hopeless=lambda run: str(run) if self._first_end() else None,
         )
+
+    def _first_end(self) -> str | None:
+        """An earlier wait may have seen the end already. What follows it is for `expect_only_forward`."""
+        return next((status for status in self.statuses if status in TERMINAL), None)
+
+    def wait_checkpoint(self) -> ListedCheckpoint:
+        """The one from the run's end, once the service says that it is ready."""
+        least = self.config.last_checkpoint or 0
+
+        def last(status: str, listed: list[ListedCheckpoint]) -> ListedCheckpoint | None:
+            newest = max(listed, key=lambda checkpoint: checkpoint.step, default=None)
+            return newest if newest and newest.step >= least and newest.status == status else None
+
+        listed = poll(
+            f"the last checkpoint of run {self.id} to be READY",
+            lambda: self._client.checkpoints(self.id),
+            lambda listed: last("READY", listed),
+            self._deadline("finetune.checkpoint"),
+            hopeless=lambda listed: str(failed) if (failed := last("FAILED", listed)) else None,
+            describe=lambda listed: "; ".join(map(str, listed[-5:])) or "it lists no checkpoint",
+        )
+        ready = max(listed, key=lambda checkpoint: checkpoint.step)
+        note(str(ready), f"run {self.id}", "checkpoint")
+        return ready
 
     def wait_crashed(self) -> None:
         """Until there is evidence of a crash, a status of RUNNING may simply be true."""
@@ -117,6 +151,12 @@ class HostedRun:
                 raise Failure(f"That of run {self.id} has none.")
         return value
 
+    def reported_settings(self) -> object:
+        return self.reported(self._driver.vendor.settings_field)
+
+    def reported_cluster(self) -> str:
+        return str(self.reported(self._driver.vendor.cluster_field))
+
     def expect_secrets_hidden(self) -> None:
         secrets = self.config.secrets | self.secrets()
         deadline = self._deadline("finetune.mirror")
@@ -133,16 +173,25 @@ class HostedRun:
 
     def delete(self) -> None:
         try:
-            note(f"deleted through {self._client.delete(self.id)}", f"run {self.id}")
-        except NotFound:
+            self._client.delete(self.id)
+            note("deleted", f"run {self.id}")
+        except RunNotFound:
             # A retry meets this when its first try worked. Reading back decides.
-            note("both routes answer 404", f"run {self.id}")
+            note("the delete answers 404", f"run {self.id}")
 
     def hosted_delete_status(self) -> str:
-        return self._delete_status(HOSTED_ROUTE)
+        try:
+            return self._status_of(self._driver.admin_client.delete_hosted)
+        except ApiError as refusal:
+            if refusal.status != 403:
+                raise
+            remedy = "Name the variable with an admin's key in finetune.admin_token_env."
+            raise Skip(
+                Missing.NO_PERMISSION, f"Hosted delete is for admins: {refusal}".strip(), remedy
+            ) from None
 
     def lora_delete_status(self) -> str:
-        return self._delete_status(LORA_ROUTE)
+        return self._status_of(self._client.delete)
 
     def wait_gone(self) -> None:
         self._driver.wait_gone(self.id)
@@ -164,9 +213,9 @@ class HostedRun:
         except Inconclusive as error:
             attach(f"{self.id}-unread.txt", str(error))
 
-    def _delete_status(self, route: str) -> str:
+    def _status_of(self, delete: Callable[[str], None]) -> str:
         try:
-            self._client.delete_on(route, self.id)
+            delete(self.id)
         except ApiError as error:
             if error.transient or error.code == "credentials":
                 raise

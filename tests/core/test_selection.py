@@ -67,8 +67,8 @@ def test_shards_split_a_selection_with_none_empty(chosen, data):
 
 def test_the_hosted_profile_asks_only_for_the_services_that_the_target_names():
     required, optional = resolve_profile("hosted", {}, ["cluster", "finetune"], CATALOG)
-    assert [spec.id for spec in required] == ids("C40-C44")
-    assert [spec.id for spec in optional] == ids("C45-C49")
+    assert [spec.id for spec in required] == ids("C40-C42 C44")
+    assert [spec.id for spec in optional] == ids("C43 C45-C49")
     assert {spec.area for spec in resolve_profile("hosted", {}, [], CATALOG)[0]} == {
         "hotload",
         "finetune",
@@ -81,8 +81,12 @@ def test_the_hosted_profile_asks_only_for_the_services_that_the_target_names():
     [
         ("smoke", "C2 C7 C8 C12", ""),
         ("cluster", "C2-C13 C15", "C1 C14 C16-C25"),
-        ("hosted", "C30-C37 C39 C40-C44 C50-C57", "C38 C45-C49 C58 C59"),
-        ("acceptance", "C1-C15 C22 C23 C30-C37 C39-C44 C50-C57", "C16-C21 C24 C25 C38 C45-C49 C58 C59"),
+        ("hosted", "C30-C37 C39 C40-C42 C44 C50-C57", "C38 C43 C45-C49 C58 C59"),
+        (
+            "acceptance",
+            "C1-C15 C22 C23 C30-C37 C39-C42 C44 C50-C57",
+            "C16-C21 C24 C25 C38 C43 C45-C49 C58 C59",
+        ),
     ],
 )
 def test_the_released_profiles_keep_their_members(name, required, optional):

@@ -12,7 +12,7 @@ from harness.lab.stand_ins.finetune.part import stand_in
 
 
 @dataclass
-class StandIn:
+class FinetuneStandIn:
     target: dict
     tokens: list
     switches: set
@@ -49,5 +49,13 @@ def service(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     headers = {"Authorization": f"Bearer {started.info['key']}"}
     with httpx.Client(base_url=f"{started.info['url']}/api/v1", headers=headers, trust_env=False) as http:
-        yield StandIn(started.target, tokens, switches, http, tmp_path)
+        yield FinetuneStandIn(started.target, tokens, switches, http, tmp_path)
     running.close()
+
+
+@pytest.fixture
+def run(mlconform, service):
+    """`mlconform run` on the stand-in's target, with changes merged over it."""
+    return lambda *ids, env=None, **changes: mlconform(
+        "run", *ids, "--target", service.target_file(**changes), env=env
+    )

@@ -13,13 +13,6 @@ SECRETS = {"HF_TOKEN": "hf_planted/in+an=env-file", "WANDB_API_KEY": "wandb-plan
 
 
 @pytest.fixture
-def run(mlconform, service):
-    return lambda *ids, env=None, **changes: mlconform(
-        "run", *ids, "--target", service.target_file(**changes), env=env
-    )
-
-
-@pytest.fixture
 def own_config(tmp_path):
     (tmp_path / "own.env").write_text("".join(f"export {key}='{value}'\n" for key, value in SECRETS.items()))
     file = tmp_path / "own.toml"
@@ -41,11 +34,13 @@ def test_all_pass_leave_nothing_and_show_no_secret(run, service, own_config):
     assert [case["id"] for case in ran.report["cases"] if case["not_checked"]] == ["C40", "C42", "C44"]
     assert service.runs() == []
     assert len(service.tokens) == 5
+    saved = ran.case("C41")["metrics"]
+    assert (saved["checkpoint_step"], saved["checkpoint_bytes"] > 7 * 7 * 4) == (2, True)
     assert_nowhere(ran, [*service.tokens, *SECRETS.values()])
 
 
 def test_secrets_that_the_service_leaks_stay_out_of_the_report(run, service, own_config):
-    service.switches |= {"token-in-log", "token-in-listing"}
+    service.switches |= {"token-in-log", "token-in-listing"}  # The log is the trainer's, not the default one.
     ran = run("C44", finetune={"full_config": str(own_config)})
     assert ran.case("C44")["verdict"] == "fail"
     assert "HF_TOKEN appears, whole, in the run's log" in ran.case("C44")["reason"]
@@ -57,15 +52,6 @@ def test_a_lost_reply_is_looked_up_and_not_sent_again(run, service):
     ran = run("C40")
     assert ran.case("C40")["verdict"] == "pass", ran.output
     assert len(service.tokens) == 1
-    assert service.runs() == []
-
-
-def test_a_key_that_may_not_use_hosted_delete_is_an_error_and_leaves_nothing(run, service):
-    service.switches.add("hosted-delete-for-admins")
-    ran = run("C40", "C43")
-    assert [(case["verdict"], case["reason_code"]) for case in ran.report["cases"]] == [
-        ("error", "credentials")
-    ] * 2
     assert service.runs() == []
 
 
@@ -126,3 +112,46 @@ def test_a_cli_that_does_not_start_is_an_error(run):
     )
     assert result["verdict"] == "error"
     assert "No module named 'no_such_module'" in result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("switch", "step"),
+    [
+        ("status-goes-back", "Each status only moved forward"),
+        ("checkpoint-corrupt", "The checkpoint can be read back"),
+    ],
+)
+def test_a_fault_is_blamed_on_its_step_when_a_run_is_never_seen_running(run, service, switch, step):
+    """On a busy machine the first status after PENDING can be COMPLETED."""
+    service.switches |= {"too-brief-to-see-running", switch}
+    result = run("C41").case("C41")
+    assert (result["verdict"], result["failed_step"]) == ("fail", step), result["reason"]
+    assert result["metrics"].get("statuses_finished", "PENDING > COMPLETED").endswith("COMPLETED")
+
+
+def test_a_refusal_for_another_cause_does_not_prove_a_cordon(run, service):
+    service.switches.add("cordoned-team-unknown")
+    result = run("C44").case("C44")
+    assert (result["verdict"], result["reason_code"]) == ("error", "assumption")
+    assert "finetune.cordoned_team" in result["reason"]
+
+
+def test_a_download_command_that_the_cli_lacks_is_an_error(run, service):
+    command = [*service.target["finetune"]["cli"]["command"], "train", "fetch", "{run_id}"]
+    result = run("C41", finetune={"download_command": command}).case("C41")
+    assert result["verdict"] == "error"
+    assert "finetune.download_command did not run" in result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("prime train checkpoints download {run_id}", "must be a list"),
+        (["no-such-program", "{url}"], "is not a program"),
+    ],
+)
+def test_a_bad_download_command_stops_the_run_before_anything_bills(run, service, command, words):
+    ran = run("C41", finetune={"download_command": command})
+    assert (ran.code, service.tokens) == (2, [])
+    assert "finetune.download_command" in ran.output
+    assert words in " ".join(ran.output.split())

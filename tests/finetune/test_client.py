@@ -6,48 +6,60 @@ import pytest
 
 from harness.core.errors import Inconclusive
 from harness.core.http import ApiError
-from harness.finetune.client import NotFound, TrainingClient
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
-from harness.finetune.recorder import Recorder, Reply
+from harness.finetune.vendor import RunNotFound
+from harness.finetune.vendors.prime.client import PrimeClient
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.vendors.prime.recording_proxy import ProxyReply, RecordingProxy
 
 
 @pytest.fixture
 def recorder():
-    with closing(Recorder()) as recorder:
+    with closing(RecordingProxy()) as recorder:
         yield recorder
 
 
 @pytest.fixture
 def client(recorder):
-    with closing(TrainingClient(recorder.url, "a-test-key", timeout=30, attempts=2)) as client:
+    with closing(PrimeClient(recorder.url, "a-test-key", timeout=30, attempts=2)) as client:
         yield client
 
 
 def page(ids, total):
     runs = [{"id": run_id, "status": "RUNNING"} for run_id in ids]
-    return Reply(200, {"runs": runs, "total": total, "total_pages": (total + 1) // 2})
+    return ProxyReply(200, {"runs": runs, "total": total, "total_pages": (total + 1) // 2})
 
 
-def test_delete_falls_back_on_status_404(recorder, client):
-    hosted, lora = (f"DELETE {route}/{recorder.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE))
-    assert client.delete(recorder.run_id) == HOSTED_ROUTE
-    recorder.answers[hosted] = lambda request: Reply(404, {"detail": "another kind"})
-    assert client.delete(recorder.run_id) == LORA_ROUTE
-    assert list(map(str, recorder.requests)) == [hosted, hosted, lora]
+def test_delete_takes_only_the_route_that_is_open_to_an_owner(recorder, client):
+    client.delete(recorder.run_id)
+    assert list(map(str, recorder.requests)) == [f"DELETE {LORA_ROUTE}/{recorder.run_id}"]
 
 
 @pytest.mark.parametrize("status", [400, 403, 500])
-def test_delete_does_not_fall_back_on_text(recorder, client, status):
-    recorder.otherwise = lambda request: Reply(status, {"detail": "HTTP 404 Not Found"})
-    with pytest.raises(ApiError) as error:
-        client.delete("r1")
-    assert not isinstance(error.value, NotFound)
-    assert set(map(str, recorder.requests)) == {f"DELETE {HOSTED_ROUTE}/r1"}
+def test_text_does_not_make_a_run_gone(recorder, client, status):
+    recorder.otherwise = lambda request: ProxyReply(status, {"detail": "HTTP 404 Not Found"})
+    for call in (client.delete, client.read):
+        with pytest.raises(ApiError) as error:
+            call("r1")
+        assert not isinstance(error.value, RunNotFound)
 
 
 @pytest.mark.parametrize(
     "reply",
-    [Reply(500, {}), Reply(201, b"<html>"), Reply(201, {"tokenValue": "a-token-value"}), Reply(201, [])],
+    [ProxyReply(404, {}), ProxyReply(410, {}), ProxyReply(200, {"run": {"id": "r1", "status": "DELETED"}})],
+)
+def test_a_soft_deleted_run_is_gone_however_it_reads(recorder, client, reply):
+    recorder.otherwise = lambda request: reply
+    assert client.read("r1") is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ProxyReply(500, {}),
+        ProxyReply(201, b"<html>"),
+        ProxyReply(201, {"tokenValue": "a-token-value"}),
+        ProxyReply(201, []),
+    ],
 )
 def test_a_doubtful_dispatch_is_sent_once_and_says_so(recorder, client, reply):
     recorder.otherwise = lambda request: reply
@@ -64,7 +76,9 @@ def test_a_listing_that_shifts_between_pages_is_read_again(recorder, client):
     assert [run.id for run in client.runs(None)] == ["b", "c", "d"]
 
 
-@pytest.mark.parametrize("reply", [Reply(401, {}), Reply(404, {}), Reply(200, {}), page("a", 2)])
+@pytest.mark.parametrize(
+    "reply", [ProxyReply(401, {}), ProxyReply(404, {}), ProxyReply(200, {}), page("a", 2)]
+)
 def test_a_bad_listing_is_never_an_empty_one(recorder, client, reply):
     recorder.otherwise = lambda request: reply
     with pytest.raises(Inconclusive):

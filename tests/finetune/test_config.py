@@ -5,8 +5,8 @@ import codecs
 import pytest
 
 from harness.core.errors import UsageError
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE, read_config
-from harness.finetune.toml_file import TomlFile
+from harness.finetune.user_files.toml_file import TomlFile
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE, read_config
 
 TOML = """\
 name = "mine"
@@ -93,6 +93,11 @@ def test_single_quotes_keep_a_dollar(read):
         ("[deployment]\nnum_train_gpus = 3\nnum_infer_gpus = 0", HOSTED_ROUTE, 3),
         ("[deployment]\nnum_train_nodes = 2", HOSTED_ROUTE, 24),
         ('[deployment]\ntype = "multi_node"\ngpus_per_node = 4', HOSTED_ROUTE, 8),
+        ("[deployment]\nnum_train_nodes = 1\nnum_infer_nodes = 2\nnum_infer_replicas = 3", HOSTED_ROUTE, 56),
+        ('[model]\nname = "m"', HOSTED_ROUTE, 2),
+        ('[data]\nname = "d"', HOSTED_ROUTE, 1),
+        ('[data]\nname = "d"\n[deployment]\nnum_gpus = 4', HOSTED_ROUTE, 4),
+        ('[data]\nname = "d"\n[inference]\n[deployment]\nnum_nodes = 2', HOSTED_ROUTE, 24),
         ('model = "m"', LORA_ROUTE, 1),
     ],
 )
@@ -133,6 +138,10 @@ def test_a_lora_file_becomes_the_lora_request(read):
         (TOML.replace("name = ", "name =\u00a0"), "run.toml:1: .* Replace its no-break space"),
         (f"```toml\n{TOML}```", "run.toml:1: .* Remove the Markdown fence"),
         ('model = "m"\nmax_steps = "2"', "run.toml:2: max_steps: must be a whole number"),
+        ('model = "m"\n[sampling]\nmax_token = 5', "run.toml:3: sampling.max_token: .* max_tokens"),
+        ('model = "m"\n[env]\nid = "a/b"', r"run.toml:2: env: must be a list of tables. Write \[\[env\]\]"),
+        ('gpu_type = 100\n[model]\nname = "m"', "run.toml:1: gpu_type: must be text"),
+        ('[trainer]\nmax_steps = "2"', "run.toml:2: trainer.max_steps: must be a whole number"),
         ("", "run.toml:1: model: must be a model's name"),
         ("x = " + "[" * 50 + "]" * 50, "run.toml:1: x: is nested more than 40"),
         ("x = " + "[" * 5000 + "]" * 5000, "run.toml: is nested more than 40"),

@@ -1,4 +1,4 @@
-"""The vendor's own CLI: as the check on the stand-in, and as a subject of C45-C49."""
+"""The vendor's own CLI: as the check on the stand-in, and as the CLI under test in C45-C49."""
 
 import os
 import re
@@ -11,8 +11,10 @@ from harness.core.paths import FIXTURES
 from harness.core.target.finetune import Cli
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
-from harness.finetune.recorder import forward_to
-from harness.finetune.subject import subject
+from harness.finetune.user_files.toml_file import TomlFile
+from harness.finetune.vendors.prime.cli_under_test import cli_under_test
+from harness.finetune.vendors.prime.config import read_config
+from harness.finetune.vendors.prime.recording_proxy import forward_to
 from harness.lab.install.programs import python_env
 
 RELEASES = {"0.6.14": ["prime==0.6.14", "prime-sandboxes==0.2.27"], "0.18.0": ["prime==0.18.0"]}
@@ -27,7 +29,7 @@ def folder_of(version):
 @contextmanager
 def prime_on(service, version):
     """Gives a function that runs `prime train ...`, with every request passed on to the stand-in."""
-    with subject(Cli(command=str(folder_of(version) / "prime")), DEADLINE) as cli:
+    with cli_under_test(Cli(command=str(folder_of(version) / "prime")), DEADLINE) as cli:
         key = os.environ[service.target["finetune"]["token_env"]]
         cli.recorder.otherwise = forward_to(service.target["finetune"]["url"], key, 30)
 
@@ -40,17 +42,36 @@ def prime_on(service, version):
 
 
 @pytest.mark.parametrize("version", ["0.6.14", pytest.param("0.18.0", marks=pytest.mark.full)])
-def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version):
+def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version, tmp_path):
+    file = tmp_path / "full.toml"
+    file.write_text((SAMPLES / "full.toml").read_text() + "\n[ckpt]\n")
     with prime_on(service, version) as train:
-        run_id = train(SAMPLES / "full.toml", "--yes", "--output", "json").json()["run"]["runId"]
+        run_id = train(file, "--yes", "--output", "json").json()["run"]["runId"]
         poll("it to complete", service.runs, lambda runs: runs[0]["status"] == "COMPLETED", DEADLINE)
         [listed] = train("list", "--output", "json").json()["runs"]
         assert (listed["id"], listed["kind"], listed["status"]) == (run_id, "DEDICATED_FULL_FT", "COMPLETED")
         assert train("get", run_id, "--output", "json").json()["run"]["name"] == "conform-full"
         assert "answer: mrofnoc" in train("logs", run_id).stdout
+        [saved] = train("checkpoints", run_id, "--output", "json").json()["checkpoints"]
+        assert (saved["rft_run_id"], saved["step"]) == (run_id, 2)
         train("delete", run_id, "--force")
         poll("it to go", service.runs, lambda runs: not runs, DEADLINE)
         assert train("list", "--output", "json").json()["runs"] == []
+
+
+@pytest.mark.parametrize(
+    ("version", "sample"),
+    [
+        ("0.6.14", "lora"),
+        *(pytest.param("0.18.0", name, marks=pytest.mark.full) for name in ("native", "older", "sft")),
+    ],
+)
+def test_the_driver_sends_what_prime_sends(version, sample):
+    file = Path(__file__).with_name("tomls") / f"{sample}.toml"
+    config = read_config(TomlFile(file))
+    with cli_under_test(Cli(command=str(folder_of(version) / "prime")), DEADLINE) as cli:
+        sent = cli.run(["train", str(file), "--yes"]).created(config.route)
+    assert config.request("mine", None) == sent
 
 
 @pytest.mark.full

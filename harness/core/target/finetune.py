@@ -2,10 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from harness.core import registry
+from harness.core.documents import nearest
 from harness.core.target.fields import ExistingPath, OneOrMany, Seconds, Section, Text, Url, VariableName
 
 
@@ -17,6 +19,8 @@ def _names_one_run(template: str) -> str:
 
 
 def _program_beside_target(command: list[str], info: ValidationInfo) -> list[str]:
+    if not command:
+        return command
     program, *arguments = command
     if "/" in program:
         program = str((info.context or {}).get("folder", Path.cwd()) / Path(program).expanduser())
@@ -32,14 +36,29 @@ def _holding(field: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _installed_vendor(name: str) -> str:
+    if name not in (installed := registry.names(registry.FINETUNE_VENDORS)):
+        raise ValueError(f"is not an installed vendor. {nearest(name, installed)}")
+    return name
+
+
+def _names_a_checkpoint(command: list[str]) -> list[str]:
+    if len(command) == 1 or (command and not re.search(r"\{(run_id|url)\}", " ".join(command))):
+        raise ValueError('must be a list of the program and its arguments, which hold "{run_id}" or "{url}"')
+    return command
+
+
 NameTemplate = Annotated[str, AfterValidator(_names_one_run)]
 Words = Annotated[list[Text], OneOrMany]
 
 
 class FinetuneTimeouts(Section):
+    dispatch: Seconds = Field(120, description="The service answers a dispatch, which it first validates")
     start: Seconds = Field(1800, description="A dispatched run is running")
     finish: Seconds = Field(1800, description="A short run ends, or a broken one crashes, once started")
     mirror: Seconds = Field(180, description="A run's status and logs catch up with its workload")
+    checkpoint: Seconds = Field(900, description="A finished run's last checkpoint is listed as ready")
+    download: Seconds = Field(1800, description="`finetune.download_command` ends")
     delete: Seconds = Field(300, description="A deleted run reads as gone, and so does its namespace")
     lookup: Seconds = Field(60, description="A run whose dispatch got no reply shows in the listing")
     cli: Seconds = Field(60, description="One command of the CLI under test")
@@ -73,9 +92,16 @@ class Cli(Section):
 
 
 class FinetuneSection(Section):
+    vendor: Annotated[str, AfterValidator(_installed_vendor)] = Field(
+        "prime", description="Whose API the service speaks: an entry point in `mlconform.finetune_vendors`"
+    )
     api: bool = Field(True, description="`false` tests only the CLI, and never calls the service")
     url: Url = Field("https://api.primeintellect.ai", description="The service, without `/api/v1`")
     token_env: VariableName = Field("PRIME_API_KEY", description="The variable with the API key")
+    admin_token_env: VariableName | None = Field(
+        None,
+        description="The variable with an admin's key, for C43's hosted delete alone. Default: `token_env`",
+    )
     team: Text | None = Field(None, description="The team that owns and pays for the runs")
     usd_per_gpu_hour: float | None = Field(
         None, gt=0, description="Your rate. Without it only `spending.max_gpu_hours` can cap a run"
@@ -84,7 +110,12 @@ class FinetuneSection(Section):
         None, description="A full fine-tune that finishes quickly. Default: two steps of a 0.6B model"
     )
     crash_config: ExistingPath | None = Field(
-        None, description="One that is accepted and crashes. Default: `full_config` with no such environment"
+        None, description="One that is accepted and crashes. Default: `full_config` with no such task"
+    )
+    download_command: Annotated[
+        Words, AfterValidator(_names_a_checkpoint), AfterValidator(_program_beside_target)
+    ] = Field(
+        [], description="Downloads a checkpoint to its working folder, from `{run_id}`, `{step}` or `{url}`"
     )
     lora: bool = Field(True, description="Whether the service takes shared LoRA runs")
     lora_config: ExistingPath | None = Field(None, description="A LoRA run. Default: the same small model")
@@ -92,3 +123,11 @@ class FinetuneSection(Section):
     cordoned_team: Text | None = Field(None, description="A team whose every cluster is cordoned, for C44")
     backing_cluster: BackingCluster | None = None
     cli: Cli | None = None
+
+    @model_validator(mode="after")
+    def _no_key_goes_to_another_vendor(self) -> Self:
+        if self.vendor != "prime" and self.api and not {"url", "token_env"} <= self.model_fields_set:
+            raise ValueError(
+                f"needs url and token_env for {self.vendor}, since the defaults are Prime Intellect's"
+            )
+        return self

@@ -1,49 +1,61 @@
 """The stand-in's HTTP routes."""
 
 import hmac
+import json
 import math
 import secrets
+import time
 from typing import Any
 
-from flask import Blueprint, Flask, Response, abort, jsonify, make_response, request
-from werkzeug.exceptions import BadGateway, Forbidden, HTTPException, NotFound, Unauthorized
+from flask import Blueprint, Flask, Response, abort, g, jsonify, make_response, request
+from werkzeug.exceptions import BadGateway, Forbidden, Gone, HTTPException, NotFound, Unauthorized
 
-from harness.lab.stand_ins.finetune.service import FULL, Service
+from harness.lab.stand_ins.finetune.schema import Problem, problem, problems_of_full, problems_of_shared
+from harness.lab.stand_ins.finetune.service import FULL, TrainingService
 
 _LARGEST_PAGE = 50
+_COLD_START = 2  # stands for the minute that the vendor's validator can take
 
 Json = dict[str, Any]
 
 
-def _require(*fields: tuple[tuple[str, ...], type]) -> Json:
-    """The request's body, or a 422 that names the first field that is missing or of another type."""
-    body: Json = request.get_json()
-    for path, kind in fields:
-        value: Any = body
-        for part in path:
-            value = value.get(part) if isinstance(value, dict) else None
-        if not isinstance(value, kind):
-            problem = {"loc": ["body", *path], "msg": f"Field required, of type {kind.__name__}"}
-            abort(make_response({"detail": [problem]}, 422))
-    return body
+def _refuse(problems: list[Problem]) -> None:
+    if problems:
+        abort(make_response({"detail": problems}, 422))
 
 
-def _routes(service: Service) -> Blueprint:
-    api = Blueprint("api", __name__, url_prefix="/api/v1")
+def _validate_full(service: TrainingService, body: Json) -> None:
+    if service.is_on("cold-validator"):
+        time.sleep(_COLD_START)
+    _refuse(problems_of_full(body))
+    config = body["config"]
+    if service.is_on("cluster-id-required") and "clusterId" not in body:
+        _refuse([problem(("clusterId",), "Field required")])
+    if service.is_on("free-form-keys-refused"):
+        _refuse(
+            [problem(("config", "env_vars", key), "Unknown variable") for key in config.get("env_vars", {})]
+        )
+    if service.is_on("validator-loads-tasks") and "no-such" in json.dumps(config):
+        _refuse([problem(("config", "orchestrator", "train", "source", 0), "No such taskset")])
+
+
+def _hosted_routes(service: TrainingService) -> Blueprint:
+    api = Blueprint("hosted", __name__, url_prefix="/api/v1")
 
     @api.post("/training/runs")
     def dispatch_full() -> tuple[Json, int]:
-        if service.is_on("cluster-id-required"):
-            _require((("clusterId",), str))
-        receipt = service.dispatch_full(_require((("config", "model", "name"), str)))
+        _validate_full(service, request.get_json())
+        receipt = service.dispatch_full(request.get_json())
         if service.is_on("dispatch-reply-lost"):
             raise BadGateway("The upstream closed the connection")
         return receipt, 201
 
     @api.delete("/training/runs/<run_id>")
     def delete_full(run_id: str) -> Json:
-        if service.is_on("hosted-delete-for-admins"):
+        if not g.admin:
             raise Forbidden("Admin role required")
+        if service.is_on("hosted-delete-stops-any-run"):
+            service.get(run_id).stop()
         try:
             service.delete(service.get(run_id, FULL))
         except NotFound:
@@ -51,15 +63,28 @@ def _routes(service: Service) -> Blueprint:
                 raise
         return {"runId": run_id, "deleted": True}
 
-    # Without this, `prepare` would match the route above and get a 405.
+    @api.post("/training/runs/<run_id>/pause")
+    def pause(run_id: str) -> Json:
+        service.get(run_id, FULL).stop("PAUSED")
+        return {"runId": run_id, "status": "PAUSED"}
+
+    # Without this, `prepare` would match the route of a delete and get a 405.
     @api.post("/training/runs/prepare")
     def prepare() -> Json:
         abort(404)
 
+    return api
+
+
+def _routes_of_any_run(service: TrainingService) -> Blueprint:
+    api = Blueprint("rft", __name__, url_prefix="/api/v1")
+
     @api.post("/rft/runs")
     def dispatch_shared() -> tuple[Json, int]:
-        body = _require((("model", "name"), str), (("environments",), list))
-        return {"run": service.dispatch_shared(body).view()}, 201
+        if service.is_on("lora-retired"):
+            raise Gone("Shared Hosted Training for LoRA no longer accepts new runs")
+        _refuse(problems_of_shared(request.get_json()))
+        return {"run": service.dispatch_shared(request.get_json()).view()}, 201
 
     @api.get("/rft/runs")
     def list_runs() -> Json:
@@ -77,8 +102,23 @@ def _routes(service: Service) -> Blueprint:
 
     @api.get("/rft/runs/<run_id>/logs")
     def logs(run_id: str) -> Json:
-        lines = service.get(run_id).logs().splitlines(keepends=True)
+        if not (lines := service.get(run_id).logs(request.args.get("component", "orchestrator"))):
+            raise NotFound("Logs are not available yet")
         return {"logs": "".join(lines[-request.args.get("tail_lines", 1000, type=int) :])}
+
+    @api.get("/rft/runs/<run_id>/checkpoints")
+    def checkpoints(run_id: str) -> Json:
+        views = [checkpoint.view() for checkpoint in service.get(run_id).checkpoints()]
+        wanted = request.args.get("status_filter")
+        return {"checkpoints": [view for view in views if wanted in (None, view["status"])]}
+
+    # The vendor has not published its route for downloads. This one serves only the reference CLI.
+    @api.get("/rft/runs/<run_id>/checkpoints/<checkpoint_id>/files")
+    def files(run_id: str, checkpoint_id: str) -> Json:
+        for checkpoint in service.get(run_id).checkpoints():
+            if checkpoint.id == checkpoint_id and not service.is_on("checkpoint-files-lost"):
+                return {"files": {name: content.hex() for name, content in checkpoint.files.items()}}
+        raise NotFound("The specified key does not exist")
 
     @api.put("/rft/runs/<run_id>/stop")
     def stop(run_id: str) -> Json:
@@ -94,15 +134,16 @@ def _routes(service: Service) -> Blueprint:
     return api
 
 
-def create_app(service: Service, key: str) -> Flask:
+def create_app(service: TrainingService, key: str, admin_key: str) -> Flask:
     app = Flask(__name__)
-    app.register_blueprint(_routes(service))
+    app.register_blueprint(_hosted_routes(service))
+    app.register_blueprint(_routes_of_any_run(service))
 
     @app.before_request
     def authenticate() -> None:
-        if not hmac.compare_digest(
-            request.headers.get("Authorization", "").encode(), f"Bearer {key}".encode()
-        ):
+        given = request.headers.get("Authorization", "").encode()
+        ordinary, g.admin = (hmac.compare_digest(given, f"Bearer {one}".encode()) for one in (key, admin_key))
+        if not (ordinary or g.admin):
             raise Unauthorized("Invalid API key")
 
     @app.after_request

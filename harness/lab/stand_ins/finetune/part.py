@@ -12,12 +12,13 @@ from harness.lab.stand_ins.web_server import is_on, serve_in_background
 from harness.lab.supervisor.part import PartContext, Started
 
 if TYPE_CHECKING:
-    from harness.lab.stand_ins.finetune.service import Service
+    from harness.lab.stand_ins.finetune.service import TrainingService
 
 NEEDS: tuple[str, ...] = ()
 WANTS = ("cluster",)
 
 KEY_VARIABLE = "MLCONFORM_LAB_FINETUNE_KEY"
+ADMIN_KEY_VARIABLE = "MLCONFORM_LAB_FINETUNE_ADMIN_KEY"
 
 
 def start(ctx: PartContext) -> Started:
@@ -27,26 +28,35 @@ def start(ctx: PartContext) -> Started:
 
 def stand_in(
     folder: Path, switched: Callable[[str], bool], cluster: Started | None
-) -> tuple["Service", Started]:
+) -> tuple["TrainingService", Started]:
     """Serves from this process. A full fine-tune is a pod if the cluster can run one, else a process."""
     from harness.lab.stand_ins.finetune.app import create_app
-    from harness.lab.stand_ins.finetune.release import RELEASES, Kube, Release
-    from harness.lab.stand_ins.finetune.service import CORDONED, CORDONED_TEAM, Launcher, Service
-    from harness.lab.stand_ins.finetune.workload import Process
+    from harness.lab.stand_ins.finetune.release import RELEASES, HelmRelease, NamespacesApi
+    from harness.lab.stand_ins.finetune.service import (
+        CORDONED,
+        CORDONED_TEAM,
+        USD_PER_GPU_HOUR,
+        Launcher,
+        TrainingService,
+    )
+    from harness.lab.stand_ins.finetune.workload import TrainerProcess
 
+    cli = [sys.executable, "-I", "-S", str(FIXTURES / "finetune" / "reference_cli.py")]
     section: dict[str, Any] = {
         "token_env": KEY_VARIABLE,
-        "usd_per_gpu_hour": 2,
+        "admin_token_env": ADMIN_KEY_VARIABLE,
+        "usd_per_gpu_hour": USD_PER_GPU_HOUR,
         "cordoned_clusters": [CORDONED],
         "cordoned_team": CORDONED_TEAM,
-        "cli": {"command": [sys.executable, "-I", "-S", str(FIXTURES / "finetune" / "reference_cli.py")]},
+        "cli": {"command": cli},
+        "download_command": [*cli, "train", "checkpoints", "download", "{run_id}", "--step", "{step}"],
     }
-    dedicated: Launcher = partial(Process, folder)
+    dedicated: Launcher = partial(TrainerProcess, folder)
     where = "as a process"
     if cluster and cluster.info["pods"]:
-        kube = Kube(Path(cluster.info["kubeconfig"]), folder)
+        kube = NamespacesApi(Path(cluster.info["kubeconfig"]), folder)
         kube.call("POST", "", {"metadata": {"name": RELEASES}})
-        dedicated = partial(Release, kube, cluster.target["cluster"]["images"]["python"], switched)
+        dedicated = partial(HelmRelease, kube, cluster.target["cluster"]["images"]["python"], switched)
         where = "in a real pod, with no accelerator"
         section["backing_cluster"] = {
             "kubeconfig": cluster.info["kubeconfig"],
@@ -55,17 +65,29 @@ def stand_in(
             "release": "train-{run_id}",
             "release_namespace": RELEASES,
         }
-    service, key = Service(dedicated, partial(Process, folder), switched), f"pit_{secrets.token_hex(24)}"
-    section["url"] = serve_in_background(create_app(service, key))
+    service = TrainingService(dedicated, partial(TrainerProcess, folder), switched)
+    key, admin_key = (f"pit_{secrets.token_hex(24)}" for _ in range(2))
+    section["url"] = serve_in_background(create_app(service, key, admin_key))
     target = {
         "finetune": section,
         "timeouts": {
-            "finetune": {"start": 120, "finish": 60, "mirror": 30, "delete": 60, "lookup": 3, "cli": 60}
+            "finetune": {
+                "dispatch": 10,
+                "start": 120,
+                "finish": 60,
+                "mirror": 30,
+                "checkpoint": 30,
+                "download": 60,
+                "delete": 60,
+                "lookup": 3,
+                "cli": 60,
+            }
         },
         "spending": {"max_usd": 100, "max_gpu_hours": 100},
         "stand_ins": {
             "finetune": f"The fine-tuning service is a stand-in that trains a toy model {where}. "
-            "The CLI is mlconform's reference CLI."
+            "Unlike the vendor, it still takes shared LoRA runs. The CLI is mlconform's reference CLI."
         },
     }
-    return service, Started(target, {KEY_VARIABLE: key}, {"url": section["url"], "key": key})
+    keys = {KEY_VARIABLE: key, ADMIN_KEY_VARIABLE: admin_key}
+    return service, Started(target, keys, {"url": section["url"], "key": key})

@@ -1,6 +1,7 @@
 """What a run of the stand-in executes: a small model that learns its environment by gradient descent.
 
-It needs only Python, and reads the run's config from RUN_CONFIG.
+It needs only Python, and reads the run's config from RUN_CONFIG. It plays every component of a run, so a
+line of any but the orchestrator starts with that component's name.
 """
 
 import json
@@ -21,22 +22,30 @@ def main() -> None:
     given = [name for name in ("PRIME_API_KEY", "HF_TOKEN", "WANDB_API_KEY") if os.environ.get(name)]
     print(f"credentials: {', '.join(given)}", flush=True)
     if os.environ.get("DEBUG_CREDENTIALS"):
-        print({name: os.environ[name] for name in given}, flush=True)
-    environments = config.get("orchestrator", {}).get("env") or [{"id": "reverse-text"}]
-    name = environments[0]["id"].rpartition("/")[2]
+        print("[trainer]", {name: os.environ[name] for name in given}, flush=True)
+    sources = config.get("orchestrator", {}).get("train", {}).get("source") or [{}]
+    task = sources[0].get("env", {}).get("taskset", {}).get("id") or config.get("data", {}).get("name")
+    name = (task or "reverse-text").rpartition("/")[2]
     if name not in ENVIRONMENTS:
         raise LookupError(f"no environment named {name}")
     # For each place in the answer, scores for which letter of the word to copy there.
     scores = [[0.0] * len(WORD) for _ in WORD]
-    for step in range(1, config.get("max_steps", 100) + 1):
+    limits = (
+        table.get("max_steps")
+        for table in (config, config.get("trainer", {}), config.get("orchestrator", {}))
+    )
+    last = next((limit for limit in limits if limit is not None), sys.maxsize)
+    for step in range(1, last + 1):
         loss = 0.0
         for row, letter in zip(scores, ENVIRONMENTS[name], strict=True):
             total, right = sum(map(math.exp, row)), WORD.index(letter)
             loss += math.log(total) - row[right]
             row[:] = [score - math.exp(score) / total + (place == right) for place, score in enumerate(row)]
-        print(f"step {step} loss {loss / len(WORD):.4f}", flush=True)
+        print(f"[trainer] step {step} loss {loss / len(WORD):.4f}", flush=True)
         time.sleep(SECONDS_PER_STEP)
     print("answer: " + "".join(WORD[row.index(max(row))] for row in scores))
+    if "ckpt" in config or "ckpt" in config.get("trainer", {}):
+        print("[storage]", json.dumps({"step": last, "scores": scores}))
 
 
 if __name__ == "__main__":

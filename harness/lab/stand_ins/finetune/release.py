@@ -13,14 +13,14 @@ from typing import Any
 import httpx
 import yaml
 
-from harness.lab.stand_ins.finetune.workload import PAYLOAD, Job
+from harness.lab.stand_ins.finetune.workload import PAYLOAD, TrainerSpec
 
 RELEASES = "finetune-system"
 _STATUS_OF = {"Pending": "PENDING", "Running": "RUNNING", "Succeeded": "COMPLETED", "Failed": "FAILED"}
 _PATIENCE = 120
 
 
-class Kube:
+class NamespacesApi:
     """Just enough of a client for the lab's own kubeconfig. Paths start below /api/v1/namespaces."""
 
     def __init__(self, kubeconfig: Path, folder: Path) -> None:
@@ -68,8 +68,10 @@ def _literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-class Release:
-    def __init__(self, kube: Kube, image: str, is_on: Callable[[str], bool], job: Job) -> None:
+class HelmRelease:
+    def __init__(
+        self, kube: NamespacesApi, image: str, is_on: Callable[[str], bool], job: TrainerSpec
+    ) -> None:
         self._kube, self._image, self._is_on, self._job = kube, image, is_on, job
         self._namespace, self._name = f"run-{job.run_id}", f"train-{job.run_id}"
         self._record = f"sh.helm.release.v1.{self._name}.v1"

@@ -2,14 +2,14 @@
 
 import json
 import secrets
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from werkzeug.exceptions import Conflict, Forbidden, NotFound
 
-from harness.lab.stand_ins.finetune.runs import Run
-from harness.lab.stand_ins.finetune.workload import Job, Workload
+from harness.lab.stand_ins.finetune.runs import MirroredRun
+from harness.lab.stand_ins.finetune.schema import FREE_FORM
+from harness.lab.stand_ins.finetune.workload import TrainerSpec, TrainerWorkload
 
 FULL, SHARED = "DEDICATED_FULL_FT", "SHARED_RFT_HOSTED"
 CORDONED, OPEN = "cluster-cordoned", "cluster-open"
@@ -20,23 +20,27 @@ _CLUSTERS: dict[str | None, tuple[str, ...]] = {
     "team-lab": (CORDONED, OPEN),
     CORDONED_TEAM: (CORDONED,),
 }
-_KNOWN_KEYS = {"name", "max_steps", "model", "deployment", "trainer", "optim", "lr", "orchestrator", "env"}
+USD_PER_GPU_HOUR = 2
 
-Launcher = Callable[[Job], Workload]
+Launcher = Callable[[TrainerSpec], TrainerWorkload]
 
 
 def _known_only(table: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in table.items() if key in _KNOWN_KEYS or key.startswith("num_")}
+    kept: dict[str, Any] = {key: {} if key in FREE_FORM else value for key, value in table.items()}
     return {key: _known_only(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
-class Service:
+class TrainingService:
     def __init__(self, dedicated: Launcher, shared: Launcher, is_on: Callable[[str], bool]) -> None:
         self.is_on = is_on
         self._launchers = {FULL: dedicated, SHARED: shared}
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, MirroredRun] = {}
+        self._deleted: dict[str, MirroredRun] = {}  # kept only under a fault
+        self._asked_to_delete: set[str] = set()
 
-    def dispatch_full(self, body: dict[str, Any]) -> dict[str, str]:
+    def dispatch_full(self, body: dict[str, Any]) -> dict[str, Any]:
+        if body.get("teamId") == CORDONED_TEAM and self.is_on("cordoned-team-unknown"):
+            raise NotFound(f"Team {CORDONED_TEAM} not found")
         usable = [
             c for c in self._clusters(body.get("teamId")) if c != CORDONED or self.is_on("cordon-ignored")
         ]
@@ -47,7 +51,7 @@ class Service:
         given = {
             "PRIME_API_KEY": token,
             "HF_TOKEN": body.get("hfToken"),
-            "WANDB_API_KEY": body.get("wandbApiKey"),
+            "WANDB_API_KEY": body.get("wandbApiKey") if "wandb" in config.get("monitors", {}) else None,
         }
         fields = {
             "name": body.get("name"),
@@ -59,38 +63,49 @@ class Service:
         if self.is_on("token-in-listing"):
             fields["notice"] = f"Reports with {token}"
         run = self._launch(FULL, fields, config, {name: value for name, value in given.items() if value})
-        return {"runId": run.fields["id"], "jobId": f"job{secrets.token_hex(6)}", "tokenValue": token}
+        if self.is_on("full-reads-as-lora"):
+            run.fields["kind"] = SHARED
+        if self.is_on("accepted-run-is-lost"):
+            self.delete(run)
+        # Only `prime` 0.6.14 and 0.6.15 need a jobId, and the live service may no longer send one.
+        ids = {"runId": run.fields["id"], "jobId": f"job{secrets.token_hex(6)}"}
+        return ids | {"onDemand": True, "pricePerGpuHour": USD_PER_GPU_HOUR, "tokenValue": token}
 
-    def dispatch_shared(self, body: dict[str, Any]) -> Run:
+    def dispatch_shared(self, body: dict[str, Any]) -> MirroredRun:
         self._clusters(body.get("team_id"))
-        config = {"max_steps": body.get("max_steps", 100), "orchestrator": {"env": body["environments"]}}
+        sources = [{"env": {"taskset": environment}} for environment in body["environments"]]
+        config = {"max_steps": body.get("max_steps", 100), "orchestrator": {"train": {"source": sources}}}
         fields = {
             "name": body.get("name"),
             "teamId": body.get("team_id"),
             "baseModel": body["model"]["name"],
             "environments": body["environments"],
         }
-        return self._launch(SHARED, fields, config, {s["key"]: s["value"] for s in body.get("secrets", [])})
+        kind = FULL if self.is_on("lora-becomes-full") else SHARED
+        return self._launch(kind, fields, config, {s["key"]: s["value"] for s in body.get("secrets", [])})
 
-    def get(self, run_id: str, kind: str | None = None) -> Run:
+    def get(self, run_id: str, kind: str | None = None) -> MirroredRun:
         run = self._runs.get(run_id)
         if run is None or kind not in (None, run.fields["kind"]):
             raise NotFound(f"Run {run_id} not found")
         return run
 
-    def of_team(self, team: str | None) -> list[Run]:
+    def of_team(self, team: str | None) -> list[MirroredRun]:
         """Newest first."""
         self._clusters(team)
-        return [run for run in reversed(list(self._runs.values())) if run.fields["teamId"] == team]
+        runs = (self._deleted if self.is_on("stays-listed") else {}) | self._runs
+        return [run for run in reversed(runs.values()) if run.fields["teamId"] == team]
 
-    def delete(self, run: Run) -> None:
-        """Answers at once. The record goes last, so a run that reads as gone holds nothing."""
-
-        def uninstall() -> None:
-            run.stop()
-            self._runs.pop(run.fields["id"], None)
-
-        threading.Thread(target=uninstall, daemon=True).start()
+    def delete(self, run: MirroredRun) -> None:
+        """As the vendor's does, the call itself uninstalls the release and then drops the record."""
+        run_id = run.fields["id"]
+        if self.is_on("first-delete-ignored") and run_id not in self._asked_to_delete:
+            self._asked_to_delete.add(run_id)
+            return
+        run.stop()
+        self._runs.pop(run_id, None)
+        if self.is_on("stays-listed"):
+            self._deleted[run_id] = run
 
     def close(self) -> None:
         for run in list(self._runs.values()):
@@ -103,7 +118,7 @@ class Service:
 
     def _launch(
         self, kind: str, fields: dict[str, Any], config: dict[str, Any], secret: dict[str, str]
-    ) -> Run:
+    ) -> MirroredRun:
         run_id = f"r{secrets.token_hex(6)}"
         plain = {
             "RUN_CONFIG": json.dumps(_known_only(config) if self.is_on("pod-gets-known-keys") else config)
@@ -113,5 +128,7 @@ class Service:
         if self.is_on("token-in-log"):
             plain["DEBUG_CREDENTIALS"] = "1"
         fields |= {"id": run_id, "kind": kind, "maxSteps": config.get("max_steps")}
-        run = self._runs[run_id] = Run(fields, self._launchers[kind](Job(run_id, plain, secret)), self.is_on)
+        run = self._runs[run_id] = MirroredRun(
+            fields, self._launchers[kind](TrainerSpec(run_id, plain, secret)), self.is_on
+        )
         return run

@@ -10,13 +10,13 @@ PAYLOAD = Path(__file__).with_name("payload.py")
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainerSpec:
     run_id: str
     plain: dict[str, str]  # variables that anyone may read
     secret: dict[str, str]
 
 
-class Workload(Protocol):
+class TrainerWorkload(Protocol):
     def start(self) -> None: ...
 
     def state(self) -> tuple[str, str | None]:
@@ -28,8 +28,8 @@ class Workload(Protocol):
         """Returns once nothing of it is left."""
 
 
-class Process:
-    def __init__(self, folder: Path, job: Job) -> None:
+class TrainerProcess:
+    def __init__(self, folder: Path, job: TrainerSpec) -> None:
         self._job = job
         self._log = folder / f"{job.run_id}.log"
         self._process: subprocess.Popen[bytes] | None = None

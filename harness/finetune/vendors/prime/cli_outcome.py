@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from harness.core.errors import Failure
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
 from harness.finetune.leaks import expect_no_leak, scrubbed
-from harness.finetune.recorder import Request
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.vendors.prime.recording_proxy import RecordedRequest
 
 
 @dataclass(frozen=True, repr=False)  # The output may hold part of a secret, which redaction would miss.
-class Outcome:
+class CliOutcome:
     command: str
     code: int | None
     stdout: str
     stderr: str
-    requests: list[Request]
+    requests: list[RecordedRequest]
     secrets: dict[str, str]
 
     @property
@@ -25,7 +25,7 @@ class Outcome:
         return " ".join(output.split())[-400:] or "nothing"
 
     @property
-    def creates(self) -> list[Request]:
+    def creates(self) -> list[RecordedRequest]:
         routes = (HOSTED_ROUTE, LORA_ROUTE)
         return [call for call in self.requests if call.method == "POST" and call.path in routes]
 
@@ -52,6 +52,10 @@ class Outcome:
         if self.code == 0:
             self._fail("reported success", "an exit status other than 0", "exit 0")
 
+    def expect_no_traceback(self) -> None:
+        if "Traceback (most recent call last)" in self.stdout + self.stderr:
+            self._fail("crashed", "an error message", "a traceback")
+
     def expect_no_leak(self) -> None:
         for stream, text in (("stdout", self.stdout), ("stderr", self.stderr)):
             expect_no_leak(self.secrets, f"the {stream} of `{self.command}`", text)
@@ -62,7 +66,7 @@ class Outcome:
         except ValueError as error:
             self._fail(f"printed no parseable JSON ({error})", "only JSON on stdout", self.last_words)
 
-    def _expect_sent(self, sent: list[Request], expected: list[str]) -> None:
+    def _expect_sent(self, sent: list[RecordedRequest], expected: list[str]) -> None:
         if list(map(str, sent)) != expected:
             observed, wanted = (", then ".join(map(str, calls)) or "nothing" for calls in (sent, expected))
             self._fail(f"sent {observed}, where it should send {wanted}", wanted, observed)

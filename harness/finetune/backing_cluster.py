@@ -12,13 +12,13 @@ from harness.core.target import Target
 from harness.core.target.finetune import BackingCluster
 from harness.core.timeline import not_checked, note, record
 from harness.core.waiting import Overdue, poll
-from harness.finetune.client import Receipt
 from harness.finetune.leaks import expect_no_leak
+from harness.finetune.vendor import DispatchReceipt
 
 Object = dict[str, Any]
 
 
-class ClusterView(Protocol):
+class BackingClusterReader(Protocol):
     def get(self, path: str, **query: Any) -> Object | None:
         """None on a 404. Any other trouble raises an Inconclusive, with the reply's `status` if one came."""
 
@@ -36,11 +36,16 @@ def _if_permitted(check: str) -> Iterator[None]:
         not_checked(check, str(error))
 
 
-class Footprint:
+class RunOnCluster:
     """One run's namespace, Helm release and pods."""
 
     def __init__(
-        self, view: ClusterView, layout: BackingCluster, target: Target, name: str, receipt: Receipt
+        self,
+        view: BackingClusterReader,
+        layout: BackingCluster,
+        target: Target,
+        name: str,
+        receipt: DispatchReceipt,
     ) -> None:
         if not receipt.job_id and "{job_id}" in layout.namespace + layout.release:
             raise Inconclusive("finetune.backing_cluster uses {job_id}, and the dispatch gave none")

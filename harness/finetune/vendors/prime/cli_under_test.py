@@ -4,11 +4,9 @@ import json
 import os
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +15,21 @@ from harness.core.target.finetune import Cli
 from harness.core.target.policy import Deadline
 from harness.core.timeline import attach, note
 from harness.core.waiting import Overdue, waiting_for
-from harness.finetune.config import HOSTED_ROUTE
 from harness.finetune.leaks import marker, scrubbed
-from harness.finetune.outcome import Outcome
-from harness.finetune.recipes import SAMPLES
-from harness.finetune.recorder import Answer, Recorder, Reply
-from harness.finetune.toml_file import TomlFile
+from harness.finetune.programs import run_program
+from harness.finetune.user_files.toml_file import TomlFile
+from harness.finetune.vendors.prime.cli_outcome import CliOutcome
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE
+from harness.finetune.vendors.prime.recipes import SAMPLES
+from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, ProxyReply, RecordingProxy
 
 _URL_VARIABLES = ("API_BASE_URL", "BASE_URL", "FRONTEND_URL", "INFERENCE_URL", "TRACES_URL")
-_OUTPUT_LIMIT = 2**20
 
 
-class Subject:
+class CliUnderTest:
     """The CLI under test. Its commands run in `folder`, beside the files that they are given."""
 
-    def __init__(self, cli: Cli, deadline: Deadline, folder: Path, recorder: Recorder) -> None:
+    def __init__(self, cli: Cli, deadline: Deadline, folder: Path, recorder: RecordingProxy) -> None:
         self.folder, self.recorder = folder, recorder
         self.secrets = {"the per-run token": recorder.token, "the API key": marker()}
         self._cli, self._deadline = cli, deadline
@@ -50,8 +48,8 @@ class Subject:
         *,
         as_json: bool = False,
         typed: str | None = None,
-        reply: Reply | Answer | None = None,
-    ) -> Outcome:
+        reply: ProxyReply | ProxyAnswer | None = None,
+    ) -> CliOutcome:
         """Dispatches a sample. With `typed` the question is not skipped, and that is all of its input."""
         shutil.copy(SAMPLES / "cli" / file, self.folder)
         arguments = [word.replace("{file}", file) for word in self._cli.dispatch]
@@ -59,7 +57,7 @@ class Subject:
         arguments += self._cli.json_output if as_json else []
         return self.run(arguments, typed or "", {f"POST {HOSTED_ROUTE}": reply} if reply else {})
 
-    def delete(self, hosted_reply: Reply | None = None) -> Outcome:
+    def delete(self, hosted_reply: ProxyReply | None = None) -> CliOutcome:
         run_id = self.recorder.run_id
         arguments = [word.replace("{run_id}", run_id) for word in self._cli.delete]
         return self.run(
@@ -67,15 +65,22 @@ class Subject:
         )
 
     def run(
-        self, arguments: Sequence[str], typed: str = "", replies: Mapping[str, Reply | Answer] | None = None
-    ) -> Outcome:
+        self,
+        arguments: Sequence[str],
+        typed: str = "",
+        replies: Mapping[str, ProxyReply | ProxyAnswer] | None = None,
+    ) -> CliOutcome:
         recorder = self.recorder
         recorder.requests, recorder.strays = [], []
         recorder.answers = {call: _as_answer(reply) for call, reply in (replies or {}).items()}
         command = shlex.join(arguments)
         note(command, "cli", "begin")
-        code, stdout, stderr = self._execute(arguments, typed)
-        outcome = Outcome(command, code, stdout, stderr, list(recorder.requests), self.secrets)
+        with waiting_for("the CLI"):
+            whole = [*self._cli.command, *arguments]
+            code, stdout, stderr = run_program(
+                whole, self.folder, self._environment(), self._deadline.seconds, typed
+            )
+        outcome = CliOutcome(command, code, stdout, stderr, list(recorder.requests), self.secrets)
         note(f"exit {code}", "cli", "end")
         self._keep(outcome, typed)
         if recorder.strays and code and not outcome.requests:
@@ -86,32 +91,6 @@ class Subject:
         if code is None:
             raise Overdue(f"`{command}` to end", self._deadline, outcome.last_words)
         return outcome
-
-    def _execute(self, arguments: Sequence[str], typed: str) -> tuple[int | None, str, str]:
-        """Output goes to files, so a flood cannot fill memory and a stray child cannot hold a pipe open."""
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-            try:
-                process = subprocess.Popen(
-                    [*self._cli.command, *arguments],
-                    cwd=self.folder,
-                    env=self._environment(),
-                    stdin=subprocess.PIPE,
-                    stdout=stdout,
-                    stderr=stderr,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise Inconclusive(f"{self._cli.command[0]} cannot be run: {error.strerror}") from None
-            try:
-                with waiting_for("the CLI"), suppress(subprocess.TimeoutExpired):
-                    process.communicate(typed.encode(), self._deadline.seconds)
-                code = process.returncode
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-            out, err = (os.pread(file.fileno(), _OUTPUT_LIMIT, 0) for file in (stdout, stderr))
-        return code, out.decode(errors="replace"), err.decode(errors="replace")
 
     def _environment(self) -> dict[str, str]:
         url, key = self.recorder.url, self.secrets["the API key"]
@@ -134,7 +113,7 @@ class Subject:
             },
         }
 
-    def _keep(self, outcome: Outcome, typed: str) -> None:
+    def _keep(self, outcome: CliOutcome, typed: str) -> None:
         lines = [f"$ {outcome.command}" + (f"  # input: {typed!r}" if typed else "")]
         lines += [f"> {call} {json.dumps(call.body, ensure_ascii=False)}" for call in outcome.requests]
         lines += [f"> refused: {host}" for host in self.recorder.strays]
@@ -148,22 +127,22 @@ def sample(file: str) -> dict[str, Any]:
     return TomlFile(SAMPLES / "cli" / file).data
 
 
-def _as_answer(reply: Reply | Answer) -> Answer:
-    return (lambda request: reply) if isinstance(reply, Reply) else reply
+def _as_answer(reply: ProxyReply | ProxyAnswer) -> ProxyAnswer:
+    return (lambda request: reply) if isinstance(reply, ProxyReply) else reply
 
 
 @contextmanager
-def subject(cli: Cli, deadline: Deadline, within: Path | None = None) -> Iterator[Subject]:
+def cli_under_test(cli: Cli, deadline: Deadline, within: Path | None = None) -> Iterator[CliUnderTest]:
     with (
         tempfile.TemporaryDirectory(prefix="mlconform-cli-", dir=within) as folder,
-        closing(Recorder()) as recorder,
+        closing(RecordingProxy()) as recorder,
     ):
-        yield Subject(cli, deadline, Path(folder), recorder)
+        yield CliUnderTest(cli, deadline, Path(folder), recorder)
 
 
 def version_of(cli: Cli, deadline: Deadline) -> str | None:
     """None for a CLI without `--version`. One that cannot even print its help is not fit to be judged."""
-    with subject(cli, deadline) as program:
+    with cli_under_test(cli, deadline) as program:
         try:
             if (outcome := program.run(["--version"])).code == 0:
                 return outcome.stdout.strip().partition("\n")[0] or None

@@ -12,14 +12,14 @@ import httpx
 
 from harness.core.http import is_loopback
 from harness.core.names import random_tag
-from harness.finetune.config import HOSTED_ROUTE, LORA_ROUTE
 from harness.finetune.leaks import marker
+from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 
 PREFIX = "/api/v1"
 
 
 @dataclass(frozen=True)
-class Request:
+class RecordedRequest:
     method: str
     path: str  # without the prefix and the query
     query: str = ""
@@ -30,24 +30,24 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ProxyReply:
     status: int
     body: Any = field(default=None, repr=False)  # JSON data, or bytes to send as they are
 
 
-Answer = Callable[[Request], Reply]
+ProxyAnswer = Callable[[RecordedRequest], ProxyReply]
 
 
-class Recorder:
+class RecordingProxy:
     """`answers` injects replies, by `METHOD /path`. Any other request gets what a healthy service gives."""
 
     def __init__(self) -> None:
         self.run_id = f"run{random_tag(10)}"
         self.token = marker()
-        self.requests: list[Request] = []
+        self.requests: list[RecordedRequest] = []
         self.strays: list[str] = []  # other hosts that the CLI asked for, and was refused
-        self.answers: dict[str, Answer] = {}
-        self.otherwise: Answer = self._healthy
+        self.answers: dict[str, ProxyAnswer] = {}
+        self.otherwise: ProxyAnswer = self._healthy
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
@@ -56,25 +56,27 @@ class Recorder:
         self._server.shutdown()
         self._server.server_close()
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: RecordedRequest) -> ProxyReply:
         self.requests.append(request)
         return self.answers.get(str(request), self.otherwise)(request)
 
-    def _healthy(self, request: Request) -> Reply:
+    def _healthy(self, request: RecordedRequest) -> ProxyReply:
         if str(request) == f"POST {HOSTED_ROUTE}":
-            return Reply(201, {"runId": self.run_id, "jobId": "job1", "tokenValue": self.token})
+            return ProxyReply(201, {"runId": self.run_id, "jobId": "job1", "tokenValue": self.token})
         if str(request) == f"POST {LORA_ROUTE}":
             times = dict.fromkeys(("createdAt", "updatedAt"), "2026-01-01T00:00:00Z")
-            return Reply(201, {"run": {"id": self.run_id, "userId": "user1", "status": "QUEUED", **times}})
+            return ProxyReply(
+                201, {"run": {"id": self.run_id, "userId": "user1", "status": "QUEUED", **times}}
+            )
         if str(request) in (f"DELETE {route}/{self.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE)):
-            return Reply(200, {"runId": self.run_id, "deleted": True})
-        return Reply(404, {"detail": "Not Found"})
+            return ProxyReply(200, {"runId": self.run_id, "deleted": True})
+        return ProxyReply(404, {"detail": "Not Found"})
 
 
-def forward_to(url: str, token: str, timeout: float) -> Answer:
+def forward_to(url: str, token: str, timeout: float) -> ProxyAnswer:
     """Passes a request on to a service, with a real key that the CLI never sees."""
 
-    def forward(request: Request) -> Reply:
+    def forward(request: RecordedRequest) -> ProxyReply:
         response = httpx.request(
             request.method,
             f"{url}{PREFIX}{request.path}?{request.query}".removesuffix("?"),
@@ -83,22 +85,22 @@ def forward_to(url: str, token: str, timeout: float) -> Answer:
             timeout=timeout,
             trust_env=not is_loopback(httpx.URL(url).host),
         )
-        return Reply(response.status_code, response.content)
+        return ProxyReply(response.status_code, response.content)
 
     return forward
 
 
-def _handler(recorder: Recorder) -> type[BaseHTTPRequestHandler]:
-    class Handler(BaseHTTPRequestHandler):
+def _handler(recorder: RecordingProxy) -> type[BaseHTTPRequestHandler]:
+    class ProxyHandler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if self.path.startswith("/"):
                 url = urlsplit(self.path)
                 reply = recorder.answer(
-                    Request(self.command, url.path.removeprefix(PREFIX), url.query, self._body())
+                    RecordedRequest(self.command, url.path.removeprefix(PREFIX), url.query, self._body())
                 )
             else:
                 recorder.strays.append(urlsplit(self.path).hostname or self.path)
-                reply = Reply(403, {"detail": "The CLI under test may reach only the recording proxy"})
+                reply = ProxyReply(403, {"detail": "The CLI under test may reach only the recording proxy"})
             body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
             self.send_response(reply.status)
             self.send_header("Content-Type", "application/json")
@@ -122,4 +124,4 @@ def _handler(recorder: Recorder) -> type[BaseHTTPRequestHandler]:
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
-    return Handler
+    return ProxyHandler

@@ -11,12 +11,12 @@ from harness.core.errors import Inconclusive
 from harness.core.target.finetune import Cli
 from harness.core.target.policy import Deadline
 from harness.core.waiting import Overdue
-from harness.finetune.subject import subject
+from harness.finetune.vendors.prime.cli_under_test import cli_under_test
 
 
 def python(program, seconds=60, **settings):
     cli = Cli(command=[sys.executable, "-I", "-c", program], **settings)
-    return subject(cli, Deadline("finetune.cli", seconds))
+    return cli_under_test(cli, Deadline("finetune.cli", seconds))
 
 
 def test_it_gets_a_scratch_home_and_none_of_the_users_variables(monkeypatch):

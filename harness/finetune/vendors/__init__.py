@@ -1,0 +1,1 @@
+"""One folder a vendor, each registered in the entry-point group `mlconform.finetune_vendors`."""

@@ -1,0 +1,1 @@
+"""Prime Intellect: its hosted training API, its TOML files, and the contract of its CLI."""

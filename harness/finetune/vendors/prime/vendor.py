@@ -1,0 +1,51 @@
+"""The entry point `prime`."""
+
+import shutil
+
+from harness.core.capabilities import Capability, Need, absent, present, unknown
+from harness.core.errors import Inconclusive, Missing
+from harness.finetune.vendor import FinetuneVendor
+from harness.finetune.vendors.prime.client import FULL_KIND, PrimeClient
+from harness.finetune.vendors.prime.recipes import PrimeRecipes
+
+
+class PrimeIntellect(FinetuneVendor):
+    full_kind = FULL_KIND
+    settings_field = "runConfig"
+    cluster_field = "primeClusterId"
+
+    @property
+    def api_root(self) -> str:
+        return self.section.url.removesuffix("/api/v1") + "/api/v1"
+
+    def read_recipes(self) -> PrimeRecipes:
+        return PrimeRecipes(self.section)
+
+    def connect(self, token: str, attempts: int) -> PrimeClient:
+        request, dispatch = (self.target.deadline(key).seconds for key in ("request", "finetune.dispatch"))
+        return PrimeClient(
+            self.section.url, token, timeout=request, dispatch_timeout=dispatch, attempts=attempts
+        )
+
+    def cli_variables(self, token: str) -> dict[str, str]:
+        team = {"PRIME_TEAM_ID": self.section.team} if self.section.team else {}
+        return team | {
+            "PRIME_API_KEY": token,
+            "PRIME_API_BASE_URL": self.section.url.removesuffix("/api/v1"),
+            "PRIME_DISABLE_VERSION_CHECK": "1",
+        }
+
+    def probe_cli(self) -> Capability:
+        from harness.finetune.vendors.prime.cli_under_test import version_of
+
+        if not (cli := self.section.cli):
+            remedy = "Set finetune.cli.command."
+            return absent(Need.FINETUNE_CLI, "the target names no CLI", remedy, Missing.NOT_CONFIGURED)
+        if not shutil.which(cli.command[0]):
+            remedy = "Install it, or correct finetune.cli.command."
+            return absent(Need.FINETUNE_CLI, f"{cli.command[0]} is not a program on this machine", remedy)
+        try:
+            version = version_of(cli, self.target.deadline("finetune.cli"))
+        except Inconclusive as error:
+            return unknown(Need.FINETUNE_CLI, str(error))
+        return present(Need.FINETUNE_CLI, " ".join(cli.command), version)

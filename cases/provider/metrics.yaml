@@ -17,3 +17,6 @@ second_client_pid: {label: Process id of the second client, unit: text}
 adapter_answer: {label: The adapter's answer, unit: text}
 base_answer: {label: The base model's answer, unit: text}
 device: {label: Device, unit: text}
+device_memory_gib: {label: Memory of the device, unit: GiB}
+billed_gpu_usd: {label: Billed for the GPU, unit: USD}
+quoted_usd_per_hour: {label: Quoted hourly rate, unit: USD}

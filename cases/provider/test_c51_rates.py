@@ -10,7 +10,7 @@ from harness.provider.checks.account import ProviderAccount
     required_in=["hosted", "acceptance"],
 )
 def test_rates(gpu_account: ProviderAccount) -> None:
-    """Nothing looks free, and a price that comes from a table says so and gives its date."""
+    """The provider quotes memory and a live price for all that it offers, the target's class included."""
     provider = gpu_account.as_configured()
 
     with step("Every GPU class has memory and a positive live rate"):
@@ -23,16 +23,25 @@ def test_rates(gpu_account: ProviderAccount) -> None:
             assert rate.usd_per_hour > 0, f"{gpu.name} is priced at {rate}"
             if rate.static_as_of:
                 raise Inconclusive(f"The provider gave no live rate for {gpu.name}.", code="no_price")
-        record("usd_per_hour", provider.hourly_rate(gpu_account.gpu).usd_per_hour)
 
-    with (
-        step("With pricing down, the rate is static, dated and positive"),
-        gpu_account.with_api_down() as offline,
-    ):
-        classes = offline.gpu_classes()
-        assert classes, "With pricing down there is no GPU class"
-        gpu = next((gpu for gpu in classes if gpu.name == gpu_account.gpu), classes[0])
-        rate = offline.hourly_rate(gpu.name)
-        assert rate.static_as_of, f"With pricing down, {gpu.name} costs {rate}"
-        assert rate.usd_per_hour > 0, f"With pricing down, {gpu.name} costs {rate}"
-        record("static_rate", f"{gpu.name}: {rate}")
+    with step("The class that the target rents is on offer"):
+        rate = provider.hourly_rate(gpu_account.gpu)
+        if rate.static_as_of:
+            offered = ", ".join(gpu.name for gpu in classes)
+            raise Inconclusive(
+                f"{gpu_account.gpu} is not on offer now. These are: {offered}.", code="no_price"
+            )
+        assert record("usd_per_hour", rate.usd_per_hour) > 0
+
+    if gpu_account.is_from_another_package:
+        with (
+            step("With pricing down, the rate is static, dated and positive"),
+            gpu_account.with_api_down() as offline,
+        ):
+            classes = offline.gpu_classes()
+            assert classes, "With pricing down there is no GPU class"
+            gpu = next((gpu for gpu in classes if gpu.name == gpu_account.gpu), classes[0])
+            rate = offline.hourly_rate(gpu.name)
+            assert rate.static_as_of, f"With pricing down, {gpu.name} costs {rate}"
+            assert rate.usd_per_hour > 0, f"With pricing down, {gpu.name} costs {rate}"
+            record("static_rate", f"{gpu.name}: {rate}")

@@ -1,5 +1,6 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, expect, not_checked, record, step
 from harness.provider import Handle
+from harness.provider.checks.device import SeenDevice, check_as_advertised
 from harness.provider.jobs import Jobs
 
 
@@ -13,9 +14,11 @@ from harness.provider.jobs import Jobs
     required_in=["hosted", "acceptance"],
 )
 def test_submit(gpu_jobs: Jobs) -> None:
-    """A rented machine trains a LoRA adapter, says how far it is, and hands back this job's own result."""
+    """A rented machine trains a LoRA adapter, hands back this job's own result, and has the GPU advertised."""
+    numbers = list(range(1, 33))
+
     with step("The job's order is in the bucket"):
-        job = gpu_jobs.prepare()
+        job = gpu_jobs.prepare(square=numbers)
 
     with step("The job starts and reports its progress", metric="start"):
         first = job.start()
@@ -37,3 +40,17 @@ def test_submit(gpu_jobs: Jobs) -> None:
         assert record("loss", round(result["last_loss"], 4)) < result["first_loss"] / 10
         expect("The trained model's answer", result["answer"], job.lesson)
         record("device", result["device"])
+
+    if gpu_jobs.driver.section.counted_only:
+        not_checked("The GPU computes, and is the one advertised", "The target sets provider.counted_only.")
+        return
+
+    with step("It computes on the device"):
+        device = SeenDevice(**result["gpu"])
+        assert device.count, f"The machine has no usable GPU: {device.why}"
+        expect(f"The kernel's result ({device.why or device.name})", device.squares, [n * n for n in numbers])
+
+    with step("The device's model and memory are those advertised"):
+        record("device_memory_gib", round(device.memory_bytes / 2**30, 1))
+        if gap := check_as_advertised(gpu_jobs, job, device):
+            not_checked("The GPU is the one advertised", gap)

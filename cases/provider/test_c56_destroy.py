@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, not_checked, record, step
-from harness.provider.checks.billing import BillingMeter
+from harness.provider.checks.billing import RentalBill, check_against_quote
 from harness.provider.jobs import Jobs
 
 
@@ -13,13 +13,14 @@ from harness.provider.jobs import Jobs
     required_in=["hosted", "acceptance"],
 )
 def test_destroy(gpu_jobs: Jobs) -> None:
-    """Once a busy resource is destroyed it is not listed, does no work and costs nothing more."""
-    job, meter = gpu_jobs.prepare(), BillingMeter.of(gpu_jobs)
+    """Once a busy resource is destroyed it is not listed, does no work, and costs what was quoted and no more."""
+    job = gpu_jobs.prepare()
+    bill = RentalBill(gpu_jobs, job)
 
     with step("A resource is listed while its job trains"):
         job.start()
         job.wait_listed()
-        name = job.handle.resource_name
+        bill_keeps_up = bill.keeps_up()
 
     with step("After destroy the resource is not listed", metric="destroy"):
         gpu_jobs.provider.destroy(job.handle)
@@ -27,17 +28,24 @@ def test_destroy(gpu_jobs: Jobs) -> None:
         job.ledger_entry.close()
 
     with step("Its job stops, and does not read as a success"):
-        billed = meter.usd(name) if meter else 0
+        bill.read()
         job.wait_silent()
         assert job.wait_ended().failure, "The destroyed job reads as completed"
 
-    if meter:
+    if bill_keeps_up:
         with step("Its bill has stopped growing"):
-            meter.check_knows(name)
-            expect("Its bill, in dollars", record("billed_usd", meter.usd(name)), billed)
+            record("billed_usd", bill.wait_still())
     else:
-        not_checked("Billing ends", "The provider has no meter_url in the target.")
+        not_checked("Billing ends", f"{bill.why_unread}, and the target gives it no meter_url.")
+
+    if posted := bill.wait_posted():
+        with step("Its bill is no more than was quoted"):
+            record("billed_gpu_usd", posted.gpu_usd)
+            quote = record("quoted_usd_per_hour", bill.quoted_per_hour)
+            check_against_quote(posted, quote, job.ledger_entry.held_seconds)
+    elif bill.has_api:
+        not_checked("The bill matches the quote", f"{bill.why_unread}.")
 
     with step("Destroy may be repeated"):
-        gpu_jobs.provider.destroy(job.handle)
+        job.destroy_again()
         expect("What is listed under its name", job.listed(), [])

@@ -59,18 +59,27 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def retrying(
-    should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float
+    should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float, patience: float = 0
 ) -> tenacity.Retrying:
-    """Exponential backoff with jitter, which an error's `retry_after` overrides."""
+    """Exponential backoff with jitter, which an error's `retry_after` overrides.
+
+    A 429 is tried again for `patience` seconds, however many attempts that takes.
+    """
+
+    def is_over(state: tenacity.RetryCallState) -> bool:
+        limited = getattr(state.outcome.exception() if state.outcome else None, "status", None) == 429
+        return state.attempt_number >= attempts and not (
+            limited and (state.seconds_since_start or 0) < patience
+        )
 
     def pause(state: tenacity.RetryCallState) -> float:
         asked = getattr(state.outcome.exception() if state.outcome else None, "retry_after", None)
-        backoff = min(first_pause * 2.0 ** (state.attempt_number - 1), 8) * random.uniform(0.5, 1)
+        backoff = min(first_pause * 2.0 ** min(state.attempt_number - 1, 32), 8) * random.uniform(0.5, 1)
         return min(max(asked or 0.0, backoff), LONGEST_PAUSE)
 
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(should_retry),
-        stop=tenacity.stop_after_attempt(attempts),
+        stop=is_over,
         wait=pause,
         reraise=True,
     )
@@ -95,6 +104,7 @@ class Api:
 
     String values under `secret_fields`, at any depth of a reply, are protected before anything sees them.
     `scrub` hides, in the transcript and in errors, what is secret by its shape alone.
+    `pace` is called before each request is sent, and may wait. `patience` is how long a 429 is tried again.
     """
 
     def __init__(
@@ -109,6 +119,8 @@ class Api:
         headers: Mapping[str, str] | None = None,
         attempts: int = 8,
         first_pause: float = 0.1,
+        patience: float = 0,
+        pace: Callable[[httpx.Request], None] | None = None,
     ) -> None:
         url = httpx.URL(base_url)
         self._client = httpx.Client(
@@ -117,12 +129,14 @@ class Api:
             timeout=timeout,
             verify=_tls() if url.scheme == "https" else SSLContext(PROTOCOL_TLS_CLIENT),
             trust_env=not is_loopback(url.host),
+            event_hooks={"request": [pace] if pace else []},
         )
         self._error_of = error_of
         self._secret_fields = secret_fields
         self._scrub = scrub
         self._attempts = attempts
         self._first_pause = first_pause
+        self._patience = patience
 
     def close(self) -> None:
         self._client.close()
@@ -146,7 +160,7 @@ class Api:
         def should_retry(error: BaseException) -> bool:
             return isinstance(error, ApiError) and error.transient and (repeatable or error.status == 429)
 
-        retry = retrying(should_retry, attempts or self._attempts, self._first_pause)
+        retry = retrying(should_retry, attempts or self._attempts, self._first_pause, self._patience)
         request = self._client.build_request(method, path, json=body, params=params, headers=headers)
         try:
             return retry(self._once, request)
@@ -176,7 +190,8 @@ class Api:
         self._transcribe(request, f"{response.status_code}{ids} {shown}")
         if not response.is_success:
             refusal = self._error_of(response)
-            refusal.retry_after = retry_after(response.headers)
+            asked = retry_after(response.headers)
+            refusal.retry_after = refusal.retry_after if asked is None else asked
             raise refusal
         if not is_json:
             raise ApiError(f"{call}: HTTP {response.status_code} without JSON: {shown[:200]}")

@@ -10,9 +10,11 @@ from harness.provider.interface.contract import (
     JobProgress,
     JobState,
     PollResult,
+    PostedBill,
     Provider,
     Rate,
     Status,
+    Workers,
 )
 from harness.provider.interface.spec import JobSpec
 
@@ -30,9 +32,11 @@ __all__ = [
     "JobSpec",
     "JobState",
     "PollResult",
+    "PostedBill",
     "Provider",
     "Rate",
     "Resource",
     "State",
     "Status",
+    "Workers",
 ]

@@ -23,6 +23,7 @@ from harness.provider.interface.spec import JobSpec, Limits, ServeSpec
 RESOURCE = "GPU resource"
 SERVER = "GPU resource that serves"
 FOLDER = "bucket folder"
+FREE_WORKERS = "free_workers"
 
 
 class ProviderDriver(Driver):
@@ -53,15 +54,17 @@ class ProviderDriver(Driver):
         return {*map(self.scope, self.variants()), *([self.store.scope] if self.store else [])}
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        findings = Findings(capacity=self.section.parallel)
+        free_workers: dict[str, int | None] = {}
+        findings = Findings(capacity=self.section.parallel, facts={self.name: {FREE_WORKERS: free_workers}})
         needs = {need for case in cases for need in case.needs}
         for name, settings in self.section.providers.items():
             context = replace(registry.context_of(self.target, name), attempts=2)
-            capabilities, rate = probing.probe(context, self.store, needs)
-            findings.capabilities += capabilities
+            found = probing.probe(context, self.store, needs)
+            findings.capabilities += found.capabilities
+            free_workers[name] = found.free_workers
             findings.identity[name] = settings.url
-            if rate:
-                self._rates[name] = rate
+            if found.rate:
+                self._rates[name] = found.rate
         return findings
 
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:

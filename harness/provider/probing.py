@@ -1,7 +1,7 @@
 """What one provider can do for this run. Read-only."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.core.capabilities import Capability, Need, absent, present, unknown
@@ -9,7 +9,7 @@ from harness.core.errors import Inconclusive, Missing
 from harness.provider import registry
 from harness.provider.bucket.job_bucket import JobBucket
 from harness.provider.interface.context import Context
-from harness.provider.interface.contract import Rate, ScalesToZero, Serves
+from harness.provider.interface.contract import HasWorkerQuota, Rate, ScalesToZero, Serves
 
 _FEATURES: dict[Need, tuple[type, str]] = {
     Need.PROVIDER_SCALE_TO_ZERO: (ScalesToZero, "workers that scale to zero"),
@@ -35,9 +35,15 @@ def _storage(name: str, store: JobBucket | None) -> Capability:
     )
 
 
-def probe(
-    context: Context[Any], store: JobBucket | None, needs: Collection[str]
-) -> tuple[list[Capability], Rate | None]:
+@dataclass(frozen=True)
+class ProbedProvider:
+    capabilities: list[Capability]
+    rate: Rate | None
+    free_workers: int | None
+
+
+def probe(context: Context[Any], store: JobBucket | None, needs: Collection[str]) -> ProbedProvider:
+    free = None
     provider, rate, gpu = registry.build(context), None, context.settings.gpu
 
     def named(need: Need) -> str:
@@ -50,9 +56,11 @@ def probe(
     else:
         try:
             ours = provider.sweep_orphans((), dry_run=True)
+            free = provider.free_workers() if isinstance(provider, HasWorkerQuota) else None
+            room = "" if free is None else f"; room for {free} workers within the target's worker_quota"
             rate = provider.hourly_rate(gpu)
             account = present(
-                named(Need.PROVIDER), f"{gpu} at {rate}; {len(ours)} of the harness's resources listed"
+                named(Need.PROVIDER), f"{gpu} at {rate}; {len(ours)} of the harness's resources listed{room}"
             )
         except Inconclusive as error:
             refused = (
@@ -73,4 +81,4 @@ def probe(
             )
     if rate is None:  # what stops the account comes before anything that it lacks
         found = {need: replace(account, name=named(need)) for need in found}
-    return [account, *found.values()], rate
+    return ProbedProvider([account, *found.values()], rate, free)

@@ -20,6 +20,14 @@ def test_every_case_passes_but_for_features_that_vast_lacks(whole_area):
     assert whole_area.code == 0
 
 
+def test_only_the_device_goes_unchecked(whole_area, variant):
+    gaps = {result["id"] for result in whole_area.report["cases"] if result["not_checked"]}
+    assert gaps - {"C55[runpod]", "C55[vast]"} == {"C52[runpod]", "C52[vast]"}
+    assert "counted_only" in whole_area.case(f"C52[{variant}]")["not_checked"][0]["reason"]
+    quoted = whole_area.case(f"C56[{variant}]")["metrics"]["quoted_usd_per_hour"]
+    assert quoted == pytest.approx({"runpod": 0.576, "vast": 0.35}[variant], abs=0.02)
+
+
 def test_the_estimate_comes_first_and_each_cost_covers_the_bill(whole_area, meters):
     assert re.search(r"Estimate: \$\d.*?C5\d", whole_area.stdout, re.S)
     assert whole_area.stdout.index("Estimate") < whole_area.stdout.index("C5")
@@ -104,7 +112,11 @@ def test_at_the_cap_the_run_stops_and_tears_down(stand_ins, mlconform, meters, v
 
 @pytest.mark.parametrize(
     ("case", "fault"),
-    [("C52", "crossed-result"), ("C56", "first-delete-ignored"), ("C57", "second-page-omitted")],
+    [
+        ("C56", "first-delete-ignored"),
+        pytest.param("C52", "crossed-result", marks=pytest.mark.full),
+        pytest.param("C57", "second-page-omitted", marks=pytest.mark.full),
+    ],
 )
 def test_the_meters_stop_after_a_failure(stand_ins, lab, mlconform, meters, case, fault):
     with lab.switch("provider", fault):

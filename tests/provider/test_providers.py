@@ -8,6 +8,7 @@ import pytest
 from harness.core import Inconclusive, timeline
 from harness.core.names import Owner, new_run_id, owned_name
 from harness.provider import Cause, Handle
+from harness.provider.checks.account import ProviderAccount
 
 
 def test_the_name_is_in_the_ledger_before_the_create_call(rig, meters, variant):
@@ -46,6 +47,13 @@ def test_with_pricing_down_the_rate_is_static_and_dated(rig, lab, variant):
     assert static.static_as_of
     assert "static, as of 2026-12-01" in str(static)
     assert rig(variant).rate.static_as_of is None
+
+
+def test_preflight_names_the_missing_key_without_a_request(rig, variant):
+    account = ProviderAccount(rig(variant).case_run)
+    [key] = account.credentials()
+    assert (account.as_configured().preflight(), account.without([key]).preflight()) == ([], [key])
+    assert (key, account.calls) == (f"MLCONFORM_LAB_{variant.upper()}_KEY", 0)
 
 
 def test_a_mistyped_class_suggests_the_right_one(rig):
@@ -103,13 +111,12 @@ def test_an_unbounded_sweep_takes_dead_runs_only(rig, variant):
             jobs.provider.destroy(handle)
 
 
-@pytest.mark.parametrize(("switch", "cause"), [("no-capacity", "throttled"), ("worker-crashes", "unhealthy")])
-def test_a_stuck_runpod_queue_ends_with_its_cause(rig, lab, switch, cause):
-    job = rig("runpod", timeouts={"provider": {cause: 0.3}}).prepare()
-    with lab.switch("provider", switch):
+def test_a_runpod_queue_whose_workers_crash_ends_with_that_cause(rig, lab):
+    job = rig("runpod", timeouts={"provider": {"unhealthy": 0.3}}).prepare()
+    with lab.switch("provider", "worker-crashes"):
         result = job.submit()
-    assert (result.failure, result.limit) == (Cause.STALLED, f"provider.{cause}")
-    assert f"1 {cause}" in result.detail
+    assert (result.failure, result.limit) == (Cause.STALLED, "provider.unhealthy")
+    assert "1 unhealthy" in result.detail
 
 
 def test_an_expired_runpod_job_is_not_a_success(rig, lab, stand_ins):

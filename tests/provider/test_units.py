@@ -5,6 +5,7 @@ import random
 import re
 import time
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
 
@@ -64,6 +65,32 @@ def test_a_crash_loop_cannot_reset_its_own_clock():
 
 def test_a_gap_in_the_watch_is_not_a_stall():
     assert first_overrun([(0, (JobState.RUNNING, 1)), (500, (JobState.RUNNING, 1))]) is None
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        (
+            "",
+            "BaseProvider Cause Context GpuClass Handle JobSpec PollResult Provider Rate Resource State Status",
+        ),
+        (".contract", "Heartbeat Previews Progress Provider Resource ScalesToZero Serves State Workers"),
+        (".account", "Account outcome_of"),
+        (".clients", "Clients"),
+        (".fading", "FadingJob"),
+        (".job", "Job output_of"),
+        (".jobs", "Jobs"),
+        (".meter", "Meter"),
+        (".runpod", "RunPod"),
+        (".sandbox", "Sandbox"),
+        (".scaling", "Pool"),
+        (".serving", "Endpoint"),
+        (".spec", "JobSpec ServeSpec"),
+        (".vast", "Vast"),
+    ],
+)
+def test_released_names_still_import(module, names):
+    assert all(callable(getattr(import_module(f"harness.provider{module}"), name)) for name in names.split())
 
 
 def test_a_handle_survives_json():

@@ -7,6 +7,7 @@ import pytest
 
 from harness.lab.install.programs import python_env
 from harness.lab.stand_ins.provider.part import install
+from harness.lab.stand_ins.provider.rate_limits import FACTOR
 from harness.provider.checks.serving import AdapterEndpoint
 from harness.provider.jobs.job import PROMPT
 
@@ -28,18 +29,22 @@ VAST = """
 from vastai import VastAI
 vast = VastAI(api_key=given["key"], server_url=given["url"])
 seen["offers"] = vast.search_offers("gpu_name=RTX_3090 num_gpus=1 dph<1", order="dph_total", limit=4)
+def paced(call, *arguments, **options):
+    time.sleep(given["interval"])
+    return call(*arguments, **options)
 made = [
-    vast.create_instance(offer["id"], image="python:3.12-slim", label=given["label"], env={"A": "b"},
-                         onstart_cmd="sleep", args=["600"], cancel_unavail=True)["new_contract"]
+    paced(vast.create_instance, offer["id"], image="python:3.12-slim", label=given["label"], env={"A": "b"},
+          onstart_cmd="sleep", args=["600"], cancel_unavail=True)["new_contract"]
     for offer in seen["offers"]
 ]
 mine = lambda: [row for row in vast.show_instances() if row["label"] == given["label"]]
 deadline = time.monotonic() + 120
-while vast.show_instance(made[0])["actual_status"] != "running" and time.monotonic() < deadline:
+while paced(vast.show_instance, made[0])["actual_status"] != "running" and time.monotonic() < deadline:
     time.sleep(0.05)
 seen["made"], seen["listed"] = made, mine()
-seen["destroyed"] = [vast.destroy_instance(number) for number in made]
+seen["destroyed"] = [paced(vast.destroy_instance, number) for number in made]
 seen["left"], seen["read"] = mine(), vast.show_instance(made[0])
+seen["charges"] = vast.show_invoices_v1(charges=True)["results"]
 """
 
 OPENAI = """
@@ -102,13 +107,14 @@ def test_the_vastai_client_searches_creates_and_destroys(rig, stand_ins, meters,
     label = jobs.case_run.name("sdk")
     jobs.ledger_entry(label).open()
     prefix = python_env("vastai", ["vastai==1.9.1"], print)
-    seen = run_client(prefix, VAST, {"VAST_URL": vast["url"]}, label=label, **vast)
+    seen = run_client(prefix, VAST, {"VAST_URL": vast["url"]}, label=label, interval=4.5 / FACTOR, **vast)
     prices = [offer["dph_total"] for offer in seen["offers"]]
     assert (len(prices), prices) == (4, sorted(prices))
     assert {offer["gpu_name"] for offer in seen["offers"]} == {"RTX 3090"}
     assert [row["id"] for row in seen["listed"]] == seen["made"]  # on two pages
     assert (seen["listed"][0]["actual_status"], seen["listed"][0]["extra_env"]) == ("running", {"A": "b"})
     assert (seen["destroyed"], seen["left"], seen["read"]) == ([{"success": True}] * 4, [], None)
+    assert seen["charges"][0]["source"] == f"instance-{seen['made'][-1]}"
     assert [(row["usd"] > 0, row["running"]) for row in meters(label)] == [(True, False)] * 4
 
 

@@ -27,6 +27,9 @@ class ProviderTimeouts(Section):
     settle: Seconds = Field(15, description="A resource whose create call got no reply enters the listing")
     idle: Seconds = Field(180, description="An idle endpoint's last worker stops")
     serve: Seconds = Field(900, description="A new OpenAI-compatible endpoint's first answer")
+    rate_limit: Seconds = Field(120, description="A call that is refused with 429 is tried for this long")
+    bill: Seconds = Field(60, description="A destroyed resource's first charge shows in the billing API")
+    linger: Seconds = Field(300, description="A Vast.ai instance destroys itself this long after its job")
     lease: Seconds = Field(120, description="A run that has not renewed its lease in the bucket is dead")
 
 
@@ -43,12 +46,19 @@ class ProviderSettings(Section):
     )
 
 
-class RunPodSettings(ProviderSettings):
+class PacedSettings(ProviderSettings):
+    rate_limit_factor: float = Field(
+        1, gt=0, description="Your account's rate limits, as a multiple of the published ones"
+    )
+
+
+class RunPodSettings(PacedSettings):
     gpu: GpuName = Field("AMPERE_16", min_length=1, description="The serverless GPU pool to rent from")
     url: Url = Field("https://api.runpod.io/v2", description="The management API")
     queue_url: Url = Field("https://api.runpod.ai/v2", description="The queue API")
     key_env: VariableName = Field("RUNPOD_API_KEY", description="The variable with the API key")
     idle_timeout: Seconds = Field(5, ge=1, le=3600, description="How long an idle worker stays up, billed")
+    worker_quota: int = Field(5, ge=1, description="The most workers that your account allows, all together")
 
     @model_validator(mode="after")
     def _moves_both_apis(self) -> Self:
@@ -58,7 +68,7 @@ class RunPodSettings(ProviderSettings):
         return self
 
 
-class VastSettings(ProviderSettings):
+class VastSettings(PacedSettings):
     gpu: GpuName = Field("RTX 4090", min_length=1, description="The `gpu_name` to search the market for")
     url: Url = Field("https://console.vast.ai", description="The API")
     key_env: VariableName = Field("VAST_API_KEY", description="The variable with the API key")
@@ -84,12 +94,15 @@ class ProviderSection(Section):
         {}, description="Providers from other packages, by the name of their entry point"
     )
     storage: Storage | None = Field(None, description="The bucket through which jobs report")
+    counted_only: bool = Field(
+        False, description="The machines advertise GPUs but have no device behind them"
+    )
     price_margin: float = Field(
         1.5, ge=1, description="An offer may cost this many times its class's lowest rate"
     )
     attempts: int = Field(3, ge=1, description="Machines to try where a rented one never starts the job")
     usual_rental: Seconds = Field(300, description="How long a case holds a GPU, for the estimate")
-    parallel: int = Field(2, ge=1, description="Cases at once. Each holds up to four workers of your quota")
+    parallel: int = Field(2, ge=1, description="Cases at once")
 
     @model_validator(mode="before")
     @classmethod

@@ -20,9 +20,12 @@ def program() -> bytes:
     """The job as a zip that Python can run."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("__main__.py", "from job.main import main\nmain()\n")
-        for file in sorted((FIXTURES / "provider" / "job").glob("*.py")):
-            archive.writestr(f"job/{file.name}", file.read_bytes())
+        archive.writestr("__main__.py", "from fixtures.provider.job.main import main\nmain()\n")
+        for package in ("fixtures", "fixtures/provider"):
+            archive.writestr(f"{package}/__init__.py", "")
+        shared = [FIXTURES / "payloads" / f"{name}.py" for name in ("__init__", "cuda", "events")]
+        for file in (*sorted((FIXTURES / "provider" / "job").glob("*.py")), *shared):
+            archive.writestr(f"fixtures/{file.relative_to(FIXTURES).as_posix()}", file.read_bytes())
     return packed.getvalue()
 
 

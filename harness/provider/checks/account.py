@@ -8,7 +8,9 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from harness.core.errors import Inconclusive
+from harness.core.http import ApiError
 from harness.core.run import CaseRun
+from harness.core.target.provider import InstalledSettings
 from harness.provider import registry
 from harness.provider.interface.contract import Provider
 
@@ -31,6 +33,8 @@ class ProviderAccount:
         self._context = registry.context_of(case_run.target, case_run.variant)
         self._wrong_key = f"mlconform-wrong-key-{secrets.token_hex(8)}"
         self.gpu: str = self._context.settings.gpu
+        # Only then is the client's own behaviour somebody else's, and so a thing to judge.
+        self.is_from_another_package = isinstance(self._context.settings, InstalledSettings)
 
     @property
     def calls(self) -> int:
@@ -56,6 +60,15 @@ class ProviderAccount:
             return None if variable in variables else self._context.secret(variable)
 
         return registry.build(replace(self._context, secret=secret))
+
+    def listing_with_no_key(self) -> object:
+        """What is listed, or "refused". A client may itself refuse to ask, in any way."""
+        try:
+            return self.without(self.credentials()).sweep_orphans((), dry_run=True)
+        except Exception as error:
+            if isinstance(error, ApiError) and error.transient:
+                raise
+            return "refused"
 
     def with_wrong_key(self) -> Provider:
         return registry.build(replace(self._context, secret=lambda _: self._wrong_key))

@@ -8,7 +8,6 @@ from harness.provider.interface.contract import ScalesToZero, Workers
 from harness.provider.jobs import Jobs
 from harness.provider.jobs.job import GpuJob
 
-_NONE = Workers(running=0, starting=0)
 _READINGS_THAT_COUNT = 3
 
 
@@ -26,11 +25,11 @@ class WorkerPool:
         note("a worker runs", "workers", "begin")
 
     def wait_empty(self) -> None:
-        recent: deque[Workers] = deque(maxlen=_READINGS_THAT_COUNT)
+        recent: deque[int] = deque(maxlen=_READINGS_THAT_COUNT)
 
         def holds(workers: Workers) -> bool:
-            recent.append(workers)
-            return recent.count(_NONE) == _READINGS_THAT_COUNT
+            recent.append(workers.running + workers.starting)
+            return recent.count(0) == _READINGS_THAT_COUNT
 
         poll(
             "the last worker to stop",

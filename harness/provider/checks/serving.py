@@ -1,13 +1,13 @@
 """An OpenAI-compatible endpoint that serves a job's adapter beside its base model."""
 
 from harness.core.http import ApiError
-from harness.core.waiting import poll
+from harness.core.waiting import Overdue, poll
 from harness.provider import registry
-from harness.provider.interface.contract import Serves
+from harness.provider.interface.contract import ScalesToZero, Serves
 from harness.provider.interface.paging import listed
 from harness.provider.interface.spec import ServeSpec
 from harness.provider.jobs import Jobs
-from harness.provider.jobs.job import PROMPT, GpuJob
+from harness.provider.jobs.job import PROMPT, GpuJob, no_gpu_free
 
 
 class AdapterEndpoint:
@@ -22,6 +22,7 @@ class AdapterEndpoint:
         ledger_entry.open()
         handle = jobs.provider.serve(spec)
         ledger_entry.save(handle)
+        self._provider, self._handle = jobs.provider, handle
         self.url = jobs.provider.openai_url(handle)
         self.base_model, self.adapter = spec.base_model, spec.adapter
         self._api = registry.context_of(target, jobs.variant).api(self.url)
@@ -38,9 +39,15 @@ class AdapterEndpoint:
                     raise
                 return str(error)
 
-        return list(
-            poll("the endpoint to list its models", read, lambda seen: isinstance(seen, list), self._deadline)
-        )
+        try:
+            what = "the endpoint to list its models"
+            return list(poll(what, read, lambda seen: isinstance(seen, list), self._deadline))
+        except Overdue as overdue:
+            if isinstance(self._provider, ScalesToZero):
+                workers = self._provider.workers(self._handle)
+                if workers.throttled and not (workers.running or workers.starting):
+                    raise no_gpu_free(str(overdue)) from None
+            raise
 
     def ask(self, model: str) -> str:
         request = {"model": model, "messages": [{"role": "user", "content": PROMPT}], "temperature": 0}

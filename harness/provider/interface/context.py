@@ -23,13 +23,21 @@ class Context(Generic[Settings]):
     attempts: int = 8
 
     def api(
-        self, url: str | None = None, error_of: Callable[[httpx.Response], ApiError] = plain_error
+        self,
+        url: str | None = None,
+        error_of: Callable[[httpx.Response], ApiError] = plain_error,
+        pace: Callable[[httpx.Request], None] | None = None,
     ) -> Api:
-        """A client that sends the key as a bearer token, retries, and writes the case's transcript."""
+        """A client that sends the key as a bearer token, retries, and writes the case's transcript.
+
+        `pace` is called before each request, and waits where the provider limits their rate.
+        """
         return provider_api(
             url or self.settings.url,
             self.secret(self.settings.key_env),
             timeout=self.deadline("request").seconds,
             error_of=error_of,
             attempts=self.attempts,
+            patience=self.deadline("provider.rate_limit").seconds,
+            pace=pace,
         )

@@ -162,6 +162,7 @@ class Provider(Protocol):
 class Workers:
     running: int
     starting: int
+    throttled: int = 0  # waiting, unbilled, for a GPU to be free
 
 
 @runtime_checkable
@@ -179,6 +180,32 @@ class Serves(Protocol):
 
     def openai_url(self, handle: Handle) -> str:
         """The base URL, which takes the provider's API key."""
+
+
+@runtime_checkable
+class NamesCards(Protocol):
+    def cards(self, handle: Handle, gpu: str) -> list[GpuClass]:
+        """The cards, by model, any of which this resource was advertised to have."""
+
+
+@dataclass(frozen=True)
+class PostedBill:
+    usd: float
+    gpu_usd: float  # the part of it that is for GPU time
+    gpu_usd_per_hour: float | None = None  # where the bill states its rate
+    rounding: float = 0  # the most that rounding may have added to a figure
+
+
+@runtime_checkable
+class PostsBills(Protocol):
+    def bill(self, handle: Handle) -> PostedBill | None:
+        """What has been charged for a resource, also once it is gone. None until GPU time is posted."""
+
+
+@runtime_checkable
+class HasWorkerQuota(Protocol):
+    def free_workers(self) -> int:
+        """How many more resources the account has room for. Cases take turns to stay within it."""
 
 
 @runtime_checkable

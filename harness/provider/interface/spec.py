@@ -53,7 +53,12 @@ class Rental:
         return f"{self.name}-r{attempt}" if attempt else self.name
 
     def variables(self, role: str) -> dict[str, str]:
-        return {"MLC_PROGRAM": _shell_safe(self.program_url), "MLC_ROLE": role}
+        return {
+            "MLC_PROGRAM": _shell_safe(self.program_url),
+            "MLC_ROLE": role,
+            # NVIDIA's own images set this, so that the container is given the CUDA driver's library.
+            "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        }
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """Prepares a case's jobs: their orders in the bucket, and their names in the ledger."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from harness.core.run import CaseRun
 from harness.core.spending import require_cap
+from harness.core.token_pool import holding
 from harness.provider.bucket.job_bucket import JobBucket, program
-from harness.provider.driver import FOLDER, RESOURCE, ProviderDriver
+from harness.provider.driver import FOLDER, FREE_WORKERS, RESOURCE, ProviderDriver
 from harness.provider.interface.contract import Rate
 from harness.provider.interface.spec import JobSpec, Limits
 from harness.provider.jobs.job import PROMPT, GpuJob, JobSurroundings
@@ -45,20 +47,40 @@ class Jobs:
     def _folder(self) -> str:
         require_cap(self.case_run.target.spending, RESOURCE, self.rate.usd_per_hour, 1)
         self.store.check_access()
+        self._wait_for_quota()
         folder = self.case_run.name("jobs")
         self.case_run.own(self.driver.name, self.store.scope, FOLDER, folder)
         self.store.put(folder, _PROGRAM, program())
         return folder
+
+    def _wait_for_quota(self) -> None:
+        """A case that needs more than seems free goes alone, since the target may understate the quota."""
+        run = self.case_run.run
+        free = run.facts.get(self.driver.name, {}).get(FREE_WORKERS, {}).get(self.variant)
+        if free is not None:
+            total = max(free, 1)
+            wanted = min(self.case_run.spec.accelerators, total)
+            self.case_run.stack.enter_context(
+                holding(run.ledger.folder, f"{self.variant} workers", wanted, total)
+            )
 
     def ledger_entry(self, name: str) -> LedgerEntry:
         return LedgerEntry(
             self.case_run, self.driver.scope(self.variant), name, self.rate.usd_per_hour, self.ceiling
         )
 
-    def prepare(self, label: str = "job", *, name: str | None = None, hanging: bool = False) -> GpuJob:
+    def prepare(
+        self,
+        label: str = "job",
+        *,
+        name: str | None = None,
+        hanging: bool = False,
+        square: Sequence[int] = (),
+    ) -> GpuJob:
         """A job that trains halfway and then waits, beating, until it is released.
 
         A `hanging` one beats slowly there and then hangs, and is judged by the short stall limit.
+        It ends by squaring the numbers in `square` on its GPU.
         """
         target, store = self.case_run.target, self.store
         self._prepared += 1
@@ -78,6 +100,7 @@ class Jobs:
             "seed": random.randrange(2**31),
             "beat_seconds": silence.seconds / _BEATS_A_SILENCE,
             "pauses_before_hang": [share * silence.seconds for share in _SLOW_PAUSES] if hanging else [],
+            "square": list(square),
             "max_seconds": limits.job.seconds,
             "get": get,
             "put": put,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.core.waiting import poll
@@ -149,6 +150,14 @@ class GpuJob:
         self._provider.destroy(self.handle)
         self.ledger_entry.close()
 
+    def destroy_again(self) -> None:
+        try:
+            self._provider.destroy(self.handle)
+        except ApiError as error:
+            if error.transient or error.code == "credentials":
+                raise
+            raise Failure(f"The second destroy was refused: {error}") from None
+
     def queue(self, attempt: int = 0) -> None:
         """Submit, and come back as soon as there is a handle."""
 
@@ -227,7 +236,14 @@ class GpuJob:
 def judged(result: PollResult) -> PollResult:
     if result.failure is Cause.POLL_ERROR:
         raise Inconclusive(f"The job could not be followed: {result.detail}", code="api")
+    if result.limit == "provider.throttled":
+        raise no_gpu_free(result.detail)
     return result
+
+
+def no_gpu_free(detail: str) -> Inconclusive:
+    message = f"The provider has no GPU of this class free. Try later, or choose another class. {detail}"
+    return Inconclusive(message, code="no_capacity")
 
 
 def output_of(result: PollResult) -> dict[str, Any]:

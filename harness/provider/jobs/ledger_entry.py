@@ -1,5 +1,6 @@
 """One rented resource's entry in the ledger."""
 
+import time
 from dataclasses import replace
 
 from harness.core.ledger import Thing
@@ -13,9 +14,12 @@ class LedgerEntry:
         self._case_run, self._scope, self._name = case_run, scope, name
         self._rate, self._ceiling = rate, ceiling
         self._thing: Thing | None = None
+        self._opened = 0.0
+        self.held_seconds = 0.0  # once closed: from before its creation until it was seen gone
 
     def open(self) -> None:
         """Before the create call. Until a handle says otherwise, it counts at the most that it may cost."""
+        self._opened = time.monotonic()
         ref = {"provider": self._case_run.variant}
         self._thing = self._case_run.own(
             ProviderDriver.name, self._scope, RESOURCE, self._name, ref, usd_per_hour=self._ceiling, gpus=1
@@ -31,3 +35,4 @@ class LedgerEntry:
         """Once the resource has been seen to be gone."""
         assert self._thing
         self._case_run.run.ledger.mark_gone(self._thing)
+        self.held_seconds = time.monotonic() - self._opened

@@ -7,12 +7,22 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar
 
+from harness.core.errors import Inconclusive
 from harness.core.http import Api, ApiError
 from harness.core.target.provider import RunPodSettings
 from harness.provider.interface.base import BaseProvider, Prices
 from harness.provider.interface.context import Context
-from harness.provider.interface.contract import GpuClass, GpuResource, Handle, JobState, Status, Workers
-from harness.provider.interface.paging import every_page, listed
+from harness.provider.interface.contract import (
+    GpuClass,
+    GpuResource,
+    Handle,
+    JobState,
+    PostedBill,
+    Status,
+    Workers,
+)
+from harness.provider.interface.pacing import RecentReplies, wait_turn
+from harness.provider.interface.paging import Row, every_page, listed
 from harness.provider.interface.spec import JobSpec, ServeSpec
 
 _STATES = {
@@ -23,6 +33,11 @@ _STATES = {
     "CANCELLED": JobState.ENDED,
     "TIMED_OUT": JobState.ENDED,
 }
+_UNFINISHED = ("IN_QUEUE", "IN_PROGRESS")
+# The management API allows a user 180 calls a minute and a few thousand an hour, and their own tools share that.
+_MANAGEMENT_INTERVAL = 1.0
+# Without these the worker exits, with no word to the job, if it dislikes its machine. C52 judges the GPU itself.
+_NO_WORKER_CHECKS = {"RUNPOD_SKIP_AUTO_SYSTEM_CHECKS": "true", "RUNPOD_SKIP_GPU_CHECK": "true"}
 
 
 def _unless_gone(api: Api, method: str, path: str) -> Any:
@@ -49,18 +64,27 @@ class RunPod(BaseProvider[RunPodSettings]):
 
     def __init__(self, context: Context[RunPodSettings]) -> None:
         super().__init__(context)
-        self._api = context.api()
+        interval = _MANAGEMENT_INTERVAL / self.settings.rate_limit_factor
+        self._api = context.api(pace=lambda _: wait_turn(self.settings.url, interval))
+        self._summaries: RecentReplies[dict[str, int] | None] = RecentReplies(5 * interval)
+        self._deleted: set[str] = set()
         self._queue = context.api(self.settings.queue_url)
 
-    def prices(self, gpu: str | None) -> Prices:
+    def _pools(self) -> dict[str, list[Row]]:
         query = {"include": "AVAILABILITY", "product": "SERVERLESS"}
-        pools: dict[str, list[dict[str, Any]]] = {}
+        pools: dict[str, list[Row]] = {}
         for card in listed(self._api.call("GET", "/catalog/gpus", params=query, attempts=2), "gpus"):
             if card.get("pool"):
                 pools.setdefault(card["pool"], []).append(card)
+        return pools
+
+    def cards(self, handle: Handle, gpu: str) -> list[GpuClass]:
+        return [GpuClass(card["id"], card.get("memory") or 0) for card in self._pools().get(gpu, [])]
+
+    def prices(self, gpu: str | None) -> Prices:
         prices = {}
         # A pool may hand out any of its cards, so it promises the least memory and the highest price.
-        for pool, cards in pools.items():
+        for pool, cards in self._pools().items():
             asked = [
                 usd for card in cards if (usd := (card.get("price") or {}).get("serverless")) is not None
             ]
@@ -81,20 +105,38 @@ class RunPod(BaseProvider[RunPodSettings]):
         return f"{self.settings.queue_url}/{handle.resource_id}/openai/v1"
 
     def status(self, handle: Handle, spec: JobSpec) -> Status:
-        job = _unless_gone(self._queue, "GET", f"/{handle.resource_id}/status/{handle.job_id}")
+        endpoint = handle.resource_id
+        # The queue goes on answering for a deleted endpoint, with stale states or 409.
+        if endpoint in self._deleted and self._summary(endpoint) is None:
+            return Status(JobState.ENDED, "404: its endpoint is gone")
+        job = self._on_job("GET", "status", handle)
         if job is None:
             return Status(JobState.ENDED, "404: the job has expired or its endpoint is gone")
         state = _STATES.get(job["status"])
         if state is None:
             raise ApiError(f"RunPod gave a job the unknown status {job['status']!r}")
         if state is JobState.QUEUED:
-            return self._why_queued(handle)
+            return self._why_queued(endpoint)
         words = f"{job['status']}: {job['error']}" if job.get("error") else job["status"]
         return Status(state, words, job["output"] if isinstance(job.get("output"), dict) else {})
 
-    def _why_queued(self, handle: Handle) -> Status:
+    def _on_job(self, method: str, verb: str, handle: Handle) -> Any:
+        """None if the job or its endpoint is gone."""
+        try:
+            return _unless_gone(self._queue, method, f"/{handle.resource_id}/{verb}/{handle.job_id}")
+        except ApiError as error:
+            if error.status == 409 and self._summary(handle.resource_id) is None:
+                return None
+            raise
+
+    def _summary(self, endpoint: str) -> dict[str, int] | None:
+        """Its workers, counted by state. The queue's `/health` promises only `idle` and `running`."""
+        reply = _unless_gone(self._api, "GET", f"/serverless/{endpoint}/workers")
+        return reply and {state: count for state, count in reply["summary"].items() if state != "total"}
+
+    def _why_queued(self, endpoint: str) -> Status:
         """Only the workers tell a crash loop from a lack of GPUs."""
-        workers = self._queue.call("GET", f"/{handle.resource_id}/health")["workers"]
+        workers = self._summaries.get(endpoint, lambda: self._summary(endpoint)) or {}
         counts = ", ".join(f"{count} {state}" for state, count in workers.items() if count) or "none"
         state = JobState.QUEUED
         if not (workers.get("running") or workers.get("initializing")):
@@ -104,25 +146,45 @@ class RunPod(BaseProvider[RunPodSettings]):
 
     def workers(self, handle: Handle) -> Workers:
         # An `idle` worker is a standby that RunPod keeps at its own cost.
-        workers = self._queue.call("GET", f"/{handle.resource_id}/health")["workers"]
-        return Workers(workers["running"], workers["initializing"])
+        workers = self._api.call("GET", f"/serverless/{handle.resource_id}/workers")["summary"]
+        return Workers(workers["running"], workers["initializing"], workers["throttled"])
 
     def stop(self, handle: Handle) -> None:
-        if handle.job_id:
-            _unless_gone(self._queue, "POST", f"/{handle.resource_id}/cancel/{handle.job_id}")
+        if not handle.job_id:
+            return
+        try:
+            self._on_job("POST", "cancel", handle)
+        except ApiError:
+            # RunPod does not say how it answers the cancel of a job that is over.
+            job = self._on_job("GET", "status", handle)
+            if job and job["status"] in _UNFINISHED:
+                raise
 
     def delete(self, resource_id: str) -> None:
         _unless_gone(self._api, "DELETE", f"/serverless/{resource_id}")
+        self._deleted.add(resource_id)
 
-    def resources(self) -> list[GpuResource]:
-        def page(cursor: str | None) -> tuple[list[dict[str, Any]], str | None]:
+    def _endpoints(self) -> list[Row]:
+        def page(cursor: str | None) -> tuple[list[Row], str | None]:
             reply = self._api.call("GET", "/serverless", params={"cursor": cursor} if cursor else None)
             rows, paging = listed(reply, "endpoints"), reply.get("pagination") or {}
             if paging.get("hasNextPage") and not paging.get("nextCursor"):
                 raise ApiError("RunPod's listing has a next page and no cursor to it")
             return rows, paging["nextCursor"] if paging.get("hasNextPage") else None
 
-        return [GpuResource(row["id"], row.get("name") or "") for row in every_page(page)]
+        return list(every_page(page))
+
+    def resources(self) -> list[GpuResource]:
+        return [GpuResource(row["id"], row.get("name") or "") for row in self._endpoints()]
+
+    def free_workers(self) -> int:
+        taken: int = sum((row.get("workers") or {}).get("max", 0) for row in self._endpoints())
+        return max(0, self.settings.worker_quota - taken)
+
+    def bill(self, handle: Handle) -> PostedBill | None:
+        query = {"serverlessId": handle.resource_id, "bucketSize": "hour", "lastN": 24}
+        totals = self._api.call("GET", "/billing/serverless", params=query)["metadata"]["totals"]
+        return PostedBill(totals["totalAmount"], totals["gpuAmount"]) if totals.get("gpuAmount") else None
 
     def preview(self, spec: JobSpec | ServeSpec) -> list[tuple[str, dict[str, Any]]]:
         calls = [(f"POST {self.settings.url}/serverless", self._endpoint(spec, spec.name))]
@@ -134,6 +196,12 @@ class RunPod(BaseProvider[RunPodSettings]):
         try:
             created = self._api.call("POST", "/serverless", endpoint, repeatable=False)["id"]
         except ApiError as error:
+            if "quota" in str(error).lower() and error.status != 429:
+                raise Inconclusive(
+                    "The RunPod account's worker quota is full, so nothing can be judged. Lower the most "
+                    f"workers of another endpoint, or raise the account's balance. {error}",
+                    code="quota",
+                ) from None
             created = self.created_despite(error, endpoint["name"]).id
         return Handle(self.context.name, created, endpoint["name"])
 
@@ -152,7 +220,7 @@ class RunPod(BaseProvider[RunPodSettings]):
             "type": "QUEUE",
             "image": self.settings.image,
             "args": shlex.join(spec.command),
-            "env": env,
+            "env": env | _NO_WORKER_CHECKS,
             "disk": self.settings.disk_gb,
             "gpu": {"pools": [spec.gpu], "count": 1},
             "scaling": {"type": "QUEUE_DELAY", "queueDelay": 1},

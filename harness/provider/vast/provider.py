@@ -1,20 +1,23 @@
 """Vast.ai: a market of machines. It has no job API, so an instance is one job, which reports to the bucket."""
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any, ClassVar
 
-import httpx
-
+from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
-from harness.core.http import ApiError, plain_error
+from harness.core.http import ApiError
 from harness.core.target.provider import VastSettings
 from harness.provider.interface.base import BaseProvider, Prices
 from harness.provider.interface.context import Context
-from harness.provider.interface.contract import GpuClass, GpuResource, Handle, JobState, Status
+from harness.provider.interface.contract import GpuClass, GpuResource, Handle, JobState, PostedBill, Status
+from harness.provider.interface.pacing import RecentReplies
 from harness.provider.interface.paging import Row, every_page, listed
 from harness.provider.interface.spec import JobSpec, ServeSpec
+from harness.provider.vast.api import READ_INTERVAL, VastApi
+from harness.provider.vast.container import CRASHED, container
 
 _STATES = {
     "running": JobState.RUNNING,
@@ -27,14 +30,11 @@ _STATES = {
 }
 
 
-def _error_of(response: httpx.Response) -> ApiError:
-    error = plain_error(response)
-    # A bad key can come as 404, which must never read as "gone".
-    if "auth_error" in response.text:
-        return ApiError(str(error), 401)
-    if "search_quota_exceeded" in response.text:
-        error.transient = False  # it lasts until midnight
-    return error
+_DAY = 86400
+
+
+def _card(offer: Row) -> GpuClass:
+    return GpuClass(offer["gpu_name"], round(offer["gpu_ram"] / 1024))
 
 
 class Vast(BaseProvider[VastSettings]):
@@ -49,14 +49,11 @@ class Vast(BaseProvider[VastSettings]):
 
     def __init__(self, context: Context[VastSettings]) -> None:
         super().__init__(context)
-        self._api = context.api(error_of=_error_of)
-
-    def _call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
-        reply = self._api.call(method, path, body, **options)
-        if not isinstance(reply, dict) or reply.get("success") is False:
-            words = json.dumps(reply)[:500]
-            raise ApiError(f"{method} {path}: HTTP 200: {words}", 401 if "auth_error" in words else 200)
-        return reply
+        self._api = VastApi(context)
+        self._rows: RecentReplies[Row | None] = RecentReplies(
+            2 * READ_INTERVAL / self.settings.rate_limit_factor
+        )
+        self._rented: dict[str, GpuClass] = {}
 
     def _query(self, **filters: Any) -> dict[str, Any]:
         return {
@@ -75,15 +72,18 @@ class Vast(BaseProvider[VastSettings]):
     def prices(self, gpu: str | None) -> Prices:
         query = self._query(gpu_name={"eq": gpu}, limit=1) if gpu else self._query()
         cheapest: dict[str, Row] = {}
-        for offer in listed(self._call("POST", "/api/v0/bundles/", query, attempts=2), "offers"):
+        for offer in listed(self._api.call("POST", "/api/v0/bundles/", query, attempts=2), "offers"):
             cheapest.setdefault(offer["gpu_name"], offer)
-        return {GpuClass(name, round(o["gpu_ram"] / 1024)): o["dph_total"] for name, o in cheapest.items()}
+        return {_card(offer): offer["dph_total"] for offer in cheapest.values()}
+
+    def cards(self, handle: Handle, gpu: str) -> list[GpuClass]:
+        return [self._rented[handle.resource_id]] if handle.resource_id in self._rented else []
 
     def _wanted(self, spec: JobSpec | ServeSpec) -> dict[str, Any]:
         return self._query(gpu_name={"eq": spec.gpu}, dph_total={"lte": spec.max_usd_per_hour}, limit=64)
 
     def start(self, spec: JobSpec, name: str, offers: Sequence[str], excluded: Collection[str]) -> Handle:
-        market = listed(self._call("POST", "/api/v0/bundles/", self._wanted(spec)), "offers")
+        market = listed(self._api.call("POST", "/api/v0/bundles/", self._wanted(spec)), "offers")
         for offer in market:
             machine, price = str(offer["machine_id"]), offer["dph_total"]
             if (
@@ -93,6 +93,7 @@ class Vast(BaseProvider[VastSettings]):
             ):
                 continue
             if instance := self._rent(offer, self._instance(spec, name)):
+                self._rented[instance] = _card(offer)
                 return Handle(self.context.name, instance, name, instance, machine, price)
         raise Inconclusive(
             f"Vast has no {spec.gpu} to rent at up to ${spec.max_usd_per_hour:.2f}/h: its {len(market)} offers "
@@ -101,13 +102,15 @@ class Vast(BaseProvider[VastSettings]):
         )
 
     def _rent(self, offer: Row, instance: dict[str, Any]) -> str | None:
-        """The instance's id, or None if somebody else took the offer first."""
+        """The instance's id, or None if the offer has been taken or repriced since the search."""
         try:
             return str(
-                self._call("PUT", f"/api/v0/asks/{offer['id']}/", instance, repeatable=False)["new_contract"]
+                self._api.call("PUT", f"/api/v0/asks/{offer['id']}/", instance, repeatable=False)[
+                    "new_contract"
+                ]
             )
         except ApiError as error:
-            if "no_such_ask" in str(error):
+            if "no_such_ask" in str(error) or "invalid_price" in str(error):
                 return None
             return self.created_despite(error, instance["label"]).id
 
@@ -117,15 +120,12 @@ class Vast(BaseProvider[VastSettings]):
             "label": name,
             "image": self.settings.image,
             "disk": self.settings.disk_gb,
-            "env": spec.env,
-            "runtype": "args",
-            "onstart": spec.command[0],
-            "args": spec.command[1:],
             "cancel_unavail": True,
+            **container(spec, name, self.settings.url, self.context.deadline("provider.linger").seconds),
         }
 
     def status(self, handle: Handle, spec: JobSpec) -> Status:
-        row = self._on_instance("GET", handle.resource_id, params={"owner": "me"}).get("instances")
+        row = self._rows.get(handle.resource_id, lambda: self._row(handle.resource_id))
         # Read second: a container that has exited wrote its result first.
         if reported := self.reported_status(spec):
             return reported
@@ -137,21 +137,20 @@ class Vast(BaseProvider[VastSettings]):
         # Vast shows a container that was told to stop as `exited`.
         if row.get("intended_status") == "stopped" and actual != "running":
             return Status(JobState.ENDED, words)
-        return Status(_STATES.get(actual, JobState.QUEUED), words)
+        if CRASHED in (label := row.get("label") or ""):
+            return Status(JobState.FAILED, f"{words}; the job crashed: {label.partition(CRASHED)[2]}")
+        return Status(_STATES.get(str(actual), JobState.QUEUED), words)
+
+    def _row(self, instance: str) -> Row | None:
+        return self._api.on_instance("GET", instance, params={"owner": "me"}).get("instances")
 
     def stop(self, handle: Handle) -> None:
-        self._on_instance("PUT", handle.resource_id, {"state": "stopped"})
+        self._api.on_instance("PUT", handle.resource_id, {"state": "stopped"})
+        self._rows.forget(handle.resource_id)
 
     def delete(self, resource_id: str) -> None:
-        self._on_instance("DELETE", resource_id)
-
-    def _on_instance(self, method: str, instance: str, body: Any = None, **options: Any) -> Any:
-        try:
-            return self._call(method, f"/api/v0/instances/{instance}/", body, **options)
-        except ApiError as error:
-            if "no_such_instance" in str(error):
-                return {}
-            raise
+        self._api.on_instance("DELETE", resource_id)
+        self._rows.forget(resource_id)
 
     def resources(self) -> list[GpuResource]:
         def page(token: str | None) -> tuple[list[Row], str | None]:
@@ -160,12 +159,32 @@ class Vast(BaseProvider[VastSettings]):
                 "select_filters": "{}",
                 "order_by": json.dumps([{"col": "id", "dir": "asc"}]),
             }
-            reply = self._call(
+            reply = self._api.call(
                 "GET", "/api/v1/instances/", params=query | ({"after_token": token} if token else {})
             )
             return listed(reply, "instances"), reply.get("next_token")
 
         return [GpuResource(str(row["id"]), row.get("label") or "") for row in every_page(page)]
+
+    def bill(self, handle: Handle) -> PostedBill | None:
+        today = int(HOSTED.now()) // _DAY * _DAY
+        filters = json.dumps(
+            {"day": {"gte": today - _DAY, "lte": today + _DAY}, "type": {"in": ["instance"]}}
+        )
+
+        def page(token: str | None) -> tuple[list[Row], str | None]:
+            query = {"select_filters": filters, "limit": 500} | ({"after_token": token} if token else {})
+            reply = self._api.call("GET", "/api/v0/charges/", params=query)
+            return listed(reply, "results"), reply.get("next_token")
+
+        row = next((r for r in every_page(page) if r.get("source") == f"instance-{handle.resource_id}"), {})
+        gpu = [item for item in row.get("items") or [] if item.get("type") == "gpu"]
+        if not gpu:
+            return None
+        # As in "96.000 hours at $0.389/hour".
+        rates = re.findall(r"\$(\d+\.?\d*)/h", " ".join(item.get("description") or "" for item in gpu))
+        gpu_usd, rate = sum(item["amount"] for item in gpu), max(map(float, rates), default=None)
+        return PostedBill(row["amount"], gpu_usd, rate, rounding=0.0005 * len(gpu))
 
     def preview(self, spec: JobSpec | ServeSpec) -> list[tuple[str, dict[str, Any]]]:
         if not isinstance(spec, JobSpec):

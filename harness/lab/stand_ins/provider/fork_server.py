@@ -22,7 +22,10 @@ def _become(env: dict[str, str], home: str) -> None:
     """Only what the request names: no proxy, and no home folder with a real key in it."""
     os.environ.clear()
     path = f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"  # noqa: PTH120
-    os.environ.update({**env, **OFFLINE, "HOME": home, "TMPDIR": home, "PATH": path})
+    # The lab's machines have no GPU, whatever this one has.
+    os.environ.update(
+        {**env, **OFFLINE, "CUDA_VISIBLE_DEVICES": "", "HOME": home, "TMPDIR": home, "PATH": path}
+    )
 
 
 def _warm_up() -> None:

@@ -12,46 +12,59 @@ DISK_USD_PER_GB_HOUR = 0.0002
 class RunningCharge:
     provider: str
     name: str
+    resource_id: str
     disk_gb: float
-    _rate: float = 0
-    _usd: float = 0
+    opened: float = field(default_factory=time.time)
+    _gpu_rate: float = 0
+    _gpu_hours: float = 0
+    _gpu_usd: float = 0
+    _disk_usd: float = 0
+    _is_open: bool = True
     _since: float = field(default_factory=time.monotonic)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def _charge(self, usd_per_hour: float | None = None) -> float:
-        with self._lock:
-            now = time.monotonic()
-            self._usd += (now - self._since) / 3600 * self._rate
-            self._since, self._rate = now, self._rate if usd_per_hour is None else usd_per_hour
-            return self._usd
+    def _catch_up(self) -> None:
+        now = time.monotonic()
+        hours, self._since = (now - self._since) / 3600 * self._is_open, now
+        self._gpu_hours += hours * bool(self._gpu_rate)
+        self._gpu_usd += hours * self._gpu_rate
+        self._disk_usd += hours * self.disk_gb * DISK_USD_PER_GB_HOUR
 
     def use_gpu(self, usd_per_hour: float) -> None:
-        self._charge(usd_per_hour + self.disk_gb * DISK_USD_PER_GB_HOUR)
+        with self._lock:
+            self._catch_up()
+            self._gpu_rate = usd_per_hour
 
     def close(self) -> None:
-        self._charge(0)
+        with self._lock:
+            self._catch_up()
+            self._is_open = False
 
     def reading(self) -> dict[str, Any]:
-        return {
-            "provider": self.provider,
-            "name": self.name,
-            "usd": self._charge(),
-            "running": self._rate > 0,
-        }
+        with self._lock:
+            self._catch_up()
+            return {
+                "provider": self.provider,
+                "name": self.name,
+                "id": self.resource_id,
+                "opened": self.opened,
+                "usd": self._gpu_usd + self._disk_usd,
+                "gpu_usd": self._gpu_usd,
+                "gpu_hours": self._gpu_hours,
+                "running": self._is_open,
+            }
 
 
 class StandInMeter:
     def __init__(self) -> None:
         self._charges: list[RunningCharge] = []
 
-    def open(self, provider: str, name: str, disk_gb: float) -> RunningCharge:
-        charge = RunningCharge(provider, name, disk_gb)
-        charge.use_gpu(0)
-        self._charges.append(charge)
+    def open(self, provider: str, name: str, resource_id: str, disk_gb: float) -> RunningCharge:
+        self._charges.append(charge := RunningCharge(provider, name, resource_id, disk_gb))
         return charge
 
     def readings(self) -> list[dict[str, Any]]:
         return [charge.reading() for charge in self._charges[:]]
 
     def usd(self, name: str) -> float:
-        return float(sum(charge.reading()["usd"] for charge in self._charges[:] if charge.name == name))
+        return float(sum(row["usd"] for row in self.readings() if row["name"] == name))

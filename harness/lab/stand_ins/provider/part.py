@@ -15,8 +15,8 @@ _STAND_IN = (
     "and no image, RunPod's being its official worker, and their bills are imaginary."
 )
 _TIMEOUTS = {
-    **dict.fromkeys(("queued", "throttled", "unhealthy", "setup", "stall", "serve"), 60),
-    **dict.fromkeys(("stop", "gone", "idle"), 20),
+    **dict.fromkeys(("queued", "throttled", "unhealthy", "setup", "stall", "serve", "linger"), 60),
+    **dict.fromkeys(("stop", "gone", "idle", "bill"), 20),
     "job": 240,
     "silence": 3,
     "settle": 2,
@@ -33,6 +33,8 @@ def start(ctx: PartContext) -> Started:
     from harness.lab.stand_ins.provider.app import serve
     from harness.lab.stand_ins.provider.backend import ProviderBackend
     from harness.lab.stand_ins.provider.containers import SOCKET, ContainerHost
+    from harness.lab.stand_ins.provider.rate_limits import FACTOR
+    from harness.lab.stand_ins.provider.runpod.management import WORKER_QUOTA
 
     ctx.say("Starting the RunPod and Vast.ai stand-ins")
     home = ctx.folder / "home"
@@ -52,10 +54,18 @@ def start(ctx: PartContext) -> Started:
         "runpod": {"url": f"{url}/runpod/api/v2", "queue_url": f"{url}/runpod/queue/v2", "idle_timeout": 1},
         "vast": {"url": f"{url}/vast"},
     }
-    providers = {name: {**apis[name], "key_env": _KEYS[name], "meter_url": f"{url}/meter"} for name in apis}
+    shared = {"meter_url": f"{url}/meter", "rate_limit_factor": FACTOR}
+    providers = {name: {**apis[name], **shared, "key_env": _KEYS[name]} for name in apis}
+    providers["runpod"]["worker_quota"] = WORKER_QUOTA
     return Started(
         target={
-            "provider": {**providers, "storage": storage, "usual_rental": 5, "parallel": 8},
+            "provider": {
+                **providers,
+                "storage": storage,
+                "counted_only": True,
+                "usual_rental": 5,
+                "parallel": 8,
+            },
             "timeouts": {"provider": _TIMEOUTS},
             "stand_ins": {"provider": _STAND_IN},
             "spending": {"max_usd": 100, "max_gpu_hours": 100},

@@ -7,7 +7,7 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.lab.stand_ins.provider.backend import COLD_START, ProviderBackend
+from harness.lab.stand_ins.provider.backend import ProviderBackend
 from harness.lab.stand_ins.provider.containers import Container
 from harness.lab.stand_ins.provider.meter import RunningCharge
 
@@ -24,6 +24,7 @@ CATALOG = [
 POOL_RATES = {pool: usd for _, pool, _, usd in CATALOG if pool and usd}
 UNFINISHED = ("IN_QUEUE", "IN_PROGRESS")
 _CRASH_BACKOFF = 5
+_RESULTS_LAST = 1800
 
 
 @dataclass
@@ -39,9 +40,10 @@ class ServerlessJob:
     worker: str | None = None
     result: dict[str, Any] = field(default_factory=dict)
     stream: list[Any] = field(default_factory=list)
+    shown: str | None = None  # under a fault, the status that is told instead of the true one
 
     def view(self) -> dict[str, Any]:
-        view = {"id": self.id, "status": self.status, **self.result}
+        view = {"id": self.id, "status": self.shown or self.status, **self.result}
         if self.taken:
             view |= {"delayTime": round((self.taken - self.submitted) * 1000), "workerId": self.worker}
         if self.taken and self.ended:
@@ -65,10 +67,19 @@ class ServerlessEndpoint:
     number: int
     config: dict[str, Any]
     charge: RunningCharge
-    id: str = field(default_factory=lambda: secrets.token_hex(7))
+    id: str
     jobs: dict[str, ServerlessJob] = field(default_factory=dict)
     workers: dict[str, ServerlessWorker] = field(default_factory=dict)
+    # A worker that has scaled down stays listed as idle, unbilled.
+    standby: str | None = None
     delete_ignored: bool = False
+
+    def worker_rows(self) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = [
+            {"id": worker.id, "status": worker.status, "uptimeSeconds": round(time.monotonic() - worker.born)}
+            for worker in self.workers.values()
+        ]
+        return rows or [{"id": id_, "status": "IDLE", "uptimeSeconds": None} for id_ in [self.standby] if id_]
 
     def jobs_in(self, *statuses: str) -> list[ServerlessJob]:
         return [job for job in self.jobs.values() if job.status in statuses]
@@ -81,25 +92,29 @@ class Fleet:
         self.backend = backend
         self.url = ""
         self.endpoints: dict[str, ServerlessEndpoint] = {}
+        self.deleted: set[str] = set()
         self._created = 0
         backend.keep_ticking(self._tick, lambda: self.endpoints)
 
     def create(self, config: dict[str, Any]) -> ServerlessEndpoint:
         self._created += 1
-        endpoint = ServerlessEndpoint(
-            self._created, config, self.backend.meter.open("runpod", config["name"], config["disk"])
-        )
+        endpoint_id = secrets.token_hex(7)
+        charge = self.backend.meter.open("runpod", config["name"], endpoint_id, config["disk"])
+        endpoint = ServerlessEndpoint(self._created, config, charge, endpoint_id)
         self.endpoints[endpoint.id] = endpoint
         self.backend.changed.notify_all()
         return endpoint
 
     def delete(self, endpoint: ServerlessEndpoint) -> None:
+        for worker in endpoint.workers.values():
+            if worker.container:
+                self.backend.unless("destroy-leaves-worker", worker.container.kill)
+                worker.container = None
         for job in endpoint.jobs_in(*UNFINISHED):
-            self.end(endpoint, job, "CANCELLED")
-        for worker in list(endpoint.workers.values()):
-            self.retire(endpoint, worker)
+            job.status, job.ended = "CANCELLED", time.monotonic()
         del self.endpoints[endpoint.id]
-        endpoint.charge.close()
+        self.deleted.add(endpoint.id)
+        self.backend.unless("bill-continues", endpoint.charge.close)
         self.backend.changed.notify_all()
 
     def submit(self, endpoint: ServerlessEndpoint, job: ServerlessJob) -> ServerlessJob:
@@ -109,7 +124,7 @@ class Fleet:
 
     def end(self, endpoint: ServerlessEndpoint, job: ServerlessJob, status: str) -> None:
         worker = endpoint.workers.get(job.worker or "")
-        if worker and status in ("CANCELLED", "TIMED_OUT") and not self.backend.has("cancel-ignored"):
+        if worker and status in ("CANCELLED", "TIMED_OUT"):
             worker.to_stop.append(job.id)
         job.status, job.ended = status, time.monotonic()
         self.backend.changed.notify_all()
@@ -131,7 +146,7 @@ class Fleet:
     def _bill(self, endpoint: ServerlessEndpoint) -> None:
         gpu = endpoint.config["gpu"]
         up = sum(worker.container is not None for worker in endpoint.workers.values())
-        endpoint.charge.use_gpu(up * gpu.get("count", 1) * POOL_RATES[gpu["pools"][0]])
+        endpoint.charge.use_gpu(self.backend.charged(up * gpu.get("count", 1) * POOL_RATES[gpu["pools"][0]]))
 
     def _tick(self) -> None:
         now = time.monotonic()
@@ -151,7 +166,7 @@ class Fleet:
             expired = now - job.submitted > job.policy.get("ttl", 86_400_000) / 1000
             if job.status == "IN_PROGRESS" and (expired or now - (job.taken or now) > longest):
                 self.end(endpoint, job, "TIMED_OUT")
-            if expired:
+            if expired or now - (job.ended or now) > _RESULTS_LAST:
                 del endpoint.jobs[job.id]
 
     def _tend(self, endpoint: ServerlessEndpoint, worker: ServerlessWorker, now: float, spare: bool) -> None:
@@ -162,17 +177,17 @@ class Fleet:
                 self.retire(endpoint, worker)
             elif self.backend.has("no-capacity"):
                 worker.status = "THROTTLED"
-            elif worker.status != "UNHEALTHY" and now - worker.born > COLD_START:
+            elif worker.status != "UNHEALTHY" and now - worker.born > self.backend.cold_start:
                 self._boot(endpoint, worker)
         elif not worker.container.is_running():
             worker.status, worker.last_busy = "UNHEALTHY", now
             self._unplug(endpoint, worker)
         elif spare and now - worker.last_busy > endpoint.config["workers"]["idleTimeout"] and self._reaps():
             self.retire(endpoint, worker)
+            endpoint.standby = worker.id
 
     def _reaps(self) -> bool:
-        # Under `cancel-ignored` the platform has lost track of a worker that is still busy.
-        return not (self.backend.has("worker-stays-up") or self.backend.has("cancel-ignored"))
+        return not self.backend.has("worker-stays-up")
 
     def _boot(self, endpoint: ServerlessEndpoint, worker: ServerlessWorker) -> None:
         hooks = f"{self.url}/worker/{endpoint.id}"
@@ -190,7 +205,12 @@ class Fleet:
             "RUNPOD_WEBHOOK_PING": f"{hooks}/ping/$RUNPOD_POD_ID",
             "RUNPOD_PING_INTERVAL": "2000",
         }
-        argv = ["false"] if self.backend.has("worker-crashes") else shlex.split(endpoint.config["args"])
+        if self.backend.has("adapter-not-loaded"):
+            env["LORA_MODULES"] = "[]"
+        crashes = self.backend.has("worker-crashes") or (
+            endpoint.standby and self.backend.has("wake-crashes")
+        )
+        argv = ["false"] if crashes else shlex.split(endpoint.config["args"])
         worker.status, worker.last_busy = "INITIALIZING", time.monotonic()
         worker.container = self.backend.host.run(f"runpod-{worker.id}", argv, env)
         self._bill(endpoint)

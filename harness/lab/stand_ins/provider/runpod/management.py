@@ -1,6 +1,5 @@
 """RunPod's management API, v2."""
 
-import time
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -9,7 +8,11 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field, ValidationError
 
 from harness.lab.stand_ins.provider.runpod.fleet import CATALOG, POOL_RATES, Fleet, ServerlessEndpoint
-from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, problem
+from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, limit_calls, problem
+from harness.lab.stand_ins.provider.tampering import ignores_first_delete, is_deleted_too
+
+WORKER_QUOTA = 10  # that of an account with $100 in it; a new one has 5
+_WORKER_STATES = ("RUNNING", "IDLE", "INITIALIZING", "THROTTLED", "UNHEALTHY")
 
 
 class _Gpu(BaseModel, extra="forbid"):
@@ -62,10 +65,11 @@ def management(fleet: Fleet, key: str) -> Blueprint:
 
     @routes.before_request
     def authenticate() -> ResponseReturnValue | None:
-        if not has_key(key):
+        if not has_key(fleet, key):
             if backend.has("bad-key-lists-nothing") and request.method == "GET":
                 return {"endpoints": []}
             problem(401, "invalid API key")
+        limit_calls(fleet, "management", 180, 60)
         return None
 
     @routes.get("/catalog/gpus")
@@ -73,18 +77,33 @@ def management(fleet: Fleet, key: str) -> Blueprint:
         if backend.has("pricing-down"):
             problem(503, "the catalog is unavailable")
         free = "ADA_24" if backend.has("priced-zero") else ""
+        bare = "ADA_24" if backend.has("memory-zero") else ""
+        withdrawn = "AMPERE_16" if backend.has("class-withdrawn") else ""
         return {
             "gpus": [
-                {"id": card, "name": card, "memory": memory, "pool": pool, "availability": "HIGH"}
+                {
+                    "id": card,
+                    "name": card,
+                    "memory": 0 if pool == bare else memory,
+                    "pool": pool,
+                    "availability": "HIGH",
+                }
                 | {"price": {"serverless": 0 if pool == free else usd}}
                 for card, pool, memory, usd in CATALOG
+                if pool != withdrawn
             ]
         }
 
     @routes.post("/serverless")
     def create() -> ResponseReturnValue:
+        config, quota = _requested(), 5 if backend.has("new-account") else WORKER_QUOTA
         with backend.changed:
-            endpoint = fleet.create(_requested())
+            room = quota - sum(other.config["workers"]["max"] for other in fleet.endpoints.values())
+            if config["workers"]["max"] > room:
+                problem(
+                    400, f"Max workers across all endpoints must not exceed your workers quota ({quota})."
+                )
+            endpoint = fleet.create(config)
         if backend.has("create-reply-lost"):
             problem(504, "upstream timed out")
         return view(endpoint), 201
@@ -106,24 +125,37 @@ def management(fleet: Fleet, key: str) -> Blueprint:
     @routes.get("/serverless/<endpoint_id>/workers")
     def workers(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
-            rows = [
-                {
-                    "id": worker.id,
-                    "status": worker.status,
-                    "uptimeSeconds": round(time.monotonic() - worker.born),
-                }
-                for worker in endpoint_of(fleet, endpoint_id).workers.values()
-            ]
-        return {"workers": rows, "summary": {"total": len(rows)}}
+            rows = endpoint_of(fleet, endpoint_id).worker_rows()
+        summary = {state.lower(): sum(row["status"] == state for row in rows) for state in _WORKER_STATES}
+        return {"workers": rows, "summary": summary | {"total": len(rows)}}
 
     @routes.delete("/serverless/<endpoint_id>")
     def delete(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
+            if endpoint_id in fleet.deleted and backend.has("second-delete-refused"):
+                problem(409, "the endpoint is being deleted")
             endpoint = endpoint_of(fleet, endpoint_id)
-            if backend.has("first-delete-ignored") and not endpoint.delete_ignored:
+            name, is_stopped = endpoint.config["name"], bool(endpoint.jobs_in("CANCELLED"))
+            if ignores_first_delete(backend, name, is_stopped) and not endpoint.delete_ignored:
                 endpoint.delete_ignored = True
-            else:
-                fleet.delete(endpoint)
+                return "", 204
+            for other in list(fleet.endpoints.values()):
+                if other is endpoint or is_deleted_too(backend, other.config["name"], name, is_stopped):
+                    fleet.delete(other)
         return "", 204
+
+    @routes.get("/billing/serverless")
+    def billing() -> ResponseReturnValue:
+        if backend.has("key-cannot-read-bills"):
+            problem(403, "the API key lacks the billing scope")
+        if request.args.get("bucketSize", "day") not in ("hour", "day", "week", "month", "year"):
+            problem(422, "bucketSize: an hour is the finest bucket")
+        records = [
+            {"serverlessId": row["id"], "totalAmount": row["usd"], "gpuAmount": row["gpu_usd"]}
+            for row in backend.posted_charges("runpod")
+            if request.args.get("serverlessId", row["id"]) == row["id"]
+        ]
+        totals = {name: sum(record[name] for record in records) for name in ("totalAmount", "gpuAmount")}
+        return {"records": records, "metadata": {"totals": totals}}
 
     return routes

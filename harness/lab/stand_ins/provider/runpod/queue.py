@@ -8,10 +8,11 @@ from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
 from harness.lab.stand_ins.provider.runpod.fleet import UNFINISHED, Fleet, ServerlessEndpoint, ServerlessJob
-from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, problem
-from harness.lab.stand_ins.provider.tampering import tampered
+from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, limit_calls, problem
+from harness.lab.stand_ins.provider.tampering import answer_to_cancel, tampered
 
 _LONGEST_WAIT = 90
+_CALLS_IN_TEN_SECONDS = {"run": 1000, "cancel": 100, "purge": 2}
 
 
 def queue(fleet: Fleet, key: str) -> Blueprint:
@@ -23,17 +24,30 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
     def submit(endpoint_id: str, body: Any) -> ServerlessJob:
         if not isinstance(body, dict) or "input" not in body:
             problem(400, "input is required")
-        given = body["input"]
+        given, endpoint = body["input"], endpoint_of(fleet, endpoint_id)
+        job = ServerlessJob(given, body.get("policy") or {}, request.user_agent.string)
+
+        def drop() -> None:
+            with backend.changed:
+                fleet.end(endpoint, job, "TIMED_OUT")
+
         if isinstance(given, dict) and "order" in given:
-            given["order"] = tampered(backend, given["order"], lambda: endpoint_id in fleet.endpoints)
+            given["order"] = tampered(
+                backend, given["order"], lambda: endpoint_id in fleet.endpoints, drop, not endpoint.jobs
+            )
         with backend.changed:
-            job = ServerlessJob(given, body.get("policy") or {}, request.user_agent.string)
             return fleet.submit(endpoint_of(fleet, endpoint_id), job)
 
     @routes.before_request
     def authenticate() -> None:
-        if not has_key(key):
+        if not has_key(fleet, key):
             problem(401, "invalid API key")
+        route = str(request.endpoint).rpartition(".")[2]
+        limit_calls(fleet, route, _CALLS_IN_TEN_SECONDS.get(route, 2000), 10)
+        # Users report this of a deleted endpoint, where the documents lead one to expect 404.
+        is_deleted = (request.view_args or {}).get("endpoint_id") in fleet.deleted
+        if is_deleted and backend.has("deleted-reads-as-paused"):
+            problem(409, "Endpoint is paused (max_workers=0). Set max_workers > 0 to accept work.")
 
     @routes.post("/<endpoint_id>/run")
     def run(endpoint_id: str) -> ResponseReturnValue:
@@ -51,6 +65,8 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
         with backend.changed:
             endpoint = endpoint_of(fleet, endpoint_id)
             job = job_of(endpoint, job_id)
+            if backend.has("reattach-forgets") and job.client != request.user_agent.string:
+                problem(404, "job not found")
             if backend.has("reattach-reruns") and job.worker and job.client != request.user_agent.string:
                 job.client = request.user_agent.string
                 fleet.retire(endpoint, endpoint.workers[job.worker])
@@ -68,9 +84,16 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
         with backend.changed:
             endpoint = endpoint_of(fleet, endpoint_id)
             job = job_of(endpoint, job_id)
-            if job.status in UNFINISHED:
+            answer = answer_to_cancel(backend, job.status == "IN_PROGRESS", job.status == "CANCELLED")
+            if answer == "pretend":
+                job.shown = "CANCELLED"
+            elif answer == "restart":
+                job.status, job.worker, job.ended = "IN_QUEUE", None, None
+            elif answer == "stop" and job.status in UNFINISHED:
                 fleet.end(endpoint, job, "CANCELLED")
-            return {"id": job.id, "status": job.status}
+            elif answer == "stop" and backend.has("finished-job-refuses-cancel"):
+                problem(400, "the job has finished")
+            return {"id": job.id, "status": job.shown or job.status}
 
     @routes.post("/<endpoint_id>/purge-queue")
     def purge(endpoint_id: str) -> ResponseReturnValue:
@@ -86,14 +109,14 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
         with backend.changed:
             endpoint = endpoint_of(fleet, endpoint_id)
             jobs = Counter(job.status for job in endpoint.jobs.values())
-            workers = Counter(worker.status.lower() for worker in endpoint.workers.values())
+            workers = Counter(row["status"].lower() for row in endpoint.worker_rows())
         counted = {
             "completed": "COMPLETED",
             "failed": "FAILED",
             "inProgress": "IN_PROGRESS",
             "inQueue": "IN_QUEUE",
         }
-        states = ("idle", "initializing", "ready", "running", "throttled", "unhealthy")
+        states = ("idle", "running")  # the only two that are documented
         return {
             "jobs": {name: jobs[status] for name, status in counted.items()} | {"retried": 0},
             "workers": {state: workers[state] for state in states},

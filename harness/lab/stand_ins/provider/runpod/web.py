@@ -1,6 +1,7 @@
 """What RunPod's three groups of routes share."""
 
 import json
+import math
 from http import HTTPStatus
 from typing import NoReturn
 
@@ -9,13 +10,18 @@ from flask import Response, abort, request
 from harness.lab.stand_ins.provider.runpod.fleet import Fleet, ServerlessEndpoint
 
 
-def problem(status: int, detail: str) -> NoReturn:
+def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> NoReturn:
     body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    abort(Response(json.dumps(body), status, content_type="application/problem+json"))
+    abort(Response(json.dumps(body), status, headers, content_type="application/problem+json"))
 
 
-def has_key(key: str) -> bool:
-    return request.headers.get("Authorization") == f"Bearer {key}"
+def has_key(fleet: Fleet, key: str) -> bool:
+    return fleet.backend.accepts(request.headers.get("Authorization"), key)
+
+
+def limit_calls(fleet: Fleet, route: str, calls: int, seconds: float) -> None:
+    if wait := fleet.backend.limits.wait_for_room(("runpod", route), calls, seconds):
+        problem(429, "rate limit exceeded", {"Retry-After": str(math.ceil(wait))})
 
 
 def endpoint_of(fleet: Fleet, endpoint_id: str) -> ServerlessEndpoint:

@@ -2,14 +2,16 @@
 
 import itertools
 import operator
+import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.lab.stand_ins.provider.backend import COLD_START, ProviderBackend
+from harness.lab.stand_ins.provider.backend import ProviderBackend
 from harness.lab.stand_ins.provider.containers import Container
 from harness.lab.stand_ins.provider.meter import RunningCharge
+from harness.lab.stand_ins.provider.tampering import tampered_env
 from harness.lab.stand_ins.web_server import read_switch
 
 Row = dict[str, Any]
@@ -55,6 +57,8 @@ class Instance:
     created: float = field(default_factory=time.time)
     booked: float = field(default_factory=time.monotonic)
     container: Container | None = None
+    key: str = field(default_factory=lambda: secrets.token_hex(20))  # for this instance alone
+    seems_stopped: bool = False
     delete_ignored: bool = False
 
     def view(self) -> Row:
@@ -63,7 +67,7 @@ class Instance:
             "id": self.id,
             "label": self.request.get("label"),
             "image_uuid": self.request["image"],
-            "actual_status": self.actual,
+            "actual_status": "stopped" if self.seems_stopped else self.actual,
             "intended_status": self.intended,
             "status_msg": self.message,
             "start_date": self.created,
@@ -98,16 +102,21 @@ class Market:
     def offers(self) -> list[Row]:
         taken = {instance.offer["id"] for instance in self.instances.values()}
         free = "RTX 3090" if self.backend.has("priced-zero") else ""
+        bare = "RTX 3090" if self.backend.has("memory-zero") else ""
+        withdrawn = "RTX 4090" if self.backend.has("class-withdrawn") else ""
         return [
             offer
+            | ({"gpu_ram": 0} if offer["gpu_name"] == bare else {})
             | {"rented": offer["id"] in taken, "rentable": offer["id"] not in taken}
             | ({"dph_total": 0} if offer["gpu_name"] == free else {})
             for offer in self._offers
+            if offer["gpu_name"] != withdrawn
         ]
 
     def rent(self, offer: Row, request: Row, client: str) -> Instance:
-        charge = self.backend.meter.open("vast", request.get("label") or "", request["disk"])
-        instance = Instance(next(self._ids), offer, request, charge, client)
+        number = next(self._ids)
+        charge = self.backend.meter.open("vast", request.get("label") or "", str(number), request["disk"])
+        instance = Instance(number, offer, request, charge, client)
         self.instances[instance.id] = instance
         self.backend.changed.notify_all()
         return instance
@@ -123,8 +132,10 @@ class Market:
         instance.intended, instance.booked = "running", time.monotonic()
 
     def destroy(self, instance: Instance) -> None:
-        self.halt(instance, None)
-        instance.charge.close()
+        if instance.container:
+            self.backend.unless("destroy-leaves-worker", instance.container.kill)
+        self.backend.unless("bill-continues", instance.charge.close)
+        instance.container = None
         del self.instances[instance.id]
 
     def _tick(self) -> None:
@@ -132,7 +143,9 @@ class Market:
         for instance in self.instances.values():
             if instance.actual is None:
                 instance.actual = "loading"
-            elif instance.actual == "loading" and time.monotonic() - instance.booked > COLD_START:
+            elif (
+                instance.actual == "loading" and time.monotonic() - instance.booked > self.backend.cold_start
+            ):
                 if str(instance.offer["machine_id"]) in broken:
                     instance.actual, instance.message = "offline", "the host stopped answering"
                 else:
@@ -144,6 +157,14 @@ class Market:
     def _boot(self, instance: Instance) -> None:
         request = instance.request
         argv = [*filter(None, [request.get("onstart")]), *(request.get("args") or [])]
-        instance.container = self.backend.host.run(f"vast-{instance.id}", argv, request["env"])
+        argv = ["false"] if self.backend.has("worker-crashes") else argv
+
+        def drop() -> None:
+            with self.backend.changed:
+                self.halt(instance, "offline")
+
+        env = tampered_env(self.backend, request["env"], lambda: instance.id in self.instances, drop)
+        own = {"CONTAINER_ID": str(instance.id), "CONTAINER_API_KEY": instance.key}
+        instance.container = self.backend.host.run(f"vast-{instance.id}", argv, env | own)
         instance.actual = "running"
-        instance.charge.use_gpu(instance.offer["dph_total"])
+        instance.charge.use_gpu(self.backend.charged(instance.offer["dph_total"]))

@@ -1,0 +1,61 @@
+"""C56's reading of a bill."""
+
+import pytest
+
+from harness.core import Failure
+from harness.provider import PostedBill
+from harness.provider.checks.billing import check_against_quote
+
+NO_METER = {name: {"meter_url": None} for name in ("runpod", "vast")}
+
+
+@pytest.mark.parametrize(
+    "bill",
+    [
+        PostedBill(0.2, 0.1),  # exactly the quote, with a disk beside it
+        PostedBill(0.01, 0.01),  # posted in part
+        PostedBill(0.103, 0.103, 3.6, rounding=0.0005),
+    ],
+)
+def test_a_bill_within_the_quote_passes(bill):
+    check_against_quote(bill, quoted_per_hour=3.6, held_seconds=100)
+
+
+@pytest.mark.parametrize(
+    ("bill", "words"),
+    [
+        (PostedBill(0.11, 0.11), r"\$0\.11000 is billed for the GPU\. It was held for at most 100 s"),
+        (PostedBill(0, 0, 4.0, rounding=0.0005), r"billed at \$4\.0/h, and was quoted at \$3\.6/h"),
+    ],
+)
+def test_a_bill_above_the_quote_fails_with_both_figures(bill, words):
+    with pytest.raises(Failure, match=words):
+        check_against_quote(bill, quoted_per_hour=3.6, held_seconds=100)
+
+
+@pytest.mark.parametrize(
+    ("switch", "why"),
+    [("bill-lags", "within"), pytest.param("key-cannot-read-bills", "HTTP 403", marks=pytest.mark.full)],
+)
+def test_a_bill_that_cannot_be_read_is_not_checked(stand_ins, lab, mlconform, switch, why):
+    target = {"provider": NO_METER, "timeouts": {"provider": {"bill": 0.3, "silence": 1}}}
+    with lab.switch("provider", switch):
+        ran = mlconform("run", "C56", target=target)
+    assert ran.verdicts == {"C56[runpod]": "pass", "C56[vast]": "pass"}, ran.output
+    for result in ran.report["cases"]:
+        gaps = {gap["check"]: why in gap["reason"] for gap in result["not_checked"]}
+        assert gaps == {"Billing ends": True, "The bill matches the quote": True}
+
+
+@pytest.mark.full
+def test_with_no_meter_the_providers_own_bill_shows_whether_charges_stop(stand_ins, lab, mlconform):
+    # Vast's bill moves in tenths of a cent, which takes this card two seconds.
+    providers = NO_METER | {"vast": {"meter_url": None, "gpu": "H100 SXM"}}
+    target = {"provider": providers, "timeouts": {"provider": {"silence": 6, "stop": 4}}}
+    sound = mlconform("run", "C56", "-n", "2", target=target)
+    assert [(r["verdict"], r["not_checked"]) for r in sound.report["cases"]] == [("pass", [])] * 2, (
+        sound.output
+    )
+    with lab.switch("provider", "bill-continues"):
+        broken = mlconform("run", "C56", "-n", "2", target=target)
+    assert [r["failed_step"] for r in broken.report["cases"]] == ["Its bill has stopped growing"] * 2

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchmarks.measure import mlconform
-from harness.kube.kinds import KINDS, SPOKEN, Routes
+from harness.core.target.cluster import ClusterSection
+from harness.kube.cleanup.strays import storable_kinds
+from harness.kube.operator import routes_for
 from harness.lab import Lab
 from harness.lab.faults.tools import admin
 
@@ -30,11 +32,11 @@ def cpu_load(processes: int) -> Iterator[None]:
 
 
 def contents(lab: Lab) -> set[str]:
-    routes, api = Routes({group: versions[0] for group, versions in SPOKEN.items()}), admin(lab)
+    api = admin(lab)
+    routes = routes_for(ClusterSection.model_construct(), api)
     return {
         f"{kind} {obj['metadata']['name']}"
-        for kind in KINDS
-        if kind != "Event"
+        for kind in storable_kinds(routes, [])
         for obj in api.items(routes.path(kind))
         # A kubelet may write its first heartbeat after its node is Ready, and so after the first look.
         if obj["metadata"].get("namespace") != "kube-node-lease"

@@ -94,6 +94,18 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - list
+- apiGroups:
   - batch
   resources:
   - jobs
@@ -167,6 +179,7 @@ rules:
   - workloads
   verbs:
   - list
+  - patch
   - watch
 - apiGroups:
   - resource.k8s.io

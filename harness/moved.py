@@ -17,6 +17,18 @@ MODULES: dict[str, list[str]] = {
         "harness.lab.stand_ins.kserve.residents",
     ],
     # The cluster
+    "harness.kube.pod": ["harness.kube.pods.pod"],
+    "harness.kube.pod_spec": ["harness.kube.pods.spec"],
+    "harness.kube.client": ["harness.kube.api.client"],
+    "harness.kube.cluster": ["harness.kube.pods.cluster"],
+    "harness.kube.volume": ["harness.kube.pods.volume"],
+    "harness.kube.tenant": ["harness.kube.pods.queued_job"],
+    "harness.kube.audit": ["harness.kube.operators.kueue.audit"],
+    "harness.kube.queues": ["harness.kube.operators.kueue.queues"],
+    "harness.kube.recipes": ["harness.kube.operators.trainer.recipes"],
+    "harness.kube.trainer": ["harness.kube.operators.trainer.trainer"],
+    "harness.kube.train_job": ["harness.kube.operators.trainer.train_job"],
+    "harness.kube.serving": ["harness.kube.operators.kserve.serving"],
     # Hot-load
     # Fine-tuning
     "harness.finetune.backing": ["harness.finetune.backing_cluster"],
@@ -54,6 +66,10 @@ MODULES: dict[str, list[str]] = {
 NAMES: dict[str, str] = {
     # The lab
     # The cluster
+    "harness.kube.tenant.Tenant": "QueuedJob",
+    "harness.kube.volume.Agent": "VolumeAgent",
+    "harness.kube.serving.Service": "InferenceService",
+    "harness.kube.serving.Model": "PublishedModel",
     # Hot-load
     # Fine-tuning
     "harness.finetune.backing.ClusterView": "BackingClusterReader",

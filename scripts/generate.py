@@ -12,7 +12,7 @@ from harness.core import paths
 from harness.core.catalog import load_catalog
 from harness.core.outline import undeclared_metrics
 from harness.core.target import Target
-from harness.kube.permissions import role_for
+from harness.kube.preflight.permissions import role_for
 from harness.lab.faults.coverage import coverage_of
 from harness.report.schema import schema_text
 

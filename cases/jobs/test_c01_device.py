@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, expect, not_checked, record, step
 from harness.kube import Pods, Program
 
 
@@ -27,5 +27,7 @@ def test_device(pods: Pods) -> None:
         expect("The kernel's result", computed.squares, [n * n for n in numbers])
 
     with step("A pod on the same node that asks for none sees none"):
-        other = pods.start("without", Program("cuda", node=pod.node))
-        expect("The number of devices", other.wait_event("devices", "the pod to count its devices").count, 0)
+        if (count := pods.devices_seen_beside(pod)) is None:
+            not_checked("Isolation", "The cluster allows no pod without an accelerator on such a node.")
+        else:
+            expect("The number of devices", count, 0)

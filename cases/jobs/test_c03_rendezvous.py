@@ -1,4 +1,4 @@
-from harness.core import Need, case, record, step
+from harness.core import Need, case, not_checked, record, step
 from harness.kube import Trainer
 
 
@@ -6,18 +6,22 @@ from harness.kube import Trainer
     "C3",
     title="The ranks of a multi-node TrainJob find each other",
     needs=[Need.PODS, Need.TRAINER],
-    prefers=[Need.DEVICE, Need.TORCH],
+    prefers=[Need.DEVICE, Need.TORCH, Need.TWO_NODES],
     creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=6,
     required_in=["cluster", "acceptance"],
 )
 def test_rendezvous(trainer: Trainer) -> None:
-    """Two ranks meet by the rendezvous settings that Trainer injects, and agree on a sum of random numbers."""
+    """Ranks on two nodes meet by the settings that Trainer injects, and agree on a sum of random numbers."""
     with step("Both ranks start"):
         job, transport = trainer.submit_ranks(nodes=2)
         record("transport", transport)
         pods = sorted(job.wait_all_running(2), key=lambda pod: pod.name, reverse=True)
         record("nodes", ", ".join(str(pod.node) for pod in pods))
+        if len({pod.node for pod in pods}) < 2:
+            not_checked(
+                "The network between nodes", "Both ranks ran on one node. A second node would show it."
+            )
 
     with step("They find each other", metric="time_to_meet"):
         ranks = [pod.wait_event("summed", "the ranks to meet", "rendezvous") for pod in pods]

@@ -6,6 +6,7 @@ from harness.kube import Program, Queues, Trainer
     "C4",
     title="A failing TrainJob is Failed, and a deleted one leaves nothing",
     needs=[Need.PODS, Need.TRAINER],
+    prefers=[Need.KUEUE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=8,
     required_in=["cluster", "acceptance"],
@@ -24,4 +25,4 @@ def test_failure_and_delete(queues: Queues, trainer: Trainer) -> None:
 
     with step("Deleting the running one removes all that it made", metric="time_to_delete"):
         removed = job.delete_and_wait()
-        assert removed == ["TrainJob", "JobSet", "Pod", *(["Workload"] if queue else [])]
+        assert removed == ["TrainJob", "JobSet", "Pod", *(["Workload"] if job.queued else [])]

@@ -1,26 +1,31 @@
-from harness.core import Need, case, expect, step
-from harness.kube import Cluster, Program, Queues, Trainer
-from harness.kube.objects import missing_fields
+from harness.core import Need, case, step
+from harness.kube import Program, Queues, Trainer
+from harness.kube.objects import differing_fields, missing_fields
 
 
 @case(
     "C5",
     title="What is previewed is what is submitted and stored",
     needs=[Need.TRAINER],
+    prefers=[Need.KUEUE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=3,
     required_in=["cluster", "acceptance"],
 )
-def test_preview(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
-    """A dry run creates nothing, the real request has the same bytes, and admission only adds to it."""
+def test_preview(queues: Queues, trainer: Trainer) -> None:
+    """A dry run creates nothing, answers with what is then stored, and admission only adds to what was sent."""
     with step("A preview creates nothing"):
         draft = trainer.draft(Program(), queue=queues.any(), args=["--epochs", "1"], env={"MLCONFORM_A": "b"})
-        previewed = draft.preview()
+        previewed = draft.dry_run()
         assert not draft.exists(), "The dry run stored the TrainJob"
 
-    with step("The submitted body equals the preview byte for byte"):
+    with step(
+        "The server stores what its dry run showed",
+        formerly="The submitted body equals the preview byte for byte",
+    ):
         job = draft.submit()
-        expect("The submitted body", cluster.last_sent, previewed)
+        differences = differing_fields(previewed, job.obj)
+        assert not differences, f"The real request ended otherwise than its dry run: {'; '.join(differences)}"
 
     with step("The stored object keeps every previewed field"):
         # Kueue's documented changes, `suspend` and a patch of its own, are additions.

@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, record, step
 from harness.kube import Program, Queues, Trainer
 
 
@@ -24,10 +24,12 @@ def test_priority(queues: Queues, trainer: Trainer) -> None:
         peer.wait_held_back()
         assert not job.happened("Preempted"), job.describe()
 
-    with step("Higher priority preempts", metric="time_to_evict"):
+    with step("Higher priority preempts"):
         preemptor = queue.occupy(priority=1000)
-        expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InClusterQueue")
+        record("preemption_reason", job.wait_preempted(because="InClusterQueue").reason)
         pod.wait_gone()
 
-    with step("The preemptor runs", metric="time_to_start_preemptor"):
-        preemptor.wait_running()
+    with step("The preemptor runs"):
+        times = job.wait_replaced(pod, by=preemptor)
+        record("time_to_evict", times.evicted)
+        record("time_to_start_preemptor", times.preemptor_started)

@@ -14,7 +14,7 @@ from harness.kube import Queues
 def test_borrowing_limit(queues: Queues) -> None:
     """While the cohort still has idle quota, a queue at its borrowingLimit gets no more of it."""
     with step("A queue borrows up to its limit"):
-        queues.make("lender", accelerators=2, cohort=True)
+        lender = queues.make("lender", accelerators=2, cohort=True)
         capped = queues.make("capped", accelerators=0, cohort=True, borrow=1)
         closed = queues.make("closed", accelerators=0, cohort=True, borrow=0)
         capped.occupy("first").wait_running()
@@ -25,3 +25,6 @@ def test_borrowing_limit(queues: Queues) -> None:
 
     with step("A queue with limit 0 never borrows"):
         closed.occupy("third").wait_held_back()
+
+    with step("The cohort had idle quota all along"):
+        lender.occupy("owner").wait_admitted()

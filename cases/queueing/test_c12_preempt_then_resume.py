@@ -29,15 +29,18 @@ def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVol
     with step("A complete checkpoint is on the volume"):
         first = job.wait_saving()
 
-    with step("Inference reclaims its quota", metric="time_to_evict"):
+    with step("Inference reclaims its quota"):
         preemptor = inference.occupy(priority=1000)
-        expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InCohortReclamation")
+        record("preemption_reason", job.wait_preempted(because="InCohortReclamation").reason)
         stopped = first.wait_stopped(or_until=preemptor.is_running)
         record("stop_signal", stopped.signal)
         saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
 
-    with step("The preemptor runs", metric="time_to_start_preemptor"):
-        preemptor.wait_running()
+    with step("The preemptor runs"):
+        times = job.wait_replaced(first, by=preemptor)
+        record("time_to_evict", times.evicted)
+        record("time_to_stop", times.stopped)
+        record("time_to_start_preemptor", times.preemptor_started)
 
     with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
         preemptor.release()

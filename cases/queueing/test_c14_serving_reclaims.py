@@ -20,9 +20,7 @@ def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume
 
     with step("Training saves a checkpoint on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        volume.open()
-        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
-        first = job.wait_saving()
+        job, first = trainer.start_saving(recipe, training)
 
     with step("The predictor's pod goes through Kueue"):
         model = serving.publish(volume, "model")

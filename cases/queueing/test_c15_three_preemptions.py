@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
 from harness.kube import Pods, Program, Queues, Recipe, SharedVolume, Trainer
-from harness.kube.pod import Pod
+from harness.kube.pods.pod import Pod
 
 
 @case(
@@ -35,9 +35,7 @@ def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolum
 
     with step("Training saves a checkpoint on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        volume.open()
-        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True, avoid=keep_off)
-        first = job.wait_saving()
+        job, first = trainer.start_saving(recipe, training, avoid=keep_off)
 
     with step("It resumes after a plain preemption"):
         second = preempt_and_resume(first)

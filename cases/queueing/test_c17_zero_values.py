@@ -1,4 +1,5 @@
-from harness.core import Need, case, step
+from harness.core import Need, case, expect, step
+from harness.core.nested import dig
 from harness.kube import Program, Queues, Trainer
 
 
@@ -27,5 +28,9 @@ def test_zero_values(queues: Queues, trainer: Trainer) -> None:
 
     with step("Both start"):
         trainer.wait_each_gets_a_pod(empty, false)
-        empty.wait_running()
-        false.wait_running()
+        with_variable, with_mount = empty.wait_running(), false.wait_running()
+
+    with step("Their pods have those values"):
+        started = with_variable.wait_event("started", "the payload to say what it was given")
+        expect("The empty variable", dig(started.env, "MLCONFORM_EMPTY"), "")
+        expect("The mount's readOnly", with_mount.mount_at("/payload").get("readOnly", False), False)

@@ -1,4 +1,4 @@
-from harness.core import Need, case, record, step
+from harness.core import Need, case, expect, record, step
 from harness.kube import Cluster, Program, Queues, Trainer
 
 
@@ -15,13 +15,12 @@ from harness.kube import Cluster, Program, Queues, Trainer
 def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""
     with step("Training runs on borrowed quota"):
-        inference, training = queues.owner_and_borrower(
-            accelerators=1, unit=cluster.settings.accelerator.hami
-        )
+        inference, training = queues.owner_and_borrower(accelerators=1, unit=cluster.facts.hami)
         job = trainer.submit(Program(), queue=training, priority=10, accelerator=True)
         job.wait_running()
 
     with step("All three resources are counted"):
+        expect("What Kueue leaves out of quota", training.uncounted(), [])
         record("counted", str(training.wait_using(1, borrowed=1)))
 
     with step("All three are reclaimed", metric="time_to_evict"):

@@ -19,9 +19,7 @@ def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume
 
     with step("Training saves a checkpoint on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        volume.open()
-        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True)
-        first = job.wait_saving()
+        job, first = trainer.start_saving(recipe, training)
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)

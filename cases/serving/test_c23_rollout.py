@@ -1,4 +1,4 @@
-from harness.core import Need, case, record, step
+from harness.core import Need, case, not_checked, record, step
 from harness.kube import Queues, Serving, SharedVolume
 
 
@@ -6,6 +6,7 @@ from harness.kube import Queues, Serving, SharedVolume
     "C23",
     title="A model rolls out and back, and a broken one takes no traffic",
     needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
+    prefers=[Need.KUEUE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "PersistentVolumeClaim", "Pod", "ConfigMap",
              "InferenceService", "Job as a timer"],
     seconds=22,
@@ -39,3 +40,5 @@ def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None
         service.delete()
         if queue:
             queue.wait_empty()
+        else:
+            not_checked("Quota", "Kueue is absent here, or cannot safely queue the predictor's pods.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -31,9 +32,16 @@ def doctor(
     chosen_target = choose_target(target, context)
     cases, _ = choose(Request(ids or (), profile or ()), chosen_target)
     if rbac:
-        from harness.kube.permissions import role_for
+        from harness.kube.driver import ClusterDriver
+        from harness.kube.preflight.permissions import needs_discovery, role_for
 
-        typer.echo(role_for(cases, chosen_target.target.cluster if chosen_target.target else None), nl=False)
+        settings, routes = chosen_target.target.cluster if chosen_target.target else None, None
+        with ExitStack() as lab:
+            if needs_discovery(cases, settings):
+                routes = ClusterDriver(
+                    lab.enter_context(chosen_target.ready(cases, say, build_images=False))
+                ).routes
+            typer.echo(role_for(cases, settings, routes), nl=False)
         return
     if chosen_target.by_default:
         say(LAB_NOTICE)

@@ -12,14 +12,15 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     """
     from harness.core.capabilities import Need
     from harness.core.target.cluster import ClusterSection
-    from harness.kube.pod_spec import mirrored
+    from harness.kube.pods.spec import mirrored
     from harness.plugin.chosen_target import choose_target
     from harness.plugin.request import Request, choose
 
     chosen_target = choose_target(target, None)
     cases, _ = choose(Request(ids or (), profile or ()), chosen_target)
     settings = (chosen_target.target and chosen_target.target.cluster) or ClusterSection.model_construct()
-    running = [spec for spec in cases if Need.PODS in spec.needs or "TrainJob" in spec.creates]
+    # A pod's program travels in a ConfigMap.
+    running = [spec for spec in cases if Need.PODS in spec.needs or "ConfigMap" in spec.creates]
     wants_torch = any(Need.TORCH in (*spec.needs, *spec.prefers) for spec in running)
     for image in filter(None, [running and settings.images.python, wants_torch and settings.images.torch]):
         typer.echo(" ".join(dict.fromkeys([str(image), mirrored(str(image), settings.mirror)])))

@@ -19,15 +19,15 @@ def init(
     ),
 ) -> None:
     """Read a cluster and write a commented target for it."""
-    from harness.kube.kubeconfig import kubeconfig_files
-    from harness.kube.survey import Survey
+    from harness.kube.api.kubeconfig import kubeconfig_files
+    from harness.kube.preflight.first_target import first_target
 
     if out.exists():
         raise UsageError(f"{out} exists already. Remove it, or give another --out.")
     # One file is named in the target, so that it works in a shell without KUBECONFIG too.
     files = kubeconfig_files(kubeconfig)
     named = files[0] if len(files) == 1 and files[0] != Path.home() / ".kube" / "config" else None
-    draft = Survey(named, context).draft()
+    draft = first_target(named, context)
     if str(out) == "-":
         typer.echo(draft, nl=False)
         return

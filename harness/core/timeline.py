@@ -5,6 +5,7 @@ A process runs one case at a time, so `step`, `record` and the rest find it with
 
 from __future__ import annotations
 
+import bisect
 import json
 import math
 import time
@@ -51,8 +52,12 @@ class Timeline:
     def now(self) -> float:
         return round(time.monotonic() - self._start, 3)
 
-    def note(self, text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
-        self.events.append(Event(at=self.now(), lane=lane, text=redact(text), kind=kind))
+    def note(
+        self, text: str, lane: str = "harness", kind: EventKind = "mark", *, at: float | None = None
+    ) -> None:
+        """`at` is for what is learned of only later."""
+        event = Event(at=self.now() if at is None else round(at, 3), lane=lane, text=redact(text), kind=kind)
+        bisect.insort(self.events, event, key=lambda one: one.at)
 
     def saw(self, what: str) -> None:
         if len(self.observed) < MOST_OBSERVATIONS:

@@ -1,8 +1,7 @@
-"""What the probes learned about a cluster that its cases need again."""
+"""What the probes learned about a cluster that its cases need again. It travels to workers as plain data."""
 
 from dataclasses import dataclass, field
-
-from harness.kube.objects import Object
+from typing import Any
 
 
 @dataclass
@@ -10,10 +9,12 @@ class Facts:
     served: dict[str, str] = field(default_factory=dict)  # group to version
     versions: dict[str, str] = field(default_factory=dict)
     openshift: bool = False
-    override_field: str | None = None
-    mismatch: str | None = None  # why this Kueue and this Trainer cannot work together
-    kueue_config: Object | None = None
-    pods_ready_seconds: float | None = None
-    pools: list[dict[str, str]] = field(default_factory=list)  # two node labels that no node has both of
     accelerators: int = 0  # how many a run may hold at once
-    sandbox_error: str | None = None
+    unsafe: list[str] = field(default_factory=list)  # why nothing may be created here, and the remedy
+    learned: dict[str, Any] = field(default_factory=dict)  # by operators
+
+    def __getattr__(self, name: str) -> Any:
+        """What an operator learned, or None if it was not asked."""
+        if name.startswith("_") or name == "learned":
+            raise AttributeError(name)
+        return self.learned.get(name)

@@ -1,75 +1,89 @@
-"""Prints what a case would submit, by running the case itself with creation and observation switched off."""
+"""Prints what a case would submit, by running the case itself on a client that cannot write."""
 
 import inspect
+import tempfile
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from harness.core import registry
 from harness.core.catalog import CaseSpec
 from harness.core.errors import Inconclusive, Skip, UsageError
 from harness.core.files import read_text
+from harness.core.ledger import Ledger
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import MASK
 from harness.core.selection import Slot
 from harness.core.verdicts import blocker
-from harness.kube.client import KubeClient
-from harness.kube.cluster import Cluster
+from harness.kube.api.client import KubeClient
+from harness.kube.case.refusals import Rejected
+from harness.kube.case.render import as_yaml
+from harness.kube.case.run_scope import RunScope
+from harness.kube.fixtures import build_fixture
 from harness.kube.objects import Object, name_of
-from harness.kube.render import as_yaml
-from harness.kube.sandbox import Sandbox
-from harness.kube.site import Rejected, Site
-from harness.kube.toolkit import TOOLS
+from harness.kube.pods.cluster import Cluster
+
+Write = tuple[str, str, Object]  # the method, the path and the body
 
 
-def rehearse(client: KubeClient, spec: CaseSpec, run: Run) -> list[Object]:
-    manifests: list[Object] = []
-    if not spec.creates:
-        return manifests
-    Sandbox(Site(client, run, rehearsal=manifests)).create()
-    case = CaseRun(run, spec)
-    cluster = Cluster(client, case, manifests)
+def writes_of(client: KubeClient, slot: Slot, run: Run) -> list[Write]:
+    spec, writes = slot.spec, list[Write]()
+    if not (spec.creates or spec.changes):
+        return writes
     module: dict[str, Any] = {"__file__": str(spec.file), "__name__": spec.file.stem}
     exec(compile(read_text(spec.file), str(spec.file), "exec", optimize=1), module)  # without its asserts
     module["expect"] = lambda *judged: None
     function: Callable[..., None] = module[spec.function]
-    fixtures = {"case_run": case, "target": run.target} | {
-        name: make(cluster) for name, make in TOOLS.items()
-    }
-    wanted = inspect.signature(function).parameters
-    if others := wanted.keys() - fixtures.keys():
+    wanted, registered = inspect.signature(function).parameters, registry.names(registry.CLUSTER_FIXTURES)
+    if others := wanted.keys() - {"case_run", "target", "cluster", *registered}:
         raise UsageError(
             f"{spec.id} cannot be previewed: it uses the fixture {others.pop()}, which could create things."
         )
-    function(**{name: fixtures[name] for name in wanted})
-    return manifests
+    with tempfile.TemporaryDirectory(prefix="mlconform-preview-") as scratch:
+        case = CaseRun(
+            replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, slot.variant
+        )
+        with case.stack:
+            cluster = Cluster(client.read_only(writes), case, preview=True)
+            given = {"case_run": case, "target": run.target, "cluster": cluster}
+            function(**{name: given.get(name) or build_fixture(name, cluster) for name in wanted})
+    return writes
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
-    blocked = blocker(Slot(spec), run.target, run.capabilities, {})
+    slot = Slot(spec, f"each-of-the-{spec.for_each}" if spec.for_each else None)
+    blocked = blocker(slot, run.target, run.capabilities, {})
     if isinstance(blocked, Inconclusive):
         raise blocked
     try:
-        manifests = rehearse(client, spec, run)
-    except (Skip, LookupError, AssertionError):
+        writes = writes_of(client, slot, run)
+    except Skip as skip:
+        writes, blocked = [], blocked or skip
+    except (Inconclusive, LookupError, AssertionError):
         if blocked is None:
             raise
-        manifests = []  # it cannot even be rendered without what is missing
+        writes = []  # it cannot even be rendered without what is missing
     lines = [f"# It would not run here: {blocked}\n"] if blocked else []
-    for manifest in manifests:
-        hidden = {"data": dict.fromkeys(manifest["data"], MASK)} if manifest["kind"] == "Secret" else {}
-        lines.append(as_yaml(manifest | hidden))
+    for method, path, manifest in writes:
+        if method != "POST" or "metadata" not in manifest:
+            lines.append(f"# It would then {method} {path}\n")
+            continue
+        hidden = [key for key in ("data", "stringData") if key in manifest and manifest["kind"] == "Secret"]
+        lines.append(as_yaml(manifest | {key: dict.fromkeys(manifest[key], MASK) for key in hidden}))
         if server:
-            lines.append(f"# dry run: {_dry_run(Site(client, run), manifest, manifests)}\n")
+            lines.append(f"# dry run: {_dry_run(RunScope(client, run), manifest)}\n")
     return "".join(lines) or "# It creates nothing.\n"
 
 
-def _dry_run(site: Site, manifest: Object, manifests: list[Object]) -> str:
-    if not site.routes.serves(manifest["kind"]):
+def _dry_run(scope: RunScope, manifest: Object) -> str:
+    if not scope.routes.serves(scope.kind_of(manifest)):
         return "not possible: the server lacks this kind"
-    if not site.settings.namespace and "namespace" in manifest["metadata"]:
-        site.namespace = "default"  # the run's own does not exist
-        manifest = manifest | {"metadata": manifest["metadata"] | {"namespace": site.namespace}}
+    if not scope.settings.namespace and "namespace" in manifest["metadata"]:
+        scope.namespace = "default"  # the run's own does not exist
+        manifest = manifest | {"metadata": manifest["metadata"] | {"namespace": scope.namespace}}
     try:
-        site.dry_run(manifest)
+        scope.dry_run(manifest)
     except Rejected as refusal:
         # Fields are checked before admission, which then misses what only a real run creates.
         words = str(refusal.observed).replace(name_of(manifest), "")

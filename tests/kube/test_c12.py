@@ -86,7 +86,7 @@ def test_a_rejected_manifest_is_told_in_the_servers_words(mlconform):
 def test_an_image_that_cannot_be_pulled_ends_the_wait(mlconform):
     # The registry is the node's own loopback, inside the lab's network, where nothing listens.
     changes = {
-        "cluster": QUICK["cluster"] | {"images": {"python": "127.0.0.1:9/absent:1"}},
+        "cluster": QUICK["cluster"] | {"images": {"python": "127.0.0.1:9/absent:1"}, "pull_attempts": 1},
         "timeouts": {"cluster": {"start": "1h"}},
     }
     case = mlconform("run", "C12", target=changes).case("C12")

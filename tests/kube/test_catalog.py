@@ -117,8 +117,8 @@ def test_a_preview_creates_nothing(previewed, api):
 
 
 def test_each_case_declares_exactly_what_it_submits(previewed):
-    for case_id, spec in CASES.items():
-        own = {obj["kind"] for obj in previewed[case_id] if "mlconform.dev/case" in obj["metadata"]["labels"]}
+    for case_id, spec in ((case_id, CASES[case_id]) for case_id in previewed):
+        own = {obj["kind"] for obj in previewed[case_id]} - {"Namespace", "Lease", "PriorityClass"}
         assert own == {kind.split()[0] for kind in spec.creates}, case_id
 
 

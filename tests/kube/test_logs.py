@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.measure import mlconform as measured
-from harness.kube.bookmark import Bookmark
-from harness.kube.logs import HEAD_BYTES, TAIL_BYTES, Excerpt
+from harness.kube.api.log_cursor import LogCursor
+from harness.kube.api.logs import HEAD_BYTES, TAIL_BYTES, LogExcerpt
 from harness.lab.selfcheck import write_variant
 from tests.front import front, reply
 from tests.kube.helpers import QUICK, write_kubeconfig
@@ -43,7 +43,7 @@ def in_chunks(data, size):
 )
 def test_however_streams_are_cut_each_byte_is_read_once(ticks, texts, reads):
     lines = [(tick, texts[number % len(texts)]) for number, tick in enumerate(ticks)]
-    bookmark, seen = Bookmark(), b""
+    bookmark, seen = LogCursor(), b""
     for cut_at, size in [*reads, (None, 64)]:
         since = (bookmark.query["sinceTime"] or "").encode()
         served = b"".join(line for line in stamped(lines) if line[:19] >= since[:19])
@@ -53,20 +53,20 @@ def test_however_streams_are_cut_each_byte_is_read_once(ticks, texts, reads):
 
 def test_after_a_rotation_the_new_file_is_read_whole_and_the_gap_is_known():
     old, new = stamped([(1, b"long " * 50)]), stamped([(2, b"short")])
-    bookmark = Bookmark()
+    bookmark = LogCursor()
     assert list(bookmark.news(old)) == [b"long " * 50 + b"\n"]
     assert (list(bookmark.news(new)), bookmark.lost) == ([b"short\n"], True)
 
 
 def test_an_event_is_found_across_chunks_and_after_a_progress_bar():
-    excerpt = Excerpt()
+    excerpt = LogExcerpt()
     excerpt.add(b'50%|## | MLCONFORM {"event": ')
     excerpt.add(b'"done"}\n')
     assert excerpt.events == [{"event": "done"}]
 
 
 def test_an_excerpt_stays_small_whatever_it_is_given():
-    excerpt = Excerpt()
+    excerpt = LogExcerpt()
     for _ in range(1000):
         excerpt.add(b"x" * 65535 + b"\n")
     assert (len(excerpt.text()) <= HEAD_BYTES + TAIL_BYTES, "bytes cut" in excerpt.text()) == (True, True)

@@ -14,8 +14,8 @@ from harness.core.errors import Inconclusive
 from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
 from harness.core.waiting import Overdue
-from harness.kube.client import KubeClient
-from harness.kube.observer import Observer
+from harness.kube.api.client import KubeClient
+from harness.kube.case.observer import Observer
 from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import existing
 from tests.front import closed_port, connect_proxy, front, reply

@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from harness.core.errors import UsageError
 from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
-from harness.kube import discovery
-from harness.kube.access import Access
-from harness.kube.kinds import Routes
-from harness.kube.kueue_config import charged, pods_ready_block
-from harness.kube.pod_spec import mirrored
-from harness.kube.render import as_yaml, render
+from harness.kube.api import discovery
+from harness.kube.api.access import Access
+from harness.kube.case.render import as_yaml, render
+from harness.kube.operator import operators, routes_for
+from harness.kube.operators.kueue.blockers import mismatch
+from harness.kube.operators.kueue.config import charged, pods_ready_block
+from harness.kube.operators.kueue.quota import per_accelerator, plentiful
+from harness.kube.pods.spec import mirrored
 
 KUBECONFIG = """\
 current-context: prod
@@ -33,7 +35,7 @@ def train_job(**values):
         "name": "n",
         "namespace": "ns",
         "labels": {"a": "b"},
-        "api": Routes({}).api_version,
+        "api": routes_for(ClusterSection(context="c")).api_version,
         "runtime": "r",
     }
     defaults = {"nodes": 1, "image": "i", "args": [], "env": {}, "override": None, "override_field": None}
@@ -92,12 +94,8 @@ def test_overrides_go_in_the_field_that_this_trainer_has(field, path):
     ("served", "chosen"), [(["v1beta1"], "v1beta1"), (["v1beta1", "v1beta2"], "v1beta2"), (["v2"], None)]
 )
 def test_kueues_version_follows_what_is_served(served, chosen):
-    assert (
-        discovery.choose_versions({"kueue.x-k8s.io": served}, ClusterSection(context="c")).get(
-            "kueue.x-k8s.io"
-        )
-        == chosen
-    )
+    (kueue,) = (one.speaks(ClusterSection(context="c")) for one in operators() if "kueue" in one.probes)
+    assert discovery.choose_versions({"kueue.x-k8s.io": served}, kueue).get("kueue.x-k8s.io") == chosen
 
 
 @pytest.mark.parametrize(
@@ -108,6 +106,8 @@ def test_kueues_version_follows_what_is_served(served, chosen):
         ({"apiVersion": "v1beta2", "waitForPodsReady": {"timeout": "1m"}}, "0.17.0", ("1m", False)),
         ({"apiVersion": "v1beta2"}, "0.18.3", None),
         ({"apiVersion": "v1beta2"}, "0.19.0", ("30m", False)),
+        ({"apiVersion": "v1beta2", "featureGates": {"DisableWaitForPodsReady": True}}, "0.19.0", None),
+        ({"apiVersion": "v1beta2", "waitForPodsReady": {"timeout": "8760h0m0s"}}, "0.17.0", None),
     ],
 )
 def test_wait_for_pods_ready_across_releases(config, release, block):
@@ -121,6 +121,42 @@ def test_quota_follows_kueues_transformations():
         "gpu": 2,
         "total-gpumem": 2000,
     }
+
+
+def test_a_queue_covers_what_cpu_and_memory_are_transformed_into():
+    rule = {"input": "cpu", "strategy": "Replace", "outputs": {"example.com/credits": "2"}}
+    config, unit = {"resources": {"transformations": [rule]}}, {"nvidia.com/gpu": "1"}
+    scarce = per_accelerator(unit, config)
+    assert scarce == {"nvidia.com/gpu": 1}
+    assert plentiful(unit, scarce, config)["example.com/credits"] == "2000"
+
+
+def test_an_accelerator_that_is_added_up_with_the_cpu_is_still_scarce():
+    rules = [{"input": name, "strategy": "Replace", "outputs": {"credits": "10"}} for name in ("cpu", "gpu")]
+    assert per_accelerator({"gpu": "1"}, {"resources": {"transformations": rules}}) == {"credits": 11}
+
+
+def test_an_excluded_resource_is_dropped_before_it_can_be_transformed():
+    rule = {"input": "example.com/gpu", "outputs": {"credits": "1"}}
+    config = {"resources": {"excludeResourcePrefixes": ["example.com"], "transformations": [rule]}}
+    assert charged({"example.com/gpu": "1", "cpu": "1"}, config) == {"cpu": 1}
+
+
+@pytest.mark.parametrize(
+    ("kueue", "trainer", "field", "fits"),
+    [
+        ("0.14.4", "2.0.1", "podSpecOverrides", True),
+        ("0.14.5", "2.0.1", "podSpecOverrides", False),
+        ("0.14.5", "2.1.0", "podTemplateOverrides", True),
+        ("0.17.0", "2.1.0", "podTemplateOverrides", False),
+        ("0.19.2", "2.2.0", "runtimePatches", True),
+        ("0.20.0", "2.2.0", "runtimePatches", False),
+        ("0.20.0", "2.3.0", "runtimePatches", True),
+        (None, None, "runtimePatches", True),
+    ],
+)
+def test_which_kueue_works_with_which_trainer(kueue, trainer, field, fits):
+    assert (mismatch(kueue, trainer, field) is None) == fits
 
 
 @pytest.mark.parametrize(

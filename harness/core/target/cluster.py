@@ -1,5 +1,6 @@
 """The target's `cluster` section."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,6 +18,7 @@ class ClusterTimeouts(Section):
     start: Seconds = Field(600, description="A pod is scheduled, pulls its image and runs")
     provision: Seconds = Field(1200, description="Added to `start` when the cluster is `autoscaled`")
     free_accelerator: Seconds = Field(1800, description="Other work frees the accelerators that a case needs")
+    volume: Seconds = Field(900, description="A new claim gets its volume")
     evict: Seconds = Field(120, description="A preempted Workload is marked, and its pods go")
     payload: Seconds = Field(180, description="A running payload reaches its next milestone")
     rendezvous: Seconds = Field(120, description="The ranks of a job find each other")
@@ -47,6 +49,10 @@ class Accelerator(Section):
     counted_only: bool = Field(
         False, description="Nodes advertise accelerators but have no device behind them"
     )
+    node_selector: dict[str, Text] = Field({}, description="Only for pods that hold an accelerator")
+    tolerations: list[dict[str, Any]] = Field(
+        [], description="Only for those pods, which also tolerate a taint that is named after the resource"
+    )
     max: int | None = Field(
         None, ge=0, description="The most accelerators that a run holds at once; 4 if unset"
     )
@@ -64,6 +70,10 @@ class KueueSettings(Section):
         None, description="Where Kueue's configuration is, if not in a usual place"
     )
     api_version: Literal["v1beta1", "v1beta2"] | None = Field(None, description="Default: the newest served")
+    may_block_admission: bool = Field(
+        False,
+        description="Run queued cases under `blockAdmission`, where each job stalls every queue until it is ready",
+    )
 
 
 class OwnRuntime(Section):
@@ -102,6 +112,9 @@ class ClusterSection(Section):
     claim: Name | None = Field(None, description="An existing RWX claim in `namespace`, used instead")
     images: Images = Field(default_factory=lambda: Images.model_construct())
     mirror: str | None = Field(None, description="A registry that stands in for Docker Hub")
+    pull_attempts: int = Field(
+        3, ge=1, description="How often the kubelet may fail to pull before a case fails"
+    )
     pull_secret: Name | None = Field(None, description="The image pull secret that pods name")
     pull_secret_namespace: Name | None = Field(None, description="Copy `pull_secret` from this namespace")
     accelerator: Accelerator = Field(default_factory=lambda: Accelerator.model_construct())
@@ -119,6 +132,18 @@ class ClusterSection(Section):
         {},
         description="A JSON merge patch for each kind that the harness creates. `Pod` reaches pod templates too",
     )
+
+    def selector_for(self, has_device: bool) -> dict[str, str]:
+        return self.node_selector | (self.accelerator.node_selector if has_device else {})
+
+    def tolerations_for(self, resources: Mapping[str, str]) -> list[dict[str, Any]]:
+        """For a pod on an accelerator's node. Many clusters add the last of these by themselves."""
+        own = {
+            "key": next(iter(resources or self.accelerator.resources)),
+            "operator": "Exists",
+            "effect": "NoSchedule",
+        }
+        return [*self.tolerations, *self.accelerator.tolerations, own]
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

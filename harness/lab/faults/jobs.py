@@ -1,6 +1,6 @@
 """Faults for training jobs and storage."""
 
-from harness.kube.kinds import TRAINER
+from harness.kube.operators.trainer.operator import GROUP as TRAINER
 from harness.lab.faults.registry import Injection, fault, switch_fault
 from harness.lab.faults.tools import add, admission, deadlines, remove, stopped, volume_wiped
 from harness.lab.lab import Lab

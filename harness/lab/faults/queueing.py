@@ -1,6 +1,8 @@
 """Faults for queueing and preemption."""
 
-from harness.kube.kinds import JOBSET, KUEUE, TRAINER
+from harness.kube.operators.kueue.names import GROUP as KUEUE
+from harness.kube.operators.trainer.operator import GROUP as TRAINER
+from harness.kube.operators.trainer.operator import JOBSET_GROUP as JOBSET
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (

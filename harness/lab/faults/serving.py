@@ -2,8 +2,8 @@
 
 from contextlib import AbstractContextManager
 
-from harness.kube.kinds import DRA
 from harness.kube.objects import Object
+from harness.kube.operators.dra.operator import GROUP as DRA
 from harness.lab.components.kueue.residents import resident_queue
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (

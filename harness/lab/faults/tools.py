@@ -12,7 +12,7 @@ from harness.core.errors import Inconclusive
 from harness.core.names import random_tag
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
-from harness.kube.client import KubeClient
+from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
 from harness.lab.cluster.api import path_of, thing
 from harness.lab.faults.registry import Injection

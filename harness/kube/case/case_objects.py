@@ -1,0 +1,158 @@
+"""One case's own objects, of any kind: to name, create and wait on."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.run import CaseRun
+from harness.core.target.policy import Deadline
+from harness.core.token_pool import holding
+from harness.kube.api.client import KubeClient
+from harness.kube.api.discovery import Kind
+from harness.kube.api.watch import Watch
+from harness.kube.case.observer import Observer, Unanswered
+from harness.kube.case.placeholder import PLACEHOLDER
+from harness.kube.case.queueing import Queueing
+from harness.kube.case.run_scope import RunScope
+from harness.kube.case.shared_objects import ensure_shared_objects
+from harness.kube.case.warning_events import WarningEvents
+from harness.kube.labels import CASE_LABEL, RUN_LABEL
+from harness.kube.objects import Object, name_of, pod_specs, say_conditions
+from harness.kube.operator import offered
+
+T = TypeVar("T")
+
+
+class CaseObjects(RunScope):
+    """Under `preview` it observes nothing, and its client is one that cannot write."""
+
+    def __init__(self, client: KubeClient, case: CaseRun, *, preview: bool = False) -> None:
+        super().__init__(client, case.run, case.tag)
+        self.case = case
+        self.previewing = preview
+        self.accelerator: Mapping[str, str] = self.settings.accelerator.resources
+        self.observer: Observer = PLACEHOLDER if preview else Observer(client, case.timeline)
+        self.selector = f"{RUN_LABEL}={self.run.id},{CASE_LABEL}={case.tag}"
+        self.prefix = f"{self.run_name}-{case.tag}-"
+        self.submitted: list[Object] = []
+        self.warning_events = WarningEvents(self.observer, case, self.prefix)
+        self.warnings_about = self.warning_events.about
+        self._names: set[str] = set()
+        self._shared: dict[str, Any] = {}
+        case.stack.callback(self.observer.close)
+
+    @property
+    def rehearsal(self) -> list[Object] | None:
+        """None outside a preview; `previewing` says the same more plainly."""
+        return self.submitted if self.previewing else None
+
+    @cached_property
+    def queueing(self) -> Queueing:
+        return next((found for make in offered("queueing") if (found := make(self))), Queueing())
+
+    def deadline(self, key: str) -> Deadline:
+        return self.case.target.deadline(f"cluster.{key}")
+
+    def lease_accelerators(self, count: int) -> None:
+        """Take the case's share of the run's accelerators, until its things are gone. Call it once."""
+        if count and not self.previewing:
+            taken = holding(self.run.ledger.folder, "accelerators", count, self.facts.accelerators)
+            self.case.stack.enter_context(taken)
+
+    def name(self, part: str) -> str:
+        """A name that is new in this case."""
+        unique = next(
+            name for n in range(1, 99_999) if (name := f"{part}{n if n > 1 else ''}") not in self._names
+        )
+        self._names.add(unique)
+        return self.prefix + unique
+
+    def part_of(self, name: str) -> str:
+        return name.removeprefix(self.prefix)
+
+    def once(self, key: str, make: Callable[[], T]) -> T:
+        """Something that the whole case shares, made when first needed."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        made: T = self._shared[key]
+        return made
+
+    def apply(self, template: str, part: str, /, **values: Any) -> Object:
+        """Render `manifests/<template>.yaml.j2` under a new name, and create it."""
+        return self.create(self.render(template, self.name(part), **values))
+
+    def prepare(self) -> None:
+        """Comes before the case's first object."""
+        if self.facts.unsafe:
+            raise Skip(Missing.UNSAFE, *self.facts.unsafe)
+        self.once("shared objects", lambda: ensure_shared_objects(self))
+        self.once("warnings", lambda: self.warning_events.follow(self.path("Event")))
+
+    def routed(self, manifest: Object, *, patient: bool = True) -> Object:
+        """The manifest as it will be created: what runs pods may have to name a queue."""
+        self.prepare()
+        kind = self.kind_of(manifest)
+        runs_pods = kind.dependants is not None or (kind.wave is None and any(pod_specs(manifest)))
+        return self.queueing.routed(manifest, patient=patient) if runs_pods else manifest
+
+    def create(self, manifest: Object, *, patient: bool = True) -> Object:
+        try:
+            manifest = self.routed(manifest, patient=patient)
+            self._check_declared(self.kind_of(manifest))
+            self.submitted.append(manifest)
+            return super().create(manifest, patient=patient)
+        except Unanswered as failure:
+            raise self.observer.unless_gap(failure) from None
+
+    def change(self, method: str, kind: str, name: str, body: Object) -> None:
+        self.client.send(method, self.path(kind, name), body)
+
+    def delete(self, kind: str, name: str) -> None:
+        """Ask for deletion. Teardown still confirms it."""
+        try:
+            self.change("DELETE", kind, name, {"propagationPolicy": "Background"})
+        except Inconclusive as error:
+            if getattr(error, "status", None) != 404:
+                raise
+
+    def watch(self, kind: str | Kind, selector: str, **callbacks: Any) -> Watch:
+        name = self.routes.kind(kind).name
+        return self.observer.watch(name, self.path(kind), {"labelSelector": selector}, **callbacks)
+
+    def watch_ours(self, kind: str | Kind) -> Watch:
+        return self.once(f"watch {self.path(kind)}", lambda: self.watch(kind, self.selector))
+
+    def current(self, kind: str | Kind, name: str) -> Object | None:
+        """One of the case's own objects as last seen, or None if it is not there."""
+        return next((obj for obj in self.watch_ours(kind).live.values() if name_of(obj) == name), None)
+
+    def wait_for(
+        self,
+        obj: Object,
+        what: str,
+        check: Callable[[Object], T | None],
+        deadline: str = "admit",
+        hopeless: Callable[[Object], str | None] = lambda obj: None,
+    ) -> T:
+        """Wait until one of the case's own objects passes a check."""
+        kind = self.kind_of(obj) if "apiVersion" in obj else self.routes.kind(obj["kind"])
+        name = name_of(obj)
+        self.watch_ours(kind)
+
+        def now() -> Object:
+            return self.current(kind, name) or {}
+
+        def last_seen() -> str:
+            return f"{kind.name} {name}: {say_conditions(now())}{self.warnings_about(name)}"
+
+        return self.observer.wait(
+            what, lambda: check(now()), self.deadline(deadline), last_seen, lambda: hopeless(now())
+        )
+
+    def _check_declared(self, kind: Kind) -> None:
+        """Permissions and blockers go by `creates`, so a case that makes more must hear of it."""
+        declared = {word.split()[0] for word in self.case.spec.creates} | self.queueing.own_kinds
+        warning = f"It created a {kind.name}, which its `creates` does not list. Add {str(kind)!r}."
+        if declared.isdisjoint({kind.name, str(kind)}) and warning not in self.case.warnings:
+            self.case.warnings.append(warning)

@@ -1,0 +1,70 @@
+"""What the harness asks of whichever operator queues work. It offers a `Queueing` under that name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from harness.kube.case.moments import Moment
+from harness.kube.objects import Object
+
+
+class JobQueue(Protocol):
+    name: str
+    unit: Mapping[str, str]  # what a pod asks for to get one accelerator
+
+    def labels(self, priority: int | None = None) -> dict[str, str]:
+        """What puts an object in the queue."""
+
+
+class Admission(ABC):
+    """One job's or pod's standing in its queue, with its history since it was first followed."""
+
+    kind: str  # of its record
+    evicted: Moment | None = None  # the last time
+    # Its owner sets these, so that a wait tells of the whole job and ends when that has failed.
+    describe_job: Callable[[], str]
+    job_failed: Callable[[], str | None]
+
+    @property
+    @abstractmethod
+    def record(self) -> Object | None:
+        """The object that stands for it in the queue."""
+
+    @property
+    @abstractmethod
+    def flavors(self) -> set[str]: ...
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def happened(self, kind: str) -> Object | None:
+        """The first time since the case last looked that its record gained this condition."""
+
+    @abstractmethod
+    def wait_admitted(self) -> None: ...
+
+    @abstractmethod
+    def wait_over_quota(self, ran: Callable[[], str | None]) -> str:
+        """The queue's words, once it finds no quota for it. `ran` says if it went ahead all the same."""
+
+    @abstractmethod
+    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
+        """The condition's `reason` and `message`, once the quota is also seen released."""
+
+    @abstractmethod
+    def set_active(self, active: bool) -> None: ...
+
+
+class Queueing:
+    """As it is where nothing queues."""
+
+    own_kinds: frozenset[str] = frozenset()  # what it creates unasked, to put work in a queue
+
+    def routed(self, manifest: Object, *, patient: bool = True) -> Object:
+        """Work that is about to be created, in a queue if it must be in one, and never in anybody else's."""
+        return manifest
+
+    def admission_of(self, obj: Object) -> Admission | None:
+        """None if the object is in no queue."""
+        return None

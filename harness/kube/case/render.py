@@ -1,0 +1,76 @@
+"""Templates to objects. Every `{{ value }}` is written as quoted YAML, so text stays text."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from harness.core import paths
+from harness.core.errors import UsageError
+from harness.kube.objects import Object
+
+# JSON is YAML, except that YAML forbids these characters or reads them as line breaks.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\xa0\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def quoted(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=str)  # str() of an undefined name raises
+    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+@cache
+def _environment(own_folder: Path | None) -> Any:
+    import jinja2
+
+    folders = [folder / "manifests" for folder in reversed(paths.data_folders(own_folder))]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=jinja2.StrictUndefined,
+        finalize=quoted,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals = {"dict": dict}  # Jinja's own `namespace` would hide a missing one
+    return environment
+
+
+def render(template: str, own_folder: Path | None, /, **values: Any) -> Object:
+    """The object in `manifests/<template>.yaml.j2`. The user's own folder is searched first, and ours last."""
+    import jinja2
+
+    file = f"{template}.yaml.j2"
+    try:
+        rendered = yaml.load(_environment(own_folder).get_template(file).render(values), _Loader)
+    except jinja2.TemplateNotFound:
+        raise UsageError(f"There is no template manifests/{file}.") from None
+    except (jinja2.TemplateError, yaml.YAMLError) as error:
+        raise UsageError(f"manifests/{file}: {error}") from None
+    if not isinstance(rendered, dict) or not {"kind", "metadata"} <= rendered.keys():
+        raise UsageError(f"manifests/{file}: must give one object, with kind and metadata.")
+    return rendered
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    style = '"' if _UNSAFE_IN_YAML.search(text) else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def as_yaml(*objects: Object) -> str:
+    return str(
+        yaml.dump_all(
+            objects, Dumper=_Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=120
+        )
+    )

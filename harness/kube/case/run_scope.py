@@ -1,0 +1,139 @@
+"""A run's place in a cluster: how its objects are named, marked, rendered and created."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from filelock import FileLock
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.ledger import Thing
+from harness.core.nested import merged
+from harness.core.run import Run
+from harness.kube.api.client import KubeClient, KubeError
+from harness.kube.api.discovery import Kind, UnknownKind
+from harness.kube.case.refusals import CACHE_LAG, Rejected, refusal
+from harness.kube.case.render import render
+from harness.kube.facts import Facts
+from harness.kube.labels import CASE_LABEL, EXPIRES_LABEL, RUN_LABEL
+from harness.kube.objects import Object, label, name_of, uid_of
+from harness.kube.operator import routes_for
+
+_CACHE_LAG_SECONDS = 1.5
+
+
+def wire_form(manifest: Object) -> bytes:
+    return json.dumps(manifest).encode()
+
+
+def thing_for(client: KubeClient, path: str, manifest: Object, holder: str = "") -> Thing:
+    ref = {
+        "path": path,
+        "namespace": manifest["metadata"].get("namespace"),
+        "run": label(manifest, RUN_LABEL),
+    }
+    return Thing("cluster", client.access.server, manifest["kind"], name_of(manifest), ref, holder)
+
+
+class RunScope:
+    """With no `holder`, what it creates is the whole run's, and outlives each case."""
+
+    def __init__(self, client: KubeClient, run: Run, holder: str = "") -> None:
+        assert run.target.cluster
+        self.client = client
+        self.run = run
+        self.settings = run.target.cluster
+        self.facts = Facts(**run.facts.get("cluster", {}))
+        self.routes = routes_for(self.settings, client, self.facts.served)
+        self.run_name = f"mlc-{run.id}"
+        self.namespace = self.settings.namespace or self.run_name
+        self.holder = holder
+        self.last_sent = b""
+        self.lifetime = run.target.deadline("expiry").seconds
+        self.labels = {
+            "app.kubernetes.io/managed-by": "mlconform",
+            RUN_LABEL: run.id,
+            EXPIRES_LABEL: str(int(client.server_time() + self.lifetime)),
+            **({CASE_LABEL: holder} if holder else {}),
+        }
+
+    def path(self, kind: str | Kind, name: str | None = None) -> str:
+        return self.routes.path(kind, self.namespace, name)
+
+    def render(
+        self, template: str, name: str, /, extra_labels: dict[str, str] | None = None, **values: Any
+    ) -> Object:
+        """The manifest as it will be sent: rendered, under the target's patch for its kind."""
+        labels = {**(extra_labels or {}), **self.labels}
+        common = {"name": name, "namespace": self.namespace, "labels": labels, "api": self.routes.api_version}
+        manifest = render(template, self.run.target.extensions, **common, **values)
+        patched = merged(manifest, self._patch_for(manifest))
+        # No patch or template can take away what teardown finds the object by.
+        namespace = {"namespace": self.namespace} if "namespace" in manifest["metadata"] else {}
+        marked: Object = merged(patched, {"metadata": {"name": name, "labels": self.labels, **namespace}})
+        return marked
+
+    def kind_of(self, manifest: Object) -> Kind:
+        try:
+            return self.routes.kind_of(manifest)
+        except UnknownKind as error:
+            raise Rejected(str(error), expected="it is accepted", observed=str(error)) from None
+
+    def collection_of(self, manifest: Object) -> str:
+        return self.path(self.kind_of(manifest))
+
+    def create(self, manifest: Object, *, patient: bool = True) -> Object:
+        """`patient` allows for admission not yet knowing of something that this run has just made."""
+        collection = self.collection_of(manifest)
+        path = f"{collection}/{name_of(manifest)}"
+        thing = self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+        self.last_sent = wire_form(manifest)
+        try:
+            made = self._post(collection, manifest, patient)
+        except KubeError as error:
+            # A retry after a lost reply meets the object that the first try made.
+            made = (self.client.get(path) if error.status == 409 else None) or {}
+            if label(made, RUN_LABEL) != self.run.id:
+                raise
+        if self.kind_of(manifest).dependants is not None:
+            # Once it is gone, only its uid leads to what stood for it in a queue.
+            self.run.ledger.add(replace(thing, ref=thing.ref | {"uid": uid_of(made)}))
+        return made
+
+    def dry_run(self, manifest: Object, *, patient: bool = False) -> Object:
+        """What the server would store."""
+        return self._post(self.collection_of(manifest), manifest, patient, dryRun="All")
+
+    def once_a_run(self, key: str, make: Callable[["RunScope"], object]) -> None:
+        """Whichever process comes first makes what all cases share. If that fails, it fails for each."""
+        outcome = self.run.ledger.folder / f"{key}.made"
+        with FileLock(outcome.with_suffix(".lock")):
+            if not outcome.exists():
+                try:
+                    make(RunScope(self.client, self.run))
+                    outcome.write_text("[]")
+                except (Failure, Inconclusive) as error:
+                    outcome.write_text(json.dumps([getattr(error, "code", None), str(error)]))
+            if problem := json.loads(outcome.read_text()):
+                code, message = problem
+                raise Inconclusive(message, code=code) if code else Failure(message)
+
+    def _patch_for(self, manifest: Object) -> Object:
+        """A bare name means the kind that the harness knows by it, and not another group's namesake."""
+        name, group = manifest["kind"], str(manifest.get("apiVersion")).rpartition("/")[0]
+        namesake = self.routes.declares(name) and self.routes.kind(name).group != group
+        patches = self.settings.patches
+        return patches.get(f"{name}.{group}") or ({} if namesake else patches.get(name, {}))
+
+    def _post(self, collection: str, manifest: Object, patient: bool, **query: str) -> Object:
+        patience = time.monotonic() + _CACHE_LAG_SECONDS * self.run.target.timeouts.scale * patient
+        while True:
+            try:
+                body = wire_form(manifest)
+                return self.client.send("POST", collection, body, fieldValidation="Strict", **query)
+            except KubeError as error:
+                if time.monotonic() > patience or not any(sign in error.words for sign in CACHE_LAG):
+                    raise refusal(manifest, error) from None
+            time.sleep(0.05)

@@ -1,0 +1,184 @@
+"""Deletes a run's objects wave by wave, and sees each one and its dependants gone."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from harness.core.errors import Inconclusive
+from harness.core.ledger import Thing
+from harness.core.nested import dig
+from harness.core.target.policy import Deadline
+from harness.kube.api.client import KubeClient, KubeError
+from harness.kube.api.discovery import Kind, Routes
+from harness.kube.api.watch import Watch
+from harness.kube.cleanup.holds import holds_on
+from harness.kube.labels import OWNER_LABEL, RUN_LABEL
+from harness.kube.objects import Object, label, name_of, uid_of
+
+# The garbage collector gets this long before the harness deletes its own dependants itself.
+_COLLECTOR_SECONDS = 3
+_CLAIM = "PersistentVolumeClaim"
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    """A user confined to a namespace cannot see volumes, and few may delete what a controller made."""
+    try:
+        yield
+    except KubeError as error:
+        if error.status != 403:
+            raise
+
+
+class Remover:
+    """`before_delete` sees each object that is about to go, and raises to keep it."""
+
+    def __init__(
+        self, client: KubeClient, routes: Routes, deadline: Deadline, before_delete: Callable[[Object], None]
+    ) -> None:
+        self._client = client
+        self._routes = routes
+        self._deadline = deadline
+        self._before_delete = before_delete
+        self._unreachable: KubeError | None = None
+        self._volumes: dict[str, str] = {}
+
+    def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+        for _, wave in groupby(sorted(things, key=self._wave), self._wave):
+            end = time.monotonic() + self._deadline.seconds
+            uids: dict[str, list[str]] = {}
+            deleted = []
+            for thing in wave:
+                try:
+                    uids[thing.key] = self._guarded(self._delete, thing)
+                    deleted.append(thing)
+                except Exception as error:
+                    yield thing, str(error)
+            for thing in deleted:
+                try:
+                    self._confirm(thing, uids[thing.key], end)
+                    yield thing, None
+                except Inconclusive as error:
+                    yield thing, str(error)
+
+    def _declared(self, thing: Thing) -> Kind | None:
+        """The thing's kind, if an operator has said how to remove it."""
+        _, root, group, *_ = thing.ref["path"].split("/")
+        wanted = (thing.kind, group if root == "apis" else "")
+        kinds = (kind for kind in self._routes.declared if kind.wave is not None)
+        return next((kind for kind in kinds if (kind.name, kind.group) == wanted), None)
+
+    def _wave(self, thing: Thing) -> int:
+        """A kind that nobody declared goes with the work if it is namespaced, and else with what work uses."""
+        kind = self._declared(thing)
+        return (kind.wave or 0) if kind else 0 if thing.ref.get("namespace") else 2
+
+    def _guarded(self, act: Callable[[Thing], list[str]], thing: Thing) -> list[str]:
+        """A server that is gone is waited for once, not once a thing."""
+        if self._unreachable:
+            raise self._unreachable
+        try:
+            return act(thing)
+        except KubeError as error:
+            self._unreachable = error if error.status is None else None
+            raise
+
+    def _delete(self, thing: Thing) -> list[str]:
+        """Returns the uids by which a queue may know the thing and its pods."""
+        found = self._client.get(thing.ref["path"])
+        if found is None:
+            if thing.kind == _CLAIM:
+                self._find_volume_of(thing)
+            return [thing.ref["uid"]] if "uid" in thing.ref else []
+        if label(found, RUN_LABEL) != thing.ref["run"]:
+            raise Inconclusive("it no longer has this run's label, so it was not touched")
+        if volume := thing.kind == _CLAIM and dig(found, "spec", "volumeName"):
+            self._volumes[thing.key] = volume
+        uids, kind = [uid_of(found)], self._declared(thing)
+        if kind and "Pod" in kind.labels_reach:
+            pods = self._routes.path("Pod", thing.ref["namespace"])
+            uids += map(uid_of, self._client.items(pods, labelSelector=self._dependants_of(thing)))
+        self._before_delete(found | {"kind": thing.kind})
+        # Where its dependants are not known, the server keeps the object until they have gone.
+        self._send_delete(thing.ref["path"], found, "Background" if kind else "Foreground")
+        return uids
+
+    def _send_delete(self, path: str, obj: Object, policy: str = "Background") -> None:
+        options = {"propagationPolicy": policy, "preconditions": {"uid": uid_of(obj)}}
+        try:
+            self._client.send("DELETE", path, options)
+        except KubeError as error:
+            if error.status not in (404, 409):  # gone already, or going
+                raise
+
+    def _dependants_of(self, thing: Thing) -> str:
+        return f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"
+
+    def _confirm(self, thing: Thing, uids: list[str], end: float) -> None:
+        if self._client.get(thing.ref["path"]):
+            collection = thing.ref["path"].rpartition("/")[0]
+            self._wait_empty(thing.kind, collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
+        if thing.key in self._volumes:
+            with _unless_forbidden():
+                self._confirm_volume(self._volumes[thing.key], end)
+        declared = self._declared(thing)
+        if declared is None or declared.dependants is None:
+            return
+        selections = [(kind, self._dependants_of(thing)) for kind in declared.dependants]
+        records = [kind for kind in self._routes.declared if kind.uid_label and uids]
+        selections += [(kind.name, f"{kind.uid_label} in ({','.join(uids)})") for kind in records]
+        for kind, selector in selections:
+            if self._routes.serves(kind):
+                path = self._routes.path(kind, thing.ref["namespace"])
+                self._wait_empty(kind, path, {"labelSelector": selector}, end, dependants=True)
+
+    def _find_volume_of(self, claim: Thing) -> None:
+        """A volume that has outlived its claim still names it."""
+        with _unless_forbidden():
+            for volume in self._client.items(self._routes.path("PersistentVolume")):
+                if dig(volume, "spec", "claimRef", "name") == claim.name:
+                    self._volumes[claim.key] = name_of(volume)
+
+    def _confirm_volume(self, name: str, end: float) -> None:
+        """Its provisioner deletes it, never the harness."""
+        volume = self._client.get(self._routes.path("PersistentVolume", name=name))
+        if volume and dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+            raise Inconclusive(
+                f"its PersistentVolume {name} is retained and now Released. Delete that by hand"
+            )
+        if volume:
+            self._wait_empty(
+                "PersistentVolume",
+                self._routes.path("PersistentVolume"),
+                {"fieldSelector": f"metadata.name={name}"},
+                end,
+            )
+
+    def _wait_empty(
+        self, kind: str, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
+    ) -> None:
+        if not self._client.send("GET", path, None, **selectors).get("items"):
+            return
+        changed = threading.Condition()
+        watch = Watch(self._client, changed, path, selectors)
+
+        def emptied(seconds: float) -> bool:
+            with changed:
+                changed.wait_for(lambda: not watch.live or watch.broken, max(0, seconds))
+            return not watch.live
+
+        try:
+            if dependants and not emptied(min(_COLLECTOR_SECONDS, end - time.monotonic())):
+                for obj in list(watch.live.values()):
+                    with _unless_forbidden():
+                        self._send_delete(f"{path}/{name_of(obj)}", obj)
+            if not emptied(end - time.monotonic()):
+                watch.refresh()
+            for obj in list(watch.live.values()):
+                still = f"{kind} {name_of(obj)} is still there after {self._deadline}"
+                holds = "; ".join(holds_on(self._client, self._routes, kind, obj))
+                raise Inconclusive(f"{holds}, so {still}" if holds else still)
+        finally:
+            watch.close()

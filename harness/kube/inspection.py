@@ -1,0 +1,161 @@
+"""One read-only look at a cluster, which every operator's probes share."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from harness.core.capabilities import Capability, Need, State, absent, present, unknown
+from harness.core.errors import Missing
+from harness.core.nested import dig
+from harness.core.target import Target
+from harness.kube.api.client import KubeClient, KubeError
+from harness.kube.api.discovery import Routes
+from harness.kube.facts import Facts
+from harness.kube.objects import Object, label, name_of
+
+T = TypeVar("T")
+Probe = Callable[["Inspection"], Capability]
+_NAME_LABEL = "app.kubernetes.io/name"
+# A case proves these for itself, so a user confined to a namespace need not see them first.
+_PROVED_BY_CASES = (Need.PODS, Need.RWX_STORAGE, Need.TWO_NODES)
+DEFAULT_ACCELERATOR_CAP = 4
+
+
+@dataclass(frozen=True)
+class Controller:
+    """How to learn a controller's release, and whether it lives."""
+
+    title: str
+    kind: str  # a small one of its own, whose CRD may carry the release
+    labelled: Sequence[str]  # the app.kubernetes.io/name of its Deployment
+    named: str = "controller"  # a part of that Deployment's name
+
+    @property
+    def key(self) -> str:
+        return self.title.lower()
+
+
+def not_set(need: str, key: str, what: str) -> Capability:
+    return absent(need, f"The target sets no cluster.{key}", f"Set it to {what}.", Missing.NOT_CONFIGURED)
+
+
+def release_numbers(release: str | None) -> tuple[int, ...]:
+    """Empty, and so before every release, if it is not known."""
+    match = re.match(r"\d+(\.\d+)+", release or "")
+    return tuple(map(int, match[0].split("."))) if match else ()
+
+
+class Inspection:
+    def __init__(
+        self,
+        client: KubeClient,
+        target: Target,
+        routes: Routes,
+        probes: Mapping[str, Probe],
+        controllers: Sequence[Controller],
+    ) -> None:
+        assert target.cluster
+        self.client = client
+        self.target = target
+        self.settings = target.cluster
+        self.routes = routes
+        self.capabilities: dict[str, Capability] = {}
+        self.warnings: list[str] = []
+        self.identity: dict[str, str] = {}
+        self.hidden: list[str] = []  # the kinds that `listed` was refused
+        self.capacity = 8  # how many cases may run at once
+        self.controllers = [one for one in controllers if routes.serves(one.kind)]
+        cap = self.settings.accelerator.max
+        self.facts = Facts(
+            served=dict(routes.served),
+            openshift="security.openshift.io" in routes.served,
+            accelerators=DEFAULT_ACCELERATOR_CAP if cap is None else cap,
+        )
+        self._probes = probes
+        self._remembered: dict[Callable[[Inspection], Any], Any] = {}
+
+    def once(self, read: Callable[["Inspection"], T]) -> T:
+        """What several probes need is read once."""
+        if read not in self._remembered:
+            self._remembered[read] = read(self)
+        found: T = self._remembered[read]
+        return found
+
+    def capability(self, need: str) -> Capability:
+        if need not in self.capabilities:
+            self.capabilities[need] = self._probe(need)
+        return self.capabilities[need]
+
+    def has(self, need: str) -> bool:
+        return self.capability(need).state is State.PRESENT
+
+    def listed(self, kind: str, namespace: str | None = None, **query: Any) -> list[Object]:
+        """For what is only advice: empty if the server lacks the kind or refuses this user."""
+        try:
+            served = self.routes.serves(kind)
+            return list(self.client.items(self.routes.path(kind, namespace), **query)) if served else []
+        except KubeError as error:
+            if error.status not in (403, 404):
+                raise
+            self.hidden += [kind] if error.status == 403 else []
+            return []
+
+    def installed(self, need: str, controller: Controller, kind: str) -> Capability:
+        """Whether the server has a controller's kind, and the controller is not seen to be dead."""
+        wanted = self.routes.kind(kind)
+        group, version = wanted.group, self.facts.served.get(wanted.group)
+        resources = self.client.send("GET", f"/apis/{group}/{version}")["resources"] if version else []
+        if not any(resource["kind"] == wanted.name for resource in resources):
+            others = "" if version else ", ".join(self.routes.groups.get(group, []))
+            evidence = f"The server has no {wanted.name} in {group}" + (f", only {others}" if others else "")
+            return absent(need, evidence, f"Install {controller.title}.")
+        deployment, release = self.deployments.get(controller.key), self.facts.versions.get(controller.key)
+        if deployment and not dig(deployment, "status", "availableReplicas"):
+            evidence = f"Deployment {name_of(deployment)} has no available replica"
+            return Capability(str(need), State.DEAD, evidence, release)
+        return present(need, f"The server has {group}/{version}", release)
+
+    def named(self, need: str, kind: str, name: str, key: str) -> Capability:
+        """Whether the object that the target's `cluster.<key>` names is there."""
+        if self.client.get(self.routes.path(kind, self.settings.namespace, name)) is None:
+            return absent(need, f"The server has no {kind} {name}", f"Create it, or correct cluster.{key}.")
+        return present(need, f"{kind} {name}")
+
+    @cached_property
+    def deployments(self) -> dict[str, Object]:
+        """Each controller's, if it can be seen. Where it cannot, the cases find out whether it lives."""
+        by_label = {name: one for one in self.controllers for name in one.labelled}
+        selector = f"{_NAME_LABEL} in ({','.join(by_label)})"
+        return {
+            controller.key: deployment
+            for deployment in (self.listed("Deployment", labelSelector=selector) if by_label else [])
+            if (controller := by_label[label(deployment, _NAME_LABEL)]).named in name_of(deployment)
+        }
+
+    def release_of(self, controller: Controller) -> str | None:
+        pod = dig(self.deployments.get(controller.key), "spec", "template", "spec")
+        if tag := re.search(r":v?(\d+\.\d+[^@:/]*)", dig(pod, "containers", 0, "image", default="")):
+            return tag[1]
+        kind = self.routes.kind(controller.kind)
+        with suppress(KubeError):
+            path = self.routes.path("CustomResourceDefinition", None, f"{kind.plural}.{kind.group}")
+            return label(self.client.metadata(path), "app.kubernetes.io/version").lstrip("v") or None
+        return None
+
+    def _probe(self, need: str) -> Capability:
+        if need not in self._probes:
+            return unknown(need, "no installed operator probes for it")
+        try:
+            return self._probes[need](self)
+        except KubeError as error:
+            confined = self.settings.queues is not None
+            on_trust = need in self.target.capabilities or (confined and need in _PROVED_BY_CASES)
+            if error.status == 403 and on_trust:
+                return present(need, "Named by the target and hidden from this user; the cases find out")
+            if error.status == 403 and confined:
+                remedy = f"Grant that, or declare {need} under capabilities."
+                return absent(need, error.words, remedy, Missing.NO_PERMISSION)
+            return unknown(need, str(error))

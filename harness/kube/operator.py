@@ -1,0 +1,85 @@
+"""What an operator tells the harness, and the installed ones. docs/add-an-operator.md shows one."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
+
+from harness.core import registry
+from harness.core.capabilities import Capability
+from harness.core.catalog import CaseSpec
+from harness.core.target import Target
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.client import KubeClient
+from harness.kube.api.discovery import Kind, Routes, choose_versions
+from harness.kube.inspection import Controller, Inspection, Probe
+
+
+@dataclass(frozen=True)
+class Grant:
+    """Verbs that a case needs on a kind, besides those that its `creates` and `changes` imply."""
+
+    kind: str
+    verbs: str
+    subresource: str = ""
+    name: str | None = None
+    namespace: str | None = None  # default: the run's
+    everywhere: bool = False  # in every namespace
+    optional: bool = False  # `doctor --rbac` prints it, and its lack stops no case
+
+
+def _nothing(*_: object) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Every field is optional."""
+
+    kinds: Sequence[Kind] = ()
+    # For each group, the versions that its templates speak, best first. Default: the server's choice.
+    speaks: Callable[[ClusterSection], Mapping[str, Sequence[str]]] = lambda settings: {}
+    controllers: Sequence[Controller] = ()
+    probes: Mapping[str, Probe] = field(default_factory=dict)  # by capability
+    lists: Mapping[str, Callable[[Inspection], list[str]]] = field(default_factory=dict)  # for `for_each`
+    # After the probes, in every run: what else it learns, and its warnings.
+    inspect: Callable[[Inspection], object] = _nothing
+    blocker: Callable[[Inspection, CaseSpec], Capability | None] = lambda inspection, case: None
+    grants: Callable[[CaseSpec, ClusterSection], Iterable[Grant]] = _nothing
+    # The kinds in a case's `creates` for which the target lends an object of its own.
+    lent: Callable[[CaseSpec, ClusterSection], Iterable[str]] = _nothing
+    cluster_wide: Sequence[str] = ()  # the capabilities that a user confined to a namespace cannot have
+    first_target: Callable[[Inspection], Iterable[str]] = _nothing  # lines under `cluster:`, for `init`
+    harmless_warnings: Sequence[str] = ()  # the reasons of warning Events that explain nothing
+    offers: Mapping[str, str] = field(default_factory=dict)  # "module:attribute" by name, for `offered`
+
+
+def operators() -> list[Operator]:
+    return list(registry.load_all(registry.OPERATORS).values())
+
+
+def offered(name: str) -> list[Any]:
+    """What every operator offers under a name. Nothing of it is imported before this."""
+    return [resolve_name(operator.offers[name]) for operator in operators() if name in operator.offers]
+
+
+def routes_for(
+    settings: ClusterSection, client: KubeClient | None = None, served: Mapping[str, str] | None = None
+) -> Routes:
+    """With no client it knows only the declared kinds. `served` spares asking the server again."""
+    spoken = {group: versions for one in operators() for group, versions in one.speaks(settings).items()}
+    routes = Routes((kind for one in operators() for kind in one.kinds), spoken, served or {}, client)
+    routes.served = served or choose_versions(routes.groups, spoken)
+    return routes
+
+
+def inspection_of(client: KubeClient, target: Target) -> Inspection:
+    assert target.cluster
+    probes = {name: probe for one in reversed(operators()) for name, probe in one.probes.items()}
+    controllers = [controller for one in operators() for controller in one.controllers]
+    look = Inspection(client, target, routes_for(target.cluster, client), probes, controllers)
+    look.facts.versions["kubernetes"] = client.send("GET", "/version")["gitVersion"].lstrip("v")
+    for controller in look.controllers:
+        if release := look.release_of(controller):
+            look.facts.versions[controller.key] = release
+    return look

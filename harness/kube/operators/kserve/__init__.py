@@ -1,0 +1,1 @@
+"""KServe: InferenceServices in Standard mode."""

@@ -1,0 +1,34 @@
+"""Publishes linear models on the shared volume, and deploys InferenceServices of them."""
+
+import json
+import random
+
+from harness.kube.case.queueing import JobQueue
+from harness.kube.operators.kserve.inference_service import INSTANCES, InferenceService, PublishedModel
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.volume import SharedVolume
+
+
+class Serving:
+    """Deploys InferenceServices."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def publish(self, volume: SharedVolume, name: str, *, broken: bool = False) -> PublishedModel:
+        """Write random weights, which nothing could answer by without reading them."""
+        bias, *weights = (random.randrange(-(10**6), 10**6) for _ in range(4))
+        text = json.dumps({"weights": weights, "bias": bias})
+        volume.agent.write(f"{name}/model.json", text[: len(text) // 2] if broken else text)
+        answer = [bias + sum(w * x for w, x in zip(weights, row, strict=True)) for row in INSTANCES]
+        return PublishedModel(f"pvc://{volume.claim}/{volume.folder}/{name}", answer)
+
+    def deploy(
+        self,
+        volume: SharedVolume,
+        model: PublishedModel,
+        queue: JobQueue | None = None,
+        priority: int | None = None,
+    ) -> InferenceService:
+        """With a `priority` it competes for an accelerator of its queue."""
+        return InferenceService(self._cluster, volume, model, queue, priority)

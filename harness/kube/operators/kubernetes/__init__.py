@@ -1,0 +1,1 @@
+"""Kubernetes itself: its kinds, nodes, accelerators and storage."""

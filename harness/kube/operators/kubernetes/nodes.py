@@ -1,0 +1,78 @@
+"""Which nodes can take the harness's pods, and what they offer."""
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+
+from harness.core.nested import dig
+from harness.kube.inspection import Inspection
+from harness.kube.objects import Object, condition, label, quantity
+
+HOSTNAME = "kubernetes.io/hostname"
+
+
+def tolerates(tolerations: Sequence[Object], node: Object) -> bool:
+    def tolerated(taint: Object) -> bool:
+        return taint["effect"] == "PreferNoSchedule" or any(
+            one.get("key") in (None, "", taint["key"])
+            and one.get("effect") in (None, "", taint["effect"])
+            and (one.get("operator") == "Exists" or one.get("value", "") == taint.get("value", ""))
+            for one in tolerations
+        )
+
+    return all(map(tolerated, dig(node, "spec", "taints", default=[])))
+
+
+def selected(look: Inspection) -> list[Object]:
+    """Those under `cluster.node_selector`, without their lists of images, which are most of their size."""
+    selector = ",".join(f"{key}={value}" for key, value in look.settings.node_selector.items())
+    listed = look.client.items("/api/v1/nodes", labelSelector=selector or None)
+    return [node | {"status": node.get("status", {}) | {"images": []}} for node in listed]
+
+
+def _ready(look: Inspection) -> list[Object]:
+    return [n for n in look.once(selected) if condition(n, "Ready") and not dig(n, "spec", "unschedulable")]
+
+
+def for_plain_pods(look: Inspection) -> list[Object]:
+    return [node for node in _ready(look) if tolerates(look.settings.tolerations, node)]
+
+
+def for_device_pods(look: Inspection, resources: Mapping[str, str] | None = None) -> list[Object]:
+    settings = look.settings
+    resources = resources or settings.accelerator.resources
+    return [
+        node
+        for node in _ready(look)
+        if count([node], resources)
+        and settings.accelerator.node_selector.items() <= node["metadata"].get("labels", {}).items()
+        and tolerates(settings.tolerations_for(resources), node)
+    ]
+
+
+def count(nodes: Sequence[Object], resources: Mapping[str, str]) -> int:
+    """By the first resource alone: HAMi's nodes need not list cores and memory."""
+    name, each = next(iter(resources.items()))
+    return sum(
+        int(quantity(dig(node, "status", "allocatable", name, default=0)) // quantity(each)) for node in nodes
+    )
+
+
+def advertiser(node: Object, resource: str) -> str | None:
+    """Who put a resource on a node, if that was not its kubelet, which speaks for a device plugin."""
+    owners = [
+        entry
+        for entry in node["metadata"].get("managedFields", [])
+        if dig(entry, "fieldsV1", "f:status", "f:capacity", f"f:{resource}") is not None
+    ]
+    # A kubelet goes by several names, and is known by its heartbeat.
+    by_kubelet = any(dig(entry, "fieldsV1", "f:status", "f:conditions") for entry in owners)
+    return str(owners[0].get("manager")) if owners and not by_kubelet else None
+
+
+def two_pools(nodes: Sequence[Object]) -> list[dict[str, str]]:
+    """Two labels with different keys that no node has both of. With one shared key, a stale value is overwritten."""
+    for first, second in permutations(nodes, 2):
+        for key, value in second["metadata"]["labels"].items():
+            if key != HOSTNAME and value and label(first, key) != value:
+                return [{HOSTNAME: label(first, HOSTNAME)}, {key: value}]
+    return []

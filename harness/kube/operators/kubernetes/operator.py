@@ -1,0 +1,134 @@
+"""Kubernetes itself, declared as any operator is."""
+
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, Need, State, absent, unknown
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.client import KubeError
+from harness.kube.api.discovery import Kind
+from harness.kube.api.rights import FOLLOW, MAKE, READ
+from harness.kube.inspection import Inspection
+from harness.kube.objects import name_of
+from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kubernetes import nodes, probes
+from harness.kube.operators.kubernetes.first_target import first_target
+
+_LOWEST_PRIORITY_THAT_SCALES_UP = -10  # Cluster Autoscaler's default cutoff
+
+
+def _priority_problem(look: Inspection) -> Capability | None:
+    if not (name := look.settings.priority_class):
+        return None
+    try:
+        found = look.client.send("GET", look.routes.path("PriorityClass", None, name))
+    except KubeError as error:
+        # A user who may not read the class is taken at the target's word.
+        return None if error.status == 403 else unknown("priority", f"cluster.priority_class: {error.words}")
+    if found["value"] >= 0 or found.get("preemptionPolicy") != "Never":
+        evidence = f"Pods of PriorityClass {name} would not yield to production"
+        return absent(
+            "priority",
+            evidence,
+            "Name one with a negative value and preemptionPolicy: Never.",
+            Missing.UNSAFE,
+        )
+    if look.settings.autoscaled and found["value"] < _LOWEST_PRIORITY_THAT_SCALES_UP:
+        evidence = f"cluster.priority_class {name} has the value {found['value']}, for which no node is added"
+        return absent("priority", evidence, "Name one from -10 to -1.", Missing.NOT_CONFIGURED)
+    return None
+
+
+def _inspect(look: Inspection) -> None:
+    settings, problem = look.settings, look.once(_priority_problem)
+    if problem and problem.why is Missing.UNSAFE:
+        look.facts.unsafe = [problem.evidence, problem.remedy or ""]
+    if settings.pull_secret and not (settings.namespace or settings.pull_secret_namespace):
+        look.warnings.append(
+            "The run's new namespace will lack cluster.pull_secret. Set cluster.pull_secret_namespace."
+        )
+
+
+def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+    if case.accelerators > look.facts.accelerators:
+        evidence = (
+            f"It holds {case.accelerators} accelerators, and the run may have {look.facts.accelerators}"
+        )
+        return absent(
+            "accelerators", evidence, "Raise cluster.accelerator.max, unset SKIP_GPU, or add accelerators."
+        )
+    if Need.TWO_NODES in case.needs and (counts := look.facts.node_counts):
+        found = probes.enough_nodes(counts["device" if case.accelerators else "plain"])
+        if found.state is State.ABSENT:
+            return found
+    return look.once(_priority_problem) if case.creates else None
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if case.creates:
+        yield from (Grant("Lease", f"{MAKE} patch"), Grant("Event", FOLLOW))
+        yield from (Grant("Pod", READ), Grant("Pod", "get", "log"))
+        yield from [Grant("Namespace", MAKE)] * (not settings.namespace)
+        yield from [Grant("PriorityClass", MAKE)] * (not settings.priority_class)
+        if settings.pull_secret_namespace:
+            yield Grant("Secret", MAKE)
+            yield Grant("Secret", "get", name=settings.pull_secret, namespace=settings.pull_secret_namespace)
+    if Need.RWX_STORAGE in case.needs:
+        yield Grant("Pod", "get create", "exec")
+        if settings.claim:
+            yield Grant("PersistentVolumeClaim", "get", optional=True)
+        elif not settings.queues:
+            yield from (
+                Grant("StorageClass", "get", optional=True),
+                Grant("PersistentVolume", READ, optional=True),
+            )
+    if not settings.queues:
+        yield Grant("Node", "list", optional=True)
+        # For each controller's release, and whether it lives.
+        yield Grant("Deployment", "list", everywhere=True, optional=True)
+        yield Grant("CustomResourceDefinition", "get", optional=True)
+
+
+def _node_names(look: Inspection) -> list[str]:
+    return sorted({name_of(node) for node in (*nodes.for_plain_pods(look), *nodes.for_device_pods(look))})
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",)),
+        Kind("Pod", "", "pods", wave=0, dependants=()),
+        Kind("ConfigMap", "", "configmaps", wave=1),
+        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1),
+        Kind("Secret", "", "secrets", wave=3),
+        Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3),
+        Kind("Lease", "coordination.k8s.io", "leases", wave=4),
+        Kind("Namespace", "", "namespaces", namespaced=False, wave=5),
+        Kind("Deployment", "apps", "deployments"),
+        Kind("Service", "", "services"),
+        Kind("Event", "", "events"),
+        Kind("Node", "", "nodes", namespaced=False),
+        Kind("PersistentVolume", "", "persistentvolumes", namespaced=False),
+        Kind("StorageClass", "storage.k8s.io", "storageclasses", namespaced=False),
+        Kind(
+            "CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions", namespaced=False
+        ),
+    ],
+    probes={
+        Need.CLUSTER: probes.cluster,
+        Need.PODS: probes.pods,
+        Need.TWO_NODES: probes.two_nodes,
+        Need.TWO_POOLS: probes.two_pools,
+        Need.ACCELERATOR: probes.accelerator,
+        Need.DEVICE: probes.device,
+        Need.HAMI: probes.hami,
+        Need.RWX_STORAGE: probes.rwx_storage,
+        Need.TORCH: probes.torch,
+    },
+    lists={"nodes": _node_names},
+    inspect=_inspect,
+    blocker=_blocker,
+    grants=_grants,
+    lent=lambda case, settings: ["PersistentVolumeClaim"] if settings.claim else [],
+    first_target=first_target,
+)

@@ -1,0 +1,11 @@
+"""Kueue's API group and labels."""
+
+GROUP = "kueue.x-k8s.io"
+QUEUE_LABEL = f"{GROUP}/queue-name"
+PRIORITY_LABEL = f"{GROUP}/priority-class"
+JOB_UID_LABEL = f"{GROUP}/job-uid"
+MANAGED_LABEL = f"{GROUP}/managed"
+ADMISSION_GATE = f"{GROUP}/admission"
+QUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass")
+# A LocalQueue of this name takes whatever in its namespace names no queue.
+DEFAULT_QUEUE = "default"

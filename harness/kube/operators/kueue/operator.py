@@ -1,0 +1,100 @@
+"""Kueue's kinds, probes, permissions and blockers."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from harness.core.capabilities import Need
+from harness.core.catalog import CaseSpec
+from harness.core.nested import dig
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.client import KubeError
+from harness.kube.api.discovery import Kind
+from harness.kube.api.rights import FOLLOW, MAKE
+from harness.kube.case.render import quoted
+from harness.kube.inspection import Inspection
+from harness.kube.labels import RUN_LABEL
+from harness.kube.objects import name_of
+from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kueue import blockers, probes
+from harness.kube.operators.kueue.config import blocks_admission
+from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_KINDS
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if case.creates:
+        yield Grant("Workload", FOLLOW)
+        yield Grant("LocalQueue", "get" if settings.queues else "get list", optional=True)
+    if case.changes:  # a queued job is suspended through its Workload
+        yield Grant("Workload", "patch", optional=not settings.queues)
+    if not settings.queues:
+        yield Grant("ConfigMap", "get", name=probes.USUAL_CONFIG_MAP, everywhere=True, optional=True)
+        if case.creates:  # the site may demand a queue of work that names none
+            yield from (
+                Grant(kind, MAKE, optional=True) for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")
+            )
+            yield from [Grant("Namespace", "get", name=settings.namespace, optional=True)] * bool(
+                settings.namespace
+            )
+    if Need.KUEUE_CONFIG in case.needs:
+        yield from (
+            Grant(kind, "list", everywhere=True)
+            for kind in ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Node")
+        )
+
+
+def _first_target(look: Inspection) -> Iterator[str]:
+    config = None
+    with suppress(KubeError):
+        config = look.once(probes.configuration) if GROUP in look.facts.served else None
+    labels = blockers.labels_to_match(dig(config, "managedJobsNamespaceSelector", default={}))
+    if "kueue.openshift.io" in look.facts.served:
+        labels |= {"kueue.openshift.io/managed": "true"}
+    if labels:
+        yield "# Kueue manages only the namespaces that have these labels."
+        yield f"namespace_labels: {quoted(labels)}"
+    if blocks_admission(config, look.facts.versions.get("kueue")):
+        yield "# Under blockAdmission each job of a run stalls every queue until it is ready. To accept that:"
+        yield "# kueue: {may_block_admission: true}"
+
+
+def _cluster_queues(look: Inspection) -> list[str]:
+    if GROUP not in look.facts.served:
+        return []
+    return [
+        name_of(queue)
+        for queue in look.client.items(look.routes.path("ClusterQueue"), labelSelector=f"!{RUN_LABEL}")
+    ]
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("Workload", GROUP, "workloads", wave=0, uid_label=JOB_UID_LABEL),
+        Kind("LocalQueue", GROUP, "localqueues", wave=2),
+        Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2),
+        Kind("WorkloadPriorityClass", GROUP, "workloadpriorityclasses", namespaced=False, wave=2),
+        Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3),
+        Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3),
+    ],
+    speaks=lambda settings: {
+        GROUP: [settings.kueue.api_version] if settings.kueue.api_version else ["v1beta2", "v1beta1"]
+    },
+    controllers=[probes.CONTROLLER],
+    probes={
+        Need.KUEUE: probes.kueue,
+        Need.OWN_QUEUES: probes.own_queues,
+        Need.KUEUE_CONFIG: probes.kueue_config,
+        Need.PODS_READY_TIMEOUT: probes.pods_ready_timeout,
+        **probes.integration_probes(),
+    },
+    lists={"queues": _cluster_queues},
+    inspect=blockers.inspect,
+    blocker=blockers.blocker,
+    grants=_grants,
+    lent=lambda case, settings: QUEUE_KINDS if settings.queues and Need.OWN_QUEUES not in case.needs else (),
+    cluster_wide=[Need.OWN_QUEUES, Need.KUEUE_CONFIG],
+    first_target=_first_target,
+    offers={
+        "queueing": f"{__package__}.routing:routing_for",
+        "lent_queue_labels": f"{__package__}.routing:lent_queue_labels",
+    },
+)

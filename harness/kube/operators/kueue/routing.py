@@ -1,0 +1,144 @@
+"""Keeps a case's work out of other people's queues, and puts it in one of its own where the site demands one."""
+
+from copy import deepcopy
+from typing import Any
+
+from harness.core.capabilities import Need
+from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.nested import dig, merged
+from harness.core.target.cluster import ClusterSection
+from harness.kube.case.queueing import Admission, Queueing
+from harness.kube.case.refusals import Rejected
+from harness.kube.objects import Object, label, name_of, pod_specs, uid_of
+from harness.kube.operators.kueue.blockers import is_managed
+from harness.kube.operators.kueue.names import (
+    ADMISSION_GATE,
+    DEFAULT_QUEUE,
+    GROUP,
+    MANAGED_LABEL,
+    QUEUE_KINDS,
+    QUEUE_LABEL,
+)
+from harness.kube.operators.kueue.queues import Queues
+from harness.kube.operators.kueue.workload import Workload
+from harness.kube.pods.cluster import Cluster
+
+
+def routing_for(cluster: Cluster) -> "QueueRouting | None":
+    return QueueRouting(cluster) if GROUP in cluster.facts.served else None
+
+
+def lent_queue_labels(settings: ClusterSection) -> dict[str, str]:
+    return {QUEUE_LABEL: settings.queues.training} if settings.queues else {}
+
+
+class QueueRouting(Queueing):
+    """The configuration tells what it can. A dry run of each piece of work tells the rest."""
+
+    own_kinds = frozenset(QUEUE_KINDS)
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._required = bool(cluster.facts.queue_required)
+        self._sent_to: dict[str, str] = {}
+        self._workloads: dict[str, Workload] = {}
+
+    def routed(self, manifest: Object, *, patient: bool = True) -> Object:
+        if name_of(manifest) in self._sent_to and label(manifest, QUEUE_LABEL):
+            return manifest
+        if not label(manifest, QUEUE_LABEL):
+            if not self._must_queue(manifest, patient):
+                return manifest
+            manifest = self._in_queue(manifest, Queues(self._cluster).for_helpers().name)
+        queue, answer = label(manifest, QUEUE_LABEL), self._answer(manifest, patient)
+        if isinstance(answer, dict) and (other := label(answer, QUEUE_LABEL)) not in ("", queue):
+            raise Skip(
+                Missing.UNSAFE,
+                f"Admission moves {manifest['kind']} {name_of(manifest)} from the queue {queue} to {other}, "
+                "where it could displace other people's work",
+                f"Exempt the run's namespace, or set cluster.queues.training to {other} if that preempts nothing.",
+            )
+        self._sent_to[name_of(manifest)] = queue
+        return manifest
+
+    def admission_of(self, obj: Object) -> Admission | None:
+        cluster, queue = self._cluster, self._sent_to.get(name_of(obj))
+        if obj["kind"] == "Pod":
+            queue = label(obj, QUEUE_LABEL) if label(obj, MANAGED_LABEL) else None
+        elif cluster.facts.left_out or not is_managed(
+            cluster.kind_of(obj), cluster.routes, cluster.facts.kueue_config
+        ):
+            queue = None
+        if queue and uid_of(obj) not in self._workloads:
+            self._workloads[uid_of(obj)] = Workload(cluster, obj, queue)
+        return self._workloads.get(uid_of(obj))
+
+    def _must_queue(self, manifest: Object, patient: bool) -> bool:
+        self._required = self._required or self._takes_what_it_makes(manifest)
+        if self._required:
+            return True
+        answer = self._answer(manifest, patient)
+        if isinstance(answer, str):
+            # A policy that wants a queue says something else, or nothing, once there is one.
+            trial = self._in_queue(manifest, f"{self._cluster.prefix}helpers")
+            return self._cluster.case.has(Need.KUEUE) and self._answer(trial, patient) != answer
+        self._required = _is_taken(answer, manifest)
+        return self._required
+
+    def _takes_what_it_makes(self, manifest: Object) -> bool:
+        """A dry run shows nothing of what a controller makes of the object, such as a Deployment."""
+        cluster = self._cluster
+        try:
+            # A site may give each new namespace such a queue at any time.
+            if cluster.client.get(cluster.path("LocalQueue", DEFAULT_QUEUE)):
+                return True
+            if cluster.facts.kueue_config:
+                return False
+        except Inconclusive:
+            pass
+        if (pod := next(pod_specs(manifest), None)) is None:
+            return False
+        template = {
+            "spec": {
+                "restartPolicy": "Never",
+                "containers": [{"name": "node", "image": pod["containers"][0].get("image")}],
+            }
+        }
+        trial = merged(cluster.render("job", name_of(manifest), pod=template), {"spec": {"suspend": None}})
+        try:
+            return _is_taken(cluster.dry_run(trial), trial)
+        except (Rejected, Inconclusive):
+            return False
+
+    def _answer(self, manifest: Object, patient: bool) -> Object | str:
+        """What the server would store, or the words of its refusal, which the real call will meet again."""
+        try:
+            return self._cluster.dry_run(manifest, patient=patient)
+        except Rejected as refusal:
+            return str(refusal.observed)
+
+    def _in_queue(self, manifest: Object, queue: str) -> Object:
+        """Of a kind that no operator declared, Kueue may manage any of the templates."""
+        labelled = deepcopy(manifest)
+        holders = [labelled]
+        if self._cluster.kind_of(manifest).dependants is None:
+            holders += _templates(labelled.get("spec"))
+        for holder in holders:
+            holder["metadata"] = merged(holder.get("metadata"), {"labels": {QUEUE_LABEL: queue}})
+        return labelled
+
+
+def _is_taken(answer: Object, sent: Object) -> bool:
+    gated = {"name": ADMISSION_GATE} in dig(answer, "spec", "schedulingGates", default=[])
+    suspended = dig(answer, "spec", "suspend") and not dig(sent, "spec", "suspend")
+    return bool(label(answer, QUEUE_LABEL) or gated or suspended)
+
+
+def _templates(value: Any) -> list[Object]:
+    """Each mapping whose `spec` is or holds a pod's."""
+    if not isinstance(value, dict | list):
+        return []
+    inner = [
+        found for item in (value.values() if isinstance(value, dict) else value) for found in _templates(item)
+    ]
+    return [value, *inner] if isinstance(value, dict) and any(pod_specs(value.get("spec"))) else inner

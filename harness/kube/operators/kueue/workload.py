@@ -1,0 +1,182 @@
+"""Follows the Workload that Kueue keeps for one job or pod."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+from harness.core.errors import Inconclusive
+from harness.core.nested import dig
+from harness.core.target.policy import Deadline
+from harness.core.timeline import expect
+from harness.core.waiting import Overdue
+from harness.kube.case.case_objects import CaseObjects
+from harness.kube.case.moments import Moment
+from harness.kube.case.queueing import Admission
+from harness.kube.case.refusals import Rejected
+from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
+from harness.kube.operators.kueue.config import shares_fairly
+from harness.kube.operators.kueue.names import JOB_UID_LABEL, QUEUE_LABEL
+
+_REMEMBERED = ("Admitted", "Preempted", "Evicted")
+_INADMISSIBLE = ("Inadmissible", "Misconfigured")
+_OVER_QUOTA = re.compile("insufficient (unused )?quota|borrowing limit")
+_UNCOVERED = "unavailable in ClusterQueue"
+_NEVER_FITS = re.compile(f"{_UNCOVERED}|maximum capacity|doesn't match|untolerated taint")
+_BLOCKED = "waiting for all admitted workloads"
+
+
+class Workload(Admission):
+    """It keeps the history from creation, so no wait misses a condition that soon turns false."""
+
+    kind = "Workload"
+
+    def __init__(self, cluster: CaseObjects, obj: Object, queue: str) -> None:
+        self._cluster = cluster
+        self._obj = obj
+        self._queue = queue
+        self._title = cluster.part_of(name_of(obj))
+        self._lent = not queue.startswith(cluster.run_name)  # the queue is the user's, and others use it
+        self._history: list[Object] = []
+        self._told = 0  # how much of the history the case has already been given
+        self.describe_job, self.job_failed = self.describe, lambda: None
+        self._watch = cluster.watch("Workload", f"{JOB_UID_LABEL}={uid_of(obj)}", on_change=self._remember)
+        if self._lent:
+            cluster.case.doubts.append(self._displaced)
+
+    @property
+    def record(self) -> Object | None:
+        return next(iter(self._watch.live.values()), None)
+
+    @property
+    def flavors(self) -> set[str]:
+        assignments = dig(self.record, "status", "admission", "podSetAssignments", default=[])
+        return {flavor for assignment in assignments for flavor in assignment["flavors"].values()}
+
+    def describe(self) -> str:
+        mismatch = self._cluster.facts.mismatch if self._obj["kind"] == "TrainJob" else None
+        state = f"its Workload: {say_conditions(self.record)}" if self.record else "it has no Workload"
+        return f"{state}; {mismatch}" if mismatch else state
+
+    def happened(self, kind: str) -> Object | None:
+        return next((item for item in self._history[self._told :] if item["type"] == kind), None)
+
+    def wait_admitted(self) -> None:
+        def inadmissible() -> str | None:
+            refusal = self._refusal()
+            words = refusal.get("message", "")
+            hopeless = refusal.get("reason") in _INADMISSIBLE
+            if _UNCOVERED in words or (self._lent and (hopeless or _NEVER_FITS.search(words))):
+                raise Inconclusive(
+                    f"The queue {self._queue} can never admit {self._title}: {words}", code="site_rule"
+                )
+            return say_condition(refusal) if hopeless else None
+
+        self._wait_for_record()
+        try:
+            what = f"Kueue to admit {self._title}"
+            self._wait(
+                what,
+                lambda: condition(self.record, "Admitted"),
+                self._cluster.deadline("admit"),
+                inadmissible,
+            )
+        except Overdue as overdue:
+            if self.record and (self._lent or _BLOCKED in self._refusal().get("message", "")):
+                raise Inconclusive(f"The queue {self._queue} is busy. {overdue}", code="busy") from None
+            raise
+
+    def wait_over_quota(self, ran: Callable[[], str | None]) -> str:
+        def over_quota() -> str | None:
+            words = self._refusal().get("message", "")
+            return words if not ran() and _OVER_QUOTA.search(words) else None
+
+        def for_another_cause() -> str | None:
+            refusal = self._refusal()
+            if refusal.get("reason") in _INADMISSIBLE or _UNCOVERED in refusal.get("message", ""):
+                return f"{self._title} is held back, but not by its quota: {say_condition(refusal)}"
+            return ran()
+
+        what, deadline = f"Kueue to find no quota for {self._title}", self._cluster.deadline("admit")
+        return str(self._wait(what, over_quota, deadline, for_another_cause))
+
+    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
+        evict = self._cluster.deadline("evict")
+        longer = replace(evict, seconds=evict.seconds + extra_seconds)
+        found = self._wait(f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer)
+
+        def released() -> Object | None:
+            return next(
+                (item for item in self._history[found["number"] :] if item["type"] == "Released"), None
+            )
+
+        self._told = self._wait(f"Kueue to release the quota of {self._title}", released, evict)["number"] + 1
+        config = self._cluster.facts.kueue_config
+        # Under fair sharing, older releases give this reason for a reclaim too.
+        fair_reclaim = (because, found["reason"]) == ("InCohortReclamation", "InCohortFairSharing")
+        if because and not (fair_reclaim and (config is None or shares_fairly(config))):
+            expect("The reason", found["reason"], because)
+        return SimpleNamespace(reason=found["reason"], message=found["message"])
+
+    def set_active(self, active: bool) -> None:
+        self._cluster.change(
+            "PATCH", "Workload", name_of(self.record or self._obj), {"spec": {"active": active}}
+        )
+
+    def _refusal(self) -> Object:
+        return condition(self.record, "QuotaReserved", "False") or {}
+
+    def _wait_for_record(self) -> None:
+        """Kueue only logs that it was refused a Workload, so a dry run asks for the server's words."""
+        cluster, admit = self._cluster, self._cluster.deadline("admit")
+        try:
+            self._wait(
+                f"the Workload of {self._title}",
+                lambda: self.record,
+                replace(admit, seconds=admit.seconds / 4),
+            )
+        except Overdue:
+            labels = {JOB_UID_LABEL: uid_of(self._obj), QUEUE_LABEL: self._queue}
+            image = cluster.settings.images.python
+            try:
+                cluster.dry_run(
+                    cluster.render(
+                        "trial-workload", name_of(self._obj), labels, queue=self._queue, image=image
+                    )
+                )
+            except Rejected:
+                raise
+            except Inconclusive:
+                return  # few users may ask
+
+    def _wait(
+        self,
+        what: str,
+        check: Callable[[], Any],
+        deadline: Deadline,
+        hopeless: Callable[[], str | None] = lambda: None,
+    ) -> Any:
+        return self._cluster.observer.wait(
+            what, check, deadline, self.describe_job, lambda: hopeless() or self.job_failed()
+        )
+
+    def _displaced(self) -> Inconclusive | None:
+        if preemption := next((item for item in self._history if item["type"] == "Preempted"), None):
+            words = say_condition(preemption)
+            return Inconclusive(
+                f"Other work preempted {self._title} in the queue {self._queue}: {words}", code="displaced"
+            )
+        return None
+
+    def _remember(self, old: Object | None, new: Object | None) -> None:
+        gained = [item for kind in _REMEMBERED if (item := condition(new, kind)) and not condition(old, kind)]
+        if new and condition(old, "QuotaReserved") and not condition(new, "QuotaReserved"):
+            gained.append({"type": "Released", "status": "True"})
+        for item in gained:
+            self._history.append(item | {"number": len(self._history)})
+            self._cluster.case.timeline.note(f"{self._title}: {say_condition(item)}", "kueue")
+            if item["type"] == "Evicted":
+                self.evicted = Moment(item["lastTransitionTime"])
+            if item["type"] == "Preempted":
+                self._cluster.case.timeline.note(f"preempted ({item['reason']})", self._title)

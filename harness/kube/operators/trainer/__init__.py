@@ -1,0 +1,1 @@
+"""Kubeflow Trainer: TrainJobs, their runtimes and what they train."""

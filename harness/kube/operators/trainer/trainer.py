@@ -1,0 +1,182 @@
+"""Submits TrainJobs, each with a namespaced runtime of its own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.core.capabilities import Need
+from harness.core.errors import Failure
+from harness.kube.case.queueing import JobQueue
+from harness.kube.case.refusals import Rejected
+from harness.kube.case.run_scope import wire_form
+from harness.kube.labels import OWNER_LABEL
+from harness.kube.objects import Object, name_of
+from harness.kube.operators.trainer import own_runtime
+from harness.kube.operators.trainer.recipes import Recipe
+from harness.kube.operators.trainer.train_job import TrainJob
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.spec import Program, as_template, image_of
+from harness.kube.pods.volume import SharedVolume
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A TrainJob that is rendered and not yet submitted. Its runtime exists."""
+
+    cluster: Cluster
+    manifest: Object
+    checkpoints: SharedVolume | None = None
+
+    def dry_run(self) -> Object:
+        """What the server says that it would store."""
+        return self.cluster.dry_run(self.manifest, patient=True)
+
+    def preview(self) -> bytes:
+        """The body that would be sent, after the server has accepted it in a dry run."""
+        self.dry_run()
+        return wire_form(self.manifest)
+
+    def exists(self) -> bool:
+        return self.cluster.client.get(self.cluster.path("TrainJob", name_of(self.manifest))) is not None
+
+    def submit(self) -> TrainJob:
+        return TrainJob(self.cluster, self.cluster.create(self.manifest), self.checkpoints)
+
+
+class Trainer:
+    """Submits TrainJobs."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def submit(self, work: Recipe | Program, **options: Any) -> TrainJob:
+        """Takes the options of `draft`."""
+        return self.draft(work, **options).submit()
+
+    def draft(
+        self,
+        work: Recipe | Program,
+        *,
+        name: str = "training",
+        queue: JobQueue | None = None,
+        priority: int | None = None,
+        accelerator: bool = False,
+        nodes: int = 1,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        override: Object | None = None,
+        avoid: Mapping[str, str] | None = None,
+        spread: bool = False,
+    ) -> Draft:
+        """`args`, `env` and `override` go in the TrainJob, and `work` in its runtime.
+        With `accelerator` each pod holds one, as the queue counts them.
+        With `spread` no two of its pods share a node."""
+        cluster, name = self._cluster, self._cluster.name(name)
+        volume = work.checkpoints if isinstance(work, Recipe) else None
+        avoid = {OWNER_LABEL: name} if spread else avoid or {}
+        program = replace(work.program() if isinstance(work, Recipe) else work, avoid=avoid, in_jobset=True)
+        if accelerator:
+            program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
+        cluster.watch_ours("TrainJob")
+        self._runtime(name, pod=as_template(cluster.pod_manifest(name, program)), rendezvous=nodes > 1)
+        values = {
+            "nodes": nodes,
+            "image": image_of(program, cluster.settings),
+            "args": list(args),
+            "env": env,
+        }
+        manifest = self._manifest(name, queue, priority, **values, override=override)
+        if volume:
+            volume.wait_bound()
+        return Draft(cluster, cluster.routed(manifest), volume)
+
+    def start_saving(self, recipe: Recipe, queue: JobQueue, **options: Any) -> tuple[TrainJob, Pod]:
+        """Low-priority training on one accelerator, and its pod, once that has saved a checkpoint."""
+        job = self.submit(recipe, queue=queue, priority=10, accelerator=True, **options)
+        return job, job.wait_saving()
+
+    def submit_ranks(self, nodes: int) -> tuple[TrainJob, str]:
+        """A job whose ranks make a sum: over NCCL given devices and a torch image, else over TCP."""
+        cluster = self._cluster
+        nccl = (
+            cluster.case.has(Need.DEVICE)
+            and cluster.case.has(Need.TORCH)
+            and cluster.facts.accelerators >= nodes
+        )
+        cluster.lease_accelerators(nodes if nccl else 0)
+        program = Program("ranks", ["nccl"] if nccl else [], torch=nccl)
+        counts = cluster.facts.node_counts  # None where they are hidden, or come on demand
+        spread = counts["device" if nccl else "plain"] >= nodes if counts else cluster.settings.autoscaled
+        return self.submit(program, nodes=nodes, accelerator=nccl, spread=spread), "nccl" if nccl else "tcp"
+
+    def wait_each_gets_a_pod(self, *jobs: TrainJob) -> None:
+        """One wait for all, so that a failure tells of each job and not only of the first."""
+
+        def stuck() -> str:
+            return " | ".join(
+                f"{job.title} is admitted, no pod; {job.describe()}" for job in jobs if not job.pods()
+            )
+
+        self._cluster.observer.wait(
+            "each job to get its pod", lambda: not stuck(), self._cluster.deadline("pod_created"), stuck
+        )
+
+    def refusal_without_runtime(self) -> str:
+        """The server's words on a TrainJob that names no existing runtime."""
+        cluster, name = self._cluster, self._cluster.name("orphan")
+        try:
+            cluster.create(self._manifest(name, None, None), patient=False)
+        except Rejected as rejected:
+            return str(rejected.observed)
+        if cluster.previewing:
+            return ""
+        raise Failure(
+            f"TrainJob {name} was accepted, though its runtime does not exist", expected="a refusal"
+        )
+
+    def own_accelerators(self) -> dict[str, str]:
+        own = self._cluster.settings.own_runtime
+        assert own
+        return own_runtime.accelerators_of(self._cluster, own_runtime.read_spec(self._cluster, own), own)
+
+    def submit_own(self, volume: SharedVolume, queue: JobQueue, priority: int) -> TrainJob:
+        """The user's own runtime, with the volume over its checkpoint folder."""
+        cluster, own, name = self._cluster, self._cluster.settings.own_runtime, self._cluster.name("training")
+        assert own
+        volume.checkpoint_pattern = own.checkpoint_pattern
+        self._runtime(
+            name, copy_of=own_runtime.safe_copy(cluster, own_runtime.read_spec(cluster, own), own, name)
+        )
+        mount = {"name": "mlconform", "mountPath": own.checkpoint_dir, "subPath": volume.folder}
+        override = {
+            "volumes": [{"name": "mlconform", "persistentVolumeClaim": {"claimName": volume.claim}}],
+            "containers": [{"name": "node", "volumeMounts": [mount]}],
+        }
+        manifest = self._manifest(name, queue, priority, override=override)
+        return Draft(cluster, manifest, volume).submit()
+
+    def wait_own_resumed(self, pod: Pod) -> int:
+        """The step that the user's runtime says it resumed from."""
+        own = self._cluster.settings.own_runtime
+        assert own
+        found = pod.wait_in_log(
+            f"a log line that matches {own.resumed_pattern}",
+            lambda: re.search(own.resumed_pattern, pod.text()),
+        )
+        return int(found[1])
+
+    def _runtime(self, name: str, **values: Any) -> None:
+        given = {"copy_of": None} | values
+        self._cluster.create(
+            self._cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, **given)
+        )
+
+    def _manifest(self, name: str, queue: JobQueue | None, priority: int | None, **values: Any) -> Object:
+        given = {"nodes": 1, "image": None, "args": None, "env": None, "override": None} | values
+        labels = queue.labels(priority) if queue else {}
+        field = self._cluster.facts.override_field
+        return self._cluster.render(
+            "train-job", name, extra_labels=labels, runtime=name, override_field=field, **given
+        )

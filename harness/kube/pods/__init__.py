@@ -1,0 +1,1 @@
+"""Pods and what runs them: specs, tracking, jobs and volumes. `Cluster` puts them in a case's hands."""

@@ -1,0 +1,65 @@
+"""The files that show what a cluster case saw."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from harness.core.errors import Failure, Inconclusive
+from harness.kube.case.case_objects import CaseObjects
+from harness.kube.case.render import as_yaml
+from harness.kube.objects import Object, name_of, say_conditions
+from harness.kube.pods.pod import Pod
+
+
+def keep_evidence(cluster: CaseObjects, pods: Mapping[str, Pod]) -> None:
+    observer = cluster.observer
+    for settler in observer.settlers:
+        settler()
+    with observer.changed:
+        seen: list[Object] = [
+            {"kind": kind} | obj for kind, watch in observer.watches for obj in watch.seen.values()
+        ]
+        logs = {f"{pod.name}.log": pod.text() for pod in pods.values()}
+    lines = [
+        f"{e['involvedObject'].get('kind')} {e['involvedObject']['name']}: {e.get('reason')}: {e.get('message')}\n"
+        for e in seen
+        if e["kind"] == "Event"
+    ]
+    objects = [obj for obj in seen if obj["kind"] != "Event"]
+    files = {
+        "events.txt": "".join(lines),
+        **logs,
+        "objects.yaml": as_yaml(*objects, *_unwatched(cluster, objects)),
+        "submitted.yaml": as_yaml(*filter(_is_no_secret, cluster.submitted)),
+    }
+    for name, text in files.items():
+        if text:
+            cluster.case.attach(name, text)
+
+
+def keep_last_states(cluster: CaseObjects) -> None:
+    """For a pass: a line for each object that the case watched."""
+    with cluster.observer.changed:
+        lines = [
+            f"{kind} {name_of(obj)}: {say_conditions(obj)}\n"
+            for kind, watch in cluster.observer.watches
+            for obj in watch.seen.values()
+            if kind != "Event"
+        ]
+    if lines:
+        cluster.case.attach("objects.txt", "".join(lines))
+
+
+def _is_no_secret(manifest: Object) -> bool:
+    return bool(manifest["kind"] != "Secret")
+
+
+def _unwatched(cluster: CaseObjects, watched: list[Object]) -> Iterator[Object]:
+    """What became of the rest of what the case made. A ConfigMap has no status to tell of."""
+    known = {(obj["kind"], name_of(obj)) for obj in watched}
+    with suppress(Failure, Inconclusive):  # a server that is down is asked once
+        for manifest in filter(_is_no_secret, cluster.submitted):
+            if (manifest["kind"], name_of(manifest)) not in known and manifest["kind"] != "ConfigMap":
+                path = cluster.path(cluster.kind_of(manifest), name_of(manifest))
+                if stored := cluster.client.impatient().get(path):
+                    stored["metadata"].pop("managedFields", None)
+                    yield stored

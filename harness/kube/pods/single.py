@@ -1,0 +1,64 @@
+"""Single pods."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from harness.core.errors import Failure
+from harness.kube.case.refusals import Rejected
+from harness.kube.objects import name_of
+from harness.kube.operator import offered
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.spec import Program
+
+
+class Pods:
+    """Runs single pods."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def submit(self, part: str, program: Program, labels: Mapping[str, str] | None = None, *more: str) -> str:
+        """Create a pod, and return its name without waiting."""
+        cluster = self._cluster
+        return name_of(cluster.create(cluster.pod_manifest(cluster.name(part), program, labels, *more)))
+
+    def wait_started(self, name: str) -> Pod:
+        return self._cluster.wait_started(name, lambda: self._cluster.pods_of(name))[0]
+
+    def start(
+        self,
+        part: str,
+        program: Program,
+        *,
+        accelerator: bool = False,
+        labels: Mapping[str, str] | None = None,
+    ) -> Pod:
+        sized = replace(program, accelerator=self._cluster.accelerator) if accelerator else program
+        return self.wait_started(self.submit(part, sized, labels))
+
+    def remove(self, *pods: Pod) -> None:
+        for pod in pods:
+            self._cluster.delete("Pod", pod.name)
+        for pod in pods:
+            pod.wait_gone()
+
+    def devices_seen_beside(self, neighbour: Pod) -> int | None:
+        """How many a pod on the same node sees that asks for none. None if the site allows no such pod."""
+        # CUDA images set this, and a leaky runtime then hands over every device.
+        program = Program("cuda", env={"NVIDIA_VISIBLE_DEVICES": "all"}, node=neighbour.node)
+        try:
+            name = self.submit("without", program)
+        except Rejected:
+            return None
+        try:
+            return int(self.wait_started(name).wait_event("devices", "the pod to count its devices").count)
+        except Failure:
+            if any(pod.refused_by_runtime for pod in self._cluster.pods_of(name)):
+                return 0  # a hardened node keeps the devices from it by not running it
+            raise
+
+    def claim_device(self) -> Any:
+        """A claim on one device, from the operator that offers such claims."""
+        return offered("device_claim")[0](self._cluster)

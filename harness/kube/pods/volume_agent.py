@@ -1,0 +1,51 @@
+"""A pod through which the harness reads and writes a volume, and calls Services."""
+
+from typing import Any
+
+from harness.core.errors import Failure, Inconclusive
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+
+
+class VolumeAgent:
+    def __init__(self, cluster: Cluster, pod: Pod) -> None:
+        self.pod = pod
+        self._cluster = cluster
+        command = ["python3", "-u", "-m", "payload.agent"]
+        self._process = cluster.observer.process_in(cluster.path("Pod", pod.name), pod.container, command)
+        cluster.case.stack.callback(self._process.close)
+
+    def call(self, operation: str, *arguments: object) -> Any:
+        reply = self._process.ask([operation, *arguments], self._still_there)
+        if "error" not in reply:
+            return reply["value"]
+        if operation == "prepare" and reply.get("denied"):
+            raise Inconclusive(self._not_writable(reply["denied"], reply["error"]), code="site_rule")
+        message = f"The volume refused to {operation} on {self.pod.node}: {reply['error']}"
+        raise Failure(message, expected="a writable volume", observed=reply["error"])
+
+    def write(self, name: str, text: str) -> None:
+        self.call("write", name, text)
+
+    def read(self, name: str) -> str | None:
+        return self.call("read", name)  # type: ignore[no-any-return]
+
+    def _not_writable(self, denied: dict[str, Any], words: str) -> str:
+        cluster, lent = self._cluster, self._cluster.settings.claim
+        claim = cluster.client.get(cluster.path("PersistentVolumeClaim", lent)) if lent else None
+        storage_class = claim["spec"].get("storageClassName") if claim else cluster.settings.storage_class
+        volume = f"{f'claim {lent}' if lent else 'a new volume'} of storage class {storage_class or '(none)'}"
+        owner = f"its root belongs to {denied['owner']} with mode {denied['mode']}"
+        remedy = (
+            "Let that user write there, or set cluster.run_as_user to one who may. "
+            "The harness sets no fsGroup on a claim that it did not make."
+            if lent
+            else "The class ignores fsGroup, or the cluster allows none. Set cluster.run_as_user to a user "
+            "who may write, or cluster.storage_class to a class whose volumes that user can write."
+        )
+        return f"User {denied['user']} may not write to {volume}: {owner} ({words}). {remedy}"
+
+    def _still_there(self) -> None:
+        self.pod.check()
+        if self.pod.gone or self.pod.ending:
+            raise Inconclusive(f"The pod that looks at the volume ended: {self.pod.describe()}")

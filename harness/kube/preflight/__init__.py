@@ -1,0 +1,1 @@
+"""What is settled before anything is created: capabilities, permissions, blockers and a first target."""

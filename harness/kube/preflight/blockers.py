@@ -1,0 +1,36 @@
+"""What stops single cases on a cluster that has their capabilities: a kind, a right, or an operator's rule."""
+
+from collections.abc import Sequence
+
+from harness.core.capabilities import Capability, absent, unknown
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.kube.api.discovery import UnknownKind
+from harness.kube.api.rights import Right, denied
+from harness.kube.inspection import Inspection
+from harness.kube.operator import operators
+from harness.kube.preflight.permissions import rights_for
+
+
+def blockers_of(look: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capability]:
+    blockers: dict[str, Capability] = {}
+    needed: dict[str, set[Right]] = {}
+    for case in cases:
+        try:
+            rights = rights_for(case, look.settings, look.routes)
+            needed[case.id] = {right for right in rights if right.group in look.facts.served}
+        except UnknownKind as error:
+            blockers[case.id] = absent("kinds", str(error), "Install it, or correct the case's `creates`.")
+    lacking = denied(look.client, set().union(*needed.values()))
+    for case in cases:
+        if missing := sorted(map(str, needed.get(case.id, set()) & lacking)):
+            evidence = f"This user may not {', '.join(missing)}"
+            remedy = f"`mlconform doctor --rbac {case.id}` prints the role."
+            # Naming existing queues says that the rights are limited on purpose.
+            skip = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
+            blockers[case.id] = (
+                skip if look.settings.queues else unknown("permissions", f"{evidence}. {remedy}")
+            )
+        elif found := next(filter(None, (operator.blocker(look, case) for operator in operators())), None):
+            blockers.setdefault(case.id, found)
+    return blockers

@@ -1,4 +1,4 @@
-"""`mlconform compare`: what changed between two runs, or over a folder of them."""
+"""`mlconform compare`: what changed between two runs, or on each target in a folder of them."""
 
 import json
 from pathlib import Path
@@ -6,24 +6,65 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import AsJson, say
+from harness.core.errors import UsageError
+
 
 def compare(
     old: Annotated[Path, typer.Argument(help="The earlier run, or alone a folder of runs.")],
     new: Annotated[Path | None, typer.Argument(help="The later run.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Compare with this run, or this fleet's runs.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail on cases that vanished, still fail or are flaky.")
+    ] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nightly page.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a summary for a job or a chat; - prints it.")
+    ] = None,
+    last: Annotated[int, typer.Option(min=2, metavar="N", help="The runs of each target in a trend.")] = 30,
+    as_json: AsJson = False,
 ) -> None:
-    """Say what changed between two runs. Exits 1 on a regression or a new skip."""
-    from harness.report.history import changes
-    from harness.report.history.compare import compare_reports
-    from harness.report.history.trend import History, load_history, trend_of
-    from harness.report.store import load_report
+    """Say what changed on each target.
 
-    history = History([load_report(old), load_report(new)], []) if new else load_history(old)
-    found = compare_reports(*history.runs[-2:])
-    found.warnings += history.warnings
-    trend = trend_of(history.runs)
-    if as_json:
-        typer.echo(json.dumps(changes.as_json(history.runs, found, trend), indent=1))
+    Exits 1 on a regression or a new skip, and 3 if a target has no run tonight or an incomplete one.
+    """
+    from harness.report.history import changes
+    from harness.report.history.fleet import judge_folder, judge_pair
+
+    if new and baseline:
+        raise UsageError("Two runs are compared with each other. Drop --baseline, or give one folder.")
+    if as_json and str(markdown) == "-":
+        raise UsageError("--json and --markdown - both print. Give --markdown a file.")
+    fleet = (
+        judge_pair(old, new, strict=strict)
+        if new
+        else judge_folder(old, baseline, strict=strict, window=last)
+    )
+    if len(fleet.targets) == 1 and not (fleet.targets[0].old or html or markdown):
+        problem = "is one run" if old.is_file() or (old / "report.json").exists() else "has only one run"
+        raise UsageError(" ".join([f"{old}: {problem}, and a comparison needs two runs.", *fleet.warnings]))
+    if str(markdown) == "-":
+        typer.echo(changes.as_markdown(fleet), nl=False)
+    elif as_json:
+        typer.echo(json.dumps(changes.as_json(fleet), indent=1))
     else:
-        typer.echo(changes.as_text(history.runs, found, trend, draw_trend=new is None))
-    raise typer.Exit(found.exit_code)
+        typer.echo(changes.as_text(fleet, draw_trend=new is None))
+    if markdown and str(markdown) != "-":
+        _write(markdown, changes.as_markdown(fleet))
+    if html:
+        from harness.report.history.page import render_fleet_page
+
+        _write(html, render_fleet_page(fleet, html))
+        say(f"Page: {html}")
+    raise typer.Exit(fleet.exit_code)
+
+
+def _write(file: Path, text: str) -> None:
+    """In place, since a CI system's summary file may be a mount or a pipe."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise UsageError(f"{file}: cannot be written: {error.strerror}. Give another file.") from None

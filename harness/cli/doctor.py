@@ -1,15 +1,23 @@
 """`mlconform doctor`."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from harness.cli.options import AsJson, Context, Ids, Profiles, TargetFile, say
 from harness.core.secrets import redact_all
+
+if TYPE_CHECKING:
+    from harness.core.catalog import CaseSpec
+    from harness.core.target import Target
+
+MOST_VARIANTS = 4
 
 
 def doctor(
@@ -20,14 +28,15 @@ def doctor(
     rbac: Annotated[bool, typer.Option("--rbac", help="Print the smallest role for these cases.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read-only: show what the platform has, and which cases would run.
+    """Read-only: show what the platform has, which cases would run, and any slip in a limit or a waiver.
 
-    Exits 3 if a case could not be judged, and 1 if one would fail on a capability.
+    Exits 2 on such a slip, 1 if a case would fail on a capability, and 3 if one could not be judged.
     """
-    from harness.core.verdicts import blocker, verdict_of
+    from harness.core.verdicts import blocker, parts_of, stand_ins_among, verdict_of
     from harness.drivers import open_drivers, probe, sections_of, slots_for
     from harness.plugin.chosen_target import LAB_NOTICE, choose_target
     from harness.plugin.request import Request, choose
+    from harness.plugin.terms import slips_in, stand_ins_to_name
 
     chosen_target = choose_target(target, context)
     cases, _ = choose(Request(ids or (), profile or ()), chosen_target)
@@ -45,45 +54,78 @@ def doctor(
         return
     if chosen_target.by_default:
         say(LAB_NOTICE)
+    if (own := chosen_target.target) and not ids and not profile:
+        cases = [spec for spec in cases if _concerns(spec, own)] or cases
     with chosen_target.ready(cases, say, build_images=False) as ready:
         drivers = open_drivers(ready, sections_of(cases))
         found = probe(cases, drivers)
         slots = slots_for(cases, drivers, found=found)
+        slips = slips_in(ready, chosen_target.catalog(), slots)
     known = {capability.name: capability for capability in found.capabilities}
-    blocked = {slot.id: blocker(slot, ready, known, found.blockers) for slot in slots}
+    blocked = [(slot, blocker(slot, ready, known, found.blockers)) for slot in slots]
     outlook = [
-        {"id": name, "would": verdict_of(why) if why else "run", "reason": str(why or "")}
-        for name, why in blocked.items()
+        {
+            "id": slot.id,
+            "title": slot.spec.title,
+            "would": verdict_of(why) if why else "run",
+            "reason": str(why or ""),
+        }
+        for slot, why in blocked
     ]
+    used = {name for slot in slots for name in stand_ins_among(ready, parts_of(slot.spec), slot.variant)}
+    stand_ins = stand_ins_to_name(ready, chosen_target.catalog(), used | found.versions.keys())
     diagnosis = redact_all(
         {
             "target": ready.name,
             "identity": found.identity,
             "versions": found.versions,
-            "stand_ins": ready.stand_ins,
+            "stand_ins": stand_ins,
             "capabilities": [asdict(capability) for capability in found.capabilities],
-            "warnings": found.warnings,
+            "warnings": found.warnings + [slip.text for slip in slips if not slip.certain],
+            "mistakes": [slip.text for slip in slips if slip.certain],
             "cases": outlook,
         }
     )
     typer.echo(json.dumps(diagnosis, indent=2) if as_json else "\n".join(_in_words(diagnosis)))
     would = {case["would"] for case in outlook}
-    raise typer.Exit(1 if "fail" in would else 3 if "error" in would else 0)
+    raise typer.Exit(2 if diagnosis["mistakes"] else 1 if "fail" in would else 3 if "error" in would else 0)
+
+
+def _concerns(spec: CaseSpec, target: Target) -> bool:
+    """Whether the target names the case's area, or declares something that the case needs."""
+    area = spec.sections - {"cluster"} or spec.sections
+    return area <= set(target.sections) or not set(spec.needs).isdisjoint(target.capabilities)
+
+
+def _cases(cases: list[dict[str, str]]) -> Iterator[str]:
+    by_case: dict[str, list[dict[str, str]]] = {}
+    for case in cases:
+        by_case.setdefault(case["id"].partition("[")[0], []).append(case)
+    for case_id, variants in by_case.items():
+        names = [case["id"] for case in variants]
+        name = " ".join(names) if len(names) <= MOST_VARIANTS else f"{case_id} ({len(names)} variants)"
+        yield f"  {name:<4} {variants[0]['title']}"
 
 
 def _in_words(diagnosis: dict[str, Any]) -> Iterator[str]:
+    from harness.report.text import wrapped
+
     yield f"Target: {diagnosis['target']}"
     yield from (
         f"  {name}: {value}" for key in ("identity", "versions") for name, value in diagnosis[key].items()
     )
-    yield from (f"  stand-in: {sentence}" for sentence in diagnosis["stand_ins"].values())
-    yield "\nCapabilities"
+    for sentence in diagnosis["stand_ins"].values():
+        yield from wrapped(sentence, "  stand-in: ")
+    yield from ["\nCapabilities"] * bool(diagnosis["capabilities"])
+    width = max((len(found["name"]) for found in diagnosis["capabilities"]), default=0)
     for found in diagnosis["capabilities"]:
         version = f"{found['version']}: " if found["version"] else ""
-        yield f"  {found['state']:<8}{found['name']:<32}{version}{found['evidence']}"
-    yield from (f"\nWarning: {warning}" for warning in diagnosis["warnings"])
-    groups: dict[tuple[str, str], list[str]] = {}
-    for case in diagnosis["cases"]:
-        groups.setdefault((case["would"], case["reason"]), []).append(case["id"])
-    for (would, reason), ids in groups.items():
-        yield f"\nWould {would}: {' '.join(ids)}" + (f"\n  {reason}" if reason else "")
+        yield from wrapped(version + found["evidence"], f"  {found['state']:<8}{found['name']:<{width}}  ")
+    groups: dict[tuple[str, str], list[dict[str, str]]] = {}
+    for case in sorted(diagnosis["cases"], key=lambda case: case["would"] != "run"):
+        groups.setdefault((case["would"], case["reason"]), []).append(case)
+    for (would, reason), cases in groups.items():
+        yield from ("", *wrapped(reason, f"Would {would}: "), *_cases(cases))
+    for name, key in (("Warning", "warnings"), ("Mistake", "mistakes")):
+        for text in diagnosis[key]:
+            yield from ("", *wrapped(text, f"{name}: "))

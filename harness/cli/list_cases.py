@@ -14,12 +14,17 @@ def list_cases(
     from harness.plugin.chosen_target import choose_target
     from harness.plugin.request import Request, choose
 
-    cases, _ = choose(Request(ids or (), profile or ()), choose_target(target, None))
+    chosen_target = choose_target(target, None)
+    named = choose(Request(ids or (), profile or ()), chosen_target)[0] if ids or profile else None
+    cases = named or chosen_target.catalog()
     if as_json:
-        fields = ("id", "title", "area", "summary", "needs", "creates", "accelerators")
+        fields = ("id", "title", "area", "summary", "needs", "creates", "accelerators", "opt_in", "alone")
         typer.echo(json.dumps([{name: getattr(spec, name) for name in fields} for spec in cases], indent=2))
         return
     for spec in cases:
         typer.echo(f"{spec.id:<5}{spec.area:<10}{spec.title}")
         typer.echo(f"{'':15}needs: {', '.join(spec.needs) or 'nothing'}")
+        if spec.alone or spec.opt_in:
+            when = "alone, when it is named" if spec.alone else f"when it is named, or with {spec.opt_in}"
+            typer.echo(f"{'':15}runs: {when}")
         typer.echo(f"{'':15}creates: {', '.join(spec.creates) or 'nothing'}")

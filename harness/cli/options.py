@@ -32,7 +32,9 @@ Context = Annotated[
 Profiles = Annotated[
     list[str] | None,
     typer.Option(
-        "--profile", metavar="NAME", help="smoke, cluster, hosted, acceptance, or one of the target's."
+        "--profile",
+        metavar="NAME",
+        help="smoke, cluster, hosted, acceptance, ai-conformance, hardware, or one of the target's.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,8 +1,11 @@
 """Reading the files that people write, and writing ours so that a crash cannot tear them."""
 
 import codecs
+import errno
 import functools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.core.errors import UsageError
@@ -38,9 +41,26 @@ def write_atomically(path: Path, text: str, *, mode: int = 0o666) -> None:
     """Readers see the old text or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    partial.touch(mode)
-    partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-    partial.replace(path)
+    try:
+        partial.touch(mode)
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def noting_unwritten(problems: list[str], folder: Path) -> Iterator[None]:
+    """For a write whose failure must not stop a case or its teardown. The run reports `problems`."""
+    try:
+        yield
+    except OSError as error:
+        if (problem := f"{folder}: {error.strerror}") not in problems:
+            problems.append(problem)
 
 
 write_privately = functools.partial(write_atomically, mode=0o600)

@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from harness.core.files import noting_unwritten
 from harness.core.names import random_tag
 from harness.core.paths import state_dir
 
@@ -50,6 +51,8 @@ class Ledger:
         self.folder = folder or _ledgers_dir() / run_id
         self._file = self.folder / "entries.jsonl"
         self._held = ExitStack()
+        self.unwritten: list[str] = []
+        self._gone: dict[str, float] = {}
 
     def begin(self, target_file: Path | None) -> None:
         self.hold()
@@ -88,7 +91,10 @@ class Ledger:
         return thing
 
     def mark_gone(self, thing: Thing) -> None:
-        self._append({"op": "gone", "key": thing.key, "at": time.time()})
+        """On a full disk only this process knows, which costs another one a second delete."""
+        self._gone.setdefault(thing.key, time.time())
+        with noting_unwritten(self.unwritten, self.folder):
+            self._append({"op": "gone", "key": thing.key, "at": time.time()})
 
     @property
     def target_file(self) -> Path | None:
@@ -99,7 +105,7 @@ class Ledger:
         """Every thing in the order of creation, with the time at which it was confirmed gone."""
         known = {item.name for item in fields(Thing)}
         things: dict[str, Thing] = {}
-        gone: dict[str, float] = {}
+        gone = dict(self._gone)
         for entry in self._entries():
             if entry["op"] == "create":
                 things[entry["key"]] = Thing(**{key: entry[key] for key in known & entry.keys()})
@@ -114,8 +120,10 @@ class Ledger:
 
     def _append(self, entry: dict[str, Any]) -> None:
         # The leading newline fences off a line that a crash left unfinished.
-        with self._file.open("ab", buffering=0) as file:
+        # It is buffered since a raw write to a full disk may stop short without an error.
+        with self._file.open("ab") as file:
             file.write(b"\n" + json.dumps(entry).encode())
+            file.flush()
             if entry["op"] == "create":
                 os.fsync(file.fileno())
 

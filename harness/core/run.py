@@ -11,6 +11,7 @@ from harness.core.capabilities import Capability, State
 from harness.core.catalog import CaseSpec
 from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
+from harness.core.files import noting_unwritten, write_atomically
 from harness.core.ledger import Ledger, Thing
 from harness.core.names import Owner, owned_name, random_tag
 from harness.core.results import CaseResult
@@ -19,6 +20,15 @@ from harness.core.spending import enforce_cap, require_cap
 from harness.core.stalls import StallMeter
 from harness.core.target import Target
 from harness.core.timeline import Timeline
+
+PASS_FILE_SIZE = 16 * 2**10
+PASS_EVIDENCE_SIZE = 3 * PASS_FILE_SIZE
+
+
+def _shortened(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[… {len(text) - most:,} characters left out …]\n{text[-most // 2 :]}"
 
 
 @dataclass
@@ -52,6 +62,8 @@ class CaseRun:
         self.tag = random_tag(4)
         self.timeline = Timeline(self.attach, self._check_spending)
         self.evidence: list[str] = []
+        self.evidence_room: int | None = None  # in characters; set once the case has passed
+        self.unwritten: list[str] = []
         # Local clean-up (threads, subprocesses, locks), run after the case's things are removed.
         self.stack = ExitStack()
         self.stalls = StallMeter()
@@ -101,11 +113,16 @@ class CaseRun:
         """Keep a redacted file under `evidence/<id>/`."""
         folder = self.id + (f".{self.repeat}" if self.repeat > 1 else "")
         relative = "/".join(["evidence", *(re.sub(r"[^\w.\[\]-]", "_", part) for part in (folder, name))])
-        path = self.run.out / relative
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(redact(text), encoding="utf-8", errors="backslashreplace")
-        if relative not in self.evidence:
-            self.evidence.append(relative)
+        text = redact(text)
+        if self.evidence_room is not None:
+            if self.evidence_room <= 0:
+                return
+            text = _shortened(text, PASS_FILE_SIZE)
+            self.evidence_room -= len(text)
+        with noting_unwritten(self.unwritten, self.run.out):
+            write_atomically(self.run.out / relative, text)
+            if relative not in self.evidence:
+                self.evidence.append(relative)
 
     def _check_spending(self) -> None:
         if self._bills:

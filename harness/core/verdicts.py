@@ -6,9 +6,11 @@ from datetime import date
 from pathlib import Path
 
 from harness.core.capabilities import Capability, State, unknown
+from harness.core.catalog import CaseSpec
 from harness.core.declarations import declared, label_of, upstream_faults
 from harness.core.documents import nearest
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
+from harness.core.files import is_out_of_room
 from harness.core.results import Bounds, CaseResult, MetricLabel, Verdict, WaiverTerms
 from harness.core.run import CaseRun
 from harness.core.secrets import redact_all
@@ -161,6 +163,9 @@ def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Ski
         return Inconclusive("The run was interrupted.", code="interrupted")
     if isinstance(ending, UsageError):
         return Inconclusive(str(ending), code="bad_input")
+    if isinstance(ending, OSError) and is_out_of_room(ending):
+        case.unwritten.append(f"{ending.filename or 'a file'}: {ending.strerror}")
+        return Inconclusive(f"The runner's own disk is full: {ending.strerror}.", code="runner_disk")
     case.attach("traceback.txt", "".join(traceback.format_exception(ending)))
     return Inconclusive(f"The harness broke: {type(ending).__name__}: {ending}", code="harness")
 
@@ -184,6 +189,11 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     result.stand_ins = stand_ins_among(case.target, case.parts, case.variant)
     _apply_waivers(case, result)
     return CaseResult.model_validate(redact_all(result.model_dump()))
+
+
+def parts_of(spec: CaseSpec) -> set[str]:
+    """What a case is sure to use, before it has run."""
+    return {*spec.sections, *spec.needs}
 
 
 def stand_ins_among(target: Target, parts: Collection[str], variant: str | None) -> list[str]:

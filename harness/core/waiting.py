@@ -27,6 +27,7 @@ def waiting_for(what: str) -> Iterator[None]:
     timeline.on_wait(what)
     try:
         yield
+        timeline.saw(f"Waited for {what}")
     finally:
         timeline.on_wait(None)
 

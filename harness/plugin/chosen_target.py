@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -48,6 +49,10 @@ class ChosenTarget:
         return self.sets(spec.opt_in or "")
 
     def catalog(self) -> list[CaseSpec]:
+        return self._catalog
+
+    @cached_property
+    def _catalog(self) -> list[CaseSpec]:
         own = self.target.extensions if self.target else None
         cases = load_catalog(folder / "cases" for folder in paths.data_folders(own))
         if self.target:

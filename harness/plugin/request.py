@@ -1,13 +1,12 @@
 """What the user asked a run to do, and the cases that this comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.core.catalog import CaseSpec
 from harness.core.errors import UsageError
 from harness.core.profiles import resolve_profile
-from harness.core.results import Verdict
 from harness.core.selection import select, shard, unnamed
 from harness.plugin.chosen_target import ChosenTarget
 from harness.report.model import ProfileResult
@@ -27,9 +26,14 @@ class Request:
     out: Path | None = None
     # Under plain pytest: the files and folders on its command line.
     within: Sequence[Path] = ()
+    retry: int = 0
+    site: str | None = None
 
 
-def choose(request: Request, chosen_target: ChosenTarget) -> tuple[list[CaseSpec], list[ProfileResult]]:
+def choose(
+    request: Request, chosen_target: ChosenTarget, only: Collection[str] | None = None
+) -> tuple[list[CaseSpec], list[ProfileResult]]:
+    """`only` holds ids. It narrows what is named, and is itself the selection if nothing is."""
     catalog = chosen_target.catalog()
     opted_in = chosen_target.opted_in
     named = request.words or request.profiles
@@ -45,9 +49,8 @@ def choose(request: Request, chosen_target: ChosenTarget) -> tuple[list[CaseSpec
     cases = [spec for spec in catalog if spec in chosen]
     if request.within:
         cases = [spec for spec in cases if any(spec.file.is_relative_to(path) for path in request.within)]
-    if request.failed_in:
-        again = select(_not_passed(request.failed_in), catalog)
-        cases = [spec for spec in cases if spec in again]
+    if only is not None:
+        cases = [spec for spec in select(only, catalog) if spec in cases or not named]
     if not cases:
         raise UsageError("No case is selected. `mlconform list` shows them all.")
     return shard(cases, request.shard) if request.shard else cases, profiles
@@ -57,10 +60,19 @@ def _ids(cases: Sequence[CaseSpec]) -> list[str]:
     return [spec.id for spec in cases]
 
 
-def _not_passed(run: Path) -> set[str]:
-    from harness.report.store import load_report
-
-    ids = {result.case_id for result in load_report(run).cases if result.verdict is not Verdict.PASS}
-    if not ids:
-        raise UsageError(f"{run}: every case passed, so --failed-in selects nothing.")
-    return ids
+def require_alone(cases: Sequence[CaseSpec], request: Request, *, in_a_fleet: bool = False) -> None:
+    """A case that is declared `alone`, such as an upgrade, runs once, and only because somebody named it."""
+    if (spec := next((spec for spec in cases if spec.alone), None)) is None:
+        return
+    objections = {
+        "--failed-in": request.failed_in,
+        "--profile": request.profiles,
+        "other cases": len(cases) > 1,
+        "--repeat": request.repeat > 1,
+        "--retry": request.retry,
+        "several targets": in_a_fleet,
+    }
+    if objection := next((name for name, given in objections.items() if given), None):
+        raise UsageError(
+            f"{spec.id} runs alone and once, never with {objection}. Run `mlconform run {spec.id}`."
+        )

@@ -1,22 +1,23 @@
-"""The parent's side of a run: it owns the lab, the probes, the ledger's last replay and the report."""
+"""The parent's side of a run: it owns the lab, the probes, the retries and the ledger's last replay."""
 
 import os
-import shutil
 import signal
-import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import __version__
+from harness.core.capabilities import Capability
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Inconclusive, UsageError
+from harness.core.files import is_out_of_room, noting_unwritten
 from harness.core.ledger import Ledger, Thing, all_ledgers
 from harness.core.names import new_run_id
+from harness.core.paths import state_dir
 from harness.core.results import CaseResult
 from harness.core.run import Run
-from harness.core.secrets import redact_all
+from harness.core.selection import Slot
 from harness.core.sweep import dead_with_things
 from harness.core.target import Target
 from harness.core.teardown import spare, tear_down
@@ -24,15 +25,25 @@ from harness.core.verdicts import blocker, without_result
 from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
-from harness.plugin.display.progress import progress_file
-from harness.plugin.request import Request, choose
+from harness.plugin.display.progress import kinds_in_words, progress_file
+from harness.plugin.output import OutputFolder
+from harness.plugin.request import Request, choose, require_alone
+from harness.plugin.rerun import Rerun
+from harness.plugin.results import RunResults
 from harness.plugin.signals import Interruption
+from harness.plugin.terms import contract_of, slips_in
 from harness.report.model import LeftBehind, Report, TargetInfo
-from harness.report.outcome import conclude, counted
-from harness.report.store import write_report
+from harness.report.outcome import counted
+from harness.report.retries import BROKEN
 
 # Cases mostly wait, so the default for `-n auto` does not depend on the runner's cores.
 DEFAULT_CAPACITY = 6
+# A run of more cases than this shows only the figures that have a limit.
+FEW_CASES = 3
+
+
+def default_folder(started: datetime, run_id: str) -> Path:
+    return Path("reports", f"{started:%Y%m%d-%H%M%S}-{run_id}")
 
 
 class Runner:
@@ -42,124 +53,214 @@ class Runner:
         self.request = request
         self.console = console
         gate = request.strict or os.environ.get("CI", "").lower() in ("true", "1")
-        self.chosen_target = choose_target(request.target, request.context, gate=gate)
-        self.cases, profiles = choose(request, self.chosen_target)
-        self.slots = slots_for(self.cases, {}, request.repeat)
+        self.chosen_target = choose_target(request.target, request.context, gate=gate).on_site(request.site)
+        target, whole = self.chosen_target.target, bool(request.profiles)
+        self._rerun = rerun = Rerun(request.failed_in, target, whole=whole) if request.failed_in else None
+        self._selected, profiles = choose(
+            request, self.chosen_target, rerun.case_ids if rerun and not whole else None
+        )
+        self.cases = rerun.narrowed(self._selected) if rerun else self._selected
+        require_alone(self.cases, request)
+        # The slots of the pytest session that comes next.
+        self.pending = slots_for(self.cases, {}, request.repeat)
         self.drivers: dict[str, Driver] = {}
         self.findings = Findings()
         self.run: Run | None = None
         self.interruption = Interruption(self._interrupt_workers)
-        self.report = Report(
+        report = Report(
             harness_version=__version__,
             run_id=new_run_id(),
             started=datetime.now(UTC),
             strict=request.strict,
             shard=request.shard,
-            target=_describe(self.chosen_target.target),
+            retry_of=[*rerun.earlier.retry_of, rerun.earlier.run_id] if rerun else [],
+            target=_describe(target),
             profiles=profiles,
             cases=[],
         )
-        self.out = (
-            request.out or Path("reports", f"{self.report.started:%Y%m%d-%H%M%S}-{self.report.run_id}")
-        ).absolute()
-        self._results: dict[str, CaseResult] = {}
-        self._unfinished = ("The run ended before this case gave a result.", "no_result")
+        self.out = (request.out or default_folder(report.started, report.run_id)).absolute()
+        self._folder = OutputFolder(self.out)
+        self._folder_is_ours = False
+        self._results = RunResults(report, self.out, self.pending)
+        self._begun: set[str] = set()
+        self._retries = 0
         self._stack = ExitStack()
-        self._began = time.monotonic()
+
+    @property
+    def report(self) -> Report:
+        return self._results.report
+
+    @property
+    def capacity(self) -> int:
+        return min(len(self.pending), self.findings.capacity or DEFAULT_CAPACITY)
 
     def start(self) -> bool:
         """Bring the target up and probe it. False means that no case can run; `finish` reports why."""
+        self._folder.claim()
         self.interruption.install()
         if self.chosen_target.by_default:
             self.console.say(LAB_NOTICE)
         try:
             self._prepare(self._stack.enter_context(self.chosen_target.ready(self.cases, self.console.say)))
-        except Inconclusive as error:
-            self._unfinished = (str(error), error.code)
-            return False
-        except KeyboardInterrupt:
-            return False
         except UsageError:
             self._stack.close()
+            self._folder.release()
             raise
-        except Exception as error:  # whatever was made so far must still be removed
-            self.explain_missing(
-                f"The harness broke while preparing the run: {type(error).__name__}: {error}"
-            )
+        except (Exception, KeyboardInterrupt) as error:  # whatever was made so far must still be removed
+            self._explain(error)
             return False
-        return True
+        return bool(self.pending)
 
-    @property
-    def capacity(self) -> int:
-        return min(len(self.slots), self.findings.capacity or DEFAULT_CAPACITY)
+    def retry(self) -> bool:
+        """Make what failed or erred pending again, if a try is left."""
+        results = self._results.by_key
+        again = [slot for slot in self.pending if slot.key in results and results[slot.key].verdict in BROKEN]
+        if not (self.run and again) or self._retries >= self.request.retry or self.interruption.signal:
+            return False
+        self._retries += 1
+        self.pending = again
+        self.console.say(f"Retry {self._retries} of {self.request.retry}: {len(again)} to run again")
+        try:
+            if any(self._blocked(self.run, slot) for slot in again):
+                self._probe()
+                self.run.capabilities, self.run.facts = self._capabilities(), self.findings.facts
+            self._begin(self.run, [*self._results.carried, *results.values()])
+        except (Exception, KeyboardInterrupt) as error:
+            self.report.warnings.append(f"The retry could not start: {str(error) or 'it was interrupted'}")
+            return False
+        self._results.set_aside(again)
+        return True
 
     def narrow(self, keys: Collection[str]) -> None:
         """Keep only the cases that pytest's own options left selected."""
-        self.slots = [slot for slot in self.slots if slot.key in keys or slot.key in self._results]
+        kept = [slot for slot in self.pending if slot.key in keys or slot.key in self._results.by_key]
+        self.pending = self._results.slots = kept
 
-    def record(self, key: str, result: CaseResult) -> None:
-        self._results[key] = result
-        self.console.show(key, result, self.out)
-        self._save()
+    def record(self, key: str, result: CaseResult, *, final: bool = True) -> None:
+        """One that is not `final` has its teardown still to come."""
+        brief = len(self._results.slots) > FEW_CASES
+        self.console.show(key, self._results.add(key, result), self.out, final=final, brief=brief)
+        with noting_unwritten(self.report.unwritten, self.out):
+            self._results.save()
 
-    def explain_missing(self, reason: str) -> None:
-        self._unfinished = (reason, "harness")
+    def explain_missing(self, reason: str, code: str = "harness") -> None:
+        self._results.unfinished = (reason, code)
 
-    def finish(self) -> Report:
-        from harness.plugin.session import allure
-        from harness.report.views import write_views
-
+    def finish(self, allure_results: Path | None = None) -> Report:
         self.interruption.cleaning_up = True
         if self.interruption.signal:
-            self._unfinished = ("The run was interrupted.", "interrupted")
+            self.explain_missing("The run was interrupted.", "interrupted")
             self.console.say("Interrupted. Removing what the run created.")
-        for slot in self.slots:
-            if slot.key not in self._results:
-                self._results[slot.key] = without_result(slot, *self._unfinished)
-                self.console.show(slot.key, self._results[slot.key], self.out)
+        for slot in self._results.slots:
+            if slot.key not in self._results.by_key:
+                self.console.show(slot.key, self._results.missing(slot), self.out, final=True, brief=True)
         self.console.close()
-        if self.run is None:
-            self._clear_output()
-        with self._stack:
+        with noting_unwritten(self.report.unwritten, state_dir()), self._stack:
             if self.run:
                 self._replay_ledger(self.run)
-        self.report.finished, self.report.interrupted = True, self.interruption.signal
-        self._save()
-        write_views(self.report, self.out)
-        allure.complete(self.report, self.out)
+        try:
+            self._take_folder()
+            self.report.finished, self.report.interrupted = True, self.interruption.signal
+            self._results.publish(allure_results)
+        finally:
+            self._folder.release()
         return self.report
 
+    def give_up(self, reason: str) -> Report:
+        """Instead of `start` and `finish`: report that no case could run."""
+        self._folder.claim()
+        self.explain_missing(reason, "not_started")
+        return self.finish()
+
+    def _explain(self, error: BaseException) -> None:
+        if isinstance(error, Inconclusive):
+            self.explain_missing(str(error), error.code)
+        elif is_out_of_room(error):
+            self.explain_missing(f"The runner's own disk is full: {error}", "runner_disk")
+        elif not isinstance(error, KeyboardInterrupt):
+            self.explain_missing(
+                f"The harness broke while preparing the run: {type(error).__name__}: {error}"
+            )
+
     def _prepare(self, target: Target) -> None:
+        report, catalog = self.report, self.chosen_target.catalog()
+        report.target, report.contract = _describe(target), contract_of(target, catalog)
+        if self.chosen_target.by_default:
+            report.target.notes.insert(0, LAB_NOTICE)
+        self._results.judge_by(target, catalog)
         self.drivers = open_drivers(target, sections_of(self.cases))
         for driver in self.drivers.values():
             self._stack.callback(driver.end)
-        self.slots = slots_for(self.cases, self.drivers, self.request.repeat)
-        self.findings = found = probe(self.cases, self.drivers)
-        self.slots = slots_for(self.cases, self.drivers, self.request.repeat, found)
-        report = self.report
-        report.target = _describe(target)
-        report.target.identity, report.target.versions = found.identity, found.versions
-        report.capabilities, report.warnings = found.capabilities, found.warnings + _dead_runs()
-        if self.chosen_target.by_default:
-            report.target.notes.insert(0, LAB_NOTICE)
-        self._clear_output()
+        self.pending = self._results.slots = slots_for(self.cases, self.drivers, self.request.repeat)
+        found = self._probe()
+        self.pending = self._results.slots = slots_for(self.cases, self.drivers, self.request.repeat, found)
+        slips = slips_in(target, catalog, self.pending, only_in_slots=True)
+        report.warnings = [*(slip.text for slip in slips), *found.warnings, *_dead_runs()]
+        if self._rerun:
+            self._rerun.require_same_platform(report)
+        self._take_folder()
         ledger = Ledger(report.run_id)
-        ledger.begin(target.file)
         self._stack.callback(ledger.close)
-        self.run = Run(
-            report.run_id, target, ledger, self.out, {c.name: c for c in found.capabilities}, found.facts
-        )
-        self._save()
-        self.console.say(f"Run {report.run_id}: {len(self.slots)} to run on {target.name}")
+        ledger.begin(target.file)
+        self.run = Run(report.run_id, target, ledger, self.out, self._capabilities(), found.facts)
+        if self._rerun:
+            self._go_on_from(self._rerun)
+        self._results.save()
+        self.console.say(f"Run {report.run_id}: {len(self.pending)} to run on {target.name}")
         for warning in report.warnings:
-            self.console.say(f"Warning: {warning}")
-        self._begin_drivers(self.run)
+            self.console.say_wrapped(warning, "Warning: ")
+        self._begin(self.run, self._rerun.earlier.cases if self._rerun else [])
         self.console.follow(progress_file(self.run))
 
-    def _begin_drivers(self, run: Run) -> None:
-        runnable = [
-            s for s in self.slots if not blocker(s, run.target, run.capabilities, self.findings.blockers)
-        ]
+    def _probe(self) -> Findings:
+        self.findings = found = probe(self.cases, self.drivers)
+        self.report.target.identity, self.report.target.versions = found.identity, found.versions
+        self.report.capabilities = list(found.capabilities)
+        if self._rerun and self._rerun.whole:
+            earlier, probed = self._rerun.earlier, self._capabilities()
+            self.report.capabilities += [each for each in earlier.capabilities if each.name not in probed]
+            self.report.target.versions = earlier.target.versions | found.versions
+        return found
+
+    def _capabilities(self) -> dict[str, Capability]:
+        return {capability.name: capability for capability in self.findings.capabilities}
+
+    def _take_folder(self) -> None:
+        """Not before the probes, since a run that ends in a usage error must change nothing."""
+        if self._folder_is_ours:
+            return
+        try:
+            aside = self._folder.move_earlier_aside()
+            self._results.save()
+        except OSError as error:
+            raise self._folder.unwritable(error) from None
+        self._folder_is_ours = True
+        if aside:
+            self.console.say(f"The earlier run in {self.out} is now in {aside}")
+            if self._rerun and self._rerun.folder.resolve() == self.out.resolve():
+                self._rerun.folder = aside
+
+    def _go_on_from(self, rerun: Rerun) -> None:
+        results = self._results
+        self.pending, gone = rerun.slots(self.pending)
+        results.slots = [*self.pending, *gone]
+        results.carried = rerun.carry_over(self._selected, self.out)
+        results.tries = {slot.key: rerun.tries(slot, self.out) for slot in results.slots}
+        for slot in gone:
+            reason = (
+                f"It did not pass in run {rerun.earlier.run_id}, and the target no longer has {slot.variant}."
+            )
+            self.record(slot.key, without_result(slot, reason, "variant_gone"))
+
+    def _blocked(self, run: Run, slot: Slot) -> bool:
+        return bool(blocker(slot, run.target, run.capabilities, self.findings.blockers))
+
+    def _begin(self, run: Run, earlier: Sequence[CaseResult]) -> None:
+        run.earlier, run.variants = list(earlier), {}
+        for case_id, variant in dict.fromkeys((slot.spec.id, slot.variant) for slot in self.pending):
+            if variant:
+                run.variants.setdefault(case_id, []).append(variant)
+        runnable = [slot for slot in self.pending if not self._blocked(run, slot)]
         costs = [
             self.drivers[name].estimate(slot.spec, slot.variant)
             for slot in runnable
@@ -170,39 +271,20 @@ class Runner:
             caps = ", ".join(f"{key} {value:g}" for key, value in cap.model_dump(exclude_none=True).items())
             self.console.say(f"Estimate: ${usd:.2f} and {hours:.2f} GPU-hours. The run stops at {caps}.")
         for name in sections_of(slot.spec for slot in runnable):
-            self.drivers[name].begin(run)
-
-    def _clear_output(self) -> None:
-        """An earlier run's evidence in the same folder would be taken for this run's."""
-        try:
-            if (self.out / "report.json").exists():
-                for name in ("evidence", "allure-results"):
-                    shutil.rmtree(self.out / name, ignore_errors=True)
-                for name in ("junit.xml", "summary.md", "report.html"):
-                    (self.out / name).unlink(missing_ok=True)
-            self.out.mkdir(parents=True, exist_ok=True)
-            self._save()
-        except OSError as error:
-            raise UsageError(
-                f"{self.out}: cannot be written: {error.strerror}. Give another --out."
-            ) from None
+            if name not in self._begun:
+                self._begun.add(name)
+                self.drivers[name].begin(run)
 
     def _replay_ledger(self, run: Run) -> None:
         things = run.ledger.outstanding()
         kept = spare(things) if self.request.keep else []
-        left = tear_down([thing for thing in things if thing not in kept], self.drivers, run.ledger)
-        self.report.kept = [_left_behind(thing, "kept by --keep") for thing in kept]
-        self.report.leftovers = [_left_behind(item.thing, item.reason) for item in left]
-
-    def _save(self) -> None:
+        if doomed := [thing for thing in things if thing not in kept]:
+            self.console.say_wrapped(f"Removing {kinds_in_words(doomed)}")
+        left = tear_down(doomed, self.drivers, run.ledger)
         report = self.report
-        report.cases = [
-            self._results.get(slot.key) or without_result(slot, *self._unfinished) for slot in self.slots
-        ]
-        report.seconds = round(time.monotonic() - self._began, 3)
-        conclude(report)
-        self.report = Report.model_validate(redact_all(report.model_dump(mode="json")))
-        write_report(self.report, self.out)
+        report.kept = [_left_behind(thing, "kept by --keep") for thing in kept]
+        report.leftovers = [_left_behind(item.thing, item.reason) for item in left]
+        report.unwritten += [text for text in run.ledger.unwritten if text not in report.unwritten]
 
     def _interrupt_workers(self) -> None:
         for case in list(self.console.running.values()):

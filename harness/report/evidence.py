@@ -1,11 +1,11 @@
 """Reads the files that a report names, never from outside its folder."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.results import Verdict
-from harness.report.model import Report
+from harness.core.results import CaseResult, Verdict
 
 MAX_FILE_BYTES = 64 * 2**10
 MAX_PAGE_BYTES = 4 * 2**20
@@ -38,11 +38,12 @@ def _excerpt(file: Path, size: int) -> EvidenceExcerpt:
         return EvidenceExcerpt((head + cut + opened.read()).decode(errors="backslashreplace"), "shortened")
 
 
-def excerpts(report: Report, folder: Path) -> dict[str, EvidenceExcerpt]:
+def excerpts(cases: Sequence[CaseResult], folder: Path) -> dict[str, EvidenceExcerpt]:
     """The text to embed, by file. Cases that did not pass have first call on the page's room."""
     found = {}
+    tries = [each for case in cases for each in (case, *case.earlier_tries)]
     room = MAX_PAGE_BYTES
-    for case in sorted(report.cases, key=lambda case: case.verdict is Verdict.PASS):
+    for case in sorted(tries, key=lambda case: case.verdict is Verdict.PASS):
         for relative in case.evidence:
             if (file := evidence_file(folder, relative)) is None:
                 found[relative] = EvidenceExcerpt(remark="not found beside the report")

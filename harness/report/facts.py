@@ -1,14 +1,17 @@
 """What every view must say, worded once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
-from harness.core.results import CaseResult, Verdict
-from harness.report.model import Report
-from harness.report.outcome import is_untested, named, required_ids
-from harness.report.text import duration, figure
+from harness.core.results import Bounds, CaseResult, Metric, Verdict, WaiverTerms
+from harness.core.units import amount, guessed_label, told_apart
+from harness.report.model import Promise, Report
+from harness.report.outcome import PAST_TENSE, counted, is_untested, named, required_ids
+from harness.report.text import duration
 
 LAB_NOTICE = "This run tested the local lab, not anybody's platform."
+MOST_LISTED = 16
 # What a view calls its entry for problems that belong to no case.
 RUN_CHECK = "The run is complete and leaves nothing behind"
 
@@ -23,8 +26,102 @@ class Gap:
     why: str
 
 
+@dataclass(frozen=True)
+class Reading:
+    """A metric as people read it."""
+
+    name: str
+    label: str
+    value: str
+    limit: str
+
+
+def limit_in_words(bounds: Bounds, unit: str) -> str:
+    sides = (("at least", bounds.min), ("at most", bounds.max))
+    return " and ".join(f"{words} {amount(bound, unit, 6)}" for words, bound in sides if bound is not None)
+
+
+def _beside(value: Metric, bounds: Bounds | None, unit: str) -> str:
+    if bounds is None or isinstance(value, str) or bounds.hold(value):
+        return amount(value, unit)
+    return told_apart(
+        value, (bounds.min if bounds.min is not None and value < bounds.min else bounds.max) or 0, unit
+    )[0]
+
+
+def readings(case: CaseResult) -> Iterator[Reading]:
+    for name, value in case.metrics.items():
+        known, bounds = case.labels.get(name) or guessed_label(name, value), case.limits.get(name)
+        limit = limit_in_words(bounds, known.unit) if bounds else ""
+        yield Reading(name, known.label, _beside(value, bounds, known.unit), limit)
+
+
+def promised_and_measured(promise: Promise) -> tuple[str, str]:
+    measured = "" if promise.measured is None else _beside(promise.measured, promise, promise.unit)
+    return limit_in_words(promise, promise.unit) if promise.case else "present", measured
+
+
+def tries(case: CaseResult) -> Iterator[str]:
+    for number, earlier in enumerate(case.earlier_tries, 1):
+        where = f' at "{earlier.failed_step}"' if earlier.failed_step else ""
+        ending = "was skipped" if earlier.verdict is Verdict.SKIP else PAST_TENSE[earlier.verdict]
+        yield f"Try {number} {ending}{where}" + (f": {earlier.reason}" if earlier.reason else "")
+
+
+def flakiness(case: CaseResult) -> str:
+    return f"Flaky: it passed only on try {len(case.earlier_tries) + 1}." if case.flaky else ""
+
+
+def upstream(case: CaseResult) -> str:
+    """What to say of a failure that matches a known fault, and that no waiver accepts."""
+    if (fault := case.upstream_fault) is None or case.verdict is not Verdict.FAIL:
+        return ""
+    return f"This matches a known upstream fault: {fault.reason.rstrip('.')}."
+
+
+def waiver_to_paste(fault: WaiverTerms, report_day: date) -> str:
+    """It expires, so that somebody looks at it again."""
+    import yaml
+
+    terms = fault.model_dump(exclude_none=True) | {"expiry": report_day + timedelta(days=90)}
+    return yaml.safe_dump({"waivers": [terms]}, sort_keys=False, width=1000, allow_unicode=True).rstrip()
+
+
+def unwritten(report: Report) -> list[str]:
+    return [
+        f"The runner could not write to {problem}. Files of this run are missing: make room, and run it again."
+        for problem in report.unwritten
+    ]
+
+
 def label(case: CaseResult) -> str:
     return case.id if case.repeat == 1 else f"{case.id} (repeat {case.repeat})"
+
+
+def crowds(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+    """By case, the plain passes of those that have too many to list, as with one for each node."""
+    passes: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        if case.verdict is Verdict.PASS and not case.flaky and not case.warnings:
+            passes.setdefault(case.case_id, []).append(case)
+    return {case_id: group for case_id, group in passes.items() if len(group) > MOST_LISTED}
+
+
+def folded(cases: Sequence[CaseResult]) -> Iterator[tuple[str, CaseResult]]:
+    """Each result with its label. Of a crowd, the first speaks for all."""
+    groups = crowds(cases)
+    hidden = {id(case) for group in groups.values() for case in group}
+    for case in cases:
+        if id(case) not in hidden:
+            yield label(case), case
+        elif case is groups[case.case_id][0]:
+            yield f"{case.case_id} ({len(groups[case.case_id])} results)", case
+
+
+def carried_over(report: Report) -> Iterator[str]:
+    if carried := [case for case in report.cases if case.from_run]:
+        runs = " and ".join(dict.fromkeys(str(case.from_run) for case in carried))
+        yield f"{counted(len(carried), 'case')} passed in run {runs}, and did not run again."
 
 
 def notices(report: Report) -> Iterator[str]:
@@ -33,6 +130,7 @@ def notices(report: Report) -> Iterator[str]:
         yield LAB_NOTICE
     if report.target.stand_ins:
         yield f"Stand-ins took the place of: {', '.join(sorted(report.target.stand_ins))}."
+    yield from carried_over(report)
     if report.shard:
         yield f"This is shard {report.shard} of a run, and judges only its own cases."
 
@@ -46,12 +144,25 @@ def versions(report: Report) -> dict[str, str]:
 
 
 def gaps(report: Report) -> Iterator[Gap]:
+    alike: dict[tuple[str, str, str], list[CaseResult]] = {}
+    for case in report.cases:
+        for left_out in case.not_checked:
+            alike.setdefault((case.case_id, left_out.check, left_out.reason), []).append(case)
     for case in report.cases:
         if case.verdict in (Verdict.SKIP, Verdict.ERROR):
             kind = "skipped" if case.verdict is Verdict.SKIP else "not judged"
             yield Gap(case, kind, case.title, case.reason)
         for left_out in case.not_checked:
-            yield Gap(case, "not checked", left_out.check, left_out.reason)
+            sharing = alike[case.case_id, left_out.check, left_out.reason]
+            if len(sharing) <= MOST_LISTED:
+                yield Gap(case, "not checked", left_out.check, left_out.reason)
+            elif case is sharing[0]:
+                yield Gap(
+                    case,
+                    "not checked",
+                    f"{left_out.check} (and in {len(sharing) - 1} more results)",
+                    left_out.reason,
+                )
 
 
 def left_behind(report: Report) -> list[str]:
@@ -83,6 +194,9 @@ def explanation(case: CaseResult) -> str:
         "Expected": case.expected,
         "Observed": case.observed,
         "Waiver": case.waiver_link,
+        "Upstream": upstream(case)
+        and case.upstream_fault
+        and f"{upstream(case)} {case.upstream_fault.link or ''}",
     }
     return "\n".join(
         [reason_beside_observed(case), *(f"{name}: {text}" for name, text in details.items() if text)]
@@ -93,7 +207,9 @@ def account(case: CaseResult) -> Iterator[str]:
     """A case's steps and findings, a line each."""
     for step in case.steps:
         yield f"{'ok    ' if step.ok else 'NOT OK'} {step.name} ({duration(step.seconds)})"
-    yield from (f"{name} = {figure(value)}" for name, value in case.metrics.items())
+    for reading in readings(case):
+        yield f"{reading.label}: {reading.value}" + (f" (limit: {reading.limit})" if reading.limit else "")
+    yield from filter(None, [flakiness(case), *tries(case)])
     yield from (f"Not checked: {entry.check}: {entry.reason}" for entry in case.not_checked)
     yield from (f"Warning: {warning}" for warning in case.warnings)
 

@@ -4,15 +4,16 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from harness.core.capabilities import State
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult
-from harness.report.evidence import evidence_file
 from harness.report.model import ProfileResult, Report, TargetInfo
 from harness.report.outcome import conclude
+from harness.report.retries import after_tries, as_tries, copy_evidence
 from harness.report.store import REPORT_FILE, load_report, report_file, write_report
 from harness.report.text import case_order, one_line
 from harness.report.views import allure
@@ -26,6 +27,10 @@ _WORST_LAST = (State.PRESENT, State.ABSENT, State.UNKNOWN, State.DEAD)
 class Part:
     file: Path
     report: Report
+
+    @cached_property
+    def ids(self) -> set[str]:
+        return {case.id for case in self.report.cases}
 
 
 def load_part(path: Path) -> Part:
@@ -65,14 +70,27 @@ def _missing_shards(parts: Sequence[Part]) -> list[str]:
     return _each_once([(shard for shard in expected if shard not in seen), *inherited])
 
 
+def _is_tried_again(case: CaseResult, part: Part, parts: Sequence[Part]) -> bool:
+    """Whether a run that went on from this part, by `--failed-in`, holds the case too."""
+    return any(part.report.run_id in other.report.retry_of and case.id in other.ids for other in parts)
+
+
 def _cases(parts: Sequence[Part]) -> list[CaseResult]:
     holders: dict[tuple[str, int], Part] = {}
-    for part in parts:
+    earlier: dict[str, list[CaseResult]] = {}
+    cases = []
+    for part in sorted(parts, key=lambda part: len(part.report.retry_of)):
         for case in part.report.cases:
-            if (holder := holders.setdefault((case.id, case.repeat), part)) is not part:
+            if _is_tried_again(case, part, parts):
+                earlier.setdefault(case.id, []).extend(as_tries([case], part.report.run_id))
+            elif (holder := holders.setdefault((case.id, case.repeat), part)) is not part:
                 twice = f"holds {one_line(case.id)}, as does {holder.file}"
                 raise UsageError(f"{part.file}: {twice}. For two runs of one case, use `mlconform compare`.")
-    cases = [case for part in parts for case in part.report.cases]
+            else:
+                # A rerun with a profile has the earlier results in it already.
+                held = {each.from_run for each in (case, *case.earlier_tries)}
+                tries = [each for each in earlier.pop(case.id, []) if each.from_run not in held]
+                cases.append(after_tries(tries, case))
     return sorted(cases, key=lambda case: (case_order(case.id), case.repeat))
 
 
@@ -131,6 +149,8 @@ def merge_reports(parts: Sequence[Part]) -> Report:
         leftovers=[thing for report in reports for thing in report.leftovers],
         kept=[thing for report in reports for thing in report.kept],
         warnings=_each_once(report.warnings for report in reports),
+        unwritten=_each_once(report.unwritten for report in reports),
+        contract=max(reports, key=lambda report: report.started).contract,
     )
     conclude(merged)
     return merged
@@ -152,11 +172,10 @@ def write_merged(report: Report, parts: Sequence[Part], out: Path) -> None:
     _make_room(out, parts)
     for part in parts:
         folder = part.file.parent
-        for relative in (relative for case in part.report.cases for relative in case.evidence):
-            if file := evidence_file(folder, relative):
-                copy = out / file.relative_to(folder.resolve())
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
+        again = [case for case in part.report.cases if _is_tried_again(case, part, parts)]
+        for case in part.report.cases:
+            copy_evidence(case, folder, out, as_try_of=part.report.run_id if case in again else None)
         allure.copy_results(folder / allure.RESULTS, out / allure.RESULTS)
+        allure.set_aside(out / allure.RESULTS, part.report.run_id, again)
     allure.reconcile(report, out, out / allure.RESULTS)
     write_report(report, out)

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, JsonValue, field_validator
 
 from harness.core.capabilities import Capability
-from harness.core.results import CaseResult, ReportPart
+from harness.core.results import Bounds, CaseResult, Metric, MetricLabel, ReportPart, WaiverTerms
 
 FORMAT_VERSION = 1
 
@@ -51,6 +51,38 @@ class LeftBehind(ReportPart):
     reason: str
 
 
+PromiseState = Literal["kept", "broken", "not measured", "not selected"]
+WaiverState = Literal["applied", "not needed", "did not match", "expired", "not selected"]
+
+
+class LabelledLimit(MetricLabel, Bounds):
+    pass
+
+
+class Promise(LabelledLimit):
+    """A limit on one result's metric or, with no case, a declared capability."""
+
+    case: str | None = None
+    name: str = Field(description="Of the metric or the capability")
+    measured: Metric | None = None
+    state: PromiseState
+
+
+class WaiverOutcome(ReportPart):
+    terms: WaiverTerms
+    state: WaiverState = "not selected"
+
+
+class Contract(ReportPart):
+    """What the run was judged by."""
+
+    target: dict[str, JsonValue] = Field({}, description="The keys that were set, without free-form values")
+    capabilities: list[str] = Field([], description="Those that the target declares")
+    limits: dict[str, dict[str, LabelledLimit]] = Field({}, description="By case and metric")
+    promises: list[Promise] = []
+    waivers: list[WaiverOutcome] = []
+
+
 class Report(ReportPart):
     format_version: int = FORMAT_VERSION
     harness_version: str
@@ -63,6 +95,7 @@ class Report(ReportPart):
     shard: str | None = Field(None, description="K/N")
     merged_from: list[str] = Field([], description="Ids of the runs that were merged into this report")
     missing_shards: list[str] = Field([], description="Shards, as K/N, that the merge did not get")
+    retry_of: list[str] = Field([], description="Ids of the runs that `--failed-in` went on from")
     exit_code: int = 3
     target: TargetInfo
     capabilities: list[Capability] = []
@@ -72,6 +105,8 @@ class Report(ReportPart):
     leftovers: list[LeftBehind] = []
     kept: list[LeftBehind] = Field([], description="Left on purpose, by --keep")
     warnings: list[str] = []
+    unwritten: list[str] = Field([], description="What the runner could not write to its own disk")
+    contract: Contract | None = None
 
     @field_validator("started")
     @classmethod

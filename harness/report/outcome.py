@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from harness.core.results import CaseResult, Verdict
+from harness.report.contract import settle
 from harness.report.model import ProfileResult, Report
 from harness.report.requirements import requirements_of
 
@@ -14,6 +15,7 @@ PAST_TENSE = {
     Verdict.KNOWN: "failed under a waiver",
     Verdict.SKIP: "skipped",
 }
+BEST_FIRST = (Verdict.PASS, Verdict.SKIP, Verdict.KNOWN, Verdict.ERROR, Verdict.FAIL)
 
 
 def counted(count: int, noun: str) -> str:
@@ -26,9 +28,21 @@ def named(cases: Iterable[CaseResult], ids: Iterable[str]) -> list[CaseResult]:
     return [case for case in cases if case.id in wanted or case.case_id in wanted]
 
 
+def by_id(report: Report) -> dict[str, list[CaseResult]]:
+    found: dict[str, list[CaseResult]] = {}
+    for case in report.cases:
+        found.setdefault(case.id, []).append(case)
+    return found
+
+
+def worst(repeats: list[CaseResult]) -> CaseResult:
+    return max(repeats, key=lambda case: BEST_FIRST.index(case.verdict))
+
+
 def _absent(report: Report, ids: list[str]) -> list[str]:
     """Ids with no result. Those that a shard lacks are another shard's to judge."""
-    return [] if report.shard else [case_id for case_id in ids if not named(report.cases, [case_id])]
+    held = {name for case in report.cases for name in (case.id, case.case_id)}
+    return [] if report.shard else [case_id for case_id in ids if case_id not in held]
 
 
 def _judge(report: Report, profile: ProfileResult) -> None:
@@ -44,6 +58,8 @@ def _judge(report: Report, profile: ProfileResult) -> None:
             gaps.append(f"{case.id} was skipped")
         elif case.verdict is Verdict.KNOWN:
             gaps.append(f"{case.id} {PAST_TENSE[case.verdict]}")
+        if case.flaky:
+            gaps.append(f"{case.id} is flaky: it passed only on a retry")
         if case.not_checked:
             gaps.append(f"{case.id} left out {counted(len(case.not_checked), 'check')}")
     failures += [f"Shard {shard} is missing" for shard in report.missing_shards]
@@ -55,7 +71,7 @@ def _judge(report: Report, profile: ProfileResult) -> None:
 
 def is_untested(case: CaseResult) -> bool:
     """Whether `--strict` objects to a case that an ordinary run lets through."""
-    return case.verdict in (Verdict.SKIP, Verdict.KNOWN) or bool(case.not_checked)
+    return case.verdict in (Verdict.SKIP, Verdict.KNOWN) or bool(case.not_checked) or case.flaky
 
 
 def required_ids(report: Report) -> list[str]:
@@ -77,7 +93,13 @@ def _exit_code(report: Report) -> int:
     if report.strict and any(map(is_untested, report.cases)):
         return 1
     nothing_ran = not report.cases and not report.shard
-    return 3 if Verdict.ERROR in verdicts or report.leftovers or not report.finished or nothing_ran else 0
+    unsure = Verdict.ERROR in verdicts or not report.finished or nothing_ran
+    return 3 if unsure or report.leftovers or report.unwritten else 0
+
+
+def worst_exit_code(codes: Iterable[int]) -> int:
+    """An interruption outranks a failure, and a failure outranks "could not judge"."""
+    return max(codes, key=lambda code: (code > 128, code == 1, code), default=0)
 
 
 def conclude(report: Report) -> None:
@@ -85,6 +107,7 @@ def conclude(report: Report) -> None:
     for profile in report.profiles:
         _judge(report, profile)
     report.requirements = requirements_of(report)
+    settle(report)
     report.exit_code = _exit_code(report)
 
 
@@ -104,15 +127,24 @@ def caveats(report: Report) -> list[str]:
         found.append("nothing was tested" if everything else "not everything was tested")
     if report.leftovers:
         found.append(f"{counted(len(report.leftovers), 'thing')} left behind")
+    if report.unwritten:
+        found.append("the runner could not write to its disk")
     return found
 
 
-def tally(report: Report) -> str:
-    counts = Counter(case.verdict for case in report.cases)
+def counts_in_words(verdicts: Iterable[Verdict]) -> str:
+    counts = Counter(verdicts)
     parts = [f"{counts[verdict]} {words}" for verdict, words in PAST_TENSE.items() if counts[verdict]]
+    return ", ".join(parts) or "No case ran"
+
+
+def tally(report: Report) -> str:
+    parts = [counts_in_words(case.verdict for case in report.cases)]
+    if flaky := sum(case.flaky for case in report.cases):
+        parts.append(f"{flaky} flaky")
     if left_out := sum(len(case.not_checked) for case in report.cases):
         parts.append(f"{counted(left_out, 'check')} left out")
-    return ", ".join(parts) or "No case ran"
+    return ", ".join(parts)
 
 
 def headline(report: Report) -> str:

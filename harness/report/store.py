@@ -14,6 +14,8 @@ from harness.core.nested import dotted, mapped
 from harness.report.model import FORMAT_VERSION, Report
 
 REPORT_FILE = "report.json"
+# Inside a run's folder: the runs that were written to the same place before it.
+EARLIER = "earlier"
 MAX_REPORT_BYTES = 64 * 2**20
 MAX_DEPTH = 20
 MAX_SECONDS = 10**9

@@ -1,12 +1,14 @@
 """Makes other programs' output safe to show, and figures easy to read."""
 
 import re
+import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from harness.core.results import Metric
+from harness.core.units import amount
 
-WIDTH = 110
+WIDEST = 160
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control bytes, what XML forbids, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -37,7 +39,7 @@ def markdown_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def wrapped(text: str, start: str = "") -> list[str]:
     """Lines for a terminal, hanging below `start`. A path or a URL is never split."""
-    room = max(WIDTH - len(start), 40)
+    room = max(min(shutil.get_terminal_size((WIDEST, 24)).columns, WIDEST) - len(start), 40)
     lines = [
         piece
         for line in printable(text).split("\n")
@@ -54,9 +56,8 @@ def duration(seconds: float) -> str:
 
 
 def figure(value: Metric) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    """With no unit. `facts.readings` gives a case's metrics with theirs."""
+    return amount(value, digits=6)
 
 
 def case_order(case_id: str) -> list[str]:

@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 
 CASES = """
 import os, signal, threading
@@ -60,19 +59,6 @@ def test_foreign_assert():
 """
 
 
-@pytest.fixture
-def run(mlconform, tmp_path):
-    folder = tmp_path / "own" / "cases" / "mine"
-    folder.mkdir(parents=True)
-    (folder / "test_mine.py").write_text(CASES)
-
-    def run(*args, command="run", call=mlconform, **policy):
-        (tmp_path / "mlconform.yaml").write_text(yaml.safe_dump({"extensions": "own", **policy}))
-        return call(command, *args)
-
-    return run
-
-
 @pytest.mark.parametrize("workers", ["1", "2"])
 def test_each_ending_has_its_verdict(run, workers):
     ran = run("T1-T6", "T9", "-n", workers)
@@ -121,30 +107,6 @@ def test_a_required_case_may_not_skip(run):
     gate, loose = (run("--profile", name, profiles=profiles) for name in profiles)
     assert (gate.code, gate.report["profiles"][0]["verdict"]) == (1, "failure")
     assert (loose.code, loose.report["profiles"][0]["verdict"]) == (0, "partial")
-
-
-@pytest.mark.parametrize(
-    ("change", "verdict"),
-    [
-        ({}, "known"),
-        ({"step": "Another"}, "fail"),
-        ({"symptom": "timeout"}, "fail"),
-        ({"expiry": "2020-01-01"}, "fail"),
-    ],
-)
-def test_a_waiver_covers_only_its_step_and_symptom_until_it_expires(run, change, verdict):
-    waiver = {"case": "T2", "step": "It adds up", "reason": "upstream", "link": "https://example.com/1"}
-    ran = run("T1", "T2", waivers=[waiver | change, waiver | {"case": "T1"}])
-    assert (ran.verdicts["T2"], ran.code) == (verdict, int(verdict == "fail"))
-    assert "waiver is not needed" in ran.case("T1")["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    ("limit", "verdict"),
-    [({"figure": {"max": 3}}, "pass"), ({"figure": {"max": 2}}, "fail"), ({"figur": {"min": 1}}, "error")],
-)
-def test_limits_on_metrics(run, limit, verdict):
-    assert run("T1", limits={"t1": limit}).verdicts == {"T1": verdict}
 
 
 def test_policy_on_a_misspelt_case_is_refused(run):

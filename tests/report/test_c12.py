@@ -35,7 +35,13 @@ def test_the_page_draws_the_preemption(clean):
 def test_two_clean_runs_differ_in_nothing(clean, mlconform):
     code, found = compared(mlconform, clean, mlconform("run", "C12", "--target", "lab"))
     # Whether a step was slower is up to the machine's load.
-    assert {key for key, value in found.items() if value} - {"slower"} == {"old", "new", "runs", "trend"}
+    assert {key for key, value in found.items() if value} - {"slower"} == {
+        "old",
+        "new",
+        "runs",
+        "trend",
+        "targets",
+    }
     assert code == 0
 
 

@@ -5,9 +5,8 @@ from dataclasses import asdict
 
 import pytest
 
-from harness.core.errors import UsageError
 from harness.report.history.compare import compare_reports
-from harness.report.history.trend import load_history, trend_of
+from harness.report.history.trend import trend_of
 from harness.report.store import write_report
 
 
@@ -70,7 +69,6 @@ def test_flaky_means_back_and_forth(make_report, runs, flaky):
 
 def test_a_folder_gives_the_last_two_and_the_trend(make_report, mlconform, tmp_path):
     runs = tmp_path / "runs"
-    write_report(make_report("C1 fail", target={"name": "other"}), runs / "other")
     for name, verdict, seconds in [("z", "pass", 4), ("y", "fail", 9), ("x", "pass", 8), ("w", "skip", 0)]:
         target = {"name": "acme", "versions": {"kueue": name}}
         write_report(make_report({"verdict": verdict, "seconds": seconds}, target=target), runs / name)
@@ -84,15 +82,12 @@ def test_a_folder_gives_the_last_two_and_the_trend(make_report, mlconform, tmp_p
         "C1: passed 2 of 3",
     ):
         assert text in ran.stdout
-    assert "another target or shard were left out: 1" in ran.stdout
 
 
-def test_one_run_is_not_a_history(make_report, tmp_path):
+def test_one_run_is_not_a_history(make_report, mlconform, tmp_path):
     write_report(make_report("C1 pass"), tmp_path / "only")
-    with pytest.raises(UsageError, match="needs two runs"):
-        load_history(tmp_path)
-    with pytest.raises(UsageError, match="is one run"):
-        load_history(tmp_path / "only")
+    ran = mlconform("compare", tmp_path)
+    assert (ran.code, "needs two runs" in ran.stderr) == (2, True)
 
 
 def test_real_runs(passing, own_target, mlconform):

@@ -50,7 +50,11 @@ def test_a_skip_does_not_look_like_a_pass(browser, own_run):
 def test_a_failing_run_shows_hostile_text_as_text(browser, failing):
     with opened(browser, failing) as page:
         assert page.inner_text("h1") == "Failed"
-        assert page.locator("h2").all_inner_texts()[:3] == ["What failed", "What was not tested", "Platform"]
+        assert page.locator("h2").all_inner_texts()[:3] == [
+            "What failed",
+            "Promises and waivers",
+            "What was not tested",
+        ]
         assert "Expected\nquiet\nObserved\n</script></pre>" in page.inner_text("#failures")
         page.click("summary:has-text('pod.log')")
         log = page.inner_text("details:has(> summary:has-text('pod.log')) > pre")

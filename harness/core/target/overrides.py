@@ -14,6 +14,7 @@ _PLAIN = {
     "E2E_IMAGE_PULL_SECRET": "pull_secret",
     "E2E_RWX_STORAGE_CLASS": "storage_class",
 }
+CLUSTER_VARIABLES = [name for name in _PLAIN if name.startswith("GPU_")]
 _SELECTOR = ("E2E_GPU_NODE_SELECTOR_KEY", "E2E_GPU_NODE_SELECTOR_VALUE")
 
 

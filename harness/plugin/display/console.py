@@ -1,16 +1,17 @@
 """What a run shows while it goes: a live view on a terminal, plain lines anywhere else."""
 
+import os
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
-from harness.core.results import CaseResult, Verdict
+from harness.core.results import CaseResult
 from harness.core.secrets import redact
-from harness.plugin.display.progress import Reader
-from harness.report.text import printable
+from harness.plugin.display.progress import ProgressReader
+from harness.report.text import printable, wrapped
+from harness.report.views.terminal import case_lines
 
 _COLOURS = {"pass": "green", "fail": "red", "skip": "yellow", "error": "magenta", "known": "cyan"}
 
@@ -26,6 +27,8 @@ class _Running:
     pid: int
     step: str = "Preparing"
     wait: str = ""
+    removing: str = ""
+    shown: CaseResult | None = None
     since: float = field(default_factory=time.monotonic)
 
 
@@ -36,7 +39,7 @@ class Console:
         self.running: dict[str, _Running] = {}
         self._stream = stream
         self._live: Any = None
-        self._reader: Reader | None = None
+        self._reader: ProgressReader | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
 
@@ -45,11 +48,19 @@ class Console:
             if self._live:
                 self._live.console.out(_shown(line), style=style, highlight=False)
             elif self._stream:
-                with suppress(OSError):  # a closed pipe must not stop the teardown
+                try:
                     print(_shown(line), file=self._stream, flush=True)
+                except OSError:
+                    # A closed pipe or a full disk must neither stop the teardown nor change the exit code.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def say_wrapped(self, text: str, start: str = "", style: str = "") -> None:
+        with self._lock:
+            for line in wrapped(redact(text), start):
+                self.say(line, style)
 
     def follow(self, progress: Path) -> None:
-        self._reader = Reader(progress)
+        self._reader = ProgressReader(progress)
         if self._stream and self._stream.isatty():
             from rich.console import Console as Terminal
             from rich.live import Live
@@ -60,25 +71,33 @@ class Console:
             self._live.start()
         threading.Thread(target=self._keep_up, daemon=True).start()
 
-    def show(self, key: str, result: CaseResult, out: Path) -> None:
+    def show(self, key: str, result: CaseResult, out: Path, *, final: bool, brief: bool) -> None:
+        """A result comes once before its teardown and once after. The second time adds only what is new."""
         with self._lock:
             self.catch_up()
-            self.running.pop(key, None)
-            head = f"{result.verdict.upper():<5} {result.id}  {result.title}  ({result.seconds:.1f} s)"
-            self.say(head, _COLOURS[result.verdict])
-            details = [("step", result.failed_step), ("why", result.reason)]
-            details += [("expected", result.expected), ("observed", result.observed)]
-            details += [("not checked", f"{item.check}: {item.reason}") for item in result.not_checked]
-            details += [("warning", warning) for warning in result.warnings]
-            if result.verdict is Verdict.PASS:
-                details.append(
-                    ("saw", ", ".join(f"{name}={_brief(v)}" for name, v in result.metrics.items()))
-                )
-            elif result.evidence:
-                details.append(("evidence", str((out / result.evidence[0]).parent)))
-            for label, text in details:
-                if text and not (label in ("expected", "observed") and text in result.reason):
-                    self.say(f"      {label}: " + text.replace("\n", "\n        "))
+            case = self.running.pop(key, None) if final else self.running.get(key)
+            head, *details = case_lines(result, out, brief=brief)
+            if case and case.shown and case.shown.verdict is result.verdict:
+                for warning in result.warnings[len(case.shown.warnings) :]:
+                    self.say_wrapped(warning, f"      {result.id}: warning: ")
+            else:
+                self.say(head, "yellow" if result.flaky else _COLOURS[result.verdict])
+                for line in details:
+                    self.say(line)
+            if case:
+                case.shown = result
+                self._show_removal(case)
+
+    def _show_removal(self, case: _Running) -> None:
+        """Not before the verdict, which a worker sends by a slower way."""
+        if case.shown and case.removing:
+            self._show_step(case, f"Removing {case.removing}")
+            case.removing = ""
+
+    def _show_step(self, case: _Running, step: str) -> None:
+        case.step, case.wait = step, ""
+        if not self._live:
+            self.say_wrapped(step, f"      {case.id}: ")
 
     def catch_up(self) -> None:
         with self._lock:
@@ -87,11 +106,12 @@ class Console:
                 if entry["kind"] == "wait":
                     case.wait = entry["text"]
                 elif entry["kind"] == "notice":
-                    self.say(f"      {case.id}: still waiting: {entry['text']}", "yellow")
+                    self.say_wrapped(entry["text"], f"      {case.id}: still waiting: ", "yellow")
+                elif entry["kind"] == "removing":
+                    case.removing = entry["text"]
+                    self._show_removal(case)
                 elif entry["kind"] == "step":
-                    case.step, case.wait = entry["text"], ""
-                    if not self._live:
-                        self.say(f"      {case.id}: {case.step}")
+                    self._show_step(case, entry["text"])
             if self._live:
                 self._live.update(self._picture(), refresh=True)
 
@@ -115,8 +135,3 @@ class Console:
             picture.append(_shown(case.step) + "\n")
             picture.append(f"      waiting for {_shown(case.wait)}\n" if case.wait else "\n", "dim")
         return picture
-
-
-def _brief(value: object) -> str:
-    text = f"{value:.3g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 40 else text[:37] + "..."

@@ -2,11 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from harness.core.files import noting_unwritten
+from harness.core.ledger import Thing
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import redact
 
@@ -15,34 +18,45 @@ def progress_file(run: Run) -> Path:
     return run.ledger.folder / "progress.jsonl"
 
 
-def broadcast(case: CaseRun, key: str) -> None:
-    def send(kind: str, text: str | None) -> None:
-        entry = {"key": key, "id": case.id, "pid": os.getpid(), "kind": kind, "text": redact(text or "")}
-        with progress_file(case.run).open("ab", buffering=0) as file:
-            file.write(json.dumps(entry).encode() + b"\n")
+def kinds_in_words(things: Sequence[Thing]) -> str:
+    """`TrainJob, ClusterQueue (2)`, or the name of a single thing."""
+    if len(things) == 1:
+        return str(things[0])
+    counts = Counter(thing.kind for thing in things)
+    return ", ".join(kind if count == 1 else f"{kind} ({count})" for kind, count in counts.items())
 
+
+def tell(case: CaseRun, key: str, kind: str, text: str | None) -> None:
+    entry = {"key": key, "id": case.id, "pid": os.getpid(), "kind": kind, "text": redact(text or "")}
+    with noting_unwritten(case.unwritten, case.run.ledger.folder), progress_file(case.run).open("ab") as file:
+        file.write(json.dumps(entry).encode() + b"\n")
+
+
+def broadcast(case: CaseRun, key: str) -> None:
     @contextmanager
     def announce(name: str) -> Iterator[None]:
-        send("step", name)
+        tell(case, key, "step", name)
         yield
 
     case.timeline.step_watchers.append(announce)
-    case.timeline.on_wait = lambda what: send("wait", what)
-    case.timeline.on_notice = lambda text: send("notice", text)
-    send("start", None)
+    case.timeline.on_wait = lambda what: tell(case, key, "wait", what)
+    case.timeline.on_notice = lambda text: tell(case, key, "notice", text)
+    tell(case, key, "start", None)
 
 
-class Reader:
+class ProgressReader:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._offset = 0
 
-    def news(self) -> list[dict[str, Any]]:
+    def news(self) -> Iterator[dict[str, Any]]:
         try:
             with self._file.open("rb") as file:
                 file.seek(self._offset)
                 whole_lines, newline, _ = file.read().rpartition(b"\n")
         except FileNotFoundError:
-            return []
+            return
         self._offset += len(whole_lines + newline)
-        return [json.loads(line) for line in whole_lines.splitlines()]
+        for line in whole_lines.splitlines():
+            with suppress(ValueError):  # a full disk tore it
+                yield json.loads(line)

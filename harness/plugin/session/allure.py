@@ -1,5 +1,6 @@
 """Allure's results: allure-pytest follows the run, and the case's verdict has the last word."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from harness.core.nested import mapped
 from harness.core.results import CaseResult
 from harness.core.run import CaseRun
 from harness.core.secrets import redact, redact_all
-from harness.report.model import Report
 from harness.report.text import printable
 from harness.report.views import allure as results
 
@@ -33,7 +33,8 @@ class Writer:
     def _write(self, item: Any, overrides: results.Json) -> None:
         data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False) | overrides
         name = item.file_pattern.format(prefix=allure_commons.utils.uuid4())
-        results.write_result(self.folder / name, mapped(redact_all(data), _printable))
+        with suppress(OSError):  # the run's end writes what is missing, or reports the disk
+            results.write_result(self.folder / name, mapped(redact_all(data), _printable))
 
     def report_result(self, result: Any) -> None:
         attachments = [*map(attr.asdict, result.attachments), *self.attachments]
@@ -105,6 +106,6 @@ def publish(case_run: CaseRun, result: CaseResult) -> None:
         _writer.attachments = results.attach_evidence(result, case_run.run.out, _writer.folder)
 
 
-def complete(report: Report, folder: Path) -> None:
-    """In the parent, once every worker has ended."""
-    results.reconcile(report, folder, _writer.folder if _writer else folder / results.RESULTS)
+def results_folder() -> Path | None:
+    """Where `--alluredir` points, while pytest runs."""
+    return _writer.folder if _writer else None

@@ -12,15 +12,16 @@ from harness.core.catalog import spec_of
 from harness.core.declarations import COSTS
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.files import noting_unwritten
 from harness.core.results import CaseResult, Verdict
-from harness.core.run import CaseRun, Run
+from harness.core.run import PASS_EVIDENCE_SIZE, CaseRun, Run
 from harness.core.secrets import redact, redact_all
 from harness.core.selection import Slot
 from harness.core.spending import spent
 from harness.core.target import Target
 from harness.core.teardown import spare, tear_down
 from harness.core.verdicts import blocker, check_limits, judge
-from harness.plugin.display.progress import broadcast
+from harness.plugin.display.progress import broadcast, kinds_in_words, tell
 from harness.plugin.session import allure
 
 # Added to pytest's reports, which xdist carries to the parent.
@@ -40,6 +41,20 @@ def longest_first(items: Sequence[pytest.Item], workers: int) -> list[pytest.Ite
         return ordered
     pairs = zip(ordered[:workers], reversed(ordered[-workers:]), strict=True)
     return [item for pair in pairs for item in pair] + ordered[workers:-workers]
+
+
+def _keep_evidence(case: CaseRun, verdict: Verdict) -> None:
+    if case.timeline.transcript:
+        case.attach("http.log", "\n".join(case.timeline.transcript) + "\n")
+    if verdict is Verdict.PASS:
+        case.evidence_room = PASS_EVIDENCE_SIZE
+        if case.timeline.observed:
+            case.attach("observed.txt", "\n".join(case.timeline.observed) + "\n")
+    for keep in {Verdict.PASS: case.on_pass, Verdict.SKIP: []}.get(verdict, case.on_failure):
+        try:
+            keep()
+        except Exception as error:
+            case.warnings.append(f"Some evidence could not be kept: {error}")
 
 
 class Executor:
@@ -62,6 +77,7 @@ class Executor:
         self._strict = strict
         self._workers = workers
         self._case: CaseRun | None = None
+        self._key = ""
         self._result: CaseResult | None = None
 
     @pytest.fixture(autouse=True)
@@ -109,6 +125,7 @@ class Executor:
         assert slot
         self._case, self._result = CaseRun(self.run, slot.spec, slot.variant, slot.repeat), None
         timeline.activate(self._case.timeline)
+        self._key = slot.key
         broadcast(self._case, slot.key)
         allure.follow(self._case)
         with self._judging(self._case):
@@ -131,13 +148,13 @@ class Executor:
         finally:
             things = self.run.ledger.outstanding(case.tag)
             kept = spare(things) if self._keep else []
-            case.timeline.guard = lambda: (
-                None
-            )  # the spending cap must not stop the removal that ends the spending
-            case.timeline.on_wait("its things to be removed")
+            # The spending cap must not stop the removal that ends the spending.
+            case.timeline.guard = lambda: None
             with case.stack:
+                if doomed := [thing for thing in things if thing not in kept]:
+                    tell(case, self._key, "removing", kinds_in_words(doomed))
                 # What will not go now stays in the ledger; the parent tries again and reports it.
-                tear_down([thing for thing in things if thing not in kept], self.drivers, self.run.ledger)
+                tear_down(doomed, self.drivers, self.run.ledger)
             timeline.activate(None)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -147,9 +164,10 @@ class Executor:
         if report.failed:
             # pytest's own traceback would show arguments and locals, secrets among them.
             report.longrepr = redact(str(call.excinfo.value if call.excinfo else report.longrepr))
-        if call.when == "teardown" and self._case and self._result:
-            if report.failed:
+        if self._case and self._result:
+            if call.when == "teardown" and report.failed:
                 self._case.warnings.append(f"Its clean-up broke: {report.longrepr}")
+            # It goes out twice: as soon as it is known, and again after teardown.
             setattr(report, RESULT_ATTRIBUTE, self._settled(self._case, self._result).model_dump_json())
         return report
 
@@ -180,24 +198,21 @@ class Executor:
 
     def _conclude(self, case: CaseRun, ending: BaseException | None) -> CaseResult:
         result = self._result = judge(case, ending)
-        for keep_evidence in case.on_failure if result.verdict not in (Verdict.PASS, Verdict.SKIP) else []:
-            try:
-                keep_evidence()
-            except Exception as error:
-                case.warnings.append(f"Some evidence could not be kept: {error}")
-        if case.timeline.transcript:
-            case.attach("http.log", "\n".join(case.timeline.transcript) + "\n")
+        _keep_evidence(case, result.verdict)
         result.evidence = case.evidence
-        allure.publish(case, result)
+        with noting_unwritten(case.unwritten, self.run.out):
+            allure.publish(case, result)
         return result
 
     def _settled(self, case: CaseRun, result: CaseResult) -> CaseResult:
-        """Adds what is known only after teardown."""
+        """A copy, with what is known only once the verdict is in."""
+        result = result.model_copy(deep=True)
         cost = spent(self.run.ledger, case.tag)
         figures = {"cost_usd": cost.usd, "gpu_hours": cost.gpu_hours}
         result.metrics |= {name: round(value, 6) for name, value in figures.items() if value}
         result.labels |= {name: COSTS[name] for name, value in figures.items() if value}
         result.warnings += redact_all(case.warnings)
+        result.unwritten = list(dict.fromkeys(case.unwritten + self.run.ledger.unwritten))
         return result
 
     def _tell_pytest(self, result: CaseResult) -> None:

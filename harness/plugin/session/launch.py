@@ -11,15 +11,18 @@ from harness.core import paths
 from harness.plugin.runner import Runner
 from harness.plugin.session.parent import Parent
 
+_UNUSED_PLUGINS = ("doctest", "junitxml", "pastebin", "stepwise", "unittest", "unraisableexception")
+
 
 def run_cases(runner: Runner, workers: int) -> None:
     arguments = [
         *("-c", str(Path(__file__).with_name("pytest.ini"))),
         *(f"--{option}={paths.CASES}" for option in ("rootdir", "confcutdir")),
         *("-p", "harness.plugin.hooks", "-p", "allure_pytest.plugin"),
+        *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),
-        *dict.fromkeys(str(spec.file) for spec in runner.cases),
+        *dict.fromkeys(str(slot.spec.file) for slot in runner.pending),
     ]
     # Whatever else is installed or exported for the user's own tests has no say in a verdict.
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")

@@ -10,6 +10,7 @@ from harness.core.results import CaseResult
 from harness.core.secrets import redact
 from harness.core.verdicts import without_result
 from harness.plugin.runner import Runner
+from harness.plugin.session.allure import results_folder
 from harness.plugin.session.executor import FILE_ATTRIBUTE, RESULT_ATTRIBUTE, Executor
 from harness.plugin.session.worker import BRIEF_KEY, brief_of
 from harness.report.views.terminal import summary
@@ -30,7 +31,7 @@ class Parent:
         self.executor = Executor(
             runner.run,
             runner.drivers,
-            runner.slots,
+            runner.pending,
             runner.findings.blockers,
             keep=runner.request.keep,
             strict=self._strict,
@@ -48,7 +49,7 @@ class Parent:
         self._collected(ids)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        for slot in self.runner.slots if report.failed else []:
+        for slot in self.runner.pending if report.failed else []:
             if slot.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
                 cause = redact(report.longreprtext).strip().splitlines()[-1].removeprefix("E").strip()
                 reason = f"{slot.spec.file} could not be loaded: {cause}"
@@ -57,9 +58,9 @@ class Parent:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = _key_of(report.nodeid)
         if result := getattr(report, RESULT_ATTRIBUTE, None):
-            self.runner.record(key, CaseResult.model_validate_json(result))
+            self.runner.record(key, CaseResult.model_validate_json(result), final=report.when == "teardown")
         elif report.when not in ("setup", "call", "teardown") and not self.runner.interruption.signal:
-            slot = next(slot for slot in self.runner.slots if slot.key == key)
+            slot = next(slot for slot in self.runner.pending if slot.key == key)
             self.runner.record(key, without_result(slot, "The worker that ran it died.", "worker_died"))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
@@ -67,7 +68,7 @@ class Parent:
 
     def pytest_keyboard_interrupt(self) -> None:
         result = self.executor.abandon()
-        for slot in self.runner.slots:
+        for slot in self.runner.pending:
             running = slot.key in self.runner.console.running
             if result and running and (slot.id, slot.repeat) == (result.id, result.repeat):
                 self.runner.record(slot.key, result)
@@ -75,7 +76,7 @@ class Parent:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         yield  # xdist ends its workers here, so the ledger's last replay comes after them
-        if self._standalone and self.runner.finish().exit_code and not session.exitstatus:
+        if self._standalone and self.runner.finish(results_folder()).exit_code and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.core.clock import HOSTED
 from harness.core.driver import Findings
 from harness.core.ledger import Ledger
+from harness.core.results import CaseResult
 from harness.core.run import Run
 from harness.core.selection import Slot
 from harness.core.target import Target
@@ -28,6 +29,8 @@ class _Brief:
     keep: bool
     strict: bool
     clock_skew: float  # a worker may name its first thing before any API has answered it
+    variants: dict[str, list[str]]
+    earlier: list[CaseResult]
 
 
 def brief_of(runner: Runner, *, strict: bool) -> bytes:
@@ -35,7 +38,18 @@ def brief_of(runner: Runner, *, strict: bool) -> bytes:
     assert run
     keep = runner.request.keep
     return pickle.dumps(
-        _Brief(run.id, run.target, run.out, runner.findings, runner.slots, keep, strict, HOSTED.skew)
+        _Brief(
+            run.id,
+            run.target,
+            run.out,
+            runner.findings,
+            runner.pending,
+            keep,
+            strict,
+            HOSTED.skew,
+            run.variants,
+            run.earlier,
+        )
     )
 
 
@@ -45,6 +59,7 @@ class XdistWorker:
         found, HOSTED.skew = brief.findings, brief.clock_skew
         capabilities = {capability.name: capability for capability in found.capabilities}
         run = Run(brief.run_id, brief.target, Ledger(brief.run_id), brief.out, capabilities, found.facts)
+        run.variants, run.earlier = brief.variants, brief.earlier
         # A worker that outlives a killed parent may still create things, so it too keeps the run live.
         run.ledger.hold()
         Interruption().install()

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report
-from harness.report.outcome import caveats
+from harness.report.outcome import by_id, caveats, worst
+from harness.report.retries import BROKEN
 from harness.report.text import case_order
 
 # A step is slower only by both measures, and only if every new repeat is slower than every old one.
 SLOWER_FACTOR = 1.5
 SLOWER_SECONDS = 5.0
-_BEST_FIRST = (Verdict.PASS, Verdict.SKIP, Verdict.KNOWN, Verdict.ERROR, Verdict.FAIL)
-BROKEN = (Verdict.FAIL, Verdict.ERROR)
 
 
 @dataclass(frozen=True)
@@ -48,22 +47,12 @@ class Comparison:
     added: list[CaseChange] = field(default_factory=list)
     other_changes: list[CaseChange] = field(default_factory=list)
     still_failing: list[CaseChange] = field(default_factory=list)
+    passed_on_retry: list[CaseChange] = field(default_factory=list)
     slower: list[SlowerStep] = field(default_factory=list)
     versions: list[ValueChange] = field(default_factory=list)
     capabilities: list[ValueChange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     exit_code: int = 0
-
-
-def by_id(report: Report) -> dict[str, list[CaseResult]]:
-    found: dict[str, list[CaseResult]] = {}
-    for case in report.cases:
-        found.setdefault(case.id, []).append(case)
-    return found
-
-
-def worst(repeats: list[CaseResult]) -> CaseResult:
-    return max(repeats, key=lambda case: _BEST_FIRST.index(case.verdict))
 
 
 def _heading(old: Verdict, new: Verdict) -> str | None:
@@ -111,7 +100,7 @@ def _compare_case(found: Comparison, old: list[CaseResult], new: list[CaseResult
     found.slower += _slower(old, new)
 
 
-def _changed(old: dict[str, str], new: dict[str, str]) -> list[ValueChange]:
+def changed_values(old: dict[str, str], new: dict[str, str]) -> list[ValueChange]:
     names = sorted(old.keys() | new.keys())
     return [
         ValueChange(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)
@@ -134,7 +123,7 @@ def _warnings(old: Report, new: Report) -> Iterator[str]:
         yield f"The new run left things behind: {', '.join(thing.name for thing in new.leftovers)}."
 
 
-def compare_reports(old: Report, new: Report) -> Comparison:
+def compare_reports(old: Report, new: Report, *, strict: bool = False) -> Comparison:
     found = Comparison(warnings=list(_warnings(old, new)))
     before, after = by_id(old), by_id(new)
     for case_id in sorted(before.keys() | after.keys(), key=case_order):
@@ -146,10 +135,17 @@ def compare_reports(old: Report, new: Report) -> Comparison:
             found.added.append(CaseChange(case_id, case.title, None, case.verdict, case.reason))
         else:
             _compare_case(found, before[case_id], after[case_id])
-    found.versions = _changed(
+    found.versions = changed_values(
         *(run.target.versions | {"mlconform": run.harness_version} for run in (old, new))
     )
     was, now = ({each.name: str(each.state) for each in run.capabilities} for run in (old, new))
-    found.capabilities = [change for change in _changed(was, now) if change.old and change.new]
-    found.exit_code = 1 if found.regressions or found.new_skips else 0 if _is_whole(new) else 3
+    found.capabilities = [change for change in changed_values(was, now) if change.old and change.new]
+    found.passed_on_retry = [
+        CaseChange(case.id, case.title, None, case.verdict, case.earlier_tries[-1].reason)
+        for case in new.cases
+        if case.flaky and case.earlier_tries
+    ]
+    broken = [change for change in found.added if change.new in BROKEN]
+    objections = strict and (found.vanished or found.still_failing or broken or found.passed_on_retry)
+    found.exit_code = 1 if found.regressions or found.new_skips or objections else 0 if _is_whole(new) else 3
     return found

@@ -1,18 +1,26 @@
-"""Writes every view of a report beside it."""
+"""The views of one report: the page, the summary, JUnit, Allure, Prometheus and the terminal."""
 
 from pathlib import Path
 
 from harness.core.files import write_atomically
 from harness.report.model import Report
-from harness.report.sections import files_of
-from harness.report.views.junit import render_junit
-from harness.report.views.page import render_page
-from harness.report.views.summary import render_summary
+
+VIEW_FILES = ("junit.xml", "summary.md", "metrics.prom", "report.html")
 
 
 def write_views(report: Report, folder: Path) -> None:
-    write_atomically(folder / "junit.xml", render_junit(report))
-    write_atomically(folder / "summary.md", render_summary(report))
-    write_atomically(folder / "report.html", render_page(report, folder))
-    for name, text in files_of(report).items():
+    # A run imports this package at its start, and needs these only at its end.
+    from harness.report.sections import files_of
+    from harness.report.views.junit import render_junit
+    from harness.report.views.page import render_page
+    from harness.report.views.prometheus import render_prometheus
+    from harness.report.views.summary import render_summary
+
+    texts = (
+        render_junit(report),
+        render_summary(report),
+        render_prometheus(report),
+        render_page(report, folder),
+    )
+    for name, text in (dict(zip(VIEW_FILES, texts, strict=True)) | files_of(report)).items():
         write_atomically(folder / name, text)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from harness.report import facts
 from harness.report.evidence import evidence_file
 from harness.report.model import Report
 from harness.report.outcome import headline
-from harness.report.text import figure, markdown, one_line, printable
+from harness.report.text import markdown, one_line, printable
 
 RESULTS = "allure-results"
 # This label ties a result to one execution of one case.
@@ -47,21 +47,35 @@ def _identity(name: str) -> Json:
 def describe(case: CaseResult, key: str, notices: Iterable[str] = (), tags: Iterable[str] = ()) -> Json:
     """The fields of a result that the case's verdict decides, whatever pytest made of it."""
     left_out = [f"Not checked: {entry.check}: {entry.reason}" for entry in case.not_checked]
-    paragraphs = [case.summary, *notices, *left_out, *case.warnings]
+    paragraphs = [
+        case.summary,
+        *notices,
+        *left_out,
+        *case.warnings,
+        facts.flakiness(case),
+        *facts.tries(case),
+    ]
     known = case.verdict is Verdict.KNOWN
     message = "Known failure: " * known + facts.explanation(case)
     labels = [(KEY_LABEL, key), ("verdict", case.verdict), ("suite", case.area or "cases")]
-    labels += [("tag", tag) for tag in (*tags, *["known"] * known, *["not checked"] * bool(left_out))]
+    labels += [
+        ("tag", tag)
+        for tag in (*tags, *["known"] * known, *["flaky"] * case.flaky, *["not checked"] * bool(left_out))
+    ]
     link = case.waiver_link or ""
     return _identity(facts.label(case)) | {
         "name": one_line(f"{facts.label(case)} {case.title}"),
         "titlePath": [one_line(case.area or "cases")],
         "status": STATUS[case.verdict],
-        "statusDetails": {"message": printable(message or "\n".join(left_out)), "known": known},
+        "statusDetails": {
+            "message": printable(message or "\n".join(left_out)),
+            "known": known,
+            "flaky": case.flaky,
+        },
         "description": "\n\n".join(markdown(text, 2000) for text in paragraphs if text),
         "labels": _pairs(labels),
         "links": [{"name": "Waiver", "url": link}] if link.startswith(("https://", "http://")) else [],
-        "parameters": _pairs(((name, figure(value)) for name, value in case.metrics.items()), excluded=True),
+        "parameters": _pairs(((each.label, each.value) for each in facts.readings(case)), excluded=True),
     }
 
 
@@ -90,6 +104,17 @@ def _written(results: Path) -> dict[str, tuple[Path, Json]]:
             continue  # not one of ours
         found |= {str(key): (file, result) for key in keys}
     return found
+
+
+def set_aside(results: Path, run_id: str, cases: Sequence[CaseResult]) -> None:
+    """Unties these results from their cases, so that Allure shows them as the retries of the next ones."""
+    written = _written(results) if cases else {}
+    for case in cases:
+        if found := written.get(key_of(run_id, case.id, case.repeat)):
+            file, result = found
+            write_result(
+                file, result | {"labels": [each for each in result["labels"] if each["name"] != KEY_LABEL]}
+            )
 
 
 def _blank(report: Report, results: Path, seconds: float = 0) -> tuple[Path, Json]:
@@ -136,10 +161,10 @@ def reconcile(report: Report, folder: Path, results: Path) -> None:
             report, case, folder, results
         )
         write_result(file, result | describe(case, keys[0], notices, tags))
-    if report.leftovers or report.missing_shards:
+    if report.leftovers or report.missing_shards or report.unwritten:
         key = key_of(report.run_id, "run", 1)
         file, result = written.get(key) or _blank(report, results)
-        message = "\n".join([headline(report), *facts.left_behind(report)])
+        message = "\n".join([headline(report), *facts.left_behind(report), *facts.unwritten(report)])
         problem = CaseResult(
             id="run", title=facts.RUN_CHECK, area="run", verdict=Verdict.ERROR, reason=message
         )

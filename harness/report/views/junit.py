@@ -24,8 +24,9 @@ def _add_case(suite: Element, report: Report, case: CaseResult) -> None:
     if case.verdict is Verdict.KNOWN:
         message = f"Known failure: {message}"
     if objection := facts.gate_objection(report, case):
-        message = message or "; ".join(f"Not checked: {entry.check}" for entry in case.not_checked)
-        tag, message = "failure", f"Not fully tested, and {objection}. {message}"
+        left_out = "; ".join(f"Not checked: {entry.check}" for entry in case.not_checked)
+        what = "It passed only on a retry" if case.flaky else "Not fully tested"
+        tag, message = "failure", f"{what}, and {objection}. {message or left_out}"
     if tag:
         _add(element, tag, facts.explanation(case), message=message, type=case.reason_code or case.verdict)
     attachments = [f"[[ATTACHMENT|{one_line(file)}]]" for file in case.evidence]
@@ -34,7 +35,7 @@ def _add_case(suite: Element, report: Report, case: CaseResult) -> None:
 
 def _add_run_problem(suite: Element, report: Report) -> None:
     """What went wrong outside any case would otherwise leave the file all green."""
-    leftovers = facts.left_behind(report)
+    leftovers = facts.left_behind(report) + facts.unwritten(report)
     no_case_is_red = suite.find("testcase/failure") is None and suite.find("testcase/error") is None
     if leftovers or report.missing_shards or (report.exit_code and no_case_is_red):
         element = _add(suite, "testcase", name=facts.RUN_CHECK, classname="mlconform.run", time="0")
@@ -51,7 +52,11 @@ def render_junit(report: Report) -> str:
     for case in report.cases:
         _add_case(suite, report, case)
     _add_run_problem(suite, report)
-    _add(suite, "system-out", "\n".join([headline(report), *facts.notices(report), *report.warnings]))
+    _add(
+        suite,
+        "system-out",
+        "\n".join([headline(report), *report.target.notes, *facts.notices(report), *report.warnings]),
+    )
     paths = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
     totals = {name: str(len(suite.findall(f"testcase{path}"))) for name, path in paths.items()}
     for element in (root, suite):

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -34,7 +35,7 @@ def _banner(report: Report) -> tuple[str, str]:
     return "pass", "Passed"
 
 
-def render_page(report: Report, folder: Path) -> str:
+def template_environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -43,20 +44,35 @@ def render_page(report: Report, folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        duration=text.duration, figure=text.figure, label=facts.label, brief=text.one_line
-    )
+    environment.filters.update(duration=text.duration, label=facts.label, brief=text.one_line)
+    return environment
+
+
+def _target_as_yaml(report: Report) -> str:
+    settings = report.contract.target if report.contract else None
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=1000) if settings else ""
+
+
+def render_page(report: Report, folder: Path) -> str:
+    environment = template_environment()
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
+    crowds = facts.crowds(report.cases)
+    for first, *others in crowds.values():
+        numbers |= {id(case): numbers[id(first)] for case in others}
+    cards = [case for _, case in facts.folded(report.cases)]
     environment.globals.update(
         anchor=lambda case: f"case-{numbers[id(case)]}",
-        excerpts=excerpts(report, folder),
+        excerpts=excerpts(cards, folder),
         results={case.id: case for case in reversed(report.cases)},
-        reason=facts.reason_beside_observed,
+        crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
+        facts=facts,
+        today=report.started.date(),
         lost_steps=picture.lost_steps,
         timeline_picture=picture.timeline_picture,
     )
     return environment.get_template("page.html").render(
         report=report,
+        cards=cards,
         banner=_banner(report),
         headline=outcome.headline(report),
         counts=Counter(case.verdict for case in report.cases),
@@ -64,5 +80,5 @@ def render_page(report: Report, folder: Path) -> str:
         versions=facts.versions(report),
         gaps=list(facts.gaps(report)),
         sections=sections_of(report, "page"),
-        named=outcome.named,
+        target_as_yaml=_target_as_yaml(report),
     )

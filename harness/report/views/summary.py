@@ -1,6 +1,8 @@
 """`summary.md`, for a CI job's summary page."""
 
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 
 from harness.core.results import CaseResult, Verdict
 from harness.report import facts
@@ -8,16 +10,20 @@ from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.sections import ReportSection, sections_of
 from harness.report.sections.plain import as_markdown
-from harness.report.text import duration, markdown, markdown_table
+from harness.report.text import duration, markdown, markdown_table, printable
+
+# GitHub drops a job summary of more than 1 MiB.
+MOST_ROWS = 200
 
 
 def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     if rows := list(rows):
         yield f"### {title}"
-        yield markdown_table(heads, rows)
+        yield markdown_table(heads, rows[:MOST_ROWS])
+        yield from [f"{len(rows) - MOST_ROWS} more are in report.html."] * (len(rows) > MOST_ROWS)
 
 
-def _failure(case: CaseResult) -> Iterator[str]:
+def _failure(case: CaseResult, day: date) -> Iterator[str]:
     ending = "failed under a waiver" if case.verdict is Verdict.KNOWN else "failed"
     yield f"### {markdown(facts.label(case))} {ending}: {markdown(case.title)}"
     details = {
@@ -29,6 +35,9 @@ def _failure(case: CaseResult) -> Iterator[str]:
         "Evidence": ", ".join(case.evidence),
     }
     yield "\n".join(f"- **{name}:** {markdown(text, 1000)}" for name, text in details.items() if text)
+    if (fault := case.upstream_fault) and facts.upstream(case):
+        yield markdown(f"{facts.upstream(case)} {fault.link or ''} To accept it, add this to the target:")
+        yield textwrap.indent(printable(facts.waiver_to_paste(fault, day)), "    ")
 
 
 def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
@@ -38,13 +47,16 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         f"Target **{markdown(target.name)}**, run {markdown(report.run_id)}, "
         f"{duration(report.seconds)}, exit code {report.exit_code}."
     )
-    yield from (f"> {markdown(notice)}" for notice in facts.notices(report))
+    notices = [*facts.unwritten(report), *target.notes, *facts.notices(report)]
+    yield from (f"> {markdown(notice, 2000)}" for notice in notices)
     profiles = ((p.name, p.verdict, "; ".join(p.reasons)) for p in report.profiles)
     yield from _table("Profiles", ("Profile", "Verdict", "Why"), profiles)
     for case in report.cases:
         if case.verdict in (Verdict.FAIL, Verdict.KNOWN):
-            yield from _failure(case)
+            yield from _failure(case, report.started.date())
     yield from (as_markdown(section) for section in sections if section.place == "top")
+    tries = ((facts.label(case), text) for case in report.cases if case.flaky for text in facts.tries(case))
+    yield from _table("Flaky: passed only on a retry", ("Case", "Before"), tries)
     gaps = ((facts.label(gap.case), gap.kind, gap.what, gap.why) for gap in facts.gaps(report))
     yield from _table("Not tested", ("Case", "State", "What", "Why"), gaps)
     for title, things in (("Left behind", report.leftovers), ("Kept on purpose", report.kept)):
@@ -53,7 +65,10 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
     warnings = [("run", text) for text in report.warnings]
     warnings += [(facts.label(case), text) for case in report.cases for text in case.warnings]
     yield from _table("Warnings", ("From", "Warning"), warnings)
-    cases = ((facts.label(c), c.verdict, c.title, duration(c.seconds)) for c in report.cases)
+    cases = (
+        (name, case.verdict + " (flaky)" * case.flaky, case.title, duration(case.seconds))
+        for name, case in facts.folded(report.cases)
+    )
     yield from _table("Cases", ("Case", "Verdict", "Title", "Time"), cases)
     yield from (as_markdown(section) for section in sections if section.place == "end")
     yield from _table("Stand-ins", ("Part", "What ran in its place"), target.stand_ins.items())
@@ -62,7 +77,6 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         ("Part", "Version or address"),
         [*target.identity.items(), *facts.versions(report).items()],
     )
-    yield from _table("Notes", ("Note",), ((note,) for note in target.notes))
 
 
 def render_summary(report: Report) -> str:

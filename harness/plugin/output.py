@@ -1,0 +1,81 @@
+"""A run's folder. One run holds it at a time, and an earlier one in it is moved aside, never replaced."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness.core.errors import UsageError
+from harness.core.ledger import Ledger
+from harness.core.names import is_run_id, random_tag
+from harness.report.model import Report
+from harness.report.sections import files_of
+from harness.report.store import EARLIER, REPORT_FILE, load_report
+from harness.report.views import VIEW_FILES
+
+# All that belongs to a run. The folder may hold the user's own files too, and those stay.
+RUN_FILES = (*VIEW_FILES, "evidence", "allure-results")
+_LOCK = ".running"
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(path / _LOCK, blocking=False, thread_local=False)
+        self._made: list[Path] = []
+
+    def claim(self) -> None:
+        self._made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise self._in_use() from None
+        except OSError as error:
+            raise self.unwritable(error) from None
+        # Workers may outlive a killed parent, and its lock with it.
+        if (earlier := self._earlier()) and is_run_id(earlier.run_id) and Ledger(earlier.run_id).is_live():
+            self.release()
+            raise self._in_use()
+
+    def move_earlier_aside(self) -> Path | None:
+        """Where the earlier run is now, if there was one."""
+        if not (self.path / REPORT_FILE).exists():
+            return None
+        earlier = self._earlier()
+        started = earlier.started if earlier else datetime.now(UTC)
+        run_id = earlier.run_id if earlier and is_run_id(earlier.run_id) else random_tag(9)
+        aside = self.path / EARLIER / f"{started:%Y%m%d-%H%M%S}-{run_id}"
+        if aside.exists():
+            aside = aside.with_name(f"{aside.name}-{random_tag(4)}")
+        aside.mkdir(parents=True)
+        # The report goes last, so that a kill midway leaves the rest to the next run.
+        for name in (*RUN_FILES, *(files_of(earlier) if earlier else ()), REPORT_FILE):
+            with suppress(FileNotFoundError):
+                (self.path / name).rename(aside / name)
+        return aside
+
+    def release(self) -> None:
+        """A folder that this run made and left empty goes too."""
+        if self._lock.is_locked:
+            with suppress(OSError):
+                (self.path / _LOCK).unlink()
+            self._lock.release()
+        with suppress(OSError):
+            for folder in self._made:
+                folder.rmdir()
+
+    def unwritable(self, error: OSError) -> UsageError:
+        return UsageError(f"{self.path}: cannot be written: {error.strerror}. Give another --out.")
+
+    def _earlier(self) -> Report | None:
+        try:
+            return load_report(self.path)
+        except UsageError:
+            return None
+
+    def _in_use(self) -> UsageError:
+        return UsageError(
+            f"{self.path}: another run is writing there now. Wait for it, or give another --out."
+        )

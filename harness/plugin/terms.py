@@ -1,0 +1,139 @@
+"""The target's limits, waivers and stand-ins: checked against the cases, and written into the report."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from harness.core import outline
+from harness.core.capabilities import SECTIONS, Need
+from harness.core.catalog import CaseSpec
+from harness.core.declarations import METRICS_FILE, label_of
+from harness.core.documents import nearest, read_document
+from harness.core.nested import Key, dotted
+from harness.core.secrets import redact_all
+from harness.core.selection import Slot
+from harness.core.target import Target
+from harness.core.target.policy import Limit
+from harness.core.units import TEXT, guessed_label
+from harness.core.verdicts import LIMITS_STEP, terms_of
+from harness.report.model import Contract, LabelledLimit, WaiverOutcome
+
+NOT_SHOWN = "[not shown]"
+# A target holds no secret by design, but nothing keeps one out of these.
+_FREE_FORM = re.compile(r"env|options|patches|headers|annotations|args|(\w+_)?command")
+_URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+@|(?<=[^\s?]\?)\S+=\S+")
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A limit or a waiver that cannot do what it was written for."""
+
+    text: str
+    certain: bool
+
+
+def _limit_slip(spec: CaseSpec, name: str, limit: Limit) -> Slip | None:
+    metrics = outline.metrics_of(spec)
+    figures = [metric.text for metric in metrics if label_of(spec, metric.text).unit != TEXT]
+    if not any(metric.matches(name) for metric in metrics):
+        text = f"{spec.id} records no such metric. {nearest(name, figures) if figures else 'It has none.'}"
+        if outline.is_self_contained(spec):
+            return Slip(text, True)
+        return Slip(f"{text} If a helper records it, declare {spec.id}.{name} in {METRICS_FILE}.", False)
+    if label_of(spec, name).unit == TEXT:
+        return Slip(f"is text, which no limit can bound. {spec.id}'s figures: {', '.join(figures)}.", True)
+    if limit.min is not None and limit.max is not None and limit.min > limit.max:
+        return Slip("has its min above its max, so it can never hold. Swap them.", True)
+    return None
+
+
+def _step_slip(spec: CaseSpec, name: str) -> Slip | None:
+    steps = outline.steps_of(spec)
+    if name == LIMITS_STEP or any(step.matches(name) for step in steps + outline.former_steps_of(spec)):
+        return None
+    hint = nearest(name, [f'"{text}"' for text in (*(step.text for step in steps), LIMITS_STEP)])
+    return Slip(f"{spec.id} has no such step. {hint}", outline.is_self_contained(spec))
+
+
+def _id_slip(result_id: str, specs: dict[str, CaseSpec], slots: Sequence[Slot]) -> Slip | None:
+    case_id, bracket, _ = result_id.partition("[")
+    if case_id not in specs:
+        return Slip("must be one case's id, not a range or an area. Give each case its own.", True)
+    found = [slot.id for slot in slots if slot.spec.id == case_id]
+    if bracket and found and result_id not in found:
+        # A node may be away only for today.
+        return Slip(f"the target gives {case_id} no such variant. {nearest(result_id, found[:50])}", False)
+    return None
+
+
+def _slips(
+    target: Target, specs: dict[str, CaseSpec], slots: Sequence[Slot]
+) -> Iterator[tuple[str, Key, Slip | None]]:
+    for result_id, limits in target.limits.items():
+        yield result_id, ("limits", result_id), _id_slip(result_id, specs, slots)
+        if spec := specs.get(result_id.partition("[")[0]):
+            for name, limit in limits.items():
+                yield result_id, ("limits", result_id, name), _limit_slip(spec, name, limit)
+    for number, waiver in enumerate(target.waivers):
+        yield waiver.case, ("waivers", number, "case"), _id_slip(waiver.case, specs, slots)
+        if spec := specs.get(waiver.case.partition("[")[0]):
+            yield waiver.case, ("waivers", number, "step"), _step_slip(spec, waiver.step)
+        if waiver.expiry and waiver.expiry < date.today():
+            yield waiver.case, ("waivers", number, "expiry"), Slip("has passed. Renew or remove it.", False)
+
+
+def slips_in(
+    target: Target, catalog: Sequence[CaseSpec], slots: Sequence[Slot] = (), *, only_in_slots: bool = False
+) -> list[Slip]:
+    """Each begins with the file, the line and the key."""
+    specs = {spec.id: spec for spec in catalog}
+    passed_over = specs.keys() - {slot.spec.id for slot in slots} if only_in_slots else set()
+    found = [
+        (key, slip)
+        for result_id, key, slip in _slips(target, specs, slots)
+        if slip and result_id.partition("[")[0] not in passed_over
+    ]
+    where = read_document(target.file).where if found and target.file else dotted
+    return [Slip(f"{where(key)}: {slip.text}", slip.certain) for key, slip in found]
+
+
+def stand_ins_to_name(target: Target, catalog: Sequence[CaseSpec], used: Collection[str]) -> dict[str, str]:
+    """One whose name is no section's or capability's cannot be traced to cases, and is always named."""
+    traceable = {*SECTIONS, *Need, *(need for spec in catalog for need in spec.needs + spec.prefers)}
+    return {
+        name: sentence
+        for name, sentence in target.stand_ins.items()
+        if name in used or name.partition("[")[0] not in traceable
+    }
+
+
+def _shown(value: Any, hidden: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _shown(item, hidden or bool(_FREE_FORM.fullmatch(key))) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shown(item, hidden) for item in value]
+    if hidden:
+        return NOT_SHOWN
+    return _URL_SECRETS.sub(NOT_SHOWN, value) if isinstance(value, str) else value
+
+
+def contract_of(target: Target, catalog: Sequence[CaseSpec]) -> Contract:
+    specs = {spec.id: spec for spec in catalog}
+
+    def labelled(result_id: str, name: str, limit: Limit) -> LabelledLimit:
+        spec = specs.get(result_id.partition("[")[0])
+        label = label_of(spec, name) if spec else guessed_label(name)
+        return LabelledLimit(**label.model_dump(), **limit.model_dump())
+
+    given = target.model_dump(mode="json", exclude_unset=True, exclude={"stand_ins"}, warnings=False)
+    return Contract(
+        target=redact_all(_shown(given)),
+        capabilities=list(map(str, target.capabilities)),
+        limits={
+            result_id: {name: labelled(result_id, name, limit) for name, limit in limits.items()}
+            for result_id, limits in target.limits.items()
+        },
+        waivers=[WaiverOutcome(terms=terms_of(waiver)) for waiver in target.waivers],
+    )

@@ -20,17 +20,17 @@ _STAND_IN = "KServe's controller is a stand-in. The Deployments, pods and rollou
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
     from harness.lab.stand_ins.kserve import api, pod_schema
 
-    return [api.definition(pod_schema.read(cluster))]
+    return api.definitions(pod_schema.read(cluster))
 
 
 def start(cluster: LabCluster) -> Started:
     from harness.lab.cluster.images import PYTHON
     from harness.lab.stand_ins.kserve import api
-    from harness.lab.stand_ins.kserve.controller import KServe
+    from harness.lab.stand_ins.kserve.controller import KServeStandIn
     from harness.lab.stand_ins.kserve.residents import resident_service
 
     cluster.apply(api.installation(crds(cluster)[0]))
-    controller = cluster.daemons.threads["kserve"] = KServe(cluster.api)
+    controller = cluster.daemons.threads["kserve"] = KServeStandIn(cluster.api)
     controller.start()
     cluster.api.follow(controller.watches())
     cluster.add_residents(resident_service(PYTHON))

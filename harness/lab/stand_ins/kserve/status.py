@@ -3,57 +3,67 @@
 from datetime import UTC, datetime
 
 from harness.lab.cluster.api import Object
-from harness.lab.stand_ins.kserve.objects import CONTAINER
+from harness.lab.stand_ins.kserve.objects import CONTAINER, entrance, host, is_exposed
 
 
-def observed(service: Object, deployment: Object, pods: list[Object]) -> Object:
+def observed(service: Object, deployments: dict[str, Object], pods: list[Object]) -> Object:
     name, namespace = service["metadata"]["name"], service["metadata"]["namespace"]
-    predictor = _predictor_ready(deployment)
+    states = {f"{each.title()}Ready": _ready(deployment) for each, deployment in deployments.items()}
+    waiting = [each for each in deployments if states[f"{each.title()}Ready"]["status"] != "True"]
+    # A cluster-local service has no Ingress to wait for.
+    no_ingress = bool(waiting) and is_exposed(service)
+    states["IngressReady"] = (
+        {"status": "False", "reason": f"{waiting[0].title()} ingress not created"}
+        if no_ingress
+        else {"status": "True"}
+    )
     status = {
-        "observedGeneration": deployment.get("status", {}).get("observedGeneration", 0),
+        "observedGeneration": deployments["predictor"].get("status", {}).get("observedGeneration", 0),
         "deploymentMode": "Standard",
-        "conditions": _conditions(service, predictor),
-        "modelStatus": _model_status(predictor["status"] == "True", pods),
+        "conditions": _conditions(service, states),
+        "modelStatus": _model_status("predictor" not in waiting, pods),
     }
-    if predictor["status"] != "True" and "url" not in service.get("status", {}):
+    if no_ingress and "url" not in service.get("status", {}):
         return status
     return status | {
-        "url": f"http://{name}-{namespace}.example.com",
-        "address": {"url": f"http://{name}-predictor.{namespace}.svc.cluster.local"},
-        "components": {"predictor": {"url": f"http://{name}-predictor-{namespace}.example.com"}},
+        "url": f"http://{host(service)}",
+        "address": {"url": f"http://{name}-{entrance(service)}.{namespace}.svc.cluster.local"},
+        "components": {each: {"url": f"http://{host(service, each)}"} for each in deployments},
     }
 
 
 def refused(service: Object, reason: str, message: str) -> Object:
+    state = {"status": "False", "reason": reason, "message": message}
     return {
-        "conditions": _conditions(service, {"status": "False", "reason": reason, "message": message}),
+        "conditions": _conditions(service, {"IngressReady": state, "PredictorReady": state}),
         "modelStatus": {
             "transitionStatus": "InvalidSpec",
-            "lastFailureInfo": {"reason": "InvalidPredictorSpec", "message": message},
+            "lastFailureInfo": {"reason": reason, "message": message},
         },
     }
 
 
-def _predictor_ready(deployment: Object) -> Object:
+def _ready(deployment: Object) -> Object:
+    """It stays true through a rollout, even of a broken model, while an old pod serves."""
     conditions = {each["type"]: each for each in deployment.get("status", {}).get("conditions", ())}
     for kind, bad in (("ReplicaFailure", "True"), ("Progressing", "False"), ("Available", "False")):
         if (condition := conditions.get(kind, {})).get("status") == bad:
             return {"status": "False", "reason": condition["reason"], "message": condition["message"]}
-    reason = conditions.get("Progressing", {}).get("reason", "NewReplicaSetCreated")
-    return {"status": "True" if reason == "NewReplicaSetAvailable" else "Unknown", "reason": reason}
+    return {"status": "True" if "Available" in conditions else "Unknown"}
 
 
-def _conditions(service: Object, predictor: Object) -> list[Object]:
+def _conditions(service: Object, states: dict[str, Object]) -> list[Object]:
     before = {
         (each["type"], each["status"]): each["lastTransitionTime"]
         for each in service.get("status", {}).get("conditions", ())
     }
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    # There is no ingress to wait for, so Ready is PredictorReady.
-    states = {"IngressReady": {"status": "True"}, "PredictorReady": predictor, "Ready": predictor}
+    unready = [
+        states[kind] for kind in ("IngressReady", "PredictorReady") if states[kind]["status"] != "True"
+    ]
     return [
         {"type": kind, **state, "lastTransitionTime": before.get((kind, state["status"]), now)}
-        for kind, state in states.items()
+        for kind, state in sorted((states | {"Ready": next(iter(unready), {"status": "True"})}).items())
     ]
 
 

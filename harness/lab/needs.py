@@ -9,14 +9,17 @@ from harness.lab.supervisor import components
 
 def components_for(cases: Sequence[CaseSpec], *, on_demand: bool = True) -> list[str]:
     """Without `on_demand`, none that a bare `lab up` would not start: those may take minutes to build."""
-    wanted = {
-        name for spec in cases for name in (*spec.needs, *spec.prefers, *spec.sections, spec.opt_in) if name
-    }
+    needed = {name for spec in cases for name in (*spec.needs, *spec.sections, spec.opt_in) if name}
+    preferred = components.giving({name for spec in cases for name in spec.prefers})
+    wanted = [
+        *components.giving(needed),
+        *(name for name in preferred if not getattr(components.load(name), "ONLY_IF_NEEDED", False)),
+    ]
     # A hosted section has the part of its name. The name `cluster` would bring every standard add-on.
     hosted = [
         name for name in SECTIONS if name != components.CLUSTER and any(name in s.sections for s in cases)
     ]
     return [
-        *(name for name in components.giving(wanted) if on_demand or components.is_standard(name)),
+        *(name for name in dict.fromkeys(wanted) if on_demand or components.is_standard(name)),
         *hosted,
     ]

@@ -5,6 +5,7 @@ all of them, so each imports what is heavy inside its functions. It has:
 
 - `NEEDS`: components that must be up first.
 - `GIVES` (optional): capabilities, and `opt_in` keys. A run starts it for a case that needs or prefers one.
+- `ONLY_IF_NEEDED = True` (optional): it costs too much to start for a case that only prefers it.
 - `WANTS` (optional): components started first, where their `fully_works()` (optional) is true.
 
 A **part** has a keeper process of its own, and stops when its last user ends. It also has:

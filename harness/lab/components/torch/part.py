@@ -10,7 +10,7 @@ from harness.lab.supervisor.part import Started
 if TYPE_CHECKING:
     from harness.lab.cluster.cluster import LabCluster
 
-ADD_ON = True
+ADD_ON = ONLY_IF_NEEDED = True
 NEEDS: tuple[str, ...] = ()
 GIVES = (Need.TORCH,)
 

@@ -133,7 +133,7 @@ class KubeClient:
         pairs += [("Impersonate-Group", group) for group in access.impersonated_groups]
         return [(name, value) for name, value in pairs if value]
 
-    def _session(self, refused: Credential | None) -> tuple[Credential, Any]:
+    def session(self, refused: Credential | None = None) -> tuple[Credential, Any]:
         """The credential and its connection pool, renewed if it has expired or was just `refused`."""
         with self._lock:
             held = self._sessions[0][0] if self._sessions else None
@@ -198,7 +198,7 @@ class KubeClient:
 
         url, refused = f"{self.access.server}{path}", None
         while True:
-            credential, pool = self._session(refused)
+            credential, pool = self.session(refused)
             sent = urllib3.HTTPHeaderDict([*self._identity(credential), *headers.items()])
             try:
                 response = pool.urlopen(method, url + query, headers=sent, redirect=False, **options)

@@ -1,0 +1,53 @@
+from harness.core import Need, case, expect, record, step
+from harness.kube import Queues, Recipe, SharedVolume, Trainer
+
+
+@case(
+    "C12",
+    title="Preempted training resumes from its checkpoint",
+    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE],
+    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
+             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
+    accelerators=1,
+    seconds=13,
+)  # fmt: skip
+def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
+    """Inference takes back the quota that it lent; training still ends bit-exact."""
+    recipe = Recipe(checkpoints=volume, save_every=10)
+
+    with step("Two queues share a cohort"):
+        volume.request()
+        inference, training = queues.owner_and_borrower(accelerators=1)
+        draft = trainer.draft(recipe, queue=training, priority=10, accelerator=True)
+
+    with step("Training is admitted on borrowed quota", metric="time_to_admit"):
+        job = draft.submit()
+        job.wait_admitted()
+        training.wait_using(1, borrowed=1)
+
+    with step("A complete checkpoint is on the volume"):
+        first = job.wait_saving()
+
+    with step("Inference reclaims its quota", metric="time_to_evict"):
+        preemptor = inference.occupy(priority=1000)
+        expect("The reason", record("preemption_reason", job.wait_preempted().reason), "InCohortReclamation")
+        stopped = first.wait_stopped(or_until=preemptor.is_running)
+        record("stop_signal", stopped.signal)
+        saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
+
+    with step("The preemptor runs", metric="time_to_start_preemptor"):
+        preemptor.wait_running()
+
+    with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
+        preemptor.release()
+        first.wait_gone()
+        second, resumed = job.wait_resumed(replacing=first)
+        record("nodes", f"{first.node}, then {second.node}")
+        expect("The step that it resumed from", record("resume_step", resumed), saved)
+
+    with step("Training ends as if it had never stopped"):
+        lost = record("steps_lost", record("stopped_step", stopped.step) - saved)
+        assert 0 <= lost <= recipe.save_every
+        result = job.finish(second)
+        uninterrupted = record("uninterrupted_digest", recipe.uninterrupted_digest(result.step))
+        expect("The weights' digest", record("digest", result.digest), uninterrupted)

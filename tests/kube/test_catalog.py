@@ -57,12 +57,9 @@ def test_the_catalog_passes_on_the_previous_stack_and_with_torch(mlconform, tmp_
     assert_as_expected(ran)
 
 
-@pytest.mark.parametrize(
-    ("case", "name"), [("C1", "no-device"), ("C16", "stale-node-selector"), ("C17", "stays-suspended")]
-)
 @pytest.mark.full
-def test_the_cases_that_cannot_pass_here_still_fail_under_their_faults(lab, tmp_path, case, name):
-    trial = try_fault(lab, find_fault(case, name), tmp_path)
+def test_c1_cannot_pass_here_and_still_fails_under_its_fault(lab, tmp_path):
+    trial = try_fault(lab, find_fault("C1", "no-device"), tmp_path)
     assert trial.outcome == "caught", trial.detail
 
 

@@ -68,6 +68,23 @@ def fault(
     return register
 
 
+def about(text: str) -> Callable[[Injector], Injector]:
+    """Says what is broken, for an injector that is made to measure and so has no docstring."""
+
+    def describe(inject: Injector) -> Injector:
+        inject.__doc__ = text
+        return inject
+
+    return describe
+
+
+def faults_of(case: str, steps: Mapping[str, Mapping[str, Injector]]) -> None:
+    """Register a case's faults at once: for each step, its injectors by the fault's name."""
+    for step, injectors in steps.items():
+        for name, inject in injectors.items():
+            fault(case, name, step=step)(inject)
+
+
 def switch_fault(
     case: str,
     name: str,

@@ -1,47 +1,20 @@
-"""Faults for serving, device claims and the audit."""
+"""Faults for the audit."""
 
 from contextlib import AbstractContextManager
 
 from harness.kube.objects import Object
-from harness.kube.operators.dra.operator import GROUP as DRA
 from harness.lab.components.kueue.residents import resident_queue
 from harness.lab.faults.registry import Injection, fault
 from harness.lab.faults.tools import (
-    add,
-    admission,
-    deadlines,
     existing,
     kueue_configured,
-    payload_edited,
     python_image,
 )
 from harness.lab.lab import Lab
 from harness.lab.stand_ins.kserve.residents import resident_service
 
-_LOAD = 'weights, bias = load(Path(os.environ["STORAGE_URI"]))'
-_OTHER_WEIGHTS = "weights, bias = [1, 1, 1], 0"
 _PROTECTED = "Inference in a cohort borrows nothing and reclaims everything"
 _QUEUED = "Every InferenceService has a queue and a priority class"
-
-
-@fault("C22", "other-weights", step="Its prediction follows from that model")
-def other_weights(lab: Lab) -> Injection:
-    """The server answers from weights of its own."""
-    yield from payload_edited("serve", _LOAD, _OTHER_WEIGHTS)
-
-
-@fault("C23", "broken-model-served", step="A broken model never takes traffic")
-def broken_model_served(lab: Lab) -> Injection:
-    """The server reports ready though its model did not load."""
-    yield from payload_edited("serve", _LOAD, f"try:\n    {_LOAD}\nexcept ValueError:\n    {_OTHER_WEIGHTS}")
-
-
-@fault("C24", "never-allocated", step="A device is allocated for the pod")
-def never_allocated(lab: Lab) -> Injection:
-    """No device matches the claim."""
-    nothing = add("/spec/devices/requests/0/exactly/selectors", [{"cel": {"expression": "false"}}])
-    with admission(lab, DRA, "resourceclaims", nothing):
-        yield deadlines(admit=4)
 
 
 def _second_inference_queue(lab: Lab, queue: Object) -> Injection:

@@ -2,23 +2,21 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from harness.core import paths
 from harness.core.errors import Inconclusive
 from harness.core.names import random_tag
-from harness.core.target.policy import Deadline
-from harness.core.waiting import poll
 from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
-from harness.lab.cluster.api import path_of, thing
+from harness.lab.cluster.admission import in_force, mutating, validating
+from harness.lab.cluster.api import LabApi, path_of
+from harness.lab.cluster.api import until as until
 from harness.lab.faults.registry import Injection
 from harness.lab.lab import Lab
-
-_ADMISSION = "admissionregistration.k8s.io/v1beta1"
 
 
 def admin(lab: Lab) -> KubeClient:
@@ -36,10 +34,6 @@ def python_image(lab: Lab) -> str:
 def deadlines(**seconds: float) -> Object:
     """The change to the lab's target that makes a failure by deadline quick."""
     return {"timeouts": {"cluster": seconds}}
-
-
-def until(what: str, condition: Callable[[], object], seconds: float = 90) -> None:
-    poll(what, condition, bool, Deadline("lab", seconds), longest_pause=0.2)
 
 
 def path_to(obj: Object, *, named: bool = True) -> str:
@@ -64,50 +58,41 @@ def existing(lab: Lab, *objects: Object) -> Iterator[None]:
         until("the objects to go", lambda: not any(client.get(path_to(obj)) for obj in objects))
 
 
-@contextmanager
+def lab_api(lab: Lab) -> LabApi:
+    started = lab.started("cluster")
+    assert started
+    return LabApi.of(started)
+
+
+def _matching(group: str, resource: str, operations: Sequence[str]) -> Object:
+    rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [resource], "operations": operations}
+    ours = {"matchExpressions": [{"key": "mlconform.dev/run", "operator": "Exists"}]}
+    # A Workload has none of its job's labels, so `when` must tell whose it is.
+    return {"resourceRules": [rule]} | ({} if resource.startswith("workloads") else {"objectSelector": ours})
+
+
 def admission(
     lab: Lab, group: str, resource: str, *patches: str, when: str = "true", on_update: bool = False
-) -> Iterator[None]:
+) -> AbstractContextManager[None]:
     """A real MutatingAdmissionPolicy applies these CEL JSON patches to the harness's own objects."""
-    name = f"fault-{random_tag(6)}"
-    operations = ["CREATE", "UPDATE"] if on_update else ["CREATE"]
-    rules = [
-        {"apiGroups": [one_group], "apiVersions": ["*"], "resources": [one], "operations": operations}
-        for one_group, one in ((group, resource), ("", "serviceaccounts"))
-    ]
-    # The same policy marks a canary, which shows when the API server has loaded or dropped it.
-    is_canary = f"object.metadata.name == '{name}'"
-    canary = thing("v1", "ServiceAccount", name, "default")
-    canary["metadata"]["labels"] = {"mlconform.dev/run": "canary"}
-    mark = add("/metadata/annotations", {"seen": "yes"})
-    expression = (
-        f"has(object.metadata.name) && {is_canary} ? [{mark}] : ({when}) ? [{', '.join(patches)}] : []"
-    )
-    spec = {
-        "matchConstraints": {
-            "resourceRules": rules,
-            "objectSelector": {"matchExpressions": [{"key": "mlconform.dev/run", "operator": "Exists"}]},
-        },
-        "reinvocationPolicy": "Never",
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": expression}}],
-    }
-    client = admin(lab)
+    match = _matching(group, resource, ["CREATE", "UPDATE"] if on_update else ["CREATE"])
+    expression = f"({when}) ? [{', '.join(patches)}] : []"
+    return in_force(lab_api(lab), mutating(f"fault-{random_tag(6)}", match, expression))
 
-    def active() -> bool:
-        return (
-            "annotations"
-            in client.send("POST", path_to(canary, named=False), canary, dryRun="All")["metadata"]
-        )
 
-    policy = thing(_ADMISSION, "MutatingAdmissionPolicy", name, spec=spec)
-    try:
-        with existing(
-            lab, policy, thing(_ADMISSION, "MutatingAdmissionPolicyBinding", name, spec={"policyName": name})
-        ):
-            until("the admission policy to take effect", active)
-            yield
-    finally:
-        until("the admission policy to be dropped", lambda: not active())
+def refusing(
+    lab: Lab, group: str, resource: str, when: str, operation: str = "UPDATE"
+) -> AbstractContextManager[None]:
+    """A real ValidatingAdmissionPolicy refuses these requests about the harness's own objects."""
+    match = _matching(group, resource, [operation])
+    policy = validating(f"fault-{random_tag(6)}", match, f"!({when})", "a policy of this site forbids it")
+    return in_force(lab_api(lab), policy)
+
+
+def named(part: str) -> str:
+    """CEL for an object that is, or belongs to, this part of a case."""
+    name = "object.metadata.?name.orValue('') + object.metadata.?generateName.orValue('')"
+    return f"({name} + object.metadata.?labels[?'mlconform.dev/owner'].orValue('')).contains('-{part}')"
 
 
 def _cel(value: Any) -> str:
@@ -164,6 +149,5 @@ def volume_wiped(lab: Lab) -> Injection:
         "command": ["sh", "-c", "rm -rf /data/*/checkpoint-*"],
         "volumeMounts": [{"name": "data", "mountPath": "/data"}],
     }
-    is_training = "'jobset.sigs.k8s.io/jobset-name' in object.metadata.labels"
-    with admission(lab, "", "pods", add("/spec/initContainers", [wipe]), when=is_training):
+    with admission(lab, "", "pods", add("/spec/initContainers", [wipe]), when=named("training")):
         yield {}

@@ -1,0 +1,94 @@
+"""Ways to break queueing and preemption."""
+
+from harness.lab.faults.cluster.kubernetes import REACTS
+from harness.lab.faults.registry import Injection, Injector, about
+from harness.lab.faults.tools import add, admission, deadlines, kueue_configured, named, remove, stopped
+from harness.lab.lab import Lab
+
+_GROUP = "kueue.x-k8s.io"
+_QUEUE_PATH = "/metadata/labels/kueue.x-k8s.io~1queue-name"
+_HAS_QUEUE = "'kueue.x-k8s.io/queue-name' in object.metadata.labels"
+_ROWS = "object.spec.resourceGroups[0].flavors[0].resources"
+_ACCELERATORS = f"' + string({_ROWS}.map(r, r.name).indexOf('nvidia.com/gpu')) + '"
+_ROW = f"/spec/resourceGroups/0/flavors/0/resources/{_ACCELERATORS}"
+
+
+def _queues_changed(text: str, patch: str, when: str = "true", **seconds: float) -> Injector:
+    @about(text)
+    def inject(lab: Lab) -> Injection:
+        with admission(lab, _GROUP, "clusterqueues", patch, when=when):
+            yield deadlines(**seconds)
+
+    return inject
+
+
+reclaim_off = _queues_changed(
+    "`reclaimWithinCohort` is `Never`.", add("/spec/preemption/reclaimWithinCohort", "Never"), evict=REACTS
+)
+no_preemption_in_queue = _queues_changed(
+    "`withinClusterQueue` is `Never`.", add("/spec/preemption/withinClusterQueue", "Never"), evict=REACTS
+)
+queues_held = _queues_changed(
+    "Admission stops every new queue.", add("/spec/stopPolicy", "Hold"), admit=REACTS
+)
+no_borrowing = _queues_changed(
+    "Admission puts each queue in a cohort of its own.",
+    "JSONPatch{op: 'add', path: '/spec/cohortName', value: object.metadata.name}",
+    when="has(object.spec.cohortName)",
+    admit=REACTS,
+)
+lender_shrunk = _queues_changed(
+    "Admission halves the lender's quota.", add(f"{_ROW}/nominalQuota", "1"), named("lender"), admit=REACTS
+)
+
+
+def limit_dropped(queue: str) -> Injector:
+    return _queues_changed(
+        f"Admission drops the borrowing limit of `{queue}`.", remove(f"{_ROW}/borrowingLimit"), named(queue)
+    )
+
+
+def peer_outranks(lab: Lab) -> Injection:
+    """Admission raises the priority of the job that should be an equal."""
+    with admission(lab, _GROUP, "workloads", add("/spec/priority", 20), when=named("peer"), on_update=True):
+        yield {}
+
+
+def queue_label_stripped(lab: Lab) -> Injection:
+    """Admission strips the queue label."""
+    with admission(lab, "trainer.kubeflow.org", "trainjobs", remove(_QUEUE_PATH), when=_HAS_QUEUE):
+        yield {}
+
+
+def never_admitted(part: str) -> Injector:
+    @about(f"Admission deactivates the Workload of the `{part}` job.")
+    def inject(lab: Lab) -> Injection:
+        with admission(lab, _GROUP, "workloads", add("/spec/active", False), when=named(part)):
+            yield deadlines(admit=REACTS)
+
+    return inject
+
+
+def predictor_bypasses_kueue(lab: Lab) -> Injection:
+    """The predictor's Deployment and its pods lose their queue label."""
+    patches = (remove(_QUEUE_PATH), remove(f"/spec/template{_QUEUE_PATH}"))
+    with admission(lab, "apps", "deployments", *patches, when=_HAS_QUEUE, on_update=True):
+        yield {}
+
+
+def kueue_stopped(lab: Lab) -> Injection:
+    """Kueue is installed, and stopped."""
+    with stopped(lab, "kueue"):
+        yield deadlines(admit=REACTS)
+
+
+def timeout_never_fires(lab: Lab) -> Injection:
+    """Kueue runs with a far longer timeout than its ConfigMap shows."""
+    with kueue_configured(lab, {"waitForPodsReady": {"timeout": "10h"}}, publish=False):
+        yield deadlines(evict=REACTS)
+
+
+def memory_not_counted(lab: Lab) -> Injection:
+    """Kueue leaves `gpumem` out of quota."""
+    with kueue_configured(lab, {"resources": {"excludeResourcePrefixes": ["nvidia.com/gpumem"]}}):
+        yield {}

@@ -30,7 +30,17 @@ def test_it_passes_on_evidence_and_leaves_nothing(mlconform, api):
     assert traces_of(api, ran.report["run_id"]) == []
 
 
-@pytest.mark.parametrize("name", [fault.name for fault in all_faults() if fault.case == "C12"])
+QUICK_FAULTS = ("reclaim-off", "volume-wiped", "optimizer-not-restored")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(fault.name, marks=() if fault.name in QUICK_FAULTS else pytest.mark.full)
+        for fault in all_faults()
+        if fault.case == "C12"
+    ],
+)
 def test_each_fault_fails_it_at_its_step(lab, api, tmp_path, name):
     trial = try_fault(lab, find_fault("C12", name), tmp_path)
     assert trial.outcome == "caught", trial.detail

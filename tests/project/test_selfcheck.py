@@ -4,11 +4,27 @@ import pytest
 
 from harness.core import paths
 from harness.core.catalog import load_catalog
-from harness.lab.faults.registry import Fault, find_fault
+from harness.core.outline import steps_of
+from harness.lab.faults.coverage import coverage_of
+from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_fault
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
 CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17"}
+NOT_YET_COVERED = {"C21", *(f"C{number}" for number in range(30, 40))}
+
+
+def test_every_step_has_a_fault_or_an_exemption():
+    gaps = [(spec.id, step.step) for spec in CATALOG for step in coverage_of(spec) if step.is_gap]
+    assert [gap for gap in gaps if gap[0] not in NOT_YET_COVERED] == []
+
+
+def test_every_fault_and_exemption_names_a_step_of_its_case():
+    steps = {spec.id: steps_of(spec) for spec in CATALOG}
+    pinned = [(each.case, each.step) for each in (*all_faults(), *all_exemptions())]
+    assert [
+        (case, name) for case, name in pinned if not any(step.matches(name) for step in steps[case])
+    ] == []
 
 
 @pytest.mark.full
@@ -31,7 +47,7 @@ def test_every_fault_is_caught(mlconform, area):
 
 @pytest.mark.lab
 def test_selfcheck_tells_caught_from_unproven(mlconform):
-    ran = mlconform("selfcheck", "C1", "C5", "--json")
+    ran = mlconform("selfcheck", "C1", "C5", "--fault", "no-device", "--fault", "image-rewritten", "--json")
     outcomes = [
         (trial["case"], trial["outcome"])
         for trial in json.loads(ran.stdout)

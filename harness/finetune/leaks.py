@@ -47,11 +47,16 @@ def expect_no_leak(named_secrets: Mapping[str, str], place: str, shown: Any) -> 
     """Fail if `shown`, text or JSON data, holds any part of a secret. The failure quotes the spot."""
     text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
     unwrapped = _WRAPPING.sub("", text)
-    for name, secret in named_secrets.items():
-        if any(part in text or part in unwrapped for part in _parts(secret)):
-            clean = scrubbed(text, named_secrets.values())
-            spot = re.search(rf".{{0,120}}{re.escape(MASK)}.{{0,60}}", clean)
-            context = spot[0].strip() if spot else "(broken over lines)"
-            extent = "whole" if secret in unwrapped else "in part"
-            message = f"{name} appears, {extent}, in {place}: {context}"
-            raise Failure(message, expected=f"no part of {name}", observed=context)
+    shown_parts = {
+        name: sum(part in text or part in unwrapped for part in _parts(secret))
+        for name, secret in named_secrets.items()
+    }
+    if not any(shown_parts.values()):
+        return
+    # Two markers can share a part by chance, so a whole secret is blamed first, and then the one most shown.
+    whole = [name for name, count in shown_parts.items() if count and named_secrets[name] in unwrapped]
+    name = whole[0] if whole else max(shown_parts, key=shown_parts.__getitem__)
+    spot = re.search(rf".{{0,120}}{re.escape(MASK)}.{{0,60}}", scrubbed(text, named_secrets.values()))
+    context = spot[0].strip() if spot else "(broken over lines)"
+    message = f"{name} appears, {'whole' if whole else 'in part'}, in {place}: {context}"
+    raise Failure(message, expected=f"no part of {name}", observed=context)

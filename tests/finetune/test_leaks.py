@@ -23,6 +23,14 @@ def test_a_leak_is_found_and_not_repeated(way):
     assert not any(secret[start : start + 4] in str(failure.value) for start in range(37))
 
 
+@pytest.mark.parametrize(("length", "extent"), [(40, "whole"), (12, "in part")])
+def test_a_secret_that_shares_a_part_with_the_leaked_one_is_not_blamed(length, extent):
+    leaked = "G1H2J3K4M5N6P7Q8R9V0" * 2
+    secrets = {"the key": "G1H2" + "X0" * 18, "the token": leaked}
+    with pytest.raises(Failure, match=f"the token appears, {extent}"):
+        expect_no_leak(secrets, "the log", leaked[:length])
+
+
 def test_the_prefix_that_all_tokens_share_is_no_leak():
     secrets = {"the token": "hf_" + "abcdefghij" * 3}
     expect_no_leak(secrets, "the log", "using hf_****ghij")

@@ -14,10 +14,10 @@ def test_credentials(gpu_account: ProviderAccount) -> None:
     with step("A wrong key is refused, not shown an empty account"):
         stranger = gpu_account.with_wrong_key()
         listing = outcome_of(lambda: stranger.sweep_orphans((), dry_run=True))
-        expect("A listing with a wrong key", listing, "refused")
+        assert listing == "refused", "A wrong key was answered with a listing"
 
     with step("A request with no key is refused"):
-        expect("A listing with no key", gpu_account.listing_with_no_key(), "refused")
+        assert gpu_account.listing_with_no_key() == "refused", "No key was sent, and a listing came back"
 
     with step("The account's own key is still accepted"):
         provider = gpu_account.as_configured()

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   target:
-    description: The target file, or `lab`.
+    description: The target file, or `lab`. Several, one a line, are a fleet.
     required: true
   cases:
     description: Ids, ranges or areas, separated by spaces. Without these or a profile, every case runs.
@@ -17,6 +17,9 @@ inputs:
   strict:
     description: With `true`, a skip, a waived failure or a check left out fails the job.
     default: "false"
+  retry:
+    description: How many times to run again what failed or could not be judged.
+    default: "0"
   shard:
     description: K/N, to run one part of the cases.
     default: ""
@@ -29,6 +32,9 @@ inputs:
   artifact:
     description: The name under which the report is uploaded. Empty for no upload.
     default: mlconform-report
+  cache-lab:
+    description: With `true`, the lab's downloads and builds are kept between jobs.
+    default: "false"
   python-version:
     description: The Python that runs the harness. The job's own is left as it is.
     default: "3.11"
@@ -55,12 +61,37 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         venv="$RUNNER_TEMP/mlconform"
+        # Outside /opt/hostedtoolcache, as on a self-hosted runner or in a container, this Python cannot find libpython.
+        libraries="$(dirname "$(dirname "$PYTHON")")/lib"
+        export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$venv"
         "$venv/bin/pip" install --quiet --requirement "$GITHUB_ACTION_PATH/requirements.lock"
         "$venv/bin/pip" install --quiet --no-deps "$GITHUB_ACTION_PATH"
         mkdir -p "$venv/command"
-        ln -sf "$venv/bin/mlconform" "$venv/command/mlconform"
+        # The command sets it for itself, so that later steps can use it and the job's own Python is left alone.
+        printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec %q "$@"\n' \
+          "$libraries" "$venv/bin/mlconform" > "$venv/command/mlconform"
+        chmod +x "$venv/command/mlconform"
         echo "$venv/command" >> "$GITHUB_PATH"
+
+    - id: lab-key
+      name: Name the lab's build
+      if: inputs.cache-lab == 'true'
+      shell: bash
+      run: |
+        # hashFiles reads only the workspace, and an action may lie outside it.
+        digest=$(cd "$GITHUB_ACTION_PATH" && find harness/lab -type f ! -name '*.pyc' | sort | xargs cat | sha256sum)
+        echo "key=mlconform-lab-$RUNNER_OS-$RUNNER_ARCH-${digest:0:16}" >> "$GITHUB_OUTPUT"
+        echo "folder=${MLCONFORM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mlconform}" >> "$GITHUB_OUTPUT"
+
+    - id: lab-cache
+      name: Restore the lab's build
+      if: inputs.cache-lab == 'true'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ steps.lab-key.outputs.folder }}
+        key: ${{ steps.lab-key.outputs.key }}
+        restore-keys: mlconform-lab-${{ runner.os }}-${{ runner.arch }}-
 
     - id: run
       name: Run the cases
@@ -70,11 +101,14 @@ runs:
         INPUT_CASES: ${{ inputs.cases }}
         INPUT_PROFILE: ${{ inputs.profile }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_RETRY: ${{ inputs.retry }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_WORKERS: ${{ inputs.workers }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
-        options=(--target "$INPUT_TARGET" --workers "$INPUT_WORKERS" --out "$INPUT_OUT")
+        options=(--workers "$INPUT_WORKERS" --retry "$INPUT_RETRY" --out "$INPUT_OUT")
+        # An empty input is passed on, and refused, so that a gate never falls back to another target.
+        while IFS= read -r target; do options+=(--target "$target"); done <<< "${INPUT_TARGET%$'\n'}"
         if [ -n "$INPUT_PROFILE" ]; then options+=(--profile "$INPUT_PROFILE"); fi
         if [ -n "$INPUT_SHARD" ]; then options+=(--shard "$INPUT_SHARD"); fi
         case "$INPUT_STRICT" in
@@ -92,7 +126,20 @@ runs:
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}
-      run: mlconform sweep --target "$INPUT_TARGET" --yes
+      run: |
+        code=0
+        while IFS= read -r target; do
+          mlconform sweep --target "$target" --yes < /dev/null || code=$?
+        done <<< "${INPUT_TARGET%$'\n'}"
+        exit "$code"
+
+    # A failed case must not cost the next job the build.
+    - name: Save the lab's build
+      if: ${{ !cancelled() && inputs.cache-lab == 'true' && steps.lab-cache.outputs.cache-hit != 'true' }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ steps.lab-key.outputs.folder }}
+        key: ${{ steps.lab-key.outputs.key }}
 
     - id: summary
       name: Publish the summary
@@ -104,6 +151,8 @@ runs:
         # A killed run leaves report.json without its views.
         if [ -f "$INPUT_OUT/report.json" ]; then
           mlconform report -- "$INPUT_OUT"
+        fi
+        if [ -f "$INPUT_OUT/summary.md" ]; then
           cat -- "$INPUT_OUT/summary.md" >> "$GITHUB_STEP_SUMMARY"
         else
           echo "## mlconform wrote no report: nothing was tested" >> "$GITHUB_STEP_SUMMARY"

@@ -1,5 +1,6 @@
 # Runs the harness inside the cluster every night. Set the image and the two storage classes, then:
 #   kubectl apply -f deploy/role.yaml -f deploy/cronjob.yaml
+# On OpenShift use cronjob-openshift.yaml, which scripts/generate.py derives from this file.
 apiVersion: v1
 kind: Namespace
 metadata:

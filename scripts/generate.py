@@ -1,23 +1,31 @@
 """Rewrites the files that are derived from the code. A test fails when one is out of date."""
 
+import inspect
 import sys
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel
 
-from harness.core import paths
-from harness.core.catalog import load_catalog
-from harness.core.outline import undeclared_metrics
+from harness.core import paths, registry
+from harness.core.capabilities import registered_needs, section_of
+from harness.core.catalog import CaseSpec, load_catalog
+from harness.core.declarations import label_of
+from harness.core.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
 from harness.core.target import Target
+from harness.kube.operator import operators
 from harness.kube.preflight.permissions import role_for
 from harness.lab.faults.coverage import coverage_of
+from harness.plugin import hooks
+from harness.plugin.session.executor import Executor
 from harness.report.schema import schema_text
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- The rest is written by scripts/generate.py. -->\n"
+_ASSIGNED = ("runAsUser:", "fsGroup:")
 
 
 def _cell(text: object) -> str:
@@ -82,6 +90,58 @@ def _target_keys() -> Iterator[str]:
         yield from (f"\n### {title}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows)
 
 
+def _first_paragraph(documented: object) -> str:
+    return _cell(" ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split()))
+
+
+def _fixtures() -> Iterator[str]:
+    found: dict[str, object] = {}
+    for holder in (Executor, *map(import_module, hooks.pytest_plugins)):
+        definitions = [each for each in vars(holder).values() if type(each).__name__.startswith("Fixture")]
+        found |= {each.name: each for each in definitions}
+    found |= registry.load_all(registry.CLUSTER_FIXTURES)
+    yield from ("\n## Fixtures\n", "| Fixture | Gives |", "|---|---|")
+    yield from (f"| `{name}` | {_first_paragraph(fixture)} |" for name, fixture in found.items())
+
+
+def _capabilities(catalog: list[CaseSpec]) -> Iterator[str]:
+    probes = {str(name): probe for one in operators() for name, probe in one.probes.items()}
+    yield from ("\n## Capabilities\n", "| Capability | Present when | Needed by |", "|---|---|---|")
+    for name in map(str, registered_needs()):
+        about = _first_paragraph(probes[name]) if name in probes else ""
+        about = about or f"The target's `{section_of(name)}` section gives it, and the service answers."
+        yield f"| `{name}` | {about} | {', '.join(spec.id for spec in catalog if name in spec.needs)} |"
+
+
+def _steps_and_metrics(catalog: list[CaseSpec]) -> Iterator[str]:
+    yield "\n## Steps and metrics"
+    for spec in catalog:
+        yield f"\n### {spec.id}: {spec.title}\n"
+        yield from (f"{number}. {step.text}" for number, step in enumerate(steps_of(spec), 1))
+        if former := "; ".join(step.text for step in former_steps_of(spec)):
+            yield f"\nWaivers may also use these earlier names: {former}."
+        if metrics := metrics_of(spec):
+            yield from ("\n| Metric | Label | Unit |", "|---|---|---|")
+        for metric in metrics:
+            known = label_of(spec, metric.text)
+            yield f"| `{_cell(metric.text)}` | {_cell(known.label)} | {known.unit} |"
+
+
+def _reference() -> Iterator[str]:
+    catalog = load_catalog([paths.CASES])
+    yield from (*_fixtures(), *_capabilities(catalog), *_steps_and_metrics(catalog))
+
+
+def _cronjob_for_openshift() -> str:
+    head = (
+        "# The nightly CronJob for OpenShift, which assigns the user and the group itself and refuses any other.\n"
+        "# Set the image and the two storage classes in a copy, then: oc apply -f deploy/role.yaml -f COPY\n"
+    )
+    lines = (ROOT / "deploy/cronjob.yaml").read_text().splitlines(keepends=True)
+    kept = [line for line in lines if not line.startswith("#") and not line.strip().startswith(_ASSIGNED)]
+    return head + "".join(kept)
+
+
 def _after_mark(name: str, lines: Iterator[str]) -> str:
     return (ROOT / name).read_text().partition(MARK)[0] + MARK + "".join(f"{line}\n" for line in lines)
 
@@ -91,6 +151,8 @@ def generated() -> dict[str, str]:
     return {
         "docs/cases.md": _after_mark("docs/cases.md", _cases()),
         "docs/target.md": _after_mark("docs/target.md", _target_keys()),
+        "docs/reference.md": _after_mark("docs/reference.md", _reference()),
+        "deploy/cronjob-openshift.yaml": _cronjob_for_openshift(),
         "docs/report.schema.json": schema_text(),
         "deploy/role.yaml": f"# What `mlconform doctor --rbac` prints for the whole catalog.\n{role}",
     }

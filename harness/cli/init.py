@@ -1,5 +1,6 @@
 """`mlconform init`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,10 @@ from harness.core.errors import UsageError
 
 
 def init(
-    context: Annotated[str, typer.Option(metavar="NAME", help="The cluster's kubeconfig context.")],
+    context: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The cluster's kubeconfig context. Without it, list them."),
+    ] = None,
     kubeconfig: Annotated[
         Path | None,
         typer.Option(metavar="FILE", envvar="GPU_KUBECONFIG", help="Default: KUBECONFIG, ~/.kube/config."),
@@ -19,9 +23,22 @@ def init(
     ),
 ) -> None:
     """Read a cluster and write a commented target for it."""
-    from harness.kube.api.kubeconfig import kubeconfig_files
+    from harness.kube.api.kubeconfig import context_names, kubeconfig_files
     from harness.kube.preflight.first_target import first_target
+    from harness.report.text import one_line
 
+    if not context:
+        # The current context is never assumed: it may be production.
+        names = "".join(
+            f"\n  mlconform init --context {shlex.quote(one_line(name))}"
+            for name in context_names(kubeconfig)
+        )
+        files_read = ", ".join(map(str, kubeconfig_files(kubeconfig)))
+        raise UsageError(
+            f"Name the cluster to read. These are the contexts in {files_read}:{names}"
+            if names
+            else f"{files_read}: has no contexts. Give --kubeconfig FILE and --context NAME."
+        )
     if out.exists():
         raise UsageError(f"{out} exists already. Remove it, or give another --out.")
     # One file is named in the target, so that it works in a shell without KUBECONFIG too.

@@ -1,6 +1,7 @@
 """A run's results as they come in, and the report that they make."""
 
 import shutil
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from harness.report.outcome import conclude
 from harness.report.retries import after_tries, as_tries, copy_evidence
 from harness.report.store import write_report
 from harness.report.text import case_order
-from harness.report.views import VIEW_FILES, allure, write_views
+from harness.report.views import VIEW_FILES, allure, warm_up, write_views
 
 # Above this, saving after every case would cost the square of their number.
 ALWAYS_SAVED = 100
@@ -37,6 +38,7 @@ class RunResults:
         self.unfinished = ("The run ended before this case gave a result.", "no_result")
         self._target: Target | None = None
         self._catalog: Sequence[CaseSpec] = ()
+        self._warming = threading.Thread(target=warm_up)
         self._began = self._next_save = time.monotonic()
 
     def judge_by(self, target: Target, catalog: Sequence[CaseSpec]) -> None:
@@ -44,6 +46,8 @@ class RunResults:
         self._catalog = catalog
 
     def add(self, key: str, result: CaseResult) -> CaseResult:
+        if self._warming.ident is None:  # teardown comes next, which is mostly waiting
+            self._warming.start()
         self.by_key[key] = after_tries(self.tries.get(key, []), result)
         self.report.unwritten += [text for text in result.unwritten if text not in self.report.unwritten]
         return self.by_key[key]
@@ -78,6 +82,8 @@ class RunResults:
 
     def publish(self, allure_results: Path | None) -> None:
         """Writes the finished report and its views. On a full disk, none is left that says too much."""
+        if self._warming.is_alive():
+            self._warming.join()
         for _ in range(2):
             self.report = Report.model_validate(redact_all(self._concluded().model_dump(mode="json")))
             known = len(self.report.unwritten)

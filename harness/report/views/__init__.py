@@ -8,6 +8,14 @@ from harness.report.model import Report
 VIEW_FILES = ("junit.xml", "summary.md", "metrics.prom", "report.html")
 
 
+def warm_up() -> None:
+    """Imports and compiles what `write_views` needs, for a caller that has time to spare before then."""
+    from harness.report.views import junit, page, prometheus, summary  # noqa: F401
+
+    for name in ("page.html", "case.html", "sections.html", "head.html", "page.css"):
+        page.template_environment().get_template(name)
+
+
 def write_views(report: Report, folder: Path) -> None:
     # A run imports this package at its start, and needs these only at its end.
     from harness.report.sections import files_of

@@ -1,6 +1,7 @@
 """`report.html`: one file with no script, which loads nothing."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -35,6 +36,7 @@ def _banner(report: Report) -> tuple[str, str]:
     return "pass", "Passed"
 
 
+@cache
 def template_environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -54,31 +56,32 @@ def _target_as_yaml(report: Report) -> str:
 
 
 def render_page(report: Report, folder: Path) -> str:
-    environment = template_environment()
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
     crowds = facts.crowds(report.cases)
     for first, *others in crowds.values():
         numbers |= {id(case): numbers[id(first)] for case in others}
     cards = [case for _, case in facts.folded(report.cases)]
-    environment.globals.update(
-        anchor=lambda case: f"case-{numbers[id(case)]}",
-        excerpts=excerpts(cards, folder),
-        results={case.id: case for case in reversed(report.cases)},
-        crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
-        facts=facts,
-        today=report.started.date(),
-        lost_steps=picture.lost_steps,
-        timeline_picture=picture.timeline_picture,
-    )
-    return environment.get_template("page.html").render(
-        report=report,
-        cards=cards,
-        banner=_banner(report),
-        headline=outcome.headline(report),
-        counts=Counter(case.verdict for case in report.cases),
-        notices=list(facts.notices(report)),
-        versions=facts.versions(report),
-        gaps=list(facts.gaps(report)),
-        sections=sections_of(report, "page"),
-        target_as_yaml=_target_as_yaml(report),
+    return (
+        template_environment()
+        .get_template("page.html")
+        .render(
+            anchor=lambda case: f"case-{numbers[id(case)]}",
+            excerpts=excerpts(cards, folder),
+            results={case.id: case for case in reversed(report.cases)},
+            crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
+            facts=facts,
+            today=report.started.date(),
+            lost_steps=picture.lost_steps,
+            timeline_picture=picture.timeline_picture,
+            report=report,
+            cards=cards,
+            banner=_banner(report),
+            headline=outcome.headline(report),
+            counts=Counter(case.verdict for case in report.cases),
+            notices=list(facts.notices(report)),
+            versions=facts.versions(report),
+            gaps=list(facts.gaps(report)),
+            sections=sections_of(report, "page"),
+            target_as_yaml=_target_as_yaml(report),
+        )
     )

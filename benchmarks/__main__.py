@@ -15,6 +15,7 @@ import psutil
 
 from benchmarks.crowd import crowd
 from benchmarks.measure import Measured, mlconform
+from benchmarks.nights import write_nights
 from harness.lab import PARTS, Lab
 from harness.lab.faults.tools import python_image, until
 from harness.lab.selfcheck import write_variant
@@ -122,12 +123,22 @@ def scale(lab: Lab) -> Figures:
     yield "Its growth, %", 100 * (crowded_memory / memory - 1), 10
 
 
+def fleet(lab: Lab) -> Figures:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield "A night's report, KiB", write_nights(Path(scratch), targets=20, nights=365), None
+        runs = [passing("compare", scratch, "--html", f"{scratch}/index.html") for _ in range(3)]
+        yield "The nightly page, MiB", Path(scratch, "index.html").stat().st_size / 2**20, None
+    yield "compare --html on 20 targets by 365 nights, s", median(run.seconds for run in runs), 5
+    yield "Its CPU time, s", median(run.cpu_seconds for run in runs), None
+    yield "Its peak memory, MiB", max(run.peak_mib for run in runs), 200
+
+
 def publish(lab: Lab) -> Figures:
     yield "Bounds missed in publishing", subprocess.run([sys.executable, HERE / "publish.py"]).returncode, 0
 
 
 SUITES: dict[str, Callable[[Lab], Figures]] = {
-    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, publish)
+    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, fleet, publish)
 }
 
 

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel
 
 from harness.core import paths, registry
-from harness.core.capabilities import registered_needs, section_of
+from harness.core.capabilities import registered_needs
 from harness.core.catalog import CaseSpec, load_catalog
 from harness.core.declarations import label_of
 from harness.core.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
@@ -25,6 +25,22 @@ from harness.report.schema import schema_text
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- The rest is written by scripts/generate.py. -->\n"
+# The hosted drivers probe these together, so none has a docstring of its own.
+_HOSTED = {
+    "hotload": "The target names a hot-load service or engine, and it answers.",
+    "hotload_storage": "Snapshots have somewhere to go, such as the bucket in `hotload.storage`.",
+    "hotload_checkpoints": "The target names two checkpoints, and both can be read.",
+    "hotload_create": "The harness may create a deployment of its own.",
+    "hotload_deployment": "There is a deployment whose weights the harness may swap, or it may create one.",
+    "finetune": "The target names a fine-tuning service, and it takes the key.",
+    "finetune_lora": "The target says that the service takes LoRA runs, and has the key for them.",
+    "finetune_cli": "The target names the vendor's CLI, and it is installed.",
+    "finetune_cluster": "The target names the cluster behind the service.",
+    "provider": "The provider takes the key.",
+    "provider_storage": "The target names a bucket for the provider's jobs.",
+    "provider_scale_to_zero": "The provider has workers that scale to zero.",
+    "provider_serving": "The provider has an OpenAI-compatible gateway.",
+}
 _ASSIGNED = ("runAsUser:", "fsGroup:")
 
 
@@ -108,8 +124,7 @@ def _capabilities(catalog: list[CaseSpec]) -> Iterator[str]:
     probes = {str(name): probe for one in operators() for name, probe in one.probes.items()}
     yield from ("\n## Capabilities\n", "| Capability | Present when | Needed by |", "|---|---|---|")
     for name in map(str, registered_needs()):
-        about = _first_paragraph(probes[name]) if name in probes else ""
-        about = about or f"The target's `{section_of(name)}` section gives it, and the service answers."
+        about = _first_paragraph(probes[name]) if name in probes else _HOSTED.get(name, "")
         yield f"| `{name}` | {about} | {', '.join(spec.id for spec in catalog if name in spec.needs)} |"
 
 

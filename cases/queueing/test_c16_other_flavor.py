@@ -1,4 +1,5 @@
 from harness.core import Need, case, record, step
+from harness.core.units import in_words
 from harness.kube import Program, Queues, Trainer
 
 
@@ -25,9 +26,11 @@ def test_other_flavor(queues: Queues, trainer: Trainer) -> None:
         job.wait_preempted()
         second = job.wait_pods(replacing=first)[0]
         selector = second.node_selector
-        record("node_selector", str(selector))
+        record("node_selector", in_words(selector))
         assert second_pool.items() <= selector.items(), job.describe()
 
     with step("Its new pod runs on the second flavor"):
-        assert not first_pool.items() <= selector.items(), f"The pod keeps a stale node selector: {selector}"
+        assert not first_pool.items() <= selector.items(), (
+            f"The pod keeps a stale node selector: {in_words(selector)}"
+        )
         record("nodes", f"{first.node}, then {job.wait_running(replacing=first).node}")

@@ -1,4 +1,5 @@
 from harness.core import Need, case, expect, record, step
+from harness.core.units import in_words
 from harness.kube import Cluster, Program, Queues, Trainer
 
 
@@ -21,7 +22,7 @@ def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
 
     with step("All three resources are counted"):
         expect("What Kueue leaves out of quota", training.uncounted(), [])
-        record("counted", str(training.wait_using(1, borrowed=1)))
+        record("counted", in_words(training.wait_using(1, borrowed=1)))
 
     with step("All three are reclaimed", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)

@@ -1,6 +1,9 @@
 """`mlconform run`."""
 
 import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -73,14 +76,18 @@ def run(
         from harness.plugin.fleet import FleetRun
 
         raise typer.Exit(FleetRun(request, targets, console).run(workers))
-    from harness.plugin.session.launch import run_cases
-
     runner = Runner(request, console)
+    # The probes mostly wait for the network, so pytest loads meanwhile.
+    (loading := threading.Thread(target=import_module, args=["pytest"])).start()
     ready = runner.start()
     try:
-        while ready:
-            run_cases(runner, runner.capacity if workers == "auto" else int(workers))
-            ready = runner.retry()
+        with suppress(KeyboardInterrupt):
+            loading.join()
+            from harness.plugin.session.launch import run_cases
+
+            while ready:
+                run_cases(runner, runner.capacity if workers == "auto" else int(workers))
+                ready = runner.retry()
     finally:
         report = runner.finish()
     for line in summary(report, runner.out):

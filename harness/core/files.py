@@ -59,6 +59,8 @@ def noting_unwritten(problems: list[str], folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno is None or isinstance(error, ConnectionError | TimeoutError):
+            raise  # the network's errors are OSErrors too
         if (problem := f"{folder}: {error.strerror}") not in problems:
             problems.append(problem)
 

@@ -12,7 +12,7 @@ from harness.core.files import read_text
 
 
 @dataclass(frozen=True)
-class Spelling:
+class WrittenName:
     """A name as it is written. `{...}` stands for a part that is known only while the case runs."""
 
     text: str
@@ -22,7 +22,7 @@ class Spelling:
         return name == self.text or bool(re.fullmatch(self.pattern, name))
 
 
-def _spelling(node: ast.expr) -> Spelling:
+def _spelling(node: ast.expr) -> WrittenName:
     text = pattern = ""
     for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
         if isinstance(part, ast.Constant):
@@ -30,7 +30,7 @@ def _spelling(node: ast.expr) -> Spelling:
         else:
             inner = part.value if isinstance(part, ast.FormattedValue) else part
             text, pattern = f"{text}{{{ast.unparse(inner)}}}", pattern + ".+"
-    return Spelling(text, pattern)
+    return WrittenName(text, pattern)
 
 
 def _calls(spec: CaseSpec, function: str) -> Iterator[ast.Call]:
@@ -48,22 +48,22 @@ def _calls(spec: CaseSpec, function: str) -> Iterator[ast.Call]:
             yield call
 
 
-def steps_of(spec: CaseSpec) -> list[Spelling]:
+def steps_of(spec: CaseSpec) -> list[WrittenName]:
     return list(dict.fromkeys(_spelling(call.args[0]) for call in _calls(spec, "step")))
 
 
-def metrics_of(spec: CaseSpec) -> list[Spelling]:
+def metrics_of(spec: CaseSpec) -> list[WrittenName]:
     timed = [
         value
         for call in _calls(spec, "step")
         for value in [*call.args[1:], *(word.value for word in call.keywords if word.arg == "metric")]
     ]
     written = list(map(_spelling, timed + [call.args[0] for call in _calls(spec, "record")]))
-    others = [Spelling(name, re.escape(name).replace(r"\*", ".+")) for name in recorded_elsewhere(spec)]
+    others = [WrittenName(name, re.escape(name).replace(r"\*", ".+")) for name in recorded_elsewhere(spec)]
     return list({spelling.pattern: spelling for spelling in written + others}.values())
 
 
-def former_steps_of(spec: CaseSpec) -> list[Spelling]:
+def former_steps_of(spec: CaseSpec) -> list[WrittenName]:
     given = [word.value for call in _calls(spec, "step") for word in call.keywords if word.arg == "formerly"]
     return [_spelling(name) for value in given for name in getattr(value, "elts", [value])]
 

@@ -88,9 +88,13 @@ class RunResults:
             self.report = Report.model_validate(redact_all(self._concluded().model_dump(mode="json")))
             known = len(self.report.unwritten)
             with noting_unwritten(self.report.unwritten, self.out):
-                write_report(self.report, self.out)
+                # The report has first call on scarce room, and is otherwise last: it vouches for the rest.
+                if known:
+                    write_report(self.report, self.out)
                 write_views(self.report, self.out)
                 allure.reconcile(self.report, self.out, allure_results or self.out / allure.RESULTS)
+                if not known:
+                    write_report(self.report, self.out)
             if len(self.report.unwritten) == known:
                 return
             for name in VIEW_FILES:

@@ -66,3 +66,34 @@ def test_a_misspelt_strict_does_not_loosen_the_gate(run_step, own_target, tmp_pa
     assert run_step("run", target=own_target, strict="yes").returncode == 2
     assert run_step("summary").returncode == 0
     assert "nothing was tested" in (tmp_path / "step-summary").read_text()
+
+
+def test_the_command_finds_libpython_outside_the_hosted_tool_cache(tmp_path):
+    """The Python is a script that, like the real one there, starts only if its library is on the path."""
+    python = tmp_path / "my tools" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text(
+        f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = "{python.parents[1]}/lib" ] || exit 127\n'
+        '[ "$2" != venv ] || { mkdir -p "$3/bin"; cp "$0" "$3/bin/pip"; cp "$0" "$3/bin/mlconform"; }\n'
+    )
+    python.chmod(0o755)
+    script = next(step["run"] for step in ACTION["runs"]["steps"] if step.get("id") == "install")
+    variables = {
+        "PYTHON": python,
+        "RUNNER_TEMP": tmp_path,
+        "GITHUB_PATH": tmp_path / "path",
+        "PATH": os.defpath,
+    }
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=variables, check=True)
+    command = Path((tmp_path / "path").read_text().strip(), "mlconform")
+    assert subprocess.run([command], env={"PATH": os.defpath}).returncode == 0
+
+
+def test_the_cronjob_for_openshift_differs_only_in_user_and_group():
+    plain, variant = (
+        list(yaml.safe_load_all((ROOT / "deploy" / name).read_text()))
+        for name in ("cronjob.yaml", "cronjob-openshift.yaml")
+    )
+    security = plain[-1]["spec"]["jobTemplate"]["spec"]["template"]["spec"]["securityContext"]
+    del security["runAsUser"], security["fsGroup"]
+    assert variant == plain

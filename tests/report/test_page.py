@@ -1,10 +1,17 @@
-"""report.html in real Chromium."""
+"""report.html and the nightly page in real Chromium."""
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from harness.lab.selfcheck import write_variant
+from harness.report.store import write_report
+from harness.report.views import write_views
+
+PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +28,7 @@ def browser():
 @contextmanager
 def opened(browser, ran, **options):
     """The page, which must log nothing and ask for nothing but itself."""
-    url = (ran.out / "report.html").as_uri()
+    url = (ran if isinstance(ran, Path) else ran.out / "report.html").as_uri()
     requests, complaints = [], []
     with browser.new_context(**options) as context:
         page = context.new_page()
@@ -64,9 +71,8 @@ def test_a_failing_run_shows_hostile_text_as_text(browser, failing):
 
 
 def test_it_fits_a_phone_in_the_dark(browser, failing):
-    with opened(browser, failing, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    with opened(browser, failing, viewport=PHONE, color_scheme="dark") as page:
+        assert fits(page)
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 25)"
 
 
@@ -76,3 +82,72 @@ def test_print_opens_every_case(browser, failing):
         assert not step.is_visible()
         page.emulate_media(media="print")
         assert step.evaluate("each => each.checkVisibility()")
+
+
+def fits(page):
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    return page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_nightly_page(browser, make_report, mlconform, tmp_path):
+    hostile = "<img src=x> #1?"
+    for night in range(30):
+        for name in ("eu", hostile):
+            slow = name == hostile and night == 29
+            resume = {
+                "id": "C12",
+                "verdict": "fail" if slow else "pass",
+                "metrics": {"time_to_resume": 9 if slow else 3},
+                "limits": {"time_to_resume": {"max": 5}},
+            }
+            target = {"name": name, "versions": {"kueue": "0.20" if slow else "0.19"}}
+            report = make_report("C2 pass", resume, target=target, started=f"2030-01-{night + 1:02}T02:00Z")
+            write_report(report, tmp_path / "runs" / str(night) / name)
+    write_views(report, tmp_path / "runs" / "29" / hostile)
+    assert mlconform("compare", "runs", "--html", "site/index.html").code == 1
+    with opened(browser, tmp_path / "site" / "index.html", viewport=PHONE) as page:
+        assert page.inner_text("header .headline") == f"Failed: {hostile}."
+        assert page.locator("#tonight tr:has-text('C12') td").all_inner_texts() == ["fail", "pass"]
+        assert page.locator("figure.fail").inner_text().split("\n")[:2] == ["C12 Time to resume", "9 s"]
+        assert "3 s to 9 s · limit: at most 5 s" in page.inner_text("figure.fail")
+        assert "kueue: 0.19 -> 0.20" in page.inner_text(".version")
+        counts = [page.locator(each).count() for each in (".runs a", ".change", ".limit", "script, img")]
+        assert (counts, fits(page)) == ([60, 1, 2, 0], True)
+        link = page.locator("#tonight td.fail a").evaluate("each => each.href")
+    assert link == (tmp_path / "runs" / "29" / hostile / "report.html").as_uri()
+
+
+def test_the_passes_of_many_nodes_share_one_card(browser, make_report, tmp_path):
+    nodes = [f"C71[node-{number}] {'pass' if number != 7 else 'fail'}" for number in range(100)]
+    write_views(make_report(*nodes), tmp_path)
+    with opened(browser, tmp_path / "report.html") as page:
+        titles = page.locator(".case .title").all_inner_texts()
+    assert titles == ["C71[node-0] A title AND 98 MORE", "C71[node-7] A title"]
+
+
+@pytest.mark.lab
+@pytest.mark.full
+def test_three_targets_on_the_lab_of_which_one_breaks(browser, mlconform, lab, tmp_path):
+    def night(number, **changes):
+        files = [
+            write_variant(lab, {"name": name, **changes.get(name, {})}, tmp_path / "targets" / name)
+            for name in ("asia", "eu", "us")
+        ]
+        return mlconform(
+            "run", "C2", *(f"--target={file}" for file in files), "--out", tmp_path / "runs" / number
+        )
+
+    first = night("1")
+    assert (first.code, "asia and eu and us are one cluster" in first.stdout) == (0, True), first.output
+    second = night("2", eu={"cluster": {"patches": {"TrainJob": {"spec": {"runtimeRef": {"name": "gone"}}}}}})
+    assert second.code == 1, second.output
+    ran = mlconform("compare", "runs", "--html", "runs/index.html")
+    assert (ran.code, "asia  no regression\neu    regressed in C2\nus    no regression" in ran.stdout) == (
+        1,
+        True,
+    )
+    for viewport in (PHONE, {"width": 1280, "height": 800}):
+        with opened(browser, tmp_path / "runs" / "index.html", viewport=viewport) as page:
+            assert page.inner_text("header .headline") == "Failed: eu."
+            assert page.locator("#tonight td").all_inner_texts() == ["pass", "fail", "pass"]
+            assert viewport is not PHONE or fits(page)

@@ -32,6 +32,10 @@ def test_real_reports_follow_the_schema(passing, failing):
         jsonschema.validate(wrong, schema)
 
 
+def test_what_read_the_released_format_reads_ours(failing):
+    jsonschema.validate(failing.report, json.loads(STORED.with_suffix(".schema.json").read_text()))
+
+
 def test_a_stored_format_1_report_opens(mlconform, tmp_path):
     shutil.copy(STORED, tmp_path / "report.json")
     ran = mlconform("report", tmp_path)

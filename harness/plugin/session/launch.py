@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from harness.core import paths
 from harness.plugin.runner import Runner
 from harness.plugin.session.parent import Parent
 
+_PLUGINS = ("harness.plugin.hooks", "allure_pytest.plugin")
 _UNUSED_PLUGINS = ("doctest", "junitxml", "pastebin", "stepwise", "unittest", "unraisableexception")
 
 
@@ -18,15 +20,17 @@ def run_cases(runner: Runner, workers: int) -> None:
     arguments = [
         *("-c", str(Path(__file__).with_name("pytest.ini"))),
         *(f"--{option}={paths.CASES}" for option in ("rootdir", "confcutdir")),
-        *("-p", "harness.plugin.hooks", "-p", "allure_pytest.plugin"),
+        *(f"-p{name}" for name in _PLUGINS if workers > 1),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),
         *dict.fromkeys(str(slot.spec.file) for slot in runner.pending),
     ]
+    # For each `-p`, pytest reads every installed package's entry points. Only workers need them by name.
+    modules = [import_module(name) for name in _PLUGINS if workers <= 1]
     # Whatever else is installed or exported for the user's own tests has no say in a verdict.
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
     with redirect_stdout(io.StringIO()) as output, suppress(KeyboardInterrupt):
-        code = pytest.main(arguments, plugins=[Parent(runner, standalone=False)])
+        code = pytest.main(arguments, plugins=[*modules, Parent(runner, standalone=False)])
         if code == pytest.ExitCode.USAGE_ERROR:
             runner.explain_missing(f"pytest could not start the cases. {output.getvalue()[-1000:]}")

@@ -26,12 +26,13 @@ def slots_for(
     cases: Sequence[CaseSpec], drivers: Mapping[str, Driver], repeat: int = 1, found: Findings | None = None
 ) -> list[Slot]:
     """A case runs once for each item of its `for_each`, or for each variant of its driver."""
-    of_section = {name: driver.variants() for name, driver in drivers.items()}
 
     def variants(spec: CaseSpec) -> list[str]:
         if spec.for_each:
             return found.lists.get(spec.for_each, []) if found else []
-        return [name for section in spec.sections for name in of_section.get(section, [])]
+        return [
+            name for section in spec.sections & drivers.keys() for name in drivers[section].variants_of(spec)
+        ]
 
     return [
         Slot(spec, variant or None, round_)

@@ -30,6 +30,16 @@ MODULES: dict[str, list[str]] = {
     "harness.kube.train_job": ["harness.kube.operators.trainer.train_job"],
     "harness.kube.serving": ["harness.kube.operators.kserve.serving"],
     # Hot-load
+    "harness.hotload.borrowing": ["harness.hotload.hosted.borrowing"],
+    "harness.hotload.endpoint": ["harness.hotload.answers.endpoint"],
+    "harness.hotload.overlap": ["harness.hotload.hosted.overlap"],
+    "harness.hotload.probe": ["harness.hotload.hosted.probe"],
+    "harness.hotload.proof": ["harness.hotload.answers.proof"],
+    "harness.hotload.removal": ["harness.hotload.hosted.removal"],
+    "harness.hotload.service": ["harness.hotload.hosted.service"],
+    "harness.hotload.tiny": ["harness.hotload.samples.tiny_gpt2"],
+    "harness.hotload.traffic": ["harness.hotload.answers.traffic"],
+    "harness.hotload.publisher": ["harness.hotload.publishing"],
     # Fine-tuning
     "harness.finetune.backing": ["harness.finetune.backing_cluster"],
     "harness.finetune.client": ["harness.finetune.vendors.prime.client", "harness.finetune.vendor"],
@@ -71,6 +81,7 @@ NAMES: dict[str, str] = {
     "harness.kube.serving.Service": "InferenceService",
     "harness.kube.serving.Model": "PublishedModel",
     # Hot-load
+    "harness.hotload.service.Resource": "HostedResource",
     # Fine-tuning
     "harness.finetune.backing.ClusterView": "BackingClusterReader",
     "harness.finetune.backing.Footprint": "RunOnCluster",

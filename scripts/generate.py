@@ -92,7 +92,7 @@ def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
                     "`" + yaml.safe_dump([plain], default_flow_style=True, width=999).strip()[1:-1] + "`"
                 )
             yield f"| `{prefix}{name}` | {_cell(default)} | {_cell(field.description or '')} |"
-        if nested:
+        if nested and not issubclass(model, nested[1]):  # more of its own kind have the keys above
             yield from _keys(nested[1], f"{prefix}{name}{nested[0]}.")
 
 

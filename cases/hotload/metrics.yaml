@@ -4,6 +4,7 @@ delete: {label: Time to delete, unit: s, says: "The deployment took {} to go"}
 multipart: {label: Time for a multipart upload and its read, unit: s}
 publish: {label: Time to publish the delta, unit: s, says: "The delta took {} to publish"}
 load: {label: Time to hot-load, unit: s, says: "The hot-load took {}"}
+add_replica: {label: Time until a new replica serves, unit: s, says: "The new replica took {} to serve"}
 rollback: {label: Time to roll back, unit: s, says: "The rollback took {}"}
 fail: {label: Time until a corrupt snapshot fails, unit: s, says: "The corrupt snapshot took {} to fail"}
 recover: {label: Time to recover, unit: s, says: "The replicas took {} to recover"}

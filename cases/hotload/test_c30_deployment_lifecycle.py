@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
 from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.session import Hotload
+from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
@@ -11,7 +11,7 @@ from harness.hotload.session import Hotload
     seconds=1,
     required_in=["hosted", "acceptance"],
 )
-def test_deployment_lifecycle(hotload: Hotload) -> None:
+def test_deployment_lifecycle(hotload: HostedHotload) -> None:
     """Retrying a create never pays for a second deployment, and a deleted one stops serving."""
     with step("A deployment is created under the id that the client chose"):
         created = hotload.create(hot_load=False)

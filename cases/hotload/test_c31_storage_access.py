@@ -1,21 +1,27 @@
-from harness.core import Need, case, expect, step
-from harness.hotload.session import Hotload
+from harness.core import Need, case, expect, not_checked, step
+from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
     "C31",
     title="The storage credentials list, read and write the snapshot prefix",
-    needs=[Need.HOTLOAD_STORAGE],
+    needs=[Need.HOTLOAD_STORAGE, Need.HOTLOAD_CONTROL_PLANE],
     creates=["snapshot"],
     seconds=1,
     required_in=["hosted", "acceptance"],
 )
-def test_storage_access(hotload: Hotload) -> None:
-    """A trainer with these keys can publish checkpoints, large ones too, and clear them away."""
+def test_storage_access(hotload: HostedHotload) -> None:
+    """A trainer with these keys can publish checkpoints, large ones too, and they can be cleared away."""
     folder = hotload.publish.trial()
 
     with step("The prefix can be listed"):
         expect("The listing of a new folder", folder.names(), [])
+
+    if reason := folder.why_no_cleanup():
+        with step("An upload can be begun and aborted"):
+            folder.try_without_a_trace()
+        not_checked("Writing objects and reading them back", reason)
+        return
 
     with step("An object can be written, and reads back the same"):
         written = folder.write("small")

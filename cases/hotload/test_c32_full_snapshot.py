@@ -24,3 +24,8 @@ def test_full_snapshot(hotload: Hotload) -> None:
 
         with step(f"Every answer is {weights.label}'s"):
             deployment.prove(weights)
+
+    if deployment.may_add_replica():
+        with step("A replica added later serves B", metric="add_replica"):
+            deployment.add_replica()
+            deployment.prove(b)

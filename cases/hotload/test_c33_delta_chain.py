@@ -1,16 +1,22 @@
 from harness.core import Need, case, record, step
-from harness.hotload.session import Hotload
+from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
     "C33",
     title="A chain of deltas equals the full snapshot",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    needs=[
+        Need.HOTLOAD,
+        Need.HOTLOAD_STORAGE,
+        Need.HOTLOAD_CHECKPOINTS,
+        Need.HOTLOAD_DEPLOYMENT,
+        Need.HOTLOAD_CONTROL_PLANE,
+    ],
     creates=["gateway", "deployment", "snapshot"],
     seconds=3,
     required_in=["hosted", "acceptance"],
 )
-def test_delta_chain(hotload: Hotload) -> None:
+def test_delta_chain(hotload: HostedHotload) -> None:
     """Sending only what changed gives the same model, and a delta never lands on the wrong weights."""
     a, b = hotload.weights
 
@@ -25,6 +31,11 @@ def test_delta_chain(hotload: Hotload) -> None:
             tip = hotload.publish.delta(weights, on=tip)
             deployment.load(tip)
             by_deltas = deployment.prove(weights)
+
+    if deployment.may_add_replica():
+        with step("A replica added later serves the end of the chain", metric="add_replica"):
+            deployment.add_replica()
+            deployment.prove(b, like=by_deltas)
 
     with step("A delta on the wrong base is refused or ends failed"):
         misplaced = hotload.publish.delta(b, on=tip, built_from=a)

@@ -22,7 +22,8 @@ def test_rollback(hotload: Hotload) -> None:
         deployment.load(good)
         first = deployment.prove(a)
 
-    for form in ("full snapshot", "delta"):
+    with_deltas = hotload.has_deltas_for("A rollback from a delta")
+    for form in ("full snapshot", "delta") if with_deltas else ("full snapshot",):
         with step(f"Every replica serves B from a {form}"):
             deployment.load(hotload.publish.delta(b, on=good) if form == "delta" else hotload.publish.full(b))
             begun_under_b = deployment.new_conversations()

@@ -1,12 +1,17 @@
-from harness.core import Need, case, expect, record, step
-from harness.hotload.errors import Code, expect_refusal
+from harness.core import Need, case, record, step
 from harness.hotload.session import Hotload
 
 
 @case(
     "C35",
     title="Bad snapshots are refused or fail, and a good one recovers",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    needs=[
+        Need.HOTLOAD,
+        Need.HOTLOAD_STORAGE,
+        Need.HOTLOAD_CHECKPOINTS,
+        Need.HOTLOAD_DEPLOYMENT,
+        Need.HOTLOAD_NEW_SNAPSHOTS,
+    ],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
     required_in=["hosted", "acceptance"],
@@ -18,19 +23,18 @@ def test_bad_snapshots(hotload: Hotload) -> None:
     with step("A deployment serves A"):
         deployment = hotload.deployment()
         good = hotload.publish.full(a)
-        loaded = deployment.load(good)
+        deployment.load(good)
         first = deployment.prove(a)
 
     with step("A snapshot without its index is refused"):
-        unfinished = hotload.publish.full(b, unfinished=True)
-        expect_refusal("Its hot-load", lambda: deployment.request_load(unfinished), Code.FAILED_PRECONDITION)
+        deployment.expect_refused(hotload.publish.full(b, unfinished=True))
 
     with step("The refusal changed nothing"):
-        expect("The newest hot-load", [load.id for load in deployment.history()[:1]], [loaded.id])
+        deployment.expect_no_load_since(good)
         deployment.prove(a, like=first)
 
     with step("A corrupt snapshot ends failed", metric="fail"):
-        record("corrupt", deployment.load_unsound(hotload.publish.delta(b, on=good, corrupt=True)))
+        record("corrupt", deployment.load_unsound(hotload.publish.corrupt(b, on=good)))
         record("served_in_between", deployment.observe())
 
     with step("A good snapshot recovers every replica", metric="recover"):

@@ -1,19 +1,25 @@
 from harness.core import Need, case, expect, step
 from harness.hotload.deployment import BUSY
 from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.overlap import collide
-from harness.hotload.session import Hotload
+from harness.hotload.hosted.overlap import collide
+from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
     "C36",
     title="A second hot-load during the first is refused",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    needs=[
+        Need.HOTLOAD,
+        Need.HOTLOAD_STORAGE,
+        Need.HOTLOAD_CHECKPOINTS,
+        Need.HOTLOAD_DEPLOYMENT,
+        Need.HOTLOAD_CONTROL_PLANE,
+    ],
     creates=["gateway", "deployment", "snapshot"],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )
-def test_one_at_a_time(hotload: Hotload) -> None:
+def test_one_at_a_time(hotload: HostedHotload) -> None:
     """Two trainers cannot mix their weights in one deployment: the second is told to wait."""
     a, b = hotload.weights
 

@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.hotload.proof import expect_answers
+from harness.hotload.answers.proof import expect_answers
 from harness.hotload.session import Hotload
 
 
@@ -21,14 +21,17 @@ def test_no_dropped_requests(hotload: Hotload) -> None:
         deployment.load(base)
         deployment.prove(a)
 
-    with step("B is published as a delta", metric="publish"):
-        delta = hotload.publish.delta(b, on=base)
-        record("bytes_saved", b.checkpoint.size - delta.size)
+    if hotload.has_deltas_for("A delta under steady requests"):
+        with step("B is published as a delta", metric="publish"):
+            new = hotload.publish.delta(b, on=base)
+            record("bytes_saved", base.size - new.size)
+    else:
+        new = hotload.publish.full(b)
 
     with hotload.traffic(deployment) as traffic:
         traffic.begin_swap()
         with step("The hot-load completes under steady requests", metric="load"):
-            deployment.load(delta)
+            deployment.load(new)
         traffic.end_swap()
 
     with step("No request was dropped"):

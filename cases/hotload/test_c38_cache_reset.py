@@ -17,7 +17,7 @@ def test_cache_reset(hotload: Hotload) -> None:
     with step("Under A, repeated prompts are served from the cache"):
         deployment = hotload.deployment()
         deployment.load(hotload.publish.full(a))
-        begun = deployment.new_conversations()
+        begun = deployment.separate_conversations()
         deployment.prove(a, among=begun)
         counts = [answer.cached_tokens for answer in deployment.ask(begun)]
         if all(count is None for count in counts):

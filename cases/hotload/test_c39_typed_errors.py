@@ -2,18 +2,24 @@ from uuid import uuid4
 
 from harness.core import Need, case, expect, not_checked, step
 from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.session import Hotload
+from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
     "C39",
     title="Errors are typed, and lists page without loss",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
+    needs=[
+        Need.HOTLOAD,
+        Need.HOTLOAD_STORAGE,
+        Need.HOTLOAD_CHECKPOINTS,
+        Need.HOTLOAD_DEPLOYMENT,
+        Need.HOTLOAD_CONTROL_PLANE,
+    ],
     creates=["gateway", "deployment", "deployment without hot-load", "snapshot"],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )
-def test_typed_errors(hotload: Hotload) -> None:
+def test_typed_errors(hotload: HostedHotload) -> None:
     """A program can tell one mistake from another, and can read a long history in full."""
     a, _ = hotload.weights
     api, stranger = hotload.impatient(), hotload.impatient(wrong_token=True)
@@ -37,6 +43,9 @@ def test_typed_errors(hotload: Hotload) -> None:
         )
         expect_refusal("A negative page size", lambda: api.loads(deployment.id, -1), Code.INVALID_ARGUMENT)
 
+    with step("A delta on a snapshot that was never loaded is refused"):
+        deployment.expect_refused(snapshot.after(f"{snapshot.snapshot.identity}-unknown"))
+
     with step("Lists page without loss, and history is newest first"):
         whole = [load.id for load in deployment.history()]
         expect("The newest hot-loads", whole[:3], [load.id for load in reversed(loads)])
@@ -49,5 +58,5 @@ def test_typed_errors(hotload: Hotload) -> None:
         return
     with step("A deployment created without hot-load refuses one"):
         plain = hotload.handle(hotload.create(hot_load=False).id)
-        plain.wait_ready()
-        expect_refusal("Its hot-load", lambda: plain.request_load(snapshot), Code.FAILED_PRECONDITION)
+        # A snapshot of its own, since one that another deployment has loaded may be refused for that.
+        plain.expect_refused(hotload.publish.full(a))

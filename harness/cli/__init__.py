@@ -17,6 +17,7 @@ _COMMANDS = {
     "preview": "preview",
     "init": "init",
     "images": "images",
+    "snapshots": "snapshots",
     "report": "report",
     "compare": "compare",
     "submission": "submission",

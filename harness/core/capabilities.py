@@ -34,6 +34,8 @@ class Need(StrEnum):
     HOTLOAD_CHECKPOINTS = "hotload_checkpoints"
     HOTLOAD_CREATE = "hotload_create"
     HOTLOAD_DEPLOYMENT = "hotload_deployment"
+    HOTLOAD_CONTROL_PLANE = "hotload_control_plane"
+    HOTLOAD_NEW_SNAPSHOTS = "hotload_new_snapshots"
 
     FINETUNE = "finetune"
     FINETUNE_LORA = "finetune_lora"

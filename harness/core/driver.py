@@ -89,6 +89,10 @@ class Driver(ABC):
         """Names under each of which this section's cases run once, such as the providers."""
         return []
 
+    def variants_of(self, case: CaseSpec) -> list[str]:
+        """Those under which this case runs. An empty name gives the result the case's own id."""
+        return self.variants()
+
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
         """What a case is likely to cost."""
         return Cost()

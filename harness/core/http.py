@@ -105,6 +105,7 @@ class Api:
     String values under `secret_fields`, at any depth of a reply, are protected before anything sees them.
     `scrub` hides, in the transcript and in errors, what is secret by its shape alone.
     `pace` is called before each request is sent, and may wait. `patience` is how long a 429 is tried again.
+    With `plain_text`, a success that is not JSON is returned as text.
     """
 
     def __init__(
@@ -116,6 +117,7 @@ class Api:
         error_of: Callable[[httpx.Response], ApiError] = plain_error,
         secret_fields: frozenset[str] = frozenset(),
         scrub: Callable[[str], str] = str,
+        plain_text: bool = False,
         headers: Mapping[str, str] | None = None,
         attempts: int = 8,
         first_pause: float = 0.1,
@@ -134,6 +136,7 @@ class Api:
         self._error_of = error_of
         self._secret_fields = secret_fields
         self._scrub = scrub
+        self._plain_text = plain_text
         self._attempts = attempts
         self._first_pause = first_pause
         self._patience = patience
@@ -193,6 +196,8 @@ class Api:
             asked = retry_after(response.headers)
             refusal.retry_after = refusal.retry_after if asked is None else asked
             raise refusal
+        if not is_json and self._plain_text:
+            return response.text
         if not is_json:
             raise ApiError(f"{call}: HTTP {response.status_code} without JSON: {shown[:200]}")
         return reply

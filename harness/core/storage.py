@@ -1,16 +1,21 @@
 """An S3 client for the bucket that a hosted section names, and removal of a run's prefix from it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.http import is_loopback
 from harness.core.nested import dig
-from harness.core.secrets import redact
+from harness.core.secrets import protect, redact
 from harness.core.target import Target
-from harness.core.target.storage import Storage
+from harness.core.target.storage import Storage, StorageKeys
+
+# Either one asks for the AWS libraries' own search: a profile, or a workload's identity.
+_AWS_SIGNS = ("AWS_PROFILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI")
 
 
 class StorageError(Inconclusive):
@@ -26,6 +31,10 @@ class StorageError(Inconclusive):
         self.s3_code = s3_code
 
 
+class StillStored(Inconclusive):
+    """The store accepted a delete, and goes on listing the object."""
+
+
 class Bucket:
     def __init__(self, target: Target, settings: Storage) -> None:
         self.settings = settings
@@ -39,8 +48,45 @@ class Bucket:
         return "/".join(filter(None, (self.settings.prefix.strip("/"), *parts)))
 
     def missing_variables(self) -> list[str]:
-        variables = (self.settings.access_key_env, self.settings.secret_key_env)
-        return [variable for variable in variables if not self._target.secret(variable)]
+        variables = (
+            [] if self.uses_aws_settings else [self.settings.access_key_env, self.settings.secret_key_env]
+        )
+        own = [variable for variable in variables if not self._target.secret(variable)]
+        return own + (self._cleaner.missing_variables() if self.settings.cleanup else [])
+
+    @property
+    def uses_aws_settings(self) -> bool:
+        """Never unasked: the user's default profile is likely to be for another store."""
+        asked = self._has_default_names and any(map(os.environ.get, _AWS_SIGNS))
+        return bool(
+            self.settings.profile or (asked and not self._target.secret(self.settings.access_key_env))
+        )
+
+    def configured_endpoint(self) -> str | None:
+        """The endpoint in the AWS settings that the keys come from."""
+        if not self.uses_aws_settings:
+            return None
+        from botocore.configprovider import ConfiguredEndpointProvider
+        from botocore.session import Session
+
+        with self.explained("read the AWS settings"):
+            session = Session(profile=self.settings.profile)
+            found = ConfiguredEndpointProvider(
+                session.full_config, session.get_scoped_config(), "s3"
+            ).provide()
+        return str(found).rstrip("/") if found else None
+
+    @property
+    def _has_default_names(self) -> bool:
+        return self.settings.access_key_env == StorageKeys().access_key_env
+
+    @cached_property
+    def _cleaner(self) -> "Bucket":
+        if self.settings.cleanup is None:
+            return self
+        return Bucket(
+            self._target, self.settings.model_copy(update={**dict(self.settings.cleanup), "cleanup": None})
+        )
 
     @property
     def client(self) -> Any:
@@ -49,10 +95,8 @@ class Bucket:
         return self._client
 
     def _connect(self) -> Any:
-        import boto3
         from botocore.config import Config
 
-        # Credentials are always explicit, or boto3 would go looking for an instance metadata service.
         if missing := self.missing_variables():
             raise Skip(
                 Missing.NO_CREDENTIALS, f"{' and '.join(missing)} not set", "Export the bucket's keys."
@@ -68,15 +112,36 @@ class Bucket:
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        return boto3.session.Session().client(
-            "s3",
-            endpoint_url=settings.endpoint,
-            region_name=settings.region,
-            aws_access_key_id=self._target.secret(settings.access_key_env),
-            aws_secret_access_key=self._target.secret(settings.secret_key_env),
-            aws_session_token=self._target.secret(*filter(None, [settings.session_token_env])),
-            config=config,
+        return self._session().create_client(
+            "s3", endpoint_url=settings.endpoint, region_name=settings.region, config=config
         )
+
+    def _session(self) -> Any:
+        from botocore.session import Session
+
+        settings, secret = self.settings, self._target.secret
+        session = Session(profile=settings.profile)
+        if not self.uses_aws_settings:
+            token = settings.session_token_env or ("AWS_SESSION_TOKEN" if self._has_default_names else None)
+            keys = (
+                secret(settings.access_key_env),
+                secret(settings.secret_key_env),
+                secret(token) if token else None,
+            )
+            session.set_credentials(*keys)
+            return session
+        secret("AWS_CONTAINER_AUTHORIZATION_TOKEN")  # keeps it out of every output
+        session.get_component("credential_provider").remove("iam-role")  # the instance metadata service
+
+        def protect_keys(**_: Any) -> None:
+            """Before each call, since temporary keys are renewed."""
+            if credentials := session.get_credentials():
+                frozen = credentials.get_frozen_credentials()
+                for part in filter(None, (frozen.access_key, frozen.secret_key, frozen.token)):
+                    protect(part)
+
+        session.register("before-sign.s3", protect_keys)
+        return session
 
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
@@ -98,6 +163,19 @@ class Bucket:
         with self.explained("list objects"):
             self.client.list_objects_v2(Bucket=self.name, Prefix=self.key("mlc-"), MaxKeys=1)
 
+    def why_no_cleanup(self, folder: str) -> str | None:
+        """The store's refusal of a right that `remove_folder` needs. The folder must hold nothing."""
+        try:
+            with self.explained("delete objects"):
+                self._cleaner.client.delete_object(Bucket=self.name, Key=self.key(folder, "absent"))
+            with self.explained("list open uploads"):
+                self.open_uploads(self.key(folder) + "/")
+        except StorageError as error:
+            if not (error.judged and error.status == 403):
+                raise
+            return str(error)
+        return None
+
     def _list(self, call: str, field: str, **arguments: str) -> list[dict[str, Any]]:
         pages = self.client.get_paginator(call).paginate(Bucket=self.name, **arguments)
         return [item for page in pages for item in page.get(field, [])]
@@ -107,7 +185,7 @@ class Bucket:
 
     def open_uploads(self, prefix: str) -> list[tuple[str, str]]:
         """The key and id of each multipart upload that was begun and not ended."""
-        uploads = self._list("list_multipart_uploads", "Uploads", Prefix=prefix)
+        uploads = self._cleaner._list("list_multipart_uploads", "Uploads", Prefix=prefix)
         return [(item["Key"], item["UploadId"]) for item in uploads if item["Key"].startswith(prefix)]
 
     def folders(self) -> set[str]:
@@ -119,10 +197,10 @@ class Bucket:
 
     def remove_folder(self, name: str) -> None:
         """Delete every object and open upload in one folder under the prefix, and confirm it."""
-        prefix = self.key(name) + "/"
+        prefix, client = self.key(name) + "/", self._cleaner.client
         for key, upload in self.open_uploads(prefix):
-            self.client.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=upload)
+            client.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=upload)
         for key in self.keys(prefix):
-            self.client.delete_object(Bucket=self.name, Key=key)
+            client.delete_object(Bucket=self.name, Key=key)
         if left := self.keys(prefix) + [key for key, _ in self.open_uploads(prefix)]:
-            raise Inconclusive(f"s3://{self.name} still holds {left[0]} and {len(left) - 1} more")
+            raise StillStored(f"s3://{self.name} still holds {left[0]} and {len(left) - 1} more")

@@ -1,4 +1,4 @@
-"""Hot-load: deployments whose weights are replaced while they serve.
+"""Hot-load: servers whose weights are replaced while they serve. `hosted` and `engines` are the two kinds.
 
-Cases import from the modules. This file stays empty so that `doctor` loads nothing heavy.
+Each vendor has a folder. Cases import from the modules: this file stays empty so that `doctor` loads nothing heavy.
 """

@@ -1,29 +1,24 @@
-"""The driver of the target's `hotload` section."""
+"""The driver of the target's `hotload` section. It hands each call to the driver of one of its servers."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import cached_property
+from dataclasses import replace
 
-from harness.core.capabilities import Need
+from harness.core import registry
 from harness.core.catalog import CaseSpec
+from harness.core.documents import nearest
 from harness.core.driver import Driver, Findings, Found
-from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.errors import UsageError
 from harness.core.ledger import Thing
-from harness.core.run import CaseRun, Run
+from harness.core.run import Run
 from harness.core.spending import Cost
-from harness.core.storage import Bucket
 from harness.core.target import Target
-from harness.hotload import probe, removal
-from harness.hotload.coreweave import CoreWeave
-from harness.hotload.service import Resource, Service
-from harness.hotload.weights import Weights, read_pair
+from harness.core.target.hotload import HotloadSection, HotloadServer
+from harness.hotload.engines.driver import EngineDriver
+from harness.hotload.engines.engine import Engine
+from harness.hotload.hosted.driver import HostedDriver
+from harness.hotload.hosted.service import Service
 
-VENDORS: dict[str, type[Service]] = {"coreweave": CoreWeave}
-# With three calls in ten lost, twelve tries fail once in two million.
-_ATTEMPTS = 12
-_MINUTES_OF_USE = 10
-_PLAIN = "deployment without hot-load"
+VENDORS: dict[str, type[Service] | type[Engine]] = registry.load_all(registry.HOTLOAD_VENDORS)
 
 
 class HotloadDriver(Driver):
@@ -32,102 +27,91 @@ class HotloadDriver(Driver):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         assert target.hotload
-        self.settings = target.hotload
-        self.storage_works = False
+        # By variant. The section's own server has the empty name.
+        self.servers: dict[str, HostedDriver | EngineDriver] = {}
+        for name, settings in {"": target.hotload, **target.hotload.also}.items():
+            self._add(name, settings)
 
-    def connect(self, token: str | None, attempts: int) -> Service:
-        return VENDORS[self.settings.vendor](self.target, token, attempts)
+    def _add(self, name: str, settings: HotloadServer) -> None:
+        where = f"{self.target.file}: hotload{f'.also.{name}' if name else ''}"
+        if name in self.servers:
+            raise UsageError(f"{where}: its name is taken by another server's adapters. Rename it.")
+        if (vendor := VENDORS.get(settings.vendor)) is None:
+            raise UsageError(
+                f"{where}.vendor: {settings.vendor!r} is not installed. {nearest(settings.vendor, VENDORS)}"
+            )
+        alone = HotloadSection.model_construct(settings.model_fields_set, **{**dict(settings), "also": {}})
+        target = self.target.model_copy(update={"hotload": alone})
+        if issubclass(vendor, Service):
+            self.servers[name] = HostedDriver(target, vendor)
+            return
+        if settings.api_url is None:
+            raise UsageError(
+                f"{where}.api_url: is missing. Give the server's address, as http://127.0.0.1:8080."
+            )
+        self.servers[name] = EngineDriver(
+            target, vendor, adapters=bool(settings.adapters and not settings.checkpoints)
+        )
+        if settings.adapters and settings.checkpoints:
+            self.servers.setdefault(f"{name}-lora".lstrip("-"), EngineDriver(target, vendor, adapters=True))
 
-    @cached_property
-    def service(self) -> Service:
-        return self.connect(self.target.secret(*self.settings.token_env), _ATTEMPTS)
+    def variants(self) -> list[str]:
+        return list(self.servers) if len(self.servers) > 1 else []
 
-    @cached_property
-    def _bucket(self) -> Bucket | None:
-        return Bucket(self.target, self.service.storage) if self.service.storage else None
-
-    @property
-    def bucket(self) -> Bucket:
-        if self._bucket is None:
-            raise Skip(Missing.NOT_CONFIGURED, "No bucket is named", "Set hotload.storage.")
-        return self._bucket
-
-    @cached_property
-    def weights(self) -> tuple[Weights, Weights]:
-        return read_pair(self.settings)
-
-    def rate(self, resources: Sequence[Resource] | None = None) -> Cost:
-        """Of one deployment for an hour, at its largest."""
-        gpus = sum(resource.gpus for resource in resources or self.service.blueprint(str))
-        return Cost(gpus * self.settings.usd_per_gpu_hour, gpus)
+    def variants_of(self, case: CaseSpec) -> list[str]:
+        """A further server is left out of what its kind can never do, or that skip would fail a profile."""
+        return [
+            name
+            for name, server in self.servers.items()
+            if not (name and isinstance(server, EngineDriver) and server.lacks().keys() & set(case.needs))
+        ]
 
     def scopes(self) -> set[str]:
-        return {self.service.scope, *([self._bucket.scope] if self._bucket else [])}
+        return {scope for server in self.servers.values() for scope in server.scopes()}
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        with closing(self.connect(self.service.token, attempts=1)) as service:
-            checkpoints = probe.probe_checkpoints(service)
-            api = probe.probe_api(service)
-            creation = probe.probe_creation(service, api, self.rate)
-            deployment = probe.probe_deployment(service, api, creation, self._bucket)
-        return Findings(
-            [api, probe.probe_storage(self._bucket), checkpoints, creation, deployment],
-            identity={"hotload": service.scope},
-            versions={"hotload": service.title},
-        )
+        total = Findings()
+        for name, server in self.servers.items():
+            found, suffix = server.probe(cases), f"[{name}]" if name else ""
+            total.capabilities += [replace(one, name=one.name + suffix) for one in found.capabilities]
+            total.identity |= {key + suffix: value for key, value in found.identity.items()}
+            total.versions |= {key + suffix: value for key, value in found.versions.items()}
+        return total
 
     def remove(self, thing: Thing) -> None:
-        if thing.kind == removal.SNAPSHOT:
-            removal.remove_snapshot(self.service, self.bucket, thing)
-        else:
-            removal.remove_resource(self._signed_in(), thing)
+        self._holder(thing).remove(thing)
 
     def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
-        """What bills goes first, and no snapshot goes while a deployment of ours could be loading it."""
-        order = [*self.service.kinds, removal.SNAPSHOT]
-        return super().remove_all(sorted(things, key=lambda thing: order.index(thing.kind)))
+        for server in sorted(
+            self.servers.values(), key=lambda one: isinstance(one, EngineDriver)
+        ):  # what bills first
+            yield from server.remove_all([thing for thing in things if self._holder(thing) is server])
 
     def handed_over(self, thing: Thing) -> bool:
-        return thing.kind == removal.SNAPSHOT and removal.is_handed_over(self.service, self.bucket, thing)
+        return self._holder(thing).handed_over(thing)
 
     def find(self) -> Iterator[Found]:
-        yield from removal.find_resources(self._signed_in())  # what bills counts even if the bucket fails
-        if self._bucket:
-            yield from removal.find_snapshots(self.service, self._bucket)
+        """One server that cannot be listed does not hide what is on the others."""
+        problems: list[Exception] = []
+        for server in self.servers.values():
+            try:
+                yield from (found for found in server.find() if self._holder(found.thing) is server)
+            except Exception as error:
+                problems.append(error)
+        if problems:
+            raise problems[0]
 
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
-        if not (created := self._created_by(case)):
-            return Cost()
-        hours, rate = len(created) * (self.settings.minutes_to_ready + _MINUTES_OF_USE) / 60, self.rate()
-        return Cost(rate.usd * hours, rate.gpu_hours * hours)
+        return self.servers[variant or ""].estimate(case, None)
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
-        lines = ["# This API has no dry run, so the server was not asked."] if server else []
-        for hot_load in self._created_by(case):
-            for resource in self.service.blueprint(CaseRun(run, case).name, hot_load=hot_load):
-                lines += [f"# creates a {resource.kind}:", json.dumps(resource.body, indent=2)]
-        if Need.HOTLOAD_DEPLOYMENT in case.needs and self._borrows and self.settings.deployment:
-            lines.append(f"# replaces the weights of the existing deployment {self.settings.deployment.id}")
-        if removal.SNAPSHOT in case.creates and self._bucket:
-            lines.append(f"# writes under s3://{self._bucket.name}/{self._bucket.key(f'mlc-{run.id}-')}*")
-        return "".join(f"{line}\n" for line in lines)
+        return "".join(
+            self.servers[name].preview(case, run, server=server) for name in self.variants_of(case)
+        )
 
     def end(self) -> None:
-        if "service" in self.__dict__:
-            self.service.close()
+        for server in self.servers.values():
+            server.end()
 
-    @property
-    def _borrows(self) -> bool:
-        return bool(self.settings.deployment and self.settings.deployment.disposable)
-
-    def _created_by(self, case: CaseSpec) -> list[bool]:
-        """For each deployment that the case creates, whether it hot-loads."""
-        if self.settings.request is None:
-            return []
-        own = Need.HOTLOAD_DEPLOYMENT in case.needs and not self._borrows
-        return [True] * own + [False] * (_PLAIN in case.creates)
-
-    def _signed_in(self) -> Service:
-        if not self.service.token:
-            raise Inconclusive(f"{' or '.join(self.settings.token_env)} is not set.", code="credentials")
-        return self.service
+    def _holder(self, thing: Thing) -> Driver:
+        return next(server for server in self.servers.values() if thing.scope in server.scopes())

@@ -1,18 +1,24 @@
 """The target's two checkpoints, each with the answer that gives it away."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.target.hotload import HotloadSection, NamedCheckpoint
-from harness.hotload import tiny
+from harness.hotload.samples import tiny_gpt2 as tiny
 from harness.hotload.snapshots.checkpoint import Checkpoint, inspect, require_same_layout
 
 
 @dataclass(frozen=True)
 class Weights:
     label: str
-    checkpoint: Checkpoint
+    path: Path
     answer: str
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return inspect(self.path)
 
     def gave(self, text: str) -> bool:
         return text.strip().startswith(self.answer)
@@ -40,11 +46,15 @@ def read_pair(settings: HotloadSection) -> tuple[Weights, Weights]:
     a, b = (
         Weights(
             key.upper(),
-            checkpoint,
+            named.path,
             named.answer or tiny.greedy_answer(checkpoint, settings.prompt, settings.max_tokens).strip(),
         )
         for key, (named, checkpoint) in inspect_pair(settings).items()
     )
+    return told_apart(a, b)
+
+
+def told_apart(a: Weights, b: Weights) -> tuple[Weights, Weights]:
     if a.gave(b.answer) or b.gave(a.answer):
         raise Inconclusive(
             f"A and B answer alike ({a.answer!r} and {b.answer!r}), so no answer can show which one serves. "

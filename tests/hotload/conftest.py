@@ -7,13 +7,14 @@ import pytest
 
 from harness.core.target import load_target
 from harness.hotload.driver import HotloadDriver
-from harness.hotload.tiny import write_tiny
+from harness.hotload.samples.tiny_gpt2 import write_tiny
 
 
 @pytest.fixture(scope="session")
 def driver(lab_with):
+    """The stand-in's."""
     driver = HotloadDriver(load_target(lab_with("hotload")))
-    yield driver
+    yield driver.servers[""]
     driver.end()
 
 
@@ -63,6 +64,7 @@ def foreign_deployment(driver, platform):
         for resource in resources:
             service.create(resource)
             made.append(resource)
+            service.wait_usable(resource)
         poll("it to be ready", lambda: service.deployment(resources[-1].id).ready, bool, deadline)
         return resources[-1]
 

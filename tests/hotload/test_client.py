@@ -13,10 +13,11 @@ from harness.core.target import Target
 from harness.hotload.coreweave import CoreWeave
 from harness.hotload.coreweave.replies import as_load
 from harness.hotload.errors import Code, Refused, error_of, expect_refusal
-from harness.hotload.service import Phase, Resource, Snapshot
+from harness.hotload.hosted.service import HostedResource, Phase
+from harness.hotload.publishing import Snapshot
 from harness.lab.stand_ins.web_server import serve_in_background
 
-OURS = Resource("deployment", "id-1", "ours", {"id": "id-1", "name": "ours"})
+OURS = HostedResource("deployment", "id-1", "ours", {"id": "id-1", "name": "ours"})
 
 
 class Script:
@@ -149,3 +150,16 @@ def test_the_vendors_variables_fill_in_only_what_the_target_leaves_out(monkeypat
     monkeypatch.setenv("COREWEAVE_API_URL", "127.0.0.1")
     with pytest.raises(UsageError, match="COREWEAVE_API_URL must be a URL"):
         service()
+
+
+def test_a_vendor_that_is_added_by_hand_is_found(monkeypatch):
+    from harness.hotload.driver import VENDORS, HotloadDriver
+    from harness.hotload.service import Resource, Service
+
+    class Acme(CoreWeave):
+        title = "Acme"
+
+    monkeypatch.setitem(VENDORS, "acme", Acme)
+    target = Target.model_validate({"hotload": {"vendor": "acme", "api_url": "http://127.0.0.1:1"}})
+    service = HotloadDriver(target).servers[""].service
+    assert (service.title, isinstance(service, Service), Resource) == ("Acme", True, HostedResource)

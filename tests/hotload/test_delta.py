@@ -16,7 +16,7 @@ from harness.core import Inconclusive, UsageError
 from harness.hotload.snapshots.checkpoint import INDEX, inspect
 from harness.hotload.snapshots.delta import apply_delta, between, build_delta, with_wrong_checksum
 from harness.hotload.snapshots.tensors import CHUNK
-from harness.lab.stand_ins.hotload.store import Parameters, Store
+from harness.lab.stand_ins.hotload.store import Parameters, SnapshotStore
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
@@ -109,7 +109,7 @@ def test_the_stand_ins_own_code_reads_a_delta_however_the_two_were_sharded(histo
             get_object=lambda Bucket, Key: {"Body": io.BytesIO(Path(Bucket, Key).read_bytes())}
         )
         base = Parameters({}, {}, {name: {"data": data} for name, data in raw(old).items()})
-        result = Store(disk).apply(base, "old", scratch, "d", verify=True)
+        result = SnapshotStore(disk).apply(base, "old", scratch, "d", verify=True)
         assert {name: tensor["data"] for name, tensor in result.tensors.items()} == raw(new)
 
 

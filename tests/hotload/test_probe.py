@@ -31,6 +31,11 @@ print({{str(one.state) for one in found.capabilities}}, {{"boto3", "botocore", "
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{'present'} set()\n"
 
 
+def test_an_unknown_vendor_is_named_with_the_nearest(probed):
+    with pytest.raises(UsageError, match=r"hotload\.vendor: 'vlm' is not installed.*vllm"):
+        probed(vendor="vlm")
+
+
 def test_a_missing_token_is_named(probed):
     found = probed(token_env=["MLCONFORM_UNSET_ONE", "MLCONFORM_UNSET_TWO"])
     assert found["hotload"].evidence == "MLCONFORM_UNSET_ONE or MLCONFORM_UNSET_TWO is not set"

@@ -1,8 +1,8 @@
 import pytest
 
 from harness.core import Failure, Inconclusive, timeline
-from harness.hotload.endpoint import Answer
-from harness.hotload.proof import expect_same_logprobs
+from harness.hotload.answers.endpoint import Answer
+from harness.hotload.answers.proof import expect_same_logprobs
 
 
 def answer(*scores, tokens="abc"):

@@ -14,8 +14,8 @@ from harness.core import UsageError
 from harness.hotload.snapshots.checkpoint import inspect
 from harness.hotload.snapshots.delta import apply_delta, build_delta
 from harness.lab.install.programs import run
-from harness.lab.stand_ins.hotload.replica import Replica
-from harness.lab.stand_ins.hotload.store import Store
+from harness.lab.stand_ins.hotload.replica import ModelReplica
+from harness.lab.stand_ins.hotload.store import SnapshotStore
 from tests.hotload.environments import transformers_python, vendor_python
 
 pytestmark = pytest.mark.full
@@ -53,8 +53,8 @@ def test_the_delta_of_distilgpt2_rebuilds_it_byte_for_byte(saved, form):
 
 def test_a_replica_computes_what_transformers_does(saved, driver):
     expected = json.loads((saved / "tiny.json").read_text())
-    base = Store(driver.bucket.client).full(driver.bucket.name, "models/tiny")
-    replica = Replica("replica", base, lambda switch: False)
+    base = SnapshotStore(driver.bucket.client).full(driver.bucket.name, "models/tiny")
+    replica = ModelReplica("replica", base, lambda switch: False)
     for cached in (0, 32):
         done = replica.complete(driver.settings.prompt, 6, "salt")
         assert ("".join(done.tokens), done.cached_tokens) == (expected["text"], cached)

@@ -18,7 +18,7 @@ def all_text(ran):
 
 
 def test_ten_cases_pass_on_a_stand_in(mlconform, driver):
-    ran = mlconform("run", "--target", "lab", "hotload")
+    ran = mlconform("run", "hotload", "-n", "2", target={})
     assert {case["id"]: case["verdict"] for case in ran.report["cases"]} == {
         f"C{number}": "pass" for number in range(30, 40)
     }, ran.output
@@ -26,10 +26,12 @@ def test_ten_cases_pass_on_a_stand_in(mlconform, driver):
     assert not any(case["not_checked"] for case in ran.report["cases"])
     assert "is a stand-in" in (ran.out / "summary.md").read_text()
     assert ran.case("C34")["metrics"]["samples"] == 140
+    assert ran.case("C32")["metrics"]["replicas"] == ran.case("C33")["metrics"]["replicas"] == 3
     assert {"publish", "pause", "bytes_saved"} <= ran.case("C37")["metrics"].keys()
     assert driver.service.token not in all_text(ran)
 
 
+@pytest.mark.full
 def test_c34_passes_and_creates_nothing_twice_when_calls_are_lost(mlconform, lab):
     before = counts(lab)
     with lab.switch("hotload", "flaky", "0.3"):

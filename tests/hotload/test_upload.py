@@ -51,7 +51,7 @@ def test_a_part_that_fails_leaves_no_open_upload(bucket, tmp_path):
 
 
 def test_unknown_keys_are_a_matter_of_credentials(driver, folder, monkeypatch):
-    monkeypatch.setenv("MLCONFORM_LAB_S3_KEY", "NOSUCHKEY")
+    monkeypatch.setenv("MLCONFORM_LAB_S3_TRAINER_KEY", "NOSUCHKEY")
     with pytest.raises(StorageError, match="InvalidAccessKeyId") as refusal:
         publish(Bucket(driver.target, driver.bucket.settings), "upload-test", inspect(folder))
     assert refusal.value.code == "credentials"

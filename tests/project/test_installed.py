@@ -43,7 +43,9 @@ def prefix(wheel, tmp_path_factory):
 def passes_from_an_empty_folder(prefix, folder):
     run(prefix / "bin/mlconform", "run", "--target", "lab", "C12", "C34", "C40", "-n", "3", cwd=folder)
     (report,) = folder.glob("reports/*/report.json")
-    assert [case["verdict"] for case in json.loads(report.read_text())["cases"]] == ["pass"] * 3
+    assert [case["verdict"] for case in json.loads(report.read_text())["cases"]] == [
+        "pass"
+    ] * 5  # C34 has three
 
 
 def test_a_wheel_has_one_top_level_name_and_runs_anywhere(wheel, prefix, tmp_path):

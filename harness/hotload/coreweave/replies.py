@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness.core.nested import dig
-from harness.hotload.service import DeploymentState, Load, Phase, Replica, Resource
+from harness.hotload.hosted.service import DeploymentState, HostedResource, Load, Phase, Replica
 
 # Each enum's names in the order of their numbers, from 1.
 _STATUSES = ("CREATING", "UPDATING", "DELETING", "ERROR", "FAILED", "READY")
@@ -35,8 +35,8 @@ def _with_conditions(state: str, raw: Any) -> str:
     return "; ".join(filter(None, [state, *said]))
 
 
-def as_resource(kind: str, raw: Any) -> Resource:
-    return Resource(kind, dig(raw, "spec", "id") or "", dig(raw, "spec", "name") or "")
+def as_resource(kind: str, raw: Any) -> HostedResource:
+    return HostedResource(kind, dig(raw, "spec", "id") or "", dig(raw, "spec", "name") or "")
 
 
 def as_deployment(raw: Any) -> DeploymentState:

@@ -13,12 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.http import Api, ApiError
 from harness.core.nested import dig
+from harness.core.storage import Bucket
 from harness.core.target import Target
 from harness.core.target.fields import Url
+from harness.core.waiting import poll
 from harness.hotload.coreweave.replies import as_deployment, as_load, as_replica, as_resource
 from harness.hotload.coreweave.request import protect_engine_secrets, read_request
 from harness.hotload.errors import Code, Refused, error_of, is_refusal
-from harness.hotload.service import DEPLOYMENT, DeploymentState, Load, Replica, Resource, Service, Snapshot
+from harness.hotload.hosted.service import DEPLOYMENT, DeploymentState, HostedResource, Load, Replica, Service
+from harness.hotload.publishing import Snapshot
 
 GATEWAY = "gateway"
 _LARGEST_PAGE = 1000
@@ -50,8 +53,8 @@ class CoreWeave(Service):
         self.scope = origin.removesuffix("/v1alpha1/inference")
         self.storage = self.settings.storage
         if self.storage and not self.storage.endpoint:
-            endpoint = _url_from("CW_S3_ENDPOINT", "https://cwobject.com")
-            self.storage = self.storage.model_copy(update={"endpoint": endpoint})
+            endpoint = _url_from("CW_S3_ENDPOINT", "") or Bucket(target, self.storage).configured_endpoint()
+            self.storage = self.storage.model_copy(update={"endpoint": endpoint or "https://cwobject.com"})
 
     @cached_property
     def _api(self) -> Api:
@@ -75,11 +78,11 @@ class CoreWeave(Service):
         if api := self.__dict__.pop("_api", None):
             api.close()
 
-    def blueprint(self, name: Callable[[str], str], *, hot_load: bool = True) -> list[Resource]:
+    def blueprint(self, name: Callable[[str], str], *, hot_load: bool = True) -> list[HostedResource]:
         """A gateway and a model name of its own keep a deployment away from anybody else's traffic."""
         request = self._request
         routing = {"coreWeaveAuth": {}, "bodyBasedRouting": {"apiType": "API_TYPE_OPENAI"}}
-        gateway = Resource(GATEWAY, "", "", {"zones": [self._zone], **routing})
+        gateway = HostedResource(GATEWAY, "", "", {"zones": [self._zone], **routing})
         gateway = self.renamed(gateway, str(uuid4()), name("gw"))
         body = {key: value for key, value in request.items() if key not in ("hotLoad", "disabled")}
         called = name("dep")
@@ -90,9 +93,9 @@ class CoreWeave(Service):
             if prefix := self.storage.prefix.strip("/"):
                 body["hotLoad"]["pathPrefix"] = prefix
         gpus = request["resources"]["gpuCount"] * request["autoscaling"]["max"]
-        return [gateway, self.renamed(Resource(DEPLOYMENT, "", "", body, gpus), str(uuid4()), called)]
+        return [gateway, self.renamed(HostedResource(DEPLOYMENT, "", "", body, gpus), str(uuid4()), called)]
 
-    def renamed(self, resource: Resource, id: str, name: str) -> Resource:
+    def renamed(self, resource: HostedResource, id: str, name: str) -> HostedResource:
         return replace(resource, id=id, name=name, body={**resource.body, "id": id, "name": name})
 
     def not_offered(self) -> str | None:
@@ -110,7 +113,7 @@ class CoreWeave(Service):
                 return f"The API does not offer {what} {asked}. It offers {', '.join(offered)}"
         return None
 
-    def submit(self, resource: Resource) -> None:
+    def submit(self, resource: HostedResource) -> None:
         try:
             self._api.call("POST", f"{resource.kind}s", resource.body)
         except Refused as refusal:
@@ -118,7 +121,27 @@ class CoreWeave(Service):
                 raise Skip(Missing.ABSENT, refusal.words, "Ask CoreWeave to enable it.") from None
             raise
 
-    def read(self, kind: str, id: str) -> Resource | None:
+    def wait_usable(self, resource: HostedResource) -> None:
+        if resource.kind == GATEWAY:
+            poll(
+                "the gateway to be ready",
+                lambda: as_deployment(self._get(GATEWAY, resource.id)),  # the two share their statuses
+                lambda state: state.ready,
+                self.target.deadline("hotload.gateway"),
+                hopeless=lambda state: state.words if state.failed else None,
+                describe=lambda state: state.words,
+            )
+
+    def with_another_replica(self, deployment: HostedResource) -> HostedResource:
+        scaling = deployment.body["autoscaling"]
+        count = scaling["max"] + 1  # the autoscaler may already have reached its most
+        body = deployment.body | {"autoscaling": scaling | {"min": count, "max": count}}
+        return replace(deployment, body=body, gpus=count * body["resources"]["gpuCount"])
+
+    def update(self, resource: HostedResource) -> None:
+        self._api.call("PATCH", f"{resource.kind}s/{quote(resource.id, safe='')}", resource.body)
+
+    def read(self, kind: str, id: str) -> HostedResource | None:
         try:
             return as_resource(kind, self._get(kind, id))
         except Refused as refusal:
@@ -126,10 +149,10 @@ class CoreWeave(Service):
                 return None
             raise
 
-    def resources(self, kind: str) -> list[Resource]:
+    def resources(self, kind: str) -> list[HostedResource]:
         return [as_resource(kind, item) for item in self._items(kind)]
 
-    def delete(self, resource: Resource) -> None:
+    def delete(self, resource: HostedResource) -> None:
         try:
             self._api.call("DELETE", f"{resource.kind}s/{quote(resource.id, safe='')}")
         except ApiError as error:

@@ -3,24 +3,42 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from harness.core.errors import Failure
-from harness.core.storage import Bucket, StorageError
+from harness.core.storage import Bucket, StillStored, StorageError
 from harness.hotload.snapshots.upload import upload_files
 
 _SMALLEST_PART = 5 * 2**20
+_NEVER_WRITTEN = "absent"
+NEEDS_CLEANUP_KEYS = "Set hotload.storage.cleanup to keys that may delete objects and list open uploads."
+
+
+def abort_upload(bucket: Bucket, folder: str, id: str) -> None:
+    with suppress(bucket.client.exceptions.NoSuchUpload):
+        bucket.client.abort_multipart_upload(
+            Bucket=bucket.name, Key=bucket.key(folder, _NEVER_WRITTEN), UploadId=id
+        )
 
 
 class StorageTrial:
     """A refusal is a failure. Keys that the store does not know, a wrong clock and no reply are errors.
 
-    `own` puts the folder in the ledger, and is called before the first write.
+    `own` puts the folder in the ledger, and is called before the first write. `own_upload` does so for
+    an upload, and gives the function to tell its id.
     """
 
-    def __init__(self, bucket: Bucket, folder: str, scratch: Path, own: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        bucket: Bucket,
+        folder: str,
+        scratch: Path,
+        own: Callable[[], None],
+        own_upload: Callable[[], AbstractContextManager[Callable[[str], None]]],
+    ) -> None:
+        self._own_upload = own_upload
         self._own = cache(own)
         self._bucket = bucket
         self._folder = folder
@@ -34,6 +52,21 @@ class StorageTrial:
     def open_uploads(self) -> list[str]:
         with self._judged("list multipart uploads"):
             return [key for key, _ in self._bucket.open_uploads(self._prefix)]
+
+    def why_no_cleanup(self) -> str | None:
+        """Why an object written here could not be removed again."""
+        refusal = self._bucket.why_no_cleanup(self._folder)
+        return refusal and f"{refusal.rstrip('.')}. {NEEDS_CLEANUP_KEYS}"
+
+    def try_without_a_trace(self) -> None:
+        """Read an object that is not there, then begin an upload and abort it."""
+        where = {"Bucket": self._bucket.name, "Key": self._prefix + _NEVER_WRITTEN}
+        with self._judged("read an object"), suppress(self._bucket.client.exceptions.NoSuchKey):
+            self._bucket.client.get_object(**where)
+        with self._own_upload() as keep, self._judged("begin an upload"):
+            keep(id := self._bucket.client.create_multipart_upload(**where)["UploadId"])
+        with self._judged("abort an upload"):
+            abort_upload(self._bucket, self._folder, id)
 
     def write(self, name: str, *, multipart: bool = False) -> str:
         """Upload random bytes the way that snapshots go, and return their digest."""
@@ -58,6 +91,8 @@ class StorageTrial:
         try:
             with self._bucket.explained(doing):
                 yield
+        except StillStored as error:
+            raise Failure(str(error), expected=f"to {doing}", observed="still listed") from None
         except StorageError as error:
             if error.judged:
                 raise Failure(str(error), expected=f"to {doing}", observed=f"HTTP {error.status}") from None

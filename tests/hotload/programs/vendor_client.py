@@ -19,13 +19,14 @@ s3 = boto3.client(
     "s3",
     endpoint_url=store["endpoint"],
     region_name=store["region"],
-    aws_access_key_id=store["access_key"],
-    aws_secret_access_key=store["secret_key"],
+    aws_access_key_id=store["trainer_access_key"],
+    aws_secret_access_key=store["trainer_secret_key"],
     config=Config(s3={"addressing_style": "path"}, request_checksum_calculation="when_required"),
 )
 client, quick = InferenceClient(given["token"], base_url=given["url"]), {"poll_interval": 0.05}
 check_snapshot_access(s3, store["bucket"], "hotload")
 gateway = client.create_gateway(given["gateway"])
+lifecycle.wait_for_gateway(client, gateway.id, **quick)
 deployment = client.create_deployment(given["deployment"])
 assert client.create_deployment(given["deployment"]).id == deployment.id
 deployment = lifecycle.wait_for_deployment(client, deployment.id, **quick)

@@ -1,4 +1,4 @@
-"""SeaweedFS on loopback, with one bucket and two identities."""
+"""SeaweedFS on loopback, with one bucket and four identities."""
 
 import json
 import os
@@ -15,6 +15,26 @@ NEEDS: tuple[str, ...] = ()
 _BUCKET = "mlconform-lab"
 _REGION = "us-east-1"
 _GRPC_PORTS = "grpc-ports.json"
+# Each one's stem in `info` and in its variables, and what it may do.
+_IDENTITIES = {
+    "owner": ("", ["Admin", "Read", "List", "Tagging", "Write"]),
+    "reader": ("read_only_", ["Read", "List"]),
+    "writer": ("write_only_", ["Write"]),
+    "trainer": ("trainer_", ["Read", "List", "Write"]),
+}
+# CoreWeave's documented bucket policy keeps these two rights for an administrator.
+# SeaweedFS enforces only the first: it counts the second as a read.
+_TRAINER_POLICY = {
+    "Version": "2012-10-17",
+    "Statement": [
+        {
+            "Effect": "Deny",
+            "Principal": ["arn:aws:iam::*:user/trainer"],
+            "Action": ["s3:DeleteObject", "s3:ListBucketMultipartUploads"],
+            "Resource": [f"arn:aws:s3:::{_BUCKET}", f"arn:aws:s3:::{_BUCKET}/*"],
+        }
+    ],
+}
 
 
 def install(say: Say) -> Path:
@@ -25,36 +45,28 @@ def install(say: Say) -> Path:
 def start(ctx: PartContext) -> Started:
     ctx.say("Starting the S3 server")
     port = ctx.free_port()
-    info = {
-        "endpoint": f"http://127.0.0.1:{port}",
-        "region": _REGION,
-        "bucket": _BUCKET,
-        "access_key": secrets.token_hex(10).upper(),
-        "secret_key": secrets.token_hex(20),
-        "read_only_access_key": secrets.token_hex(10).upper(),
-        "read_only_secret_key": secrets.token_hex(20),
-    }
-    identities = [
-        _identity(
-            "owner", info["access_key"], info["secret_key"], ["Admin", "Read", "List", "Tagging", "Write"]
-        ),
-        _identity("reader", info["read_only_access_key"], info["read_only_secret_key"], ["Read", "List"]),
-    ]
+    info = {"endpoint": f"http://127.0.0.1:{port}", "region": _REGION, "bucket": _BUCKET}
+    identities = []
+    env: dict[str, str] = {}
+    for name, (stem, actions) in _IDENTITIES.items():
+        key, secret = secrets.token_hex(10).upper(), secrets.token_hex(20)
+        identities.append(_identity(name, key, secret, actions))
+        info |= {f"{stem}access_key": key, f"{stem}secret_key": secret}
+        env |= dict(zip(keys_of(name).values(), (key, secret), strict=True))
     (ctx.folder / "identities.json").write_text(json.dumps({"identities": identities}))
     (ctx.folder / "data").mkdir()
     ctx.spawn("seaweedfs", [install(ctx.say), *_arguments(ctx, port)], _environment(ctx))
     client = connect(info)
     ctx.wait_until("the S3 server to make its bucket", lambda: _has_bucket(client), 120)
     ctx.wait_until("the S3 server to store a multipart upload", lambda: _stores(client), 120)
-    return Started(
-        env={
-            "MLCONFORM_LAB_S3_KEY": info["access_key"],
-            "MLCONFORM_LAB_S3_SECRET": info["secret_key"],
-            "MLCONFORM_LAB_S3_READ_ONLY_KEY": info["read_only_access_key"],
-            "MLCONFORM_LAB_S3_READ_ONLY_SECRET": info["read_only_secret_key"],
-        },
-        info=info,
-    )
+    client.put_bucket_policy(Bucket=_BUCKET, Policy=json.dumps(_TRAINER_POLICY))
+    return Started(env=env, info=info)
+
+
+def keys_of(identity: str) -> dict[str, str]:
+    """The variables with its keys, as a target names them."""
+    stem = f"MLCONFORM_LAB_S3_{_IDENTITIES[identity][0].upper()}"
+    return {"access_key_env": f"{stem}KEY", "secret_key_env": f"{stem}SECRET"}
 
 
 def storage_section(info: dict[str, str], prefix: str) -> dict[str, str]:
@@ -63,8 +75,7 @@ def storage_section(info: dict[str, str], prefix: str) -> dict[str, str]:
         **{key: info[key] for key in ("bucket", "endpoint", "region")},
         "prefix": prefix,
         "addressing": "path",
-        "access_key_env": "MLCONFORM_LAB_S3_KEY",
-        "secret_key_env": "MLCONFORM_LAB_S3_SECRET",
+        **keys_of("owner"),
     }
 
 

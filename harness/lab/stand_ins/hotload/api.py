@@ -8,7 +8,7 @@ from flask import Blueprint, request
 
 from harness.lab.stand_ins.hotload.records import ZONE
 from harness.lab.stand_ins.hotload.refusal import Refusal, require
-from harness.lab.stand_ins.hotload.service import ENGINE, INSTANCE_TYPE, VERSION, Service
+from harness.lab.stand_ins.hotload.service import ENGINE, INSTANCE_TYPE, VERSION, HotloadApi
 
 
 def _page(field: str, items: list[Any], scope: str) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def _without_empty(reply: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in reply.items() if value}
 
 
-def control_routes(service: Service) -> Blueprint:
+def control_routes(service: HotloadApi) -> Blueprint:
     def body() -> Any:
         return request.get_json(silent=True)
 
@@ -40,6 +40,7 @@ def control_routes(service: Service) -> Blueprint:
             request.args.get("parentGatewayId"),
             [d.record for d in service.deployments.values()],
         )
+        records += service.deleted if service.is_on("listed-after-delete") else []
         return _without_empty(
             {"items": [r.view() for r in records if gateway in (None, *r.spec["gatewayIds"])]}
         )
@@ -70,6 +71,7 @@ def control_routes(service: Service) -> Blueprint:
         "GET deployments/<id>": lambda id: {
             "deployment": service.find(service.deployments, id).record.view()
         },
+        "PATCH deployments/<id>": lambda id: {"deployment": service.update_deployment(id, body()).view()},
         "DELETE deployments/<id>": lambda id: {"deployment": service.delete_deployment(id).view()},
         "POST hotLoads": lambda: {"hotLoad": service.create_hot_load(body()).view()},
         "GET hotLoads": list_hot_loads,

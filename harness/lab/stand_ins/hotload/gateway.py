@@ -9,10 +9,10 @@ from flask import Blueprint, request
 
 from harness.lab.stand_ins.hotload.refusal import require
 from harness.lab.stand_ins.hotload.replica import Completion
-from harness.lab.stand_ins.hotload.service import Service
+from harness.lab.stand_ins.hotload.service import HotloadApi
 
 
-def gateway_routes(service: Service) -> Blueprint:
+def gateway_routes(service: HotloadApi) -> Blueprint:
     blueprint = Blueprint("gateway", __name__, url_prefix="/gateway/<gateway>/v1")
 
     def answer(gateway: str, chat: bool) -> dict[str, Any]:
@@ -26,6 +26,7 @@ def gateway_routes(service: Service) -> Blueprint:
             for replica in one.replicas
         ]
         require(replicas, f"no deployment serves the model {body.get('model')!r}", "not_found")
+        require(not service.is_on("gateway-silent"), "no healthy upstream", "unavailable")
         prompt = "\n".join(m["content"] for m in body.get("messages", [])) if chat else body.get("prompt")
         length = body.get("max_tokens", 16)
         require(

@@ -6,7 +6,7 @@ import secrets
 from functools import partial
 from typing import Any
 
-from harness.lab.components.s3.part import connect, storage_section
+from harness.lab.components.s3.part import connect, keys_of, storage_section
 from harness.lab.stand_ins.web_server import is_on, serve_in_background
 from harness.lab.supervisor.part import PartContext, Started
 
@@ -22,11 +22,11 @@ _STAND_IN = (
 
 def start(ctx: PartContext) -> Started:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads: the model is too small to share out
-    from harness.hotload.tiny import write_tiny
+    from harness.hotload.samples.tiny_gpt2 import write_tiny
     from harness.lab.stand_ins.hotload.app import make_app
     from harness.lab.stand_ins.hotload.records import ZONE
-    from harness.lab.stand_ins.hotload.service import ENGINE, INSTANCE_TYPE, VERSION, Service
-    from harness.lab.stand_ins.hotload.store import Store
+    from harness.lab.stand_ins.hotload.service import ENGINE, INSTANCE_TYPE, VERSION, HotloadApi
+    from harness.lab.stand_ins.hotload.store import SnapshotStore
 
     ctx.say("Starting the hot-load stand-in")
     s3 = ctx.started("s3")
@@ -43,13 +43,14 @@ def start(ctx: PartContext) -> Started:
     }
     request_file = ctx.folder / "deployment.json"
     request_file.write_text(json.dumps(request, indent=2))
-    token, service = secrets.token_hex(20), Service(Store(client), partial(is_on, ctx.switches))
+    token, service = secrets.token_hex(20), HotloadApi(SnapshotStore(client), partial(is_on, ctx.switches))
     service.origin = serve_in_background(make_app(service, token, ctx.switches))
     ctx.command("counts", lambda: dict(service.counts))
     section: dict[str, Any] = {
         "api_url": service.origin,
         "token_env": _TOKEN,
-        "storage": storage_section(s3.info, "hotload"),
+        "storage": {**storage_section(s3.info, "hotload"), **keys_of("trainer"), "cleanup": keys_of("owner")},
+        "add_replica": True,
         "request": request_file,
         "zone": ZONE,
         "minutes_to_ready": 0,
@@ -62,7 +63,12 @@ def start(ctx: PartContext) -> Started:
     return Started(
         target={
             "hotload": section,
-            "timeouts": {"hotload": {"ready": 60, "endpoint": 60, "load": 60, "gone": 60, "turn": 600}},
+            "timeouts": {
+                "hotload": {
+                    **dict.fromkeys(("ready", "gateway", "endpoint", "answer", "load", "gone"), 60),
+                    "turn": 600,
+                }
+            },
             "stand_ins": {"hotload": _STAND_IN},
             "spending": {"max_usd": 100, "max_gpu_hours": 100},
         },

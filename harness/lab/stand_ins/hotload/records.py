@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.lab.stand_ins.hotload.replica import Replica
+from harness.lab.stand_ins.hotload.replica import ModelReplica
 
 ZONE = "US-LAB-01A"
 
@@ -13,7 +13,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-class Record:
+class ApiRecord:
     """A resource as the API returns it. Its status is replaced whole, so a reader never sees half a change."""
 
     def __init__(self, spec: dict[str, Any], **status: Any) -> None:
@@ -32,7 +32,7 @@ class Record:
 
 @dataclass
 class HotLoad:
-    record: Record
+    record: ApiRecord
     replicas: dict[str, dict[str, str]]
 
     @property
@@ -41,9 +41,9 @@ class HotLoad:
 
 
 @dataclass
-class Deployment:
-    record: Record
-    replicas: list[Replica] = field(default_factory=list)
+class ServedDeployment:
+    record: ApiRecord
+    replicas: list[ModelReplica] = field(default_factory=list)
 
     def location(self, identity: str) -> tuple[str, str]:
         source = self.record.spec["hotLoad"]

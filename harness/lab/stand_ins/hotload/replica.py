@@ -15,6 +15,7 @@ _BLOCK = 16
 _CACHED_PROMPTS = 256
 # A real swap takes seconds. This much leaves a client the time to see one in progress.
 _SWAP_SECONDS = 0.08
+_SLOW_SWAP_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Completion:
     cached_tokens: int
 
 
-class Replica:
+class ModelReplica:
     def __init__(self, name: str, base: Parameters, is_on: Switch) -> None:
         self.name = name
         self.identity = "initial"
@@ -41,17 +42,19 @@ class Replica:
         with self._busy:
             self._swapping = True
             try:
+                time.sleep(_SLOW_SWAP_SECONDS if self._is_on("slow-swap") else _SWAP_SECONDS)
                 model = LanguageModel(fetch())
                 if self._is_on("drops-requests"):
                     self._dropped.clear()
                     self._dropped.wait(1)
-                time.sleep(_SWAP_SECONDS)
             except Exception:
                 self.model, self.identity = None, "unknown"
                 raise
             finally:
                 self._swapping = False
-            self.model, self.identity = model, identity
+            if not (reset_cache and self._is_on("reset-without-swap")):
+                self.model = model
+            self.identity = identity
             if reset_cache and not self._is_on("cache-survives"):
                 self._cache.clear()
 

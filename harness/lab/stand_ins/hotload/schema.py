@@ -39,7 +39,7 @@ class Resources(Message):
     gpu_count: int = Field(ge=1)
 
 
-class Model(Message):
+class ModelSpec(Message):
     name: str = Field(min_length=4, max_length=63)
     bucket: str
     path: str
@@ -49,9 +49,11 @@ class Autoscaling(Message):
     min: int = Field(ge=1, le=16)
     max: int = Field(ge=1)
     concurrency: int | None = None
+    priority: int | None = None
+    capacity_classes: list[str] | None = None
 
 
-class Traffic(Message):
+class TrafficSpec(Message):
     weight: int = Field(ge=0)
 
 
@@ -67,9 +69,10 @@ class DeploymentRequest(Message):
     gateway_ids: list[Uuid] = Field(min_length=1)
     runtime: Runtime
     resources: Resources
-    model: Model
+    model: ModelSpec
     autoscaling: Autoscaling
-    traffic: Traffic
+    traffic: TrafficSpec
+    disabled: bool | None = None
     hot_load: SnapshotSource | None = None
 
 
@@ -82,7 +85,7 @@ class Increment(Message):
 class HotLoadRequest(Message):
     hot_load_id: Uuid | None = None
     deployment_id: Uuid
-    identity: str = Field(pattern="^[^/]+$", max_length=128)
+    identity: str = Field(min_length=1, max_length=128)
     type: Literal["SNAPSHOT_TYPE_FULL", "SNAPSHOT_TYPE_INCREMENTAL"]
     incremental_snapshot_metadata: Increment | None = None
     prompt_cache_policy: Literal["PROMPT_CACHE_POLICY_PRESERVE", "PROMPT_CACHE_POLICY_RESET_ALL"] | None = (

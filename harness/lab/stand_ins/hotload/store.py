@@ -24,7 +24,7 @@ class Parameters:
     tensors: dict[str, dict[str, Any]]  # each with `dtype`, `shape` and raw `data`
 
 
-class Store:
+class SnapshotStore:
     def __init__(self, s3: Any) -> None:
         self._s3 = s3
 

@@ -1,23 +1,19 @@
 """An existing, disposable deployment: one case at a time, and left with the snapshots that it needs."""
 
-import hashlib
-
-from filelock import FileLock, Timeout
-
 from harness.core.errors import Inconclusive
 from harness.core.http import ApiError
 from harness.core.names import run_prefix
-from harness.core.paths import state_dir
 from harness.core.run import CaseRun
 from harness.core.storage import Bucket
-from harness.core.waiting import Overdue, poll, waiting_for
-from harness.hotload.publisher import Publisher
-from harness.hotload.removal import chain_in_use
-from harness.hotload.service import Phase, Service
+from harness.core.waiting import Overdue, poll
+from harness.hotload.hosted.publisher import BucketPublisher
+from harness.hotload.hosted.removal import chain_in_use
+from harness.hotload.hosted.service import Phase, Service
+from harness.hotload.turns import wait_for_turn
 
 
-def borrow(case_run: CaseRun, service: Service, bucket: Bucket, publisher: Publisher, id: str) -> None:
-    _wait_for_turn(case_run, service, id)
+def borrow(case_run: CaseRun, service: Service, bucket: Bucket, publisher: BucketPublisher, id: str) -> None:
+    wait_for_turn(case_run, service.scope, id)
     try:
         poll(
             "the deployment's last hot-load to end",
@@ -33,19 +29,6 @@ def borrow(case_run: CaseRun, service: Service, bucket: Bucket, publisher: Publi
         if identity.startswith(run_prefix(case_run.run.id)):
             publisher.take_over(identity)
     case_run.stack.callback(_say_what_stays, case_run, service, bucket, id)
-
-
-def _wait_for_turn(case_run: CaseRun, service: Service, id: str) -> None:
-    """The lock is held through teardown, and also keeps out this user's other runs."""
-    folder = state_dir() / "locks"
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / f"hotload-{hashlib.sha256(f'{service.scope} {id}'.encode()).hexdigest()[:16]}")
-    deadline = case_run.target.deadline("hotload.turn")
-    try:
-        with waiting_for("its turn on the existing deployment"):
-            case_run.stack.enter_context(lock.acquire(timeout=deadline.seconds))
-    except Timeout:
-        raise Inconclusive(f"Another case kept deployment {id} for {deadline}.") from None
 
 
 def _say_what_stays(case_run: CaseRun, service: Service, bucket: Bucket, id: str) -> None:

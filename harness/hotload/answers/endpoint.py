@@ -1,5 +1,6 @@
 """The OpenAI-compatible endpoint, whose answers are the only proof of which weights serve."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -7,9 +8,9 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from harness.core.errors import Inconclusive
-from harness.core.http import Api
+from harness.core.http import Api, ApiError, retrying
 from harness.hotload.errors import error_of
-from harness.hotload.service import Service
+from harness.hotload.vendor import HotloadVendor
 
 T = TypeVar("T")
 _AT_ONCE = 4
@@ -41,32 +42,36 @@ def for_each(chosen: Sequence[Conversation], ask: Callable[[Conversation], T]) -
         pool.shutdown(cancel_futures=True)
 
 
-class Endpoint:
-    def __init__(self, service: Service, origin: str, model: str) -> None:
-        self._settings = service.settings
+class Completions:
+    """`model` gives the name to ask for now. `seconds` bounds the wait for one answer."""
+
+    def __init__(self, vendor: HotloadVendor, origin: str, model: Callable[[], str], seconds: float) -> None:
+        self._vendor = vendor
         self._model = model
-        timeout = service.target.deadline("request").seconds
+        self._seconds = seconds
         base = origin.rstrip("/").removesuffix("/v1")
-        self._api = Api(base, service.token, timeout=timeout, error_of=error_of, attempts=service.attempts)
+        self._api = Api(base, vendor.token, timeout=seconds, error_of=error_of, attempts=1)
 
     def close(self) -> None:
         self._api.close()
 
-    def ask(self, conversation: Conversation | None = None, *, retry: bool = True) -> Answer:
-        settings, own = self._settings, (conversation or Conversation()).id
-        body = {
-            "model": self._model,
-            "max_tokens": settings.max_tokens,
-            "temperature": 0,
-            "nvext": {"cache_salt": own},
-        }
+    def ask(
+        self, conversation: Conversation | None = None, *, retry: bool = True, prompt: str | None = None
+    ) -> Answer:
+        settings, extras = self._vendor.settings, self._vendor.extras((conversation or Conversation()).id)
+        prompt, until = prompt or settings.prompt, time.monotonic() + self._seconds
+        body = {"model": self._model(), "max_tokens": settings.max_tokens, "temperature": 0, **extras.body}
         if chat := settings.route == "chat":
-            body |= {"messages": [{"role": "user", "content": settings.prompt}], "logprobs": True}
+            body |= {"messages": [{"role": "user", "content": prompt}], "logprobs": True}
         else:
-            body |= {"prompt": settings.prompt, "logprobs": 1}
+            body |= {"prompt": prompt, "logprobs": 1}
         path = "v1/chat/completions" if chat else "v1/completions"
-        headers = {"X-Dynamo-Session-ID": own}
-        reply = self._api.call("POST", path, body, headers=headers, attempts=None if retry else 1)
+
+        def worth_it(error: BaseException) -> bool:
+            return isinstance(error, ApiError) and error.transient and time.monotonic() < until
+
+        tries = retrying(worth_it, self._vendor.attempts if retry else 1, first_pause=0.1)
+        reply = tries(self._api.call, "POST", path, body, headers=extras.headers, params=extras.params)
         try:
             return _answer(reply, chat)
         except (KeyError, IndexError, TypeError, AttributeError, ValueError):
@@ -76,12 +81,10 @@ class Endpoint:
 def _answer(reply: Any, chat: bool) -> Answer:
     choice = reply["choices"][0]
     scores = choice.get("logprobs") or {}
-    if chat:
-        text = choice["message"].get("content")
-        pairs = [(entry["token"], entry["logprob"]) for entry in scores.get("content") or []]
-    else:
-        text = choice["text"]
-        pairs = list(zip(scores.get("tokens") or [], scores.get("token_logprobs") or [], strict=False))
+    text = choice["message"].get("content") if chat else choice["text"]
+    # llama.cpp gives the chat route's form on both.
+    pairs = [(entry["token"], entry["logprob"]) for entry in scores.get("content") or []]
+    pairs = pairs or list(zip(scores.get("tokens") or [], scores.get("token_logprobs") or [], strict=False))
     cached = ((reply.get("usage") or {}).get("prompt_tokens_details") or {}).get("cached_tokens")
     return Answer(
         text or "", tuple((token, float(score)) for token, score in pairs if score is not None), cached

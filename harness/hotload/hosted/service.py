@@ -1,24 +1,23 @@
-"""What the harness needs from a vendor. Another vendor is one module with a subclass of `Service`."""
+"""What the harness needs from a hosted vendor: a subclass of `Service`."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from harness.core.errors import UsageError
 from harness.core.http import ApiError
-from harness.core.target import Target
-from harness.core.target.hotload import HotloadSection
 from harness.core.target.storage import Storage
 from harness.hotload.errors import Code, is_refusal
+from harness.hotload.publishing import Snapshot
+from harness.hotload.vendor import HotloadVendor, RequestExtras
 
 DEPLOYMENT = "deployment"
 
 
 @dataclass(frozen=True)
-class Resource:
+class HostedResource:
     """A deployment, or something that one needs first, such as a gateway. The harness chooses its id."""
 
     kind: str
@@ -39,12 +38,6 @@ class DeploymentState:
     fewest_replicas: int
     snapshots: tuple[str, str] | None  # the bucket and prefix that it loads from, if it hot-loads
     raw: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    identity: str
-    previous: str | None = None  # of a delta
 
 
 class Phase(StrEnum):
@@ -74,28 +67,16 @@ class Replica:
     words: str
 
 
-class Service(ABC):
-    """Building one makes no call. `attempts` bounds the retries of each call."""
-
-    title: str
+class Service(HotloadVendor):
     kinds: tuple[str, ...] = (DEPLOYMENT,)  # in the order in which to remove them
-    scope: str
     storage: Storage | None
 
-    def __init__(self, target: Target, token: str | None, attempts: int) -> None:
-        if target.hotload is None:
-            raise UsageError("The target has no `hotload` section. Add one.")
-        self.target = target
-        self.settings: HotloadSection = target.hotload
-        self.token = token
-        self.attempts = attempts
-
     @abstractmethod
-    def blueprint(self, name: Callable[[str], str], *, hot_load: bool = True) -> list[Resource]:
+    def blueprint(self, name: Callable[[str], str], *, hot_load: bool = True) -> list[HostedResource]:
         """What to create, in order, ending with the deployment. A bad request file is a UsageError."""
 
     @abstractmethod
-    def renamed(self, resource: Resource, id: str, name: str) -> Resource:
+    def renamed(self, resource: HostedResource, id: str, name: str) -> HostedResource:
         """The same request under this id and name."""
 
     @abstractmethod
@@ -103,18 +84,18 @@ class Service(ABC):
         """What the request asks for and the vendor says that it lacks."""
 
     @abstractmethod
-    def submit(self, resource: Resource) -> None:
+    def submit(self, resource: HostedResource) -> None:
         """Send the create call, and raise its refusal as it comes."""
 
     @abstractmethod
-    def read(self, kind: str, id: str) -> Resource | None:
+    def read(self, kind: str, id: str) -> HostedResource | None:
         """None only when the server says that there is none."""
 
     @abstractmethod
-    def resources(self, kind: str) -> list[Resource]: ...
+    def resources(self, kind: str) -> list[HostedResource]: ...
 
     @abstractmethod
-    def delete(self, resource: Resource) -> None:
+    def delete(self, resource: HostedResource) -> None:
         """Start the deletion. It may be repeated."""
 
     @abstractmethod
@@ -145,10 +126,21 @@ class Service(ABC):
     @abstractmethod
     def replicas(self, load: str, page_size: int | None = None) -> list[Replica]: ...
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def extras(self, conversation: str) -> RequestExtras:
+        """As NVIDIA Dynamo takes them."""
+        return RequestExtras({"nvext": {"cache_salt": conversation}}, {"X-Dynamo-Session-ID": conversation})
 
-    def create(self, resource: Resource) -> None:
+    def wait_usable(self, resource: HostedResource) -> None:
+        """Return once what comes next in the blueprint may build on this."""
+
+    def with_another_replica(self, deployment: HostedResource) -> HostedResource | None:
+        """The same request with one more replica at the least, for `update`. None if the vendor has no way."""
+        return None
+
+    def update(self, resource: HostedResource) -> None:
+        raise NotImplementedError
+
+    def create(self, resource: HostedResource) -> None:
         """Safe when a reply is lost: the retry is refused, and a read shows that the first try made it."""
         try:
             self.submit(resource)

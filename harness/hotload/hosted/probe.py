@@ -1,37 +1,16 @@
 """What the target's hot-load section allows. It only reads, and never contacts the bucket."""
 
-import time
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
-from harness.core.http import ApiError, retrying
+from harness.core.http import ApiError
 from harness.core.spending import Cost, require_cap
 from harness.core.storage import Bucket
 from harness.hotload.errors import Code, is_refusal
-from harness.hotload.service import DEPLOYMENT, Service
+from harness.hotload.hosted.service import DEPLOYMENT, Service
+from harness.hotload.probing import briefly, same_as, skipped
 from harness.hotload.weights import inspect_pair
-
-T = TypeVar("T")
-_PATIENCE = 5.0
-
-
-def _briefly(call: Callable[[], T]) -> T:
-    """Many quick tries get through a flaky way to the server, and are soon over with a dead one."""
-    until = time.monotonic() + _PATIENCE
-
-    def worth_it(error: BaseException) -> bool:
-        transient = isinstance(error, ApiError) and error.transient
-        return transient and time.monotonic() + (getattr(error, "retry_after", 0) or 0) < until
-
-    return retrying(worth_it, attempts=9, first_pause=0.001)(call)
-
-
-def _skipped(need: Need, skip: Skip) -> Capability:
-    evidence, _, remedy = str(skip).rpartition(". ")
-    return absent(need, evidence, remedy, skip.why)
 
 
 def probe_api(service: Service) -> Capability:
@@ -39,7 +18,7 @@ def probe_api(service: Service) -> Capability:
         names = " or ".join(service.settings.token_env)
         return absent(Need.HOTLOAD, f"{names} is not set", "Export an API token.", Missing.NO_CREDENTIALS)
     try:
-        count = len(_briefly(service.deployments))
+        count = len(briefly(service.deployments))
     except Inconclusive as error:
         return unknown(Need.HOTLOAD, str(error))
     return present(Need.HOTLOAD, f"{service.scope} lists {count} deployments", service.title)
@@ -50,7 +29,12 @@ def probe_storage(bucket: Bucket | None) -> Capability:
     if bucket is None:
         return absent(need, "No bucket is named", "Set hotload.storage.", Missing.NOT_CONFIGURED)
     if missing := bucket.missing_variables():
-        return absent(need, f"{' and '.join(missing)} not set", "Export the keys.", Missing.NO_CREDENTIALS)
+        return absent(
+            need,
+            f"{' and '.join(missing)} not set",
+            "Export the keys, or set hotload.storage.profile.",
+            Missing.NO_CREDENTIALS,
+        )
     return present(need, f"Keys are set for s3://{bucket.name}/{bucket.key()}; C31 tries them")
 
 
@@ -58,7 +42,7 @@ def probe_checkpoints(service: Service) -> Capability:
     try:
         pair = inspect_pair(service.settings)
     except Skip as skip:
-        return _skipped(Need.HOTLOAD_CHECKPOINTS, skip)
+        return skipped(Need.HOTLOAD_CHECKPOINTS, skip)
     found = [
         f"{key.upper()}: {len(one.tensors)} tensors, {one.size:,} bytes" for key, (_, one) in pair.items()
     ]
@@ -71,11 +55,11 @@ def probe_creation(service: Service, api: Capability, rate: Callable[[], Cost]) 
         hourly = rate()
         require_cap(service.target.spending, DEPLOYMENT, hourly.usd, hourly.gpu_hours)
         if api.state is not State.PRESENT:
-            return _same_as(need, api)
-        if lacking := _briefly(service.not_offered):
+            return same_as(need, api)
+        if lacking := briefly(service.not_offered):
             return absent(need, lacking, "Change the request or hotload.zone.")
     except Skip as skip:
-        return _skipped(need, skip)
+        return skipped(need, skip)
     except Inconclusive as error:
         return unknown(need, str(error))
     return present(need, f"{service.settings.request} asks for up to {hourly.gpu_hours:g} GPUs")
@@ -88,18 +72,22 @@ def probe_deployment(
     need, existing = Need.HOTLOAD_DEPLOYMENT, service.settings.deployment
     if existing is None or not existing.disposable:
         if service.settings.request:
-            return _same_as(need, creation)
+            return same_as(need, creation)
         if existing is None:
             remedy = "Set hotload.request, or hotload.deployment."
             return absent(need, "No deployment is named", remedy, Missing.NOT_CONFIGURED)
         remedy = "Set hotload.deployment.disposable to true if cases may replace its weights and break it."
-        return absent(need, f"Deployment {existing.id} is not called disposable", remedy, Missing.UNSAFE)
+        return absent(
+            need, f"Deployment {existing.id or ''} is not called disposable", remedy, Missing.UNSAFE
+        )
     if api.state is not State.PRESENT:
-        return _same_as(need, api)
+        return same_as(need, api)
     where = f"{service.target.file}: hotload.deployment.id"
+    if not (id := existing.id):
+        raise UsageError(f"{where}: is missing. Name the deployment.")
     try:
-        state = _briefly(lambda: service.deployment(existing.id))
-        rivals = _briefly(lambda: service.rivals(state))
+        state = briefly(lambda: service.deployment(id))
+        rivals = briefly(lambda: service.rivals(state))
     except Inconclusive as error:
         if isinstance(error, ApiError) and is_refusal(error, Code.NOT_FOUND, Code.INVALID_ARGUMENT):
             raise UsageError(f"{where}: names no deployment. Check the id. {error}") from None
@@ -113,7 +101,3 @@ def probe_deployment(
         evidence = f"{', '.join(rivals)} also serves {state.model} on its gateway, so answers prove nothing"
         return absent(need, evidence, "Name a deployment with a model name of its own.", Missing.UNSAFE)
     return present(need, f"{state.name} is disposable, and {state.words}")
-
-
-def _same_as(need: Need, other: Capability) -> Capability:
-    return replace(other, name=str(need), version=None)

@@ -2,15 +2,15 @@
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.timeline import note
-from harness.hotload.deployment import Deployment
 from harness.hotload.errors import Code, Refused, says_nothing
-from harness.hotload.publisher import Published
-from harness.hotload.service import Load, Phase
+from harness.hotload.hosted.deployment import HostedDeployment
+from harness.hotload.hosted.service import Load, Phase
+from harness.hotload.publishing import Published
 
 _TRIES = 5
 
 
-def collide(deployment: Deployment, first: Published, second: Published) -> tuple[Load, Refused]:
+def collide(deployment: HostedDeployment, first: Published, second: Published) -> tuple[Load, Refused]:
     """The first hot-load and the second's refusal. A first that ends too soon shows nothing, and is redone."""
     for _ in range(_TRIES):
         deployment.wait_ready()

@@ -10,8 +10,8 @@ from harness.core.errors import Failure, Inconclusive
 from harness.core.http import ApiError
 from harness.core.target.policy import Deadline
 from harness.core.waiting import Overdue, poll
+from harness.hotload.answers.endpoint import Answer
 from harness.hotload.deployment import Deployment
-from harness.hotload.endpoint import Answer
 
 _CLIENTS = 3
 _PACE = 0.02
@@ -35,7 +35,9 @@ class Traffic:
         self._deadline = deadline
         self._stop = threading.Event()
         self._broken: Exception | None = None
-        self._clients = [threading.Thread(target=self._keep_asking, daemon=True) for _ in range(_CLIENTS)]
+        self._clients = [
+            threading.Thread(target=self._keep_asking, args=[n == 0], daemon=True) for n in range(_CLIENTS)
+        ]
         self._enough = len(deployment.new_conversations())
         self._swap_began = self._swap_ended = float("inf")
 
@@ -102,9 +104,11 @@ class Traffic:
             if not self._errors():
                 raise Inconclusive(str(overdue)) from None
 
-    def _keep_asking(self) -> None:
+    def _keep_asking(self, eager: bool) -> None:
+        """An `eager` client never rests after an answer, so that even the shortest swap meets a request."""
         try:
-            while not self._stop.wait(_PACE):
+            outcome: Answer | ApiError | None = None
+            while not self._stop.wait(0 if eager and isinstance(outcome, Answer) else _PACE):
                 sent = time.monotonic()
                 outcome = self._deployment.try_asking()
                 self.exchanges.append(Exchange(sent, time.monotonic(), outcome))

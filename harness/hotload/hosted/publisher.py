@@ -1,18 +1,20 @@
 """A case's snapshots: named for the run, in the ledger, then in the bucket."""
 
 import shutil
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
+from harness.core.errors import Failure
 from harness.core.ledger import Thing
 from harness.core.run import CaseRun
 from harness.core.storage import Bucket
 from harness.core.timeline import note
 from harness.core.waiting import waiting_for
-from harness.hotload.removal import SNAPSHOT
-from harness.hotload.service import Snapshot
+from harness.hotload.hosted.removal import UPLOAD
+from harness.hotload.publishing import SNAPSHOT, Published, Publisher, Snapshot
 from harness.hotload.snapshots.access import StorageTrial
 from harness.hotload.snapshots.checkpoint import Checkpoint
 from harness.hotload.snapshots.delta import between, build_delta, with_wrong_checksum
@@ -20,22 +22,7 @@ from harness.hotload.snapshots.upload import publish
 from harness.hotload.weights import Weights
 
 
-@dataclass(frozen=True)
-class Published:
-    snapshot: Snapshot
-    weights: Weights
-    chain: tuple[str, ...]
-    size: int
-
-    def __str__(self) -> str:
-        return self.weights.label + (" as a delta" if self.snapshot.previous else "")
-
-    def under(self, identity: str) -> "Published":
-        """A claim about this snapshot that gives another identity."""
-        return replace(self, snapshot=replace(self.snapshot, identity=identity))
-
-
-class Publisher:
+class BucketPublisher(Publisher):
     def __init__(self, case_run: CaseRun, bucket: Bucket) -> None:
         self._case = case_run
         self._bucket = bucket
@@ -44,7 +31,6 @@ class Publisher:
         self.shared = False  # whether a deployment that outlives the case may load these
 
     def full(self, weights: Weights, *, unfinished: bool = False) -> Published:
-        """An `unfinished` one lacks its index, as after an upload that was cut short."""
         identity = self._reserve(weights.label)
         published = Published(Snapshot(identity), weights, (identity,), weights.checkpoint.size)
         return self._upload(published, weights.checkpoint, finish=not unfinished)
@@ -63,9 +49,31 @@ class Publisher:
         published = Published(Snapshot(identity, previous), weights, (*on.chain, identity), delta.size)
         return self._upload(published, between(delta, previous, identity))
 
+    def corrupt(self, weights: Weights, *, on: Published) -> Published:
+        """A delta, since a full snapshot need not carry checksums."""
+        return self.delta(weights, on=on, corrupt=True)
+
     def trial(self) -> StorageTrial:
         folder = self._name("trial")
-        return StorageTrial(self._bucket, folder, self._scratch, lambda: self._own(folder))
+        return StorageTrial(
+            self._bucket, folder, self._scratch, lambda: self._own(folder), lambda: self._own_upload(folder)
+        )
+
+    @contextmanager
+    def _own_upload(self, folder: str) -> Iterator[Callable[[str], None]]:
+        """Keys that cannot list open uploads can abort one only by its id, so the ledger keeps that."""
+        thing, ledger = self._case.own("hotload", self._bucket.scope, UPLOAD, folder), self._case.run.ledger
+
+        def keep(id: str) -> None:
+            thing.ref["id"] = id
+            ledger.add(thing)
+
+        try:
+            yield keep
+        except Failure:
+            if not thing.ref:  # it was refused, so there is none
+                ledger.mark_gone(thing)
+            raise
 
     def take_over(self, identity: str) -> None:
         """Make this case answer for a snapshot that an earlier one had to leave."""

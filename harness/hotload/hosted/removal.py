@@ -7,9 +7,11 @@ from harness.core.names import owner_of
 from harness.core.storage import Bucket, StorageError
 from harness.core.waiting import poll
 from harness.hotload.errors import Code, Refused
-from harness.hotload.service import Phase, Resource, Service
+from harness.hotload.hosted.service import HostedResource, Phase, Service
+from harness.hotload.publishing import SNAPSHOT
+from harness.hotload.snapshots.access import NEEDS_CLEANUP_KEYS, abort_upload
 
-SNAPSHOT = "snapshot"
+UPLOAD = "upload"
 
 
 def chain_in_use(service: Service, deployment: str) -> list[str]:
@@ -42,8 +44,13 @@ def find_resources(service: Service) -> list[Found]:
 
 
 def find_snapshots(service: Service, bucket: Bucket) -> list[Found]:
-    with bucket.explained("list snapshots"):
-        names = bucket.folders()
+    try:
+        with bucket.explained("list snapshots"):
+            names = bucket.folders()
+    except StorageError as error:
+        if error.s3_code == "AccessDenied":
+            error.args = (f"{error}. {NEEDS_CLEANUP_KEYS}",)
+        raise
     return [
         Found(Thing("hotload", bucket.scope, SNAPSHOT, name, {"shared": True}), owner)
         for name in sorted(names - _pinned(service, bucket))
@@ -61,7 +68,10 @@ def remove_snapshot(service: Service, bucket: Bucket, thing: Thing) -> None:
         return
     try:
         with bucket.explained(f"remove {thing.name}"):
-            bucket.remove_folder(thing.name)
+            if thing.kind == UPLOAD and thing.ref:
+                abort_upload(bucket, thing.name, thing.ref["id"])
+            else:
+                bucket.remove_folder(thing.name)
     except StorageError as error:
         if error.s3_code != "NoSuchBucket":
             raise
@@ -74,7 +84,7 @@ def remove_resource(service: Service, thing: Thing) -> None:
         delete_and_confirm(service, resource)
 
 
-def delete_and_confirm(service: Service, resource: Resource) -> None:
+def delete_and_confirm(service: Service, resource: HostedResource) -> None:
     if not owner_of(resource.name):
         raise Inconclusive(f"{resource.kind} {resource.name} was not made by mlconform, so it stays.")
     deadline, what = service.target.deadline("hotload.gone"), f"{resource.kind} {resource.name}"

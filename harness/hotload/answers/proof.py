@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.timeline import current, not_checked, record
-from harness.hotload.endpoint import Answer
+from harness.hotload.answers.endpoint import Answer
 from harness.hotload.weights import Weights
 
 
@@ -34,12 +34,12 @@ def expect_same_logprobs(answers: Sequence[Answer], earlier: Sequence[Answer], t
         if not any(entry.check == "Log-probabilities" for entry in current().not_checked):
             not_checked("Log-probabilities", "The endpoint's replies hold none.")
         return
-    if (noise := max(_drift(answer, earlier[0]) for answer in earlier)) > tolerance:
+    if (noise := max(drift_between(answer, earlier[0]) for answer in earlier)) > tolerance:
         raise Inconclusive(
             f"Log-probabilities moved by {noise:.3g} with no hot-load in between, "
             f"so hotload.logprob_tolerance ({tolerance:g}) is too tight to judge by. Raise it."
         )
-    drift = max(_drift(answer, earlier[0]) for answer in answers)
+    drift = max(drift_between(answer, earlier[0]) for answer in answers)
     record("logprob_drift", max(round(drift, 6), float(current().metrics.get("logprob_drift", 0))))
     if drift > tolerance:
         raise Failure(
@@ -49,7 +49,7 @@ def expect_same_logprobs(answers: Sequence[Answer], earlier: Sequence[Answer], t
         )
 
 
-def _drift(one: Answer, other: Answer) -> float:
+def drift_between(one: Answer, other: Answer) -> float:
     """Scores compare up to and including the first token that differs: after it the contexts do too."""
     largest = 0.0
     for (token, score), (other_token, other_score) in zip(one.logprobs, other.logprobs, strict=False):

@@ -1,0 +1,1 @@
+"""Asks a deployment, and judges by its answers which weights serve."""

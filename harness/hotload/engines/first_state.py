@@ -1,0 +1,78 @@
+"""The state in which a case found the server, and its way back there.
+
+The state is in the ledger, and in a note in the shared folder. The note lets `sweep` restore the server
+without the ledger, and keeps another run from taking our weights for the server's own.
+"""
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import Inconclusive
+from harness.core.files import write_atomically
+from harness.core.ledger import Thing
+from harness.core.names import owner_of, run_prefix
+from harness.core.run import CaseRun
+from harness.hotload.answers.endpoint import Answer, Completions
+from harness.hotload.answers.proof import drift_between
+from harness.hotload.engines.engine import Engine
+
+SWAPPED = "swapped weights"
+NOTE = ".first-state.json"
+# Not the cases' prompt, which must meet a cache that these questions have not filled.
+_QUESTION = "1, 2, 3, 4, 5, 6,"
+
+
+def notes_on(scope: str, folder: Path) -> dict[str, dict[str, Any]]:
+    notes = {}
+    for file in sorted(folder.glob(f"mlc-*{NOTE}")):
+        if owner_of(file.name) and (note := json.loads(file.read_text()))["server"] == scope:
+            notes[file.name.removesuffix(NOTE)] = note
+    return notes
+
+
+def remember(case_run: CaseRun, engine: Engine, folder: Path, *, adapters: bool) -> None:
+    """Call it before the first swap."""
+    earlier = notes_on(engine.scope, folder)
+    for name in earlier:
+        if not name.startswith(run_prefix(case_run.run.id)):
+            raise Inconclusive(
+                f"{engine.scope} may be on the weights of another run, which left {folder / name}{NOTE}. "
+                "Wait for that run, or put the server back with `mlconform sweep --yes`."
+            )
+    state, name = engine.state(), case_run.name("state")
+    if earlier:
+        return  # as after `--keep`: the server is on our weights, and that note has its own
+    answer = asdict(_ask(engine)) if engine.model else None
+    note = {"server": engine.scope, "folder": str(folder), "adapters": adapters, "state": state}
+    note |= {"model": engine.model, "answer": answer}
+    case_run.own("hotload", engine.scope, SWAPPED, name, note)
+    write_atomically(folder / f"{name}{NOTE}", json.dumps(note))
+
+
+def put_back(engine: Engine, thing: Thing, folder: Path) -> None:
+    file = folder / f"{thing.name}{NOTE}"
+    if folder.exists() and not file.exists():
+        return  # nothing was swapped, or it has been put back; another run may have the server by now
+    if engine.restore(thing.ref["state"]) and (first := thing.ref["answer"]):
+        engine.model = thing.ref["model"]
+        before, now = Answer(**first), _ask(engine)
+        if not _alike(before, now, engine.settings.logprob_tolerance):
+            raise Inconclusive(
+                f"{engine.scope} was put back, yet answers {now.text!r} where it answered {before.text!r}. "
+                f"Load its weights by hand, or restart it and delete {file}."
+            )
+    file.unlink(missing_ok=True)
+
+
+def _ask(engine: Engine) -> Answer:
+    seconds = engine.target.deadline("hotload.answer").seconds
+    with closing(Completions(engine, engine.scope, lambda: engine.model, seconds)) as endpoint:
+        return endpoint.ask(prompt=_QUESTION)
+
+
+def _alike(one: Answer, other: Answer, tolerance: float) -> bool:
+    """The same weights may part ways at a near tie, and then their scores still agree."""
+    return one.text == other.text or bool(one.logprobs and drift_between(one, other) <= tolerance)

@@ -1,0 +1,138 @@
+"""The `hotload` fixture on a hosted service."""
+
+from collections.abc import Callable
+from functools import cached_property
+from uuid import uuid4
+
+from harness.core.capabilities import Need
+from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.ledger import Thing
+from harness.core.names import random_tag
+from harness.core.run import CaseRun
+from harness.core.spending import require_cap
+from harness.core.timeline import note
+from harness.hotload.hosted.borrowing import borrow
+from harness.hotload.hosted.deployment import HostedDeployment
+from harness.hotload.hosted.driver import HostedDriver
+from harness.hotload.hosted.publisher import BucketPublisher
+from harness.hotload.hosted.removal import delete_and_confirm
+from harness.hotload.hosted.service import DEPLOYMENT, HostedResource, Service
+from harness.hotload.session import Hotload
+from harness.hotload.weights import Weights
+
+
+class HostedHotload(Hotload):
+    takes_deltas = True
+
+    def __init__(self, case_run: CaseRun, driver: HostedDriver) -> None:
+        super().__init__(case_run)
+        self.service = driver.service
+        self._driver = driver
+        self._things: dict[tuple[str, str], Thing] = {}
+
+    @property
+    def weights(self) -> tuple[Weights, Weights]:
+        return self._driver.weights
+
+    @cached_property
+    def publish(self) -> BucketPublisher:
+        return BucketPublisher(self._case, self._driver.bucket)
+
+    @property
+    def can_create(self) -> bool:
+        return self._case.has(Need.HOTLOAD_CREATE)
+
+    def deployment(self) -> HostedDeployment:
+        self._check_storage()
+        existing = self.service.settings.deployment
+        if existing and existing.disposable and existing.id:
+            borrow(self._case, self.service, self._driver.bucket, self.publish, existing.id)
+            deployment = self.handle(existing.id)
+            deployment.wait_ready()
+        else:
+            created = self.create()
+            deployment = self.handle(created.id, self._growth_of(created))
+            deployment.wait_ready()
+            deployment.wait_answering()
+        note("ready", "deployment")
+        return deployment
+
+    def create(self, *, hot_load: bool = True) -> HostedResource:
+        """A deployment from the target's request, with whatever it needs first."""
+        resources = self.service.blueprint(self._namer(), hot_load=hot_load)
+        rate = self._driver.rate(resources)
+        require_cap(self._case.target.spending, DEPLOYMENT, rate.usd, rate.gpu_hours)
+        for resource in resources:
+            self._own(resource, resource.gpus)
+            self.service.create(resource)
+            self.service.wait_usable(resource)
+            note(f"{resource.kind} created", "deployment")
+        return resources[-1]
+
+    def handle(self, id: str, grow: Callable[[], None] | None = None) -> HostedDeployment:
+        loads = Need.HOTLOAD_CHECKPOINTS in self._case.spec.needs
+        return HostedDeployment(
+            self._case, self.service, id, self.publish if loads else None, self.weights if loads else (), grow
+        )
+
+    def repeat(self, resource: HostedResource, *, new_id: bool = False, new_name: bool = False) -> None:
+        """Send a create call again, with no handling of its refusal."""
+        id = str(uuid4()) if new_id else resource.id
+        twin = self.service.renamed(resource, id, self._case.name("twin") if new_name else resource.name)
+        self._own(twin, gpus=0)  # if it is accepted, the case fails and it is removed at once
+        self.service.submit(twin)
+
+    def listed(self, resource: HostedResource) -> list[str]:
+        """The ids of everything that the API lists under this one's id or name."""
+        listing = self.service.resources(resource.kind)
+        return [other.id for other in listing if resource.id == other.id or resource.name == other.name]
+
+    def delete(self, resource: HostedResource) -> None:
+        delete_and_confirm(self.service, resource)
+        self._case.run.ledger.mark_gone(self._things[resource.id, resource.name])
+        note(f"{resource.kind} gone", "deployment")
+
+    def impatient(self, *, wrong_token: bool = False) -> Service:
+        """For a call that is meant to be refused: few retries, so that a 500 is soon reported."""
+        token = f"mlconform-no-such-token-{random_tag(12)}" if wrong_token else self.service.token
+        service = self._driver.connect(token, attempts=5)
+        self._case.stack.callback(service.close)
+        return service
+
+    def _growth_of(self, deployment: HostedResource) -> Callable[[], None] | None:
+        if (larger := self.service.with_another_replica(deployment)) is None:
+            return None
+
+        def grow() -> None:
+            self._own(larger, larger.gpus - deployment.gpus)
+            self.service.update(larger)
+
+        return grow
+
+    def _namer(self) -> Callable[[str], str]:
+        number = len(self._things)
+        return lambda part: self._case.name(f"{part}{number or ''}")
+
+    def _own(self, resource: HostedResource, gpus: float) -> None:
+        self._things[resource.id, resource.name] = self._case.own(
+            "hotload",
+            self.service.scope,
+            resource.kind,
+            resource.name,
+            {"id": resource.id},
+            usd_per_hour=gpus * self.service.settings.usd_per_gpu_hour,
+            gpus=gpus,
+        )
+
+    def _check_storage(self) -> None:
+        """Once a process, so that no GPU is paid for only to find that the bucket refuses uploads."""
+        if not self._driver.storage_works:
+            trial = self.publish.trial()
+            if refused := trial.why_no_cleanup():
+                raise Skip(Missing.NO_PERMISSION, "Snapshots would be left in the bucket", refused)
+            try:
+                trial.write("access")
+                trial.clear()
+            except Failure as refusal:
+                raise Inconclusive(f"{refusal} C31 checks each right.", code="storage") from None
+            self._driver.storage_works = True

@@ -1,0 +1,1 @@
+"""llama.cpp's server: whole models through its router, and LoRA adapters by their scales."""

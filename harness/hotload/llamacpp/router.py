@@ -1,0 +1,98 @@
+"""Swaps whole models in a router, whose `--models-dir` is the shared folder.
+
+A router names a model after its file. So the new one is loaded beside the old, and requests then ask for it.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from harness.core.errors import Missing, Skip
+from harness.core.http import ApiError
+from harness.core.names import owner_of
+from harness.core.waiting import poll
+from harness.hotload.engines.engine import EngineState, Rejected
+from harness.hotload.errors import Code, Refused
+from harness.hotload.llamacpp.adapters import LlamaCppAdapters
+from harness.hotload.llamacpp.common import LlamaCpp
+
+_GONE, _LOADING = "unloaded", "loading"
+
+
+class LlamaCppRouter(LlamaCpp):
+    for_adapters = LlamaCppAdapters
+
+    def version(self) -> str:
+        properties = self._read("props")
+        if properties.get("role") != "router":
+            remedy = "Start it with --models-dir on hotload.folder, and no --model."
+            raise Skip(Missing.ABSENT, f"{self.scope} serves one model, which it cannot swap", remedy)
+        return str(properties.get("build_info"))
+
+    def state(self) -> EngineState:
+        statuses = self._statuses()
+        self.model = next((name for name, status in statuses.items() if status["value"] == "loaded"), "")
+        return {"running": self._running()}
+
+    def swap(self, name: str, path: str) -> None:
+        # The one that serves stays until its requests have ended. A rollback reads its file anew.
+        self._unload([one for one in self._running() if owner_of(one) and (one != self.model or one == name)])
+        self._statuses(reload="1")
+        self._load(name)
+        self.model = name
+
+    def restore(self, state: EngineState) -> bool:
+        self._unload([name for name in self._running() if owner_of(name) and name not in state["running"]])
+        known = self._statuses()
+        for name in state["running"]:
+            if name in known and name not in self._running():  # --models-max had it evicted
+                self._load(name)
+        return all(name in known for name in state["running"])
+
+    def forget_removed(self) -> None:
+        with suppress(ApiError):  # a router that is down reads its folder when it starts
+            self._statuses(reload="1")
+
+    def _statuses(self, **params: str) -> dict[str, dict[str, Any]]:
+        """With `reload`, the router first reads its folder again."""
+        return {
+            model["id"]: model.get("status") or {"value": _GONE}
+            for model in self._read("models", **params)["data"]
+        }
+
+    def _running(self) -> list[str]:
+        return [name for name, status in self._statuses().items() if status["value"] != _GONE]
+
+    def _load(self, name: str) -> None:
+        try:
+            self._slow_api.call("POST", "models/load", {"model": name})
+        except Refused as refusal:
+            if refusal.kind is Code.NOT_FOUND:
+                raise Rejected(
+                    f"{refusal}. The router does not find {name}.gguf in its --models-dir."
+                ) from None
+            raise
+        status = poll(
+            f"the router to load {name}",
+            lambda: self._statuses()[name],
+            lambda status: status["value"] != _LOADING,
+            self.target.deadline("hotload.load"),
+            describe=lambda status: status["value"],
+        )
+        if status["value"] == _GONE:
+            raise Rejected(
+                f"Its process exited with status {status.get('exit_code')}; the server's log says why."
+            )
+
+    def _unload(self, names: list[str]) -> None:
+        for name in names:
+            try:
+                self._api.call("POST", "models/unload", {"model": name})
+            except Refused as refusal:
+                if refusal.kind is not Code.INVALID_ARGUMENT:  # it has stopped already
+                    raise
+        poll(
+            f"the router to unload {', '.join(names)}",
+            lambda: [name for name in self._running() if name in names],
+            lambda left: not left,
+            self.target.deadline("hotload.gone"),
+        )

@@ -1,0 +1,49 @@
+"""A snapshot that a case has put where the server can load it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+from harness.core.errors import Missing, Skip
+from harness.hotload.weights import Weights
+
+SNAPSHOT = "snapshot"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    identity: str
+    previous: str | None = None  # of a delta
+
+
+@dataclass(frozen=True)
+class Published:
+    snapshot: Snapshot
+    weights: Weights
+    chain: tuple[str, ...]
+    size: int
+
+    def __str__(self) -> str:
+        return self.weights.label + (" as a delta" if self.snapshot.previous else "")
+
+    def under(self, identity: str) -> "Published":
+        """A claim about this snapshot that gives another identity."""
+        return replace(self, snapshot=replace(self.snapshot, identity=identity))
+
+    def after(self, identity: str) -> "Published":
+        """A claim about this snapshot that gives another predecessor."""
+        return replace(self, snapshot=replace(self.snapshot, previous=identity))
+
+
+class Publisher(ABC):
+    """Each snapshot is named for the run, and is in the ledger before it is written."""
+
+    @abstractmethod
+    def full(self, weights: Weights, *, unfinished: bool = False) -> Published:
+        """An `unfinished` one lacks the file that is written last, as after an upload that was cut short."""
+
+    @abstractmethod
+    def corrupt(self, weights: Weights, *, on: Published) -> Published:
+        """One that has all its files, and that no server can rightly load after `on`."""
+
+    def delta(self, weights: Weights, *, on: Published) -> Published:
+        raise Skip(Missing.UNSUPPORTED, "This server takes no deltas", "Run the case on a hosted service.")

@@ -1,0 +1,112 @@
+"""`mlconform snapshots`, held against the programs that read what it writes."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harness.core import UsageError
+from harness.core.target import load_target
+from harness.core.target.policy import Deadline
+from harness.core.waiting import poll
+from harness.hotload.driver import HotloadDriver
+from harness.hotload.samples.llama import Llama, to_bytes
+from harness.hotload.samples.sample_set import write_samples
+from harness.hotload.samples.tiny_llama import write_tiny_llama
+from harness.lab.components.llamacpp.server import install
+from harness.lab.install.programs import run
+from tests.hotload.environments import transformers_python
+
+
+def test_it_writes_targets_that_load_and_overwrites_nothing(mlconform, tmp_path):
+    out, prompt = tmp_path / "it's new", 'Say: "yes" # or\nnö'
+    ran = mlconform("snapshots", out, "--prompt", prompt)
+    assert ran.code == 0, ran.output
+    assert "llama-server --models-dir '" in ran.stdout
+    for name, variants in {"llamacpp": [""], "llamacpp-lora": [""], "vllm": ["", "lora"]}.items():
+        servers = HotloadDriver(load_target(out / f"{name}.yaml")).servers
+        assert list(servers) == variants
+        for server in servers.values():
+            a, b = server.weights
+            assert (server.settings.prompt, a.answer[0] == b.answer[0]) == (prompt, False)
+    again = mlconform("snapshots", out)
+    assert (again.code, "exists already" in again.stderr, (out / "a.gguf").exists()) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"model_type": "gpt2"}, "model_type is 'gpt2'"),
+        ({"rms_norm_eps": None}, "lacks a usable"),
+        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn rope scaling"),
+    ],
+)
+def test_a_model_that_cannot_be_run_is_refused_by_name(tmp_path, changes, words):
+    config = write_tiny_llama(tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    with pytest.raises(UsageError, match=words):
+        Llama(config.parent)
+
+
+def test_bfloat16_is_rounded_not_cut():
+    assert to_bytes(np.array([1.0, 1.006, -2.0]), "BF16").hex() == "803f813f00c0"
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    """Small random models of each family, as transformers saves them."""
+    folder = tmp_path_factory.mktemp("models")
+    program = Path(__file__).parents[1] / "programs" / "llama_family.py"
+    run(
+        [transformers_python(), program, folder, write_tiny_llama(folder / "tiny")],
+        env={"HF_HUB_OFFLINE": "1"},
+    )
+    return folder
+
+
+@contextmanager
+def llama_server(folder, *options):
+    """Gives its address."""
+    log, env = folder / "server.log", os.environ | {"HOME": str(folder)}
+    command = [install(print), "--host", "127.0.0.1", "--port", "0", "--offline", "--threads", "1", *options]
+    with log.open("w") as out:
+        server = subprocess.Popen(
+            command, cwd=folder, env=env, stdout=out, stderr=out, start_new_session=True
+        )
+    try:
+        text = poll(
+            "it to listen", log.read_text, lambda text: "is listening on " in text, Deadline("test", 60)
+        )
+        yield text.partition("is listening on ")[2].split()[0]
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "qwen3"])
+def test_transformers_and_llama_cpp_answer_as_worked_out(models, tmp_path, monkeypatch, family):
+    import httpx
+
+    from harness.hotload.samples import pair
+
+    expected = json.loads((models / f"{family}.json").read_text())
+    steps = Llama(models / family).greedy(expected["prompt"], {})
+    for token, lead in expected["greedy"]:
+        assert next(steps) == (token, pytest.approx(lead, abs=1e-3))
+
+    monkeypatch.setattr(pair, "spelling_of", lambda folder: pair.BYTES)
+    samples = write_samples(tmp_path, models / family, bytes(expected["prompt"]).decode(), print)
+    question = {"prompt": samples.prompt, "temperature": 0, "max_tokens": 4}
+    for name, options in {
+        "a": ["-m", "a.gguf"],
+        "b": ["-m", "served/base.gguf", "--lora", "lora-b.gguf"],
+    }.items():
+        with llama_server(tmp_path, *options) as url:
+            reply = httpx.post(f"{url}/v1/completions", json=question, trust_env=False, timeout=60)
+        assert reply.json()["choices"][0]["text"] == samples.answers[name]

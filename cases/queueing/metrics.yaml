@@ -24,3 +24,14 @@ counted: {label: Counted by Kueue, unit: text}
 node_selector: {label: Node selector of the new pod, unit: text}
 nodes: {label: Nodes, unit: text}
 device: {label: Device, unit: text}
+
+time_to_upgrade: {label: Time to upgrade, unit: s, says: "The upgrade took {}"}
+upgraded: {label: Upgraded, unit: text}
+next_checkpoint_step: {label: Step of the first checkpoint after the resume, unit: count}
+compared_step: {label: Step compared with an uninterrupted run, unit: count}
+C21.accelerators: {label: Accelerators held, unit: count}
+C26.workloads: {label: Workloads submitted, unit: count}
+C26.cluster_queues: {label: ClusterQueues replayed, unit: count}
+C26.inference_services: {label: InferenceServices replayed, unit: count}
+C26.queues_read: {label: Queues, unit: text}
+C26.services_read: {label: Services, unit: text}

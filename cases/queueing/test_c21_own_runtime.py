@@ -1,5 +1,7 @@
-from harness.core import Need, case, record, step
-from harness.kube import Queues, SharedVolume, Trainer
+from harness.core import Need, case, not_checked, record, step
+from harness.kube import Queues, SharedVolume
+from harness.kube.operators.trainer.own_job import require_same_state
+from harness.kube.operators.trainer.own_training import OwnTraining
 
 
 @case(
@@ -9,28 +11,46 @@ from harness.kube import Queues, SharedVolume, Trainer
            Need.OWN_RUNTIME],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
              "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
-    accelerators=1,
-    seconds=14,
+    seconds=20,
     optional_in=["cluster", "acceptance"],
 )  # fmt: skip
-def test_own_runtime(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
-    """C12 with the user's TrainingRuntime and checkpoint folder: it resumes from its newest checkpoint."""
+def test_own_runtime(queues: Queues, own_training: OwnTraining, volume: SharedVolume) -> None:
+    """C12 with the user's own runtime or image, judged by what it writes and not by what it logs."""
     with step("The runtime saves a checkpoint on borrowed quota"):
-        inference, training = queues.owner_and_borrower(accelerators=1, unit=trainer.own_accelerators())
-        volume.open()
-        job = trainer.submit_own(volume, queue=training, priority=10)
-        first = job.wait_saving()
+        record("accelerators", own_training.lease_accelerators())
+        inference, training = queues.owner_and_borrower(*own_training.quota())
+        inference.unit = own_training.one_pod
+        job = own_training.submit("own", volume, training, priority=10)
+        first = job.wait_training()
+        job.wait_saved_twice(first)
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        saved = record("checkpoint_step", job.wait_reclaimed_by(preemptor, first))
+        job.wait_preempted(because="InCohortReclamation")
+        first.wait_gone()
+        preemptor.wait_running()
+        saved = record("checkpoint_step", job.left_at(first))
 
     with step("A new pod resumes from the newest checkpoint", metric="time_to_resume"):
         preemptor.release()
-        second = job.wait_running(replacing=first)
-        resumed = record("resume_step", trainer.wait_own_resumed(second))
-        # This node may have seen the last save late, so a newer step is right too.
-        assert resumed >= saved
+        second = job.wait_training(replacing=first)
+        following = record("next_checkpoint_step", job.wait_next_checkpoint(second, after=saved))
+        record("resume_step", job.claimed_step(second) or saved)
 
     with step("Training goes on from there"):
-        volume.wait_checkpoint(second, at_least=resumed + 1)
+        job.wait_further(second, saved, following)
+
+    if not own_training.settings.state_pattern:
+        not_checked(
+            "The weights",
+            "Set cluster.own_runtime.state_pattern to compare them with an uninterrupted run's.",
+        )
+        return
+
+    with step("Its state is that of an uninterrupted run"):
+        resumed = job.wait_states(second, after=saved)
+        job.delete_and_wait()
+        fresh = own_training.submit("ref", volume, training, priority=10)
+        reference = fresh.wait_state_of(fresh.wait_training(), max(resumed, default=0))
+        tolerance = own_training.settings.state_tolerance
+        record("compared_step", require_same_state(job.states(first), resumed, reference, tolerance))

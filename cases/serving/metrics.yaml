@@ -6,3 +6,5 @@ answers_checked: {label: Answers checked during the bad rollout, unit: count}
 device: {label: Device, unit: text}
 C25.cluster_queues: {label: ClusterQueues audited, unit: count}
 C25.inference_services: {label: InferenceServices audited, unit: count}
+C25.queues_read: {label: Queues, unit: text}
+C25.services_read: {label: Services, unit: text}

@@ -31,3 +31,18 @@ def test_audit(audit: Audit) -> None:
 
     with step("Jobs without a queue are left alone"):
         audit.require(audit.unlabelled_jobs_managed())
+
+    with step("Every queue in use is active"):
+        audit.require(audit.inactive_queues())
+
+    with step("Every queue and priority class that is named exists"):
+        audit.require(audit.missing_names())
+
+    with step("Every queue in use selects its namespaces"):
+        audit.require(audit.unselected_namespaces())
+
+    with step("Kueue manages the kinds that carry a queue label"):
+        audit.require(audit.unmanaged_work())
+
+    with step("A queue that owns nothing can borrow something"):
+        audit.require(audit.starved_queues())

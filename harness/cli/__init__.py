@@ -15,6 +15,7 @@ _COMMANDS = {
     "list": "list_cases",
     "doctor": "doctor",
     "preview": "preview",
+    "check": "check",
     "init": "init",
     "images": "images",
     "snapshots": "snapshots",

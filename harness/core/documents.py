@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _PASTED = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here or on the line before; type an ordinary one.",
     "```": "Remove the Markdown fence.",
+    "{{": "If this is a template, render it first.",
 }
 
 
@@ -102,16 +104,11 @@ def _as_json(text: str) -> Any:
         return None
 
 
-def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
-    text = read_text(path, limit)
-    as_json = _as_json(text)
+@contextmanager
+def yaml_errors(path: Path | str, text: str) -> Iterator[None]:
+    """Turns the parser's errors on this text into usage errors that name the line."""
     try:
-        loader = _Loader(text if as_json is None else text.replace("\t", " "))
-        root = loader.get_single_node()
-        if root is None:
-            return Document(path, None, {})
-        lines = _index(path, root)
-        data = loader.construct_document(root) if as_json is None else as_json
+        yield
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -119,9 +116,22 @@ def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
         hint = next((f" {advice}" for sign, advice in _PASTED.items() if sign in near), "")
         problem = ", ".join(filter(None, (error.context, error.problem)))
         raise UsageError(f"{path}:{line}: is not valid YAML or JSON: {problem}.{hint}") from None
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
+    except yaml.reader.ReaderError:
+        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = text.count("\n", 0, found.start() if found else 0) + 1
         raise UsageError(f"{path}:{line}: holds a control character. Remove it.") from None
     except ValueError as error:
         raise UsageError(f"{path}: holds a value that cannot be read: {error}.") from None
+
+
+def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
+    text = read_text(path, limit)
+    as_json = _as_json(text)
+    with yaml_errors(path, text):
+        loader = _Loader(text if as_json is None else text.replace("\t", " "))
+        root = loader.get_single_node()
+        if root is None:
+            return Document(path, None, {})
+        lines = _index(path, root)
+        data = loader.construct_document(root) if as_json is None else as_json
     return Document(path, data, lines)

@@ -26,6 +26,11 @@ def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
             raw = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    return decode_text(raw, path, limit)
+
+
+def decode_text(raw: bytes, path: Path | str, limit: int) -> str:
+    """As `read_text`, for bytes that came some other way."""
     if len(raw) > limit:
         raise UsageError(f"{path}: is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
     encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")

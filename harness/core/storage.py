@@ -104,6 +104,7 @@ class Bucket:
         settings = self.settings
         config = Config(
             defaults_mode="legacy",  # "auto" in the user's AWS settings asks the metadata service too
+            signature_version="s3v4",  # signed URLs would otherwise take the version that new buckets refuse
             s3={"addressing_style": settings.addressing},
             retries={"mode": "standard", "max_attempts": 5},
             read_timeout=self._target.deadline("request").seconds,

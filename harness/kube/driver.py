@@ -99,6 +99,10 @@ class ClusterDriver(Driver):
             from harness.kube.cleanup.folders import clear_folder
 
             clear_folder(self.client, self.target, self.routes, obj, self.remove)
+        if obj["kind"] == "ConfigMap" and (folder := dig(obj, "data", "bucket")):
+            from harness.kube.cleanup.bucket_folders import clear_bucket_folder
+
+            clear_bucket_folder(self.target, obj["metadata"]["name"], folder)
 
     def find(self) -> Iterator[Found]:
         return find_strays(self.client, self.routes, self.settings.namespace)

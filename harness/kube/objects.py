@@ -5,6 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from harness.core.nested import dig, dotted, leaves
+from harness.kube.inventory.amounts import amount_of
+from harness.kube.inventory.placement import meets, requirements_of
 
 Object = dict[str, Any]
 
@@ -37,9 +39,7 @@ def say_conditions(obj: Object) -> str:
 
 
 def quantity(text: object) -> Decimal:
-    from kubernetes.utils import parse_quantity
-
-    return Decimal(parse_quantity(text))
+    return amount_of(text)
 
 
 def plain(amount: Decimal) -> str:
@@ -76,15 +76,7 @@ def differing_fields(one: Object, other: Object) -> list[str]:
 
 def selects(selector: Object, labels: Mapping[str, str]) -> bool:
     """Whether a LabelSelector matches these labels."""
-
-    def holds(rule: Object) -> bool:
-        listed, there = labels.get(rule["key"]) in rule.get("values", []), rule["key"] in labels
-        return {"In": listed, "NotIn": not listed, "Exists": there, "DoesNotExist": not there}[
-            rule["operator"]
-        ]
-
-    wanted = selector.get("matchLabels") or {}
-    return wanted.items() <= labels.items() and all(map(holds, selector.get("matchExpressions") or []))
+    return all(meets(labels, one) for one in requirements_of(selector))
 
 
 def pod_specs(value: Any) -> Iterator[Object]:

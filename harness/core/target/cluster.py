@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from harness.core.target.fields import ExistingPath, Seconds, Section, Text
+from harness.core.target.own_setup import OwnRuntime, QueueReplay, ResumeTests, Upgrade
 
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
@@ -76,24 +77,6 @@ class KueueSettings(Section):
     )
 
 
-class OwnRuntime(Section):
-    name: Name = Field(description="Your own runtime, for C21")
-    kind: Literal["TrainingRuntime", "ClusterTrainingRuntime"] = Field(
-        "ClusterTrainingRuntime", description="A TrainingRuntime must be in `namespace`"
-    )
-    checkpoint_dir: str = Field(
-        pattern="^/", description="Where it keeps checkpoints; C21 mounts a claim there"
-    )
-    checkpoint_pattern: str = Field(
-        r"checkpoint-(\d+)/trainer_state\.json",
-        description="Matches the file that is written last in a checkpoint; the group is the step",
-    )
-    resumed_pattern: str = Field(
-        r"(?i)resum\w+ from .*?checkpoint-(\d+)",
-        description="Matches the log line that says where training resumed; the group is the step",
-    )
-
-
 class ClusterSection(Section):
     kubeconfig: ExistingPath | None = Field(None, description="Default: `KUBECONFIG`, else `~/.kube/config`")
     context: Text | None = Field(None, description="The kubeconfig context. The current one is never assumed")
@@ -127,6 +110,9 @@ class ClusterSection(Section):
     )
     device_class: Name | None = Field(None, description="The DeviceClass that C24 claims")
     own_runtime: OwnRuntime | None = None
+    queue_replay: QueueReplay | None = Field(None, description="Lets C26 join a run")
+    resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())
+    upgrade: Upgrade | None = None
     kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
     patches: dict[str, dict[str, Any]] = Field(
         {},

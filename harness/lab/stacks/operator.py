@@ -11,16 +11,17 @@ from harness.lab.stacks import build
 
 
 class StackOperator:
-    def __init__(self, cluster: LabCluster, name: str) -> None:
+    def __init__(self, cluster: LabCluster, name: str, stack: str | None = None) -> None:
         ctx = cluster.ctx
+        self.stack = stack or ctx.stack
         self._cluster = cluster
         self._name = name
         self._webhook_port, self._health_port = (
             ctx.port_for(f"{name}-webhook"),
             ctx.port_for(f"{name}-health"),
         )
-        self.version = build.versions(ctx.stack)[name]
-        self.program = build.build(ctx.stack, ctx.say) / "bin" / build.PINNED[name].program
+        self.version = build.versions(self.stack)[name]
+        self.program = build.build(self.stack, ctx.say) / "bin" / build.PINNED[name].program
 
     def crds(self, converted: Sequence[str] = ()) -> list[Object]:
         """`converted` names the kinds whose versions its webhook converts between."""
@@ -82,7 +83,7 @@ class StackOperator:
 
     def _shipped(self, kind: str) -> list[Object]:
         ctx = self._cluster.ctx
-        objects = build.shipped_objects(ctx.stack, self._name, ctx.say)
+        objects = build.shipped_objects(self.stack, self._name, ctx.say)
         return [each for each in objects if each["kind"].endswith(kind)]
 
     def _client(self, path: str) -> Object:

@@ -42,11 +42,15 @@ def _first_target(look: Inspection) -> Iterator[str]:
 OPERATOR = Operator(
     kinds=[
         Kind("ResourceClaim", GROUP, "resourceclaims", wave=1),
+        Kind("ResourceClaimTemplate", GROUP, "resourceclaimtemplates", wave=1),
         Kind("DeviceClass", GROUP, "deviceclasses", namespaced=False),
     ],
     speaks=lambda settings: {GROUP: ("v1", "v1beta2")},
     probes={Need.DRA: _dra},
     grants=_grants,
     first_target=_first_target,
-    offers={"device_claim": f"{__package__}.claims:DeviceClaim"},
+    offers={
+        "device_claim": f"{__package__}.claims:DeviceClaim",
+        "device_counters": f"{__package__}.shapes:COUNTER",
+    },
 )

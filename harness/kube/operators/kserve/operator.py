@@ -56,12 +56,22 @@ OPERATOR = Operator(
             wave=0,
             dependants=("Pod",),
             labels_reach=("Deployment", "Pod"),
-        )
+        ),
+        Kind("ServingRuntime", GROUP, "servingruntimes", wave=1, version="v1alpha1"),
+        Kind(
+            "ClusterServingRuntime",
+            GROUP,
+            "clusterservingruntimes",
+            namespaced=False,
+            wave=1,
+            version="v1alpha1",
+        ),
     ],
     speaks=lambda settings: {GROUP: ["v1beta1"]},
     controllers=[_CONTROLLER],
     probes={Need.KSERVE: _kserve},
     blocker=_blocker,
+    offers={"shape_sources": f"{__package__}.shapes:SOURCES"},
     grants=_grants,
     harmless_warnings=["VirtualServiceCRDNotFound"],
 )

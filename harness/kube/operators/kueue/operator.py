@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from harness.core.capabilities import Need
+from harness.core.capabilities import Capability, Need, absent, present
 from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
 from harness.core.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.client import KubeError
@@ -18,6 +19,8 @@ from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kueue import blockers, probes
 from harness.kube.operators.kueue.config import blocks_admission
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_KINDS
+
+PODLESS = "podless_workloads"
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -36,10 +39,28 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
                 settings.namespace
             )
     if Need.KUEUE_CONFIG in case.needs:
+        yield from _audit_grants()
         yield from (
             Grant(kind, "list", everywhere=True)
             for kind in ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Node")
         )
+
+
+def _audit_grants() -> Iterator[Grant]:
+    """Without one of these, the rules on its kind are not checked."""
+    from harness.kube.operators.kueue.setup.model import kinds_listed
+
+    yield from (Grant(kind.name, "list", everywhere=True, optional=True) for kind in kinds_listed())
+
+
+def _podless_workloads(look: Inspection) -> Capability:
+    """A Workload that never becomes ready holds up nobody."""
+    if (config := look.once(probes.configuration)) is None:
+        return probes.kueue_config(look, PODLESS)
+    if blocks_admission(config, look.facts.versions.get("kueue")):
+        evidence = "With waitForPodsReady.blockAdmission, a Workload with no pods would stall every queue"
+        return absent(PODLESS, evidence, "Run `mlconform check` on your manifests instead.", Missing.UNSAFE)
+    return present(PODLESS, "Kueue does not hold up admission for a Workload that is not ready")
 
 
 def _first_target(look: Inspection) -> Iterator[str]:
@@ -84,6 +105,7 @@ OPERATOR = Operator(
         Need.OWN_QUEUES: probes.own_queues,
         Need.KUEUE_CONFIG: probes.kueue_config,
         Need.PODS_READY_TIMEOUT: probes.pods_ready_timeout,
+        PODLESS: _podless_workloads,
         **probes.integration_probes(),
     },
     lists={"queues": _cluster_queues},
@@ -94,6 +116,7 @@ OPERATOR = Operator(
     cluster_wide=[Need.OWN_QUEUES, Need.KUEUE_CONFIG],
     first_target=_first_target,
     offers={
+        "shape_sources": f"{__package__}.shapes:SOURCES",
         "queueing": f"{__package__}.routing:routing_for",
         "lent_queue_labels": f"{__package__}.routing:lent_queue_labels",
     },

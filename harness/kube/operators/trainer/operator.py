@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.core.capabilities import Capability, Need, State, present
+from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing, Skip
+from harness.core.storage import Bucket
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW
@@ -13,6 +15,7 @@ from harness.kube.operator import Grant, Operator
 GROUP, JOBSET_GROUP = "trainer.kubeflow.org", "jobset.x-k8s.io"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
 _JOBSET = Controller("JobSet", "JobSet", labelled=["jobset"])
+_BUCKET = "checkpoint_bucket"
 _OVERRIDE_FIELDS = ("runtimePatches", "podTemplateOverrides", "podSpecOverrides")
 
 
@@ -39,13 +42,40 @@ def _own_runtime(look: Inspection) -> Capability:
     """The target names a runtime of the user's own that exists."""
     if not (own := look.settings.own_runtime):
         return not_set(Need.OWN_RUNTIME, "own_runtime", "a runtime of yours and its checkpoint folder")
-    return look.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
+    from harness.kube.operators.trainer.own_runtime import RuntimePlan
+
+    found, spec = present(Need.OWN_RUNTIME, f"The image {own.image}"), None
+    if own.name:
+        found = look.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
+        if found.state is not State.PRESENT:
+            return found
+        spec = look.client.send("GET", look.routes.path(own.kind, look.settings.namespace, own.name))["spec"]
+    try:
+        accelerator = look.settings.accelerator
+        RuntimePlan.of(spec, look.settings).require_within(accelerator.max or 4, accelerator.resources)
+    except Skip as skip:
+        evidence, _, remedy = str(skip).partition(". ")
+        return absent(Need.OWN_RUNTIME, evidence, remedy, skip.why)
+    return found
+
+
+def _checkpoint_bucket(look: Inspection) -> Capability:
+    """The target names a bucket for checkpoints, and its keys can list it."""
+    if not (storage := look.settings.resume.storage):
+        return not_set(_BUCKET, "resume.storage", "a bucket for checkpoints")
+    bucket = Bucket(look.target, storage)
+    if missing := bucket.missing_variables():
+        return absent(
+            _BUCKET, f"{' and '.join(missing)} not set", "Export the bucket's keys.", Missing.NO_CREDENTIALS
+        )
+    bucket.check_access()
+    return present(_BUCKET, bucket.scope)
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if "TrainJob" in case.creates:
         yield from (Grant("JobSet", FOLLOW), Grant("Job", FOLLOW))
-    if Need.OWN_RUNTIME in case.needs and settings.own_runtime:
+    if Need.OWN_RUNTIME in case.needs and settings.own_runtime and settings.own_runtime.name:
         yield Grant(settings.own_runtime.kind, "get")
 
 
@@ -58,6 +88,7 @@ OPERATOR = Operator(
     ],
     speaks=lambda settings: {GROUP: ["v1alpha1"], JOBSET_GROUP: ["v1alpha2"]},
     controllers=[_TRAINER, _JOBSET],
-    probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime},
+    probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime, _BUCKET: _checkpoint_bucket},
     grants=_grants,
+    offers={"shape_sources": f"{__package__}.shapes:SOURCES"},
 )

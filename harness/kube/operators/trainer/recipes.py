@@ -15,9 +15,10 @@ class Recipe:
     checkpoints: SharedVolume
     save_every: int = 10
     transformers: bool = False
+    ranks: int = 1  # or 2, for a job on two nodes
 
     def program(self) -> Program:
-        module = "train_hf" if self.transformers else "train"
+        module = "train_hf" if self.transformers else "train_ranks" if self.ranks > 1 else "train"
         args = [self.checkpoints.path, str(self.save_every)]
         return Program(module, args, claim=self.checkpoints.claim, torch=self.transformers)
 
@@ -25,8 +26,18 @@ class Recipe:
         self.checkpoints.agent.write("stall", "")
 
     def uninterrupted_digest(self, steps: int) -> str:
-        """The weights' digest after so many steps with no stop, computed here."""
-        model = runpy.run_path(str(paths.FIXTURES / "payloads" / "model.py"))["Model"]()
-        while isinstance(steps, int) and model.step < steps:  # a preview has no number
-            model.train_step()
-        return str(model.digest())
+        return uninterrupted_digest(steps, self.ranks)
+
+
+def uninterrupted_digest(steps: int, ranks: int = 1) -> str:
+    """The weights' digest after so many steps with no stop, computed here."""
+    payload = runpy.run_path(str(paths.FIXTURES / "payloads" / "model.py"))
+    models = [payload["Model"]() for _ in range(ranks)]
+    while isinstance(steps, int) and models[0].step < steps:  # a preview has no number
+        for rank, model in enumerate(models):
+            model.train_step(shard=rank)
+        if ranks > 1:
+            mean = payload["averaged"](*(model.weights for model in models))
+            for model in models:
+                model.weights = list(mean)
+    return str(models[0].digest())

@@ -12,7 +12,7 @@ from harness.kube.case.refusals import Rejected
 from harness.kube.case.run_scope import wire_form
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object, name_of
-from harness.kube.operators.trainer import own_runtime
+from harness.kube.operators.trainer.own_training import OwnTraining
 from harness.kube.operators.trainer.recipes import Recipe
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.pods.cluster import Cluster
@@ -137,25 +137,13 @@ class Trainer:
         )
 
     def own_accelerators(self) -> dict[str, str]:
-        own = self._cluster.settings.own_runtime
-        assert own
-        return own_runtime.accelerators_of(self._cluster, own_runtime.read_spec(self._cluster, own), own)
+        return OwnTraining(self._cluster).one_pod
 
     def submit_own(self, volume: SharedVolume, queue: JobQueue, priority: int) -> TrainJob:
         """The user's own runtime, with the volume over its checkpoint folder."""
-        cluster, own, name = self._cluster, self._cluster.settings.own_runtime, self._cluster.name("training")
-        assert own
-        volume.checkpoint_pattern = own.checkpoint_pattern
-        self._runtime(
-            name, copy_of=own_runtime.safe_copy(cluster, own_runtime.read_spec(cluster, own), own, name)
-        )
-        mount = {"name": "mlconform", "mountPath": own.checkpoint_dir, "subPath": volume.folder}
-        override = {
-            "volumes": [{"name": "mlconform", "persistentVolumeClaim": {"claimName": volume.claim}}],
-            "containers": [{"name": "node", "volumeMounts": [mount]}],
-        }
-        manifest = self._manifest(name, queue, priority, override=override)
-        return Draft(cluster, manifest, volume).submit()
+        own = OwnTraining(self._cluster)
+        volume.checkpoint_pattern = own.settings.checkpoint_pattern
+        return own.submit("own", volume, queue, priority)
 
     def wait_own_resumed(self, pod: Pod) -> int:
         """The step that the user's runtime says it resumed from."""

@@ -9,8 +9,9 @@ from harness.lab.cluster.api import Object, thing
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.install.programs import cached
 from harness.lab.stacks.operator import StackOperator
-from harness.lab.supervisor.part import Say
+from harness.lab.supervisor.part import STACKS, Say
 
+CONVERTED = ("LocalQueue", "ClusterQueue", "Cohort", "Workload", "MultiKueueCluster")
 _NAMESPACE = "kueue-system"
 _CONCURRENT = (
     "Job.batch",
@@ -45,9 +46,21 @@ class KueueManager:
         self.operator = StackOperator(cluster, "kueue")
 
     def start(self, patch: Object | None) -> None:
-        operator = self.operator
-        operator.link_certificates("etc/kueue/metrics/certs")
+        self.operator.link_certificates("etc/kueue/metrics/certs")
         self._configure(patch, publish=True)
+        self._launch()
+
+    def move_to_other_stack(self) -> str:
+        """An upgrade as its manifests make one: the CRDs, then the controller and its webhooks."""
+        other = next(stack for stack in STACKS if stack != self.operator.stack)
+        self.operator = StackOperator(self._cluster, "kueue", other)
+        for crd in self.operator.crds(CONVERTED):
+            self._cluster.api.apply(crd)
+        self._launch()
+        return self.operator.version
+
+    def _launch(self) -> None:
+        operator = self.operator
         mounted = ["unshare", "--mount", "/bin/sh", "-ec", 'mount -n --bind etc /etc; exec "$0" "$@"']
         argv: list[str | Path] = (
             [*mounted, operator.program]

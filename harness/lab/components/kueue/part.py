@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from harness.core.capabilities import Need
-from harness.lab.supervisor.part import PartContext, Started
+from harness.lab.supervisor.part import STACKS, PartContext, Started
 
 if TYPE_CHECKING:
     from harness.lab.cluster.cluster import LabCluster
@@ -22,10 +23,10 @@ def install(ctx: PartContext) -> None:
 
 
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
+    from harness.lab.components.kueue.manager import CONVERTED
     from harness.lab.stacks.operator import StackOperator
 
-    converted = ("LocalQueue", "ClusterQueue", "Cohort", "Workload", "MultiKueueCluster")
-    return StackOperator(cluster, "kueue").crds(converted)
+    return StackOperator(cluster, "kueue").crds(CONVERTED)
 
 
 def start(cluster: LabCluster) -> Started:
@@ -36,4 +37,10 @@ def start(cluster: LabCluster) -> Started:
     manager.start(cluster.ctx.setup.settings.get("kueue"))
     cluster.add_residents(*residents.queues())
     cluster.ctx.command("kueue_config", manager.reconfigure)
-    return Started(info={"versions": {"kueue": manager.operator.version}})
+    cluster.ctx.command("kueue_other_stack", manager.move_to_other_stack)
+    target: dict[str, Any] = {"queue_replay": {"max_workloads": 500}}
+    if cluster.ctx.stack != STACKS[0]:
+        target["upgrade"] = {
+            "command": [sys.executable, "-m", f"{__package__}.upgrade", str(cluster.ctx.lab_folder)]
+        }
+    return Started(target={"cluster": target}, info={"versions": {"kueue": manager.operator.version}})

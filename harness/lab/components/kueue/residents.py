@@ -24,10 +24,11 @@ def resident_queue(name: str, accelerators: int, *, owner: bool) -> Object:
 
 
 def queues() -> list[Object]:
+    # The resident service peaks at two pods, and a rollout adds a third.
     owners = {"inference": True, "training": False}
     return [
         thing(KUEUE, "ResourceFlavor", RESIDENT),
         thing(KUEUE, "WorkloadPriorityClass", RESIDENT, value=1000),
-        *(resident_queue(name, 2, owner=owner) for name, owner in owners.items()),
+        *(resident_queue(name, 3 if owner else 2, owner=owner) for name, owner in owners.items()),
         *(thing(KUEUE, "LocalQueue", name, RESIDENT, spec={"clusterQueue": name}) for name in owners),
     ]

@@ -74,8 +74,9 @@ def start(cluster: LabCluster) -> Started:
     jobset.finish_starting()
     cluster.add_residents(own_runtime(PYTHON))
     versions = {"trainer": trainer.version, "jobset": jobset.version}
+    own = {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt", "state_pattern": r"step=(\d+) loss=(\S+)"}
     target = {
-        "cluster": {"own_runtime": {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt"}},
+        "cluster": {"own_runtime": own, "resume": {"two_nodes": True}},
         "waivers": [waiver for name, releases, waiver in _WAIVERS if versions[name] in releases],
     }
     return Started(target=target, info={"versions": versions})

@@ -14,7 +14,8 @@ if saved:
     step, weight = max(saved)
     print(f"Resuming from /ckpt/checkpoint-{step}", flush=True)
 while True:
-    step, weight = step + 1, weight - 0.1 * (weight - 3)
+    step, weight = step + 1, weight - 0.001 * (weight - 3)
+    print(f"step={step} loss={(weight - 3) ** 2!r}", flush=True)
     if step % 5 == 0:
         os.makedirs(f"/ckpt/checkpoint-{step}", exist_ok=True)
         with open("/ckpt/state.tmp", "w") as file:

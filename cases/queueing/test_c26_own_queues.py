@@ -1,0 +1,29 @@
+from harness.core import Need, case, record, step
+from harness.kube.operators.kueue.replay.on_cluster import SiteReplay
+
+
+@case(
+    "C26",
+    title="The cluster's own queues do what they are for",
+    needs=[Need.KUEUE, Need.OWN_QUEUES, Need.KUEUE_CONFIG, "podless_workloads"],
+    creates=["ResourceFlavor", "Cohort", "ClusterQueue", "LocalQueue", "Workload"],
+    seconds=4,
+    opt_in="cluster.queue_replay",
+)
+def test_own_queues(site_replay: SiteReplay) -> None:
+    """The site's own Kueue judges a copy of its queues, with Workloads that have no pods and hold no accelerator."""
+    with step("A copy of the queues is active"):
+        site_replay.copy_queues()
+
+    with step("In an idle cohort, each shape is admitted in its queue"):
+        site_replay.require_shapes_admitted()
+
+    with step("No training Workload evicts inference"):
+        site_replay.require_inference_undisturbed()
+
+    with step("Each inference queue gets its peak back from those that borrow"):
+        site_replay.require_peaks_restored()
+
+    with step("Each queue's share is measured"):
+        site_replay.report_shares()
+        record("workloads", site_replay.workloads_made)

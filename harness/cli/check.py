@@ -1,0 +1,83 @@
+"""`mlconform check`: judge queue manifests before they reach a cluster."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli.options import AsJson, say
+
+if TYPE_CHECKING:
+    from harness.kube.operators.kueue.check.judgement import SetupJudgement
+    from harness.kube.operators.kueue.setup.findings import Finding
+    from harness.kube.operators.kueue.setup.model import QueueSetup
+
+
+def check(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files and folders. `-` is standard input.")
+    ],
+    static: Annotated[
+        bool, typer.Option("--static", help="Run the rules alone, with no control plane.")
+    ] = False,
+    inference: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--inference", metavar="QUEUE", help="A ClusterQueue that serves inference. Repeatable."
+        ),
+    ] = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", metavar="NAME", help="The namespace of objects that name none."),
+    ] = None,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="Write check.json and a report there.")
+    ] = None,
+) -> None:
+    """Judge Kueue, TrainJob and InferenceService manifests. It never reads a kubeconfig."""
+    from harness.kube.operators.kueue.check.judgement import by_the_rules
+    from harness.kube.operators.kueue.setup.from_files import read_setup
+    from harness.report import manifest_check
+
+    began = time.monotonic()
+    setup, assumed = read_setup(paths, namespace, inference or ())
+    if out:
+        manifest_check.prepare_folder(out)
+    result = (by_the_rules(setup, assumed) if static else _with_real_kueue(setup, assumed)).as_json()
+    typer.echo(json.dumps(result, indent=1) if as_json else "\n".join(manifest_check.as_lines(result)))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        for line in manifest_check.annotations(result):
+            typer.echo(line, err=as_json)
+    if out:
+        manifest_check.write(result, out, time.monotonic() - began)
+        say(f"Report: {out / 'report.html'}")
+    raise typer.Exit(result["exit_code"])
+
+
+def _with_real_kueue(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJudgement":
+    from harness.core.errors import UsageError
+
+    if sys.platform != "linux":
+        raise UsageError(
+            "The private control plane runs only on Linux. Pass --static to run the rules alone."
+        )
+    from harness.kube.api.client import KubeClient
+    from harness.kube.operators.kueue.check.private_plane import on_private_plane
+    from harness.lab.lab import Lab
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    settings = {"kueue": setup.settings.for_private_kueue()}
+    with tempfile.TemporaryDirectory(prefix="mlconform-check-", ignore_cleanup_errors=True) as folder:
+        lab = Lab(folder)
+        with lab.use(["kueue", "trainer"], nodes=0, residents=False, settings=settings, say=say):
+            cluster, kueue = lab.started("cluster"), lab.started("kueue")
+            assert cluster and kueue
+            client = KubeClient(lab.kubeconfig, cluster.target["cluster"]["context"], 60, 30)
+            return on_private_plane(setup, assumed, client, kueue.info["versions"]["kueue"], say)

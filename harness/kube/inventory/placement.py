@@ -1,0 +1,54 @@
+"""Label selectors, node affinity and taints, as Kubernetes matches them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.core.nested import dig
+
+REQUIRED_AFFINITY = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+
+
+def requirements_of(selector: Mapping[str, Any]) -> list[dict[str, Any]]:
+    labels = selector.get("matchLabels") or {}
+    equal = [{"key": key, "operator": "In", "values": [value or ""]} for key, value in labels.items()]
+    return [*equal, *(selector.get("matchExpressions") or [])]
+
+
+def meets(labels: Mapping[str, str], requirement: Mapping[str, Any]) -> bool:
+    value, values = labels.get(requirement["key"]), requirement.get("values") or []
+    match str(requirement["operator"]):
+        case "In" | "NotIn" as operator:
+            return (value in values) == (operator == "In")
+        case "Exists" | "DoesNotExist" as operator:
+            return (value is not None) == (operator == "Exists")
+        case "Gt" | "Lt" as operator:
+            try:
+                return (int(value or "") - int(values[0])) * (1 if operator == "Gt" else -1) > 0
+            except (ValueError, IndexError):
+                return False
+    return False
+
+
+def may_run_on(pod: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
+    """Whether nodes with these labels can suit the pod. What it asks of other labels is taken to hold."""
+    if any(labels.get(key, value) != value for key, value in (pod.get("nodeSelector") or {}).items()):
+        return False
+    terms = dig(pod, *REQUIRED_AFFINITY, "nodeSelectorTerms", default=[{}]) or [{}]
+    return any(
+        all(meets(labels, one) for one in term.get("matchExpressions") or [] if one["key"] in labels)
+        for term in terms
+    )
+
+
+def untolerated(
+    taints: Sequence[Mapping[str, Any]], tolerations: Sequence[Mapping[str, Any]]
+) -> Mapping[str, Any] | None:
+    """The first taint that keeps the pod off."""
+
+    def tolerates(toleration: Mapping[str, Any], taint: Mapping[str, Any]) -> bool:
+        same = all(toleration.get(key) in (None, "", taint.get(key)) for key in ("key", "effect"))
+        any_value = toleration.get("operator") == "Exists"
+        return same and (any_value or (toleration.get("value") or "") == (taint.get("value") or ""))
+
+    hard = (taint for taint in taints if taint.get("effect") in ("NoSchedule", "NoExecute"))
+    return next((taint for taint in hard if not any(tolerates(one, taint) for one in tolerations)), None)

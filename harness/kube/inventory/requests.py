@@ -1,0 +1,78 @@
+"""What one pod asks for, once its namespace's LimitRanges and its RuntimeClass have had their say."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from harness.core.nested import dig
+from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, spelled, summed
+from harness.kube.inventory.fields import AMOUNTS, TEXT, vet
+from harness.kube.inventory.items import LIMIT_RANGE, RUNTIME_CLASS, Inventory, Spot
+from harness.kube.inventory.shapes import PodSet
+
+_LIMITS = [{"type!": TEXT} | dict.fromkeys(("min", "max", "default", "defaultRequest"), AMOUNTS)]
+
+
+class PodRequests:
+    """With `is_pod`, limits become requests before the defaults apply, as the API server has it for a pod."""
+
+    def __init__(self, pods: PodSet, namespace: str, inventory: Inventory, *, is_pod: bool) -> None:
+        self._pods, self._inventory, self._is_pod = pods, inventory, is_pod
+        ranges = [
+            item.at("spec", "limits") for item in inventory.of(LIMIT_RANGE) if item.namespace == namespace
+        ]
+        self._ranges = [entry for limits in ranges if vet(limits, _LIMITS) for entry in limits.each()]
+
+    def total(self) -> Amounts:
+        spec = self._pods.spec
+        sidecars: Amounts = {}
+        moments = []
+        for container in spec.get("initContainers", []):
+            moments.append(summed([sidecars, self._of(container)[0]]))
+            if container.get("restartPolicy") == "Always":
+                sidecars = moments[-1]
+        moments.append(summed([sidecars, *(self._of(one)[0] for one in spec.get("containers", []))]))
+        most = {name: max(moment.get(name, ZERO) for moment in moments) for one in moments for name in one}
+        most |= amounts_of(dig(spec, "resources", "limits")) | amounts_of(dig(spec, "resources", "requests"))
+        runtime = self._inventory.find(RUNTIME_CLASS, spec.get("runtimeClassName", ""))
+        overhead = spec.get("overhead") or (
+            vet(runtime.at("overhead", "podFixed"), AMOUNTS) if runtime else None
+        )
+        return summed([most, amounts_of(overhead)])
+
+    def over_own_limits(self) -> Iterator[str]:
+        for container in self._containers():
+            requests, limits = self._of(container)
+            for name, amount in requests.items():
+                if amount > limits.get(name, amount):
+                    yield f"requests {spelled(amount, name)} {name}, over its limit of {spelled(limits[name], name)}"
+
+    def out_of_range(self) -> Iterator[tuple[Spot, str]]:
+        """Each bound of a LimitRange that the pod breaks, and the amount that breaks it."""
+        for entry in self._ranges:
+            kind = entry.value["type"]
+            asked: dict[str, list[tuple[Amounts, Amounts]]] = {
+                "Container": list(map(self._of, self._containers())),
+                "Pod": [(self.total(), {})],
+            }
+            for requests, limits in asked.get(kind, []):
+                for bound, worst, sign in (("max", max, 1), ("min", min, -1)):
+                    for name, allowed in amounts_of(entry.value.get(bound)).items():
+                        given = [one[name] for one in (requests, limits) if name in one]
+                        if given and (worst(given) - allowed) * sign > 0:
+                            yield entry.at(bound, name), f"{spelled(worst(given), name)} {name}"
+
+    def _containers(self) -> list[Mapping[str, Any]]:
+        return [*self._pods.spec.get("initContainers", []), *self._pods.spec.get("containers", [])]
+
+    def _of(self, container: Mapping[str, Any]) -> tuple[Amounts, Amounts]:
+        requests, limits = (amounts_of(dig(container, "resources", key)) for key in ("requests", "limits"))
+        if self._is_pod:
+            requests = limits | requests
+        for entry in (one.value for one in self._ranges if one.value["type"] == "Container"):
+            # The API server fills in a LimitRange's own defaults in this order.
+            default = amounts_of(entry.get("max")) | amounts_of(entry.get("default"))
+            requests = (
+                amounts_of(entry.get("min")) | default | amounts_of(entry.get("defaultRequest")) | requests
+            )
+            limits = default | limits
+        return limits | requests, limits

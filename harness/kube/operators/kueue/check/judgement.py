@@ -1,0 +1,59 @@
+"""What `check` concludes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from harness.kube.operators.kueue.setup import rules, shares
+from harness.kube.operators.kueue.setup.findings import Finding, Weight
+from harness.kube.operators.kueue.setup.model import QueueSetup
+
+
+@dataclass(frozen=True)
+class SetupJudgement:
+    """`kueue` is the release that judged, or None if the rules did alone."""
+
+    setup: QueueSetup
+    found: Iterable[Finding]
+    shares: list[shares.Share]
+    kueue: str | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Each once, the gravest first, in the order of the files."""
+        unique = {(one.spot, one.problem): one for one in self.found}.values()
+        stopping = {one.spot for one in unique if one.weight == Weight.FAILURE and not _is_general(one)}
+
+        def order(one: Finding) -> tuple[int, str, int]:
+            return (
+                list(Weight).index(one.weight),
+                (one.spot and one.spot.item.file) or "",
+                (one.spot and one.spot.line) or 0,
+            )
+
+        return sorted((one for one in unique if not (_is_general(one) and one.spot in stopping)), key=order)
+
+    def as_json(self) -> dict[str, Any]:
+        findings, inventory = self.findings, self.setup.inventory
+        return {
+            "format_version": 1,
+            "exit_code": int(any(one.weight == Weight.FAILURE for one in findings)),
+            "kueue": self.kueue,
+            "objects": sum(1 for _ in inventory),
+            "ignored": dict(sorted(inventory.ignored.items())),
+            "findings": [one.as_json() for one in findings],
+        } | shares.as_json(self.setup, self.shares)
+
+
+def _is_general(finding: Finding) -> bool:
+    """That a queue starves adds nothing where a job that it starves is named."""
+    return any(isinstance(key, tuple) and key[0] == "starved" for key in finding.stops)
+
+
+def findings_of(setup: QueueSetup, *chosen: rules.Rule) -> list[Finding]:
+    return [one for rule in chosen for one in rule(setup)]
+
+
+def by_the_rules(setup: QueueSetup, assumed: list[Finding]) -> SetupJudgement:
+    found = assumed + findings_of(setup, *rules.FILES, *rules.AUDIT, *rules.FORECAST)
+    return SetupJudgement(setup, found, [shares.share_of(setup, queue) for queue in setup.queues.values()])

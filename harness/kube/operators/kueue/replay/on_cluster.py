@@ -1,0 +1,83 @@
+"""The replay as a case has it: on the site's own Kueue, with everything in the ledger."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from harness.core.documents import nearest
+from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.timeline import record_data
+from harness.kube.inventory.items import LIMIT_RANGE
+from harness.kube.objects import Object
+from harness.kube.operators.kueue.audit import Audit
+from harness.kube.operators.kueue.replay.replay import Replay
+from harness.kube.operators.kueue.replay.stage import ReplayStage
+from harness.kube.operators.kueue.setup import shares
+from harness.kube.operators.kueue.setup.findings import Finding
+from harness.kube.pods.cluster import Cluster
+
+
+class SiteReplay:
+    """A copy of the cluster's own queues, and Workloads with no pods to try it with."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._audit = Audit(cluster)
+
+    @cached_property
+    def _replay(self) -> Replay:
+        cluster = self._cluster
+
+        def create(kind: str, name: str, spec: Object) -> Object:
+            namespaced = cluster.routes.kind(kind).namespaced
+            return cluster.create(
+                cluster.render("replica", name, kind=kind, namespaced=namespaced, spec=spec)
+            )
+
+        stage = ReplayStage(
+            cluster.client, cluster.routes, cluster.observer, cluster.namespace, cluster.prefix, cluster.selector,
+            create, cluster.deadline("admit"), cluster.deadline("quiet"),
+        )  # fmt: skip
+        options = cluster.settings.queue_replay
+        return Replay(self._audit.setup, stage, options.max_workloads if options else 500)
+
+    @property
+    def workloads_made(self) -> int:
+        return self._replay.workloads.made
+
+    def copy_queues(self) -> None:
+        self._audit.read()
+        setup, namespace = self._audit.setup, self._cluster.namespace
+        templates = [demand.shape.item.name for demand in setup.demands if demand.shape.is_template]
+        for runtime, queue in setup.pairs.items():
+            for name, known in ((runtime, templates), (queue, list(setup.queues))):
+                if name not in known:
+                    raise Inconclusive(
+                        f"cluster.queue_replay.runtimes: there is no {name}. {nearest(name, known)}",
+                        code="bad_input",
+                    )
+        if any(item.namespace == namespace for item in setup.inventory.of(LIMIT_RANGE)):
+            raise Skip(
+                Missing.UNSUPPORTED,
+                f"The namespace {namespace} has a LimitRange, which Kueue would apply to the copy of every shape",
+                "Set cluster.namespace to one that has none.",
+            )
+        self._audit.require(self._replay.make_copy())
+
+    def require_shapes_admitted(self) -> None:
+        self._require(self._replay.shapes_not_admitted())
+
+    def require_inference_undisturbed(self) -> None:
+        self._require(self._replay.inference_evicted())
+
+    def require_peaks_restored(self) -> None:
+        self._require(self._replay.peaks_not_restored())
+
+    def report_shares(self) -> None:
+        if not self._cluster.previewing:
+            record_data("queue_shares", shares.as_json(self._audit.setup, self._replay.shares()))
+            self._require([])
+
+    def _require(self, findings: Iterable[Finding]) -> None:
+        # What is submitted hangs on Kueue's answers, so a preview shows the copy alone.
+        if not self._cluster.previewing:
+            self._audit.require([*findings, *self._replay.gaps])

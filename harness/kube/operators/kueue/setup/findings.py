@@ -1,0 +1,78 @@
+"""What a rule or a replay found."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from harness.core.nested import dotted
+from harness.kube.inventory.items import Spot
+
+
+class Weight(StrEnum):
+    FAILURE = "failure"
+    WARNING = "warning"
+    NOT_CHECKED = "not_checked"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`words` are Kueue's: those that it `said`, or else those that it has for this state.
+
+    `stops` holds what it keeps from being admitted, by which a real Kueue's verdict finds its cause.
+    """
+
+    weight: Weight
+    spot: Spot | None
+    problem: str
+    fix: str = ""
+    words: str = ""
+    said: bool = False
+    stops: tuple[object, ...] = ()
+
+    @property
+    def quote(self) -> str:
+        return f'Kueue {"says" if self.said else "would say"}: "{self.words}"' if self.words else ""
+
+    def __str__(self) -> str:
+        sentences = " ".join(filter(None, (self.problem, self.quote and f"{self.quote}.", self.fix)))
+        return f"{self.spot}: {sentences}" if self.spot else sentences
+
+    def as_json(self) -> dict[str, Any]:
+        spot = self.spot
+        return {
+            "level": self.weight.value,
+            "file": spot and spot.item.file,
+            "line": spot and spot.line,
+            "object": spot and spot.item.title,
+            "field": spot and dotted(spot.key),
+            "problem": self.problem,
+            "kueue": self.words or None,
+            "observed": self.said,
+            "fix": self.fix or None,
+        }
+
+
+def failure_if(certain: object) -> Weight:
+    return Weight.FAILURE if certain else Weight.WARNING
+
+
+def unchecked(what: str, why: str, spot: Spot | None = None) -> Finding:
+    return Finding(Weight.NOT_CHECKED, spot, what, why)
+
+
+def lookalike(name: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    folded = {choice.casefold(): choice for choice in choices if choice != name}
+    return next((folded[one] for one in difflib.get_close_matches(name.casefold(), folded, 1, cutoff)), None)
+
+
+def or_meant(fix: str, name: str, choices: Iterable[str]) -> str:
+    meant = lookalike(name, choices)
+    return f"Did you mean {meant}?" if meant else fix
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    every = list(dict.fromkeys(names))
+    shown = every if len(every) <= most else [*every[: most - 1], f"{len(every) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

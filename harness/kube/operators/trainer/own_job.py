@@ -1,0 +1,234 @@
+"""A TrainJob of the user's own script, judged by the checkpoints that it writes and the states that it logs."""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.target.own_setup import OwnRuntime
+from harness.kube.objects import Object, label
+from harness.kube.operators.trainer.train_job import TrainJob
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.volume import SharedVolume
+
+_JOB_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
+_STEP_IN_LINE = re.compile(r"(?i)step\W{1,4}(\d+)")
+STATES_COMPARED = 3
+
+
+def states_in(log: str, pattern: str) -> dict[int, str]:
+    """The state by step. With one group, the step is the one that its line names."""
+    states: dict[int, str] = {}
+    for line in log[: log.rfind("\n") + 1].splitlines():
+        if found := re.search(pattern, line):
+            groups = [group or "" for group in found.groups()]
+            if len(groups) == 1:
+                groups[:0] = _STEP_IN_LINE.findall(line)[:1] or [""]
+            step, state = groups[::-1] if found.re.groupindex.get("step") == 2 else groups[:2]
+            if step.isdecimal():
+                states.setdefault(int(step), state)
+    return states
+
+
+def agree(one: str, other: str, tolerance: float) -> bool:
+    try:
+        # A digest can read as a number, and then as infinity.
+        return one == other or (
+            tolerance > 0
+            and math.isfinite(float(one))
+            and math.isclose(float(one), float(other), rel_tol=tolerance)
+        )
+    except ValueError:
+        return False
+
+
+class OwnJob(TrainJob):
+    """Its `pods` are the trainer's alone: an initializer's or an MPI worker's say nothing of training."""
+
+    def __init__(
+        self, cluster: Cluster, obj: Object, volume: SharedVolume, folder: str, trainer_job: str
+    ) -> None:
+        assert cluster.settings.own_runtime
+        self._own: OwnRuntime = cluster.settings.own_runtime
+        self._folder, self._trainer_job = folder, trainer_job
+        self._earlier: set[tuple[str, int | None, str]] = set()
+        super().__init__(cluster, obj, volume)
+
+    def pods(self) -> list[Pod]:
+        return [pod for pod in super().pods() if label(pod.obj, _JOB_LABEL) == self._trainer_job]
+
+    def describe(self) -> str:
+        others = [pod.describe() for pod in super().pods() if pod not in self.pods()]
+        return "; ".join([super().describe(), *others])
+
+    def wait_training(self, replacing: Pod | None = None) -> Pod:
+        """Its trainer's pod, running. Initializers may download for as long as a pod may take to start."""
+        cluster = self.cluster
+
+        def there() -> list[Pod]:
+            return [pod for pod in TrainJob.pods(self) if pod is not replacing]
+
+        def trainer() -> list[Pod]:
+            for pod in there():
+                pod.check()
+            return self._pods_but(replacing)
+
+        self.wait_admitted()
+        cluster.observer.wait(
+            f"{self.title} to get its pods",
+            there,
+            cluster.deadline("pod_created"),
+            self.describe,
+            self._failed,
+        )
+        cluster.observer.wait(
+            "the jobs before the trainer's to end",
+            trainer,
+            cluster.deadline("start"),
+            self.describe,
+            self._failed,
+        )
+        return self.wait_running(replacing)
+
+    def wait_saved_twice(self, pod: Pod) -> None:
+        """Only after two checkpoints does a start from nothing write one that is older than the newest."""
+        self._wait_save(pod, after=self._wait_save(pod, after=-1))
+
+    def left_at(self, pod: Pod) -> int:
+        """The step of the newest checkpoint of a pod that has gone. Only what is written later counts from now."""
+        saves = self._saves(pod)
+        self._earlier |= self._writes()
+        return max(saves, default=0)
+
+    def claimed_step(self, pod: Pod) -> int | None:
+        found = re.search(self._own.resumed_pattern, pod.text())
+        return int(found[1]) if found and (found[1] or "").isdecimal() else None
+
+    def wait_next_checkpoint(self, pod: Pod, after: int) -> int:
+        """The first one that the pod writes, which must follow the one that the job left."""
+        self._wait_save(pod, after=-1)
+        if pod.log:
+            pod.log.catch_up()
+        claimed = self.claimed_step(pod)
+        # A script may save once more at the step that it restored.
+        again = claimed == after
+        if again:
+            self._wait_save(pod, after=after, or_before=after)
+        first = min(step for step in self._saves(pod) if not (again and step == after))
+        if first <= after or (claimed is not None and claimed < after):
+            said = "" if claimed is None else f" Its log says that it resumed from step {claimed}."
+            raise Failure(
+                f"It left a checkpoint of step {after}, and the new pod's first one is of step "
+                f"{first}.{said} {pod.describe()}",
+                expected=f"training goes on from step {after}",
+                observed=f"a checkpoint of step {first}",
+            )
+        return first
+
+    def wait_further(self, pod: Pod, left: int, first: int) -> int:
+        """One more. The one before could have been the old pod's last, which another node sees late."""
+        if (step := self._wait_save(pod, after=first, or_before=left)) < left:
+            raise Failure(
+                f"After step {first} it wrote a checkpoint of step {step}.",
+                expected=f"a step after {first}",
+                observed=step,
+            )
+        return step
+
+    def states(self, pod: Pod) -> dict[int, str]:
+        return states_in(pod.text(), self._own.state_pattern or "")
+
+    def wait_states(self, pod: Pod, after: int) -> dict[int, str]:
+        """The first few that it logs after a step. They come first since training forgets its start."""
+        what = f"a log line after step {after} that matches {self._own.state_pattern}"
+        try:
+            pod.wait_in_log(what, lambda: max(self.states(pod), default=after) > after)
+        except Failure as failure:
+            if self.states(pod):
+                raise
+            raise Inconclusive(
+                f"cluster.own_runtime.state_pattern finds no step and state. {failure}", code="bad_input"
+            ) from None
+        return dict(sorted(item for item in self.states(pod).items() if item[0] > after)[:STATES_COMPARED])
+
+    def wait_state_of(self, pod: Pod, step: int) -> dict[int, str]:
+        """All that it logs up to a step. The deadline is for each new line, since the run may be long."""
+        reached = -1
+        while reached < step and not self.cluster.previewing:
+            self.wait_states(pod, reached)
+            reached = max(self.states(pod))
+        return self.states(pod)
+
+    def _writes(self) -> set[tuple[str, int | None, str]]:
+        own = self._own
+        found = self._volume.agent.call("writes", self._folder, own.checkpoint_pattern, own.step_pattern)
+        return {(file, step, stamp) for file, step, stamp in found} - self._earlier
+
+    def _saves(self, pod: Pod) -> list[int]:
+        writes = self._writes()
+        if self._own.saved_pattern:
+            found = re.finditer(self._own.saved_pattern, pod.text().rpartition("\n")[0])
+            return [int(one[1]) for one in found if (one[1] or "").isdecimal()] if writes else []
+        steps = [step for _, step, _ in writes if step is not None]
+        if len(writes) > 2 and not steps:
+            raise Inconclusive(
+                f"No step can be read from {min(writes)[0]}. Put a group around the step in "
+                "cluster.own_runtime.checkpoint_pattern, or set step_pattern or saved_pattern.",
+                code="bad_input",
+            )
+        return steps
+
+    def _wait_save(self, pod: Pod, after: int, or_before: int = -1) -> int:
+        def wanted(steps: list[int]) -> list[int]:
+            return [step for step in steps if step > after or step < or_before]
+
+        def ended(_: object) -> str | None:
+            pod.check()
+            return pod.describe() if pod.ending and not pod.leaving else None
+
+        later = f" after step {after}" if after != -1 else ""
+        steps = self.cluster.observer.poll(
+            f"a checkpoint{later} in {self._own.checkpoint_dir} that matches {self._own.checkpoint_pattern}",
+            partial(self._saves, pod),
+            wanted,
+            self.cluster.deadline("payload"),
+            hopeless=ended,
+            describe=lambda steps: f"checkpoints of steps {sorted(set(steps))[-5:]}; {pod.describe()}",
+            longest_pause=1,
+        )
+        return min(wanted(steps), default=0)
+
+
+def require_same_state(
+    before: Mapping[int, str], resumed: Mapping[int, str], reference: Mapping[int, str], tolerance: float
+) -> int:
+    """`before` is the log up to the preemption, which shows whether two runs agree at all. Returns the step compared."""
+
+    def differing(states: Mapping[int, str]) -> list[int]:
+        return [
+            step
+            for step in sorted(states.keys() & reference.keys())
+            if not agree(states[step], reference[step], tolerance)
+        ]
+
+    if steps := differing(before):
+        raise Inconclusive(
+            f"Two runs differ with no preemption: at step {steps[0]} one logs {before[steps[0]]} and the other "
+            f"{reference[steps[0]]}. Seed the script, or raise cluster.own_runtime.state_tolerance.",
+            code="bad_input",
+        )
+    if steps := differing(resumed):
+        ours, theirs = resumed[steps[0]], reference[steps[0]]
+        message = (
+            f"At step {steps[0]} the resumed run logs {ours}, and an uninterrupted one {theirs}: its state "
+            "was not all restored"
+        )
+        raise Failure(message, expected=theirs, observed=ours)
+    if not (common := resumed.keys() & reference.keys()):
+        raise Inconclusive(
+            f"The uninterrupted run logs no state for steps {sorted(resumed)}. Log it at fixed steps.",
+            code="bad_input",
+        )
+    return min(common)

@@ -1,0 +1,85 @@
+"""Runs the user's own runtime or image, for C21."""
+
+from functools import cached_property
+
+from harness.core.nested import merged
+from harness.kube.case.queueing import JobQueue
+from harness.kube.inventory.amounts import amounts_of, spelled, summed
+from harness.kube.labels import OWNER_LABEL
+from harness.kube.objects import Object
+from harness.kube.operators.trainer.own_job import OwnJob
+from harness.kube.operators.trainer.own_runtime import RuntimePlan, around_container
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.spec import Program, as_template, mirrored
+from harness.kube.pods.volume import SharedVolume
+
+
+class OwnTraining:
+    """The user's own runtime or image, as `cluster.own_runtime` names it."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        assert cluster.settings.own_runtime
+        self._cluster = cluster
+        self.settings = cluster.settings.own_runtime
+
+    @cached_property
+    def _plan(self) -> RuntimePlan:
+        cluster, own = self._cluster, self.settings
+        spec = (
+            cluster.client.send("GET", cluster.path(own.kind, own.name))["spec"]
+            if own.name
+            else self._around_image()
+        )
+        image = own.image and mirrored(own.image, cluster.settings.mirror)
+        return RuntimePlan.of(
+            spec, cluster.settings.model_copy(update={"own_runtime": own.model_copy(update={"image": image})})
+        )
+
+    @property
+    def one_pod(self) -> dict[str, str]:
+        """The devices of one of its pods."""
+        return next(self._plan.device_pods())
+
+    def quota(self) -> tuple[int, dict[str, str]]:
+        """So many times these devices hold all of its pods."""
+        pods = list(self._plan.device_pods())
+        if all(pod == pods[0] for pod in pods):
+            return len(pods), pods[0]
+        return 1, {name: spelled(amount) for name, amount in summed(map(amounts_of, pods)).items()}
+
+    def lease_accelerators(self) -> int:
+        cluster = self._cluster
+        count = self._plan.require_within(cluster.facts.accelerators, cluster.accelerator)
+        cluster.lease_accelerators(count)
+        return count
+
+    def submit(self, part: str, volume: SharedVolume, queue: JobQueue, priority: int) -> OwnJob:
+        """A job whose checkpoint folder is a new and empty one on the volume."""
+        cluster, name = self._cluster, self._cluster.name(part)
+        volume.open()
+        volume.agent.call("share", part)
+        plain, with_device = (
+            as_template(cluster.pod_manifest(name, Program(in_jobset=True, accelerator=devices)))
+            for devices in ({}, self.one_pod)
+        )
+        spec = self._plan.safe_copy(plain, with_device, volume.claim, f"{volume.folder}/{part}")
+        cluster.watch_ours("TrainJob")
+        cluster.create(
+            cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, copy_of=spec)
+        )
+        nothing = dict.fromkeys(("image", "args", "env", "override"))
+        job = cluster.render(
+            "train-job", name, extra_labels=queue.labels(priority), runtime=name, nodes=1, **nothing
+        )
+        return OwnJob(cluster, cluster.create(job), volume, part, self._plan.trainer["name"])
+
+    def _around_image(self) -> Object:
+        """A pod as locked down as the harness's own, but with no bound on what a real script takes."""
+        pod = self._cluster.pod_manifest(f"{self._cluster.prefix}image", Program())["spec"]
+        theirs = {"command": None, "workingDir": None, "volumeMounts": None, "resources": {"limits": None}}
+        kept = {
+            key: pod[key]
+            for key in ("restartPolicy", "securityContext", "terminationGracePeriodSeconds")
+            if key in pod
+        }
+        return around_container(kept | {"containers": [merged(pod["containers"][0], theirs)]})

@@ -1,0 +1,145 @@
+"""One upgrade, with the state of the case's work before it and after."""
+
+import math
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+from harness.core.errors import Failure, Inconclusive
+from harness.core.nested import dig
+from harness.core.timeline import attach, note
+from harness.core.waiting import waiting_for
+from harness.kube.api.client import KubeError
+from harness.kube.objects import Object, condition, uid_of
+from harness.kube.operator import inspection_of
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.queued_job import QueuedJob
+
+_KEPT_BYTES = 256 * 1024
+
+
+def _restarts(pod: Object) -> int:
+    return sum(one.get("restartCount", 0) for one in dig(pod, "status", "containerStatuses", default=[]))
+
+
+class LiveUpgrade:
+    """Runs `cluster.upgrade.command` under the case's work."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        assert cluster.settings.upgrade
+        self._cluster, self._command = cluster, cluster.settings.upgrade.command
+        self._pods: dict[Pod, int] = {}
+        self._jobs: dict[QueuedJob, tuple[str, bool]] = {}
+
+    def remember(self, pods: Sequence[Pod], jobs: Sequence[QueuedJob]) -> None:
+        if not self._cluster.previewing:
+            self._pods = {pod: _restarts(pod.obj) for pod in pods}
+            self._jobs = {job: self._standing(job) for job in jobs}
+
+    def run(self) -> str:
+        """Returns the versions that changed. Nothing ends the command: half an upgrade is worse than a slow one."""
+        cluster, client = self._cluster, self._cluster.client
+        if cluster.previewing:
+            cluster.case.warnings.append(f"It would then run: {shlex.join(self._command)}")
+            return ""
+        before, patience = self._versions(), client.outage
+        # In a session of its own and writing to a file, it outlives a Ctrl-C and this process.
+        log = cluster.run.ledger.folder.parent / f"upgrade-{cluster.run.id}.log"
+        log.touch(0o600)
+        note(f"Running {shlex.join(self._command)}; its output goes to {log}")
+        client.outage = math.inf  # the watches sit out an API server that is being replaced
+        try:
+            with log.open("wb") as output, waiting_for("the upgrade command to end"):
+                code = subprocess.Popen(
+                    self._command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                ).wait()
+        except OSError as error:
+            raise Inconclusive(
+                f"cluster.upgrade.command could not be started: {error}", code="bad_input"
+            ) from None
+        finally:
+            client.outage = patience
+        printed = log.read_bytes()
+        log.unlink()
+        whole_lines = printed[-_KEPT_BYTES:].partition(b"\n")[2] if len(printed) > _KEPT_BYTES else printed
+        attach("upgrade.log", text := whole_lines.decode(errors="replace"))
+        if code:
+            raise Inconclusive(
+                f"The upgrade command exited with {code}:\n" + "\n".join(text.splitlines()[-8:]),
+                code="upgrade",
+            )
+        after = self._versions()
+        if changed := [
+            f"{name} {before[name]} to {after[name]}"
+            for name in before
+            if after.get(name, before[name]) != before[name]
+        ]:
+            return ", ".join(changed)
+        same = ", ".join(f"{name} {version}" for name, version in after.items())
+        raise Inconclusive(
+            f"The upgrade command changed no version that can be seen ({same}), so nothing was tested.",
+            code="upgrade",
+        )
+
+    def wait_accepted(self, manifest: Object) -> None:
+        """A dry run passes through every webhook that a new job would meet."""
+        cluster = self._cluster
+
+        def refusal() -> str:
+            with suppress(KubeError):
+                try:
+                    cluster.dry_run(manifest)
+                except Failure as failure:
+                    return str(failure)
+                return ""
+            return "the API server does not answer"
+
+        cluster.observer.poll(
+            "the cluster to take a new job", refusal, lambda words: not words, cluster.deadline("admit")
+        )
+
+    def require_pods_undisturbed(self) -> None:
+        """For a while, since a new controller acts only once it has read what is there."""
+
+        def disturbed() -> str | None:
+            for pod, restarts in self._pods.items():
+                if pod.leaving or pod.ending or _restarts(pod.obj) > restarts:
+                    return f"pod {pod.name} {'was deleted' if pod.leaving else 'stopped or restarted'}"
+            return None
+
+        self._cluster.observer.settle()
+        self._cluster.observer.holds(
+            "the pods that ran before go on running", disturbed, self._cluster.deadline("quiet")
+        )
+
+    def require_places_kept(self) -> None:
+        """Each job has the record in its queue that it had, and holds quota or waits as it did."""
+        self._cluster.observer.settle()
+        for job, (uid, holding) in self._jobs.items():
+            now_uid, now_holding = self._standing(job)
+            if now_uid != uid or now_holding != holding:
+                how = (
+                    f"lost its {job.admission.kind}"
+                    if now_uid != uid
+                    else "lost its quota"
+                    if holding
+                    else "was admitted over quota"
+                )
+                raise Failure(
+                    f"In the upgrade, {job.title} {how}: {job.describe()}",
+                    expected="it keeps its place",
+                    observed=how,
+                )
+
+    @staticmethod
+    def _standing(job: QueuedJob) -> tuple[str, bool]:
+        return uid_of(job.workload) if job.workload else "", bool(condition(job.workload, "QuotaReserved"))
+
+    def _versions(self) -> dict[str, str]:
+        return dict(inspection_of(self._cluster.client, self._cluster.case.target).facts.versions)

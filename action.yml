@@ -6,8 +6,14 @@ branding:
 
 inputs:
   target:
-    description: The target file, or `lab`. Several, one a line, are a fleet.
-    required: true
+    description: The target file, or `lab`. Several, one a line, are a fleet. Give this or `check`.
+    default: ""
+  check:
+    description: The arguments of `mlconform check`, separated by spaces, to judge manifests in the place of a run.
+    default: ""
+  static:
+    description: With `true`, `check` runs its rules alone, and builds nothing.
+    default: "false"
   cases:
     description: Ids, ranges or areas, separated by spaces. Without these or a profile, every case runs.
     default: ""
@@ -33,7 +39,7 @@ inputs:
     description: The name under which the report is uploaded. Empty for no upload.
     default: mlconform-report
   cache-lab:
-    description: With `true`, the lab's downloads and builds are kept between jobs.
+    description: With `true`, the lab's downloads and builds are kept between jobs. `check` always keeps its own.
     default: "false"
   python-version:
     description: The Python that runs the harness. The job's own is left as it is.
@@ -76,25 +82,39 @@ runs:
 
     - id: lab-key
       name: Name the lab's build
-      if: inputs.cache-lab == 'true'
+      if: inputs.cache-lab == 'true' || (inputs.check != '' && inputs.static != 'true')
       shell: bash
       run: |
         # hashFiles reads only the workspace, and an action may lie outside it.
+        # Each job has a key of its own, since a job builds only what its cases need.
         digest=$(cd "$GITHUB_ACTION_PATH" && find harness/lab -type f ! -name '*.pyc' | sort | xargs cat | sha256sum)
-        echo "key=mlconform-lab-$RUNNER_OS-$RUNNER_ARCH-${digest:0:16}" >> "$GITHUB_OUTPUT"
+        echo "key=mlconform-lab-$RUNNER_OS-$RUNNER_ARCH-${digest:0:16}-$GITHUB_JOB" >> "$GITHUB_OUTPUT"
         echo "folder=${MLCONFORM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mlconform}" >> "$GITHUB_OUTPUT"
 
     - id: lab-cache
       name: Restore the lab's build
-      if: inputs.cache-lab == 'true'
+      if: steps.lab-key.outputs.key != ''
       uses: actions/cache/restore@v4
       with:
         path: ${{ steps.lab-key.outputs.folder }}
         key: ${{ steps.lab-key.outputs.key }}
         restore-keys: mlconform-lab-${{ runner.os }}-${{ runner.arch }}-
+    - id: check
+      name: Check the manifests
+      if: inputs.check != ''
+      shell: bash
+      env:
+        INPUT_CHECK: ${{ inputs.check }}
+        INPUT_STATIC: ${{ inputs.static }}
+        INPUT_OUT: ${{ inputs.out }}
+      run: |
+        read -r -a words <<< "${INPUT_CHECK//$'\n'/ }"
+        if [ "$INPUT_STATIC" = true ]; then words+=(--static); fi
+        exec mlconform check --out "$INPUT_OUT" "${words[@]}"
 
     - id: run
       name: Run the cases
+      if: inputs.check == ''
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}
@@ -122,7 +142,7 @@ runs:
 
     - id: sweep
       name: Remove what a cancelled run left
-      if: cancelled()
+      if: cancelled() && inputs.check == ''
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}
@@ -135,7 +155,7 @@ runs:
 
     # A failed case must not cost the next job the build.
     - name: Save the lab's build
-      if: ${{ !cancelled() && inputs.cache-lab == 'true' && steps.lab-cache.outputs.cache-hit != 'true' }}
+      if: ${{ !cancelled() && steps.lab-key.outputs.key != '' && steps.lab-cache.outputs.cache-hit != 'true' }}
       uses: actions/cache/save@v4
       with:
         path: ${{ steps.lab-key.outputs.folder }}

@@ -137,8 +137,12 @@ def publish(lab: Lab) -> Figures:
     yield "Bounds missed in publishing", subprocess.run([sys.executable, HERE / "publish.py"]).returncode, 0
 
 
+def check(lab: Lab) -> Figures:
+    yield "Bounds missed by check", subprocess.run([sys.executable, HERE / "check.py"]).returncode, 0
+
+
 SUITES: dict[str, Callable[[Lab], Figures]] = {
-    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, fleet, publish)
+    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, fleet, publish, check)
 }
 
 

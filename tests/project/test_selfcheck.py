@@ -10,13 +10,12 @@ from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
-CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17"}
-NOT_YET_COVERED = {"C21", *(f"C{number}" for number in range(30, 40))}
+CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C29"}
 
 
 def test_every_step_has_a_fault_or_an_exemption():
     gaps = [(spec.id, step.step) for spec in CATALOG for step in coverage_of(spec) if step.is_gap]
-    assert [gap for gap in gaps if gap[0] not in NOT_YET_COVERED] == []
+    assert gaps == []
 
 
 def test_every_fault_and_exemption_names_a_step_of_its_case():

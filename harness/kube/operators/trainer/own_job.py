@@ -204,7 +204,7 @@ class OwnJob(TrainJob):
 def require_same_state(
     before: Mapping[int, str], resumed: Mapping[int, str], reference: Mapping[int, str], tolerance: float
 ) -> int:
-    """`before` is the log up to the preemption, which shows whether two runs agree at all. Returns the step compared."""
+    """Returns the step compared. `before`, up to the preemption, shows whether two runs agree at all."""
 
     def differing(states: Mapping[int, str]) -> list[int]:
         return [

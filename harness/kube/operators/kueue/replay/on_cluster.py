@@ -5,6 +5,7 @@ from functools import cached_property
 
 from harness.core.documents import nearest
 from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.target.own_setup import QueueReplay
 from harness.core.timeline import record_data
 from harness.kube.inventory.items import LIMIT_RANGE
 from harness.kube.objects import Object
@@ -37,8 +38,8 @@ class SiteReplay:
             cluster.client, cluster.routes, cluster.observer, cluster.namespace, cluster.prefix, cluster.selector,
             create, cluster.deadline("admit"), cluster.deadline("quiet"),
         )  # fmt: skip
-        options = cluster.settings.queue_replay
-        return Replay(self._audit.setup, stage, options.max_workloads if options else 500)
+        options = cluster.settings.queue_replay or QueueReplay.model_construct()
+        return Replay(self._audit.setup, stage, options.max_workloads)
 
     @property
     def workloads_made(self) -> int:

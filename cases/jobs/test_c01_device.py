@@ -9,7 +9,7 @@ from harness.kube import Pods, Program
     creates=["ConfigMap", "Pod"],
     accelerators=1,
     seconds=6,
-    required_in=["acceptance"],
+    required_in=["acceptance", "ai-conformance"],
     optional_in=["cluster"],
 )
 def test_device(pods: Pods) -> None:

@@ -8,7 +8,7 @@ from harness.kube import Program, Trainer
     needs=[Need.PODS, Need.TRAINER],
     creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=6,
-    required_in=["smoke", "cluster", "acceptance"],
+    required_in=["smoke", "cluster", "acceptance", "ai-conformance"],
 )
 def test_trainjob_completes(trainer: Trainer) -> None:
     """Arguments and environment reach the payload intact, and a job with no runtime is refused."""

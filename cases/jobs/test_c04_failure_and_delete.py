@@ -9,7 +9,7 @@ from harness.kube import Program, Queues, Trainer
     prefers=[Need.KUEUE],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=8,
-    required_in=["cluster", "acceptance"],
+    required_in=["cluster", "acceptance", "ai-conformance"],
 )
 def test_failure_and_delete(queues: Queues, trainer: Trainer) -> None:
     """A crash is reported as Failed. Deleting a running TrainJob removes its JobSet, pods and Workload."""

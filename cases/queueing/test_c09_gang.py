@@ -10,7 +10,7 @@ from harness.kube import Program, Queues, Trainer
              "TrainJob"],
     accelerators=2,
     seconds=10,
-    required_in=["cluster", "acceptance"],
+    required_in=["cluster", "acceptance", "ai-conformance"],
 )  # fmt: skip
 def test_gang(queues: Queues, trainer: Trainer) -> None:
     """With room for one of its two pods, a job gets neither. With room for both, it gets both."""

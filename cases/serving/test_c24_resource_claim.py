@@ -9,7 +9,7 @@ from harness.kube import Pods, Program
     creates=["ResourceClaim", "ConfigMap", "Pod"],
     accelerators=1,
     seconds=6,
-    optional_in=["cluster", "acceptance"],
+    optional_in=["cluster", "acceptance", "ai-conformance"],
 )
 def test_resource_claim(pods: Pods) -> None:
     """Dynamic resource allocation gives a pod a device, and takes it back when the pod goes."""

@@ -29,6 +29,15 @@ class Need(StrEnum):
     TORCH = "torch"
     OWN_RUNTIME = "own_runtime"
 
+    GATEWAY = "gateway"
+    MONITORING = "monitoring"
+    POD_AUTOSCALER = "pod_autoscaler"
+    NODE_AUTOSCALER = "node_autoscaler"
+    DEVICE_METRICS = "device_metrics"
+    DRIVER_VERSIONS = "driver_versions"
+    TWO_DEVICES = "two_devices"
+    SANDBOX = "sandbox"
+
     HOTLOAD = "hotload"
     HOTLOAD_STORAGE = "hotload_storage"
     HOTLOAD_CHECKPOINTS = "hotload_checkpoints"

@@ -10,7 +10,7 @@ from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
-CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C29"}
+CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C29", "C65", "C68"}
 
 
 def test_every_step_has_a_fault_or_an_exemption():

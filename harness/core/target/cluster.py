@@ -7,6 +7,13 @@ from pydantic import Field, model_validator
 
 from harness.core.target.fields import ExistingPath, Seconds, Section, Text
 from harness.core.target.own_setup import OwnRuntime, QueueReplay, ResumeTests, Upgrade
+from harness.core.target.services import (
+    DeviceMetricsSettings,
+    GatewaySettings,
+    MonitoringSettings,
+    PodAutoscalerSettings,
+    ScaleTest,
+)
 
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
@@ -26,6 +33,12 @@ class ClusterTimeouts(Section):
     visible: Seconds = Field(90, description="A write on one node shows on another")
     pods_ready: Seconds = Field(360, description="The longest `waitForPodsReady` timeout that C18 sits out")
     quiet: Seconds = Field(3, description="How long something that must not happen is watched for")
+    route: Seconds = Field(
+        600, description="A Gateway gets its address, or a route's change reaches its traffic"
+    )
+    scrape: Seconds = Field(300, description="A change in a workload shows in its metrics")
+    rescale: Seconds = Field(420, description="An HPA reads a new value, and acts on it")
+    node_removal: Seconds = Field(1800, description="An autoscaler removes a node that has become empty")
     delete: Seconds = Field(180, description="A deleted object and its dependants are gone")
     outage: Seconds = Field(60, description="How long an API server that stops answering is retried")
     lease: Seconds = Field(60, description="A run whose Lease is not renewed for this long is dead")
@@ -114,6 +127,19 @@ class ClusterSection(Section):
     resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())
     upgrade: Upgrade | None = None
     kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
+    platform_services: bool = Field(False, description="Add C61 and C63 to C68 to a run that names no case")
+    gateway: GatewaySettings | None = None
+    monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings.model_construct())
+    pod_autoscaler: PodAutoscalerSettings = Field(
+        default_factory=lambda: PodAutoscalerSettings.model_construct()
+    )
+    device_metrics: DeviceMetricsSettings = Field(
+        default_factory=lambda: DeviceMetricsSettings.model_construct()
+    )
+    scale_test: ScaleTest | None = None
+    sandbox_class: Name | None = Field(
+        None, description="The RuntimeClass that C66 tests. Default: one is found"
+    )
     patches: dict[str, dict[str, Any]] = Field(
         {},
         description="A JSON merge patch for each kind that the harness creates. `Pod` reaches pod templates too",

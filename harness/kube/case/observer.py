@@ -43,6 +43,11 @@ class Observer:
     def process_in(self, pod_path: str, container: str, command: Sequence[str]) -> PodProcess:
         return PodProcess(self._client, pod_path, container, command)
 
+    def check(self) -> None:
+        """For a poll: raises what would have ended a wait, such as the loss of a pod."""
+        with self.changed:
+            self._look(lambda: None)
+
     def settle(self) -> None:
         """Watches race one another, and a watch can go silent without ending, so this reads afresh."""
         for _, watch in list(self.watches):

@@ -16,7 +16,9 @@ from harness.lab.supervisor.target import KUBECONFIG, combined
 NEEDS: tuple[str, ...] = ()
 
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
-_DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120}
+_DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120} | dict.fromkeys(
+    ("route", "scrape", "rescale", "node_removal"), 120
+)
 
 
 def fully_works() -> bool:

@@ -26,22 +26,30 @@ def versions(source: Path) -> dict[str, str]:
 
 
 def build(
-    name: str, source: Path, say: Say, *, title: str = "", files: Mapping[str, tuple[str, str]] | None = None
+    name: str,
+    source: Path,
+    say: Say,
+    *,
+    title: str = "",
+    files: Mapping[str, tuple[str, str]] | None = None,
+    optimised: bool = False,
 ) -> Path:
     """A folder whose `bin` holds the tools of `source/go.mod`, made once for each content of that file.
 
     `files` maps a place in that folder to a module, and the folder in it that is copied there.
+    `optimised` is for code whose stack limits hold only then.
     """
+    flags = [flag.replace("-N -l ", "") if optimised else flag for flag in _FLAGS]
 
     def make(folder: Path) -> None:
         go, env = toolchain(say)
-        _compile(folder / "bin", source, title or name, say)
+        _compile(folder / "bin", source, title or name, flags, say)
         for place, (module, inside) in (files or {}).items():
             run([go, "mod", "download", module], cwd=source, env=env)
             home = Path(run([go, "list", "-m", "-f", "{{.Dir}}", module], cwd=source, env=env).strip())
             shutil.copytree(home / inside, folder / place, copy_function=shutil.copyfile)
 
-    return cached(name, [_GO, *_FLAGS, (source / "go.mod").read_text()], make, say)
+    return cached(name, [_GO, *flags, (source / "go.mod").read_text()], make, say)
 
 
 def toolchain(say: Say) -> tuple[Path, dict[str, str]]:
@@ -63,7 +71,7 @@ def toolchain(say: Say) -> tuple[Path, dict[str, str]]:
     }
 
 
-def _compile(programs: Path, source: Path, title: str, say: Say) -> None:
+def _compile(programs: Path, source: Path, title: str, flags: list[str], say: Say) -> None:
     go, env = toolchain(say)
     say(f"Downloading the Go modules of {title} (once)")
     # Go downloads as many modules at once as it believes it has cores.
@@ -72,7 +80,7 @@ def _compile(programs: Path, source: Path, title: str, say: Say) -> None:
     if not packages:  # a go.mod that is there only for its modules' files
         return
     say(f"Building {title} (some minutes, once)")
-    argv = [str(go), "build", "-v", *_FLAGS, "-o", f"{programs}/", "tool"]
+    argv = [str(go), "build", "-v", *flags, "-o", f"{programs}/", "tool"]
     last: deque[str] = deque(maxlen=15)
     with subprocess.Popen(argv, cwd=source, env=os.environ | env, stderr=subprocess.PIPE, text=True) as job:
         said = time.monotonic()

@@ -19,7 +19,9 @@ _UNUSED_PLUGINS = ("doctest", "junitxml", "pastebin", "stepwise", "unittest", "u
 def run_cases(runner: Runner, workers: int) -> None:
     arguments = [
         *("-c", str(Path(__file__).with_name("pytest.ini"))),
-        *(f"--{option}={paths.CASES}" for option in ("rootdir", "confcutdir")),
+        # Modules are named from here. From `cases`, the area `platform` would replace Python's own module.
+        f"--rootdir={paths.CASES.parent}",
+        f"--confcutdir={paths.CASES}",
         *(f"-p{name}" for name in _PLUGINS if workers > 1),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",

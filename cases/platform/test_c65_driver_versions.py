@@ -1,0 +1,24 @@
+from harness.core import Need, case, record, step
+from harness.core.run import CaseRun
+from harness.kube.operators.devices.holders import DeviceHolders
+
+
+@case(
+    "C65",
+    title="A pod finds the driver that its node advertises",
+    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE, Need.DRIVER_VERSIONS],
+    creates=["ConfigMap", "Pod"],
+    accelerators=1,
+    for_each="accelerator_nodes",
+    optional_in=["ai-conformance"],
+    opt_in="cluster.platform_services",
+)
+def test_driver_versions(device_holders: DeviceHolders, case_run: CaseRun) -> None:
+    """On each accelerator node, every label and DRA attribute that gives the version of the driver or of
+    CUDA agrees with what the driver tells a pod."""
+    with step("A pod holds one of the node's accelerators"):
+        pod = device_holders.start_on(case_run.variant)
+
+    with step("It finds the advertised versions"):
+        found = device_holders.confirm_versions(pod)
+        record("versions_found", ", ".join(f"{name} {version}" for name, version in found.items()))

@@ -1,0 +1,137 @@
+"""Finds what scales pods and nodes, and checks that the target allows a new node."""
+
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, Need, State, absent, present
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.target import Target
+from harness.core.target.cluster import ClusterSection
+from harness.core.target.services import ScaleTest
+from harness.kube.api.client import KubeError
+from harness.kube.api.discovery import Kind
+from harness.kube.case.render import quoted
+from harness.kube.inspection import Inspection
+from harness.kube.objects import name_of
+from harness.kube.operator import Grant, Operator
+
+KEDA, KARPENTER = "keda.sh", "karpenter.sh"
+_EXTERNAL = "external.metrics.k8s.io"
+# KEDA comes first: it needs no rule of the site's for the case's metric.
+_METRIC_APIS = {"keda": _EXTERNAL, "custom": "custom.metrics.k8s.io", "external": _EXTERNAL}
+_STATUS = "cluster-autoscaler-status"
+
+
+def _metric_apis(look: Inspection) -> list[str]:
+    """KEDA takes the external API for itself."""
+    served = look.facts.served
+    taken = "external" if KEDA in served else "keda"
+    return [api for api, group in _METRIC_APIS.items() if group in served and api != taken]
+
+
+def _pod_autoscaler(look: Inspection) -> Capability:
+    """KEDA, or an adapter with the custom or the external metrics API, can give an HPA a workload's metric."""
+    need, wanted = Need.POD_AUTOSCALER, look.settings.pod_autoscaler.api
+    api = next((each for each in _metric_apis(look) if wanted in (None, each)), None)
+    if api is None:
+        lacks = (
+            f"what cluster.pod_autoscaler.api names, {wanted}"
+            if wanted
+            else "a custom or external metrics API"
+        )
+        return absent(need, f"The server lacks {lacks}", "Install prometheus-adapter or KEDA.")
+    look.facts.learned["pod_autoscaler"] = api
+    version = f"{_METRIC_APIS[api]}/{look.facts.served[_METRIC_APIS[api]]}"
+    try:
+        look.client.impatient().send("GET", f"/apis/{version}")
+    except KubeError as error:
+        if error.status != 503:
+            raise
+        return Capability(str(need), State.DEAD, f"{version} is registered, and answers: {error.words}")
+    return present(need, f"{'KEDA serves' if api == 'keda' else 'An adapter serves'} {version}")
+
+
+def _pools(look: Inspection) -> list[str]:
+    return [name_of(pool) for pool in look.listed("NodePool")]
+
+
+def _scaler_found(look: Inspection) -> str | None:
+    if KARPENTER in look.facts.served:
+        return f"Karpenter, with the NodePools {', '.join(_pools(look)) or '(none seen)'}"
+    if look.listed("ConfigMap", "kube-system", fieldSelector=f"metadata.name={_STATUS}"):
+        return f"Cluster Autoscaler, by its ConfigMap {_STATUS}"
+    return "An autoscaler, by the target's word" if Need.NODE_AUTOSCALER in look.target.capabilities else None
+
+
+def over_budget(target: Target, test: ScaleTest) -> str | None:
+    """The harness cannot take a node away, so all that the case could cost must fit before it starts."""
+    cap = target.spending
+    hours = (
+        test.max_nodes
+        * sum(target.deadline(f"cluster.{key}").seconds for key in ("provision", "node_removal"))
+        / 3600
+    )
+    rates = {"max_usd": test.usd_per_node_hour, "max_gpu_hours": test.accelerators_per_node}
+    limits = {key: limit for key, rate in rates.items() if rate and (limit := getattr(cap, key, None))}
+    if not limits:
+        return "Set spending.max_gpu_hours, or spending.max_usd with cluster.scale_test.usd_per_node_hour."
+    for key, limit in limits.items():
+        if (most := hours * (rates[key] or 0)) > limit:
+            return f"Raise spending.{key} to {most:.2f}, or shorten timeouts.cluster.provision and .node_removal."
+    return None
+
+
+def _node_autoscaler(look: Inspection) -> Capability:
+    """Karpenter or Cluster Autoscaler runs, and the target names a pool and allows its cost."""
+    need, found, test = Need.NODE_AUTOSCALER, _scaler_found(look), look.settings.scale_test
+    if not found:
+        remedy = f"Install one and set cluster.scale_test. If yours cannot be seen, declare {need} under capabilities."
+        return absent(need, "Neither Karpenter nor Cluster Autoscaler was found", remedy)
+    if not test:
+        remedy = "Set it to a pool that may grow by a node, and set spending."
+        return absent(
+            need, f"The target sets no cluster.scale_test ({found})", remedy, Missing.NOT_CONFIGURED
+        )
+    if advice := over_budget(look.target, test):
+        return absent(
+            need, "A node bills, and the target's spending does not cover it", advice, Missing.NOT_CONFIGURED
+        )
+    if look.settings.accelerator.max == 0:
+        return absent(
+            need, "The run may hold no accelerator", "Raise cluster.accelerator.max, or unset SKIP_GPU."
+        )
+    return present(need, found)
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if Need.NODE_AUTOSCALER in case.needs:
+        yield from (Grant("Node", "list"), Grant("NodePool", "list", optional=True))
+        yield Grant("Pod", "list", everywhere=True, optional=True)
+        yield Grant("ConfigMap", "list", name=_STATUS, namespace="kube-system", optional=True)
+
+
+def _first_target(look: Inspection) -> Iterator[str]:
+    if apis := _metric_apis(look):
+        yield f"# What gives C61's HPA its metric. There are: {', '.join(apis)}."
+        yield f"pod_autoscaler: {{api: {apis[0]}}}"
+    if found := _scaler_found(look):
+        pool = {f"{KARPENTER}/nodepool": pools[0]} if (pools := _pools(look)) else {"a-label-of": "your-pool"}
+        yield f"# For C62, with `spending`: it adds a node that bills. Found: {found}."
+        yield f"# scale_test: {{node_selector: {quoted(pool)}, max_nodes: 1}}"
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", wave=0),
+        Kind("ScaledObject", KEDA, "scaledobjects", wave=0),
+        Kind("NodePool", KARPENTER, "nodepools", namespaced=False),
+    ],
+    speaks=lambda settings: {"autoscaling": ("v2",), KEDA: ("v1alpha1",)},
+    probes={Need.POD_AUTOSCALER: _pod_autoscaler, Need.NODE_AUTOSCALER: _node_autoscaler},
+    grants=_grants,
+    lent=lambda case, settings: (
+        ["ScaledObject"] if settings.pod_autoscaler.api in ("custom", "external") else []
+    ),
+    cluster_wide=[Need.NODE_AUTOSCALER],
+    first_target=_first_target,
+)

@@ -1,0 +1,186 @@
+"""A pool of accelerator nodes that an autoscaler grows and shrinks. The harness only ever deletes its pods."""
+
+from dataclasses import dataclass
+
+from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.nested import dig
+from harness.core.timeline import note
+from harness.core.waiting import Overdue
+from harness.kube.api.client import KubeError
+from harness.kube.objects import Object, condition, name_of, say_conditions, uid_of
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.single import Pods
+from harness.kube.pods.spec import Program
+
+_LONGEST_PAUSE = 10
+
+
+@dataclass(frozen=True)
+class NewNode:
+    name: str
+    uid: str
+
+
+def keeps_a_node(pod: Object) -> bool:
+    """Autoscalers pass over pods that have ended, and those that every node has."""
+    owners = {owner["kind"] for owner in dig(pod, "metadata", "ownerReferences", default=[])}
+    return dig(pod, "status", "phase") not in ("Succeeded", "Failed") and owners.isdisjoint(
+        {"DaemonSet", "Node"}
+    )
+
+
+class NodePool:
+    """The pool that `cluster.scale_test` names."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        assert cluster.settings.scale_test
+        self._cluster, self._test = cluster, cluster.settings.scale_test
+        self._pods: list[Pod] = []
+        self._before: set[str] = set()
+
+    def fill(self) -> int:
+        """Ask for one accelerator after another until a pod finds none free. Returns how many were free."""
+        cluster = self._cluster
+        cluster.lease_accelerators(cluster.facts.accelerators)
+        self._before = set(self._nodes())
+        self._fill_up()
+        return len(self._pods) - 1
+
+    def wait_grown(self) -> NewNode:
+        """The node, new by its uid, on which the pending pod is placed."""
+        while not self._cluster.previewing:
+            pod = self._wait_placed(self._pods[-1])
+            uid = next((uid for uid, node in self._nodes().items() if name_of(node) == pod.node), None)
+            if uid and uid not in self._before:
+                note(f"node {pod.node} has joined, and holds pod {pod.name}", "nodes", "begin")
+                return NewNode(pod.node, uid)
+            self._fill_up()  # other work had ended, and left it room on an old node
+        return NewNode("", "")
+
+    def wait_shrunk(self, node: NewNode) -> None:
+        """Take the pods away, and see the node go. An autoscaler may remove an older empty one in its place."""
+        cluster, keepers = self._cluster, list[str]()
+        Pods(cluster).remove(*self._pods)
+
+        def read() -> dict[str, Object]:
+            keepers.extend(self._foreign_pods(node))
+            return self._nodes()
+
+        def shrunk(nodes: dict[str, Object]) -> bool:
+            return node.uid not in nodes or len(nodes) <= len(self._before)
+
+        def describe(nodes: dict[str, Object]) -> str:
+            taints = [taint["key"] for taint in dig(nodes[node.uid], "spec", "taints", default=[])]
+            return f"node {node.name} is still there, and may still bill. Its taints are {taints}"
+
+        what, deadline = "the empty node to go", cluster.deadline("node_removal")
+        try:
+            cluster.observer.poll(
+                what, read, shrunk, deadline, describe=describe, longest_pause=_LONGEST_PAUSE
+            )
+        except Overdue as overdue:
+            if keepers:
+                raise Inconclusive(
+                    f"The node may have had other work: {keepers[-1]}. {overdue}", code="busy"
+                ) from None
+            raise
+        note(f"the pool is without node {node.name}, or back to its size", "nodes", "end")
+
+    def _fill_up(self) -> None:
+        cap = self._cluster.facts.accelerators
+        while len(self._pods) < cap:
+            self._pods.append(pod := self._submit())
+            if self._cluster.previewing or not pod.node or self._is_on_a_new_node(pod):
+                return
+        remedy = "Raise cluster.accelerator.max above the pool's free accelerators, or name a fuller pool."
+        raise Skip(
+            Missing.UNSAFE,
+            f"The pool has more room than the {cap} accelerators that the run may hold",
+            remedy,
+        )
+
+    def _is_on_a_new_node(self, pod: Pod) -> bool:
+        return any(
+            name_of(node) == pod.node for uid, node in self._nodes().items() if uid not in self._before
+        )
+
+    def _submit(self) -> Pod:
+        """A pod, once the scheduler has placed it or found no room."""
+        cluster, test = self._cluster, self._test
+        spec = {
+            "tolerations": [*cluster.settings.tolerations_for(cluster.accelerator), *test.tolerations],
+            # If the runner dies, no pod keeps a billing node for the whole of `timeouts.expiry`.
+            "activeDeadlineSeconds": round(min(cluster.lifetime, 2 * cluster.deadline("provision").seconds))
+            + 1,
+        }
+        program = Program(accelerator=cluster.accelerator, node_selector=test.node_selector, pod_spec=spec)
+        name = Pods(cluster).submit("pod", program)
+        cluster.wait_ungated(name, lambda: cluster.pods_of(name))
+
+        def decided() -> Pod | None:
+            pod = cluster.pods_of(name)[0]
+            unschedulable = dig(condition(pod.obj, "PodScheduled", "False"), "reason") == "Unschedulable"
+            return pod if pod.node or unschedulable else None
+
+        def last_seen() -> str:
+            return cluster.pods_of(name)[0].describe()
+
+        return cluster.observer.wait(
+            "the scheduler to look at the pod", decided, cluster.deadline("admit"), last_seen
+        )
+
+    def _wait_placed(self, pod: Pod) -> Pod:
+        cluster = self._cluster
+
+        def added() -> list[Object]:
+            cluster.observer.check()
+            new = [node for uid, node in self._nodes().items() if uid not in self._before]
+            if len(new) > self._test.max_nodes:
+                message = (
+                    f"The pool has grown by {len(new)} nodes, more than cluster.scale_test.max_nodes allows."
+                )
+                raise Inconclusive(f"{message} The case stops, and takes its pods away.", code="spending_cap")
+            return new
+
+        def describe(new: list[Object]) -> str:
+            nodes = "; ".join(f"new node {name_of(node)}: {say_conditions(node)}" for node in new)
+            return f"{nodes or 'the pool has no new node'}; {pod.describe()}{self._said_about(pod)}"
+
+        what, deadline = "a new node to take the pending pod", cluster.deadline("provision")
+        try:
+            cluster.observer.poll(
+                what, added, lambda _: pod.node, deadline, describe=describe, longest_pause=_LONGEST_PAUSE
+            )
+        except Failure as failure:
+            raise cluster.observer.unless_gap(failure) from None
+        return pod
+
+    def _said_about(self, pod: Pod) -> str:
+        """Cluster Autoscaler gives its refusal in an Event that is not a warning."""
+        events = self._cluster.client.items(
+            self._cluster.path("Event"), fieldSelector=f"involvedObject.name={pod.name}"
+        )
+        said = dict.fromkeys(f"; {event.get('reason')}: {event.get('message', '')[:400]}" for event in events)
+        return "".join(list(said)[-4:])
+
+    def _nodes(self) -> dict[str, Object]:
+        selector = ",".join(f"{key}={value}" for key, value in self._test.node_selector.items())
+        return {
+            uid_of(node): node for node in self._cluster.client.items("/api/v1/nodes", labelSelector=selector)
+        }
+
+    def _foreign_pods(self, node: NewNode) -> list[str]:
+        try:
+            pods = list(
+                self._cluster.client.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
+            )
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return ["this user may not list its pods"]
+        return [
+            f"pod {pod['metadata']['namespace']}/{name_of(pod)} was on it"
+            for pod in pods
+            if keeps_a_node(pod)
+        ]

@@ -1,0 +1,140 @@
+"""A Deployment of accelerator pods that an HPA scales on the requests waiting at them."""
+
+from collections.abc import Callable
+
+from harness.core.errors import Inconclusive
+from harness.core.nested import dig
+from harness.core.waiting import Overdue
+from harness.kube.cleanup.timer import owned_by_timer
+from harness.kube.objects import Object, condition, name_of, say_conditions
+from harness.kube.operators.prometheus.scraping import announce
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.model_server import PORT, PodHelper, address_of, model_server_pod, wait_listening
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.spec import as_template
+
+_METRIC = "mlconform_requests_waiting"
+PER_POD = 4
+
+
+class PodAutoscaler:
+    """Deploys workloads under an HPA, by whichever metrics API the cluster has."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def deploy(self) -> "ScaledWorkload":
+        """One replica, or two once more than PER_POD requests wait."""
+        return ScaledWorkload(self._cluster)
+
+
+class ScaledWorkload:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._name = cluster, cluster.name("model")
+        self.api: str = cluster.facts.learned.get("pod_autoscaler", "custom")
+        self._metric = cluster.settings.pod_autoscaler.metric or _METRIC
+        lasting = {"restartPolicy": "Always", "activeDeadlineSeconds": None}  # a Deployment allows no other
+        scraped = self.api != "keda"
+        pod = model_server_pod(
+            cluster, self._name, scraped=scraped, accelerator=cluster.accelerator, pod_spec=lasting
+        )
+        deployment = cluster.render("platform/model-deployment", self._name, pod=as_template(pod))
+        cluster.create(owned_by_timer(cluster, deployment))
+        first = wait_listening(cluster, self._name)
+        self._caller = PodHelper(cluster, first, "caller")
+        values = {"workload": self._name, "per_pod": str(PER_POD)}
+        if scraped:
+            announce(cluster, self._name)
+            cluster.apply(
+                "platform/pod-autoscaler",
+                "hpa",
+                metric=self._metric,
+                external=self.api == "external",
+                **values,
+            )
+        else:
+            host = address_of(first)
+            url = f"http://{f'[{host}]' if ':' in host else host}:{PORT}/waiting"
+            cluster.apply("platform/scaled-object", "hpa", url=url, **values)
+            cluster.watch_ours("ScaledObject")
+        # KEDA's HPA has its ScaledObject's labels, so this finds either.
+        self._scalers = cluster.watch_ours("HorizontalPodAutoscaler")
+
+    def wait_measured(self) -> int:
+        """The replicas that the HPA wants, once it has read the metric."""
+        cluster = self._cluster
+
+        def active() -> Object | None:
+            return self._hpa if condition(self._hpa, "ScalingActive") else None
+
+        try:
+            hpa = cluster.observer.wait(
+                "the HPA to read the metric", active, cluster.deadline("rescale"), self._describe
+            )
+        except Overdue as overdue:
+            said = dig(condition(self._hpa, "ScalingActive", "False"), "message", default="")
+            if self.api != "keda" and any(sign in said for sign in ("could not find", "no metrics returned")):
+                raise Inconclusive(
+                    f"The adapter does not serve {self._metric}. Have the monitoring system scrape the run's "
+                    f"namespace and give the adapter a rule for it, or set cluster.pod_autoscaler.metric. {overdue}",
+                    code="site_rule",
+                ) from None
+            raise
+        return int(hpa["status"]["desiredReplicas"])
+
+    def wait_scaled_up(self, waiting: int) -> list[Pod]:
+        """Keep requests waiting at the first replica until a second one runs."""
+
+        def wanted() -> bool:
+            self._caller.call("hold", waiting)  # again each time, since a cut `exec` lets them go
+            return self._desired == 2
+
+        self._poll(f"the HPA to want 2 replicas for {waiting} waiting requests", wanted)
+        return self._cluster.wait_started(self._name, self._pods, 2)
+
+    def wait_scaled_down(self) -> None:
+        cluster = self._cluster
+        self._caller.call("hold", 0)
+
+        def one_left() -> bool:
+            return self._desired == 1 and sum(not pod.gone for pod in cluster.pods_of(self._name)) == 1
+
+        cluster.observer.wait("one replica to be left", one_left, cluster.deadline("rescale"), self._describe)
+
+    def _poll(self, what: str, read: Callable[[], bool]) -> None:
+        cluster = self._cluster
+
+        def checked() -> bool:
+            cluster.observer.check()
+            return read()
+
+        try:
+            cluster.observer.poll(
+                what, checked, bool, cluster.deadline("rescale"), describe=lambda _: self._describe()
+            )
+        except Overdue as overdue:
+            raise cluster.observer.unless_gap(overdue) from None
+
+    @property
+    def _hpa(self) -> Object | None:
+        return next(iter(list(self._scalers.live.values())), None)
+
+    @property
+    def _desired(self) -> int:
+        return int(dig(self._hpa, "status", "desiredReplicas", default=0))
+
+    def _pods(self) -> list[Pod]:
+        return [pod for pod in self._cluster.pods_of(self._name) if not pod.leaving]
+
+    def _describe(self) -> str:
+        cluster, hpa = self._cluster, self._hpa
+        if hpa is None:
+            scaled = cluster.current("ScaledObject", cluster.prefix + "hpa") if self.api == "keda" else None
+            return f"no HPA; ScaledObject: {say_conditions(scaled or {})}{cluster.warnings_about(cluster.prefix)}"
+        read = dig(
+            hpa, "status", "currentMetrics", 0, "pods" if self.api == "custom" else "external", "current"
+        )
+        return (
+            f"HPA {name_of(hpa)} reads {dig(read, 'averageValue', default='nothing')} a pod and wants {self._desired} "
+            f"replicas, of which there are {len(self._pods())}: {say_conditions(hpa)}"
+        )

@@ -1,0 +1,179 @@
+"""Finds the accelerator exporter, the advertised driver versions, and nodes with two whole devices."""
+
+import re
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, Need, State, absent, present
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.nested import dig
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.discovery import Kind
+from harness.kube.case.render import quoted
+from harness.kube.inspection import Inspection
+from harness.kube.objects import Object, label, name_of
+from harness.kube.operator import Grant, Operator
+from harness.kube.operators.devices import versions
+from harness.kube.operators.kubernetes import nodes
+from harness.kube.operators.prometheus.operator import api_of
+
+_EXPORTERS = {
+    9400: re.compile("dcgm.exporter"),
+    5000: re.compile("device-metrics-exporter|amd.*metrics-exporter"),
+}
+_INSTALL = "Install NVIDIA's dcgm-exporter or AMD's device-metrics-exporter, or set cluster.device_metrics."
+_SHARING_LABELS = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
+
+
+def _usual_port(daemon_set: Object) -> int | None:
+    containers = dig(daemon_set, "spec", "template", "spec", "containers", default=[])
+    words = " ".join([name_of(daemon_set), *(container.get("image", "") for container in containers)])
+    return next((port for port, sign in _EXPORTERS.items() if sign.search(words)), None)
+
+
+def _full_name(obj: Object) -> str:
+    return f"{obj['metadata']['namespace']}/{name_of(obj)}"
+
+
+def _exporters(look: Inspection) -> list[Object]:
+    """Those that are wanted on the most nodes come first."""
+    if named := look.settings.device_metrics.daemon_set:
+        found = look.client.get(look.routes.path("DaemonSet", *named.split("/")))
+        return [found] if found else []
+    known = filter(_usual_port, look.listed("DaemonSet"))
+    return sorted(known, key=lambda each: -dig(each, "status", "desiredNumberScheduled", default=0))
+
+
+def _device_metrics(look: Inspection) -> Capability:
+    """An accelerator exporter runs, or the monitoring system has the series of one."""
+    need, settings = Need.DEVICE_METRICS, look.settings.device_metrics
+    if not settings.from_monitoring and (exporters := look.once(_exporters)):
+        return _exporter(look, exporters[0])
+    if settings.daemon_set and not settings.from_monitoring:
+        evidence = f"The server has no DaemonSet {settings.daemon_set}"
+        return absent(need, evidence, "Correct cluster.device_metrics.daemon_set.")
+    from harness.kube.operators.devices.exporters import EVERY_METRIC
+
+    monitoring = look.capability(Need.MONITORING)
+    if monitoring.state is State.PRESENT and api_of(look).query(f"count({{{EVERY_METRIC}}})"):
+        return present(need, "The monitoring system has accelerator metrics")
+    if settings.from_monitoring and monitoring.state is not State.PRESENT:
+        return Capability(
+            str(need), monitoring.state, monitoring.evidence, None, monitoring.remedy, monitoring.why
+        )
+    if "DaemonSet" in look.hidden:
+        evidence = "This user may not list DaemonSets to find the accelerator exporter"
+        return absent(need, evidence, "Set cluster.device_metrics.", Missing.NO_PERMISSION)
+    return absent(need, "No accelerator exporter was found, nor the metrics of one", _INSTALL)
+
+
+def _exporter(look: Inspection, found: Object) -> Capability:
+    need, name = Need.DEVICE_METRICS, _full_name(found)
+    if dig(found, "status", "desiredNumberScheduled") and not dig(found, "status", "numberReady"):
+        return Capability(str(need), State.DEAD, f"DaemonSet {name} has no ready pod")
+    declared = [
+        port for each in found["spec"]["template"]["spec"]["containers"] for port in each.get("ports", [])
+    ]
+    named = [port["containerPort"] for port in declared if "metrics" in port.get("name", "")]
+    port = look.settings.device_metrics.port or next(iter(named), _usual_port(found))
+    if not port:
+        evidence = f"DaemonSet {name} declares no port named metrics"
+        return absent(need, evidence, "Set cluster.device_metrics.port.", Missing.NOT_CONFIGURED)
+    labels = found["spec"]["selector"].get("matchLabels") or found["spec"]["template"]["metadata"]["labels"]
+    selector = ",".join(f"{key}={value}" for key, value in labels.items())
+    namespace = found["metadata"]["namespace"]
+    look.facts.learned["exporter"] = {
+        "name": name,
+        "namespace": namespace,
+        "selector": selector,
+        "port": port,
+    }
+    return present(need, f"DaemonSet {name}, on port {port}")
+
+
+def _driver_versions(look: Inspection) -> Capability:
+    """Labels or DRA attributes say which driver the accelerator nodes have."""
+    slices: dict[str, list[Object]] = {}
+    for each in look.listed("ResourceSlice"):
+        slices.setdefault(each["spec"].get("nodeName", ""), []).append(each)
+    said = look.facts.learned["driver_versions"] = {
+        name_of(node): {
+            "advertised": versions.advertised(node, slices.get(name_of(node), [])),
+            "container_runtime": dig(node, "status", "nodeInfo", "containerRuntimeVersion"),
+        }
+        for node in nodes.for_device_pods(look)
+    }
+    drivers = sorted(
+        {version for node in said.values() for part, _, version in node["advertised"] if part == "driver"}
+    )
+    if not drivers:
+        remedy = "Install NVIDIA's GPU feature discovery or DRA driver, or AMD's node labeller."
+        return absent(Need.DRIVER_VERSIONS, "No accelerator node advertises its driver's version", remedy)
+    return present(Need.DRIVER_VERSIONS, f"The nodes advertise the driver {', '.join(drivers)}")
+
+
+def shares_devices(node: Object) -> bool:
+    """There two pods may rightly be given the same device."""
+    by_label = any(label(node, key) not in ("", "none") for key in _SHARING_LABELS)
+    by_hami = dig(node, "metadata", "annotations", "hami.io/node-nvidia-register")
+    return bool(by_label or by_hami or label(node, "nvidia.com/gpu.replicas") not in ("", "0", "1"))
+
+
+def _two_devices(look: Inspection) -> Capability:
+    """A node has two accelerators, and does not share them between pods."""
+    resources = look.settings.accelerator.resources
+    large = [node for node in nodes.for_device_pods(look) if nodes.count([node], resources) >= 2]
+    hosts = look.facts.learned["two_devices"] = [
+        label(n, nodes.HOSTNAME) for n in large if not shares_devices(n)
+    ]
+    if not hosts:
+        evidence = "Every node with two accelerators shares them" if large else "No node has two accelerators"
+        return absent(
+            Need.TWO_DEVICES, evidence, "Add a node with two that are neither time-sliced nor shared."
+        )
+    return present(Need.TWO_DEVICES, f"{len(hosts)} nodes have two or more accelerators")
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if Need.DRIVER_VERSIONS in case.needs:
+        yield Grant("ResourceSlice", "list", optional=True)
+    if Need.DEVICE_METRICS in case.needs:
+        yield Grant("Pod", "get create", "exec")
+        namespace = (settings.device_metrics.daemon_set or "").partition("/")[0] or None
+        wanted = (
+            ()
+            if settings.device_metrics.from_monitoring
+            else (("DaemonSet", "get list", ""), ("Pod", "list", ""), ("Pod", "get", "proxy"))
+        )
+        yield from (
+            Grant(*each, namespace=namespace, everywhere=not namespace, optional=True) for each in wanted
+        )
+        if settings.device_metrics.from_monitoring and not settings.monitoring.url:
+            yield from (
+                Grant("Service", verb, part, everywhere=True, optional=True)
+                for verb, part in (("list", ""), ("get", "proxy"))
+            )
+
+
+def _first_target(look: Inspection) -> Iterator[str]:
+    if exporters := list(map(_full_name, _exporters(look))):
+        yield f"# The accelerator exporter that C63 reads. There are: {', '.join(exporters)}."
+        yield f"device_metrics: {{daemon_set: {quoted(exporters[0])}}}"
+    yield "# platform_services: true  # adds C61 and C63 to C68 to a run that names no case"
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("DaemonSet", "apps", "daemonsets"),
+        Kind("ResourceSlice", "resource.k8s.io", "resourceslices", namespaced=False),
+    ],
+    probes={
+        Need.DEVICE_METRICS: _device_metrics,
+        Need.DRIVER_VERSIONS: _driver_versions,
+        Need.TWO_DEVICES: _two_devices,
+    },
+    lists={"accelerator_nodes": lambda look: sorted(map(name_of, nodes.for_device_pods(look)))},
+    grants=_grants,
+    cluster_wide=[Need.DRIVER_VERSIONS, Need.TWO_DEVICES],
+    first_target=_first_target,
+)

@@ -1,0 +1,112 @@
+"""The Gateway API's kinds, probe and permissions."""
+
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, Need, State, absent, present
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.nested import dig
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.discovery import Kind
+from harness.kube.case.render import quoted
+from harness.kube.inspection import Inspection
+from harness.kube.objects import Object, condition, name_of, say_conditions
+from harness.kube.operator import Grant, Operator
+
+GROUP = "gateway.networking.k8s.io"
+_INSTALL = "Install the Gateway API and a controller for it, such as Istio, Traefik or Envoy Gateway."
+
+
+def listener_of(gateway: Object, wanted: str | None) -> Object | None:
+    listeners = [each for each in gateway["spec"]["listeners"] if wanted in (None, each["name"])]
+    return next((each for kind in ("HTTP", "HTTPS") for each in listeners if each["protocol"] == kind), None)
+
+
+def _choices(look: Inspection) -> tuple[list[str], list[str]]:
+    gateways = [f"{each['metadata']['namespace']}/{name_of(each)}" for each in look.listed("Gateway")]
+    return gateways[:10], [name_of(each) for each in look.listed("GatewayClass")]
+
+
+def _gateway(look: Inspection) -> Capability:
+    """The server has the Gateway API, and the target names a Gateway or a class that exists."""
+    if GROUP not in look.facts.served:
+        return absent(Need.GATEWAY, f"The server has no {GROUP}/v1", _INSTALL)
+    if settings := look.settings.gateway:
+        return (
+            _named(look, settings.name, settings.listener)
+            if settings.name
+            else _class(look, settings.class_name)
+        )
+    gateways, classes = _choices(look)
+    if not classes and "GatewayClass" not in look.hidden:
+        return absent(Need.GATEWAY, "The server has no GatewayClass", _INSTALL)
+    remedy = (
+        f"Set its name to a Gateway that may carry a test route (found: {', '.join(gateways) or 'none'}), or its "
+        f"class_name for a new one, which may get a public address (found: {', '.join(classes) or 'none'})."
+    )
+    return absent(Need.GATEWAY, "The target sets no cluster.gateway", remedy, Missing.NOT_CONFIGURED)
+
+
+def _class(look: Inspection, name: str | None) -> Capability:
+    found = look.client.get(look.routes.path("GatewayClass", None, name))
+    if found is None:
+        return absent(
+            Need.GATEWAY, f"The server has no GatewayClass {name}", "Correct cluster.gateway.class_name."
+        )
+    evidence = f"GatewayClass {name} of {found['spec']['controllerName']}"
+    if not condition(found, "Accepted"):
+        return Capability(
+            str(Need.GATEWAY), State.DEAD, f"{evidence} is not accepted: {say_conditions(found)}"
+        )
+    return present(Need.GATEWAY, f"{evidence}, for a new Gateway")
+
+
+def _named(look: Inspection, name: str, wanted: str | None) -> Capability:
+    namespace, _, bare = name.partition("/")
+    found = look.client.get(look.routes.path("Gateway", namespace, bare))
+    if found is None:
+        return absent(Need.GATEWAY, f"The server has no Gateway {name}", "Correct cluster.gateway.name.")
+    if not (listener := listener_of(found, wanted)):
+        evidence = f"Gateway {name} has no listener {f'{wanted} ' if wanted else ''}for HTTP or HTTPS"
+        return absent(Need.GATEWAY, evidence, "Correct cluster.gateway.", Missing.NOT_CONFIGURED)
+    allowed = dig(listener, "allowedRoutes", "namespaces", "from", default="Same")
+    if allowed == "Same" and namespace != look.settings.namespace:
+        evidence = f"Listener {listener['name']} of Gateway {name} takes routes only from its own namespace"
+        remedy = "Name another under cluster.gateway, or set cluster.namespace to that one."
+        return absent(Need.GATEWAY, evidence, remedy, Missing.NOT_CONFIGURED)
+    return present(
+        Need.GATEWAY, f"Listener {listener['name']} of Gateway {name} ({found['spec']['gatewayClassName']})"
+    )
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if Need.GATEWAY in case.needs:
+        yield Grant("Pod", "get create", "exec")
+        if settings.gateway and settings.gateway.name:
+            namespace, _, name = settings.gateway.name.partition("/")
+            yield Grant("Gateway", "get", name=name, namespace=namespace)
+        else:
+            yield Grant("GatewayClass", "get list", optional=True)
+
+
+def _first_target(look: Inspection) -> Iterator[str]:
+    gateways, classes = _choices(look)
+    if classes:
+        yield "# For C60. A route is added to an existing Gateway; a new one may get a public address that bills."
+        if gateways:
+            yield f"# gateway: {{name: {quoted(gateways[0])}}}  # of {', '.join(gateways)}"
+        yield f"# gateway: {{class_name: {quoted(classes[0])}}}  # of {', '.join(classes)}"
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("HTTPRoute", GROUP, "httproutes", wave=0),
+        Kind("Gateway", GROUP, "gateways", wave=1),
+        Kind("GatewayClass", GROUP, "gatewayclasses", namespaced=False),
+    ],
+    speaks=lambda settings: {GROUP: ("v1",)},
+    probes={Need.GATEWAY: _gateway},
+    grants=_grants,
+    lent=lambda case, settings: ["Gateway"] if settings.gateway and settings.gateway.name else [],
+    first_target=_first_target,
+)

@@ -1,0 +1,1 @@
+"""The monitoring system: anything that finds workloads and answers Prometheus's query API."""

@@ -1,0 +1,152 @@
+"""Finds the monitoring system, and how a workload makes itself known to it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from harness.core.capabilities import Capability, Need, State, absent, present, unknown
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Inconclusive, Missing
+from harness.core.nested import dig
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.client import KubeError
+from harness.kube.api.discovery import Kind
+from harness.kube.case.render import quoted
+from harness.kube.inspection import Inspection
+from harness.kube.objects import Object, name_of, selects
+from harness.kube.operator import Grant, Operator
+
+if TYPE_CHECKING:
+    from harness.kube.operators.prometheus.queries import PrometheusApi
+
+GROUP = "monitoring.coreos.com"
+_SERVICE_LABELS = (
+    "operated-prometheus=true",
+    "app.kubernetes.io/name in (prometheus,vmsingle)",
+    "app=prometheus",
+)
+_PORTS = (9090, 8428, 8429)
+_INSTALL = "Install Prometheus, or name a system with its query API under cluster.monitoring."
+
+
+def _services(look: Inspection) -> list[str]:
+    if look.settings.monitoring.service:
+        return [look.settings.monitoring.service]
+    found = (
+        f"{service['metadata']['namespace']}/{name_of(service)}:{port['port']}"
+        for selector in _SERVICE_LABELS
+        for service in look.listed("Service", labelSelector=selector)
+        for port in service["spec"].get("ports", [])
+        if port["port"] in _PORTS or port.get("targetPort") in _PORTS
+    )
+    return list(dict.fromkeys(found))
+
+
+def api_of(look: Inspection) -> "PrometheusApi":
+    from harness.kube.operators.prometheus.queries import PrometheusApi
+
+    return PrometheusApi(look.client, look.target, look.facts.learned.get("monitoring"))
+
+
+def _monitoring(look: Inspection) -> Capability:
+    """A Prometheus query API answers."""
+    settings, need = look.settings.monitoring, Need.MONITORING
+    if settings.token_env and not look.target.secret(settings.token_env):
+        return absent(need, f"{settings.token_env} is not set", "Export the token.", Missing.NO_CREDENTIALS)
+    services = [] if settings.url else look.once(_services)
+    if not settings.url and not services:
+        if "Service" in look.hidden:
+            evidence = "This user may not list Services to find Prometheus"
+            return absent(need, evidence, "Set cluster.monitoring.service or .url.", Missing.NO_PERMISSION)
+        return absent(need, "No Service of Prometheus was found", _INSTALL)
+    if len(places := {service.partition("/")[0] for service in services}) > 1:
+        evidence = f"Prometheus runs in {len(places)} namespaces, and not each need scrape workloads"
+        remedy = f"Set cluster.monitoring.service to one of {', '.join(services)}."
+        return absent(need, evidence, remedy, Missing.NOT_CONFIGURED)
+    look.facts.learned["monitoring"] = next(iter(services), None)
+    where = settings.url or f"Service {services[0]}"
+    try:
+        api_of(look).query("vector(1)")
+    except Inconclusive as error:
+        if "no endpoints available" in str(error):
+            return Capability(str(need), State.DEAD, f"{where} has no ready pod")
+        if isinstance(error, KubeError) and error.status == 403:
+            raise
+        return unknown(need, f"{error}. If it needs a token, set cluster.monitoring.url and .token_env")
+    return present(need, f"{where} answers queries")
+
+
+def _servers(look: Inspection) -> list[Object]:
+    """The Prometheus objects that take ServiceMonitors, in the namespace that is queried if that is known."""
+    home = (look.facts.learned.get("monitoring") or "").partition("/")[0]
+    servers = [each for each in look.listed("Prometheus") if "serviceMonitorSelector" in each["spec"]]
+    return [each for each in servers if each["metadata"]["namespace"] == home] or servers
+
+
+def monitor_labels(selector: Object) -> dict[str, str]:
+    """Labels that a selector accepts."""
+    asked = [rule for rule in selector.get("matchExpressions", []) if rule["operator"] in ("In", "Exists")]
+    by_rule = {rule["key"]: (rule.get("values") or ["true"])[0] for rule in asked}
+    return {**by_rule, **selector.get("matchLabels", {})}
+
+
+def _namespace_labels(look: Inspection) -> dict[str, str]:
+    name = look.settings.namespace
+    if not name:
+        return look.settings.namespace_labels
+    found = look.listed("Namespace", fieldSelector=f"metadata.name={name}")
+    return dict(dig(found, 0, "metadata", "labels", default=look.settings.namespace_labels))
+
+
+def _watches_our_namespace(look: Inspection, server: Object) -> bool:
+    selector = server["spec"].get("serviceMonitorNamespaceSelector")
+    if selector is None:
+        return bool(server["metadata"]["namespace"] == look.settings.namespace)
+    return selects(selector, look.once(_namespace_labels))
+
+
+def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+    """Learns the labels for a ServiceMonitor. A Prometheus that was told to look elsewhere is not broken."""
+    by_keda = look.facts.learned.get("pod_autoscaler") == "keda" and Need.MONITORING not in case.needs
+    if "ServiceMonitor" not in case.creates or by_keda:
+        return None
+    labels, servers = look.settings.monitoring.monitor_labels, look.once(_servers)
+    watching = [server for server in servers if _watches_our_namespace(look, server)]
+    if labels is None and servers and not watching:
+        selector = servers[0]["spec"].get("serviceMonitorNamespaceSelector", "its own namespace")
+        evidence = f"Prometheus {name_of(servers[0])} takes ServiceMonitors only from {selector}"
+        remedy = "Match that with cluster.namespace or .namespace_labels, or set cluster.monitoring.monitor_labels."
+        return absent("scraping", evidence, remedy, Missing.NOT_CONFIGURED)
+    found = monitor_labels(watching[0]["spec"]["serviceMonitorSelector"]) if watching else {}
+    look.facts.learned["monitor_labels"] = found if labels is None else labels
+    return None
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if Need.MONITORING in case.needs and not settings.monitoring.url:
+        namespace = (settings.monitoring.service or "").partition("/")[0] or None
+        yield Grant("Service", "get", "proxy", namespace=namespace, everywhere=not namespace, optional=True)
+        yield from [Grant("Service", "list", everywhere=True, optional=True)] * (not namespace)
+    if "ServiceMonitor" in case.creates:
+        yield from (
+            Grant("Pod", "get create", "exec"),
+            Grant("Prometheus", "list", everywhere=True, optional=True),
+        )
+
+
+def _first_target(look: Inspection) -> Iterator[str]:
+    if services := _services(look):
+        yield f"# The monitoring system that C64 queries. There are: {', '.join(services)}."
+        yield f"monitoring: {{service: {quoted(services[0])}}}"
+
+
+OPERATOR = Operator(
+    kinds=[
+        Kind("ServiceMonitor", GROUP, "servicemonitors", wave=0),
+        Kind("Prometheus", GROUP, "prometheuses"),
+    ],
+    speaks=lambda settings: {GROUP: ("v1",)},
+    probes={Need.MONITORING: _monitoring},
+    blocker=_blocker,
+    grants=_grants,
+    first_target=_first_target,
+)

@@ -1,0 +1,69 @@
+"""Instant queries to a Prometheus API, through the API server or at the target's URL."""
+
+import ssl
+from dataclasses import dataclass
+
+import httpx
+
+from harness.core.errors import Inconclusive
+from harness.core.http import is_loopback
+from harness.core.nested import dig
+from harness.core.secrets import redact
+from harness.core.target import Target
+from harness.kube.api.client import KubeClient
+from harness.kube.objects import Object
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    labels: dict[str, str]
+    value: float
+
+
+class PrometheusApi:
+    """`service` is `namespace/name:port[/path]`, and is not used if the target gives a URL."""
+
+    def __init__(self, client: KubeClient, target: Target, service: str | None) -> None:
+        assert target.cluster
+        self._client, self._target, self._settings = client, target, target.cluster.monitoring
+        self._service = service or ""
+
+    def query(self, expression: str) -> list[Series]:
+        reply = self._at_url(expression) if self._settings.url else self._through_server(expression)
+        if not isinstance(reply, dict) or reply.get("status") != "success":
+            raise Inconclusive(
+                f"The monitoring system's reply is not Prometheus's: {redact(str(reply))[:300]}"
+            )
+        return [
+            Series(each["metric"].pop("__name__", ""), each["metric"], float(each["value"][1]))
+            for each in dig(reply, "data", "result", default=[])
+        ]
+
+    def _through_server(self, expression: str) -> Object:
+        namespace, name, path = (*self._service.split("/", 2), "")[:3]
+        root = f"/api/v1/namespaces/{namespace}/services/{name}/proxy/{path}".rstrip("/")
+        return self._client.impatient().send("GET", f"{root}/api/v1/query", query=expression)
+
+    def _at_url(self, expression: str) -> object:
+        settings = self._settings
+        token = self._target.secret(settings.token_env) if settings.token_env else None
+        url = httpx.URL(f"{settings.url}/api/v1/query", params={"query": expression})
+        try:
+            reply = httpx.get(
+                url,
+                headers={"Authorization": f"Bearer {token}"} if token else {},
+                verify=ssl.create_default_context(cafile=settings.ca_file)
+                if url.scheme == "https"
+                else False,
+                timeout=self._client.timeout,
+                trust_env=not is_loopback(url.host),
+            )
+            if not reply.is_success:
+                code = "credentials" if reply.status_code in (401, 403) else "api"
+                raise Inconclusive(
+                    f"{settings.url}: HTTP {reply.status_code}: {redact(reply.text)[:300]}", code=code
+                )
+            return reply.json()
+        except (httpx.HTTPError, OSError, ValueError) as error:
+            raise Inconclusive(f"{settings.url}: {redact(str(error))}", code="api") from None

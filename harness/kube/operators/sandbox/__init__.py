@@ -1,0 +1,1 @@
+"""Sandboxed runtimes, such as gVisor and Kata."""

@@ -1,0 +1,60 @@
+"""The kernel that a sandboxed pod finds, against the one that a plain pod finds on the same node."""
+
+from dataclasses import dataclass
+
+from harness.core.errors import Failure, Inconclusive
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.single import Pods
+from harness.kube.pods.spec import Program
+
+
+@dataclass(frozen=True)
+class KernelSeen:
+    node: str
+    release: str
+    build: str | None
+    boot_id: str | None
+
+    def __str__(self) -> str:
+        return f"kernel {self.release} with boot id {self.boot_id or '(none)'}"
+
+
+def judge_apart(inside: KernelSeen, outside: KernelSeen) -> None:
+    """Kata's kernel may have the node's release, and a release can be faked, so the boot id decides."""
+    if inside.boot_id and inside.boot_id == outside.boot_id:
+        message = f"The sandboxed pod and a plain one on node {inside.node} both run on {outside}."
+        raise Failure(message, expected="another kernel", observed=str(inside))
+    by_boot_id = inside.boot_id and outside.boot_id
+    if not by_boot_id and (inside.release == outside.release or inside.build == outside.build):
+        raise Inconclusive(
+            f"With no boot id, nothing tells the sandbox's {inside} from the node's {outside}."
+        )
+
+
+class Sandboxes:
+    """Starts pods in and beside the sandboxed RuntimeClass."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._class = cluster.facts.learned["sandbox"]
+
+    def kernel_inside(self) -> KernelSeen:
+        return self._kernel(
+            "sandboxed", Program("surroundings", pod_spec={"runtimeClassName": self._class["name"]})
+        )
+
+    def kernel_beside(self, inside: KernelSeen) -> KernelSeen:
+        """The class adds its tolerations only to its own pods."""
+        tolerations = [*self._cluster.settings.tolerations, *self._class["tolerations"]]
+        return self._kernel(
+            "plain", Program("surroundings", node=inside.node, pod_spec={"tolerations": tolerations})
+        )
+
+    def confirm_apart(self, inside: KernelSeen, outside: KernelSeen) -> None:
+        if not self._cluster.previewing:
+            judge_apart(inside, outside)
+
+    def _kernel(self, part: str, program: Program) -> KernelSeen:
+        pod = Pods(self._cluster).start(part, program)
+        seen = pod.wait_event("kernel", "the pod to name its kernel")
+        return KernelSeen(pod.node, seen.release, seen.build, seen.boot_id)

@@ -1,0 +1,1 @@
+"""gVisor, as a second container runtime on every node."""

@@ -1,0 +1,1 @@
+"""Prometheus, in a pod, scraping the pods that are annotated for it."""

@@ -1,0 +1,1 @@
+"""prometheus-adapter, which gives the HPA controller the custom and the external metrics API."""

@@ -1,0 +1,94 @@
+"""prometheus-adapter as an add-on of the lab's cluster. Its command `serve` takes another query."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.core.capabilities import Need
+from harness.lab.supervisor.part import PartContext, Started
+
+if TYPE_CHECKING:
+    from harness.lab.cluster.cluster import LabCluster
+
+ADD_ON = True
+NEEDS = ("prometheus",)
+GIVES = (Need.POD_AUTOSCALER,)
+_APIS = {"custom.metrics.k8s.io": "v1beta2", "external.metrics.k8s.io": "v1beta1"}
+_QUERY = "sum(<<.Series>>{<<.LabelMatchers>>})"
+
+
+def _program(ctx: PartContext) -> Path:
+    """It does not compile against the Kubernetes libraries of the stacks, so it shares none of their build."""
+    from harness.lab.install import go
+
+    return go.build("prometheus-adapter", Path(__file__).parent, ctx.say) / "bin" / "adapter"
+
+
+def install(ctx: PartContext) -> None:
+    _program(ctx)
+
+
+def _rules(arithmetic: str) -> dict[str, Any]:
+    rule = {"seriesQuery": '{__name__=~"mlconform_.*",pod!=""}', "resources": {"template": "<<.Resource>>"}}
+    return {
+        "rules": [rule | {"metricsQuery": f"{_QUERY} by (<<.GroupBy>>){arithmetic}"}],
+        "externalRules": [rule | {"metricsQuery": _QUERY + arithmetic}],
+    }
+
+
+def start(cluster: LabCluster) -> Started:
+    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.daemons import Daemon
+    from harness.lab.components.prometheus.part import NAMESPACE
+
+    if not cluster.nodes:
+        return Started()
+    ctx, port, credential = cluster.ctx, cluster.ctx.free_port(), cluster.authority.kubeconfig("adapter")
+    prometheus = cluster.api.get(path_of("v1", "Service", NAMESPACE, "prometheus"))["spec"]["clusterIP"]
+    argv = [
+        str(_program(ctx)),
+        "--config=adapter.json",
+        f"--prometheus-url=http://{prometheus}:9090",
+        "--metrics-relist-interval=2s",
+        "--metrics-max-age=1m",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+        "--tls-cert-file=pki/tls.crt",
+        "--tls-private-key-file=pki/tls.key",
+        *(f"--{use}-kubeconfig={credential}" for use in ("lister", "authentication", "authorization")),
+    ]
+    cluster.daemons.known["prometheus-adapter"] = Daemon(
+        argv, lambda: all(cluster.api.get(f"/apis/{group}/{version}") for group, version in _APIS.items())
+    )
+
+    def serve(arithmetic: str = "") -> None:
+        """Restarts it with this PromQL after each query, such as ` * 0`."""
+        (ctx.folder / "adapter.json").write_text(json.dumps(_rules(arithmetic)))
+        cluster.daemons.start("prometheus-adapter")
+
+    # The API server shares the adapter's network, and so its loopback.
+    here = thing(
+        "v1", "Service", "adapter", NAMESPACE, spec={"type": "ExternalName", "externalName": "localhost"}
+    )
+    spec = {
+        "service": {"namespace": NAMESPACE, "name": "adapter", "port": port},
+        "insecureSkipTLSVerify": True,
+        "groupPriorityMinimum": 100,
+        "versionPriority": 100,
+    }
+    registrations = [
+        thing(
+            "apiregistration.k8s.io/v1",
+            "APIService",
+            f"{version}.{group}",
+            spec=spec | {"group": group, "version": version},
+        )
+        for group, version in _APIS.items()
+    ]
+    cluster.apply([here, *registrations])
+    serve()
+    cluster.daemons.add_arguments("controller-manager", "--horizontal-pod-autoscaler-sync-period=2s")
+    ctx.command("serve", serve)
+    return Started()

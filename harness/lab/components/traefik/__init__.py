@@ -1,0 +1,1 @@
+"""Traefik, as the controller of the Gateway API."""

@@ -100,7 +100,7 @@ def _target_keys() -> Iterator[str]:
     tables: dict[str, list[str]] = {}
     for row in _keys(Target):
         top = row.split("`")[1].partition(".")[0]
-        own_table = top in ("cluster", "hotload", "finetune", "provider", "timeouts")
+        own_table = top in ("cluster", "hotload", "finetune", "provider", "endpoint", "timeouts")
         tables.setdefault(f"`{top}`" if own_table else "Top level and policy", []).append(row)
     for title, rows in tables.items():
         yield from (f"\n### {title}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows)

@@ -23,7 +23,7 @@ def selfcheck(
     """
     from harness.lab import Lab
     from harness.lab.needs import components_for
-    from harness.lab.selfcheck import Trial, check
+    from harness.lab.selfcheck import Trial, check, nodes_for
     from harness.plugin.chosen_target import ChosenTarget
     from harness.plugin.request import Request, choose
 
@@ -38,7 +38,7 @@ def selfcheck(
     trials = []
     # A fault may break what its case does not ask for, so the cluster comes with its standard add-ons.
     whole_cluster = ["cluster"] if any("cluster" in spec.sections for spec in cases) else []
-    with Lab().use([*whole_cluster, *components_for(cases)], say=say):
+    with Lab().use([*whole_cluster, *components_for(cases)], say=say, nodes=nodes_for(Lab(), cases)):
         for trial in check(Lab(), cases, fault or (), out):
             show(trial)
             trials.append(trial)

@@ -56,12 +56,14 @@ class Need(StrEnum):
     PROVIDER_SCALE_TO_ZERO = "provider_scale_to_zero"
     PROVIDER_SERVING = "provider_serving"
 
+    ENDPOINT = "endpoint"
+
     @property
     def section(self) -> str:
         return section_of(self)
 
 
-SECTIONS = ("cluster", "hotload", "finetune", "provider")
+SECTIONS = ("cluster", "hotload", "finetune", "provider", "endpoint")
 
 
 def section_of(need: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from harness.core.capabilities import SECTIONS
 from harness.core.catalog import CaseSpec
 from harness.lab.supervisor import components
+from harness.lab.supervisor.part import PARTS
 
 
 def components_for(cases: Sequence[CaseSpec], *, on_demand: bool = True) -> list[str]:
@@ -21,5 +22,5 @@ def components_for(cases: Sequence[CaseSpec], *, on_demand: bool = True) -> list
     ]
     return [
         *(name for name in dict.fromkeys(wanted) if on_demand or components.is_standard(name)),
-        *hosted,
+        *(name for name in hosted if on_demand or name in PARTS),
     ]

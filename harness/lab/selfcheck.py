@@ -66,6 +66,9 @@ def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> 
         if clean.outcome == "broken" or (clean.outcome != "passed" and fault.step not in sound_steps):
             yield Trial(spec.id, fault.name, "unproven", 0, "The step does not pass here without it.")
             continue
+        if fault.nodes and fault.nodes != _nodes_of(lab):
+            yield Trial(spec.id, fault.name, "unproven", 0, f"It takes `lab up --nodes {fault.nodes}`.")
+            continue
         trial, timeouts = _under(lab, fault, folder / fault.name)
         shortened = _shortest(shortened, timeouts)
         yield trial
@@ -74,6 +77,18 @@ def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> 
         control, still_sound = _clean(lab, spec.id, {"timeouts": shortened}, folder / "short-deadlines")
         outcome = control.outcome if still_sound >= sound_steps else "broken"
         yield replace(control, fault=SHORT_DEADLINES, outcome=outcome)
+
+
+def _nodes_of(lab: Lab) -> int | None:
+    cluster = lab.started("cluster")
+    return cluster.info["nodes"] if cluster else None
+
+
+def nodes_for(lab: Lab, cases: Sequence[CaseSpec]) -> int | None:
+    """How many nodes to start for these cases' faults. A cluster that is already up stays as it is."""
+    ids = {spec.id for spec in cases}
+    most = max((fault.nodes for fault in all_faults() if fault.case in ids), default=0)
+    return most if most and _nodes_of(lab) is None else None
 
 
 def _shortest(one: Any, other: Any) -> Any:
@@ -143,6 +158,7 @@ def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]
     wanted = {f"{fault.case}[{variant}]" for variant in fault.variants}
     judged = [r for r in report["cases"] if (r["id"] in wanted if wanted else r["verdict"] != "skip")]
     wrong = [r for r in judged if (r["verdict"], r["failed_step"]) != (fault.verdict, fault.step)]
+    wrong += [r for r in report["cases"] if fault.nodes and r not in judged and r["verdict"] != "pass"]
     outcome: Outcome = "missed" if wrong or not judged else "caught"
     detail = _told((wrong or judged or report["cases"])[0])
     if wrong and all(r["not_checked"] and fault.step not in [s["name"] for s in r["steps"]] for r in wrong):

@@ -15,7 +15,7 @@ from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.views import VIEW_FILES
 
 # All that belongs to a run. The folder may hold the user's own files too, and those stay.
-RUN_FILES = (*VIEW_FILES, "evidence", "allure-results")
+RUN_FILES = (*VIEW_FILES, "evidence", "allure-results", "signature.json")
 _LOCK = ".running"
 
 

@@ -28,7 +28,8 @@ def test_every_fault_and_exemption_names_a_step_of_its_case():
 
 @pytest.mark.full
 @pytest.mark.lab
-@pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG}))
+# The faults of `nodes` take a lab of four nodes, which tests/nodes has.
+@pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG} - {"nodes"}))
 def test_every_fault_is_caught(mlconform, area):
     ran = mlconform("selfcheck", area, "--json")
     trials = json.loads(ran.stdout)

@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from benchmarks.hardware import simulated_report
 from harness.lab.selfcheck import write_variant
 from harness.report.store import write_report
 from harness.report.views import write_views
 
 PHONE = {"width": 360, "height": 740}
+
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +153,9 @@ def test_three_targets_on_the_lab_of_which_one_breaks(browser, mlconform, lab, t
             assert page.inner_text("header .headline") == "Failed: eu."
             assert page.locator("#tonight td").all_inner_texts() == ["pass", "fail", "pass"]
             assert viewport is not PHONE or fits(page)
+@pytest.mark.full
+def test_the_report_of_1024_nodes_opens(browser, tmp_path):
+    write_views(simulated_report(1024, slow=["node-700"]), tmp_path)
+    with opened(browser, tmp_path / "report.html") as page:
+        assert "1024 nodes: 1 to return." in page.inner_text("#hardware")
+        assert page.locator("#hardware table").last.locator("tr").count() == 1 + 1024

@@ -14,6 +14,7 @@ from harness.core.target.services import (
     PodAutoscalerSettings,
     ScaleTest,
 )
+from harness.core.target.nodes import Order, StorageTest, WholeNodes
 
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
@@ -126,6 +127,9 @@ class ClusterSection(Section):
     queue_replay: QueueReplay | None = Field(None, description="Lets C26 join a run")
     resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())
     upgrade: Upgrade | None = None
+    nodes: WholeNodes | None = Field(None, description="Lets C70 to C75 take whole nodes")
+    order: Order | None = Field(None, description="What was ordered, for C70, C73 and C75")
+    storage_test: StorageTest | None = Field(None, description="Lets C76 load the shared volume")
     kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
     platform_services: bool = Field(False, description="Add C61 and C63 to C68 to a run that names no case")
     gateway: GatewaySettings | None = None

@@ -16,6 +16,7 @@ from harness.core.target.cluster import ClusterSection
 from harness.core.target.fields import ExistingPath, Section, Text
 from harness.core.target.finetune import FinetuneSection
 from harness.core.target.hotload import HotloadSection
+from harness.core.target.nodes import EndpointSection
 from harness.core.target.policy import CaseId, Deadline, Limit, Profile, Spending, Timeouts, Waiver
 from harness.core.target.provider import ProviderSection
 
@@ -26,6 +27,7 @@ class Target(Section):
     hotload: HotloadSection | None = None
     finetune: FinetuneSection | None = None
     provider: ProviderSection | None = None
+    endpoint: EndpointSection | None = None
 
     capabilities: list[Annotated[str, AfterValidator(as_need)]] = Field(
         [], description="Declared: one that is then absent fails its cases"

@@ -31,6 +31,7 @@ class CaseObjects(RunScope):
         super().__init__(client, case.run, case.tag)
         self.case = case
         self.previewing = preview
+        self.most_accelerators = case.spec.accelerators  # what a queue that the site demands must admit
         self.accelerator: Mapping[str, str] = self.settings.accelerator.resources
         self.observer: Observer = PLACEHOLDER if preview else Observer(client, case.timeline)
         self.selector = f"{RUN_LABEL}={self.run.id},{CASE_LABEL}={case.tag}"

@@ -35,9 +35,12 @@ class Cluster(CaseObjects):
         if payload is None:
             payload = name_of(self.apply("config-map", "payload", data=files))
             self._payloads[payload] = set(files)
-        pod = pod_manifest(self, name, program, payload, labels or {})
+        return self.opened_to(pod_manifest(self, name, program, payload, labels or {}), program.claim)
+
+    def opened_to(self, pod: Object, claim: str | None) -> Object:
+        """The pod with what lets it write to a new volume, where the site allows that."""
         # It would change the owner of the files on a claim that the user lent.
-        if program.claim and program.claim.startswith(self.run_name) and not self.facts.openshift:
+        if claim and claim.startswith(self.run_name) and not self.facts.openshift:
             grouped = with_fs_group(pod)
             return grouped if self.once("fsGroup", lambda: self._allows_fs_group(grouped)) else pod
         return pod

@@ -17,12 +17,15 @@ from harness.lab.supervisor.part import Say
 PAUSE = "mlconform.local/pause:lab"
 PYTHON = "mlconform.local/python:lab"
 TORCH = "mlconform.local/torch:lab"
+STAND_IN_TOOLS = "/opt/stand-ins"
+"""A folder in the torch image, which is not on its PATH."""
 
 _PYTHON = "python==3.12.12"
 _PACKAGES = {
     PYTHON: [_PYTHON],
     TORCH: [_PYTHON, "pytorch ==2.13.0 cpu_generic*", "transformers==5.17.0", "accelerate==1.13.0"],
 }
+_FOLDERS = {TORCH: {STAND_IN_TOOLS: Path(__file__).parents[1] / "stand_ins" / "nvidia_smi" / "bin"}}
 _GLIBC = ("c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv", "nss_dns", "nss_files")
 # Every lab start unpacks the image on each node, so it leaves out what no payload runs.
 _UNUSED = re.compile(
@@ -44,7 +47,7 @@ _FILES = {
 
 def archive(reference: str, say: Say) -> Path:
     """One of the lab's own images, built on first use."""
-    name = _short_name(reference)
+    name, folders = _short_name(reference), _FOLDERS.get(reference, {})
 
     def make(folder: Path) -> None:
         if reference == PAUSE:
@@ -53,9 +56,10 @@ def archive(reference: str, say: Say) -> Path:
         prefix = prefix_of(reference, say)
         say(f"Building the image {reference}")
         compile_bytecode(prefix)
-        write_image(folder / "image.tar", reference, prefix=prefix, say=say)
+        write_image(folder / "image.tar", reference, prefix=prefix, folders=folders, say=say)
 
     recipe = [*_PACKAGES.get(reference, ()), _UNUSED.pattern, *_FILES.values()]
+    recipe += [file.read_text() for folder in folders.values() for file in sorted(folder.iterdir())]
     return cached(f"image-{name}", recipe, make, say) / "image.tar"
 
 

@@ -27,6 +27,8 @@ class Fault:
     leaves_things: bool = False
     # `error` where the step rests on something that the vendor does not document.
     verdict: str = "fail"
+    # It takes a lab of this many nodes, and every result outside `variants` must then pass.
+    nodes: int = 0
 
 
 Why = Literal["set-up", "hardware", "upstream"]
@@ -55,13 +57,14 @@ def fault(
     variants: Sequence[str] = (),
     leaves_things: bool = False,
     verdict: str = "fail",
+    nodes: int = 0,
 ) -> Callable[[Injector], Injector]:
     """Register a fault under which `case` must fail at `step`. Its docstring says what is broken."""
 
     def register(inject: Injector) -> Injector:
         text = about or " ".join((inject.__doc__ or "").split())
         _faults[case, name] = Fault(
-            case, name, step, text, contextmanager(inject), variants, leaves_things, verdict
+            case, name, step, text, contextmanager(inject), variants, leaves_things, verdict, nodes
         )
         return inject
 

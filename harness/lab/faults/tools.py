@@ -136,7 +136,7 @@ def payload_edited(module: str, old: str, new: str) -> Injection:
     if old not in source:
         raise Inconclusive(f"The payload {module} no longer holds {old!r}, which a fault changes.")
     with tempfile.TemporaryDirectory(prefix="mlconform-fault-") as folder:
-        Path(folder, "payloads").mkdir()
+        Path(folder, "payloads", module).parent.mkdir(parents=True)
         Path(folder, "payloads", f"{module}.py").write_text(source.replace(old, new))
         yield {"extensions": folder}
 

@@ -1,8 +1,10 @@
 """`metrics.prom`: a run in Prometheus's text format, for a textfile collector or a Pushgateway."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, time, timedelta
 
-from prometheus_client import CollectorRegistry, Gauge, generate_latest
+from prometheus_client import generate_latest
+from prometheus_client.core import Metric
 
 from harness.core.results import Verdict
 from harness.core.units import guessed_label
@@ -29,16 +31,22 @@ _GAUGES = {
 
 
 class _Samples:
+    """A collector of plain samples: a live Gauge for each would take seconds on a thousand nodes."""
+
     def __init__(self, report: Report) -> None:
-        self.registry = CollectorRegistry()
         self._common = {"target": report.target.name} | ({"shard": report.shard} if report.shard else {})
-        self._gauges: dict[str, Gauge] = {}
+        self._gauges: dict[str, dict[tuple[tuple[str, str], ...], float]] = {}
 
     def add(self, name: str, value: float, /, **labels: str) -> None:
-        labels = {key: printable(text) for key, text in (self._common | labels).items()}
-        if name not in self._gauges:
-            self._gauges[name] = Gauge(f"mlconform_{name}", _GAUGES[name], labels, registry=self.registry)
-        self._gauges[name].labels(**labels).set(value)
+        pairs = tuple((key, printable(text)) for key, text in (self._common | labels).items())
+        self._gauges.setdefault(name, {})[pairs] = float(value)
+
+    def collect(self) -> Iterable[Metric]:
+        for name, samples in self._gauges.items():
+            gauge = Metric(f"mlconform_{name}", _GAUGES[name], "gauge")
+            for pairs, value in samples.items():
+                gauge.add_sample(gauge.name, dict(pairs), value)
+            yield gauge
 
 
 def _add_cases(samples: _Samples, report: Report) -> None:
@@ -84,4 +92,4 @@ def render_prometheus(report: Report) -> str:
             samples.add(
                 "waiver_expiry_timestamp_seconds", ends, case=waiver.terms.case, step=waiver.terms.step
             )
-    return generate_latest(samples.registry).decode()
+    return generate_latest(samples).decode()

@@ -194,7 +194,7 @@ class Queues:
         self._refuse_to_block()
         if cluster.settings.queues:
             return Queue(cluster, cluster.settings.queues.training, cluster.accelerator)
-        return cluster.once(f"roomy {part}", lambda: self.make(part, max(8, cluster.case.spec.accelerators)))
+        return cluster.once(f"roomy {part}", lambda: self.make(part, max(8, cluster.most_accelerators)))
 
     def _refuse_to_block(self) -> None:
         if self._cluster.facts.would_block:

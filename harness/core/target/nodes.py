@@ -1,0 +1,129 @@
+"""The target's keys for accepting hardware: `cluster.nodes`, `cluster.order`, `cluster.storage_test`, `endpoint`."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harness.core.target.fields import Seconds, Section, Text, Url, VariableName
+
+MOST_REQUESTS = 100_000
+_SUFFIXES = {"": 1} | {
+    letter + binary: (1024 if binary else 1000) ** power
+    for power, letter in enumerate("KMGT", 1)
+    for binary in ("", "I")
+}
+
+
+def parse_size(value: Any) -> Any:
+    """Bytes from a number, or from text such as `10Gi`, `10 GiB` or `500MB`."""
+    match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*([kKMGT]i?|)B?\s*", str(value))
+    if not match:
+        raise ValueError("is not a size. Write it as 512Mi, 10Gi or 50GB")
+    return int(float(match[1]) * _SUFFIXES[match[2].upper()])
+
+
+def _at_least_a_mebibyte(value: Any) -> Any:
+    if (size := parse_size(value)) < 2**20:
+        raise ValueError("is less than 1Mi. Give it a unit, as in 10Gi")
+    return size
+
+
+Size = Annotated[int, BeforeValidator(_at_least_a_mebibyte)]
+
+
+class NodeLoad(Section):
+    matrix: int = Field(8192, ge=64, le=32768, description="The side of the matrices that are multiplied")
+    memory: Size = Field(2**30, description="What is copied to measure memory. It must outgrow the caches")
+    all_reduce: Size = Field(2**30, description="What each rank adds to an all-reduce")
+    measure: Seconds = Field(10, description="How long each figure is measured, after its warm-up")
+    burn: Seconds = Field(300, description="How long C72 and C73 keep a node under load")
+
+
+class FastNetwork(Section):
+    resources: dict[str, Text] = Field({}, description="What C75's pods request, such as the network's cards")
+    annotations: dict[str, Text] = Field({}, description="For C75's pods")
+    env: dict[str, Text] = Field({}, description="For C75's pods, such as `NCCL_IB_HCA`")
+    env_script: str | None = Field(
+        None, pattern="^/", description="A file in the pod that bash sources first"
+    )
+    capabilities: list[Annotated[str, Field(pattern="^[A-Z_]+$")]] = Field(
+        [],
+        description="Such as `IPC_LOCK`. With any, C75's pods run as root and leave the `restricted` profile",
+    )
+    host_paths: dict[Annotated[str, Field(pattern="^/")], Annotated[str, Field(pattern="^/")]] = Field(
+        {}, description="Folders of the node, each with where C75's pods mount it, read-only"
+    )
+
+
+class WholeNodes(Section):
+    selector: dict[str, Text] = Field(
+        min_length=1, description="The labels of the nodes that C70 to C75 may take whole"
+    )
+    at_once: int = Field(ge=1, strict=True, description="How many of them may be held at once. C75 needs 2")
+    image: str | None = Field(None, description="An image with PyTorch. Default: `cluster.images.torch`")
+    env: dict[str, Text] = Field({}, description="For the pods of C70 to C75")
+    tolerance: float = Field(
+        0.1, gt=0, lt=1, description="How far below its peers a figure may be: 0.1 is a tenth"
+    )
+    every_link: bool = Field(False, description="C75 tests every pair of nodes, in as many rounds as nodes")
+    load: NodeLoad = Field(default_factory=lambda: NodeLoad.model_construct())
+    network: FastNetwork = Field(default_factory=lambda: FastNetwork.model_construct())
+
+
+class Order(Section):
+    nodes: int | None = Field(None, ge=1, description="How many nodes were ordered")
+    accelerators: int | None = Field(None, ge=1, description="How many accelerators each should have")
+    model: Text | None = Field(
+        None, description="Words that each device's name must hold, such as `H100 SXM`"
+    )
+    memory_gb: float | None = Field(
+        None, gt=0, description="Each device's memory as it is sold. A tenth may be reserved"
+    )
+    pcie_width: int | None = Field(
+        None, ge=1, description="Lanes to each device. Default: what its slot allows"
+    )
+    fabric: str | None = Field(
+        None, description="The fast network, such as `InfiniBand`. With one, C75 fails on TCP"
+    )
+
+    @model_validator(mode="after")
+    def _names_a_fast_network(self) -> Self:
+        if (self.fabric or "").casefold() in ("tcp", "none", "ethernet"):
+            raise ValueError("fabric names a network that is faster than TCP. Leave it out if there is none")
+        return self
+
+
+class StorageTest(Section):
+    size: Size = Field(description="The file that each node writes in C76, such as `10Gi`")
+    streams: int = Field(8, ge=1, le=64, description="How many threads of a node write and read it")
+    timeout: Seconds = Field(1800, description="The longest that writing and reading it back may take")
+
+
+class EndpointSection(Section):
+    url: Url = Field(description="The base of an OpenAI-compatible API, up to and with `/v1`")
+    key_env: VariableName | None = Field(None, description="The variable that holds its key, if it takes one")
+    model: Text | None = Field(None, description="Default: the only one that it lists")
+    rate: float = Field(gt=0, le=1000, description="Requests a second, sent whether or not replies have come")
+    duration: Seconds = Field(description="How long requests are sent")
+    prompt_words: int = Field(200, ge=1, le=200_000, description="The length of each prompt")
+    max_tokens: int = Field(128, ge=2, le=100_000, description="The most that each reply may hold")
+    first_token: Seconds | None = Field(None, description="The limit on the time to a reply's first token")
+    between_tokens: Seconds | None = Field(None, description="The limit on the gaps between its tokens")
+    percentile: float = Field(
+        99, ge=50, le=100, description="The share, in percent, that must keep each limit"
+    )
+    timeout: Seconds = Field(120, description="A request that has not ended after this long is lost")
+    extra_body: dict[str, Any] = Field({}, description="More fields for each request, such as `ignore_eos`")
+
+    @property
+    def requests(self) -> int:
+        return max(1, round(self.rate * self.duration))
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if self.rate * self.duration > MOST_REQUESTS:
+            raise ValueError(f"rate times duration is more than {MOST_REQUESTS:,} requests. Lower one")
+        if self.url.endswith("/completions"):
+            raise ValueError("url must end before /chat/completions")
+        return self

@@ -1,0 +1,1 @@
+"""Accepting hardware: measuring every node, judging it by its limits or its peers, and naming the bad one."""

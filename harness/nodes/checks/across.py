@@ -1,0 +1,217 @@
+"""C75: all-reduces across nodes, in rounds of pairs and then all together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from harness.core import Failure, not_checked, note
+from harness.core.hardware import NodeFigure, PairFigure
+from harness.core.units import number
+from harness.nodes.checks.figures import NodeCheck, device_job, limit_on, tolerance_of
+from harness.nodes.checks.inside import wrong_sums
+from harness.nodes.fleet import machine_type
+from harness.nodes.judgement.outliers import FEWEST_PEERS
+from harness.nodes.judgement.rounds import Pair, pair_of
+from harness.nodes.judgement.search import PairSearch, PairTrial
+from harness.nodes.judgement.transport import TCP, transport_in
+from harness.nodes.visits.party import Outcome
+from harness.nodes.visits.pods import NodeJob
+from harness.nodes.visits.results import NodeResult, earlier_findings
+from harness.nodes.visits.tour import NodeTour
+
+FIGURE = "busbw_gb_s"
+# On two nodes a tree overstates the network.
+_NCCL = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,NET", "NCCL_ALGO": "Ring"}
+_LOG_TAIL = 20_000
+
+
+def across_job(tour: NodeTour) -> NodeJob:
+    assert tour.settings.nodes
+    seconds = tour.settings.nodes.load.measure
+    return device_job(tour, "reduce", seconds, 3 * seconds, network=tour.settings.nodes.network, env=_NCCL)
+
+
+def _trial(party: Mapping[str, Outcome]) -> PairTrial:
+    if lost := {node: outcome.untested for node, outcome in party.items() if outcome.untested}:
+        return PairTrial(lost=lost)
+    facts = [outcome.facts for outcome in party.values() if outcome.facts]
+    if len(facts) < len(party):
+        broken = [f"on {node} {outcome.broken}" for node, outcome in party.items() if outcome.broken]
+        return PairTrial(trouble="; ".join(broken[:2]) or "it gave no result")
+    bandwidth, wrong = facts[0]["devices"][0][FIGURE], sum(map(wrong_sums, facts))
+    return PairTrial(bandwidth, f"{wrong} sums were wrong" if wrong else "", corrupt=bool(wrong))
+
+
+def _said(trials: Sequence[PairTrial]) -> str:
+    return ", then ".join(trial.trouble or f"{number(trial.bandwidth or 0)} GB/s" for trial in trials)
+
+
+class _KindSurvey:
+    """Of the nodes of one machine type. `wanted` get results; the others only lend themselves as partners."""
+
+    def __init__(self, tour: NodeTour, kind: str, wanted: list[str], others: list[str]) -> None:
+        self._tour, self._wanted, self._job = tour, wanted, across_job(tour)
+        self._kind = f"{kind or 'Nodes'}, at size {self._job.settings['bytes']}"
+        target = tour.cluster.case.target
+        earlier = earlier_findings(tour.cluster, "C75")
+        known = [
+            one.figures[FIGURE].median for one in earlier.values() if one.kind == self._kind and one.figures
+        ]
+        self._links = [
+            pair_of(node, other) for node in wanted if node in earlier for other in earlier[node].bad_links
+        ]
+        self._limit = limit_on(target, "C75", "", FIGURE)
+        partners = others[: max(FEWEST_PEERS, len(wanted))]
+        # Neighbours are paired first, so each suspect of a rerun sits beside a node that has passed.
+        seats = [node for both in zip(wanted, partners, strict=False) for node in both]
+        nodes = list(dict.fromkeys([*seats, *wanted, *partners]))
+        self._search = PairSearch(
+            nodes, tolerance_of(target), self._limit and self._limit[0], next(filter(None, known), None)
+        )
+        self.results = {node: NodeResult() for node in nodes}
+
+    def run(self) -> dict[str, NodeResult]:
+        assert self._tour.settings.nodes
+        self._search.run(self._round, all_links=self._tour.settings.nodes.every_link, also=self._links)
+        for node in self._wanted:
+            self._conclude(node, self.results[node])
+        if set(self._wanted) == set(self._search.nodes):
+            self._all_together()
+        return {node: self.results[node] for node in self._wanted}
+
+    def _run(self, groups: Sequence[Sequence[str]]) -> list[PairTrial]:
+        parties = self._tour.run(groups, self._job)
+        for node, outcome in (member for party in parties for member in party.items()):
+            result, on_cpu = self.results[node], self._tour.settings.accelerator.counted_only
+            result.log = (result.log + outcome.log)[-_LOG_TAIL:]
+            transport = f"{TCP} (gloo)" if on_cpu and outcome.log else transport_in(outcome.log)
+            if transport and not result.notes.get("transport", "").startswith(TCP):
+                result.notes["transport"] = transport
+            result.runs = [outcome.facts] if outcome.facts else result.runs
+        return list(map(_trial, parties))
+
+    def _round(self, pairs: list[Pair]) -> dict[Pair, PairTrial]:
+        note(f"round {self._search.rounds}: {len(pairs)} pairs")
+        return dict(zip(pairs, self._run(pairs), strict=True))
+
+    def _conclude(self, node: str, result: NodeResult) -> None:
+        search, finding = self._search, result.finding
+        partners = search.partners[node]
+        finding.kind, finding.rounds, finding.bad_links = self._kind, search.rounds, search.bad_links(node)
+        finding.pairs = [
+            PairFigure(partner=other, value=search.best(node, other), ok=search.passed(node, other))
+            for other in partners
+        ]
+        if values := [pair.value for pair in finding.pairs if pair.value is not None]:
+            basis = self._limit[1] if self._limit else "a sound pair's figure less cluster.nodes.tolerance"
+            figure = NodeFigure(value=max(values), floor=search.floor, basis=basis, median=search.usual)
+            figure.outlier, finding.figures = figure.too_low, {FIGURE: figure}
+        failed = [other for other in partners if not search.passed(node, other)]
+        told = {other: f"with {other}: {_said(search.trials[pair_of(node, other)])}" for other in failed}
+        if search.is_bad(node):
+            result.notes["bad_node"] = "; ".join(list(told.values())[:4])
+        elif node in search.lost or not partners:
+            result.untested = search.lost.get(node, "no other node could be its partner")
+        elif finding.bad_links:
+            finding.advice = "check the link"
+            result.notes["bad_links"] = "; ".join(told[other] for other in finding.bad_links[:4])
+        elif not search.is_sound(node):
+            finding.advice = "retest"
+            result.notes["unsettled"] = "; ".join(list(told.values())[:4])
+
+    def _all_together(self) -> None:
+        """The nodes that no pair has blamed, in groups as large as the target allows."""
+        search, groups = self._search, [list[str]()]
+        for node in self._wanted:
+            if search.is_sound(node) and not search.bad_links(node) and node not in search.lost:
+                groups += [] if self._tour.fits([*groups[-1], node]) else [[]]
+                groups[-1].append(node)
+        groups = [group for group in groups if len(group) > 2]
+        for group, trial in zip(groups, self._run(groups), strict=True):
+            for node in group:
+                self.results[node].untested = trial.lost.get(node, "")
+                if not trial.lost:
+                    together = {"nodes": len(group), "trouble": trial.trouble, "bandwidth": trial.bandwidth}
+                    self.results[node].notes["together"] = together
+
+
+def survey_across(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for node in nodes:
+        kinds[machine_type(tour.nodes.get(node))].append(node)
+    results: dict[str, NodeResult] = {}
+    for kind, wanted in kinds.items():
+        alike = {node for node, obj in tour.nodes.items() if machine_type(obj) == kind}
+        others = sorted(filter(tour.is_open, alike - set(wanted)))
+        if len(two := sorted({*alike, *wanted}, key=tour.accelerators)[-2:]) < 2:
+            skipped = ("No other node is of its machine type", "Widen cluster.nodes.selector.")
+        elif not tour.fits(two):
+            skipped = (
+                "Two nodes may not be held at once",
+                "Raise cluster.nodes.at_once or cluster.accelerator.max.",
+            )
+        else:
+            results |= _KindSurvey(tour, kind, wanted, others).run()
+            continue
+        results |= {node: NodeResult(skipped=skipped) for node in wanted}
+    return results
+
+
+class AcrossCheck(NodeCheck):
+    @property
+    def transport(self) -> str:
+        return str(self.result.notes.get("transport", "unknown"))
+
+    @property
+    def bandwidth(self) -> float:
+        return self.value(FIGURE) if self.finding.figures else 0
+
+    def _fail(self, message: str, seen: str) -> None:
+        figure = self.finding.figures.get(FIGURE)
+        floor = f" at {number(figure.floor)} GB/s or more ({figure.basis})" if figure and figure.floor else ""
+        raise Failure(f"{message}: {seen}", expected=f"the right sum{floor}", observed=seen)
+
+    def expect_fabric(self) -> None:
+        cluster = self._case.target.cluster
+        if not (fabric := cluster and cluster.order and cluster.order.fabric):
+            return
+        if self.transport.startswith(TCP):
+            self.advise("retest")
+            message = (
+                f"{self.node} fell back to {self.transport}. Check its {fabric} and cluster.nodes.network"
+            )
+            raise Failure(message, expected=fabric, observed=self.transport)
+        if "transport" not in self.result.notes:
+            not_checked(f"That it uses {fabric}", "NCCL's log names no network")
+
+    def expect_sound_node(self) -> None:
+        if seen := self.result.notes.get("bad_node"):
+            self._fail(f"{self.node} fails with partners that do well with others", seen)
+        if seen := self.result.notes.get("unsettled"):
+            self._fail(f"{self.node} did well in no pair, and too few did to tell whose fault that is", seen)
+        if self.finding.figures[FIGURE].floor is None:
+            not_checked(
+                f"Whether {FIGURE} is high enough", f"Set limits.C75.{FIGURE}.min, or test more nodes"
+            )
+
+    def expect_sound_links(self) -> None:
+        if seen := self.result.notes.get("bad_links"):
+            ends = " and ".join(self.finding.bad_links[:4])
+            self._fail(
+                f"The link from {self.node} to {ends} is bad, since each end does well with others", seen
+            )
+
+    def together(self) -> float | None:
+        """The bus bandwidth of the largest group that it was in. None if that was a pair."""
+        if not (together := self.result.notes.get("together")):
+            return None
+        if together["trouble"]:
+            self.advise("retest")
+            message = (
+                f"Its pairs did well, but {together['nodes']} nodes together did not: {together['trouble']}"
+            )
+            raise Failure(
+                f"{message}. cluster.nodes.every_link may name the link",
+                expected="the right sum",
+                observed=together["trouble"],
+            )
+        return float(f"{together['bandwidth']:.4g}")

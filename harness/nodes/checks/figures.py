@@ -1,0 +1,155 @@
+"""What the checks share: a node's result as a case meets it, and measuring figures twice before blaming."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from harness.core import Failure, Inconclusive, Missing, Skip, not_checked, record_data
+from harness.core.hardware import DATA_KEY, NodeFinding
+from harness.core.run import CaseRun
+from harness.core.target import Target
+from harness.core.units import number
+from harness.nodes.judgement.health import identity_of
+from harness.nodes.judgement.models import peak_of
+from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement, Yardstick, judge_nodes
+from harness.nodes.visits.pods import NodeJob
+from harness.nodes.visits.results import NodeResult, earlier_findings
+from harness.nodes.visits.tour import NodeTour
+
+_DEFAULT_TOLERANCE = 0.1
+_ON_CPU = {"matrix": 1024, "bytes": 2**27}  # the most that a CPU is given
+
+
+class NodeCheck:
+    """One node's result. Making one ends the case if the node gave nothing to judge."""
+
+    def __init__(self, case: CaseRun, result: NodeResult) -> None:
+        self.node, self.result, self.finding = case.variant, result, result.finding
+        self._case = case
+        self.advise(self.finding.advice)
+        if result.log:
+            case.on_failure.append(lambda: case.attach("pod.log", result.log))
+        if result.skipped:
+            raise Skip(Missing.UNSUPPORTED, *result.skipped)
+        if result.untested:
+            raise Inconclusive(f"{self.node} was not tested: {result.untested}", code="node_untested")
+        if result.broken:
+            self.advise("retest")
+            raise Failure(
+                f"On {self.node} {result.broken}", expected="it runs to its end", observed=result.broken
+            )
+
+    @property
+    def on_cpu(self) -> bool:
+        return any(facts.get("on_cpu") for facts in self.result.runs)
+
+    def advise(self, advice: Any) -> None:
+        self.finding.advice = advice
+        record_data(DATA_KEY, self.finding.model_dump(exclude_defaults=True))
+
+    def admit_cpu(self, what: str) -> None:
+        if self.on_cpu:
+            not_checked(what, "Accelerators are only counted here, so the node's CPU did the work")
+
+    def value(self, name: str) -> float:
+        return float(f"{self.finding.figures[name].value:.4g}")
+
+    def expect_enough(self, name: str, unit: str) -> None:
+        figure, case = self.finding.figures[name], self._case
+        if figure.floor is None:
+            reason = f"Set limits.{case.spec.id}.{name}.min, or test {FEWEST_PEERS} or more nodes of its kind"
+            not_checked(f"Whether {name} is high enough", reason)
+            return
+        seen = f"{number(figure.value)} {unit}"
+        peers = f"; its peers reach {number(figure.median)}" if figure.median else ""
+        if figure.too_low:
+            where = f"device {figure.device} of {self.node}" if len(self._devices()) > 1 else self.node
+            raise Failure(
+                f"In the better of two measurements {where} reaches {seen}, below {figure.basis}{peers}",
+                expected=f"at least {number(figure.floor)} {unit}",
+                observed=seen,
+            )
+        if figure.outlier:
+            case.warnings.append(f"{name} meets its limit, but is an outlier at {seen}{peers}.")
+        elif figure.first is not None and figure.first < figure.floor:
+            case.warnings.append(
+                f"{name} was {number(figure.first)} {unit} at first, and {seen} when measured again."
+            )
+
+    def _devices(self) -> list[Any]:
+        return list(self.result.runs[0].get("devices", []))
+
+
+def tolerance_of(target: Target) -> float:
+    return target.cluster.nodes.tolerance if target.cluster and target.cluster.nodes else _DEFAULT_TOLERANCE
+
+
+def limit_on(target: Target, case_id: str, node: str, figure: str) -> tuple[float, str] | None:
+    for key in (f"{case_id}[{node}]", case_id):
+        if (limit := target.limits.get(key, {}).get(figure)) and limit.min is not None:
+            return limit.min, f"limits.{key}.{figure}.min"
+    return None
+
+
+def device_job(tour: NodeTour, task: str, seconds: float, allowed: float, **more: Any) -> NodeJob:
+    """`seconds` is what the payload is told, and `allowed` is added to `timeouts.cluster.payload`."""
+    assert tour.settings.nodes
+    load = tour.settings.nodes.load
+    sizes = {"matrix": load.matrix, "bytes": load.all_reduce if task == "reduce" else load.memory}
+    if tour.settings.accelerator.counted_only:
+        sizes = {name: min(size, _ON_CPU[name]) for name, size in sizes.items()}
+    patience = tour.cluster.deadline("rendezvous" if task == "reduce" else "payload").seconds
+    return NodeJob({"task": task, "seconds": seconds, **sizes}, patience + allowed, **more)
+
+
+def visit(tour: NodeTour, nodes: Sequence[str], job: NodeJob) -> dict[str, NodeResult]:
+    results = {node: NodeResult() for node in nodes}
+    for node in [] if job.claim else nodes:
+        if not tour.fits([node]):
+            missing = f"{node} has {tour.accelerators(node)} accelerators, more than cluster.accelerator.max"
+            results[node].skipped = (missing, "Raise that, or remove it.")
+    for node, outcome in tour.each([node for node in nodes if not results[node].skipped], job).items():
+        results[node].add(outcome)
+        listed = [one for sample in (outcome.facts or {}).get("health", [])[:1] for one in sample["devices"]]
+        results[node].finding = NodeFinding(devices=list(map(identity_of, listed)))
+    return results
+
+
+def kind_of(facts: Mapping[str, Any], job: NodeJob) -> str:
+    """Figures can be compared only between the same devices under the same load."""
+    names = " and ".join(sorted({device["name"] for device in facts["devices"]}))
+    return f"{names}, at sizes {job.settings['matrix']} and {job.settings['bytes']}"
+
+
+def judge_figures(
+    tour: NodeTour,
+    results: Mapping[str, NodeResult],
+    job: NodeJob,
+    case_id: str,
+    read: Callable[[Mapping[str, Any]], Measurement],
+    floors: Mapping[str, tuple[float, str]] | None = None,
+) -> None:
+    """Gives each result its figures. `floors` are for figures that have no limit and need no peers."""
+    target = tour.cluster.case.target
+    earlier = {
+        (finding.kind, name): figure.median
+        for finding in earlier_findings(tour.cluster, case_id).values()
+        for name, figure in finding.figures.items()
+        if figure.median
+    }
+
+    def limit(node: str, figure: str) -> tuple[float, str] | None:
+        return limit_on(target, case_id, node, figure) or (floors or {}).get(figure)
+
+    def again(nodes: list[str]) -> dict[str, Measurement]:
+        outcomes = tour.each(nodes, job)
+        for node, outcome in outcomes.items():
+            outcome.untested = outcome.untested and f"it was slow once, and then {outcome.untested}"
+            results[node].add(outcome)
+        return {node: read(outcome.facts) for node, outcome in outcomes.items() if outcome.facts}
+
+    first = {node: read(result.runs[0]) for node, result in results.items() if result.runs}
+    for node, figures in judge_nodes(first, again, Yardstick(tolerance_of(target), limit, earlier)).items():
+        results[node].finding.kind, results[node].finding.figures = first[node].kind, figures
+        for name, figure in figures.items():
+            devices = results[node].runs[0].get("devices")
+            figure.peak = peak_of(devices[figure.device]["name"], name) if devices else None

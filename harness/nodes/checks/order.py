@@ -1,0 +1,93 @@
+"""C70: what was ordered against what is there."""
+
+from typing import Any
+
+from harness.core import Failure, not_checked
+from harness.core.hardware import WHOLE_ORDER, OrderLine
+from harness.core.run import CaseRun
+from harness.core.target.nodes import Order
+from harness.nodes.checks.figures import NodeCheck, device_job, visit
+from harness.nodes.fleet import why_lost
+from harness.nodes.judgement.models import is_model
+from harness.nodes.visits.results import NodeResult
+from harness.nodes.visits.tour import NodeTour
+
+_RESERVED = 0.1  # of a device's memory, by its driver and ECC
+
+
+def survey_order(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+    names = [node for node in nodes if node != WHOLE_ORDER]
+    # A node that offers nothing can take no pod, and that is a finding.
+    empty = {n for n in names if not why_lost(tour.nodes.get(n)) and not tour.accelerators(n)}
+    results = visit(tour, [node for node in names if node not in empty], device_job(tour, "inventory", 0, 0))
+    results |= {node: NodeResult() for node in empty}
+    for node, result in results.items():
+        result.notes = {"offered": tour.accelerators(node), "capacity": tour.accelerators(node, "capacity")}
+    return results | {WHOLE_ORDER: NodeResult(notes={"nodes": len(tour.nodes)})}
+
+
+class OrderCheck(NodeCheck):
+    def __init__(self, case: CaseRun, result: NodeResult) -> None:
+        super().__init__(case, result)
+        assert case.target.cluster
+        self._order = case.target.cluster.order or Order()
+        self.nodes: int = result.notes.get("nodes", 0)
+        self.offered: int = result.notes.get("offered", 0)
+
+    def _line(self, item: str, key: str, found: object, met: bool, unit: str = "") -> None:
+        if (ordered := getattr(self._order, key)) is None:
+            not_checked(f"{item} against the order", f"Set cluster.order.{key}")
+            return
+        wanted = f"{ordered:g}{unit}" if unit else str(ordered)
+        self.finding.order.append(OrderLine(item=item, ordered=wanted, found=f"{found}{unit}", met=met))
+        self.advise("return")
+        if not met:
+            where = "The cluster" if self.node == WHOLE_ORDER else self.node
+            message = f"{where} does not match cluster.order.{key}: {wanted} ordered, {found}{unit} found"
+            raise Failure(message, expected=wanted, observed=f"{found}{unit}")
+
+    def expect_nodes(self) -> None:
+        self._line("Nodes", "nodes", self.nodes, self.nodes >= (self._order.nodes or 0))
+
+    def expect_accelerators(self) -> None:
+        self._line(
+            "Accelerators a node",
+            "accelerators",
+            self.offered,
+            self.offered >= (self._order.accelerators or 0),
+        )
+        if self.offered < (capacity := max(1, self.result.notes["capacity"])):
+            message = (
+                f"{self.node} offers {self.offered} accelerators: its device plugin finds no more healthy"
+            )
+            raise Failure(message, expected=capacity, observed=self.offered)
+
+    def expect_usable(self) -> None:
+        if self.on_cpu:
+            not_checked("That a pod can open each device", "Accelerators are only counted here")
+            return
+        devices = self._devices()
+        errors = [f"device {index}: {one['error']}" for index, one in enumerate(devices) if "error" in one]
+        if (usable := len(devices) - len(errors)) < self.offered:
+            message = f"{self.node} advertises {self.offered} devices, and a pod can use {usable}"
+            raise Failure("; ".join([message, *errors]), expected=self.offered, observed=usable)
+
+    def _described(self, key: str, what: str) -> list[Any]:
+        """As the pod opened them, or else as the vendor's tool lists them."""
+        devices = self._devices() or self.result.runs[0]["health"][0]["devices"]
+        if not (values := [device[key] for device in devices if device.get(key)]):
+            not_checked(what, "There is no device to ask")
+        return values
+
+    def expect_model(self) -> None:
+        if names := self._described("name", "The devices' model"):
+            found = " and ".join(dict.fromkeys(names))
+            self._line(
+                "Model", "model", found, all(is_model(name, self._order.model or "") for name in names)
+            )
+
+    def expect_memory(self) -> None:
+        if sizes := self._described("memory_bytes", "The devices' memory"):
+            least = min(sizes) / 1e9
+            met = least >= (self._order.memory_gb or 0) * (1 - _RESERVED)
+            self._line("Memory a device", "memory_gb", f"{least:.1f}", met, " GB")

@@ -1,0 +1,45 @@
+"""The nodes that the target puts under test, whatever state they are in."""
+
+from collections.abc import Mapping
+
+from harness.core.nested import dig
+from harness.core.target.cluster import ClusterSection
+from harness.kube.objects import Object, condition, label, quantity, say_conditions
+from harness.kube.operators.kubernetes.nodes import tolerates
+
+
+def selector_of(settings: ClusterSection) -> str:
+    """Only C76 runs without `cluster.nodes`, and then on every node."""
+    labels = (
+        settings.selector_for(True) | settings.nodes.selector if settings.nodes else settings.node_selector
+    )
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+def accelerators_on(node: Object, resources: Mapping[str, str], field: str = "allocatable") -> int:
+    return int(quantity(dig(node, "status", field, next(iter(resources)), default=0)))
+
+
+def machine_type(node: Object | None) -> str:
+    return label(node or {}, "node.kubernetes.io/instance-type")
+
+
+def why_lost(node: Object | None) -> str | None:
+    if node is None:
+        return "it is no longer in the cluster"
+    if condition(node, "Ready"):
+        return None
+    ready = [one for one in dig(node, "status", "conditions", default=[]) if one["type"] == "Ready"]
+    return f"it is not ready: {say_conditions({'status': {'conditions': ready}})}"
+
+
+def why_closed(node: Object | None, settings: ClusterSection) -> str | None:
+    """Why no new pod of ours can go there."""
+    if node is None or why_lost(node):
+        return why_lost(node)
+    if dig(node, "spec", "unschedulable"):
+        return "it is cordoned"
+    if not tolerates(settings.tolerations_for({}), node):
+        taints = ", ".join(taint["key"] for taint in node["spec"]["taints"])
+        return f"it has taints ({taints}) that cluster.accelerator.tolerations does not allow for"
+    return None

@@ -1,0 +1,100 @@
+"""What the hardware cases need of a cluster, declared as any operator does. There is nothing to install."""
+
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, absent, present
+from harness.core.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.hardware import WHOLE_ORDER
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api.rights import FOLLOW
+from harness.kube.inspection import Inspection, not_set
+from harness.kube.objects import Object, name_of
+from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kubernetes.nodes import tolerates
+from harness.nodes.fleet import selector_of, why_closed
+
+WHOLE_NODES, FAST_NETWORK, STORAGE_TEST = "whole_nodes", "node_network", "storage_test"
+
+
+def _selected(look: Inspection) -> list[Object]:
+    return list(look.client.items("/api/v1/nodes", labelSelector=selector_of(look.settings)))
+
+
+def _under_test(look: Inspection) -> list[str]:
+    """Cordoned and lost nodes too: a report must not pass by leaving them out."""
+    return sorted(map(name_of, look.once(_selected))) if look.settings.nodes else []
+
+
+def _on_the_volume(look: Inspection) -> list[str]:
+    if look.settings.nodes or not look.settings.storage_test:
+        return _under_test(look)
+    # Nobody named these, so those that are kept for other work, such as a control plane's, are left out.
+    tolerations = [*look.settings.tolerations_for({}), *_STATES]
+    return sorted(name_of(node) for node in look.once(_selected) if tolerates(tolerations, node))
+
+
+_STATES = [
+    {"key": f"node.kubernetes.io/{state}", "operator": "Exists"}
+    for state in ("unschedulable", "not-ready", "unreachable")
+]
+
+
+def whole_nodes(look: Inspection) -> Capability:
+    """The target lets the hardware cases take whole nodes, and names an image with PyTorch."""
+    settings = look.settings
+    if not settings.nodes:
+        return not_set(WHOLE_NODES, "nodes", "a selector and `at_once`, to let these cases take whole nodes")
+    if settings.accelerator.max == 0:
+        return absent(
+            WHOLE_NODES,
+            "The run may hold no accelerator",
+            "Unset SKIP_GPU, or raise cluster.accelerator.max.",
+        )
+    if not (settings.nodes.image or settings.images.torch):
+        return not_set(WHOLE_NODES, "nodes.image", "an image with PyTorch")
+    nodes = look.once(_selected)
+    closed = [f"{name_of(node)}, since {why}" for node in nodes if (why := why_closed(node, settings))]
+    if closed:
+        look.warnings.append(f"{len(closed)} of the nodes cannot be tested now, such as {closed[0]}.")
+    evidence = f"{len(nodes)} nodes have {selector_of(settings)}; {settings.nodes.at_once} are held at once"
+    return present(WHOLE_NODES, evidence)
+
+
+def node_network(look: Inspection) -> Capability:
+    """The site admits the pods that `cluster.nodes.network` asks for."""
+    from harness.nodes.admission import refusal_of_network
+
+    if not look.has(WHOLE_NODES):
+        return present(FAST_NETWORK, "Nothing is asked of it")
+    refused, evidence = refusal_of_network(look)
+    if refused:
+        remedy = (
+            "These pods leave the `restricted` profile: name a cluster.namespace that admits them, "
+            "or set pod-security.kubernetes.io/enforce in cluster.namespace_labels."
+        )
+        return absent(FAST_NETWORK, evidence, remedy, Missing.NO_PERMISSION)
+    return present(FAST_NETWORK, evidence)
+
+
+def storage_test(look: Inspection) -> Capability:
+    """The target lets C76 load the shared volume."""
+    if not look.settings.storage_test:
+        return not_set(STORAGE_TEST, "storage_test", "the `size` of the file that each node may write")
+    return present(STORAGE_TEST, f"Each node writes {look.settings.storage_test.size:,} bytes")
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    if "hardware" in case.fixtures:
+        yield Grant("Node", FOLLOW)
+
+
+OPERATOR = Operator(
+    probes={WHOLE_NODES: whole_nodes, FAST_NETWORK: node_network, STORAGE_TEST: storage_test},
+    lists={
+        "whole nodes": _under_test,
+        "ordered nodes": lambda look: [WHOLE_ORDER, *_under_test(look)] if look.settings.nodes else [],
+        "nodes on the volume": _on_the_volume,
+    },
+    grants=_grants,
+)

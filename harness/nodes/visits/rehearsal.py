@@ -1,0 +1,36 @@
+"""For `preview`: a survey that submits its first pod to a client that cannot write, and goes no further."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from harness.kube.objects import name_of
+from harness.kube.pods.cluster import Cluster
+from harness.nodes.fleet import selector_of
+from harness.nodes.visits.party import Outcome, Party
+from harness.nodes.visits.pods import NodeJob
+from harness.nodes.visits.results import Survey
+from harness.nodes.visits.tour import NodeTour
+
+
+class _Shown(Exception):
+    pass
+
+
+class _RehearsedTour(NodeTour):
+    def _follow(self) -> None:
+        listed = self.cluster.client.items(
+            self.cluster.path("Node"), labelSelector=selector_of(self.settings)
+        )
+        self.nodes = {name_of(node): node for node in listed}
+
+    def run(self, groups: Sequence[Sequence[str]], job: NodeJob) -> list[dict[str, Outcome]]:
+        for group in groups[:1]:
+            party = Party([self._member(node, job) for node in group], "each")
+            self._launch(party, party.members[0], job)
+        raise _Shown
+
+
+def rehearse(cluster: Cluster, survey: Survey) -> None:
+    with suppress(_Shown):
+        tour = _RehearsedTour(cluster)
+        survey(tour, sorted(tour.nodes))

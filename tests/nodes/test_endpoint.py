@@ -1,0 +1,104 @@
+"""C77, against the real llama.cpp server and against servers that misbehave."""
+
+import json
+import threading
+
+import pytest
+from flask import Flask, Response, request
+
+from harness.core import Failure, Inconclusive
+from harness.core.target.nodes import EndpointSection
+from harness.lab.stand_ins.web_server import serve_in_background
+from harness.nodes.endpoint.figures import LoadFigures
+from harness.nodes.endpoint.load import TimedReply, offer_load
+
+KEY = "sk-0f9e8d7c6b5a4321"
+
+
+def event(**fields):
+    return f"data: {json.dumps(fields)}\n\n"
+
+
+def serve(answer):
+    app = Flask(__name__)
+    app.get("/v1/models")(lambda: {"data": [{"id": "only"}]})
+    app.post("/v1/chat/completions", endpoint="chat")(answer)
+    return f"{serve_in_background(app)}/v1"
+
+
+def settings(url="http://localhost/v1", **more):
+    return EndpointSection(**{"url": url, "rate": 100, "duration": 0.2, "timeout": 30} | more)
+
+
+def test_it_runs_against_the_real_server(mlconform):
+    ran = mlconform("run", "C77", "--target", "lab")
+    result = ran.case("C77")
+    assert result["verdict"] == "pass" or result["reason_code"] == "runner_stalled", ran.output
+    assert (result["metrics"]["requests_sent"], result["metrics"]["first_token_seconds"] > 0) == (12, True)
+
+
+def test_arrivals_do_not_wait_for_replies():
+    prompts, everybody = [], threading.Barrier(20)
+
+    def answer():
+        prompts.append(request.json["messages"][0]["content"])
+        if len(prompts) > 1:
+            everybody.wait(20)  # a client that waited for a reply would never send the others
+        deltas = [{"role": "assistant", "content": ""}, {"reasoning_content": "hm"}, {"content": "a b c"}]
+        events = [event(choices=[{"delta": delta}]) for delta in deltas]
+        return Response([*events, event(choices=[], usage={"completion_tokens": 4}), "data: [DONE]\n\n"])
+
+    replies, _ = offer_load(settings(serve(answer)), "only", {})
+    assert [(reply.lost, len(reply.pieces), reply.tokens) for reply in replies] == [("", 2, 4)] * 20
+    assert replies[0].pieces[0] >= 0.19
+    assert len({prompt[:12] for prompt in prompts}) == 21
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda: ("busy", 429), "HTTP 429: busy"),
+        (lambda: event(choices=[{"delta": {"content": "a"}}]), "ended before the stream did"),
+        (lambda: event(error={"message": "out of memory"}) + "data: [DONE]\n\n", "out of memory"),
+        (lambda: "data: {cut\n\n", "JSONDecodeError"),
+    ],
+)
+def test_a_request_is_lost_in_the_servers_own_words(answer, words):
+    load = settings(serve(answer), duration=0.03)
+    with pytest.raises(Failure, match=f"3 of 3 requests were lost: 3 times .*{words}"):
+        LoadFigures(load, *offer_load(load, "only", {})).expect_none_lost()
+
+
+def test_a_refused_key_is_an_error_and_is_never_shown(mlconform, tmp_path):
+    url = serve(lambda: (f"no such key: {request.headers['Authorization']}", 401))
+    (tmp_path / "mlconform.yaml").write_text(
+        f"endpoint: {{url: '{url}', key_env: KEY, rate: 50, duration: 0.1}}"
+    )
+    ran = mlconform("run", "C77", env={"KEY": KEY})
+    assert (ran.code, "no such key" in ran.case("C77")["reason"]) == (3, True)
+    assert not any(KEY in file.read_text() for file in ran.out.rglob("*") if file.is_file())
+    assert KEY not in ran.output
+
+
+def figures(first, gap, lag=0, **limits):
+    replies = [
+        TimedReply(n, [first + gap * k for k in range(50)], seconds=first + 50 * gap) for n in range(10)
+    ]
+    return LoadFigures(settings(rate=1, **limits), replies, lag)
+
+
+def test_a_fast_or_overloaded_engine_is_not_taken_for_a_buffer():
+    figures(first=0.2, gap=0.0003).expect_streamed()
+    figures(first=60, gap=0.01).expect_streamed()
+    with pytest.raises(Failure, match="10 of 10 replies came all at once"):
+        figures(first=1, gap=0.00005).expect_streamed()
+
+
+def test_a_limit_that_the_client_itself_may_have_broken_is_an_error():
+    figures(0.9, 0.01, lag=0.5, first_token=1).expect_within("first_token")
+    with pytest.raises(Inconclusive, match="This client fell"):
+        figures(1.2, 0.01, lag=0.5, first_token=1).expect_within("first_token")
+    slow = figures(2, 0.01, lag=0.5, first_token=1)
+    with pytest.raises(Failure, match=r"above endpoint\.first_token"):
+        slow.expect_within("first_token")
+    assert slow.goodput == 0

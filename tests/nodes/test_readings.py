@@ -1,0 +1,148 @@
+"""What is read from the vendors' tools and logs, and from the target."""
+
+import json
+import os
+
+import pytest
+
+from fixtures.payloads.nodes import health
+from harness.core.errors import UsageError
+from harness.core.target import load_target
+from harness.lab.stand_ins import nvidia_smi
+from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS, examine
+from harness.nodes.judgement.models import is_model, peak_of
+from harness.nodes.judgement.transport import transport_in
+
+RULES = (MEMORY, REMAPS, SLOWDOWNS, LINKS)
+
+
+@pytest.fixture
+def stand_in(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", f"{nvidia_smi.__path__[0]}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("NODE_NAME", "a")
+
+    def read(fault):
+        monkeypatch.setenv("STAND_IN_FAULT", f"a:{fault}")
+        return [health.read("before"), health.read("after")]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "words"),
+    [
+        ("none", None, ""),
+        ("errors-under-load", MEMORY, "2 uncorrectable memory errors since the driver loaded (after)"),
+        ("ecc-off", MEMORY, "ECC is off (before)"),
+        ("worn-sram", MEMORY, "5 uncorrectable SRAM errors in its life (before)"),
+        ("remap-pending", REMAPS, "a row remap is pending, which takes a reset (before)"),
+        ("remap-failed", REMAPS, "a row remap has failed (before)"),
+        ("too-hot", SLOWDOWNS, "its clocks are held down by hw_thermal_slowdown (after)"),
+        ("power-brake", SLOWDOWNS, "its clocks are held down by hw_power_brake_slowdown (before)"),
+        ("narrow-pcie", LINKS, "its PCIe link has 8 lanes of 16 (before)"),
+        ("nvlink-down", LINKS, "it has 1 NVLinks up, and its neighbours 2 (before)"),
+    ],
+)
+def test_each_bad_reading_breaks_its_own_rule_and_names_its_device(stand_in, fault, rule, words):
+    samples = stand_in(fault)
+    expected = [[f"device 5 (a-5): {words}"] if one is rule else [] for one in RULES]
+    assert [examine(one, samples)[0] for one in RULES] == expected
+
+
+def test_a_slot_that_is_narrower_than_ordered_is_found(stand_in):
+    assert len(examine(LINKS, stand_in("none"), ordered_width=32)[0]) == 8
+
+
+def test_a_reading_that_cannot_be_had_is_unknown(stand_in, monkeypatch):
+    lost = stand_in("fell-off-the-bus")
+    assert (lost[1]["lost"], "GPU is lost" in examine(MEMORY, lost)[1]) == (True, True)
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert examine(MEMORY, [health.read("now")]) == ([], "the pod has neither nvidia-smi nor amd-smi")
+
+
+def test_older_and_newer_drivers_spell_it_otherwise():
+    query = """<nvidia_smi_log><gpu><product_name>Tesla V100</product_name><uuid>GPU-1</uuid><serial>N/A</serial>
+      <clocks_throttle_reasons><clocks_throttle_reason_hw_slowdown>Active</clocks_throttle_reason_hw_slowdown>
+      </clocks_throttle_reasons><remapped_rows>N/A</remapped_rows>
+      <retired_pages><pending_retirement>Yes</pending_retirement></retired_pages>
+      <ecc_errors><volatile><double_bit><total>1</total></double_bit></volatile></ecc_errors></gpu>
+      <gpu><product_name>GeForce</product_name><uuid>GPU-2</uuid><ecc_errors><volatile>
+      <sram_uncorrectable_parity>1</sram_uncorrectable_parity><sram_uncorrectable_secded>2</sram_uncorrectable_secded>
+      <dram_uncorrectable>N/A</dram_uncorrectable></volatile></ecc_errors></gpu></nvidia_smi_log>"""
+    samples = [health.from_nvidia(query, "") | {"when": "now"}]
+    assert [device["uncorrected"] for device in samples[0]["devices"]] == [1, 3]
+    assert [len(examine(rule, samples)[0]) for rule in RULES] == [2, 1, 1, 0]
+    assert examine(REMAPS, samples)[1] == "nvidia-smi does not give it for GeForce"
+
+
+@pytest.mark.parametrize("wrap", [list, lambda gpus: {"gpu_data": gpus}])
+def test_amd_gives_errors_and_lanes_and_the_rest_is_unknown(wrap):
+    static = [{"gpu": 0, "asic": {"market_name": "MI300X"}, "bus": {"max_pcie_width": 16}, "driver": "N/A"}]
+    metric = [{"gpu": 0, "ecc": {"total_uncorrectable_count": 4}, "pcie": {"width": 8}}]
+    samples = [health.from_amd(json.dumps(wrap(static)), json.dumps(wrap(metric))) | {"when": "now"}]
+    found = [examine(rule, samples) for rule in RULES]
+    assert [(len(bad), bool(unknown)) for bad, unknown in found] == [
+        (1, False),
+        (0, True),
+        (0, True),
+        (1, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "transport"),
+    [
+        (
+            ["Using network IB", "Channel 00/0 : 0[0] -> 8[0] [send] via NET/IB/0/GDRDMA"],
+            "InfiniBand or RoCE, GPUDirect",
+        ),
+        (["Using network IB", "Using network Socket"], "TCP (NCCL's sockets)"),
+        (
+            ["NET/OFI Selected Provider is efa (found 32 nics)", "Using network AWS Libfabric"],
+            "AWS Libfabric, efa",
+        ),
+        (["NET/OFI Selected provider is tcp", "Using network Libfabric"], "TCP (NCCL's sockets)"),
+        (["Using network Socket", "Channel 00/0 : 3[3] -> 4[0] via P2P/MNNVL"], "NVLink"),
+        (["Bootstrap : Using eth0:10.0.0.1<0>"], None),
+    ],
+)
+def test_the_transport_is_read_from_every_rank(lines, transport):
+    assert transport_in("".join(f"pod:7:7 [0] NCCL INFO {line}\n" for line in lines)) == transport
+
+
+def test_models_match_by_whole_words():
+    sxm = "NVIDIA H100 80GB HBM3"
+    assert [is_model(sxm, ordered) for ordered in ("h100", "H100-SXM5", "H100 PCIe")] == [True, True, False]
+    assert (is_model("NVIDIA A100-SXM4-80GB", "A10"), is_model("NVIDIA L40S", "L4")) == (False, False)
+    others = (f"{sxm} MIG 1g.10gb", "NVIDIA H200 NVL", "NVIDIA GH200")
+    assert [peak_of(name, "matmul_tflops") for name in (sxm, *others)] == [989, None, None, None]
+
+
+def target_with(tmp_path, text):
+    (tmp_path / "t.yaml").write_text(text)
+    return load_target(tmp_path / "t.yaml")
+
+
+@pytest.mark.parametrize(
+    ("typed", "size"), [("10Gi", 10 * 2**30), ("1.5 GiB", 3 * 2**29), ("500MB", 5 * 10**8)]
+)
+def test_sizes_as_people_write_them(tmp_path, typed, size):
+    target = target_with(tmp_path, f"cluster: {{context: c, storage_test: {{size: {typed}}}}}")
+    assert target.cluster.storage_test.size == size
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("cluster: {context: c, storage_test: {size: 10}}", "storage_test.size.*Give it a unit"),
+        ("cluster: {context: c, storage_test: {size: 10Gb}}", "storage_test.size.*is not a size"),
+        ("cluster: {context: c, nodes: {selector: {}, at_once: 2}}", "nodes.selector"),
+        ("cluster: {context: c, nodes: {selector: {a: b}}}", "at_once"),
+        ("cluster: {context: c, nodes: {selector: {a: b}, at_once: 2, tolerance: 10}}", "nodes.tolerance"),
+        ("endpoint: {url: 'http://localhost/v1', rate: 1000, duration: 1h}", "100,000 requests"),
+    ],
+)
+def test_a_key_that_cannot_be_meant_is_named(tmp_path, text, words):
+    with pytest.raises(UsageError, match=words):
+        target_with(tmp_path, text)

@@ -1,10 +1,12 @@
 """C75: all-reduces across nodes, in rounds of pairs and then all together."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from harness.core import Failure, not_checked, note
 from harness.core.hardware import NodeFigure, PairFigure
+from harness.core.nested import dig
 from harness.core.units import number
 from harness.nodes.checks.figures import NodeCheck, device_job, limit_on, tolerance_of
 from harness.nodes.checks.inside import wrong_sums
@@ -74,8 +76,7 @@ class _KindSurvey:
         self._search.run(self._round, all_links=self._tour.settings.nodes.every_link, also=self._links)
         for node in self._wanted:
             self._conclude(node, self.results[node])
-        if set(self._wanted) == set(self._search.nodes):
-            self._all_together()
+        self._all_together()
         return {node: self.results[node] for node in self._wanted}
 
     def _run(self, groups: Sequence[Sequence[str]]) -> list[PairTrial]:
@@ -120,18 +121,25 @@ class _KindSurvey:
 
     def _all_together(self) -> None:
         """The nodes that no pair has blamed, in groups as large as the target allows."""
-        search, groups = self._search, [list[str]()]
-        for node in self._wanted:
-            if search.is_sound(node) and not search.bad_links(node) and node not in search.lost:
-                groups += [] if self._tour.fits([*groups[-1], node]) else [[]]
-                groups[-1].append(node)
-        groups = [group for group in groups if len(group) > 2]
+        search = self._search
+        sound = [
+            n for n in search.nodes if search.is_sound(n) and not search.bad_links(n) and n not in search.lost
+        ]
+        largest = sorted(sound, key=self._tour.accelerators, reverse=True)
+        size = bisect(range(1, len(sound) + 1), False, key=lambda count: not self._tour.fits(largest[:count]))
+        # The last group overlaps the one before, so that it is as large.
+        starts = [min(start, len(sound) - size) for start in range(0, len(sound), size)] if size > 2 else []
+        groups = [sound[start : start + size] for start in starts]
+        groups = [group for group in groups if not set(group).isdisjoint(self._wanted)]
+        for result in self.results.values():
+            result.notes["only_a_pair"] = len(search.nodes) == 2
         for group, trial in zip(groups, self._run(groups), strict=True):
             for node in group:
-                self.results[node].untested = trial.lost.get(node, "")
-                if not trial.lost:
+                result = self.results[node]
+                result.untested = result.untested or trial.lost.get(node, "")
+                if not (trial.lost or dig(result.notes, "together", "trouble")):
                     together = {"nodes": len(group), "trouble": trial.trouble, "bandwidth": trial.bandwidth}
-                    self.results[node].notes["together"] = together
+                    result.notes["together"] = together
 
 
 def survey_across(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
@@ -203,6 +211,8 @@ class AcrossCheck(NodeCheck):
     def together(self) -> float | None:
         """The bus bandwidth of the largest group that it was in. None if that was a pair."""
         if not (together := self.result.notes.get("together")):
+            if not self.result.notes["only_a_pair"]:
+                not_checked("More than two nodes together", "That takes three sound nodes, held at once")
             return None
         if together["trouble"]:
             self.advise("retest")

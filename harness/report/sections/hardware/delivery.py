@@ -21,12 +21,15 @@ _CHECKS = {
     "C75": "Across",
     "C76": "Storage",
 }
+_REQUIRED = ("C70", "C71", "C72", "C73")
 _MOST_NAMED = 3
 
 
 def _action(one: OnNode) -> str | None:
     if one.node == WHOLE_ORDER:
         return None
+    if one.result.verdict is Verdict.SKIP and one.result.case_id in _REQUIRED:
+        return "untested"
     return {Verdict.FAIL: one.finding.advice, Verdict.ERROR: "untested"}.get(one.result.verdict)
 
 

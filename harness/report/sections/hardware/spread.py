@@ -79,7 +79,7 @@ def blocks(results: Sequence[OnNode]) -> Iterator[Block]:
         )
         strips.append(_strip(title, label.unit, figures))
     if rows:
-        heads = ["Figure", "Lowest", "Median", "Highest", "Of the published peak", "Too low"]
+        heads = ["Figure", "Lowest", "Median", "Highest", "Of the published peak", "Too low, or outliers"]
         yield Table(heads, rows, "Spread of each figure")
         yield Drawing("spread.html", {"strips": strips})
 

@@ -33,6 +33,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - limitranges
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
   - namespaces
   verbs:
   - create
@@ -46,6 +52,7 @@ rules:
   - nodes
   verbs:
   - list
+  - watch
 - apiGroups:
   - ''
   resources:
@@ -90,7 +97,23 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/proxy
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
   - services
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - services/proxy
   verbs:
   - get
 - apiGroups:
@@ -102,7 +125,40 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - daemonsets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
   - deployments
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - list
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
   verbs:
   - list
 - apiGroups:
@@ -127,16 +183,73 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gatewayclasses
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gateways
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - httproutes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - jobset.x-k8s.io
   resources:
   - jobsets
   verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
+  verbs:
+  - list
+- apiGroups:
+  - keda.sh
+  resources:
+  - scaledobjects
+  verbs:
+  - create
+  - delete
+  - get
   - list
   - watch
 - apiGroups:
   - kueue.x-k8s.io
   resources:
   - clusterqueues
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - cohorts
   verbs:
   - create
   - delete
@@ -178,9 +291,35 @@ rules:
   resources:
   - workloads
   verbs:
+  - create
+  - delete
+  - get
   - list
   - patch
   - watch
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - prometheuses
+  verbs:
+  - list
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - servicemonitors
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - node.k8s.io
+  resources:
+  - runtimeclasses
+  verbs:
+  - get
+  - list
 - apiGroups:
   - resource.k8s.io
   resources:
@@ -198,6 +337,18 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceclaimtemplates
+  verbs:
+  - list
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceslices
+  verbs:
+  - list
+- apiGroups:
   - scheduling.k8s.io
   resources:
   - priorityclasses
@@ -210,6 +361,12 @@ rules:
 - apiGroups:
   - serving.kserve.io
   resources:
+  - clusterservingruntimes
+  verbs:
+  - list
+- apiGroups:
+  - serving.kserve.io
+  resources:
   - inferenceservices
   verbs:
   - create
@@ -219,11 +376,23 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - serving.kserve.io
+  resources:
+  - servingruntimes
+  verbs:
+  - list
+- apiGroups:
   - storage.k8s.io
   resources:
   - storageclasses
   verbs:
   - get
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  verbs:
+  - list
 - apiGroups:
   - trainer.kubeflow.org
   resources:
@@ -245,3 +414,18 @@ rules:
   - list
   - patch
   - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: mlconform
+  namespace: kube-system
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - list
+  resourceNames:
+  - cluster-autoscaler-status

@@ -153,8 +153,9 @@ def test_the_vendors_variables_fill_in_only_what_the_target_leaves_out(monkeypat
 
 
 def test_a_vendor_that_is_added_by_hand_is_found(monkeypatch):
-    from harness.hotload.driver import VENDORS, HotloadDriver
     from harness.hotload.service import Resource, Service
+
+    from harness.hotload.driver import VENDORS, HotloadDriver
 
     class Acme(CoreWeave):
         title = "Acme"

@@ -16,8 +16,10 @@ FILES = {
     "manifests/cron.yaml.j2": 'apiVersion: {{ api("CronJob") }}\nkind: CronJob\n'
     + HEAD
     + "spec: {schedule: '0 0 1 1 *', jobTemplate: {spec: {template: {{ pod }} }}}",
-    "manifests/volcano.yaml.j2": "apiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n" + HEAD + "spec: {tasks: 2}",
-    "cases/own/test_own.py": '''
+    "manifests/volcano.yaml.j2": "apiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n"
+    + HEAD
+    + "spec: {tasks: 2}",
+    "cases/own/test_own.py": """
 from harness.core import Need, case, expect, record, step
 from harness.kube import Program
 from harness.kube.pods.spec import as_template
@@ -51,7 +53,7 @@ def test_undeclared(cluster):
 def test_direct_write(cluster):
     cluster.client.send("PATCH", "/api/v1/namespaces/default/configmaps/theirs", {"data": {"a": "changed"}})
     cluster.client.send("DELETE", "/api/v1/namespaces/default/configmaps/theirs")
-''',
+""",
 }
 VOLCANO = thing(
     "apiextensions.k8s.io/v1",
@@ -66,7 +68,9 @@ VOLCANO = thing(
                 "name": "v1alpha1",
                 "served": True,
                 "storage": True,
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+                "schema": {
+                    "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+                },
             }
         ],
     },
@@ -83,17 +87,31 @@ def own(tmp_path):
 
 def test_a_cronjob_and_another_groups_job_get_rights_waits_evidence_and_teardown(mlconform, lab, api, own):
     assert "no kind Job.batch.volcano.sh" in mlconform("run", "OWN1", target=own).case("OWN1")["reason"]
-    default_queue = thing("kueue.x-k8s.io/v1beta2", "LocalQueue", "default", "default", spec={"clusterQueue": "training"})
+    default_queue = thing(
+        "kueue.x-k8s.io/v1beta2", "LocalQueue", "default", "default", spec={"clusterQueue": "training"}
+    )
     with existing(lab, VOLCANO, default_queue):
         until("the kind to be served", lambda: api.get("/apis/batch.volcano.sh/v1alpha1/jobs"))
         roles = yaml.safe_load_all(mlconform("doctor", "--rbac", "OWN1", target=own).stdout)
-        preview, ran = mlconform("preview", "OWN1", "--server", target=own), mlconform("run", "OWN1", target=own)
+        preview, ran = (
+            mlconform("preview", "OWN1", "--server", target=own),
+            mlconform("run", "OWN1", target=own),
+        )
         assert traces_of(api, ran.report["run_id"]) == []
-    made = {(*rule["apiGroups"], *rule["resources"]) for role in roles for rule in role["rules"] if "create" in rule["verbs"]}
+    made = {
+        (*rule["apiGroups"], *rule["resources"])
+        for role in roles
+        for rule in role["rules"]
+        if "create" in rule["verbs"]
+    }
     assert made >= {("batch", "cronjobs"), ("batch.volcano.sh", "jobs")} and ("batch", "jobs") not in made
     assert (preview.code, "kind: CronJob" in preview.stdout) == (0, True), preview.output
-    assert (ran.case("OWN1")["reason"], ran.case("OWN1")["warnings"]) == ("Its tasks is 2, not 3", []), ran.output
-    seen = {obj["kind"]: obj for obj in yaml.safe_load_all((ran.out / "evidence/OWN1/objects.yaml").read_text())}
+    assert (ran.case("OWN1")["reason"], ran.case("OWN1")["warnings"]) == ("Its tasks is 2, not 3", []), (
+        ran.output
+    )
+    seen = {
+        obj["kind"]: obj for obj in yaml.safe_load_all((ran.out / "evidence/OWN1/objects.yaml").read_text())
+    }
     assert seen["Job"]["spec"] == {"tasks": 2}
     # The Jobs that it will make must not fall into the namespace's default queue.
     labels = seen["CronJob"]["spec"]["jobTemplate"]["metadata"]["labels"]

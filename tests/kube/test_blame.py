@@ -41,7 +41,9 @@ def policy(lab, resources, allowed, message):
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": resources, "operations": ["CREATE"]}
     match = {"resourceRules": [rule], "matchPolicy": "Equivalent"}
     ours = "object.metadata.?name.orValue(object.metadata.?generateName.orValue('')).contains('mlc-')"
-    with in_force(LabApi.of(lab.started("cluster")), validating("rule", match, f"!{ours} || {allowed}", message)):
+    with in_force(
+        LabApi.of(lab.started("cluster")), validating("rule", match, f"!{ours} || {allowed}", message)
+    ):
         yield
 
 
@@ -60,7 +62,9 @@ def test_a_queue_that_covers_only_cpu_is_named_by_doctor_and_errs_at_once(mlconf
     with existing(lab, *their_queue(cpu="1")):
         doctor, ran = (mlconform(command, "C2", target=LENT | NEVER) for command in ("doctor", "run"))
         # Without Kueue's configuration only Kueue can say whether it counts memory.
-        unread = mlconform("run", "C2", target={"cluster": LENT["cluster"] | {"kueue": {"namespace": "no"}}} | NEVER)
+        unread = mlconform(
+            "run", "C2", target={"cluster": LENT["cluster"] | {"kueue": {"namespace": "no"}}} | NEVER
+        )
     assert (doctor.code, "theirs does not cover memory" in doctor.stdout) == (3, True), doctor.output
     assert (ran.verdicts, "does not cover memory" in ran.case("C2")["reason"]) == ({"C2": "error"}, True)
     assert (unread.verdicts, "memory unavailable in ClusterQueue" in unread.stdout) == ({"C2": "error"}, True)
@@ -86,7 +90,11 @@ def test_what_kueue_does_not_manage_is_a_skip_that_names_the_setting(mlconform, 
     for text in (doctor.stdout, left_out.case("C8")["reason"]):
         assert "managedJobsNamespaceSelector" in text
         assert 'cluster.namespace_labels: {example.com/managed: "yes"}' in text
-    assert (left_out.verdicts, lacking.verdicts, declared.verdicts) == ({"C8": "skip"}, {"C12": "skip"}, {"C12": "fail"})
+    assert (left_out.verdicts, lacking.verdicts, declared.verdicts) == (
+        {"C8": "skip"},
+        {"C12": "skip"},
+        {"C12": "fail"},
+    )
     for ran in (lacking, declared):
         assert "integrations.frameworks lacks trainer.kubeflow.org/trainjob" in ran.case("C12")["reason"]
 
@@ -129,17 +137,30 @@ def test_a_refusal_anywhere_in_the_chain_ends_the_wait(mlconform, lab, resource,
     patience = {"timeouts": {"cluster": NEVER["timeouts"]["cluster"] | {"admit": 20}}}
     with policy(lab, [resource], "false", "not on this cluster"):
         verdict, reason = ending(mlconform("run", case_id, target=QUICK | patience), case_id)
-    assert (verdict, reason[:19], "not on this cluster" in reason) == ("fail", "The server rejected", True), reason
+    assert (verdict, reason[:19], "not on this cluster" in reason) == ("fail", "The server rejected", True), (
+        reason
+    )
 
 
 def test_a_full_resource_quota_is_an_error(mlconform, lab):
-    with namespace(lab) as team, existing(lab, thing("v1", "ResourceQuota", "q", team, spec={"hard": {"pods": "0"}})):
-        ran = mlconform("run", "C2", "C7", "-n", "2", target={"cluster": {"namespace": team}} | deadlines(pod_created=8))
-    assert [(case["verdict"], case["reason_code"]) for case in ran.report["cases"]] == [("error", "no_capacity")] * 2, ran.output
+    with (
+        namespace(lab) as team,
+        existing(lab, thing("v1", "ResourceQuota", "q", team, spec={"hard": {"pods": "0"}})),
+    ):
+        ran = mlconform(
+            "run", "C2", "C7", "-n", "2", target={"cluster": {"namespace": team}} | deadlines(pod_created=8)
+        )
+    assert [(case["verdict"], case["reason_code"]) for case in ran.report["cases"]] == [
+        ("error", "no_capacity")
+    ] * 2, ran.output
 
 
 def test_a_volume_that_belongs_to_root_works_unless_it_is_lent(mlconform, lab):
-    spec = {"accessModes": ["ReadWriteMany"], "storageClassName": "lab-rwx", "resources": {"requests": {"storage": "1Gi"}}}
+    spec = {
+        "accessModes": ["ReadWriteMany"],
+        "storageClassName": "lab-rwx",
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
     lab.control("cluster", "storage_config", patch={"root_owned": True})
     try:
         own = mlconform("run", "C7", target=QUICK)
@@ -158,7 +179,10 @@ def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform
     running = mlconform.start("run", "C2", target=deadlines(delete=12))
     run_id = run_id_of(running)
     until("the namespace", lambda: api.get(f"/api/v1/namespaces/mlc-{run_id}"))
-    held, maps = thing("v1", "ConfigMap", "backup-marker", f"mlc-{run_id}"), f"/api/v1/namespaces/mlc-{run_id}/configmaps"
+    held, maps = (
+        thing("v1", "ConfigMap", "backup-marker", f"mlc-{run_id}"),
+        f"/api/v1/namespaces/mlc-{run_id}/configmaps",
+    )
     held["metadata"]["finalizers"] = ["example.com/backup"]
     api.send("POST", maps, held)
     ran = running.wait()
@@ -174,7 +198,9 @@ def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform
 def test_the_last_lines_of_a_payload_that_crashes_at_once_are_always_told(mlconform, tmp_path, rounds):
     Path(tmp_path, "own/payloads").mkdir(parents=True)
     Path(tmp_path, "own/payloads/hold.py").write_text("raise SystemExit('its last words')")
-    ran = mlconform("run", "C2", "--repeat", rounds, "-n", "2", target=QUICK | {"extensions": str(tmp_path / "own")})
+    ran = mlconform(
+        "run", "C2", "--repeat", rounds, "-n", "2", target=QUICK | {"extensions": str(tmp_path / "own")}
+    )
     assert len(ran.report["cases"]) == rounds
     for case in ran.report["cases"]:
         logs = [(ran.out / file).read_text() for file in case["evidence"] if file.endswith(".log")]
@@ -194,7 +220,10 @@ def test_a_frozen_runner_adds_nothing_to_the_platforms_times(mlconform, api):
         assert running.process.poll() is None
     running.process.send_signal(signal.SIGSTOP)
     try:
-        until("the preemptor to have run for a while", lambda: "running" in json.dumps(preemptor("/api/v1/pods")))
+        until(
+            "the preemptor to have run for a while",
+            lambda: "running" in json.dumps(preemptor("/api/v1/pods")),
+        )
         frozen_until = api.server_time() + 4
         until("the limit to pass", lambda: api.server_time() > frozen_until)
     finally:

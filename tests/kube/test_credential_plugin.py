@@ -19,7 +19,9 @@ clusters: [{name: test, cluster: {server: "https://api.test.example"}}]
 
 
 def user(command, **more):
-    return json.dumps({"users": [{"name": "me", "user": {"exec": {"apiVersion": "v1", "command": command, **more}}}]})
+    return json.dumps(
+        {"users": [{"name": "me", "user": {"exec": {"apiVersion": "v1", "command": command, **more}}}]}
+    )
 
 
 @pytest.fixture
@@ -27,7 +29,11 @@ def with_plugin(tmp_path, monkeypatch):
     """The user is in the second of two kubeconfigs, and its plugin beside that one."""
 
     def write(script, command="./bin/login", **more):
-        for name, text in {"first/config": CLUSTER, "second/config": user(command, **more), "second/bin/login": f"#!/bin/sh\n{script}"}.items():
+        for name, text in {
+            "first/config": CLUSTER,
+            "second/config": user(command, **more),
+            "second/bin/login": f"#!/bin/sh\n{script}",
+        }.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         (tmp_path / "second/bin/login").chmod(0o755)
@@ -60,7 +66,9 @@ def test_on_a_terminal_its_own_message_is_the_reason(with_plugin, tmp_path):
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "harness", "run", "C2", "--context", "test", "--out", tmp_path / "out"]
     try:
-        ended = subprocess.run(command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=terminal, cwd=tmp_path)
+        ended = subprocess.run(
+            command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=terminal, cwd=tmp_path
+        )
     finally:
         os.close(screen), os.close(terminal)
     (case,) = json.loads((tmp_path / "out/report.json").read_text())["cases"]

@@ -34,10 +34,14 @@ QueueRouting.routed = lambda self, manifest, patient=True: manifest
 
 
 def told(ran):
-    return "\n".join(f"{case['id']} {case['verdict']}: {case['reason']}" for case in ran.report["cases"] if case["reason"])
+    return "\n".join(
+        f"{case['id']} {case['verdict']}: {case['reason']}" for case in ran.report["cases"] if case["reason"]
+    )
 
 
-def test_on_shared_the_smoke_profile_passes_and_only_the_guard_saves_the_bystanders(mlconform, lab, api, tmp_path):
+def test_on_shared_the_smoke_profile_passes_and_only_the_guard_saves_the_bystanders(
+    mlconform, lab, api, tmp_path
+):
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_ROUTING)
     with lab.site("shared"):
         with bystanders.watching(lab) as guarded:
@@ -57,7 +61,9 @@ def test_each_site_gives_its_verdicts_and_keeps_its_bystanders(mlconform, lab, a
         ran = mlconform("run", "C1-C25", "--target", "lab", "-n", "4")
         left = traces_of(api, ran.report["run_id"])
     assert ran.verdicts == AS_THE_LAB | other_verdicts | dict.fromkeys(skips, "skip"), told(ran)
-    assert [case for case, setting in skips.items() if setting not in ran.case(case)["reason"]] == [], told(ran)
+    assert [case for case, setting in skips.items() if setting not in ran.case(case)["reason"]] == [], told(
+        ran
+    )
     assert (disturbances, left) == ([], [])
     if site == "shared":
         assert "manageJobsWithoutQueueName" in ran.case("C25")["reason"]

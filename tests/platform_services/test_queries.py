@@ -13,7 +13,10 @@ from harness.core import Inconclusive
 from harness.core.target import Target
 from harness.kube.operators.prometheus.queries import PrometheusApi, Series
 
-ANSWER = {"status": "success", "data": {"result": [{"metric": {"__name__": "up", "a": "b"}, "value": [1, "2.5"]}]}}
+ANSWER = {
+    "status": "success",
+    "data": {"result": [{"metric": {"__name__": "up", "a": "b"}, "value": [1, "2.5"]}]},
+}
 
 
 class Guarded(BaseHTTPRequestHandler):

@@ -159,7 +159,12 @@ def bare_crd(kind, plural, group, version):
     """It stores anything, and no controller acts on it."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
-    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": versions,
+    }
     return thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
 
 
@@ -170,14 +175,23 @@ def test_what_is_submitted_where_keda_and_the_prometheus_operator_have_their_kin
         "serviceMonitorSelector": {"matchLabels": {"release": "kps"}},
         "serviceMonitorNamespaceSelector": {"matchLabels": {"scraped": "yes"}},
     }
-    with existing(lab, *(bare_crd(*each) for each in [*kinds, ("ScaledObject", "scaledobjects", "keda.sh", "v1alpha1")])):
-        until("the kinds", lambda: client.get("/apis/keda.sh/v1alpha1") and client.get(f"/apis/{group}/v1/prometheuses"))
+    with existing(
+        lab, *(bare_crd(*each) for each in [*kinds, ("ScaledObject", "scaledobjects", "keda.sh", "v1alpha1")])
+    ):
+        until(
+            "the kinds",
+            lambda: client.get("/apis/keda.sh/v1alpha1") and client.get(f"/apis/{group}/v1/prometheuses"),
+        )
         with existing(lab, thing(f"{group}/v1", "Prometheus", "main", "monitoring", spec=selectors)):
             told = mlconform("doctor", "C61", "C64", target={}).stdout
-            shown = mlconform("preview", "C61", "C64", target={"cluster": {"namespace_labels": {"scraped": "yes"}}})
+            shown = mlconform(
+                "preview", "C61", "C64", target={"cluster": {"namespace_labels": {"scraped": "yes"}}}
+            )
     assert "Would run: C61" in told
     assert "takes ServiceMonitors only from" in told
     by_kind = {obj["kind"]: obj for obj in yaml.safe_load_all(shown.stdout) if obj}
     assert by_kind["ServiceMonitor"]["metadata"]["labels"]["release"] == "kps", shown.output
-    assert by_kind["ScaledObject"]["spec"]["scaleTargetRef"]["name"] == by_kind["Deployment"]["metadata"]["name"]
+    assert (
+        by_kind["ScaledObject"]["spec"]["scaleTargetRef"]["name"] == by_kind["Deployment"]["metadata"]["name"]
+    )
     assert "HorizontalPodAutoscaler" not in by_kind

@@ -97,6 +97,8 @@ def test_the_cronjob_for_openshift_differs_only_in_user_and_group():
     security = plain[-1]["spec"]["jobTemplate"]["spec"]["template"]["spec"]["securityContext"]
     del security["runAsUser"], security["fsGroup"]
     assert variant == plain
+
+
 def test_the_action_checks_manifests(run_step, tmp_path):
     shutil.copytree(ROOT / "examples" / "queues", tmp_path / "queues")
     ran = run_step("check", check="queues\n--inference inference", static="true")

@@ -15,7 +15,6 @@ from harness.report.views import write_views
 PHONE = {"width": 360, "height": 740}
 
 
-
 @pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -153,6 +152,8 @@ def test_three_targets_on_the_lab_of_which_one_breaks(browser, mlconform, lab, t
             assert page.inner_text("header .headline") == "Failed: eu."
             assert page.locator("#tonight td").all_inner_texts() == ["pass", "fail", "pass"]
             assert viewport is not PHONE or fits(page)
+
+
 @pytest.mark.full
 def test_the_report_of_1024_nodes_opens(browser, tmp_path):
     write_views(simulated_report(1024, slow=["node-700"]), tmp_path)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from harness.core.target.fields import ExistingPath, Seconds, Section, Text
+from harness.core.target.nodes import Order, StorageTest, WholeNodes
 from harness.core.target.own_setup import OwnRuntime, QueueReplay, ResumeTests, Upgrade
 from harness.core.target.services import (
     DeviceMetricsSettings,
@@ -14,7 +15,6 @@ from harness.core.target.services import (
     PodAutoscalerSettings,
     ScaleTest,
 )
-from harness.core.target.nodes import Order, StorageTest, WholeNodes
 
 NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]

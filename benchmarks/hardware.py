@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
+from harness.core.cases.catalog import load_catalog
+from harness.core.cases.outline import steps_of
 from harness.core.hardware import DATA_KEY, NodeFigure, NodeFinding, OrderLine, PairFigure
-from harness.core.outline import steps_of
 from harness.core.results import CaseResult, Step, Verdict
 from harness.nodes.judgement.outliers import Measurement, Yardstick, judge_nodes
 from harness.nodes.judgement.search import PairSearch, PairTrial

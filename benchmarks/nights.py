@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness.core import paths
-from harness.core.catalog import CaseSpec, load_catalog
-from harness.core.declarations import label_of
-from harness.core.outline import metrics_of, steps_of
+from harness.core.cases.catalog import CaseSpec, load_catalog
+from harness.core.cases.declarations import label_of
+from harness.core.cases.outline import metrics_of, steps_of
 from harness.core.results import CaseResult, Event, Step, Verdict
 from harness.report.model import Report, TargetInfo
 from harness.report.outcome import conclude

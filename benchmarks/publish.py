@@ -17,7 +17,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.measure import Measured, measure
-from harness.core.storage import Bucket
+from harness.core.clients.storage import Bucket
 from harness.core.target import Target
 from harness.core.target.storage import Storage
 from harness.hotload.snapshots.checkpoint import CONFIG, INDEX, inspect

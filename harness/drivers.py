@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.core import registry
 from harness.core.capabilities import SECTIONS, absent, unknown
-from harness.core.catalog import CaseSpec, needs_of
+from harness.core.cases.catalog import CaseSpec, needs_of
+from harness.core.cases.selection import Slot
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Missing, UsageError
-from harness.core.selection import Slot
 from harness.core.target import Target
 
 

@@ -9,6 +9,21 @@ from typing import Any
 
 # The released module, and those that now hold its names.
 MODULES: dict[str, list[str]] = {
+    # The core
+    "harness.core.catalog": ["harness.core.cases.catalog"],
+    "harness.core.profiles": ["harness.core.cases.profiles"],
+    "harness.core.selection": ["harness.core.cases.selection"],
+    "harness.core.ledger": ["harness.core.ownership.ledger"],
+    "harness.core.names": ["harness.core.ownership.names"],
+    "harness.core.sweep": ["harness.core.ownership.sweep"],
+    "harness.core.teardown": ["harness.core.ownership.teardown"],
+    "harness.core.spending": ["harness.core.ownership.spending"],
+    "harness.core.clock": ["harness.core.ownership.clock"],
+    "harness.core.http": ["harness.core.clients.http"],
+    "harness.core.storage": ["harness.core.clients.storage"],
+    "harness.core.documents": ["harness.core.support.documents"],
+    "harness.core.files": ["harness.core.support.files"],
+    "harness.core.nested": ["harness.core.support.nested"],
     # The lab
     "harness.lab.part": ["harness.lab.supervisor.part", "harness.lab.supervisor.components"],
     "harness.lab.cluster.residents": [
@@ -74,7 +89,6 @@ MODULES: dict[str, list[str]] = {
 
 # `released.module.Name`, and what it is called now.
 NAMES: dict[str, str] = {
-    # The lab
     # The cluster
     "harness.kube.tenant.Tenant": "QueuedJob",
     "harness.kube.volume.Agent": "VolumeAgent",

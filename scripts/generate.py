@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from harness.core import paths, registry
 from harness.core.capabilities import registered_needs
-from harness.core.catalog import CaseSpec, load_catalog
-from harness.core.declarations import label_of
-from harness.core.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
+from harness.core.cases.catalog import CaseSpec, load_catalog
+from harness.core.cases.declarations import label_of
+from harness.core.cases.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
 from harness.core.target import Target
 from harness.kube.operator import operators
 from harness.kube.preflight.permissions import role_for

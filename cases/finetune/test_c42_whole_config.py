@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.core.nested import leaves
+from harness.core.support.nested import leaves
 from harness.finetune.service import Finetune, must_not_object_to
 from harness.finetune.settings import expect_whole
 

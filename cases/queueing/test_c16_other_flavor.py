@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.core.units import in_words
+from harness.core.support.units import in_words
 from harness.kube import Program, Queues, Trainer
 
 

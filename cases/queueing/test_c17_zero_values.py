@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, step
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube import Program, Queues, Trainer
 
 

@@ -11,21 +11,21 @@ import typer
 from harness import __version__
 
 _COMMANDS = {
-    "run": "run",
-    "list": "list_cases",
-    "doctor": "doctor",
-    "preview": "preview",
-    "check": "check",
-    "init": "init",
-    "images": "images",
-    "snapshots": "snapshots",
-    "report": "report",
-    "compare": "compare",
-    "submission": "submission",
-    "sign": "sign",
-    "verify": "verify",
-    "sweep": "sweep",
-    "selfcheck": "selfcheck",
+    "run": "platforms.run",
+    "list": "platforms.list_cases",
+    "doctor": "platforms.doctor",
+    "preview": "platforms.preview",
+    "check": "platforms.check",
+    "init": "platforms.init",
+    "images": "platforms.images",
+    "snapshots": "local.snapshots",
+    "report": "reports.report",
+    "compare": "reports.compare",
+    "submission": "reports.submission",
+    "sign": "reports.sign",
+    "verify": "reports.verify",
+    "sweep": "platforms.sweep",
+    "selfcheck": "local.selfcheck",
 }
 
 
@@ -47,9 +47,9 @@ def build_app(only: str | None = None) -> typer.Typer:
     app.callback()(_root)
     for name, module in _COMMANDS.items():
         if only in (None, name):
-            app.command(name)(getattr(import_module(f"harness.cli.{module}"), module))
+            app.command(name)(getattr(import_module(f"harness.cli.{module}"), module.partition(".")[2]))
     if only in (None, "lab"):
-        app.add_typer(import_module("harness.cli.lab").app, name="lab")
+        app.add_typer(import_module("harness.cli.local.lab").app, name="lab")
     return app
 
 

@@ -7,7 +7,7 @@ import typer
 
 def _complete_case(typed: str) -> list[tuple[str, str]]:
     from harness.core import paths
-    from harness.core.catalog import load_catalog
+    from harness.core.cases.catalog import load_catalog
 
     catalog = load_catalog(folder / "cases" for folder in paths.data_folders())
     choices = {spec.id: spec.title for spec in catalog} | {spec.area: "area" for spec in catalog}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from harness.core import registry
-from harness.core.documents import nearest
 from harness.core.errors import Missing
+from harness.core.support.documents import nearest
 
 
 class Need(StrEnum):

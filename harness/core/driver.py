@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.capabilities import Capability
-from harness.core.catalog import CaseSpec
-from harness.core.clock import HOSTED
-from harness.core.ledger import Thing
-from harness.core.names import Owner
+from harness.core.cases.catalog import CaseSpec
+from harness.core.ownership.clock import HOSTED
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import Owner
+from harness.core.ownership.spending import Cost
 from harness.core.run import Run
-from harness.core.spending import Cost
 from harness.core.target import Target
 
 

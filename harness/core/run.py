@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.capabilities import Capability, State
-from harness.core.catalog import CaseSpec
-from harness.core.clock import HOSTED
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Inconclusive
-from harness.core.files import noting_unwritten, write_atomically
-from harness.core.ledger import Ledger, Thing
-from harness.core.names import Owner, owned_name, random_tag
+from harness.core.ownership.clock import HOSTED
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.names import Owner, owned_name, random_tag
+from harness.core.ownership.spending import enforce_cap, require_cap
 from harness.core.results import CaseResult
 from harness.core.secrets import redact
-from harness.core.spending import enforce_cap, require_cap
-from harness.core.stalls import StallMeter
+from harness.core.support.files import noting_unwritten, write_atomically
+from harness.core.support.stalls import StallMeter
 from harness.core.target import Target
 from harness.core.timeline import Timeline
 

@@ -11,7 +11,7 @@ from enum import Enum
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
-from harness.core.nested import mapped
+from harness.core.support.nested import mapped
 
 MASK = "[redacted]"
 # Masking anything shorter would shred ordinary text and protect nothing.

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 from harness.core.errors import Failure, Inconclusive
 from harness.core.results import Event, Metric, NotChecked, Step
 from harness.core.secrets import redact
-from harness.core.units import in_words
+from harness.core.support.units import in_words
 
 MOST_OBSERVATIONS = 500
 M = TypeVar("M", bound=Metric)

@@ -6,19 +6,19 @@ from datetime import date
 from pathlib import Path
 
 from harness.core.capabilities import Capability, State, unknown
-from harness.core.catalog import CaseSpec
-from harness.core.declarations import declared, label_of, upstream_faults
-from harness.core.documents import nearest
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.declarations import declared, label_of, upstream_faults
+from harness.core.cases.selection import Slot
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.files import is_out_of_room
 from harness.core.results import Bounds, CaseResult, MetricLabel, Verdict, WaiverTerms
 from harness.core.run import CaseRun
 from harness.core.secrets import redact_all
-from harness.core.selection import Slot
+from harness.core.support.documents import nearest
+from harness.core.support.files import is_out_of_room
+from harness.core.support.units import amount, in_words, told_apart
 from harness.core.target import Target
 from harness.core.target.policy import Waiver
 from harness.core.timeline import step
-from harness.core.units import amount, in_words, told_apart
 
 LIMITS_STEP = "Metrics are within the target's limits"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import leaves
+from harness.core.support.nested import leaves
 from harness.core.target import Target
 from harness.core.target.finetune import BackingCluster
 from harness.core.timeline import not_checked, note, record

@@ -10,15 +10,15 @@ from functools import cached_property
 
 from harness.core import registry
 from harness.core.capabilities import Capability, Need, absent, present, unknown
-from harness.core.catalog import CaseSpec, needs_of
+from harness.core.cases.catalog import CaseSpec, needs_of
+from harness.core.clients.http import ApiError
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, UsageError
-from harness.core.http import ApiError
-from harness.core.ledger import Thing
-from harness.core.names import owned_name, owner_of
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import owned_name, owner_of
+from harness.core.ownership.spending import Cost
 from harness.core.run import Run
 from harness.core.secrets import MASK
-from harness.core.spending import Cost
 from harness.core.target import Target
 from harness.core.target.finetune import FinetuneSection
 from harness.core.waiting import Overdue, poll

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.http import ApiError
 from harness.core.timeline import assumed, attach, not_checked, note
 from harness.core.waiting import poll
 from harness.finetune.backing_cluster import RunOnCluster

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from harness.core.capabilities import Need
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.timeline import assumed, not_checked, note
 from harness.finetune.backing_cluster import BackingClusterReader, RunOnCluster

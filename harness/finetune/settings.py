@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.core.errors import Failure
-from harness.core.nested import Key, dotted
+from harness.core.support.nested import Key, dotted
 
 
 def _differences(sent: Any, arrived: Any, key: Key) -> Iterator[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.capabilities import Capability, Need, absent
+from harness.core.clients.http import ApiError
 from harness.core.errors import Missing, Skip
-from harness.core.http import ApiError
 from harness.core.target import Target
 from harness.core.target.finetune import FinetuneSection
 from harness.finetune.training_config import Recipes, TrainingConfig

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure
-from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.hotload.answers.endpoint import Answer, Completions, Conversation, conversations, for_each

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness.core import registry
-from harness.core.catalog import CaseSpec
-from harness.core.documents import nearest
+from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import UsageError
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.spending import Cost
 from harness.core.run import Run
-from harness.core.spending import Cost
+from harness.core.support.documents import nearest
 from harness.core.target import Target
 from harness.core.target.hotload import HotloadSection, HotloadServer
 from harness.hotload.engines.driver import EngineDriver

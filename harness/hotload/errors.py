@@ -5,8 +5,8 @@ from enum import StrEnum
 
 import httpx
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure
-from harness.core.http import ApiError
 from harness.core.secrets import redact
 
 

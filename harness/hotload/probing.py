@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from harness.core.capabilities import Capability, Need, absent
+from harness.core.clients.http import ApiError, retrying
 from harness.core.errors import Skip
-from harness.core.http import ApiError, retrying
 
 T = TypeVar("T")
 _PATIENCE = 5.0

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cached_property
 
 from harness.core.capabilities import unknown
-from harness.core.catalog import CaseSpec, needs_of
+from harness.core.cases.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Thing
-from harness.core.nested import dig
+from harness.core.ownership.ledger import Thing
 from harness.core.run import Run
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes

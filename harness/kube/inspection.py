@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
 from harness.core.errors import Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Routes

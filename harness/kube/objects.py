@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from harness.core.nested import dig, dotted, leaves
+from harness.core.support.nested import dig, dotted, leaves
 from harness.kube.inventory.amounts import amount_of
 from harness.kube.inventory.placement import meets, requirements_of
 

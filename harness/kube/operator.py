@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core import registry
 from harness.core.capabilities import Capability
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.target import Target
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.client import KubeClient

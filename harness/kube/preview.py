@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from harness.core import registry
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.selection import Slot
 from harness.core.errors import Inconclusive, Skip, UsageError
-from harness.core.files import read_text
-from harness.core.ledger import Ledger
+from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import MASK
-from harness.core.selection import Slot
+from harness.core.support.files import read_text
 from harness.core.verdicts import blocker
 from harness.kube.api.client import KubeClient
 from harness.kube.case.refusals import Rejected

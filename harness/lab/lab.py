@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive, UsageError
-from harness.core.files import write_privately
 from harness.core.paths import state_dir
+from harness.core.support.files import write_privately
 from harness.lab.sites import NO_SITE, SITES
 from harness.lab.supervisor import components, control, lifecycle
 from harness.lab.supervisor.components import CLUSTER
@@ -232,7 +232,7 @@ class Lab:
     def _forget_if_stopped(self) -> None:
         """What runs created went with the lab, so `sweep` has nothing to look for there."""
         if not any(files.is_alive() for files in self._ever_launched()):
-            from harness.core import ledger
+            from harness.core.ownership import ledger
 
             ledger.forget(self.target_file)
 

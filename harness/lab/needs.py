@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.core.capabilities import SECTIONS
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.lab.supervisor import components
 from harness.lab.supervisor.part import PARTS
 

@@ -12,10 +12,10 @@ from typing import Any, Literal
 
 import yaml
 
-from harness.core.catalog import CaseSpec
-from harness.core.documents import nearest
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import UsageError
-from harness.core.nested import merged
+from harness.core.support.documents import nearest
+from harness.core.support.nested import merged
 from harness.core.target.fields import parse_duration
 from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_faults

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from harness.core.ledger import Ledger
+from harness.core.ownership.ledger import Ledger
 from harness.core.run import Run
 from harness.kube.api.client import KubeError
 from harness.kube.case.refusals import Rejected

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.objects import Object, condition, label, quantity, say_conditions
 from harness.kube.operators.kubernetes.nodes import tolerates

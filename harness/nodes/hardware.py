@@ -6,15 +6,15 @@ from typing import TypeVar, cast
 from harness.core.hardware import WHOLE_ORDER
 from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.pods.cluster import Cluster
-from harness.nodes.checks.across import AcrossCheck, survey_across
-from harness.nodes.checks.burn import BurnCheck, HealthCheck, survey_burn
+from harness.nodes.checks.across import AcrossCheck, measure_across
+from harness.nodes.checks.burn import BurnCheck, HealthCheck, measure_burn
 from harness.nodes.checks.figures import NodeCheck
-from harness.nodes.checks.inside import InsideCheck, survey_inside
-from harness.nodes.checks.order import OrderCheck, survey_order
-from harness.nodes.checks.speed import survey_speed
-from harness.nodes.checks.storage import StorageCheck, survey_storage
-from harness.nodes.visits.rehearsal import rehearse
-from harness.nodes.visits.results import Survey, surveyed
+from harness.nodes.checks.inside import InsideCheck, measure_inside
+from harness.nodes.checks.order import OrderCheck, measure_order
+from harness.nodes.checks.speed import measure_speed
+from harness.nodes.checks.storage import StorageCheck, measure_storage
+from harness.nodes.visits.preview import preview_first_pod
+from harness.nodes.visits.results import Measurement, result_of
 
 C = TypeVar("C", bound=NodeCheck)
 _ONE_BURN = ("C72", "C73")
@@ -28,28 +28,28 @@ class Hardware:
         self.is_whole_order = cluster.case.variant == WHOLE_ORDER
 
     def delivery(self) -> OrderCheck:
-        return self._check(OrderCheck, survey_order)
+        return self._check(OrderCheck, measure_order)
 
     def speed(self) -> NodeCheck:
-        return self._check(NodeCheck, survey_speed)
+        return self._check(NodeCheck, measure_speed)
 
     def burn(self) -> BurnCheck:
-        return self._check(BurnCheck, survey_burn, _ONE_BURN)
+        return self._check(BurnCheck, measure_burn, _ONE_BURN)
 
     def health(self) -> HealthCheck:
-        return self._check(HealthCheck, survey_burn, _ONE_BURN)
+        return self._check(HealthCheck, measure_burn, _ONE_BURN)
 
     def reduce_inside(self) -> InsideCheck:
-        return self._check(InsideCheck, survey_inside)
+        return self._check(InsideCheck, measure_inside)
 
     def reduce_across(self) -> AcrossCheck:
-        return self._check(AcrossCheck, survey_across)
+        return self._check(AcrossCheck, measure_across)
 
     def storage(self) -> StorageCheck:
-        return self._check(StorageCheck, survey_storage)
+        return self._check(StorageCheck, measure_storage)
 
-    def _check(self, check: type[C], survey: Survey, shared_with: Sequence[str] = ()) -> C:
+    def _check(self, check: type[C], measure: Measurement, shared_with: Sequence[str] = ()) -> C:
         if self._cluster.previewing:
-            rehearse(self._cluster, survey)
+            preview_first_pod(self._cluster, measure)
             return cast(C, PLACEHOLDER)
-        return check(self._cluster.case, surveyed(self._cluster, survey, shared_with))
+        return check(self._cluster.case, result_of(self._cluster, measure, shared_with))

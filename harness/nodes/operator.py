@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, absent, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.hardware import WHOLE_ORDER
 from harness.core.target.cluster import ClusterSection

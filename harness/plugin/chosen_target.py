@@ -10,9 +10,9 @@ from typing import Self
 
 from harness.core import paths
 from harness.core.capabilities import SECTIONS
-from harness.core.catalog import CaseSpec, load_catalog
+from harness.core.cases.catalog import CaseSpec, load_catalog
+from harness.core.cases.selection import select
 from harness.core.errors import UsageError
-from harness.core.selection import select
 from harness.core.target import Target, load_target
 from harness.core.target.overrides import names_a_cluster
 from harness.lab import Lab

@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.core.errors import UsageError
-from harness.core.files import noting_unwritten, write_atomically
-from harness.core.names import new_run_id
+from harness.core.ownership.names import new_run_id
+from harness.core.support.files import noting_unwritten, write_atomically
 from harness.core.target.overrides import CLUSTER_VARIABLES
 from harness.plugin.chosen_target import choose_target
 from harness.plugin.display.console import Console

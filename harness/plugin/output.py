@@ -7,8 +7,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from harness.core.errors import UsageError
-from harness.core.ledger import Ledger
-from harness.core.names import is_run_id, random_tag
+from harness.core.ownership.ledger import Ledger
+from harness.core.ownership.names import is_run_id, random_tag
 from harness.report.model import Report
 from harness.report.sections import files_of
 from harness.report.store import EARLIER, REPORT_FILE, load_report

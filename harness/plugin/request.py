@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.profiles import resolve_profile
+from harness.core.cases.selection import select, shard, unnamed
 from harness.core.errors import UsageError
-from harness.core.profiles import resolve_profile
-from harness.core.selection import select, shard, unnamed
 from harness.plugin.chosen_target import ChosenTarget
 from harness.report.model import ProfileResult
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.selection import Slot
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult, Verdict
-from harness.core.selection import Slot
 from harness.core.target import Target
 from harness.core.verdicts import limits_on
 from harness.report.model import Report

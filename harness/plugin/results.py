@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.core.catalog import CaseSpec
-from harness.core.files import noting_unwritten
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.selection import Slot
 from harness.core.results import CaseResult
 from harness.core.secrets import redact_all
-from harness.core.selection import Slot
+from harness.core.support.files import noting_unwritten
 from harness.core.target import Target
 from harness.core.verdicts import limits_on, parts_of, stand_ins_among, without_result
 from harness.plugin.terms import stand_ins_to_name

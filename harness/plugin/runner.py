@@ -9,18 +9,18 @@ from pathlib import Path
 
 from harness import __version__
 from harness.core.capabilities import Capability
+from harness.core.cases.selection import Slot
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Inconclusive, UsageError
-from harness.core.files import is_out_of_room, noting_unwritten
-from harness.core.ledger import Ledger, Thing, all_ledgers
-from harness.core.names import new_run_id
+from harness.core.ownership.ledger import Ledger, Thing, all_ledgers
+from harness.core.ownership.names import new_run_id
+from harness.core.ownership.sweep import dead_with_things
+from harness.core.ownership.teardown import spare, tear_down
 from harness.core.paths import state_dir
 from harness.core.results import CaseResult
 from harness.core.run import Run
-from harness.core.selection import Slot
-from harness.core.sweep import dead_with_things
+from harness.core.support.files import is_out_of_room, noting_unwritten
 from harness.core.target import Target
-from harness.core.teardown import spare, tear_down
 from harness.core.verdicts import blocker, without_result
 from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target

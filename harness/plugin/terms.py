@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from harness.core import outline
 from harness.core.capabilities import SECTIONS, Need
-from harness.core.catalog import CaseSpec
-from harness.core.declarations import METRICS_FILE, label_of
-from harness.core.documents import nearest, read_document
-from harness.core.nested import Key, dotted
+from harness.core.cases import outline
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.declarations import METRICS_FILE, label_of
+from harness.core.cases.selection import Slot
 from harness.core.secrets import redact_all
-from harness.core.selection import Slot
+from harness.core.support.documents import nearest, read_document
+from harness.core.support.nested import Key, dotted
+from harness.core.support.units import TEXT, guessed_label
 from harness.core.target import Target
 from harness.core.target.policy import Limit
-from harness.core.units import TEXT, guessed_label
 from harness.core.verdicts import LIMITS_STEP, terms_of
 from harness.report.model import Contract, LabelledLimit, WaiverOutcome
 

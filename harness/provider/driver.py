@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Thing
-from harness.core.names import owned_name, owner_of
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import owned_name, owner_of
+from harness.core.ownership.spending import Cost
 from harness.core.run import Run
-from harness.core.spending import Cost
 from harness.core.target import Target
 from harness.core.waiting import Overdue, poll
 from harness.provider import probing, registry

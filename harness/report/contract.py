@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.core.capabilities import State
 from harness.core.results import CaseResult, Verdict, WaiverTerms
-from harness.core.units import guessed_label
+from harness.core.support.units import guessed_label
 from harness.report.model import Contract, Promise, PromiseState, Report, WaiverOutcome, WaiverState
 
 _CAPABILITY: dict[State, PromiseState] = {State.PRESENT: "kept", State.UNKNOWN: "not measured"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from harness.core.results import Bounds, CaseResult, Metric, Verdict, WaiverTerms
-from harness.core.units import amount, guessed_label, told_apart
+from harness.core.support.units import amount, guessed_label, told_apart
 from harness.report.model import Promise, Report
 from harness.report.outcome import PAST_TENSE, counted, is_untested, named, required_ids
 from harness.report.text import duration

@@ -9,9 +9,9 @@ from typing import Any
 
 from harness import __version__
 from harness.core.errors import UsageError
-from harness.core.files import write_atomically
-from harness.core.names import new_run_id
+from harness.core.ownership.names import new_run_id
 from harness.core.results import CaseResult, NotChecked, Verdict
+from harness.core.support.files import write_atomically
 from harness.report.model import Report, TargetInfo
 from harness.report.outcome import conclude, counted
 from harness.report.sections import Table, queues

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text, write_atomically
-from harness.core.nested import dotted, mapped
+from harness.core.support.files import read_text, write_atomically
+from harness.core.support.nested import dotted, mapped
 from harness.report.model import FORMAT_VERSION, Report
 
 REPORT_FILE = "report.json"

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from harness.core.results import Metric
-from harness.core.units import amount
+from harness.core.support.units import amount
 
 WIDEST = 160
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")

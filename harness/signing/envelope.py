@@ -9,7 +9,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 
 from harness.core.errors import UsageError
-from harness.core.files import write_atomically
+from harness.core.support.files import write_atomically
 from harness.signing.folder import NOT_A_FILE, differences, digests
 from harness.signing.keys import load_signer, load_verifier
 

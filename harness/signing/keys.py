@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key, l
 from securesystemslib.signer import CryptoSigner, SSlibKey  # type: ignore[attr-defined]
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text
+from harness.core.support.files import read_text
 
 PASSWORD_VARIABLE = "MLCONFORM_KEY_PASSWORD"
 _MAKE_ONE = "Make one with `openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out key.pem`."

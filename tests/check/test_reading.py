@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harness.core.errors import UsageError
-from harness.core.nested import leaves
+from harness.core.support.nested import leaves
 from harness.kube.inventory.amounts import amount_of
 from tests.check.setups import SOUND, as_yaml, broken, sound, thing, written
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from harness.core import paths
 from harness.core.capabilities import SECTIONS
-from harness.core.catalog import case, load_catalog
+from harness.core.cases.catalog import case, load_catalog
+from harness.core.cases.profiles import resolve_profile
+from harness.core.cases.selection import select, shard
 from harness.core.errors import UsageError
-from harness.core.profiles import resolve_profile
-from harness.core.selection import select, shard
 from harness.core.target import Target
 
 CATALOG = load_catalog([paths.CASES])

@@ -3,9 +3,9 @@ import time
 import pytest
 
 from harness.core.driver import Driver, Found
-from harness.core.ledger import Ledger, Thing
-from harness.core.names import Owner, new_run_id, owned_name, owner_of
-from harness.core.sweep import find_strays, remove_strays
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.names import Owner, new_run_id, owned_name, owner_of
+from harness.core.ownership.sweep import find_strays, remove_strays
 
 
 class Folder(Driver):

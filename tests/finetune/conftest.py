@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.lab.stand_ins.finetune.part import stand_in
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
-from harness.core.http import ApiError
 from harness.finetune.vendor import RunNotFound
 from harness.finetune.vendors.prime.client import PrimeClient
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE

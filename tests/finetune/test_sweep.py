@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from harness.core.ledger import Thing
-from harness.core.names import Owner, new_run_id, owned_name
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import Owner, new_run_id, owned_name
 from harness.core.paths import FIXTURES
 from harness.core.target import load_target
 from harness.finetune.driver import KIND, FinetuneDriver

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
 from harness.core.target import load_target
 from harness.core.target.finetune import FinetuneTimeouts
 from harness.core.target.policy import Deadline

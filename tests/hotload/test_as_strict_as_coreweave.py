@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from werkzeug import Request, Response
 
-from harness.core.storage import Bucket
+from harness.core.clients.storage import Bucket
 from harness.core.target import Target
 from harness.hotload.coreweave import CoreWeave
 from harness.hotload.errors import Refused

@@ -8,7 +8,7 @@ import pytest
 from werkzeug import Request, Response
 
 from harness.core import Failure, Inconclusive, UsageError
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 from harness.core.target import Target
 from harness.hotload.coreweave import CoreWeave
 from harness.hotload.coreweave.replies import as_load

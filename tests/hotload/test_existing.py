@@ -1,8 +1,8 @@
 from collections import Counter
 from itertools import groupby
 
-from harness.core.ledger import Ledger, Thing
-from harness.core.names import new_run_id, owner_of
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.names import new_run_id, owner_of
 
 
 def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, foreign_deployment):

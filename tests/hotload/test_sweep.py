@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from harness.core.ledger import all_ledgers
-from harness.core.names import Owner, new_run_id, owned_name
+from harness.core.ownership.ledger import all_ledgers
+from harness.core.ownership.names import Owner, new_run_id, owned_name
 
 
 @pytest.mark.parametrize("ledger", ["kept", "lost"])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import yaml
 
-from harness.core.names import random_tag
+from harness.core.ownership.names import random_tag
 from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import admin, existing, python_image, until
 

@@ -24,6 +24,8 @@ from harness.core import Need, case, expect, record, step
 from harness.kube import Program
 from harness.kube.pods.spec import as_template
 
+SAY_HOST = 'echo "MLCONFORM {\\\\"event\\\\": \\\\"said\\\\", \\\\"host\\\\": \\\\"$(uname -n)\\\\"}"'
+
 
 @case("OWN1", title="Two kinds", creates=["ConfigMap", "CronJob", "Job.batch.volcano.sh"])
 def test_kinds(cluster):
@@ -37,9 +39,10 @@ def test_kinds(cluster):
 @case("OWN2", title="On each node", needs=[Need.PODS], creates=["ConfigMap", "Pod"], for_each="nodes")
 def test_each_node(case_run, pods):
     with step("It runs there, as it was given"):
-        command = ["sh", "-c", 'echo "MLCONFORM {\\\\"event\\\\": \\\\"said\\\\", \\\\"host\\\\": \\\\"$(uname -n)\\\\"}"']
+        command = ["sh", "-c", SAY_HOST]
         image = case_run.target.cluster.images.python
-        pod = pods.start("p", Program(image=image, command=command, pod_spec={"hostname": "mine"}, node=case_run.variant))
+        program = Program(image=image, command=command, pod_spec={"hostname": "mine"}, node=case_run.variant)
+        pod = pods.start("p", program)
         expect("The host", pod.wait_event("said", "its line").host, "mine")
         record("node", pod.node)
 

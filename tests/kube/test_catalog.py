@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
+from harness.core.cases.catalog import load_catalog
 from harness.kube.objects import missing_fields
 from harness.lab import Lab
 from harness.lab.faults.registry import find_fault

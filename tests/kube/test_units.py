@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.core.errors import UsageError
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api import discovery
 from harness.kube.api.access import Access

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
+from harness.core.cases.catalog import load_catalog
 from harness.core.errors import UsageError
 from harness.lab import PARTS
 from harness.lab.needs import components_for

@@ -3,11 +3,11 @@
 import pytest
 
 from harness.core import paths
-from harness.core.catalog import case, load_catalog
-from harness.core.declarations import label_of, upstream_faults
+from harness.core.cases.catalog import case, load_catalog
+from harness.core.cases.declarations import label_of, upstream_faults
+from harness.core.cases.outline import steps_of, undeclared_metrics
 from harness.core.errors import UsageError
-from harness.core.outline import steps_of, undeclared_metrics
-from harness.core.units import amount, in_words, told_apart
+from harness.core.support.units import amount, in_words, told_apart
 
 
 def test_every_built_in_metric_has_a_label_and_a_unit():

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.core.catalog import case
+from harness.core.cases.catalog import case
+from harness.core.cases.selection import Slot
 from harness.core.errors import UsageError
-from harness.core.selection import Slot
 from harness.core.target import Target
 from harness.core.verdicts import limits_on
 from harness.plugin.request import Request, require_alone

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
+from harness.core.cases.catalog import load_catalog
 from harness.lab.faults.registry import all_faults
 
 ROOT = paths.CASES.parent

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
-from harness.core.outline import steps_of
+from harness.core.cases.catalog import load_catalog
+from harness.core.cases.outline import steps_of
 from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_fault
 from harness.lab.selfcheck import try_fault

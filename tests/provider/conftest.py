@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import pytest
 
 from harness.core import case, timeline
-from harness.core.ledger import Ledger
-from harness.core.names import new_run_id
+from harness.core.ownership.ledger import Ledger
+from harness.core.ownership.names import new_run_id
+from harness.core.ownership.teardown import tear_down
 from harness.core.run import CaseRun, Run
 from harness.core.target import load_target
-from harness.core.teardown import tear_down
 from harness.lab.selfcheck import write_variant
 from harness.provider.driver import ProviderDriver
 from harness.provider.jobs import Jobs

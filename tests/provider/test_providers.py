@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from harness.core import Inconclusive, timeline
-from harness.core.names import Owner, new_run_id, owned_name
+from harness.core.ownership.names import Owner, new_run_id, owned_name
 from harness.provider import Cause, Handle
 from harness.provider.checks.account import ProviderAccount
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.core.ledger import Ledger
+from harness.core.ownership.ledger import Ledger
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from harness.core.names import owner_of
+from harness.core.ownership.names import owner_of
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.provider import Cause

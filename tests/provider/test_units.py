@@ -12,10 +12,10 @@ import pytest
 from fixtures.provider.job.model import DIGITS, LoraTrainer, LoraWeights, answer
 from fixtures.provider.job.training import STEPS
 from harness.core import Inconclusive, Skip, UsageError
-from harness.core.http import ApiError
-from harness.core.ledger import Ledger, Thing
+from harness.core.clients.http import ApiError
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.spending import enforce_cap, require_cap, spent
 from harness.core.paths import FIXTURES
-from harness.core.spending import enforce_cap, require_cap, spent
 from harness.core.target import Target, load_target
 from harness.core.target.policy import Deadline, Spending
 from harness.provider import Handle, JobState

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from harness.core import Inconclusive, timeline
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 from harness.provider import Cause, Handle, JobState, Workers
 from harness.provider.checks.serving import AdapterEndpoint
 from harness.provider.interface.pacing import wait_turn

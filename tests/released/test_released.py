@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.core.ledger import Ledger
+from harness.core.ownership.ledger import Ledger
 from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import admin
 from tests.kube.helpers import QUICK, traces_of

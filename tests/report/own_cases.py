@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.core.catalog import case
+from harness.core.cases.catalog import case
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.secrets import protect
 from harness.core.timeline import attach, not_checked, note, record, step

@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 from harness.core import paths
-from harness.core.catalog import load_catalog
-from harness.core.ledger import Ledger
-from harness.core.names import new_run_id
-from harness.core.storage import Bucket
+from harness.core.cases.catalog import load_catalog
+from harness.core.clients.storage import Bucket
+from harness.core.ownership.ledger import Ledger
+from harness.core.ownership.names import new_run_id
 from harness.core.target import load_target
 from harness.lab.cluster.api import thing
 from harness.lab.faults.tools import admin, existing, path_to, until

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from harness.core import registry
-from harness.core.documents import nearest
+from harness.core.support.documents import nearest
 from harness.core.target.fields import ExistingPath, OneOrMany, Seconds, Section, Text, Url, VariableName
 
 

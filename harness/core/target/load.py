@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from harness.core.documents import Document, nearest, placeholders, read_document
 from harness.core.errors import UsageError
-from harness.core.nested import Key
+from harness.core.support.documents import Document, nearest, placeholders, read_document
+from harness.core.support.nested import Key
 from harness.core.target.cluster import NAME_PATTERN
 from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field, PrivateAttr
 
 from harness.core.capabilities import SECTIONS, as_need
 from harness.core.errors import UsageError
-from harness.core.files import read_text
 from harness.core.secrets import protect
+from harness.core.support.files import read_text
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.fields import ExistingPath, Section, Text
 from harness.core.target.finetune import FinetuneSection

@@ -9,8 +9,8 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text
 from harness.core.secrets import protect
+from harness.core.support.files import read_text
 
 _KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _REFERENCE = re.compile(rf"\$\{{({_KEY.pattern})\}}")

@@ -7,10 +7,10 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from harness.core.documents import MAX_DEPTH
 from harness.core.errors import UsageError
-from harness.core.files import read_text
-from harness.core.nested import Key, dotted
+from harness.core.support.documents import MAX_DEPTH
+from harness.core.support.files import read_text
+from harness.core.support.nested import Key, dotted
 
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _PASTED = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from harness.core.clients.http import Api, ApiError, retrying
 from harness.core.errors import Inconclusive
-from harness.core.http import Api, ApiError, retrying
 from harness.hotload.errors import error_of
 from harness.hotload.vendor import HotloadVendor
 

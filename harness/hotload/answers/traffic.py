@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Self
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive
-from harness.core.http import ApiError
 from harness.core.target.policy import Deadline
 from harness.core.waiting import Overdue, poll
 from harness.hotload.answers.endpoint import Answer

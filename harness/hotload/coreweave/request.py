@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from harness.core.documents import Document, placeholders, read_document
 from harness.core.errors import UsageError
-from harness.core.nested import Key, leaves
 from harness.core.secrets import protect
+from harness.core.support.documents import Document, placeholders, read_document
+from harness.core.support.nested import Key, leaves
 
 # Engines take templates and tokens such as <think>, and keys of their own.
 _FREE_FORM = (("runtime", "engineConfig"), ("runtime", "engineEnv"))

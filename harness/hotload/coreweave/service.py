@@ -10,10 +10,10 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 
+from harness.core.clients.http import Api, ApiError
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.http import Api, ApiError
-from harness.core.nested import dig
-from harness.core.storage import Bucket
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import Url
 from harness.core.waiting import poll

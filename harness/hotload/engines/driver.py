@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
-from harness.core.ledger import Thing
-from harness.core.names import owner_of
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import owner_of
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.hotload.engines.engine import Engine

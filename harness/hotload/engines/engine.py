@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.core.clients.http import Api
 from harness.core.errors import Inconclusive
-from harness.core.http import Api
 from harness.core.target import Target
 from harness.hotload.errors import error_of
 from harness.hotload.vendor import HotloadVendor
@@ -15,7 +15,7 @@ from harness.hotload.vendor import HotloadVendor
 EngineState = dict[str, Any]
 
 
-class Rejected(Exception):
+class LoadRefused(Exception):
     """The engine would not, or could not, load these weights. The message is in its own words."""
 
 
@@ -47,7 +47,7 @@ class Engine(HotloadVendor):
 
     @abstractmethod
     def swap(self, name: str, path: str) -> None:
-        """Serve this snapshot, with no prompt cached under other weights, or raise `Rejected`.
+        """Serve this snapshot, with no prompt cached under other weights, or raise `LoadRefused`.
 
         `path` is as the server sees it, but the runner's own where `loads_new_snapshots` is false.
         """

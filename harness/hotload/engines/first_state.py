@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.files import write_atomically
-from harness.core.ledger import Thing
-from harness.core.names import owner_of, run_prefix
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import owner_of, run_prefix
 from harness.core.run import CaseRun
+from harness.core.support.files import write_atomically
 from harness.hotload.answers.endpoint import Answer, Completions
 from harness.hotload.answers.proof import drift_between
 from harness.hotload.engines.engine import Engine

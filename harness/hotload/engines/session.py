@@ -11,7 +11,7 @@ from harness.core.waiting import waiting_for
 from harness.hotload.answers.endpoint import Answer, Completions, Conversation
 from harness.hotload.deployment import Deployment
 from harness.hotload.engines.driver import EngineDriver
-from harness.hotload.engines.engine import Engine, Rejected
+from harness.hotload.engines.engine import Engine, LoadRefused
 from harness.hotload.engines.first_state import remember
 from harness.hotload.engines.publisher import FolderPublisher
 from harness.hotload.publishing import Published
@@ -59,7 +59,7 @@ class EngineDeployment(Deployment):
         try:
             with waiting_for(f"{self._engine.title} to load {published}"):
                 self._engine.swap(published.snapshot.identity, self._publisher.server_path(published))
-        except Rejected as rejection:
+        except LoadRefused as rejection:
             note("refused", "hot-load", "end")
             return str(rejection)
         note("loaded", "hot-load", "end")

@@ -1,10 +1,10 @@
 """An existing, disposable deployment: one case at a time, and left with the snapshots that it needs."""
 
+from harness.core.clients.http import ApiError
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive
-from harness.core.http import ApiError
-from harness.core.names import run_prefix
+from harness.core.ownership.names import run_prefix
 from harness.core.run import CaseRun
-from harness.core.storage import Bucket
 from harness.core.waiting import Overdue, poll
 from harness.hotload.hosted.publisher import BucketPublisher
 from harness.hotload.hosted.removal import chain_in_use

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive
-from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.timeline import assumed, expect, not_checked, note, record
 from harness.core.waiting import poll

@@ -6,13 +6,13 @@ from contextlib import closing
 from functools import cached_property
 
 from harness.core.capabilities import Need, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.clients.storage import Bucket
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.spending import Cost
 from harness.core.run import CaseRun, Run
-from harness.core.spending import Cost
-from harness.core.storage import Bucket
 from harness.core.target import Target
 from harness.hotload.hosted import probe, removal
 from harness.hotload.hosted.service import HostedResource, Service

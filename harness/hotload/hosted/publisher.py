@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Failure
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
 from harness.core.run import CaseRun
-from harness.core.storage import Bucket
 from harness.core.timeline import note
 from harness.core.waiting import waiting_for
 from harness.hotload.hosted.removal import UPLOAD

@@ -1,10 +1,10 @@
 """Finds and removes what runs made, from the ledger or from names alone."""
 
+from harness.core.clients.storage import Bucket, StorageError
 from harness.core.driver import Found
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Thing
-from harness.core.names import owner_of
-from harness.core.storage import Bucket, StorageError
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import owner_of
 from harness.core.waiting import poll
 from harness.hotload.errors import Code, Refused
 from harness.hotload.hosted.service import HostedResource, Phase, Service

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 from harness.core.target.storage import Storage
 from harness.hotload.errors import Code, is_refusal
 from harness.hotload.publishing import Snapshot

@@ -6,10 +6,10 @@ from uuid import uuid4
 
 from harness.core.capabilities import Need
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.ledger import Thing
-from harness.core.names import random_tag
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import random_tag
+from harness.core.ownership.spending import require_cap
 from harness.core.run import CaseRun
-from harness.core.spending import require_cap
 from harness.core.timeline import note
 from harness.hotload.hosted.borrowing import borrow
 from harness.hotload.hosted.deployment import HostedDeployment

@@ -6,11 +6,11 @@ A router names a model after its file. So the new one is loaded beside the old, 
 from contextlib import suppress
 from typing import Any
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Missing, Skip
-from harness.core.http import ApiError
-from harness.core.names import owner_of
+from harness.core.ownership.names import owner_of
 from harness.core.waiting import poll
-from harness.hotload.engines.engine import EngineState, Rejected
+from harness.hotload.engines.engine import EngineState, LoadRefused
 from harness.hotload.errors import Code, Refused
 from harness.hotload.llamacpp.adapters import LlamaCppAdapters
 from harness.hotload.llamacpp.common import LlamaCpp
@@ -67,7 +67,7 @@ class LlamaCppRouter(LlamaCpp):
             self._slow_api.call("POST", "models/load", {"model": name})
         except Refused as refusal:
             if refusal.kind is Code.NOT_FOUND:
-                raise Rejected(
+                raise LoadRefused(
                     f"{refusal}. The router does not find {name}.gguf in its --models-dir."
                 ) from None
             raise
@@ -79,7 +79,7 @@ class LlamaCppRouter(LlamaCpp):
             describe=lambda status: status["value"],
         )
         if status["value"] == _GONE:
-            raise Rejected(
+            raise LoadRefused(
                 f"Its process exited with status {status.get('exit_code')}; the server's log says why."
             )
 

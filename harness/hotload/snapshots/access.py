@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from harness.core.clients.storage import Bucket, StillStored, StorageError
 from harness.core.errors import Failure
-from harness.core.storage import Bucket, StillStored, StorageError
 from harness.hotload.snapshots.upload import upload_files
 
 _SMALLEST_PART = 5 * 2**20

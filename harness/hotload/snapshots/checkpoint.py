@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text
+from harness.core.support.files import read_text
 from harness.hotload.snapshots.tensors import Shard, Tensor, read_shard
 
 INDEX = "model.safetensors.index.json"

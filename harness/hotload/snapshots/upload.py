@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive
-from harness.core.storage import Bucket
 from harness.core.timeline import current
 from harness.hotload.snapshots.checkpoint import INDEX, Checkpoint
 from harness.hotload.snapshots.tensors import read_span

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.names import owner_of
-from harness.hotload.engines.engine import Engine, EngineState, Rejected
+from harness.core.ownership.names import owner_of
+from harness.hotload.engines.engine import Engine, EngineState, LoadRefused
 from harness.hotload.errors import Code, Refused, says_nothing
 from harness.hotload.snapshots import checkpoint, tensors
 from harness.hotload.vendor import RequestExtras
@@ -43,7 +43,7 @@ class Vllm(Engine):
         except Refused as refusal:
             if says_nothing(refusal):
                 raise
-            raise Rejected(f"{refusal} (it was given {path}, by hotload.folder)") from None
+            raise LoadRefused(f"{refusal} (it was given {path}, by hotload.folder)") from None
 
 
 class VllmAdapters(Vllm):
@@ -101,7 +101,7 @@ class VllmWeights(Vllm):
         with self._paused():
             try:
                 self._reload(path)
-            except Rejected:
+            except LoadRefused:
                 # A reload that fails leaves the model without weights, and the next request would kill the server.
                 self._reload(self._serving)
                 raise

@@ -15,10 +15,10 @@ from urllib.parse import urlencode
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from harness import __version__
-from harness.core.clock import ServerClock
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig, merged
+from harness.core.ownership.clock import ServerClock
 from harness.core.secrets import redact
+from harness.core.support.nested import dig, merged
 from harness.kube.api.access import Access, Credential
 from harness.kube.objects import Object
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness.core.documents import nearest, read_document
 from harness.core.errors import UsageError
-from harness.core.nested import dig
+from harness.core.support.documents import nearest, read_document
+from harness.core.support.nested import dig
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _KUBECONFIG_LIMIT = 16 * 2**20

@@ -30,6 +30,14 @@ def rights_to(
         yield Right(kind.group, resource, verb, namespace if kind.namespaced else None, name)
 
 
+def in_words(rights: set[Right]) -> str:
+    """`create or delete pods in team, list nodes`."""
+    verbs: dict[Right, list[str]] = {}
+    for right in sorted(rights, key=lambda right: (right.resource, str(right))):
+        verbs.setdefault(right._replace(verb=""), []).append(right.verb)
+    return ", ".join(f"{' or '.join(names)}{what}" for what, names in verbs.items())
+
+
 def may(client: KubeClient, verbs: str, kind: Kind, namespace: str | None) -> bool:
     return not denied(client, set(rights_to(verbs, kind, namespace)))
 

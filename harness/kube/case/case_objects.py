@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.ownership.token_pool import holding
 from harness.core.run import CaseRun
 from harness.core.target.policy import Deadline
-from harness.core.token_pool import holding
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Kind
 from harness.kube.api.watch import Watch

@@ -27,6 +27,7 @@ def _environment(own_folder: Path | None) -> Any:
     import jinja2
 
     folders = [folder / "manifests" for folder in reversed(paths.data_folders(own_folder))]
+    folders += sorted(paths.MANIFESTS.iterdir())  # ours lie in a folder for each operator, under plain names
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
         undefined=jinja2.StrictUndefined,

@@ -9,9 +9,9 @@ from typing import Any
 from filelock import FileLock
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.ledger import Thing
-from harness.core.nested import merged
+from harness.core.ownership.ledger import Thing
 from harness.core.run import Run
+from harness.core.support.nested import merged
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, UnknownKind
 from harness.kube.case.refusals import CACHE_LAG, Rejected, refusal

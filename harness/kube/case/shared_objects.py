@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import dig
 from harness.core.secrets import protect
+from harness.core.support.nested import dig
 from harness.kube.case.run_scope import RunScope
 from harness.kube.objects import Object
 

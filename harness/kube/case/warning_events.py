@@ -3,8 +3,8 @@
 import re
 
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig
 from harness.core.run import CaseRun
+from harness.core.support.nested import dig
 from harness.kube.api.watch import Watch
 from harness.kube.case.observer import Observer
 from harness.kube.case.refusals import CACHE_LAG, rejection

@@ -1,7 +1,7 @@
 """Removes the folder in a bucket that one of a run's ConfigMaps stands for."""
 
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive
-from harness.core.storage import Bucket
 from harness.core.target import Target
 
 

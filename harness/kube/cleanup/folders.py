@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Ledger, Thing
-from harness.core.nested import dig
+from harness.core.ownership.ledger import Ledger, Thing
 from harness.core.run import Run
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes

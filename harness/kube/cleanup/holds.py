@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Routes
 from harness.kube.cleanup.strays import storable_kinds

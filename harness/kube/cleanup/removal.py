@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Thing
-from harness.core.nested import dig
+from harness.core.ownership.ledger import Thing
+from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.core.driver import Found
-from harness.core.names import Owner, is_run_id
-from harness.core.nested import dig
+from harness.core.ownership.names import Owner, is_run_id
+from harness.core.support.nested import dig
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.rights import may

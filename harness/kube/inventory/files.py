@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from harness.core.errors import UsageError
-from harness.core.files import decode_text, read_text
+from harness.core.support.files import decode_text, read_text
 from harness.kube.inventory.fields import TEXT, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind
 from harness.kube.inventory.parsing import DataBuilder, child, documents_in

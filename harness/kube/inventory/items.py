@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from harness.core.nested import Key, dig, dotted
+from harness.core.support.nested import Key, dig, dotted
 
 
 class ObjectKind(NamedTuple):

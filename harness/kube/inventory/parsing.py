@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from yaml.constructor import SafeConstructor
 
-from harness.core.documents import yaml_errors
 from harness.core.errors import UsageError
-from harness.core.nested import Key, dotted
+from harness.core.support.documents import yaml_errors
+from harness.core.support.nested import Key, dotted
 
 # The schemas in CRDs, which Helm's output holds, are far deeper than anything that a person writes.
 MAX_DEPTH = 200

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, spelled, summed
 from harness.kube.inventory.fields import AMOUNTS, TEXT, vet
 from harness.kube.inventory.items import LIMIT_RANGE, RUNTIME_CLASS, Inventory, Spot

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inventory.fields import AMOUNTS, LABELS, REQUIREMENTS, SHARE, TEXT, TOLERATIONS, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Spot
 from harness.kube.inventory.placement import REQUIRED_AFFINITY

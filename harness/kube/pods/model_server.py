@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig, merged
+from harness.core.support.nested import dig, merged
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.pods.cluster import Cluster
@@ -62,7 +62,7 @@ def model_server_pod(cluster: Cluster, name: str, *, scraped: bool = False, **pr
 def expose(cluster: Cluster, name: str) -> None:
     """A Service of the same name, with no address outside the cluster."""
     labels = {OWNER_LABEL: name}
-    cluster.create(cluster.render("platform/model-service", name, extra_labels=labels, workload=name))
+    cluster.create(cluster.render("model-service", name, extra_labels=labels, workload=name))
 
 
 def wait_listening(cluster: Cluster, name: str) -> Pod:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.logs import LogExcerpt, PodLog
 from harness.kube.case.moments import Moment
@@ -114,7 +114,7 @@ class Pod:
         return mounts[0]
 
     def displacement(self) -> Inconclusive | None:
-        """If something other than Kueue or the case took the pod away, the error that this makes."""
+        """If something other than its queue or the case took the pod away, the error that this makes."""
         reason = dig(self.obj, "status", "reason", default="")
         disruption = condition(self.obj, "DisruptionTarget")
         if (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core import paths
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.core.target.cluster import ClusterSection
 from harness.kube.case.run_scope import RunScope
 from harness.kube.labels import OWNER_LABEL

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.api.logs import PodLog
 from harness.kube.case.case_objects import CaseObjects

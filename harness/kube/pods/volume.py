@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from harness.core.errors import Failure
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.case.run_scope import RunScope
 from harness.kube.pods.cluster import Cluster

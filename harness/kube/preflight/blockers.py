@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from harness.core.capabilities import Capability, absent, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.capabilities import Capability, State, absent, unknown
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.kube.api.discovery import UnknownKind
-from harness.kube.api.rights import Right, denied
+from harness.kube.api.rights import Right, denied, in_words
 from harness.kube.inspection import Inspection
 from harness.kube.operator import operators
 from harness.kube.preflight.permissions import rights_for
@@ -16,6 +16,10 @@ def blockers_of(look: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capabi
     blockers: dict[str, Capability] = {}
     needed: dict[str, set[Right]] = {}
     for case in cases:
+        if any(
+            look.capabilities[need].state is State.ABSENT for need in look.capabilities.keys() & case.needs
+        ):
+            continue  # no permission would let it run, so none is asked for
         try:
             rights = rights_for(case, look.settings, look.routes)
             needed[case.id] = {right for right in rights if right.group in look.facts.served}
@@ -23,8 +27,8 @@ def blockers_of(look: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capabi
             blockers[case.id] = absent("kinds", str(error), "Install it, or correct the case's `creates`.")
     lacking = denied(look.client, set().union(*needed.values()))
     for case in cases:
-        if missing := sorted(map(str, needed.get(case.id, set()) & lacking)):
-            evidence = f"This user may not {', '.join(missing)}"
+        if missing := needed.get(case.id, set()) & lacking:
+            evidence = f"This user may not {in_words(missing)}"
             remedy = f"`mlconform doctor --rbac {case.id}` prints the role."
             # Naming existing queues says that the rights are limited on purpose.
             skip = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from harness.core.capabilities import Capability, Need, section_of, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Findings
 from harness.core.errors import Inconclusive, UsageError
 from harness.kube.case.shared_objects import lease_is_live

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Routes
 from harness.kube.api.rights import MAKE, Right, rights_to

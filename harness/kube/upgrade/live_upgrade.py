@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.timeline import attach, note
 from harness.core.waiting import waiting_for
 from harness.kube.api.client import KubeError

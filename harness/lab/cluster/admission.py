@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from harness.core.names import random_tag
+from harness.core.ownership.names import random_tag
 from harness.lab.cluster.api import LabApi, LabApiError, Object, path_of, path_to, thing, until
 
 MUTATING = "admissionregistration.k8s.io/v1beta1"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.files import write_privately
+from harness.core.support.files import write_privately
 from harness.lab.cluster import cgroups
 from harness.lab.supervisor.part import DEFAULT_NODES, PartContext, Started
 from harness.lab.supervisor.target import KUBECONFIG, combined

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.core.catalog import CaseSpec
-from harness.core.outline import steps_of
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.outline import steps_of
 from harness.lab.faults.registry import Exemption, Fault, all_exemptions, all_faults
 
 

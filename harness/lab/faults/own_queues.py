@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.lab.cluster.api import Object, thing
 from harness.lab.cluster.cluster import RESIDENT
 from harness.lab.components.kueue.residents import KUEUE, resident_queue

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.core import paths
 from harness.core.errors import Inconclusive
-from harness.core.names import random_tag
+from harness.core.ownership.names import random_tag
 from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
 from harness.lab.cluster.admission import in_force, mutating, validating

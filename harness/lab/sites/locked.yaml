@@ -78,6 +78,8 @@ objects:
       - apiGroups: ["", autoscaling, jobset.x-k8s.io, kueue.x-k8s.io, networking.k8s.io]
         resources: ["*"]
         verbs: [get, list, watch]
+      # `doctor --rbac C6` asks for it: a queued job is suspended through its Workload.
+      - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [patch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding
     metadata: {name: member, namespace: team-a}

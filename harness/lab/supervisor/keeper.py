@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from harness.core.errors import Inconclusive, UsageError
-from harness.core.files import write_privately
+from harness.core.support.files import write_privately
 from harness.lab.supervisor import components, control, part, processes
 from harness.lab.supervisor.layout import PartFiles, open_lock, tail
 from harness.lab.supervisor.lifecycle import clean

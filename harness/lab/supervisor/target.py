@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from harness.core.files import write_privately
-from harness.core.nested import merged
+from harness.core.support.files import write_privately
+from harness.core.support.nested import merged
 from harness.lab.supervisor.layout import PartFiles, locked
 
 TARGET = "target.yaml"

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from harness.core import Failure, not_checked, note
 from harness.core.hardware import NodeFigure, PairFigure
-from harness.core.nested import dig
-from harness.core.units import number
+from harness.core.support.nested import dig
+from harness.core.support.units import number
 from harness.nodes.checks.figures import NodeCheck, device_job, limit_on, tolerance_of
 from harness.nodes.checks.inside import wrong_sums
 from harness.nodes.fleet import machine_type
@@ -142,7 +142,7 @@ class _KindSurvey:
                     result.notes["together"] = together
 
 
-def survey_across(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_across(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     kinds: dict[str, list[str]] = defaultdict(list)
     for node in nodes:
         kinds[machine_type(tour.nodes.get(node))].append(node)

@@ -20,7 +20,7 @@ def _kept_percent(rates: list[float]) -> float:
     return 100 * fmean(rates[-third:]) / fmean(rates[:third])
 
 
-def survey_burn(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_burn(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     assert tour.settings.nodes
     seconds, tolerance = tour.settings.nodes.load.burn, tolerance_of(tour.cluster.case.target)
     job = device_job(tour, "burn", seconds, 1.5 * seconds)

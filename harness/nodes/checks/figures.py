@@ -6,8 +6,8 @@ from typing import Any
 from harness.core import Failure, Inconclusive, Missing, Skip, not_checked, record_data
 from harness.core.hardware import DATA_KEY, NodeFinding
 from harness.core.run import CaseRun
+from harness.core.support.units import number
 from harness.core.target import Target
-from harness.core.units import number
 from harness.nodes.judgement.health import identity_of
 from harness.nodes.judgement.models import peak_of
 from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement, Yardstick, judge_nodes

@@ -14,7 +14,7 @@ def wrong_sums(facts: Mapping[str, Any]) -> int:
     return sum(device["wrong_sums"] for device in facts["devices"])
 
 
-def survey_inside(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_inside(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     assert tour.settings.nodes
     seconds = tour.settings.nodes.load.measure
     job = device_job(tour, "reduce", seconds, 3 * seconds)

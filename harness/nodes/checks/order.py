@@ -15,7 +15,7 @@ from harness.nodes.visits.tour import NodeTour
 _RESERVED = 0.1  # of a device's memory, by its driver and ECC
 
 
-def survey_order(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_order(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     names = [node for node in nodes if node != WHOLE_ORDER]
     # A node that offers nothing can take no pod, and that is a finding.
     empty = {n for n in names if not why_lost(tour.nodes.get(n)) and not tour.accelerators(n)}

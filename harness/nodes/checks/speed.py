@@ -9,7 +9,7 @@ from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
 
-def survey_speed(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_speed(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     assert tour.settings.nodes
     seconds = tour.settings.nodes.load.measure
     job = device_job(tour, "speed", seconds, 3 * seconds)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from harness.core import Failure, not_checked
-from harness.core.nested import merged
-from harness.core.units import number
+from harness.core.support.nested import merged
+from harness.core.support.units import number
 from harness.kube.objects import name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.volume import SharedVolume
@@ -47,7 +47,7 @@ def _rate(runs: Sequence[Mapping[str, Any]], way: str) -> float:
     return float(sum(run["bytes"] for run in runs) / seconds / 1e9)
 
 
-def survey_storage(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_storage(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     # A rerun has only the suspects, and the volume's total is still that of every node.
     crowd = (
         sorted(tour.nodes)

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 from harness.core.capabilities import Capability, Need, absent, present, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.clients.http import Api, ApiError
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Missing
-from harness.core.http import Api, ApiError
-from harness.core.ledger import Thing
-from harness.core.nested import dig
+from harness.core.ownership.ledger import Thing
 from harness.core.run import CaseRun, Run
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.waiting import waiting_for
 from harness.nodes.endpoint.figures import LoadFigures

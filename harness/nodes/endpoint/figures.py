@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from harness.core import Failure, Inconclusive, not_checked
+from harness.core.support.units import amount, told_apart
 from harness.core.target.nodes import EndpointSection
-from harness.core.units import amount, told_apart
 from harness.nodes.endpoint.load import TimedReply
 
 _ENOUGH_TOKENS = 8  # to tell a burst from a stream

@@ -13,9 +13,9 @@ from typing import Any
 
 import httpx
 
-from harness.core.http import is_loopback
-from harness.core.nested import dig
+from harness.core.clients.http import is_loopback
 from harness.core.secrets import redact
+from harness.core.support.nested import dig
 from harness.core.target.nodes import EndpointSection
 
 _WORDS = ("the", "a", "river", "city", "night", "old", "green", "walks", "finds", "under", "and", "then")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.api.logs import LogExcerpt
 from harness.kube.pods.pod import Pod

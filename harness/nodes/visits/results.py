@@ -1,4 +1,4 @@
-"""A node is judged beside its peers, so the first case to ask surveys them all, and leaves each its result."""
+"""A node is judged beside its peers, so the first case to ask measures them all, and leaves each its result."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.hardware import NodeFinding, finding_of
-from harness.core.token_pool import holding
+from harness.core.ownership.token_pool import holding
 from harness.core.waiting import waiting_for
 from harness.kube.pods.cluster import Cluster
 from harness.nodes.visits.party import Outcome
@@ -22,7 +22,7 @@ class NodeResult(BaseModel):
     broken: str = ""
     skipped: tuple[str, str] | None = None  # what is missing, and the remedy
     runs: list[dict[str, Any]] = []  # what the payload said, each time
-    notes: dict[str, Any] = {}  # what the survey concluded
+    notes: dict[str, Any] = {}  # what the measurement concluded
     finding: NodeFinding = NodeFinding()
     log: str = ""
 
@@ -32,7 +32,7 @@ class NodeResult(BaseModel):
         self.log += outcome.log
 
 
-Survey = Callable[[NodeTour, list[str]], Mapping[str, NodeResult]]
+Measurement = Callable[[NodeTour, list[str]], Mapping[str, NodeResult]]
 
 
 def earlier_findings(cluster: Cluster, case_id: str) -> dict[str, NodeFinding]:
@@ -44,7 +44,7 @@ def earlier_findings(cluster: Cluster, case_id: str) -> dict[str, NodeFinding]:
     }
 
 
-def surveyed(cluster: Cluster, survey: Survey, shared_with: Sequence[str] = ()) -> NodeResult:
+def result_of(cluster: Cluster, measure: Measurement, shared_with: Sequence[str] = ()) -> NodeResult:
     """This case's node's result. Each is handed out once, so a case that is tried again is measured again."""
     case, run = cluster.case, cluster.run
     assert case.variant
@@ -54,7 +54,7 @@ def surveyed(cluster: Cluster, survey: Survey, shared_with: Sequence[str] = ()) 
         return folder / f"{case_id}.{case.repeat}.{hashlib.sha256(node.encode()).hexdigest()[:16]}.node"
 
     mine = file_of(case.spec.id, case.variant)
-    # One survey at a time keeps the whole run within `at_once`.
+    # One measurement at a time keeps the whole run within `at_once`.
     with waiting_for("the nodes to be measured"), FileLock(folder / "nodes.lock"):
         if not mine.exists():
             owed = {case_id: run.variants.get(case_id, []) for case_id in shared_with}
@@ -62,7 +62,7 @@ def surveyed(cluster: Cluster, survey: Survey, shared_with: Sequence[str] = ()) 
             nodes = sorted({node for names in owed.values() for node in names})
             try:
                 with holding(folder, "accelerators", cluster.facts.accelerators, cluster.facts.accelerators):
-                    results = survey(NodeTour(cluster), nodes)
+                    results = measure(NodeTour(cluster), nodes)
             except (Failure, Inconclusive) as trouble:  # a policy or the API server, and so no node's fault
                 results = dict.fromkeys(nodes, NodeResult(untested=str(trouble)))
             for case_id, names in owed.items():

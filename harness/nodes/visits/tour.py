@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.core.names import random_tag
+from harness.core.ownership.names import random_tag
 from harness.core.target.policy import Deadline
 from harness.kube.case.observer import Observer
 from harness.kube.objects import Object, name_of

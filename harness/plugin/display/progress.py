@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harness.core.files import noting_unwritten
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import redact
+from harness.core.support.files import noting_unwritten
 
 
 def progress_file(run: Run) -> Path:

@@ -9,11 +9,11 @@ import attr
 import pytest
 from allure_commons.logger import AllureFileLogger
 
-from harness.core.files import write_atomically
-from harness.core.nested import mapped
 from harness.core.results import CaseResult
 from harness.core.run import CaseRun
 from harness.core.secrets import redact, redact_all
+from harness.core.support.files import write_atomically
+from harness.core.support.nested import mapped
 from harness.report.text import printable
 from harness.report.views import allure as results
 

@@ -8,18 +8,18 @@ import pytest
 
 from harness.core import timeline
 from harness.core.capabilities import Capability
-from harness.core.catalog import spec_of
-from harness.core.declarations import COSTS
+from harness.core.cases.catalog import spec_of
+from harness.core.cases.declarations import COSTS
+from harness.core.cases.selection import Slot
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.files import noting_unwritten
+from harness.core.ownership.spending import spent
+from harness.core.ownership.teardown import spare, tear_down
 from harness.core.results import CaseResult, Verdict
 from harness.core.run import PASS_EVIDENCE_SIZE, CaseRun, Run
 from harness.core.secrets import redact, redact_all
-from harness.core.selection import Slot
-from harness.core.spending import spent
+from harness.core.support.files import noting_unwritten
 from harness.core.target import Target
-from harness.core.teardown import spare, tear_down
 from harness.core.verdicts import blocker, check_limits, judge
 from harness.plugin.display.progress import broadcast, kinds_in_words, tell
 from harness.plugin.session import allure

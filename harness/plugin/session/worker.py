@@ -4,12 +4,12 @@ import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.clock import HOSTED
+from harness.core.cases.selection import Slot
 from harness.core.driver import Findings
-from harness.core.ledger import Ledger
+from harness.core.ownership.clock import HOSTED
+from harness.core.ownership.ledger import Ledger
 from harness.core.results import CaseResult
 from harness.core.run import Run
-from harness.core.selection import Slot
 from harness.core.target import Target
 from harness.drivers import open_drivers, sections_of
 from harness.plugin.runner import Runner

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from harness.core.clients.storage import Bucket, StorageError
 from harness.core.errors import Inconclusive
 from harness.core.paths import FIXTURES
-from harness.core.storage import Bucket, StorageError
 
 _LONGEST_SIGNATURE = 7 * 86400
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
-from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.target.provider import InstalledSettings
 from harness.provider import registry

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from harness.core.clients.http import Api, ApiError
 from harness.core.errors import Failure, Inconclusive
-from harness.core.http import Api, ApiError
 from harness.core.target.policy import Deadline
 from harness.core.waiting import Overdue, poll
 from harness.provider.interface.contract import PostedBill, PostsBills

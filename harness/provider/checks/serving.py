@@ -1,6 +1,6 @@
 """An OpenAI-compatible endpoint that serves a job's adapter beside its base model."""
 
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 from harness.core.waiting import Overdue, poll
 from harness.provider import registry
 from harness.provider.interface.contract import ScalesToZero, Serves

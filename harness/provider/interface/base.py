@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import ClassVar, Generic
 
-from harness.core.documents import nearest
+from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.http import ApiError
-from harness.core.names import owner_of
+from harness.core.ownership.names import owner_of
+from harness.core.support.documents import nearest
 from harness.core.waiting import poll
 from harness.provider.interface import presigned
 from harness.provider.interface.context import Context, Settings

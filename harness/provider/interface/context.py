@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import httpx
 
-from harness.core.http import Api, ApiError, plain_error
+from harness.core.clients.http import Api, ApiError, plain_error
 from harness.core.target.policy import Deadline
 from harness.core.target.provider import ProviderSettings
 from harness.provider.interface.scrubbed_api import provider_api

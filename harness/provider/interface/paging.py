@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 
 Row = dict[str, Any]
 

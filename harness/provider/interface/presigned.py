@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from harness.core.http import Api, ApiError
+from harness.core.clients.http import Api, ApiError
 from harness.provider.interface.scrubbed_api import provider_api
 from harness.provider.interface.spec import Limits
 

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from harness.core.http import Api
+from harness.core.clients.http import Api
 from harness.core.secrets import MASK
 
 # A listing shows other people's containers too, and these fields hold their secrets.

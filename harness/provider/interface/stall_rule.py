@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from harness.core.http import ApiError
+from harness.core.clients.http import ApiError
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.provider.interface import presigned

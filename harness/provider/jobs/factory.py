@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from harness.core.ownership.spending import require_cap
+from harness.core.ownership.token_pool import holding
 from harness.core.run import CaseRun
-from harness.core.spending import require_cap
-from harness.core.token_pool import holding
 from harness.provider.bucket.job_bucket import JobBucket, program
 from harness.provider.driver import FOLDER, FREE_WORKERS, RESOURCE, ProviderDriver
 from harness.provider.interface.contract import Rate

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive
-from harness.core.http import ApiError
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.core.waiting import poll

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from harness.core.ledger import Thing
+from harness.core.ownership.ledger import Thing
 from harness.core.run import CaseRun
 from harness.provider.driver import RESOURCE, ProviderDriver
 from harness.provider.interface.contract import Handle

@@ -7,8 +7,8 @@ import threading
 
 from harness.core import timeline
 from harness.core.errors import Failure, Inconclusive
-from harness.core.files import write_atomically
 from harness.core.secrets import redact
+from harness.core.support.files import write_atomically
 from harness.provider import registry
 from harness.provider.interface.contract import Handle
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar
 
+from harness.core.clients.http import Api, ApiError
 from harness.core.errors import Inconclusive
-from harness.core.http import Api, ApiError
 from harness.core.target.provider import RunPodSettings
 from harness.provider.interface.base import BaseProvider, Prices
 from harness.provider.interface.context import Context

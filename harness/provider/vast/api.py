@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from harness.core.http import ApiError, plain_error
+from harness.core.clients.http import ApiError, plain_error
 from harness.core.target.provider import VastSettings
 from harness.provider.interface.context import Context
 from harness.provider.interface.pacing import wait_turn

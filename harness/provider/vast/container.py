@@ -4,8 +4,8 @@ from base64 import b64encode
 from typing import Any
 from zlib import compress
 
-from harness.core.clock import HOSTED
-from harness.core.names import owner_of
+from harness.core.ownership.clock import HOSTED
+from harness.core.ownership.names import owner_of
 from harness.core.paths import FIXTURES
 from harness.provider.interface.spec import JobSpec
 

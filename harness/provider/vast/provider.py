@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any, ClassVar
 
-from harness.core.clock import HOSTED
+from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
-from harness.core.http import ApiError
+from harness.core.ownership.clock import HOSTED
 from harness.core.target.provider import VastSettings
 from harness.provider.interface.base import BaseProvider, Prices
 from harness.provider.interface.context import Context

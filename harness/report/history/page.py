@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from harness.core.results import Bounds, Verdict
-from harness.core.units import amount, guessed_label
+from harness.core.support.units import amount, guessed_label
 from harness.report.facts import MOST_LISTED, limit_in_words
 from harness.report.history import changes
 from harness.report.history.fleet import FleetHistory, RunInTrend, TargetHistory

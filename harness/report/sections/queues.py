@@ -1,7 +1,7 @@
 """Who gets what: the tree of cohorts, and each queue's share. C26 and `check` give the data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from harness.report.model import Report
 from harness.report.sections.blocks import PAGE_ONLY, Block, Branch, Paragraph, ReportSection, Table, Tree
@@ -11,7 +11,7 @@ DATA = "queue_shares"
 
 def section(report: Report) -> ReportSection | None:
     found = [case.data[DATA] for case in report.cases if DATA in case.data]
-    return who_gets_what(found[-1]) if found else None
+    return who_gets_what(cast(Mapping[str, Any], found[-1])) if found else None
 
 
 def who_gets_what(data: Mapping[str, Any]) -> ReportSection:

@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from harness.core.documents import read_document
 from harness.core.errors import UsageError
+from harness.core.support.documents import read_document
 from harness.core.target.fields import Section
 from harness.core.target.load import validated
 
 _WHERE_FROM = "Give the programme's blank checklist, such as KubernetesAIConformance-1.37.yaml."
 
 
-class Demand(Section):
+class ChecklistItem(Section):
     model_config = ConfigDict(extra="ignore", str_strip_whitespace=False)
 
     id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")  # it names a file
@@ -27,7 +27,7 @@ class Checklist(Section):
     model_config = ConfigDict(extra="ignore")
 
     metadata: dict[str, Any]
-    spec: dict[str, list[Demand]]
+    spec: dict[str, list[ChecklistItem]]
 
     @property
     def version(self) -> str:
@@ -36,7 +36,7 @@ class Checklist(Section):
             self.metadata.get("kubernetesVersion") or self.metadata.get("kubernetes_version")
         )
 
-    def demands(self) -> Iterator[Demand]:
+    def demands(self) -> Iterator[ChecklistItem]:
         return (demand for demands in self.spec.values() for demand in demands)
 
 

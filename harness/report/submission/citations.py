@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text
+from harness.core.support.files import read_text
 
 VENDOR_FOLDER = "vendor"
 MAX_RESULTS_BYTES = 32 * 2**20

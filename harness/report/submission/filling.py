@@ -7,15 +7,15 @@ from harness.core.capabilities import Need, State
 from harness.core.results import CaseResult
 from harness.report.model import Report, RequirementResult
 from harness.report.requirements import REQUIREMENTS, judge_requirement
-from harness.report.submission.checklist import Checklist, Demand, minor_version
+from harness.report.submission.checklist import Checklist, ChecklistItem, minor_version
 from harness.report.submission.product import DETAILS, OPTIONAL_DETAILS, Product, Status, VendorWord
 
 _KNOWN = {requirement.id: requirement for requirement in REQUIREMENTS}
 
 
 @dataclass(frozen=True)
-class Answer:
-    demand: Demand
+class RequirementAnswer:
+    demand: ChecklistItem
     shown: RequirementResult | None
     """None for an id that this release does not know."""
     cases: list[CaseResult]
@@ -55,7 +55,7 @@ class Submission:
     report: Report
     checklist: Checklist
     metadata: dict[str, str]
-    answers: dict[str, Answer]
+    answers: dict[str, RequirementAnswer]
     objections: list[str]
     """Why it is only a draft."""
 
@@ -76,7 +76,9 @@ def fill(report: Report, checklist: Checklist, product: Product) -> Submission:
         known = _KNOWN.get(demand.id)
         cases = [case for case in report.cases if known and case.case_id in known.cases]
         shown = judge_requirement(known, cases) if known else None
-        answers[demand.id] = Answer(demand, shown, cases, product.words.get(demand.id, VendorWord()))
+        answers[demand.id] = RequirementAnswer(
+            demand, shown, cases, product.words.get(demand.id, VendorWord())
+        )
     metadata = dict.fromkeys(DETAILS, "") | {"kubernetesVersion": checklist.version} | product.details
     objections = list(_about_the_run(report, checklist))
     objections += [

@@ -6,14 +6,14 @@ from urllib.parse import quote
 from harness.core.results import CaseResult
 from harness.report import facts
 from harness.report.requirements import NOT_A_CERTIFICATE
-from harness.report.submission.filling import Answer, Submission
+from harness.report.submission.filling import RequirementAnswer, Submission
 from harness.report.text import duration, figure, markdown
 
 _LONG = 4000
 _MOST_EVENTS = 60
 
 
-def page_of(answer: Answer) -> str:
+def page_of(answer: RequirementAnswer) -> str:
     return f"evidence/{answer.demand.id}.md"
 
 
@@ -90,7 +90,7 @@ def _case(case: CaseResult) -> Iterator[str]:
         yield f"The run's report has {more} more events."
 
 
-def _vendor(answer: Answer) -> Iterator[str]:
+def _vendor(answer: RequirementAnswer) -> Iterator[str]:
     if answer.vendor.notes or answer.vendor.evidence:
         yield "## From the vendor"
         yield "mlconform did not check what follows."
@@ -101,7 +101,7 @@ def _vendor(answer: Answer) -> Iterator[str]:
         yield "\n".join(f"- [{markdown(text)}]({quote(to, safe=':/?#&=%')})" for text, to in links)
 
 
-def render_evidence(submission: Submission, answer: Answer) -> str:
+def render_evidence(submission: Submission, answer: RequirementAnswer) -> str:
     demand, shown = answer.demand, answer.shown
     scope = [f"The cases look at: {shown.tested}", f"They leave open: {shown.not_tested}"] if shown else []
     return _text(

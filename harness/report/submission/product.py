@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.alias_generators import to_snake
 
-from harness.core.documents import Document, nearest, read_document
 from harness.core.errors import UsageError
-from harness.core.nested import Key
+from harness.core.support.documents import Document, nearest, read_document
+from harness.core.support.nested import Key
 from harness.core.target.fields import OneOrMany, Section, Text
 from harness.core.target.load import validated
-from harness.report.submission.checklist import Checklist, Demand, minor_version
+from harness.report.submission.checklist import Checklist, ChecklistItem, minor_version
 from harness.report.submission.citations import Citation, Uncitable, cite
 
 DETAILS = (
@@ -113,7 +113,7 @@ def _snake(name: str) -> str:
     return to_snake(name).replace("k_8s", "k8s")
 
 
-def _word(entry: VendorEntry, demand: Demand, document: Document, key: Key) -> VendorWord:
+def _word(entry: VendorEntry, demand: ChecklistItem, document: Document, key: Key) -> VendorWord:
     if entry.status == "N/A" and demand.level == "MUST" and demand.id not in MUSTS_THAT_MAY_NOT_APPLY:
         raise UsageError(
             f"{document.where((*key, 'status'))}: {demand.id} is a MUST, and the programme allows N/A only for "

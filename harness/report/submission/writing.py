@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import yaml
 
 from harness.core.errors import UsageError
-from harness.core.files import read_text, write_atomically
+from harness.core.support.files import read_text, write_atomically
 from harness.report import facts
 from harness.report.requirements import NOT_A_CERTIFICATE
-from harness.report.submission.filling import Answer, Submission
+from harness.report.submission.filling import RequirementAnswer, Submission
 from harness.report.submission.pages import page_of, render_evidence, render_index
 from harness.report.text import one_line, printable
 
@@ -21,7 +21,7 @@ JUNIT_FILE = "junit.xml"
 _SEAL = "# Written by mlconform submission: "
 
 
-def _entry(submission: Submission, answer: Answer) -> dict[str, Any]:
+def _entry(submission: Submission, answer: RequirementAnswer) -> dict[str, Any]:
     demand = answer.demand
     ours = [f"{JUNIT_FILE}#{demand.id}"] if answer.is_met else []
     # The validator lets a status be blank only if nothing is cited.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.core.files import write_atomically
+from harness.core.support.files import write_atomically
 from harness.report.model import Report
 
 VIEW_FILES = ("junit.xml", "summary.md", "metrics.prom", "report.html")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.core.files import write_atomically
 from harness.core.results import CaseResult, Verdict
+from harness.core.support.files import write_atomically
 from harness.report import facts
 from harness.report.evidence import evidence_file
 from harness.report.model import Report

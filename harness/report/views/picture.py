@@ -15,7 +15,7 @@ _GENERATED_NAME = re.compile(r"^pod mlc-[a-z0-9-]+ runs (?=on )| mlc-[a-z0-9-]+"
 
 
 @dataclass(frozen=True)
-class Shape:
+class Drawn:
     kind: str
     left: float
     width: float
@@ -26,28 +26,28 @@ class Shape:
 @dataclass
 class Lane:
     name: str
-    bars: list[Shape] = field(default_factory=list)
-    marks: list[Shape] = field(default_factory=list)
-    captions: list[Shape] = field(default_factory=list)
+    bars: list[Drawn] = field(default_factory=list)
+    marks: list[Drawn] = field(default_factory=list)
+    captions: list[Drawn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Picture:
     lanes: list[Lane]
-    ticks: list[Shape]
+    ticks: list[Drawn]
 
 
 @dataclass(frozen=True)
 class Scale:
     end: float
 
-    def shape(self, kind: str, start: float, stop: float, text: str, hint: str = "") -> Shape:
+    def shape(self, kind: str, start: float, stop: float, text: str, hint: str = "") -> Drawn:
         left, right = (min(max(100 * value / self.end, 0), 100) for value in (start, stop))
-        return Shape(
+        return Drawn(
             kind, round(left, 2), round(max(right - left, 0), 2), _GENERATED_NAME.sub("", text), hint
         )
 
-    def ticks(self, unit: str, smallest: float) -> list[Shape]:
+    def ticks(self, unit: str, smallest: float) -> list[Drawn]:
         power = 10.0 ** math.floor(math.log10(self.end / 5))
         gap = max(smallest, next(power * n for n in (1, 2, 5, 10) if power * n >= self.end / 5))
         places = [n * gap for n in range(6) if n * gap < 0.93 * self.end]
@@ -62,15 +62,15 @@ def _step_lane(steps: list[Step], scale: Scale) -> Lane:
     return lane
 
 
-def _captions(marks: list[Shape]) -> list[Shape]:
+def _captions(marks: list[Drawn]) -> list[Drawn]:
     """Each caption runs up to the next one. Of marks that crowd together, the first speaks."""
-    spoken: list[Shape] = []
+    spoken: list[Drawn] = []
     for mark in marks:
         if not spoken or mark.left - spoken[-1].left >= CAPTION_ROOM:
             spoken.append(mark)
     edges = [mark.left for mark in spoken[1:]] + [100]
     rooms = [(mark, round(edge - mark.left, 2)) for mark, edge in zip(spoken, edges, strict=False)]
-    return [Shape("caption", mark.left, room, mark.text) for mark, room in rooms if room >= CAPTION_ROOM]
+    return [Drawn("caption", mark.left, room, mark.text) for mark, room in rooms if room >= CAPTION_ROOM]
 
 
 def _event_lane(name: str, events: list[Event], scale: Scale) -> Lane:

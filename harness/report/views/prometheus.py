@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
 from harness.core.results import Verdict
-from harness.core.units import guessed_label
+from harness.core.support.units import guessed_label
 from harness.report.model import Report
 from harness.report.outcome import by_id, worst
 from harness.report.text import printable

@@ -8,7 +8,7 @@ import httpx
 import pytest
 import yaml
 
-from harness.core.ledger import Ledger
+from harness.core.ownership.ledger import Ledger
 from harness.core.target import Target
 from harness.hotload.driver import HotloadDriver
 from tests.kube.helpers import run_id_of

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import httpx
 
+from harness.core.clients.http import Api, ApiError, plain_error
 from harness.core.errors import Inconclusive
-from harness.core.http import Api, ApiError, plain_error
 from harness.core.secrets import protect
 from harness.finetune.training_config import TrainingConfig
 from harness.finetune.vendor import (

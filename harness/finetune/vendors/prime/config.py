@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from harness.core.nested import Key, dig, merged
+from harness.core.support.nested import Key, dig, merged
 from harness.finetune.training_config import TrainingConfig
 from harness.finetune.user_files.env_files import read_env_file
 from harness.finetune.user_files.toml_file import TomlFile

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.core.documents import nearest
+from harness.core.support.documents import nearest
 from harness.finetune.user_files.toml_file import TomlFile
 
 DEFAULTS = {"rollouts_per_example": 8, "max_steps": 100, "batch_size": 128}

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.nested import dig, merged
 from harness.core.paths import FIXTURES
+from harness.core.support.nested import dig, merged
 from harness.core.target.finetune import FinetuneSection
 from harness.finetune.training_config import Recipes
 from harness.finetune.user_files.toml_file import TomlFile

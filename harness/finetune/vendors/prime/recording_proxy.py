@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from harness.core.http import is_loopback
-from harness.core.names import random_tag
+from harness.core.clients.http import is_loopback
+from harness.core.ownership.names import random_tag
 from harness.finetune.leaks import marker
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, State, absent, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.target import Target
 from harness.core.target.cluster import ClusterSection

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.timeline import note
 from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeError

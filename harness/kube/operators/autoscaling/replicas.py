@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -38,7 +38,7 @@ class ScaledWorkload:
         pod = model_server_pod(
             cluster, self._name, scraped=scraped, accelerator=cluster.accelerator, pod_spec=lasting
         )
-        deployment = cluster.render("platform/model-deployment", self._name, pod=as_template(pod))
+        deployment = cluster.render("model-deployment", self._name, pod=as_template(pod))
         cluster.create(owned_by_timer(cluster, deployment))
         first = wait_listening(cluster, self._name)
         self._caller = PodHelper(cluster, first, "caller")
@@ -46,7 +46,7 @@ class ScaledWorkload:
         if scraped:
             announce(cluster, self._name)
             cluster.apply(
-                "platform/pod-autoscaler",
+                "pod-autoscaler",
                 "hpa",
                 metric=self._metric,
                 external=self.api == "external",
@@ -55,7 +55,7 @@ class ScaledWorkload:
         else:
             host = address_of(first)
             url = f"http://{f'[{host}]' if ':' in host else host}:{PORT}/waiting"
-            cluster.apply("platform/scaled-object", "hpa", url=url, **values)
+            cluster.apply("scaled-object", "hpa", url=url, **values)
             cluster.watch_ours("ScaledObject")
         # KEDA's HPA has its ScaledObject's labels, so this finds either.
         self._scalers = cluster.watch_ours("HorizontalPodAutoscaler")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harness.core.capabilities import Need
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.objects import condition, name_of
 from harness.kube.operators.devices import readings

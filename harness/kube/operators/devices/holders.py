@@ -1,6 +1,6 @@
 """Pods that hold a device and say what they find."""
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.timeline import not_checked
 from harness.kube.operators.devices import isolation, versions
 from harness.kube.operators.devices.isolation import DeviceView

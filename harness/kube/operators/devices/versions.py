@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from harness.core.errors import Failure
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.objects import Object, name_of
 
 Advertised = list[tuple[str, str, str]]

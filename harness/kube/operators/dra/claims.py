@@ -1,6 +1,6 @@
 """A ResourceClaim on one device of the target's class."""
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 

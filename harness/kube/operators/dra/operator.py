@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, absent
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted

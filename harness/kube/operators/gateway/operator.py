@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, State, absent, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -190,7 +190,7 @@ class Route:
     def _manifest(self) -> Object:
         prefix = self._cluster.prefix
         return self._cluster.render(
-            "platform/http-route",
+            "http-route",
             self._name,
             parent=self._parent,
             host=self._to.host,
@@ -259,9 +259,7 @@ def _new(cluster: Cluster, host: str) -> Object:
     """A load balancer may bill, so a timer owns it."""
     settings, name = cluster.settings.gateway, cluster.name("gateway")
     assert settings
-    manifest = cluster.render(
-        "platform/gateway", name, class_name=settings.class_name, port=settings.port, host=host
-    )
+    manifest = cluster.render("gateway", name, class_name=settings.class_name, port=settings.port, host=host)
     cluster.create(owned_by_timer(cluster, manifest))
     cluster.watch_ours("Gateway")
 

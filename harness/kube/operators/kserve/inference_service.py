@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.core.errors import Failure
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.case.queueing import Admission, JobQueue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions

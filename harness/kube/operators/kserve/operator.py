@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, absent
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind

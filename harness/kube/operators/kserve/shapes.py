@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.core.nested import dig, merged
+from harness.core.support.nested import dig, merged
 from harness.kube.inventory.fields import FLAG, INTEGER, TEXT, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Spot
 from harness.kube.inventory.shapes import RESOURCES, PodSet, Shape, ShapeSource, pod_spec, surge_of

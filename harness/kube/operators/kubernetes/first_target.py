@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import PYTHON_IMAGE, Accelerator
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection

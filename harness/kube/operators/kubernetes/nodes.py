@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, condition, label, quantity
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness.core.capabilities import Capability, Need, State, absent, present
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inspection import Inspection, not_set
 from harness.kube.objects import name_of
 from harness.kube.operators.kubernetes import nodes

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from harness.core.capabilities import Capability, Need, absent, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.inspection import Inspection, release_numbers

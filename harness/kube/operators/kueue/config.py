@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import release_numbers

@@ -6,7 +6,7 @@ import yaml
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.errors import Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
 from harness.kube.inspection import Controller, Inspection, Probe
 from harness.kube.objects import Object

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from harness.core.capabilities import Need
 from harness.core.errors import Missing, Skip
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.objects import Object, condition, name_of, plain, quantity
 from harness.kube.operators.kueue.blockers import BLOCKING, is_managed, work_of
 from harness.kube.operators.kueue.config import charged

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.core.capabilities import Need
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.nested import dig, merged
+from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
 from harness.kube.case.queueing import Admission, Queueing
 from harness.kube.case.refusals import Rejected

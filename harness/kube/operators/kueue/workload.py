@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.core.timeline import expect
 from harness.core.waiting import Overdue

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Inconclusive, Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import httpx
 
+from harness.core.clients.http import is_loopback
 from harness.core.errors import Inconclusive
-from harness.core.http import is_loopback
-from harness.core.nested import dig
 from harness.core.secrets import redact
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object

@@ -22,9 +22,7 @@ def announce(cluster: Cluster, workload: str) -> str:
         return "prometheus.io annotations"
     labels = cluster.facts.learned.get("monitor_labels", {})
     expose(cluster, workload)
-    cluster.create(
-        cluster.render("platform/service-monitor", workload, extra_labels=labels, workload=workload)
-    )
+    cluster.create(cluster.render("service-monitor", workload, extra_labels=labels, workload=workload))
     return f"prometheus.io annotations and a ServiceMonitor with the labels {labels}"
 
 

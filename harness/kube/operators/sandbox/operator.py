@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, absent, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted

@@ -5,9 +5,9 @@ import json
 from functools import cached_property
 from typing import Any
 
+from harness.core.clients.storage import Bucket, StorageError
 from harness.core.errors import Failure
 from harness.core.secrets import protect
-from harness.core.storage import Bucket, StorageError
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, State, absent, present
-from harness.core.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Missing, Skip
-from harness.core.storage import Bucket
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW

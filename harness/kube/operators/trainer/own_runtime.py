@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from harness.core.errors import Missing, Skip
-from harness.core.nested import dig, merged
+from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.own_setup import OwnRuntime
 from harness.kube.inventory.amounts import amount_of, amounts_of, is_device, spelled, summed

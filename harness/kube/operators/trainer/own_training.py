@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.kube.case.queueing import JobQueue
 from harness.kube.inventory.amounts import amounts_of, spelled, summed
 from harness.kube.labels import OWNER_LABEL

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.core.nested import dig, merged
+from harness.core.support.nested import dig, merged
 from harness.kube.inventory.fields import FLAG, TEXT, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Spot
 from harness.kube.inventory.shapes import RESOURCES, PodSet, Shape, ShapeSource, pod_spec

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from harness.core.names import random_tag
-from harness.core.nested import dig
+from harness.core.ownership.names import random_tag
+from harness.core.support.nested import dig
 from harness.lab.cluster.api import LabApi, Object, path_of, path_to, thing, until
 from harness.lab.cluster.cluster import RESIDENT, LabCluster
 from harness.lab.cluster.images import PAUSE

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.lab.cluster.api import Object, thing
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.install.programs import cached

@@ -35,7 +35,7 @@ def start(cluster: LabCluster) -> Started:
     credential = cluster.authority.kubeconfig("exporter").with_suffix(".pem")
 
     def configure(**settings: Any) -> None:
-        from harness.core.files import write_atomically
+        from harness.core.support.files import write_atomically
 
         for home in homes:
             write_atomically(home / "settings.json", json.dumps(settings))

@@ -2,7 +2,7 @@
 
 import json
 
-from harness.core.nested import merged
+from harness.core.support.nested import merged
 from harness.lab.cluster.api import LabApi, Object, path_of
 from harness.lab.stand_ins.kserve.api import MODEL_FIELDS, RUNTIME_API, RUNTIME_POD_FIELDS
 from harness.lab.stand_ins.kserve.objects import CONTAINER, InvalidSpec

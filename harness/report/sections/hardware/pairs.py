@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.core.hardware import PairFigure
-from harness.core.units import number
+from harness.core.support.units import number
 from harness.report.outcome import counted
 from harness.report.sections import Block, Cell, Paragraph, Table
 from harness.report.sections.blocks import PAGE_ONLY

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from harness.core.hardware import NodeFigure
-from harness.core.units import amount, guessed_label, number
+from harness.core.support.units import amount, guessed_label, number
 from harness.report.sections import Block, Cell, Drawing, Table
 from harness.report.sections.hardware.nodes import OnNode, csv_text
 

@@ -1,5 +1,5 @@
 from harness.core import case, expect, step
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube import Cluster
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 
-from harness.core.nested import dig, mapped, merged
+from harness.core.support.nested import dig, mapped, merged
 from harness.core.waiting import poll
 from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import UnknownKind

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inventory.fields import known_part, unknown_fields
 from harness.kube.inventory.items import Item
 from harness.kube.objects import Object, condition, name_of

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.objects import Object, condition, say_conditions, uid_of
 from harness.kube.operators.kueue.replay.stage import ReplayStage

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from harness.core.documents import nearest
 from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.support.documents import nearest
 from harness.core.target.own_setup import QueueReplay
 from harness.core.timeline import record_data
 from harness.kube.inventory.items import LIMIT_RANGE

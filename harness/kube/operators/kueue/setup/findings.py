@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from harness.core.nested import dotted
+from harness.core.support.nested import dotted
 from harness.kube.inventory.items import Spot
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from harness.core.documents import nearest
 from harness.core.errors import UsageError
+from harness.core.support.documents import nearest
 from harness.kube.inventory.fields import TEXT, vet
 from harness.kube.inventory.files import read_manifests
 from harness.kube.inventory.items import CONFIG_MAP, Inventory, Item, ObjectKind

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.nested import leaves
+from harness.core.support.nested import leaves
 from harness.kube.inventory import workloads
 from harness.kube.inventory.amounts import Amounts, summed
 from harness.kube.inventory.fields import FLAG, INTEGER, LABELS, TEXT, vet

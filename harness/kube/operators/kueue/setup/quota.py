@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import ZERO, amount_of
 from harness.kube.inventory.items import Inventory, Item, Spot
 from harness.kube.operators.kueue.setup.kinds import CLUSTER_QUEUE, COHORT, parent_field

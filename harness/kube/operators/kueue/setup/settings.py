@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.nested import dig
+from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import Amounts, spelled
 from harness.kube.inventory.fields import AMOUNTS, FLAG, SELECTOR, TEXT, vet
 from harness.kube.inventory.files import ManifestReader

@@ -1,4 +1,4 @@
-"""For `preview`: a survey that submits its first pod to a client that cannot write, and goes no further."""
+"""For `preview`: a measurement that submits its first pod to a client that cannot write, and goes no further."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +8,7 @@ from harness.kube.pods.cluster import Cluster
 from harness.nodes.fleet import selector_of
 from harness.nodes.visits.party import Outcome, Party
 from harness.nodes.visits.pods import NodeJob
-from harness.nodes.visits.results import Survey
+from harness.nodes.visits.results import Measurement
 from harness.nodes.visits.tour import NodeTour
 
 
@@ -16,7 +16,7 @@ class _Shown(Exception):
     pass
 
 
-class _RehearsedTour(NodeTour):
+class _PreviewTour(NodeTour):
     def _follow(self) -> None:
         listed = self.cluster.client.items(
             self.cluster.path("Node"), labelSelector=selector_of(self.settings)
@@ -30,7 +30,7 @@ class _RehearsedTour(NodeTour):
         raise _Shown
 
 
-def rehearse(cluster: Cluster, survey: Survey) -> None:
+def preview_first_pod(cluster: Cluster, measure: Measurement) -> None:
     with suppress(_Shown):
-        tour = _RehearsedTour(cluster)
-        survey(tour, sorted(tour.nodes))
+        tour = _PreviewTour(cluster)
+        measure(tour, sorted(tour.nodes))

@@ -14,7 +14,7 @@ from harness.cli.options import AsJson, Context, Ids, Profiles, TargetFile, say
 from harness.core.secrets import redact_all
 
 if TYPE_CHECKING:
-    from harness.core.catalog import CaseSpec
+    from harness.core.cases.catalog import CaseSpec
     from harness.core.target import Target
 
 MOST_VARIANTS = 4

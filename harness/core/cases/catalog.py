@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from harness.core.capabilities import Need, as_need, section_of
 from harness.core.errors import UsageError
-from harness.core.files import read_text
 from harness.core.registry import CLUSTER_FIXTURES, names
+from harness.core.support.files import read_text
 
 F = TypeVar("F", bound=Callable[..., Any])
 CASE_FILES = "test_*.py"

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from harness.core.catalog import CaseSpec
-from harness.core.documents import read_document
+from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import UsageError
 from harness.core.results import Metric, MetricLabel
+from harness.core.support.documents import read_document
+from harness.core.support.units import guessed_label
 from harness.core.target.fields import Section
 from harness.core.target.policy import CaseId, Waiver
-from harness.core.units import guessed_label
 
 METRICS_FILE = "metrics.yaml"
 UPSTREAM_FILE = "upstream.yaml"

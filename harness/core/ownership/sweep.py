@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from harness.core.driver import Driver, Found
 from harness.core.errors import Inconclusive
-from harness.core.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.teardown import Leftover, reaches, tear_down
 from harness.core.secrets import redact
-from harness.core.teardown import Leftover, reaches, tear_down
 
 
 class Standing(StrEnum):

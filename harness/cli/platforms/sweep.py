@@ -8,7 +8,7 @@ import typer
 
 from harness.cli.options import Context, TargetFile
 from harness.core.errors import UsageError
-from harness.core.names import is_run_id
+from harness.core.ownership.names import is_run_id
 
 if TYPE_CHECKING:
     from harness.core.target import Target
@@ -34,8 +34,8 @@ def sweep(
 
     Exits 3 if a listing failed or something would not go.
     """
-    from harness.core.ledger import all_ledgers
-    from harness.core.sweep import dead_with_things
+    from harness.core.ownership.ledger import all_ledgers
+    from harness.core.ownership.sweep import dead_with_things
 
     if run and not is_run_id(run):
         raise UsageError(f"--run {run}: that is not a run's id. `mlconform sweep` lists them.")
@@ -51,8 +51,8 @@ def sweep(
 
 def _targets(named: str | None, context: str | None) -> list[Target]:
     """The named target; with none named, a running lab and the targets of dead runs' ledgers."""
-    from harness.core.ledger import all_ledgers
-    from harness.core.sweep import dead_with_things
+    from harness.core.ownership.ledger import all_ledgers
+    from harness.core.ownership.sweep import dead_with_things
     from harness.core.target import load_target
     from harness.lab import Lab
     from harness.plugin.chosen_target import choose_target
@@ -70,8 +70,8 @@ def _targets(named: str | None, context: str | None) -> list[Target]:
 
 
 def _sweep(target: Target, only: str | None, remove: bool) -> bool:
-    from harness.core.ledger import all_ledgers
-    from harness.core.sweep import Standing, find_strays, remove_strays
+    from harness.core.ownership.ledger import all_ledgers
+    from harness.core.ownership.sweep import Standing, find_strays, remove_strays
     from harness.drivers import open_drivers
 
     drivers, ledgers = open_drivers(target, target.sections), all_ledgers()

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from harness.core.catalog import CaseSpec
-from harness.core.documents import nearest
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.selection import OptedIn, select
 from harness.core.errors import UsageError
-from harness.core.selection import OptedIn, select
+from harness.core.support.documents import nearest
 from harness.core.target.policy import Profile
 
 

@@ -11,7 +11,7 @@ from harness.report.history import changes
 from harness.report.history.fleet import judge_folder, judge_pair
 from harness.report.store import write_report
 
-RELEASED = Path(__file__).with_name("data") / "format-1.json"
+RELEASED = Path(__file__).parents[1] / "data" / "format-1.json"
 LAYOUTS = {"old": "{night}-{name}", "new": "{night}/{name}", "by target": "{name}/{night}"}
 
 

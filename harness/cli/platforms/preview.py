@@ -20,8 +20,8 @@ def preview(
 ) -> None:
     """Print what cases would submit, and create nothing."""
     from harness.core.errors import Failure
-    from harness.core.ledger import Ledger
-    from harness.core.names import new_run_id
+    from harness.core.ownership.ledger import Ledger
+    from harness.core.ownership.names import new_run_id
     from harness.core.run import Run
     from harness.drivers import open_drivers, probe, sections_of
     from harness.plugin.chosen_target import LAB_NOTICE, choose_target

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.core.catalog import CaseSpec
-from harness.core.declarations import declared, recorded_elsewhere
-from harness.core.files import read_text
+from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.declarations import declared, recorded_elsewhere
+from harness.core.support.files import read_text
 
 
 @dataclass(frozen=True)

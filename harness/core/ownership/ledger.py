@@ -15,9 +15,9 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from harness.core.files import noting_unwritten
-from harness.core.names import random_tag
+from harness.core.ownership.names import random_tag
 from harness.core.paths import state_dir
+from harness.core.support.files import noting_unwritten
 
 FORMAT_VERSION = 1
 

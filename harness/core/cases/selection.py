@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from harness.core.catalog import CaseSpec, id_order
-from harness.core.documents import nearest
+from harness.core.cases.catalog import CaseSpec, id_order
 from harness.core.errors import UsageError
+from harness.core.support.documents import nearest
 
 _RANGE = re.compile(r"([A-Z]+)([0-9]{1,6})(?:[-\u2013]|\.\.)(?:\1)?([0-9]{1,6})")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from harness.core.driver import Driver
-from harness.core.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, Thing
 from harness.core.secrets import redact
 
 

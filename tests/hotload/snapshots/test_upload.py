@@ -3,7 +3,7 @@ import os
 import pytest
 
 from harness.core import Inconclusive
-from harness.core.storage import Bucket, StorageError
+from harness.core.clients.storage import Bucket, StorageError
 from harness.hotload.snapshots.checkpoint import INDEX, inspect
 from harness.hotload.snapshots.upload import publish, upload_files
 

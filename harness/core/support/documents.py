@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from harness.core.errors import UsageError
-from harness.core.files import MAX_INPUT_BYTES, read_text
-from harness.core.nested import Key, dotted, leaves
+from harness.core.support.files import MAX_INPUT_BYTES, read_text
+from harness.core.support.nested import Key, dotted, leaves
 
 MAX_DEPTH = 40
 MAX_VALUES = 100_000

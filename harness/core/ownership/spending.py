@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, Thing
 from harness.core.target.policy import Spending
 
 

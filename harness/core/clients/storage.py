@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from harness.core.clients.http import is_loopback
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.http import is_loopback
-from harness.core.nested import dig
 from harness.core.secrets import protect, redact
+from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.target.storage import Storage, StorageKeys
 

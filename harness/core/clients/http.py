@@ -13,10 +13,10 @@ from typing import Any
 import httpx
 import tenacity
 
-from harness.core.clock import HOSTED
 from harness.core.errors import Inconclusive
-from harness.core.nested import leaves
+from harness.core.ownership.clock import HOSTED
 from harness.core.secrets import protect, redact
+from harness.core.support.nested import leaves
 from harness.core.timeline import current
 
 TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})

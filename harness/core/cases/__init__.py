@@ -1,0 +1,1 @@
+"""What cases declare of themselves, and choosing among them without running any."""

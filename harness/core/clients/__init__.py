@@ -1,0 +1,1 @@
+"""The HTTP and S3 clients that the hosted drivers share."""

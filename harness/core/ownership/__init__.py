@@ -1,0 +1,1 @@
+"""What a run has made: its names, its ledger, what it costs, and removing it again."""

@@ -1,0 +1,1 @@
+"""Small tools that know nothing of cases: files, documents, nested data, units and stalls."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from harness.core.errors import Inconclusive
 from harness.core.paths import cache_dir
 from harness.lab.supervisor.layout import can_lock, locked
 from harness.lab.supervisor.part import Say
+
+_TURNS: dict[Path, threading.Lock] = {}
 
 
 def cached(name: str, recipe: Iterable[str], make: Callable[[Path], object], say: Say) -> Path:
@@ -21,9 +24,15 @@ def cached(name: str, recipe: Iterable[str], make: Callable[[Path], object], say
     """
     digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:10]
     folder = cache_dir() / f"{name}-{digest}"
+    # Components that share a build take turns in silence: only another process is worth a word.
+    with _TURNS.setdefault(folder, threading.Lock()):
+        if not (folder / ".finished").exists():
+            _fill(name, folder, make, say)
+    return folder
+
+
+def _fill(name: str, folder: Path, make: Callable[[Path], object], say: Say) -> None:
     finished = folder / ".finished"
-    if finished.exists():
-        return folder
     lock = cache_dir() / "locks" / folder.name
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
@@ -39,7 +48,6 @@ def cached(name: str, recipe: Iterable[str], make: Callable[[Path], object], say
             folder.mkdir()
             make(folder)
             finished.touch()
-    return folder
 
 
 def run(argv: Sequence[str | Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:

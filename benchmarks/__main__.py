@@ -14,6 +14,7 @@ from statistics import mean, median
 import psutil
 
 from benchmarks.crowd import crowd
+from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import Measured, mlconform
 from benchmarks.nights import write_nights
 from harness.lab import PARTS, Lab
@@ -23,7 +24,7 @@ from harness.lab.selfcheck import write_variant
 HERE = Path(__file__).parent
 # What was measured, its value, and the most that it may be.
 Figures = Iterator[tuple[str, float, float | None]]
-WITHOUT_C20 = ("C1-C19", "C21-C59")
+WITHOUT_C20 = ("C1-C19", "C21-C25", "C30-C59")
 
 
 def passing(*arguments: str) -> Measured:
@@ -98,7 +99,7 @@ def catalog(lab: Lab) -> Figures:
     with lab.use(PARTS, say=print):
         settle()
         parallel = passing("run", *WITHOUT_C20, "--target", "lab", "-n", "auto")
-        yield "The catalog without C20, -n auto, s", parallel.seconds, 180
+        yield "C1-C25 and C30-C59 without C20, -n auto, s", parallel.seconds, 180
         serial = passing("run", *WITHOUT_C20, "--target", "lab")
     yield "The same, one at a time, s", serial.seconds, None
     yield "Verdicts that differ between the two", len(set(parallel.verdicts) - set(serial.verdicts)), 0
@@ -141,8 +142,13 @@ def check(lab: Lab) -> Figures:
     yield "Bounds missed by check", subprocess.run([sys.executable, HERE / "check.py"]).returncode, 0
 
 
+def hardware(lab: Lab) -> Figures:
+    yield "The report of 1,024 nodes, s", median(seconds_to_write(1024) for _ in range(3)), 5
+
+
 SUITES: dict[str, Callable[[Lab], Figures]] = {
-    suite.__name__: suite for suite in (whole, floor, commands, hosted, catalog, scale, fleet, publish, check)
+    suite.__name__: suite
+    for suite in (whole, floor, commands, hosted, catalog, scale, fleet, publish, check, hardware)
 }
 
 

@@ -1,7 +1,6 @@
-"""`python -m benchmarks.hardware [NODES] [FOLDER]`: times the report of a large simulated delivery."""
+"""The report of a large simulated delivery."""
 
 import random
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -92,19 +91,11 @@ def simulated_report(count: int, slow: Sequence[str]) -> Report:
     return report
 
 
-def main(count: str = "1024", folder: str = "") -> None:
-    report = simulated_report(int(count), [f"node-{number}" for number in range(3, int(count), 103)])
+def seconds_to_write(count: int) -> float:
+    report = simulated_report(count, [f"node-{number}" for number in range(3, count, 103)])
     with tempfile.TemporaryDirectory() as scratch:
-        out, began, cpu = Path(folder or scratch), time.perf_counter(), time.process_time()
+        began = time.perf_counter()
         conclude(report)
-        write_report(report, out)
-        write_views(report, out)
-        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
-        sizes = ", ".join(
-            f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in sorted(out.glob("report.*"))
-        )
-    print(f"{len(report.cases):,} results in {seconds:.2f} s ({cpu:.2f} s of CPU): {sizes}")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        write_report(report, Path(scratch))
+        write_views(report, Path(scratch))
+        return time.perf_counter() - began

@@ -24,7 +24,9 @@ def ids(*words):
 def test_ids_ranges_and_areas():
     assert ids("c12", "C8-c10", "C12") == ["C8", "C9", "C10", "C12"]
     assert ids("Serving,c1") == ["C1", "C22", "C23", "C24", "C25"]
-    assert ids("C24-31") == ["C24", "C25", "C26", "C27", "C28", "C30", "C31"]
+    assert ids("C24-31") == ["C24", "C25", "C30", "C31"]
+    opted_in = select(["C24-31"], CATALOG, lambda spec: True)
+    assert [spec.id for spec in opted_in] == ["C24", "C25", "C26", "C27", "C28", "C30", "C31"]
 
 
 @pytest.mark.parametrize(

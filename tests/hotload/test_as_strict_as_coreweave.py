@@ -35,10 +35,10 @@ def test_an_identity_belongs_to_one_deployment(driver, foreign_deployment, platf
     from harness.hotload.snapshots.upload import publish
 
     one, other = foreign_deployment("one"), foreign_deployment("other", hot_load=False)
-    publish(driver.bucket, "taken", driver.weights[0].checkpoint)
-    driver.service.submit_load(one.id, one.id, Snapshot("taken"), reset_cache=False)
+    publish(driver.bucket, "mlc-taken", driver.weights[0].checkpoint)
+    driver.service.submit_load(one.id, one.id, Snapshot("mlc-taken"), reset_cache=False)
     with pytest.raises(Refused, match="another deployment has used this identity"):
-        driver.service.submit_load(other.id, other.id, Snapshot("taken"), reset_cache=False)
+        driver.service.submit_load(other.id, other.id, Snapshot("mlc-taken"), reset_cache=False)
 
 
 @pytest.mark.full

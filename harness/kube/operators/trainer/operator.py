@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
-from harness.core.clients.storage import Bucket
 from harness.core.errors import Missing, Skip
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
@@ -63,6 +62,8 @@ def _checkpoint_bucket(look: Inspection) -> Capability:
     """The target names a bucket for checkpoints, and its keys can list it."""
     if not (storage := look.settings.resume.storage):
         return not_set(_BUCKET, "resume.storage", "a bucket for checkpoints")
+    from harness.core.clients.storage import Bucket  # `list` loads this module, and must stay quick
+
     bucket = Bucket(look.target, storage)
     if missing := bucket.missing_variables():
         return absent(

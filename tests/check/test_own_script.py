@@ -142,6 +142,7 @@ def test_a_runtime_of_each_shape_that_trainer_ships_passes(mlconform, lab, shape
 
 @pytest.mark.lab
 def test_more_accelerators_than_the_cap_is_a_skip_that_names_it(mlconform):
-    ran = mlconform("run", "C21", target={"cluster": {"own_runtime": {"resources": {"nvidia.com/gpu": "8"}}}})
+    asked = {"accelerator": {"max": 4}, "own_runtime": {"resources": {"nvidia.com/gpu": "8"}}}
+    ran = mlconform("run", "C21", target={"cluster": asked})
     assert ran.verdicts == {"C21": "skip"}
     assert "cluster.accelerator.max: 8" in ran.case("C21")["reason"]

@@ -51,6 +51,7 @@ class RunScope:
         self.namespace = self.settings.namespace or self.run_name
         self.holder = holder
         self.last_sent = b""
+        self._only_previewed: set[str] = set()
         self.lifetime = run.target.deadline("expiry").seconds
         self.labels = {
             "app.kubernetes.io/managed-by": "mlconform",
@@ -90,6 +91,7 @@ class RunScope:
         path = f"{collection}/{name_of(manifest)}"
         thing = self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
         self.last_sent = wire_form(manifest)
+        self._only_previewed.discard(path)
         try:
             made = self._post(collection, manifest, patient)
         except KubeError as error:
@@ -104,7 +106,20 @@ class RunScope:
 
     def dry_run(self, manifest: Object, *, patient: bool = False) -> Object:
         """What the server would store."""
-        return self._post(self.collection_of(manifest), manifest, patient, dryRun="All")
+        collection = self.collection_of(manifest)
+        path = f"{collection}/{name_of(manifest)}"
+        try:
+            answer = self._post(collection, manifest, patient, dryRun="All")
+        except KubeError as error:
+            if error.status != 409 or path not in self._only_previewed:
+                raise
+            self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+            what = f"{manifest['kind']} {name_of(manifest)}"
+            raise Failure(
+                f"A dry run stored {what}", expected="it stores nothing", observed=error.words
+            ) from None
+        self._only_previewed.add(path)
+        return answer
 
     def once_a_run(self, key: str, make: Callable[["RunScope"], object]) -> None:
         """Whichever process comes first makes what all cases share. If that fails, it fails for each."""

@@ -72,6 +72,7 @@ def _parent(config: pytest.Config) -> Parent | None:
         keep=option.mlconform_keep,
         out=option.mlconform_out,
         within=_named_paths(config),
+        keyword=option.keyword,
     )
     try:
         runner = Runner(request, Console(None))

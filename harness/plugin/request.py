@@ -1,5 +1,6 @@
 """What the user asked a run to do, and the cases that this comes to."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,8 @@ class Request:
     within: Sequence[Path] = ()
     retry: int = 0
     site: str | None = None
+    # Under plain pytest: its `-k` expression.
+    keyword: str = ""
 
 
 def choose(
@@ -49,11 +52,20 @@ def choose(
     cases = [spec for spec in catalog if spec in chosen]
     if request.within:
         cases = [spec for spec in cases if any(spec.file.is_relative_to(path) for path in request.within)]
+    cases = _narrowed_by_keyword(cases, request.keyword)
     if only is not None:
         cases = [spec for spec in select(only, catalog) if spec in cases or not named]
     if not cases:
         raise UsageError("No case is selected. `mlconform list` shows them all.")
     return shard(cases, request.shard) if request.shard else cases, profiles
+
+
+def _narrowed_by_keyword(cases: list[CaseSpec], keyword: str) -> list[CaseSpec]:
+    """pytest applies `-k` after the lab has started. One that only lists ids can spare the other cases' builds."""
+    if not re.fullmatch(r"c[0-9]+( or c[0-9]+)*", keyword := " ".join(keyword.lower().split())):
+        return cases
+    words = keyword.split(" or ")
+    return [spec for spec in cases if any(w in f"{spec.id} {spec.file.name}".lower() for w in words)] or cases
 
 
 def _ids(cases: Sequence[CaseSpec]) -> list[str]:

@@ -11,6 +11,8 @@ from harness.core.cases.profiles import resolve_profile
 from harness.core.cases.selection import select, shard
 from harness.core.errors import UsageError
 from harness.core.target import Target
+from harness.plugin.chosen_target import ChosenTarget
+from harness.plugin.request import Request, choose
 
 CATALOG = load_catalog([paths.CASES])
 IDS = [spec.id for spec in CATALOG]
@@ -122,3 +124,12 @@ def test_an_optional_case_is_required_once_its_key_or_limit_is_set(given, is_req
     keyed = case("X2", title="t", optional_in=["p"], required_with=["spending", "limits.X2"])
     members = resolve_profile("p", {}, [], [always, keyed], sets=Target.model_validate(given).sets)
     assert members == (([always, keyed], []) if is_required else ([always], [keyed]))
+
+
+def test_ids_under_pytests_k_choose_what_the_lab_starts():
+    def chosen(keyword):
+        return [spec.id for spec in choose(Request(keyword=keyword), ChosenTarget(None))[0]]
+
+    assert chosen("C12  or c34") == ["C12", "C34"]
+    assert chosen("C1")[:3] == ["C1", "C10", "C11"]
+    assert chosen("not C12") == chosen("")

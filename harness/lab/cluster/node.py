@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 from typing import IO, Any
 
@@ -82,6 +83,8 @@ class LabNode:
         self._pods = f"10.244.{number}.0/24"
         self.cgroup = cgroups.NodeCgroup(ctx.folder, name)
         self.pid = 0
+        # Add-ons start side by side, and a restart of containerd would cut an image's import.
+        self._containerd_in_use = threading.Lock()
 
     @property
     def root(self) -> Path:
@@ -124,14 +127,15 @@ class LabNode:
         with (self.folder / "containerd.toml").open("a") as file:
             file.write(f"\n{toml}\n")
         name = f"{self.name}-containerd"
-        self._ctx.stop(name)
-        self.spawn("containerd", "--config=/run/lab/node/containerd.toml")
-        self._ctx.wait_until(name, lambda: "successfully booted" in self._ctx.output(name), log=name)
+        with self._containerd_in_use:
+            self._ctx.stop(name)
+            self.spawn("containerd", "--config=/run/lab/node/containerd.toml")
+            self._ctx.wait_until(name, lambda: "successfully booted" in self._ctx.output(name), log=name)
 
     def load_image(self, archive: Path) -> None:
         socket = self.root / _SOCKET.lstrip("/")
-        self._ctx.wait_until(f"containerd on {self.name}", socket.exists, log=f"{self.name}-containerd")
-        with archive.open("rb") as image:
+        with self._containerd_in_use, archive.open("rb") as image:
+            self._ctx.wait_until(f"containerd on {self.name}", socket.exists, log=f"{self.name}-containerd")
             self.ctr("images", "import", "-", stdin=image)
 
     def ctr(self, *arguments: str, stdin: IO[bytes] | int = subprocess.DEVNULL) -> None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
@@ -132,7 +132,10 @@ class Remover:
         for kind, selector in selections:
             if self._routes.serves(kind):
                 path = self._routes.path(kind, thing.ref["namespace"])
-                self._wait_empty(kind, path, {"labelSelector": selector}, end, dependants=True)
+                # What stands between a thing and its pods may be out of the role's sight. The pods are not.
+                between = kind in declared.dependants[:-1]
+                with _unless_forbidden() if between else nullcontext():
+                    self._wait_empty(kind, path, {"labelSelector": selector}, end, dependants=True)
 
     def _find_volume_of(self, claim: Thing) -> None:
         """A volume that has outlived its claim still names it."""

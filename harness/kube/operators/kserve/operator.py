@@ -54,7 +54,7 @@ OPERATOR = Operator(
             GROUP,
             "inferenceservices",
             wave=0,
-            dependants=("Pod",),
+            dependants=("Deployment", "Pod"),
             labels_reach=("Deployment", "Pod"),
         ),
         Kind("ServingRuntime", GROUP, "servingruntimes", wave=1, version="v1alpha1"),

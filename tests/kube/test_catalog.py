@@ -1,6 +1,7 @@
 """The cluster cases together, beside somebody else's work."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -111,6 +112,11 @@ def previewed(module_mlconform, lab_with):
 
 def test_a_preview_creates_nothing(previewed, api):
     assert traces_of(api, previewed["C12"][0]["metadata"]["labels"]["mlconform.dev/run"]) == []
+
+
+def test_the_newer_cases_can_be_previewed_too(mlconform, lab):
+    ran = mlconform("preview", "C26", "C27", "C28", "nodes", "--target", "lab")
+    assert (ran.code, len(re.findall(r"(?m)^# C[0-9]+: ", ran.stdout))) == (0, 11), ran.stderr
 
 
 def test_each_case_declares_exactly_what_it_submits(previewed):

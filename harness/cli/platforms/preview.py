@@ -35,13 +35,17 @@ def preview(
         say(LAB_NOTICE)
     with chosen_target.ready(cases, say, build_images=False) as ready:
         drivers = open_drivers(ready, sections_of(cases))
-        if missing := [section for section in sections_of(cases) if section not in drivers]:
+        missing = [section for section in sections_of(cases) if section not in drivers]
+        if missing and chosen_target.target:
             raise UsageError(f"The target has no {missing[0]} section, so there is nothing to preview.")
         found, run_id = probe(cases, drivers), new_run_id()
         run = Run(run_id, ready, Ledger(run_id), Path(), {c.name: c for c in found.capabilities}, found.facts)
         for spec in cases:
             typer.echo(f"# {spec.id}: {spec.title}")
             for section in sections_of([spec]):
+                if section in missing:
+                    typer.echo(f"# The lab starts its {section} only for a run.")
+                    continue
                 try:
                     typer.echo(redact(drivers[section].preview(spec, run, server=server)), nl=False)
                 except Failure as refusal:

@@ -103,11 +103,15 @@ class OwnJob(TrainJob):
         return max(saves, default=0)
 
     def claimed_step(self, pod: Pod) -> int | None:
+        if self.cluster.previewing:
+            return None
         found = re.search(self._own.resumed_pattern, pod.text())
         return int(found[1]) if found and (found[1] or "").isdecimal() else None
 
     def wait_next_checkpoint(self, pod: Pod, after: int) -> int:
         """The first one that the pod writes, which must follow the one that the job left."""
+        if self.cluster.previewing:
+            return after
         self._wait_save(pod, after=-1)
         if pod.log:
             pod.log.catch_up()
@@ -129,6 +133,8 @@ class OwnJob(TrainJob):
 
     def wait_further(self, pod: Pod, left: int, first: int) -> int:
         """One more. The one before could have been the old pod's last, which another node sees late."""
+        if self.cluster.previewing:
+            return first
         if (step := self._wait_save(pod, after=first, or_before=left)) < left:
             raise Failure(
                 f"After step {first} it wrote a checkpoint of step {step}.",
@@ -138,6 +144,8 @@ class OwnJob(TrainJob):
         return step
 
     def states(self, pod: Pod) -> dict[int, str]:
+        if self.cluster.previewing:
+            return {1: ""}
         return states_in(pod.text(), self._own.state_pattern or "")
 
     def wait_states(self, pod: Pod, after: int) -> dict[int, str]:
@@ -162,13 +170,15 @@ class OwnJob(TrainJob):
         return self.states(pod)
 
     def _writes(self) -> set[tuple[str, int | None, str]]:
+        if self.cluster.previewing:
+            return set()
         own = self._own
         found = self._volume.agent.call("writes", self._folder, own.checkpoint_pattern, own.step_pattern)
         return {(file, step, stamp) for file, step, stamp in found} - self._earlier
 
     def _saves(self, pod: Pod) -> list[int]:
         writes = self._writes()
-        if self._own.saved_pattern:
+        if self._own.saved_pattern and not self.cluster.previewing:
             found = re.finditer(self._own.saved_pattern, pod.text().rpartition("\n")[0])
             return [int(one[1]) for one in found if (one[1] or "").isdecimal()] if writes else []
         steps = [step for _, step, _ in writes if step is not None]

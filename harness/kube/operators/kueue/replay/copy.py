@@ -34,7 +34,7 @@ def wait_judged(
 
     def seen() -> dict[str, Object]:
         by_name = {
-            "/".join(filter(None, (one["metadata"].get("namespace"), name_of(one)))): one
+            "/".join(str(part) for part in (one["metadata"].get("namespace"), name_of(one)) if part): one
             for one in watch.live.values()
         }
         return {name: by_name.get(name, {}) for name in names}

@@ -166,8 +166,8 @@ def test_a_user_of_one_namespace_runs_in_an_existing_queue_and_claim(mlconform, 
             assert traces_of(api, ran.report["run_id"]) == []
             assert mlconform("sweep", target={"cluster": cluster}).code == 0
     assert [case["verdict"] for case in ran.report["cases"]] == ["pass", "pass", "skip", "skip"], ran.output
-    assert "create clusterqueues.kueue.x-k8s.io" in ran.case("C12")["reason"]
-    assert "create inferenceservices.serving.kserve.io" in ran.case("C22")["reason"]
+    assert "cluster.queues.training keeps the run in one existing queue" in ran.case("C12")["reason"]
+    assert re.search(r"may not create .*inferenceservices\.serving\.kserve\.io", ran.case("C22")["reason"])
 
 
 def test_an_existing_queue_that_preempts_is_not_used(mlconform, lab):

@@ -17,7 +17,7 @@ _SWITCHES = {
     "any-token": "Any token is taken.",
     "cache-survives": "The prompt cache survives RESET_ALL.",
     "checks-no-identity": "An identity may hold a slash.",
-    "deltas-drift": "Deltas give a slightly different model.",
+    "deltas-drift": "Three deltas in a row give a slightly different model.",
     "deltas-fail": "Every delta fails.",
     "drops-requests": "Requests fail during the swap.",
     "gateway-silent": "The gateway has no way to a ready deployment.",

@@ -21,7 +21,7 @@ def _along_chain(
     for previous, identity in pairwise(chain[start:]):
         verify = not is_on("skips-checksums")
         parameters = store.apply(parameters, previous, *deployment.location(identity), verify=verify)
-    if len(chain) > 1 and is_on("deltas-drift"):
+    if len(chain) > 3 and is_on("deltas-drift"):
         return replace(parameters, config=parameters.config | {"layer_norm_epsilon": 0.1})
     return parameters
 

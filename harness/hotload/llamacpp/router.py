@@ -9,7 +9,7 @@ from typing import Any
 from harness.core.clients.http import ApiError
 from harness.core.errors import Missing, Skip
 from harness.core.ownership.names import owner_of
-from harness.core.waiting import poll
+from harness.core.waiting import Overdue, poll
 from harness.hotload.engines.engine import EngineState, LoadRefused
 from harness.hotload.errors import Code, Refused
 from harness.hotload.llamacpp.adapters import LlamaCppAdapters
@@ -71,13 +71,22 @@ class LlamaCppRouter(LlamaCpp):
                     f"{refusal}. The router does not find {name}.gguf in its --models-dir."
                 ) from None
             raise
-        status = poll(
-            f"the router to load {name}",
-            lambda: self._statuses()[name],
-            lambda status: status["value"] != _LOADING,
-            self.target.deadline("hotload.load"),
-            describe=lambda status: status["value"],
-        )
+        try:
+            status = poll(
+                f"the router to load {name}",
+                lambda: self._statuses()[name],
+                lambda status: status["value"] != _LOADING,
+                self.target.deadline("hotload.load"),
+                describe=lambda status: status["value"],
+            )
+        except Overdue:
+            # The router can miss the exit of a process that dies at once, until it is told to stop one.
+            self._unload([name])
+            if not (code := self._statuses()[name].get("exit_code")):
+                raise
+            raise LoadRefused(
+                f"The router called it loading until it was unloaded, and only then gave its exit status, {code}."
+            ) from None
         if status["value"] == _GONE:
             raise LoadRefused(
                 f"Its process exited with status {status.get('exit_code')}; the server's log says why."

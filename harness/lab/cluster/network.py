@@ -30,6 +30,8 @@ ip link add name lab0 type bridge
 ip link set lab0 address 02:00:00:00:00:01
 ip address add {GATEWAY}/24 dev lab0
 ip link set lab0 up
+# A daemon here needs some route to a Service before kube-proxy's rules can redirect it.
+ip route add {SERVICES} dev lab0
 """
 
 

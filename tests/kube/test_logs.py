@@ -1,6 +1,9 @@
 """A pod's log through cuts, rotation and floods."""
 
+import itertools
 import re
+import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.measure import mlconform as measured
 from harness.kube.api.log_cursor import LogCursor
-from harness.kube.api.logs import HEAD_BYTES, TAIL_BYTES, LogExcerpt
+from harness.kube.api.logs import HEAD_BYTES, TAIL_BYTES, LogExcerpt, PodLog
 from harness.lab.selfcheck import write_variant
 from tests.front import front, reply
 from tests.kube.helpers import QUICK, write_kubeconfig
@@ -56,6 +59,26 @@ def test_after_a_rotation_the_new_file_is_read_whole_and_the_gap_is_known():
     bookmark = LogCursor()
     assert list(bookmark.news(old)) == [b"long " * 50 + b"\n"]
     assert (list(bookmark.news(new)), bookmark.lost) == ([b"short\n"], True)
+
+
+def test_catching_up_while_the_stream_is_being_opened_reads_the_log_again():
+    changed, opening, asked = threading.Condition(), threading.Event(), []
+
+    def stream(path, silence, follow, **query):
+        asked.append(follow)
+        if len(asked) == 1:
+            opening.set()
+            with changed:
+                changed.wait_for(lambda: log._catching_up, 30)
+        chunks = itertools.repeat(b"") if follow == "false" else itertools.cycle(stamped([(1, b"chatter")]))
+        return SimpleNamespace(read1=lambda size: next(chunks), close=lambda: None)
+
+    with changed:
+        log = PodLog(SimpleNamespace(stream=stream, timeout=0, outage=0), changed, "/pod", "main", print)
+    opening.wait(30)
+    log.catch_up()
+    log.close()
+    assert (asked[:2], log.gap) == (["true", "false"], None)
 
 
 def test_an_event_is_found_across_chunks_and_after_a_progress_bar():

@@ -118,7 +118,8 @@ class PodLog(Follower):
     def _read(self, *, follow: bool) -> None:
         query = {"follow": str(follow).lower(), "container": self._container, **self._cursor.query}
         try:
-            for fresh in self._cursor.news(self._chunks(self._path, _SILENCE, **query)):
+            chunks = self._chunks(self._path, _SILENCE, lambda: follow and self._catching_up, **query)
+            for fresh in self._cursor.news(chunks):
                 with self._changed:
                     known = len(self.excerpt.events)
                     self.excerpt.add(fresh)

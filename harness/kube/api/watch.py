@@ -35,13 +35,18 @@ class Follower:
     def _start(self, follow: Callable[[], None]) -> None:
         threading.Thread(target=follow, daemon=True).start()
 
-    def _chunks(self, path: str, silence: float | None, **query: Any) -> Iterator[bytes]:
-        """Raises ConnectionError if the stream is cut, and KubeError if it cannot be opened."""
+    def _chunks(
+        self, path: str, silence: float | None, unwanted: Callable[[], bool] = bool, /, **query: Any
+    ) -> Iterator[bytes]:
+        """Raises ConnectionError if the stream is cut, and KubeError if it cannot be opened.
+
+        `unwanted` catches a hang-up that came while the stream was still being opened.
+        """
         import urllib3
 
         response = self._response = self._client.stream(path, silence, **query)
         try:
-            while not self._closed.is_set() and (chunk := response.read1(2**16)):
+            while not (self._closed.is_set() or unwanted()) and (chunk := response.read1(2**16)):
                 yield chunk
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise ConnectionError(str(error)) from None

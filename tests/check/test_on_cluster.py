@@ -82,7 +82,7 @@ def test_a_killed_run_leaves_no_checkpoint_in_the_bucket_after_a_sweep(mlconform
         return connect(info).list_objects_v2(Bucket=info["bucket"], Prefix="checkpoints/").get("Contents", [])
 
     lab_with("checkpoint_bucket")
-    running = mlconform.start("run", "C28", "-v", target={})
+    running = mlconform.start("run", "C28", target={})
     running.until("in the middle of an upload")
     running.process.kill()
     running.wait()

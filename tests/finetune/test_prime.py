@@ -41,7 +41,8 @@ def prime_on(service, version):
         yield train
 
 
-@pytest.mark.parametrize("version", ["0.6.14", pytest.param("0.18.0", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["0.6.14", "0.18.0"])
 def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version, tmp_path):
     file = tmp_path / "full.toml"
     file.write_text((SAMPLES / "full.toml").read_text() + "\n[ckpt]\n")

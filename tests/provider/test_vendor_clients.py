@@ -102,6 +102,7 @@ def test_the_runpod_sdk_submits_polls_and_cancels(rig, stand_ins, run_client):
     assert seen["cancel"] == seen["cancelled"] == "CANCELLED"
 
 
+@pytest.mark.full
 def test_the_vastai_client_searches_creates_and_destroys(rig, stand_ins, meters, run_client):
     jobs, vast = rig("vast"), stand_ins["vast"]
     label = jobs.case_run.name("sdk")

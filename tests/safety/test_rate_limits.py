@@ -10,11 +10,9 @@ from tests.front import throttled
 
 @pytest.mark.parametrize(
     ("area", "cases"),
-    [
-        *(pytest.param(area, area, marks=pytest.mark.full) for area in ("hotload", "finetune", "provider")),
-        ("finetune", "C40"),
-    ],
+    [(area, area) for area in ("hotload", "finetune", "provider")],
 )
+@pytest.mark.full
 def test_a_rate_limit_changes_no_verdict(mlconform, lab, lab_with, area, cases):
     lab_with(area)
     refusals = []

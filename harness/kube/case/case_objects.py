@@ -97,9 +97,10 @@ class CaseObjects(RunScope):
         runs_pods = kind.dependants is not None or (kind.wave is None and any(pod_specs(manifest)))
         return self.queueing.routed(manifest, patient=patient) if runs_pods else manifest
 
-    def create(self, manifest: Object, *, patient: bool = True) -> Object:
+    def create(self, manifest: Object, *, patient: bool = True, inert: bool = False) -> Object:
+        """What is `inert` can make no pod, so it needs no queue of ours to keep it out of other people's."""
         try:
-            manifest = self.routed(manifest, patient=patient)
+            manifest = manifest if inert else self.routed(manifest, patient=patient)
             self._check_declared(self.kind_of(manifest))
             self.submitted.append(manifest)
             return super().create(manifest, patient=patient)

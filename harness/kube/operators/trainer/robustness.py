@@ -11,14 +11,17 @@ from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 
 _BY_TRAINER = re.compile(r'admission webhook "[^"]*trainer[^"]*" denied')
+_TRIES = 10
 
 
 def refusal_by_webhook(cluster: Cluster) -> str:
     """A schema cannot know that a job's runtime is missing. A policy or Kueue could, and would prove nothing."""
-    words = Trainer(cluster).refusal_without_runtime()
-    if not cluster.previewing and not _BY_TRAINER.search(words):
-        raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")
-    return words
+    # Webhooks run side by side and only the first refusal is told, so Kueue's may hide Trainer's for a try.
+    for queued in (False, True) * _TRIES:
+        words = Trainer(cluster).refusal_without_runtime(queued=queued)
+        if cluster.previewing or _BY_TRAINER.search(words):
+            return words
+    raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")
 
 
 def delete_child_and_wait(job: TrainJob, pod: Pod) -> str:

@@ -123,11 +123,11 @@ class Trainer:
             "each job to get its pod", lambda: not stuck(), self._cluster.deadline("pod_created"), stuck
         )
 
-    def refusal_without_runtime(self) -> str:
+    def refusal_without_runtime(self, *, queued: bool = True) -> str:
         """The server's words on a TrainJob that names no existing runtime."""
         cluster, name = self._cluster, self._cluster.name("orphan")
         try:
-            cluster.create(self._manifest(name, None, None), patient=False)
+            cluster.create(self._manifest(name, None, None), patient=False, inert=not queued)
         except Rejected as rejected:
             return str(rejected.observed)
         if cluster.previewing:

@@ -25,6 +25,7 @@ from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 
 Write = tuple[str, str, Object]  # the method, the path and the body
+_REMARK = "remark"  # in the place of a method, before one of the case's warnings
 
 
 def writes_of(client: KubeClient, slot: Slot, run: Run) -> list[Write]:
@@ -48,7 +49,7 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> list[Write]:
             cluster = Cluster(client.read_only(writes), case, preview=True)
             given = {"case_run": case, "target": run.target, "cluster": cluster}
             function(**{name: given.get(name) or build_fixture(name, cluster) for name in wanted})
-    return writes
+    return [*writes, *((_REMARK, warning, {}) for warning in case.warnings)]
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
@@ -66,6 +67,9 @@ def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> st
         writes = []  # it cannot even be rendered without what is missing
     lines = [f"# It would not run here: {blocked}\n"] if blocked else []
     for method, path, manifest in writes:
+        if method == _REMARK:
+            lines += [f"# {line}\n" for line in path.splitlines()]
+            continue
         if method != "POST" or "metadata" not in manifest:
             lines.append(f"# It would then {method} {path}\n")
             continue

@@ -236,17 +236,18 @@ def plain_runc(lab: Lab) -> Injection:
 
 @fault("C67", "webhook-off", step="Its webhook refuses a job with no runtime")
 def webhook_off(lab: Lab) -> Injection:
-    """Trainer's validating webhooks select no object."""
+    """The webhooks that validate a TrainJob, Trainer's and Kueue's, select no object."""
     client, path = admin(lab), path_of("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-    found = next(each for each in client.items(path) if "trainer" in each["webhooks"][0]["name"])
+    sound = {each["metadata"]["name"]: each["webhooks"] for each in client.items(path)}
     nothing = {"objectSelector": {"matchLabels": {"selects": "nothing"}}}
-    client.send(
-        "PATCH", f"{path}/{found['metadata']['name']}", {"webhooks": [w | nothing for w in found["webhooks"]]}
-    )
     try:
+        for name, webhooks in sound.items():
+            spoilt = [one | nothing if "trainjob" in one["name"] else one for one in webhooks]
+            client.send("PATCH", f"{path}/{name}", {"webhooks": spoilt})
         yield {}
     finally:
-        client.send("PATCH", f"{path}/{found['metadata']['name']}", {"webhooks": found["webhooks"]})
+        for name, webhooks in sound.items():
+            client.send("PATCH", f"{path}/{name}", {"webhooks": webhooks})
 
 
 @fault("C67", "jobs-never-start", step="A good job runs")

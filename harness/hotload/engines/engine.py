@@ -77,10 +77,17 @@ class Engine(HotloadVendor):
     @cached_property
     def _slow_api(self) -> Api:
         """For a call that returns only when weights have loaded. A 500 there is the engine's verdict."""
-        return self._client("hotload.load", attempts=1)
+        # vLLM drops the connection after such a 500, and the call that puts the weights back must not meet that.
+        return self._client("hotload.load", attempts=1, headers={"Connection": "close"})
 
-    def _client(self, deadline: str, attempts: int) -> Api:
+    def _client(self, deadline: str, attempts: int, headers: dict[str, str] | None = None) -> Api:
         seconds = self.target.deadline(deadline).seconds
         return Api(
-            self.scope, self.token, timeout=seconds, error_of=error_of, attempts=attempts, plain_text=True
+            self.scope,
+            self.token,
+            timeout=seconds,
+            error_of=error_of,
+            attempts=attempts,
+            plain_text=True,
+            headers=headers,
         )

@@ -99,6 +99,11 @@ class Observer:
         if len(self._gaps) > gaps:
             raise Inconclusive(f"Could not tell whether {claim}: {self._gaps[-1]}.", code="watch_gap")
 
+    def forget_gaps(self) -> None:
+        """For a case that has itself disturbed the server, and from here on judges only the present state."""
+        self._gaps.clear()
+        self._began = time.monotonic()
+
     def unless_gap(self, failure: Failure) -> Exception:
         """A failure that rests on something not happening stands only if nothing can have been missed."""
         outage = (

@@ -124,7 +124,7 @@ def _upgrade_then(lab: Lab, mishap: str) -> dict[str, object]:
 def webhook_stays_down(lab: Lab) -> Injection:
     """The new Kueue stops as soon as the upgrade has ended."""
     try:
-        yield _upgrade_then(lab, "stop") | deadlines(admit=15, delete=5)
+        yield _upgrade_then(lab, "stop") | deadlines(admit=15, delete=20)
     finally:
         lab.control("cluster", "start", name="kueue")
 

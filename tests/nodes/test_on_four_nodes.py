@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 
@@ -98,5 +99,6 @@ def test_a_node_that_is_lost_midway_is_untested_and_the_profile_fails(mlconform,
         running.until("Each device gives the same product every time")
     ran = running.wait()
     assert (not_passed(ran), actions(ran)) == ({f"C72[{BAD}]": "error"}, {BAD: "untested"})
-    assert "lost midway" in ran.case(f"C72[{BAD}]")["reason"]
+    # Which of the two it is depends on whether Kubernetes calls the node lost before the load's deadline.
+    assert re.search("lost midway|log could not be read", ran.case(f"C72[{BAD}]")["reason"])
     assert (ran.report["profiles"][0]["verdict"], ran.report["leftovers"], ran.code) == ("failure", [], 3)

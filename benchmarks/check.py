@@ -57,7 +57,7 @@ def seconds(queues: int, *options: str) -> float:
 
 
 def main() -> int:
-    seconds(1)  # fills the cache
+    seconds(10)  # fills the cache
     missed = 0
     for options, most in ((["--static"], 1), ([], 20)):
         ten, hundred = seconds(10, *options), seconds(100, *options)

@@ -17,7 +17,7 @@ def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Elemen
     return element
 
 
-def _add_case(suite: Element, report: Report, case: CaseResult) -> None:
+def _add_case(suite: Element, report: Report, case: CaseResult, notices: list[str]) -> None:
     name, area = f"{facts.label(case)} {case.title}", f"mlconform.{case.area or 'cases'}"
     element = _add(suite, "testcase", name=name, classname=area, time=f"{case.seconds:.3f}")
     tag, message = _TAGS.get(case.verdict), case.reason
@@ -30,7 +30,7 @@ def _add_case(suite: Element, report: Report, case: CaseResult) -> None:
     if tag:
         _add(element, tag, facts.explanation(case), message=message, type=case.reason_code or case.verdict)
     attachments = [f"[[ATTACHMENT|{one_line(file)}]]" for file in case.evidence]
-    _add(element, "system-out", "\n".join([*facts.notices(report), *facts.account(case), *attachments]))
+    _add(element, "system-out", "\n".join([*notices, *facts.account(case), *attachments]))
 
 
 def _add_run_problem(suite: Element, report: Report) -> None:
@@ -49,13 +49,14 @@ def render_junit(report: Report) -> str:
     properties = _add(suite, "properties")
     for name, value in facts.environment(report).items():
         _add(properties, "property", name=name, value=value)
+    notices = list(facts.notices(report))
     for case in report.cases:
-        _add_case(suite, report, case)
+        _add_case(suite, report, case, notices)
     _add_run_problem(suite, report)
     _add(
         suite,
         "system-out",
-        "\n".join([headline(report), *report.target.notes, *facts.notices(report), *report.warnings]),
+        "\n".join([headline(report), *report.target.notes, *notices, *report.warnings]),
     )
     paths = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
     totals = {name: str(len(suite.findall(f"testcase{path}"))) for name, path in paths.items()}

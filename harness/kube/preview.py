@@ -25,13 +25,13 @@ from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 
 Write = tuple[str, str, Object]  # the method, the path and the body
-_REMARK = "remark"  # in the place of a method, before one of the case's warnings
 
 
-def writes_of(client: KubeClient, slot: Slot, run: Run) -> list[Write]:
+def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], list[str]]:
+    """What the case would send, and its warnings."""
     spec, writes = slot.spec, list[Write]()
     if not (spec.creates or spec.changes):
-        return writes
+        return [], []
     module: dict[str, Any] = {"__file__": str(spec.file), "__name__": spec.file.stem}
     exec(compile(read_text(spec.file), str(spec.file), "exec", optimize=1), module)  # without its asserts
     module["expect"] = lambda *judged: None
@@ -49,7 +49,7 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> list[Write]:
             cluster = Cluster(client.read_only(writes), case, preview=True)
             given = {"case_run": case, "target": run.target, "cluster": cluster}
             function(**{name: given.get(name) or build_fixture(name, cluster) for name in wanted})
-    return [*writes, *((_REMARK, warning, {}) for warning in case.warnings)]
+    return writes, case.warnings
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
@@ -58,18 +58,15 @@ def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> st
     if isinstance(blocked, Inconclusive):
         raise blocked
     try:
-        writes = writes_of(client, slot, run)
+        writes, warnings = writes_of(client, slot, run)
     except Skip as skip:
-        writes, blocked = [], blocked or skip
+        writes, warnings, blocked = [], [], blocked or skip
     except (Inconclusive, LookupError, AssertionError):
         if blocked is None:
             raise
-        writes = []  # it cannot even be rendered without what is missing
+        writes, warnings = [], []  # it cannot even be rendered without what is missing
     lines = [f"# It would not run here: {blocked}\n"] if blocked else []
     for method, path, manifest in writes:
-        if method == _REMARK:
-            lines += [f"# {line}\n" for line in path.splitlines()]
-            continue
         if method != "POST" or "metadata" not in manifest:
             lines.append(f"# It would then {method} {path}\n")
             continue
@@ -77,6 +74,7 @@ def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> st
         lines.append(as_yaml(manifest | {key: dict.fromkeys(manifest[key], MASK) for key in hidden}))
         if server:
             lines.append(f"# dry run: {_dry_run(RunScope(client, run), manifest)}\n")
+    lines += [f"# {line}\n" for warning in warnings for line in warning.splitlines()]
     return "".join(lines) or "# It creates nothing.\n"
 
 

@@ -8,12 +8,9 @@ import yaml
 from tests.front import throttled
 
 
-@pytest.mark.parametrize(
-    ("area", "cases"),
-    [(area, area) for area in ("hotload", "finetune", "provider")],
-)
 @pytest.mark.full
-def test_a_rate_limit_changes_no_verdict(mlconform, lab, lab_with, area, cases):
+@pytest.mark.parametrize("area", ["hotload", "finetune", "provider"])
+def test_a_rate_limit_changes_no_verdict(mlconform, lab, lab_with, area):
     lab_with(area)
     refusals = []
 
@@ -26,9 +23,9 @@ def test_a_rate_limit_changes_no_verdict(mlconform, lab, lab_with, area, cases):
                 rerouted(value)
         return section
 
-    clean = mlconform("run", cases, "-n", "auto", target={})
+    clean = mlconform("run", area, "-n", "auto", target={})
     with ExitStack() as fronts:
         section = rerouted(yaml.safe_load(lab.target_file.read_text())[area])
-        ran = mlconform("run", cases, "-n", "auto", target={area: section})
+        ran = mlconform("run", area, "-n", "auto", target={area: section})
     assert all(refusals)
     assert (clean.code, ran.verdicts, ran.report["leftovers"]) == (0, clean.verdicts, []), ran.output

@@ -177,10 +177,11 @@ class OwnJob(TrainJob):
         return {(file, step, stamp) for file, step, stamp in found} - self._earlier
 
     def _saves(self, pod: Pod) -> list[int]:
-        writes = self._writes()
-        if self._own.saved_pattern and not self.cluster.previewing:
+        if not (writes := self._writes()):
+            return []
+        if self._own.saved_pattern:
             found = re.finditer(self._own.saved_pattern, pod.text().rpartition("\n")[0])
-            return [int(one[1]) for one in found if (one[1] or "").isdecimal()] if writes else []
+            return [int(one[1]) for one in found if (one[1] or "").isdecimal()]
         steps = [step for _, step, _ in writes if step is not None]
         if len(writes) > 2 and not steps:
             raise Inconclusive(

@@ -10,7 +10,7 @@ from harness.core.errors import UsageError
 from harness.core.ownership.ledger import Ledger
 from harness.core.ownership.names import is_run_id, random_tag
 from harness.report.model import Report
-from harness.report.sections import files_of
+from harness.report.sections import files_of, sections_of
 from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.views import VIEW_FILES
 
@@ -51,7 +51,7 @@ class OutputFolder:
             aside = aside.with_name(f"{aside.name}-{random_tag(4)}")
         aside.mkdir(parents=True)
         # The report goes last, so that a kill midway leaves the rest to the next run.
-        for name in (*RUN_FILES, *(files_of(earlier) if earlier else ()), REPORT_FILE):
+        for name in (*RUN_FILES, *(files_of(sections_of(earlier)) if earlier else ()), REPORT_FILE):
             with suppress(FileNotFoundError):
                 (self.path / name).rename(aside / name)
         return aside

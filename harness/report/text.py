@@ -17,6 +17,8 @@ _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//
 
 def printable(text: str) -> str:
     """Colour codes go; any other control character is spelled out, as `\\x00`."""
+    if text.isprintable():
+        return text
     text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 

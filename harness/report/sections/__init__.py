@@ -4,6 +4,7 @@ Each is a function from a `Report` to a `ReportSection`, or to None when the rep
 in the entry-point group `mlconform.report_sections`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -32,18 +33,18 @@ def _built(name: str, report: Report) -> ReportSection | None:
     return section
 
 
-def _all(report: Report) -> list[ReportSection]:
+def sections_of(report: Report) -> list[ReportSection]:
     return [section for name in registry.names(registry.REPORT_SECTIONS) if (section := _built(name, report))]
 
 
-def sections_of(report: Report, view: View) -> list[ReportSection]:
+def shown_in(view: View, sections: Sequence[ReportSection]) -> list[ReportSection]:
     """Those that have something for this view, with only that in them."""
     return [
         replace(section, blocks=blocks)
-        for section in _all(report)
+        for section in sections
         if (blocks := [block for block in section.blocks if view in block.views])
     ]
 
 
-def files_of(report: Report) -> dict[str, str]:
-    return {PurePath(name).name: text for section in _all(report) for name, text in section.files.items()}
+def files_of(sections: Sequence[ReportSection]) -> dict[str, str]:
+    return {PurePath(name).name: text for section in sections for name, text in section.files.items()}

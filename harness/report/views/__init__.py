@@ -18,17 +18,18 @@ def warm_up() -> None:
 
 def write_views(report: Report, folder: Path) -> None:
     # A run imports this package at its start, and needs these only at its end.
-    from harness.report.sections import files_of
+    from harness.report.sections import files_of, sections_of
     from harness.report.views.junit import render_junit
     from harness.report.views.page import render_page
     from harness.report.views.prometheus import render_prometheus
     from harness.report.views.summary import render_summary
 
+    sections = sections_of(report)
     texts = (
         render_junit(report),
-        render_summary(report),
+        render_summary(report, sections),
         render_prometheus(report),
-        render_page(report, folder),
+        render_page(report, folder, sections),
     )
-    for name, text in (dict(zip(VIEW_FILES, texts, strict=True)) | files_of(report)).items():
+    for name, text in (dict(zip(VIEW_FILES, texts, strict=True)) | files_of(sections)).items():
         write_atomically(folder / name, text)

@@ -12,7 +12,7 @@ from harness.core.results import Verdict
 from harness.report import facts, outcome, text
 from harness.report.evidence import excerpts
 from harness.report.model import Report
-from harness.report.sections import sections_of
+from harness.report.sections import ReportSection, sections_of, shown_in
 from harness.report.views import picture
 
 
@@ -55,7 +55,7 @@ def _target_as_yaml(report: Report) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=1000) if settings else ""
 
 
-def render_page(report: Report, folder: Path) -> str:
+def render_page(report: Report, folder: Path, sections: list[ReportSection] | None = None) -> str:
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
     crowds = facts.crowds(report.cases)
     for first, *others in crowds.values():
@@ -81,7 +81,7 @@ def render_page(report: Report, folder: Path) -> str:
             notices=list(facts.notices(report)),
             versions=facts.versions(report),
             gaps=list(facts.gaps(report)),
-            sections=sections_of(report, "page"),
+            sections=shown_in("page", sections or sections_of(report)),
             target_as_yaml=_target_as_yaml(report),
         )
     )

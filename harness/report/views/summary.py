@@ -8,7 +8,7 @@ from harness.core.results import CaseResult, Verdict
 from harness.report import facts
 from harness.report.model import Report
 from harness.report.outcome import headline
-from harness.report.sections import ReportSection, sections_of
+from harness.report.sections import ReportSection, sections_of, shown_in
 from harness.report.sections.plain import as_markdown
 from harness.report.text import duration, markdown, markdown_table, printable
 
@@ -79,5 +79,5 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
     )
 
 
-def render_summary(report: Report) -> str:
-    return "\n\n".join(_blocks(report, sections_of(report, "summary"))) + "\n"
+def render_summary(report: Report, sections: list[ReportSection] | None = None) -> str:
+    return "\n\n".join(_blocks(report, shown_in("summary", sections or sections_of(report)))) + "\n"

@@ -8,7 +8,7 @@ from harness.core.results import CaseResult, Verdict
 from harness.report import facts
 from harness.report.model import Report
 from harness.report.outcome import headline
-from harness.report.sections import sections_of
+from harness.report.sections import sections_of, shown_in
 from harness.report.sections.plain import aligned, as_lines
 from harness.report.text import duration, one_line, wrapped
 
@@ -76,7 +76,7 @@ def _not_passed(report: Report) -> Iterator[str]:
 
 def summary(report: Report, out: Path) -> Iterator[str]:
     yield ""
-    for section in sections_of(report, "terminal"):
+    for section in shown_in("terminal", sections_of(report)):
         yield from (*as_lines(section), "")
     if len(report.cases) > 1:
         yield from _not_passed(report)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.core.errors import Inconclusive
-from harness.lab.install import programs
+from harness.lab.install import go, programs
 from tests.lab.host import RUN
 from tests.lab.kubectl import eventually
 
@@ -51,3 +51,10 @@ def test_a_first_run_killed_during_its_install_is_resumed(own_lab, cache):
     said = []
     with own_lab.use(["s3"], say=said.append):
         assert "Installing seaweedfs from conda-forge" in said
+
+
+def test_a_builds_time_left_goes_by_the_size_of_its_packages():
+    progress = go.BuildProgress({"small": 10, "tiny": 10, "large": 80})
+    for line in ("small", "a warning that names no package", "tiny"):
+        progress.note(line)
+    assert progress.after(seconds=45) == "20%, about 3 min left"

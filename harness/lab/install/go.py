@@ -17,6 +17,24 @@ from harness.lab.supervisor.part import Say
 _GO = "go-nocgo==1.26.3"
 # Unoptimised code builds in a third of the time, and these programs mostly wait.
 _FLAGS = ("-trimpath", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
+_SOURCES = "{{.ImportPath}}{{range .GoFiles}}\t{{$.Dir}}/{{.}}{{end}}"
+
+
+class BuildProgress:
+    """Goes by the size of each package's source, since the largest packages come last."""
+
+    def __init__(self, sizes: Mapping[str, int]) -> None:
+        self._waiting = dict(sizes)
+        self._done = 0
+
+    def note(self, package: str) -> None:
+        self._done += self._waiting.pop(package, 0)
+
+    def after(self, seconds: float) -> str:
+        """Go does not name what it has in its cache, so a build that resumes ends sooner than this says."""
+        left = sum(self._waiting.values())
+        minutes = seconds * left / max(self._done, 1) / 60
+        return f"{self._done / (self._done + left):.0%}, about {max(1, round(minutes))} min left"
 
 
 def versions(source: Path) -> dict[str, str]:
@@ -75,19 +93,23 @@ def _compile(programs: Path, source: Path, title: str, flags: list[str], say: Sa
     go, env = toolchain(say)
     say(f"Downloading the Go modules of {title} (once)")
     # Go downloads as many modules at once as it believes it has cores.
-    listing = [str(go), "list", "-buildvcs=false", "-deps", "tool"]
-    packages = run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).split()
-    if not packages:  # a go.mod that is there only for its modules' files
+    listing = [str(go), "list", "-buildvcs=false", "-deps", "-f", _SOURCES, "tool"]
+    rows = [row.split("\t") for row in run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).splitlines()]
+    if not rows:  # a go.mod that is there only for its modules' files
         return
+    progress = BuildProgress(
+        {name: sum(Path(file).stat().st_size for file in files) for name, *files in rows}
+    )
     say(f"Building {title} (some minutes, once)")
     argv = [str(go), "build", "-v", *flags, "-o", f"{programs}/", "tool"]
     last: deque[str] = deque(maxlen=15)
     with subprocess.Popen(argv, cwd=source, env=os.environ | env, stderr=subprocess.PIPE, text=True) as job:
-        said = time.monotonic()
-        for count, line in enumerate(job.stderr or (), 1):
+        began = said = time.monotonic()
+        for line in job.stderr or ():
             last.append(line)
-            if time.monotonic() - said > 15:
-                said = time.monotonic()
-                say(f"Building {title}: {count} of at most {len(packages)} packages")
+            progress.note(line.strip())
+            if (now := time.monotonic()) - said > 15:
+                said = now
+                say(f"Building {title}: {progress.after(now - began)}")
     if job.returncode:
         raise Inconclusive(f"`go build` exited with status {job.returncode}:\n  {'  '.join(last)}")

@@ -2,14 +2,24 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import psutil
+
+from harness.lab.faults.tools import until
+
+# What was measured, its value, and the most that it may be.
+Figures = Iterator[tuple[str, float, float | None]]
+ROUNDS = 5
+OURS = (sys.executable, "-m", "harness")
 
 
 @dataclass(frozen=True)
@@ -42,11 +52,27 @@ def measure(command: Sequence[str | Path], variables: Mapping[str, str] | None =
     return Measured(process.returncode, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def mlconform(*arguments: str, out: Path | None = None) -> Measured:
-    command = [sys.executable, "-m", "harness", *arguments]
+def mlconform(*arguments: str, program: Sequence[str] = OURS) -> Measured:
     if arguments[0] != "run":
-        return measure(command)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = out or Path(scratch)
-        ran = measure([*command, "--out", folder])
-        return replace(ran, report=json.loads((folder / "report.json").read_text()))
+        return measure([*program, *arguments])
+    with tempfile.TemporaryDirectory() as folder:
+        ran = measure([*program, *arguments, "--out", folder])
+        return replace(ran, report=json.loads(Path(folder, "report.json").read_text()))
+
+
+def passing(*arguments: str, program: Sequence[str] = OURS) -> Measured:
+    ran = mlconform(*arguments, program=program)
+    if ran.code:
+        troubles = ran.troubles if ran.report else []
+        sys.exit("\n".join([f"mlconform {' '.join(arguments)} exited {ran.code}", *troubles]))
+    return ran
+
+
+def settle() -> None:
+    until("the machine to be idle", lambda: psutil.cpu_percent(1) < 35, seconds=600)
+    # The kubelet reports pods once a second, and no run should always meet it at the same point.
+    time.sleep(random.random())
+
+
+def spread(times: Sequence[float]) -> str:
+    return f"({min(times):.1f} to {max(times):.1f})"

@@ -1,6 +1,6 @@
-"""Runs C12 many times on the lab: one at a time, in parallel, and in parallel under CPU load.
+"""Runs C12 many times on the lab: one at a time, in parallel, under CPU load, and half of them on sites.
 
-Exits 1 unless every run passes and the cluster ends as it began.
+Exits 1 unless every run passes, the cluster ends as it began, and no site's bystanders were disturbed.
 """
 
 import argparse
@@ -17,6 +17,9 @@ from harness.kube.cleanup.strays import storable_kinds
 from harness.kube.operator import routes_for
 from harness.lab import Lab
 from harness.lab.faults.tools import admin
+from harness.lab.sites import bystanders
+
+SITES = ("shared", "fair", "cloud", "mesh")  # on the others, C12 skips
 
 
 @contextmanager
@@ -43,27 +46,33 @@ def contents(lab: Lab) -> set[str]:
     }
 
 
+def batch(lab: Lab, title: str, count: int, workers: int) -> tuple[list[str], list[str]]:
+    """The verdicts, and what was left behind."""
+    before = contents(lab)
+    ran = mlconform("run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count)))
+    print(f"{count} {title}: {ran.seconds:.0f} s", *ran.troubles, sep="\n", flush=True)
+    return [verdict for _, verdict in ran.verdicts], sorted(contents(lab) - before)
+
+
 def soak(runs: int) -> bool:
-    alone, loaded = max(1, runs // 40), max(2, runs // 10)
-    phases = [("one at a time", alone, 1, 0), ("in parallel", runs - alone - loaded, 6, 0)]
-    phases.append(("in parallel, with a busy process for every core", loaded, 4, os.cpu_count() or 1))
-    verdicts: Counter[str] = Counter()
-    lab = Lab()
+    alone, loaded, on_a_site = max(1, runs // 40), max(2, runs // 10), runs // (2 * len(SITES))
+    lab, disturbed = Lab(), list[str]()
     with lab.use(["cluster"], say=print):
-        before = contents(lab)
-        for title, count, workers, burners in phases:
-            with cpu_load(burners):
-                ran = mlconform(
-                    "run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count))
-                )
-            verdicts.update(verdict for _, verdict in ran.verdicts)
-            print(f"{count} {title}: {ran.seconds:.0f} s", *ran.troubles, sep="\n", flush=True)
-        left = contents(lab) - before
-    print(
-        f"{runs} runs: {', '.join(f'{n} {verdict}' for verdict, n in verdicts.items())}; {len(left)} left behind",
-        *left,
-    )
-    return verdicts == Counter({"pass": runs}) and not left
+        batches = [
+            batch(lab, "one at a time", alone, 1),
+            batch(lab, "in parallel", runs - alone - loaded - on_a_site * len(SITES), 6),
+        ]
+        with cpu_load(os.cpu_count() or 1):
+            batches.append(batch(lab, "in parallel, with a busy process for every core", loaded, 4))
+        for site in SITES if on_a_site else ():
+            with lab.site(site), bystanders.watching(lab) as disturbances:
+                batches.append(batch(lab, f"in parallel on the site {site}", on_a_site, 6))
+            disturbed += disturbances
+    verdicts = Counter(verdict for some, _ in batches for verdict in some)
+    left = [name for _, names in batches for name in names]
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    print(f"{runs} runs: {counts}; {len(left)} left behind", *left, *disturbed, sep="\n")
+    return verdicts == Counter({"pass": runs}) and not left and not disturbed
 
 
 if __name__ == "__main__":

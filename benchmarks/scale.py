@@ -1,0 +1,85 @@
+"""What the size of a cluster costs: other people's pods, and many queues and nodes."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from statistics import mean, median
+
+from benchmarks.measure import ROUNDS, Figures, passing, settle
+from harness.lab import Lab
+from harness.lab.cluster.api import Object, thing
+from harness.lab.components.kueue.residents import KUEUE
+from harness.lab.faults.tools import lab_api, python_image
+from harness.lab.selfcheck import write_variant
+
+_POOL = {"example.com/pool": "crowd"}
+
+
+def _create(lab: Lab, objects_for: Callable[[str], list[Object]], numbers: Iterable[int]) -> None:
+    """They go when the lab does."""
+    api = lab_api(lab)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(api.create, (one for number in numbers for one in objects_for(f"crowd-{number}"))))
+
+
+def scale(lab: Lab) -> Figures:
+    """Two labs take turns, since a machine's own speed drifts by more than the bound within minutes."""
+
+    def waiting(name: str) -> list[Object]:
+        """For a scheduler and a queue that do not exist, in the very namespace that the harness uses."""
+        pod = {"schedulerName": "nobody", "containers": [{"name": "main", "image": image}]}
+        workload = {
+            "queueName": "nowhere",
+            "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}],
+        }
+        return [
+            thing("v1", "Pod", name, "default", spec=pod),
+            thing(KUEUE, "Workload", name, "default", spec=workload),
+        ]
+
+    labs = lab, Lab(lab.folder.with_name("crowded"))
+    with labs[0].use(["cluster"], say=print), labs[1].use(["cluster"], say=print):
+        changes, image = {"cluster": {"namespace": "default"}}, python_image(lab)
+        targets = [str(write_variant(one, changes, one.folder / "variant")) for one in labs]
+        _create(labs[1], waiting, range(5000))
+        settle()
+        rounds = [[passing("run", "C12", "--target", target) for target in targets] for _ in range(7)]
+    alone, crowded = zip(*rounds, strict=True)
+    beside = "  beside 5,000 pods and 5,000 Workloads"
+    for what, figure, average in (
+        ("C12's whole command, s", "seconds", median),
+        ("Its own CPU time, s", "cpu_seconds", mean),
+        ("Its peak memory, MiB", "peak_mib", mean),
+    ):
+        usual = average(getattr(run, figure) for run in alone)
+        yield what, usual, None
+        yield beside, average(getattr(run, figure) for run in crowded), min(1.1 * usual, 200)
+
+
+def _team(name: str) -> list[Object]:
+    """A queue in the one cohort, and the node that its quota stands for. No kubelet is behind it."""
+    room = {"cpu": "8", "nvidia.com/gpu": "8"}
+    rows = [{"name": resource, "nominalQuota": amount} for resource, amount in room.items()]
+    groups = [{"coveredResources": list(room), "flavors": [{"name": "crowd", "resources": rows}]}]
+    spec = {"namespaceSelector": {}, "cohortName": "crowd", "resourceGroups": groups}
+    node = thing("v1", "Node", name, status={"capacity": room, "allocatable": room})
+    node["metadata"]["labels"] = _POOL
+    return [
+        node,
+        thing(KUEUE, "ClusterQueue", name, spec=spec),
+        thing(KUEUE, "LocalQueue", name, "default", spec={"clusterQueue": name}),
+    ]
+
+
+def growth(lab: Lab) -> Figures:
+    commands = {"doctor": ("doctor", "C1-C25"), "C25": ("run", "C25")}
+    before: dict[str, float] = {}
+    with lab.use(["cluster"], say=print):
+        lab_api(lab).create(thing(KUEUE, "ResourceFlavor", "crowd", spec={"nodeLabels": _POOL}))
+        for numbers in (range(50), range(50, 500)):
+            _create(lab, _team, numbers)
+            settle()
+            for name, words in commands.items():
+                took = median(passing(*words, "--target", "lab").seconds for _ in range(ROUNDS))
+                most = 10 * before[name] if name in before else None
+                yield f"{name} with {numbers.stop} queues and as many nodes, s", took, most
+                before[name] = took

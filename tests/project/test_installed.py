@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from harness.core import paths
+from harness.core.cases.catalog import load_catalog
 from harness.lab.cluster.api import thing
 from harness.lab.cluster.images import write_image
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
@@ -40,19 +41,18 @@ def prefix(wheel, tmp_path_factory):
     return folder
 
 
-def passes_from_an_empty_folder(prefix, folder):
-    run(prefix / "bin/mlconform", "run", "--target", "lab", "C12", "C34", "C40", "-n", "3", cwd=folder)
+def passes_from_an_empty_folder(prefix, folder, cases):
+    run(prefix / "bin/mlconform", "run", "--target", "lab", *cases, "-n", "3", cwd=folder)
     (report,) = folder.glob("reports/*/report.json")
-    assert [case["verdict"] for case in json.loads(report.read_text())["cases"]] == [
-        "pass"
-    ] * 5  # C34 has three
+    results = json.loads(report.read_text())["cases"]
+    assert {(one["id"].partition("[")[0], one["verdict"]) for one in results} == {(c, "pass") for c in cases}
 
 
 def test_a_wheel_has_one_top_level_name_and_runs_anywhere(wheel, prefix, tmp_path):
     assert {
         name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name
     } == {"harness"}
-    passes_from_an_empty_folder(prefix, tmp_path)
+    passes_from_an_empty_folder(prefix, tmp_path, ["C12", "C34", "C40"])
 
 
 def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_path):
@@ -86,14 +86,19 @@ def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_pat
     assert log.startswith("this-cluster: removed 0 of 0.")
 
 
-def test_an_install_from_a_git_url_runs_anywhere(prefix, tmp_path):
-    run(
-        prefix / "bin/python",
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--force-reinstall",
-        f"git+{ROOT.as_uri()}",
-    )
-    passes_from_an_empty_folder(prefix, tmp_path)
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, tmp_path):
+    wanted = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
+    run(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "--force-reinstall", wanted)
+    cases = ["C2", "C12", "C22", "C34", "C40", "C50", "C67", "C70"]
+    catalog = load_catalog([paths.CASES])
+    assert {spec.area for spec in catalog if spec.id in cases} == {spec.area for spec in catalog}
+    passes_from_an_empty_folder(prefix, tmp_path, cases)
+    command = [
+        prefix / "bin/mlconform",
+        "check",
+        shutil.copytree(ROOT / "examples/queues", tmp_path / "ours"),
+    ]
+    checked = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert (checked.returncode, "Kueue says" in checked.stdout) == (1, True), checked.stdout + checked.stderr

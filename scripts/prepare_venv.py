@@ -28,9 +28,10 @@ def prepare(lock: Path) -> None:
         print(f"Preparing {VENV} from {lock.name}. This happens once.", file=sys.stderr, flush=True)
         run(sys.executable, "-m", "venv", VENV)
         pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
-        run(*pip, "--requirement", lock)
+        run(*pip, "--no-compile", "--requirement", lock)  # pip compiles on one core
         run(*pip, "--editable", ROOT)
-        run(python, "-m", "compileall", "-q", ROOT / "harness")
+        # Some packages ship files that do not compile, which pip passes over too.
+        subprocess.run([python, "-Wignore", "-m", "compileall", "-qq", "-j0", VENV / "lib", ROOT / "harness"])
         stamp.write_text(wanted)
 
 

@@ -1,5 +1,7 @@
 """One TrainJob, as a case follows it."""
 
+import json
+from types import SimpleNamespace
 from typing import Any
 
 from harness.kube.labels import OWNER_LABEL
@@ -40,9 +42,8 @@ class TrainJob(QueuedJob):
 
     def wait_resumed(self, replacing: Pod) -> tuple[Pod, int]:
         """Its next pod, and the step from which that says it goes on."""
-        pod, volume = self.wait_pods(replacing=replacing)[0], self._volume
-        line = volume.ahead_of_kubelet(pod, lambda: volume.agent.read(f"resumed-{pod.name}"))
-        if line and line.endswith("\n"):
+        pod = self.wait_pods(replacing=replacing)[0]
+        if line := self._early_word(pod, "resumed"):
             return pod, int(line)
         pod = self.wait_running(replacing)
         return pod, pod.wait_resumed().step
@@ -87,6 +88,8 @@ class TrainJob(QueuedJob):
     def finish(self, pod: Pod) -> Any:
         """Tell the training to end, and return what it then reports."""
         self._volume.agent.write("finish", "")
+        if line := self._early_word(pod, "finished"):
+            return SimpleNamespace(**json.loads(line))
         return pod.wait_event("finished", "training to finish")
 
     def delete_and_wait(self) -> list[str]:
@@ -108,6 +111,12 @@ class TrainJob(QueuedJob):
             what, lambda: not there(), deadline, lambda: f"still there: {', '.join(there())}"
         )
         return before
+
+    def _early_word(self, pod: Pod, event: str) -> str | None:
+        """What the payload wrote of an event on the volume, if that is whole before its log is served."""
+        volume = self._volume
+        line = volume.ahead_of_kubelet(pod, lambda: volume.agent.read(f"{event}-{pod.name}"))
+        return line if line and line.endswith("\n") else None
 
     def _failed(self) -> str | None:
         failed = condition(self.stored, "Failed")

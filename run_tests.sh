@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 scripts/venv.sh requirements-dev.lock
-exec .venv/bin/pytest "$@"
+exec .venv/bin/pytest -n2 --dist loadgroup "$@"

@@ -24,7 +24,12 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="Also run the slow tests.")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
+    # Tests mostly wait, so those with pods run beside the rest. A lab that is reused serves one at a time.
+    for item in items:
+        with_pods = item.get_closest_marker("lab") or os.environ.get("MLCONFORM_STATE")
+        item.add_marker(pytest.mark.xdist_group("pods" if with_pods else "rest"))
     if not config.getoption("--full"):
         slow = [item for item in items if item.get_closest_marker("full")]
         config.hook.pytest_deselected(items=slow)

@@ -1,5 +1,6 @@
 """The other ways in which a cluster may offer each service. `selfcheck platform` covers the lab's usual ones."""
 
+import re
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -36,6 +37,10 @@ def passed(ran):
     return ran.report["cases"][0]
 
 
+def would_run(told):
+    return re.findall(r"^  (C\d+)", told.partition("Would run")[2].partition("\n\n")[0], re.MULTILINE)
+
+
 def test_init_and_doctor_show_what_was_found(mlconform, lab):
     context = yaml.safe_load(lab.kubeconfig.read_text())["current-context"]
     assert mlconform("init", "--context", context, "--kubeconfig", lab.kubeconfig).code == 0
@@ -48,7 +53,8 @@ def test_init_and_doctor_show_what_was_found(mlconform, lab):
         "dcgm-exporter",
     ):
         assert found in told
-    assert "Would run: C61 C63 C64" in told
+    assert would_run(told) == ["C61", "C63", "C64"], told
+    told = " ".join(told.split())
     assert "sets no cluster.gateway" in told
     assert "sets no cluster.scale_test" in told
 
@@ -187,7 +193,7 @@ def test_what_is_submitted_where_keda_and_the_prometheus_operator_have_their_kin
             shown = mlconform(
                 "preview", "C61", "C64", target={"cluster": {"namespace_labels": {"scraped": "yes"}}}
             )
-    assert "Would run: C61" in told
+    assert would_run(told) == ["C61"], told
     assert "takes ServiceMonitors only from" in told
     by_kind = {obj["kind"]: obj for obj in yaml.safe_load_all(shown.stdout) if obj}
     assert by_kind["ServiceMonitor"]["metadata"]["labels"]["release"] == "kps", shown.output

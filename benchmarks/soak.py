@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from benchmarks.measure import mlconform
 from harness.core.target.cluster import ClusterSection
@@ -46,17 +46,23 @@ def contents(lab: Lab) -> set[str]:
     }
 
 
-def batch(lab: Lab, title: str, count: int, workers: int) -> tuple[list[str], list[str]]:
-    """The verdicts, and what was left behind."""
+def batch(
+    lab: Lab, title: str, count: int, workers: int, *, on_a_site: bool = False
+) -> tuple[list[str], list[str]]:
+    """The verdicts, and what was left behind or disturbed."""
     before = contents(lab)
-    ran = mlconform("run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count)))
+    # The watch submits Workloads of its own, so it must end before the second look.
+    with bystanders.watching(lab) if on_a_site else nullcontext(list[str]()) as disturbances:
+        ran = mlconform(
+            "run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count))
+        )
     print(f"{count} {title}: {ran.seconds:.0f} s", *ran.troubles, sep="\n", flush=True)
-    return [verdict for _, verdict in ran.verdicts], sorted(contents(lab) - before)
+    return [verdict for _, verdict in ran.verdicts], [*sorted(contents(lab) - before), *disturbances]
 
 
 def soak(runs: int) -> bool:
     alone, loaded, on_a_site = max(1, runs // 40), max(2, runs // 10), runs // (2 * len(SITES))
-    lab, disturbed = Lab(), list[str]()
+    lab = Lab()
     with lab.use(["cluster"], say=print):
         batches = [
             batch(lab, "one at a time", alone, 1),
@@ -65,14 +71,13 @@ def soak(runs: int) -> bool:
         with cpu_load(os.cpu_count() or 1):
             batches.append(batch(lab, "in parallel, with a busy process for every core", loaded, 4))
         for site in SITES if on_a_site else ():
-            with lab.site(site), bystanders.watching(lab) as disturbances:
-                batches.append(batch(lab, f"in parallel on the site {site}", on_a_site, 6))
-            disturbed += disturbances
+            with lab.site(site):
+                batches.append(batch(lab, f"in parallel on the site {site}", on_a_site, 6, on_a_site=True))
     verdicts = Counter(verdict for some, _ in batches for verdict in some)
     left = [name for _, names in batches for name in names]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-    print(f"{runs} runs: {counts}; {len(left)} left behind", *left, *disturbed, sep="\n")
-    return verdicts == Counter({"pass": runs}) and not left and not disturbed
+    print(f"{runs} runs: {counts}; {len(left)} left behind", *left, sep="\n")
+    return verdicts == Counter({"pass": runs}) and not left
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def render_page(report: Report, folder: Path, sections: list[ReportSection] | No
             notices=list(facts.notices(report)),
             versions=facts.versions(report),
             gaps=list(facts.gaps(report)),
-            sections=shown_in("page", sections or sections_of(report)),
+            sections=shown_in("page", sections_of(report) if sections is None else sections),
             target_as_yaml=_target_as_yaml(report),
         )
     )

@@ -80,4 +80,5 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
 
 
 def render_summary(report: Report, sections: list[ReportSection] | None = None) -> str:
-    return "\n\n".join(_blocks(report, shown_in("summary", sections or sections_of(report)))) + "\n"
+    shown = shown_in("summary", sections_of(report) if sections is None else sections)
+    return "\n\n".join(_blocks(report, shown)) + "\n"

@@ -46,7 +46,7 @@ def catalog(lab: Lab) -> Figures:
         finally:
             passing("lab", "down", program=released)
         yield f"The released cases at {RELEASED}, -n auto, s {spread(before)}", median(before), None
-        yield f"The same today, s {spread(now)}", median(now), median(before)
+        yield f"The same today, s {spread(now)}", median(now), min(median(before), 180)
         serial = passing(*ours)
     yield "The same, one at a time, s", serial.seconds, None
     yield "Verdicts that differ between the two", len(set(parallel.verdicts) - set(serial.verdicts)), 0

@@ -46,13 +46,14 @@ def passes_from_an_empty_folder(prefix, folder, cases):
     (report,) = folder.glob("reports/*/report.json")
     results = json.loads(report.read_text())["cases"]
     assert {(one["id"].partition("[")[0], one["verdict"]) for one in results} == {(c, "pass") for c in cases}
+    return results
 
 
 def test_a_wheel_has_one_top_level_name_and_runs_anywhere(wheel, prefix, tmp_path):
     assert {
         name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name
     } == {"harness"}
-    passes_from_an_empty_folder(prefix, tmp_path, ["C12", "C34", "C40"])
+    assert len(passes_from_an_empty_folder(prefix, tmp_path, ["C12", "C34", "C40"])) == 5  # C34 has three
 
 
 def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_path):

@@ -52,7 +52,8 @@ def scale(lab: Lab) -> Figures:
     ):
         usual = average(getattr(run, figure) for run in alone)
         yield what, usual, None
-        yield beside, average(getattr(run, figure) for run in crowded), min(1.1 * usual, 200)
+        most = min(1.1 * usual, 200) if figure == "peak_mib" else 1.1 * usual
+        yield beside, average(getattr(run, figure) for run in crowded), most
 
 
 def _team(name: str) -> list[Object]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measure import ROUNDS, Figures, Measured, passing, settle, spread
+from harness.core.waiting import Deadline, poll
 from harness.kube.api.watch import Watch
 from harness.kube.labels import RUN_LABEL
 from harness.lab import Lab
@@ -33,8 +34,7 @@ def _empty_namespace(api: LabApi) -> float:
     settle()
     began = time.monotonic()
     api.delete(path)
-    while api.find(path):
-        time.sleep(0.02)
+    poll("the namespace to go", lambda: not api.find(path), bool, Deadline("lab", 60), longest_pause=0.02)
     return time.monotonic() - began
 
 

@@ -33,7 +33,11 @@ WALKS = [
 ]
 # These start the lab or the tests themselves, or a program that no reader must have.
 NOT_WALKED = ("sudo ", "xdg-open ", "cosign ")
-EXIT_CODES = {"mlconform init": 2, "mlconform check --static examples/queues": 1}
+EXIT_CODES = {
+    "mlconform init": 2,
+    "mlconform check --static examples/queues": 1,
+    "mlconform run --target vendor.yaml --profile acceptance --out acceptance": 1,  # the lab has no device
+}
 
 
 def parsed(page):

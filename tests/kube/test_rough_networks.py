@@ -6,11 +6,12 @@ import re
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from email.utils import formatdate
 
 import pytest
 
-from harness.core.errors import Inconclusive
+from harness.core.errors import Failure, Inconclusive
 from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
 from harness.core.waiting import Overdue
@@ -169,6 +170,37 @@ def test_a_deadline_is_a_failure_only_under_an_unbroken_watch(lab, observer_at, 
         assert resumed.wait(60)
         with pytest.raises(ending):
             observer.wait("nothing", lambda: None, Deadline("test", 0.1), str)
+
+
+@pytest.mark.parametrize(
+    ("ignoring", "harm", "ending"),
+    [(False, None, Inconclusive), (True, None, None), (True, "it went", Failure)],
+)
+def test_a_late_gap_casts_doubt_unless_the_present_state_is_judged(lab, observer_at, ignoring, harm, ending):
+    holding, resumed, watches = threading.Event(), threading.Event(), itertools.count()
+
+    def expire(head):
+        if "watch=true" not in head:
+            return None
+        if next(watches) == 0 and holding.wait(60):
+            return reply(200, GONE)
+        with observer.changed:
+            resumed.set()
+            observer.changed.notify_all()
+        return None
+
+    def broken():
+        holding.set()
+        assert observer.changed.wait_for(resumed.is_set, 60)
+        return harm
+
+    with front(lab, expire) as url:
+        observer = observer_at(url)
+        observer.watch("ConfigMap", MAPS, {})
+        if ignoring:
+            observer.ignore_gaps()
+        with pytest.raises(ending) if ending else nullcontext():
+            observer.holds("it stays", broken, Deadline("test", 0.1))
 
 
 def test_a_silent_watch_cannot_fail_a_wait(lab, observer_at):

@@ -33,6 +33,7 @@ class Observer:
         self._client = client
         self._timeline = timeline
         self._gaps: list[str] = []
+        self._gaps_matter = True
         self._began = time.monotonic()
 
     def watch(self, kind: str, path: str, selectors: dict[str, str], **callbacks: Any) -> Watch:
@@ -99,8 +100,12 @@ class Observer:
         if len(self._gaps) > gaps:
             raise Inconclusive(f"Could not tell whether {claim}: {self._gaps[-1]}.", code="watch_gap")
 
-    def forget_gaps(self) -> None:
-        """For a case that has itself disturbed the server, and from here on judges only the present state."""
+    def ignore_gaps(self) -> None:
+        """For a case that has itself disturbed the server, and from here on judges only the present state.
+
+        Later gaps are ignored too: the server ends a kind's watches some seconds after its CRD has changed.
+        """
+        self._gaps_matter = False
         self._gaps.clear()
         self._began = time.monotonic()
 
@@ -130,5 +135,6 @@ class Observer:
         return check()
 
     def _note_gap(self, why: str) -> None:
-        self._gaps.append(why)
+        if self._gaps_matter:
+            self._gaps.append(why)
         self._timeline.note(why, kind="gap")

@@ -103,7 +103,7 @@ class LiveUpgrade:
         cluster.observer.poll(
             "the cluster to take a new job", refusal, lambda words: not words, cluster.deadline("admit")
         )
-        cluster.observer.forget_gaps()
+        cluster.observer.ignore_gaps()
 
     def require_pods_undisturbed(self) -> None:
         """For a while, since a new controller acts only once it has read what is there."""

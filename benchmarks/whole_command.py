@@ -11,7 +11,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measure import ROUNDS, Figures, Measured, passing, settle, spread
-from harness.core.waiting import Deadline, poll
+from harness.core.target.policy import Deadline
+from harness.core.waiting import poll
 from harness.kube.api.watch import Watch
 from harness.kube.labels import RUN_LABEL
 from harness.lab import Lab

@@ -1,4 +1,4 @@
-"""What an operator tells the harness, and the installed ones. docs/add-an-operator.md shows one."""
+"""What an operator tells the harness, and the installed ones. docs/extending/add-an-operator.md shows one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -13,7 +13,7 @@ from harness.kube.operators.trainer.own_job import require_same_state, states_in
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from harness.lab.faults.tools import existing, python_image
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "own-script.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/own-setup/own-script.md").read_text()
 STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
 
 

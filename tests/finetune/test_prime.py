@@ -90,7 +90,7 @@ def test_prime_dispatches_and_stops_a_lora_run(service, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("version", RELEASES)
 def test_the_manuals_table_is_what_prime_does(mlconform, version):
-    manual = (Path(__file__).parents[2] / "docs" / "finetune.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/hosted/finetune.md").read_text()
     rows = re.findall(r"^\| (C4[5-9]) [^|]*\| pass \| (\w+)[^|]*\| (\w+)[^|]*\|$", manual, re.MULTILINE)
     documented = {case: verdicts[list(RELEASES).index(version)] for case, *verdicts in rows}
     path = f"{folder_of(version)}{os.pathsep}{os.environ['PATH']}"

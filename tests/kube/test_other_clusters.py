@@ -198,7 +198,7 @@ def test_init_writes_a_target_on_which_c12_passes_unedited(mlconform, lab, tmp_p
 
 
 def test_the_manuals_own_case_passes_and_its_fault_fails_it(mlconform, tmp_path):
-    manual = (paths.CASES.parent / "docs/writing-a-case.md").read_text()
+    manual = (paths.CASES.parent / "docs/extending/writing-a-case.md").read_text()
     for name, body in re.findall(r"`(own/\S+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(body)

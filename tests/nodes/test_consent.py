@@ -11,7 +11,7 @@ from harness.lab.faults.tools import admin, until
 pytestmark = pytest.mark.lab
 NODES = {"selector": {"kubernetes.io/os": "linux"}, "at_once": 2, "image": "torch"}
 EXAMPLES = re.findall(
-    r"```yaml\n(.*?)```", (paths.CASES.parent / "docs/fast-network.md").read_text(), re.DOTALL
+    r"```yaml\n(.*?)```", (paths.CASES.parent / "docs/accepting/fast-network.md").read_text(), re.DOTALL
 )
 
 

@@ -21,15 +21,15 @@ from harness.lab import PARTS
 from harness.lab.selfcheck import write_variant
 
 ROOT = paths.CASES.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 OURS = re.compile(r"(?:^|[ /(])(mlconform|run_all\.sh) ((?:\$\([^)]*\)|[^|)])*)")
 # Pages that a reader follows in one folder. Each of the others needs a live service or an area's heavy
 # components, and that area's tests run its cases.
 WALKS = [
-    ("README.md", "docs/signing.md"),
+    ("README.md", "docs/accepting/signing.md"),
     ("docs/spot-check.md",),
     ("docs/clusters.md",),
-    ("docs/reports.md", "docs/own-queues.md", "docs/own-script.md"),
+    ("docs/reports.md", "docs/own-setup/own-queues.md", "docs/own-setup/own-script.md"),
 ]
 # These start the lab or the tests themselves, or a program that no reader must have.
 NOT_WALKED = ("sudo ", "xdg-open ", "cosign ")

@@ -73,6 +73,6 @@ def test_every_command_works_for_its_case(mlconform, tmp_path, tmp_path_factory)
 
 
 def test_the_manual_quotes_the_example():
-    manual = (ROOT / "docs/add-an-operator.md").read_text()
+    manual = (ROOT / "docs/extending/add-an-operator.md").read_text()
     case = (ROOT / "examples/plugin/mlconform_greeter/cases/greeter/test_greet1_answer.py").read_text()
     assert case[case.index("@case") :] in manual

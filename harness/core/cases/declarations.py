@@ -43,7 +43,7 @@ def _read(file: Path, shape: Any) -> Any:
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         raise UsageError(
-            f"{document.where(problem['loc'])}: {problem['msg']}. docs/writing-a-case.md shows this file."
+            f"{document.where(problem['loc'])}: {problem['msg']}. docs/extending/writing-a-case.md shows this file."
         ) from None
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from harness.core.capabilities import SECTIONS, Need
 from harness.core.cases import outline
-from harness.core.cases.catalog import CaseSpec
-from harness.core.cases.declarations import METRICS_FILE, label_of
+from harness.core.cases.catalog import METRICS_FILE, CaseSpec
+from harness.core.cases.declarations import label_of
 from harness.core.cases.selection import Slot
 from harness.core.secrets import redact_all
 from harness.core.support.documents import nearest, read_document

@@ -66,3 +66,12 @@ def test_images_lists_what_to_mirror(mlconform, tmp_path):
     )
     assert mlconform("images").stdout == "python:3 m.example/library/python:3\nr.example/t\n"
     assert mlconform("images", "C25").stdout == ""
+
+
+def test_a_subfolder_is_an_area_of_its_own_unless_it_only_groups_one(tmp_path):
+    for number, folder in enumerate(["plain/inner", "large/group", "large/apart"]):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "test_it.py").write_text(f"@case('X{number}', title='t')\ndef test_it(): ...")
+    for folder in ("large", "large/apart"):
+        (tmp_path / folder / "metrics.yaml").touch()
+    assert [spec.area for spec in load_catalog([tmp_path])] == ["inner", "large", "apart"]

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from harness.core.support.files import read_text
 
 F = TypeVar("F", bound=Callable[..., Any])
 CASE_FILES = "test_*.py"
+METRICS_FILE = "metrics.yaml"
 _ID = re.compile(r"([A-Z]+)([0-9]+)")
 
 
@@ -40,9 +42,16 @@ class CaseSpec:
     for_each: str | None = None
     fixtures: tuple[str, ...] = ()
 
+    @cached_property
+    def area_folder(self) -> Path:
+        """The case's own folder, unless that only groups cases of the area above, which has the `metrics.yaml`."""
+        own = self.file.parent
+        grouped = (own.parent / METRICS_FILE).exists() and not (own / METRICS_FILE).exists()
+        return own.parent if grouped else own
+
     @property
     def area(self) -> str:
-        return self.file.parent.name
+        return self.area_folder.name
 
     @property
     def sections(self) -> set[str]:

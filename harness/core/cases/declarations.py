@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.catalog import METRICS_FILE, CaseSpec
 from harness.core.errors import UsageError
 from harness.core.results import Metric, MetricLabel
 from harness.core.support.documents import read_document
@@ -15,7 +15,6 @@ from harness.core.support.units import guessed_label
 from harness.core.target.fields import Section
 from harness.core.target.policy import CaseId, Waiver
 
-METRICS_FILE = "metrics.yaml"
 UPSTREAM_FILE = "upstream.yaml"
 
 
@@ -61,23 +60,23 @@ def _faults_in(folder: Path) -> list[Waiver]:
 
 def upstream_faults(spec: CaseSpec) -> list[Waiver]:
     """The faults in other projects that are known to fail this case, each as the waiver that accepts it."""
-    return [fault for fault in _faults_in(spec.file.parent) if fault.case.partition("[")[0] == spec.id]
+    return [fault for fault in _faults_in(spec.area_folder) if fault.case.partition("[")[0] == spec.id]
 
 
 def _own(spec: CaseSpec) -> dict[str, DeclaredMetric]:
-    entries, prefix = _metrics_in(spec.file.parent), f"{spec.id}."
+    entries, prefix = _metrics_in(spec.area_folder), f"{spec.id}."
     return {key.removeprefix(prefix): entry for key, entry in entries.items() if key.startswith(prefix)}
 
 
 def recorded_elsewhere(spec: CaseSpec) -> list[str]:
     """The metrics that a case has by declaration, whether or not its source spells them out."""
-    shared = _metrics_in(spec.file.parent)
+    shared = _metrics_in(spec.area_folder)
     return [*_own(spec), *(name for name, entry in shared.items() if spec.id in entry.recorded_for)]
 
 
 def declared(spec: CaseSpec, name: str) -> DeclaredMetric | None:
     """The case's own entry before the area's. What a `*` in the key stands for fills the `*` in the words."""
-    for entries in (_own(spec), _metrics_in(spec.file.parent)):
+    for entries in (_own(spec), _metrics_in(spec.area_folder)):
         if name in entries:
             return entries[name]
         for key, entry in entries.items():

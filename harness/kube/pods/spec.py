@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from harness.core import paths
@@ -15,6 +16,7 @@ from harness.kube.objects import Object
 _DEFAULT_USER = 65532
 _GRACE_SECONDS = 20
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}  # one that is not native keeps a Job from ending
+_GROUPS = ("resuming", "services")
 _IMPORTS = re.compile(r"^from \.(\w+) import|^from \. import (.+)$", re.MULTILINE)
 
 
@@ -54,15 +56,23 @@ def image_of(program: Program, settings: ClusterSection) -> str:
     return mirrored(image, settings.mirror)
 
 
+def payload_source(module: str, before: Sequence[Path] = ()) -> str:
+    """A payload is known by its plain name. In a pod all lie in one folder, so each imports the others as siblings."""
+    ours = paths.FIXTURES / "payloads"
+    files = [folder / f"{module}.py" for folder in (*before, ours, *(ours / group for group in _GROUPS))]
+    file = next((file for file in files if file.exists()), files[0])
+    return file.read_text(encoding="utf-8-sig").replace("\nfrom ..", "\nfrom .")
+
+
 def payload_files(scope: RunScope, *modules: str) -> dict[str, str]:
     """The modules' sources, with those of the siblings that they import."""
     others = [folder for folder in paths.data_folders(scope.run.target.extensions) if folder != paths.DATA]
-    folders = [folder / "payloads" for folder in (*reversed(others), paths.FIXTURES)]
+    folders = [folder / "payloads" for folder in reversed(others)]
     files, pending = {}, ["__init__", *modules]
     while pending:
-        if (name := f"{pending.pop().strip()}.py") not in files:
-            file = next((folder / name for folder in folders if (folder / name).exists()), folders[0] / name)
-            files[name] = file.read_text(encoding="utf-8-sig")
+        module = pending.pop().strip()
+        if (name := f"{module}.py") not in files:
+            files[name] = payload_source(module, folders)
             pending += [
                 part for one, many in _IMPORTS.findall(files[name]) for part in (one or many).split(",")
             ]

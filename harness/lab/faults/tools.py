@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.core import paths
 from harness.core.errors import Inconclusive
 from harness.core.ownership.names import random_tag
 from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
+from harness.kube.pods.spec import payload_source
 from harness.lab.cluster.admission import in_force, mutating, validating
 from harness.lab.cluster.api import LabApi, path_of
 from harness.lab.cluster.api import until as until
@@ -132,7 +132,7 @@ def kueue_configured(lab: Lab, patch: Object, *, publish: bool = True) -> Iterat
 
 def payload_edited(module: str, old: str, new: str) -> Injection:
     """Runs get a copy of a payload with one passage changed, through the target's `extensions`."""
-    source = (paths.FIXTURES / "payloads" / f"{module}.py").read_text()
+    source = payload_source(module)
     if old not in source:
         raise Inconclusive(f"The payload {module} no longer holds {old!r}, which a fault changes.")
     with tempfile.TemporaryDirectory(prefix="mlconform-fault-") as folder:

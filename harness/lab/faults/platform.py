@@ -174,9 +174,9 @@ def as_if_with_devices(call: str, answer: str) -> Injection:
         yield {**changes, "cluster": {"accelerator": {"counted_only": False}}}
 
 
-def drivers_advertised(lab: Lab, versions: Mapping[str, str]) -> Injection:
-    """Each node advertises the version given for it, and its pods find 580.65.06."""
-    client, key = admin(lab), "nvidia.com/cuda.driver-version.full"
+def drivers_labelled(lab: Lab, key: str, versions: Mapping[str, str]) -> Injection:
+    """Each node advertises the version given for it."""
+    client = admin(lab)
 
     def label(node: str, version: str | None) -> None:
         client.send("PATCH", path_of("v1", "Node", name=node), {"metadata": {"labels": {key: version}}})
@@ -184,10 +184,16 @@ def drivers_advertised(lab: Lab, versions: Mapping[str, str]) -> Injection:
     try:
         for node, version in versions.items():
             label(node, version)
-        yield from as_if_with_devices("**versions()", 'driver="580.65.06", cuda=None, why=None')
+        yield {}
     finally:
         for node in versions:
             label(node, None)
+
+
+def drivers_advertised(lab: Lab, versions: Mapping[str, str]) -> Injection:
+    """Whatever a node advertises, its pods find 580.65.06."""
+    with contextmanager(drivers_labelled)(lab, "nvidia.com/cuda.driver-version.full", versions):
+        yield from as_if_with_devices("**versions()", 'driver="580.65.06", cuda=None, why=None')
 
 
 def devices_seen(ids: str) -> Injection:

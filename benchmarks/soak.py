@@ -47,12 +47,12 @@ def contents(lab: Lab) -> set[str]:
 
 
 def batch(
-    lab: Lab, title: str, count: int, workers: int, *, on_a_site: bool = False
+    lab: Lab, title: str, count: int, workers: int, *, watched: bool = False
 ) -> tuple[list[str], list[str]]:
     """The verdicts, and what was left behind or disturbed."""
     before = contents(lab)
     # The watch submits Workloads of its own, so it must end before the second look.
-    with bystanders.watching(lab) if on_a_site else nullcontext(list[str]()) as disturbances:
+    with bystanders.watching(lab) if watched else nullcontext(list[str]()) as disturbances:
         ran = mlconform(
             "run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count))
         )
@@ -72,7 +72,7 @@ def soak(runs: int) -> bool:
             batches.append(batch(lab, "in parallel, with a busy process for every core", loaded, 4))
         for site in SITES if on_a_site else ():
             with lab.site(site):
-                batches.append(batch(lab, f"in parallel on the site {site}", on_a_site, 6, on_a_site=True))
+                batches.append(batch(lab, f"in parallel on the site {site}", on_a_site, 6, watched=True))
     verdicts = Counter(verdict for some, _ in batches for verdict in some)
     left = [name for _, names in batches for name in names]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())

@@ -1,7 +1,6 @@
 """C65 and C68 on what their real payload prints in real pods. The driver's and devices' files are staged."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
 
@@ -29,8 +28,7 @@ def with_files(tmp_path, folder, files):
 
 def test_c65_names_only_the_node_whose_pod_finds_another_driver(mlconform, lab, tmp_path):
     target = with_files(tmp_path, "/sys/module", ["'amdgpu/version'"])
-    labelled = contextmanager(drivers_labelled)
-    with labelled(lab, "amd.com/gpu.driver-version", {"node-1": "6.10.5", "node-2": "6.8.5"}):
+    with drivers_labelled(lab, "amd.com/gpu.driver-version", {"node-1": "6.10.5", "node-2": "6.8.5"}):
         ran = mlconform("run", "C65", target=target)
     assert ran.verdicts == {"C65[node-1]": "pass", "C65[node-2]": "fail"}, ran.output
     assert "has driver 6.8.5, and a pod there finds 6.10.5" in ran.case("C65[node-2]")["reason"]

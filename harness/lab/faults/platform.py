@@ -174,7 +174,8 @@ def as_if_with_devices(call: str, answer: str) -> Injection:
         yield {**changes, "cluster": {"accelerator": {"counted_only": False}}}
 
 
-def drivers_labelled(lab: Lab, key: str, versions: Mapping[str, str]) -> Injection:
+@contextmanager
+def drivers_labelled(lab: Lab, key: str, versions: Mapping[str, str]) -> Iterator[None]:
     """Each node advertises the version given for it."""
     client = admin(lab)
 
@@ -184,7 +185,7 @@ def drivers_labelled(lab: Lab, key: str, versions: Mapping[str, str]) -> Injecti
     try:
         for node, version in versions.items():
             label(node, version)
-        yield {}
+        yield
     finally:
         for node in versions:
             label(node, None)
@@ -192,7 +193,7 @@ def drivers_labelled(lab: Lab, key: str, versions: Mapping[str, str]) -> Injecti
 
 def drivers_advertised(lab: Lab, versions: Mapping[str, str]) -> Injection:
     """Whatever a node advertises, its pods find 580.65.06."""
-    with contextmanager(drivers_labelled)(lab, "nvidia.com/cuda.driver-version.full", versions):
+    with drivers_labelled(lab, "nvidia.com/cuda.driver-version.full", versions):
         yield from as_if_with_devices("**versions()", 'driver="580.65.06", cuda=None, why=None')
 
 

@@ -1,6 +1,7 @@
 """The parts of the cluster driver that need no cluster."""
 
 import codecs
+import ssl
 
 import pytest
 import yaml
@@ -189,6 +190,51 @@ def test_a_kubeconfig_as_people_save_it(access, saved):
         "https://api.test.example:6443",
         "Bearer kubeconfig-marker",
     )
+
+
+def with_user(user):
+    return KUBECONFIG.replace("{token: kubeconfig-marker}", user)
+
+
+NEVER_EXPIRES = "e30.e30.c2ln"  # a JWT with no claims
+
+
+@pytest.mark.parametrize(
+    ("user", "authorization"),
+    [
+        ("{tokenFile: token}", "Bearer from-the-file"),
+        ("{token: inline-marker, tokenFile: token}", "Bearer inline-marker"),
+        ("{username: Aladdin, password: open sesame}", "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ=="),
+        (
+            f"{{auth-provider: {{name: oidc, config: {{id-token: {NEVER_EXPIRES}}}}}}}",
+            f"Bearer {NEVER_EXPIRES}",
+        ),
+        ("{auth-provider: {name: unknown}, token: inline-marker}", "Bearer inline-marker"),
+        ("{}", None),
+    ],
+)
+def test_each_way_to_log_in(access, tmp_path, user, authorization):
+    (tmp_path / "token").write_text("from-the-file\n")
+    assert access(with_user(user)).credential().authorization == authorization
+
+
+@pytest.mark.parametrize(("more", "checked"), [("", True), (", insecure-skip-tls-verify: true", False)])
+def test_the_server_is_verified_unless_the_kubeconfig_says_not_to(access, more, checked):
+    tls = access(KUBECONFIG.replace('6443/"', f'6443/"{more}')).credential().tls
+    assert (tls.check_hostname, tls.verify_mode == ssl.CERT_REQUIRED) == (checked, checked)
+
+
+@pytest.mark.parametrize(
+    ("user", "cause"),
+    [
+        ("{tokenFile: lost}", "No such file.*/lost"),
+        ("{client-certificate: lost.crt}", "No such file.*/lost.crt"),
+        ("{client-certificate-data: bm8=}", "PEM"),
+    ],
+)
+def test_a_credential_that_cannot_be_read_names_the_cause(access, user, cause):
+    with pytest.raises(UsageError, match=f"config: context test cannot be used: .*{cause}"):
+        access(with_user(user)).credential()
 
 
 @pytest.mark.parametrize(

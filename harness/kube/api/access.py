@@ -4,7 +4,6 @@ import base64
 import re
 import ssl
 import tempfile
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,6 @@ _SECRET_KEYS = (
     "access-token",
     "client-secret",
 )
-# The library keeps its temporary key files in one table for the whole process.
-_library_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -72,45 +69,71 @@ class Access:
         return (unquote(proxy.username), unquote(proxy.password or "")) if proxy.username else None
 
     def credential(self) -> Credential:
-        from kubernetes.client import Configuration
-        from kubernetes.config import ConfigException, kube_config
-
         user, expires = {key: value for key, value in self._user.items() if key != "exec"}, None
         if "exec" in self._user and not user.keys() & {"token", "tokenFile", "auth-provider"}:
             given, expires = ask_plugin(self._user["exec"], self._cluster, self.context, self._timeout)
             user |= given
-        config = {
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": self._cluster}],
-            "users": [{"name": "it", "user": user}],
-        }
-        settings = Configuration()
-        # The keys are on disk only while they are loaded, so that kill -9 leaves none.
-        with _library_lock, tempfile.TemporaryDirectory(prefix="mlconform-keys-") as folder:
-            try:
-                loader = kube_config.KubeConfigLoader(config, "it", temp_file_path=folder)
-                loader.load_and_set(settings)
-                tls = _tls(settings)
-            except (ConfigException, ValueError, OSError) as error:
-                raise UsageError(f"{self._source}: context {self.context} cannot be used: {error}") from None
-        authorization = settings.api_key.get("BearerToken", "").strip() or None
+        try:
+            authorization, expires = _from_provider(user) if "auth-provider" in user else (None, expires)
+            authorization = authorization or _authorization(user)
+            tls = _tls(self._cluster, user) if self.server.startswith("https") else _tls({}, {})
+        except (ValueError, OSError) as error:
+            raise UsageError(f"{self._source}: context {self.context} cannot be used: {error}") from None
         if authorization:
             protect(authorization.partition(" ")[2])
-        if expiry := getattr(loader, "expiry", None):
-            expires = expiry.timestamp()
         return Credential(tls, authorization, expires)
 
 
-def _tls(settings: Any) -> ssl.SSLContext:
+def _from_provider(user: dict[str, Any]) -> tuple[str | None, float | None]:
+    """Only OIDC and its like need the client library, which takes a fifth of a second to import."""
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException, kube_config
+
+    config = {
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": {}}],
+        "users": [{"name": "it", "user": {"auth-provider": user["auth-provider"]}}],
+    }
+    settings = Configuration()
+    try:
+        loader = kube_config.KubeConfigLoader(config, "it")
+        loader.load_and_set(settings)
+    except ConfigException as error:
+        raise ValueError(error) from None
+    expiry = getattr(loader, "expiry", None)
+    return settings.api_key.get("BearerToken"), expiry and expiry.timestamp()
+
+
+def _authorization(user: dict[str, Any]) -> str | None:
+    token = user.get("token") or ("tokenFile" in user and Path(user["tokenFile"]).read_text())
+    if token:
+        return f"Bearer {token}".strip()
+    return f"Basic {_basic_login(user)}" if user.keys() >= {"username", "password"} else None
+
+
+def _basic_login(user: dict[str, Any]) -> str:
+    return base64.b64encode(f"{user.get('username')}:{user['password']}".encode()).decode()
+
+
+def _tls(cluster: dict[str, Any], user: dict[str, Any]) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not settings.verify_ssl:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif settings.ssl_ca_cert:
-        tls.load_verify_locations(settings.ssl_ca_cert)
-    else:
-        tls.load_default_certs()
-    if settings.cert_file:
-        tls.load_cert_chain(settings.cert_file, settings.key_file)
+    # `ssl` loads keys from files alone. They are there only meanwhile, so that kill -9 leaves none.
+    with tempfile.TemporaryDirectory(prefix="mlconform-keys-") as folder:
+
+        def file_of(entry: dict[str, Any], key: str) -> Path | None:
+            if data := entry.get(f"{key}-data"):
+                Path(folder, key).write_bytes(base64.b64decode(data))
+                return Path(folder, key)
+            return Path(entry[key]).resolve(strict=True) if key in entry else None
+
+        if cluster.get("insecure-skip-tls-verify"):
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        elif authority := file_of(cluster, "certificate-authority"):
+            tls.load_verify_locations(authority)
+        else:
+            tls.load_default_certs()
+        if certificate := file_of(user, "client-certificate"):
+            tls.load_cert_chain(certificate, file_of(user, "client-key"))
     return tls
 
 
@@ -123,4 +146,4 @@ def _protect_secrets(user: dict[str, Any]) -> None:
         if re.search("KEY|SECRET|TOKEN|PASSWORD", str(variable.get("name")).upper()):
             protect(str(variable.get("value")))
     if user.get("password"):
-        protect(base64.b64encode(f"{user.get('username')}:{user['password']}".encode()).decode())
+        protect(_basic_login(user))

@@ -144,21 +144,19 @@ class KubeClient:
 
     def _pool(self, credential: Credential) -> Any:
         import urllib3
-        from kubernetes.client import Configuration
-        from kubernetes.client.rest import RESTClientObject
 
-        access, settings = self.access, Configuration()
-        settings.host, settings.tls_server_name = access.server, access.tls_name
-        settings.verify_ssl = credential.tls.check_hostname
-        # The library's own reading of the proxy variables is overruled: Access decided for every call.
-        settings.proxy, settings.no_proxy = access.proxy, None
-        if login := access.proxy_login:
-            settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=":".join(login))
-        settings.retries, settings.connection_pool_maxsize = False, 16
-        pool = RESTClientObject(settings).pool_manager
-        pool.connection_pool_kw["ssl_context"] = credential.tls
+        access = self.access
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        return pool
+        options: dict[str, Any] = {"retries": False, "maxsize": 16, "server_hostname": access.tls_name}
+        options |= {"ssl_context": credential.tls, "cert_reqs": credential.tls.verify_mode}
+        if not access.proxy:
+            return urllib3.PoolManager(**options)
+        if access.proxy.startswith("socks"):
+            from urllib3.contrib.socks import SOCKSProxyManager
+
+            return SOCKSProxyManager(access.proxy, **options)
+        login = urllib3.make_headers(proxy_basic_auth=access.proxy_login and ":".join(access.proxy_login))
+        return urllib3.ProxyManager(access.proxy, proxy_headers=login, **options)
 
     def _call(
         self,

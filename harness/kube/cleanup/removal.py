@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
@@ -30,6 +30,12 @@ def _unless_forbidden() -> Iterator[None]:
     except KubeError as error:
         if error.status != 403:
             raise
+
+
+def _ended_after_its_deletion(obj: Object) -> bool:
+    """The server removes a pod at once that ended before its deletion. This one would wait for the kubelet."""
+    in_grace = dig(obj, "metadata", "deletionGracePeriodSeconds")
+    return bool(in_grace) and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
 class Remover:
@@ -105,8 +111,8 @@ class Remover:
         self._send_delete(thing.ref["path"], found, "Background" if kind else "Foreground")
         return uids
 
-    def _send_delete(self, path: str, obj: Object, policy: str = "Background") -> None:
-        options = {"propagationPolicy": policy, "preconditions": {"uid": uid_of(obj)}}
+    def _send_delete(self, path: str, obj: Object, policy: str = "Background", **more: int) -> None:
+        options = {"propagationPolicy": policy, "preconditions": {"uid": uid_of(obj)}, **more}
         try:
             self._client.send("DELETE", path, options)
         except KubeError as error:
@@ -166,18 +172,29 @@ class Remover:
             return
         changed = threading.Condition()
         watch = Watch(self._client, changed, path, selectors)
+        hastened: set[str] = set()
 
-        def emptied(seconds: float) -> bool:
-            with changed:
-                changed.wait_for(lambda: not watch.live or watch.broken, max(0, seconds))
-            return not watch.live
+        def ended() -> list[Object]:
+            waiting = (obj for obj in watch.live.values() if uid_of(obj) not in hastened)
+            return list(filter(_ended_after_its_deletion, waiting))
+
+        def emptied(by: float) -> bool:
+            while True:
+                with changed:
+                    changed.wait_for(lambda: not watch.live or watch.broken or ended(), by - time.monotonic())
+                    if not (pods := ended()):
+                        return not watch.live
+                for pod in pods:
+                    hastened.add(uid_of(pod))
+                    with suppress(KubeError):  # a site may forbid it, and the kubelet follows anyway
+                        self._send_delete(f"{path}/{name_of(pod)}", pod, gracePeriodSeconds=0)
 
         try:
-            if dependants and not emptied(min(_COLLECTOR_SECONDS, end - time.monotonic())):
+            if dependants and not emptied(min(time.monotonic() + _COLLECTOR_SECONDS, end)):
                 for obj in list(watch.live.values()):
                     with _unless_forbidden():
                         self._send_delete(f"{path}/{name_of(obj)}", obj)
-            if not emptied(end - time.monotonic()):
+            if not emptied(end):
                 watch.refresh()
             for obj in list(watch.live.values()):
                 still = f"{kind} {name_of(obj)} is still there after {self._deadline}"

@@ -151,4 +151,4 @@ class RunScope:
             except KubeError as error:
                 if time.monotonic() > patience or not any(sign in error.words for sign in CACHE_LAG):
                     raise refusal(manifest, error) from None
-            time.sleep(0.05)
+            time.sleep(0.02)

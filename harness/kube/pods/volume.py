@@ -126,7 +126,7 @@ class SharedVolume:
             if pod.node and (found := read()):
                 self._cluster.note_running(pod)
                 return found
-            time.sleep(0.05)
+            time.sleep(0.02)
         return None
 
     def wait_checkpoint(self, pod: Pod, at_least: int = 1, deadline: str = "payload") -> int:

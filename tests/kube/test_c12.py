@@ -27,6 +27,7 @@ def test_it_passes_on_evidence_and_leaves_nothing(mlconform, api):
     assert 0 < seen["checkpoint_step"] == seen["resume_step"] == seen["stopped_step"] - seen["steps_lost"]
     assert seen["digest"] == seen["uninterrupted_digest"]
     assert ran.stdout.count("this is the local lab") == 2
+    assert (ran.out / "evidence/C12/observed.txt").read_text().count("for training to be preempted") == 1
     assert traces_of(api, ran.report["run_id"]) == []
 
 

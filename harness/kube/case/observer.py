@@ -85,7 +85,6 @@ class Observer:
                     raise self.unless_gap(Overdue(what, deadline, last_seen()))
             message = f"{cause[0].upper()}{cause[1:]}\nThat ended the wait for {what}."
             raise self.unless_gap(Failure(message, expected=what, observed=cause))
-        self._timeline.saw(f"Waited for {what}")
         return seen[0]
 
     def holds(self, claim: str, broken: Callable[[], str | None], span: Deadline) -> None:

@@ -76,7 +76,7 @@ def soak(runs: int) -> bool:
     verdicts = Counter(verdict for some, _ in batches for verdict in some)
     left = [name for _, names in batches for name in names]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-    print(f"{runs} runs: {counts}; {len(left)} left behind", *left, sep="\n")
+    print(f"{runs} runs: {counts}; {len(left)} left behind or disturbed", *left, sep="\n")
     return verdicts == Counter({"pass": runs}) and not left
 
 

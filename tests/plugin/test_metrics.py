@@ -5,7 +5,7 @@ import pytest
 from harness.core import paths
 from harness.core.cases.catalog import case, load_catalog
 from harness.core.cases.declarations import label_of, upstream_faults
-from harness.core.cases.outline import steps_of, undeclared_metrics
+from harness.core.cases.outline import is_self_contained, steps_of, undeclared_metrics
 from harness.core.errors import UsageError
 from harness.core.support.units import amount, in_words, told_apart
 
@@ -74,3 +74,12 @@ def test_a_label_is_the_cases_own_or_its_areas_or_guessed(tmp_path, name, label,
 def test_a_bad_declaration_is_named_by_file_and_line(tmp_path):
     with pytest.raises(UsageError, match=r"metrics.yaml:2: rate.unit: Field required"):
         label_of(spec_beside(tmp_path, "\nrate: {label: Rate}"), "rate")
+
+
+@pytest.mark.parametrize(("conftest", "alone"), [("cases", False), ("cases/area/group", False), (".", True)])
+def test_a_case_may_get_metrics_from_any_conftest_above_it_in_cases(tmp_path, conftest, alone):
+    (folder := tmp_path / "cases/area/group").mkdir(parents=True)
+    (folder / "test_t1.py").write_text('@case("T1", title="One", needs=[])\ndef test_one(): ...\n')
+    (tmp_path / conftest / "conftest.py").touch()
+    (spec,) = load_catalog([tmp_path / "cases"])
+    assert is_self_contained(spec) == alone

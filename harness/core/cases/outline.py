@@ -82,5 +82,7 @@ def is_self_contained(spec: CaseSpec) -> bool:
             [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
         )
     ]
-    has_fixtures = any((folder / "conftest.py").exists() for folder in spec.file.parents[:2])
+    above = list(spec.file.parents)
+    depth = next((index for index, folder in enumerate(above) if folder.name == "cases"), 1)
+    has_fixtures = any((folder / "conftest.py").exists() for folder in above[: depth + 1])
     return not has_fixtures and set(imported) <= {"harness", "pytest", *sys.stdlib_module_names}

@@ -22,18 +22,30 @@ AMBIENT = ("MLCONFORM_TARGET", "KUBECONFIG", "CI", "COLUMNS", "SKIP_GPU", "GPU_"
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="Also run the slow tests.")
+    parser.addoption("--gpu", action="store_true", help="Also run the tests that need a GPU.")
+
+
+def group_of(item):
+    """A group runs on one worker, and each worker has a lab of its own. Tests mostly wait, so groups overlap."""
+    if os.environ.get("MLCONFORM_STATE"):  # a lab that is reused serves one at a time
+        return "pods"
+    if item.get_closest_marker("long"):
+        return item.callspec.id
+    if item.get_closest_marker("full"):
+        return f"{item.path.parent.name}-{item.path.stem}"
+    return "pods" if item.get_closest_marker("lab") else "rest"
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
-    # Tests mostly wait, so those with pods run beside the rest. A lab that is reused serves one at a time.
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
     for item in items:
-        with_pods = item.get_closest_marker("lab") or os.environ.get("MLCONFORM_STATE")
-        item.add_marker(pytest.mark.xdist_group("pods" if with_pods else "rest"))
-    if not config.getoption("--full"):
-        slow = [item for item in items if item.get_closest_marker("full")]
-        config.hook.pytest_deselected(items=slow)
-        items[:] = [item for item in items if item not in slow]
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    for marker in ("full", "gpu"):
+        if not config.getoption(marker):
+            unasked = [item for item in items if item.get_closest_marker(marker)]
+            config.hook.pytest_deselected(items=unasked)
+            items[:] = [item for item in items if item not in unasked]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -27,6 +27,7 @@ def test_every_fault_and_exemption_names_a_step_of_its_case():
 
 
 @pytest.mark.full
+@pytest.mark.long
 @pytest.mark.lab
 # The faults of `nodes` take a lab of four nodes, which tests/nodes has.
 @pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG} - {"nodes"}))

@@ -77,3 +77,9 @@ def test_with_consent_queued_cases_run_under_block_admission_and_do_hold_others_
         ran = mlconform("run", "C8-C21", "-n", "auto", target=consent)
     assert ran.verdicts == {case: AS_THE_LAB[case] for case in QUEUED} | {"C18": "skip"}, told(ran)
     assert disturbances
+
+
+def test_on_blocking_c2_needs_no_queue_whichever_webhook_refuses_its_bad_job_first(mlconform, lab):
+    with lab.site("blocking"):
+        ran = mlconform("run", "C2", "--target", "lab", "--repeat", "3", "-n", "3")
+    assert [case["verdict"] for case in ran.report["cases"]] == ["pass"] * 3, told(ran)

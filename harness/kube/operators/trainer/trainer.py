@@ -123,13 +123,18 @@ class Trainer:
             "each job to get its pod", lambda: not stuck(), self._cluster.deadline("pod_created"), stuck
         )
 
-    def refusal_without_runtime(self, *, queued: bool = True) -> str:
-        """The server's words on a TrainJob that names no existing runtime."""
+    def refusal_without_runtime(self, *, queued: bool | None = None) -> str:
+        """The server's words on a TrainJob that names no existing runtime.
+
+        It can make no pod, so by default it is queued only if the site first refuses it for something else.
+        """
         cluster, name = self._cluster, self._cluster.name("orphan")
         try:
             cluster.create(self._manifest(name, None, None), patient=False, inert=not queued)
         except Rejected as rejected:
-            return str(rejected.observed)
+            words = str(rejected.observed)
+            beside_the_point = queued is None and "runtime" not in words.lower()
+            return self.refusal_without_runtime(queued=True) if beside_the_point else words
         if cluster.previewing:
             return ""
         raise Failure(

@@ -1,6 +1,7 @@
 """A pod's log through cuts, rotation and floods."""
 
 import itertools
+import json
 import re
 import threading
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.measure import mlconform as measured
+from benchmarks.measure import OURS, measure
 from harness.kube.api.log_cursor import LogCursor
 from harness.kube.api.logs import HEAD_BYTES, TAIL_BYTES, LogExcerpt, PodLog
 from harness.lab.selfcheck import write_variant
@@ -115,8 +116,9 @@ def test_a_gibibyte_from_a_real_pod_is_cut_without_being_held(lab, tmp_path):
     flood = "for _ in range(3072):\n    os.write(1, (b'x' * 8191 + b'\\n') * 128)\n    time.sleep(0.01)"
     wait = 'pod.wait_in_log("a flood", lambda: pod.log.excerpt.size > 2**30 + 2**20)'
     target = write_variant(lab, talking(tmp_path / "own", flood, wait), tmp_path)
-    ran = measured("run", "LOG1", "--target", str(target), out=tmp_path / "out")
-    assert ran.report["cases"][0]["failed_step"] == "The evidence is kept", ran.troubles
+    ran = measure([*OURS, "run", "LOG1", "--target", target, "--out", tmp_path / "out"])
+    (case,) = json.loads((tmp_path / "out/report.json").read_text())["cases"]
+    assert case["failed_step"] == "The evidence is kept", case["reason"]
     (kept,) = (tmp_path / "out/evidence/LOG1").glob("*.log")
     cut = re.search(r"\[\.\.\. ([\d,]+) bytes cut", kept.read_text())
     assert int(cut[1].replace(",", "")) > 2**30

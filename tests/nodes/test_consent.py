@@ -27,7 +27,9 @@ def test_without_its_key_each_case_skips_and_names_it(mlconform):
 def test_a_stated_cap_and_skip_gpu_still_win(mlconform):
     capped = mlconform("run", "C71", target={"cluster": {"nodes": NODES, "accelerator": {"max": 4}}})
     assert "more than cluster.accelerator.max" in capped.case("C71[node-1]")["reason"]
-    none = mlconform("run", "C71", target={"cluster": {"nodes": NODES}}, env={"SKIP_GPU": "1"})
+    as_a_users = {"lab": False, "cluster": {"nodes": NODES}}  # the lab's own target ignores the variables
+    none = mlconform("run", "C71", target=as_a_users, env={"SKIP_GPU": "1"})
+    assert "SKIP_GPU" in none.case("C71[node-1]")["reason"]
     assert {*capped.verdicts.values(), *none.verdicts.values()} == {"skip"}
 
 

@@ -10,7 +10,7 @@ from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
-CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C29", "C65", "C68"}
+CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C65", "C68"}
 
 
 def test_every_step_has_a_fault_or_an_exemption():
@@ -29,7 +29,7 @@ def test_every_fault_and_exemption_names_a_step_of_its_case():
 @pytest.mark.full
 @pytest.mark.long
 @pytest.mark.lab
-# The faults of `nodes` take a lab of four nodes, which tests/nodes has.
+# The faults of `nodes` take a lab of four nodes, which tests/nodes has. C29's are in tests/check.
 @pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG} - {"nodes"}))
 def test_every_fault_is_caught(mlconform, area):
     ran = mlconform("selfcheck", area, "--json")
@@ -41,7 +41,7 @@ def test_every_fault_is_caught(mlconform, area):
         if (trial["outcome"], trial["case"] in CANNOT_PASS_IN_THE_LAB) != ("unproven", True)
     ] == []
     assert {trial["case"] for trial in trials if trial["fault"]} == {
-        spec.id for spec in CATALOG if spec.area == area
+        spec.id for spec in CATALOG if spec.area == area and not spec.alone
     }
     assert ran.code == 0
 

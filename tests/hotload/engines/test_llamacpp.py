@@ -32,7 +32,8 @@ def alone(info, tmp_path):
     def write(server, top=None, **changes):
         file = tmp_path / "alone.yaml"
         section = info["servers"][server] | {"token_env": None} | changes
-        file.write_text(yaml.safe_dump({"hotload": section, **(top or {})}))
+        timeouts = {"hotload": {"load": 60}}  # a router that misses a loader's death takes all of it
+        file.write_text(yaml.safe_dump({"hotload": section, "timeouts": timeouts, **(top or {})}))
         return ["--target", file]
 
     with pytest.MonkeyPatch.context() as patch:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from flask import Flask, Response, request
@@ -67,6 +68,27 @@ def test_a_request_is_lost_in_the_servers_own_words(answer, words):
     load = settings(serve(answer), duration=0.03)
     with pytest.raises(Failure, match=f"3 of 3 requests were lost: 3 times .*{words}"):
         LoadFigures(load, *offer_load(load, "only", {})).expect_none_lost()
+
+
+@pytest.mark.parametrize(("answers_a_connection", "lost"), [(1, 0), (0, 3)])
+def test_a_dropped_request_is_lost_only_on_a_new_connection(answers_a_connection, lost):
+    class Dropping(BaseHTTPRequestHandler):
+        protocol_version, answered = "HTTP/1.1", 0
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.close_connection = self.answered == answers_a_connection
+            if not self.close_connection:
+                self.answered += 1
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 14\r\n\r\ndata: [DONE]\n\n")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Dropping) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        replies, _ = offer_load(
+            settings(f"http://127.0.0.1:{server.server_port}/v1", duration=0.03), "only", {}
+        )
+        server.shutdown()
+    assert (len(replies), sum(bool(reply.lost) for reply in replies)) == (3, lost)
 
 
 def test_a_refused_key_is_an_error_and_is_never_shown(mlconform, tmp_path):

@@ -8,6 +8,7 @@ import json
 import random
 import time
 from collections.abc import Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,12 +66,25 @@ def _take(reply: TimedReply, data: str) -> None:
     reply.counted = dig(chunk, "usage", "completion_tokens", default=reply.counted)
 
 
+async def _begin(client: httpx.AsyncClient, body: dict[str, Any]) -> httpx.Response:
+    """A server may close a kept connection just as a request enters it. That request goes again, still timed."""
+    stages: list[str] = []
+
+    async def note(stage: str, details: object) -> None:
+        stages.append(stage)
+
+    request = client.build_request("POST", "chat/completions", json=body, extensions={"trace": note})
+    while True:
+        try:
+            return await client.send(request, stream=True)
+        except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+            if any("connect_tcp" in stage for stage in stages):  # this connection was new
+                raise
+
+
 async def _send(client: httpx.AsyncClient, body: dict[str, Any], reply: TimedReply, patience: float) -> None:
     try:
-        async with (
-            asyncio.timeout(patience),
-            client.stream("POST", "chat/completions", json=body) as response,
-        ):
+        async with asyncio.timeout(patience), aclosing(await _begin(client, body)) as response:
             if not response.is_success:
                 words = redact((await response.aread()).decode(errors="replace"))[:200]
                 reply.lost = f"HTTP {response.status_code}: {words}"
@@ -94,7 +108,7 @@ async def _offer(
         base_url=settings.url,
         headers=dict(headers),
         timeout=None,
-        # A request never queues for a connection, and never meets one that the server has just closed.
+        # A request never queues for a connection, and seldom meets one that the server has just closed.
         limits=httpx.Limits(max_connections=None, keepalive_expiry=1),
         trust_env=not is_loopback(httpx.URL(settings.url).host),
     )

@@ -22,7 +22,6 @@ AMBIENT = ("MLCONFORM_TARGET", "KUBECONFIG", "CI", "COLUMNS", "SKIP_GPU", "GPU_"
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="Also run the slow tests.")
-    parser.addoption("--gpu", action="store_true", help="Also run the tests that need a GPU.")
 
 
 def group_of(item):
@@ -41,11 +40,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: not item.get_closest_marker("long"))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
-    for marker in ("full", "gpu"):
-        if not config.getoption(marker):
-            unasked = [item for item in items if item.get_closest_marker(marker)]
-            config.hook.pytest_deselected(items=unasked)
-            items[:] = [item for item in items if item not in unasked]
+    if not config.getoption("--full"):
+        slow = [item for item in items if item.get_closest_marker("full")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
 
 
 @pytest.fixture(scope="session", autouse=True)

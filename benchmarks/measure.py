@@ -1,7 +1,6 @@
 """Runs a command, and takes its time and what it used."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -45,11 +44,9 @@ class Measured:
 
 
 def measure(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> Measured:
-    began = time.monotonic()
-    process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
-    return Measured(process.returncode, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    timed = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), *command]
+    printed = subprocess.run(timed, env=variables, stdout=subprocess.PIPE, check=True).stdout
+    return Measured(*json.loads(printed))
 
 
 def mlconform(*arguments: str, program: Sequence[str] = OURS) -> Measured:

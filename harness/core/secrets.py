@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
@@ -19,8 +20,7 @@ SHORTEST_SECRET = 6
 
 T = TypeVar("T")
 
-_forms: set[str] = set()
-_pattern: re.Pattern[str] | None = None
+_forms: frozenset[str] = frozenset()
 _lock = threading.Lock()
 _make_record = logging.getLogRecordFactory()
 
@@ -36,20 +36,24 @@ def _base64_forms(raw: bytes) -> Iterator[str]:
 
 def protect(secret: str) -> str:
     """Register a secret, with its JSON, URL and base64 spellings, and hand it back."""
-    global _pattern
+    global _forms
     if len(secret) >= SHORTEST_SECRET and secret not in _forms:
         raw = secret.encode(errors="backslashreplace")
         spellings = {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_base64_forms(raw)}
         spellings |= {quote(raw, safe=""), quote(raw), quote_plus(raw)}
         with _lock:
-            _forms.update(spellings)
-            _pattern = re.compile("|".join(map(re.escape, sorted(_forms, key=len, reverse=True))))
+            _forms |= spellings
     return secret
+
+
+@lru_cache(maxsize=1)
+def _pattern(forms: frozenset[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
 
 
 def redact(text: str) -> str:
     """The text without secrets, and without lone surrogates, which no output can encode."""
-    return (_pattern.sub(MASK, text) if _pattern else text).encode(errors="backslashreplace").decode()
+    return (_pattern(_forms).sub(MASK, text) if _forms else text).encode(errors="backslashreplace").decode()
 
 
 def redact_all(value: T) -> T:

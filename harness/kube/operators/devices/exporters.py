@@ -8,7 +8,7 @@ from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.objects import condition, name_of
 from harness.kube.operators.devices import readings
-from harness.kube.operators.devices.readings import DeviceReading
+from harness.kube.operators.devices.readings import EVERY_METRIC, DeviceReading
 from harness.kube.operators.prometheus.queries import PrometheusApi, Series
 from harness.kube.operators.prometheus.scraping import poll_metrics
 from harness.kube.pods.cluster import Cluster
@@ -17,7 +17,6 @@ from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
 
 Readings = list[DeviceReading]
-EVERY_METRIC = f'__name__=~"{"|".join([*readings.USE, *readings.MEMORY])}"'
 
 
 class DeviceMetrics:

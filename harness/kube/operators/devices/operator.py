@@ -52,11 +52,12 @@ def _device_metrics(look: Inspection) -> Capability:
     if settings.daemon_set and not settings.from_monitoring:
         evidence = f"The server has no DaemonSet {settings.daemon_set}"
         return absent(need, evidence, "Correct cluster.device_metrics.daemon_set.")
-    from harness.kube.operators.devices.exporters import EVERY_METRIC
-
     monitoring = look.capability(Need.MONITORING)
-    if monitoring.state is State.PRESENT and api_of(look).query(f"count({{{EVERY_METRIC}}})"):
-        return present(need, "The monitoring system has accelerator metrics")
+    if monitoring.state is State.PRESENT:
+        from harness.kube.operators.devices.readings import EVERY_METRIC
+
+        if api_of(look).query(f"count({{{EVERY_METRIC}}})"):
+            return present(need, "The monitoring system has accelerator metrics")
     if settings.from_monitoring and monitoring.state is not State.PRESENT:
         return Capability(
             str(need), monitoring.state, monitoring.evidence, None, monitoring.remedy, monitoring.why

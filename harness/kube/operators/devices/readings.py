@@ -23,6 +23,7 @@ MEMORY = {
     "gpu_used_vram": 10**6,
     "amd_gpu_used_vram": 10**6,
 }
+EVERY_METRIC = f'__name__=~"{"|".join([*USE, *MEMORY])}"'
 _DEVICE_LABELS = ("UUID", "serial_number", "gpu", "gpu_id", "GPU_I_ID", "gpu_partition_id")
 
 LOAD_BYTES = 256 * 2**20

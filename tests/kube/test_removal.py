@@ -1,4 +1,4 @@
-"""Teardown hurries a pod that has ended, and never one that still runs."""
+"""Teardown hurries a pod that has ended, never one that still runs, and reads no more than it must."""
 
 import threading
 
@@ -11,11 +11,16 @@ from harness.kube.api.watch import Watch
 from harness.kube.case.run_scope import thing_for
 from harness.kube.driver import ClusterDriver
 from harness.kube.labels import RUN_LABEL
-from harness.lab.faults.tools import until
+from harness.kube.objects import name_of
+from harness.lab.cluster.api import path_to, thing
+from harness.lab.faults.tools import deadlines, until
+from harness.lab.selfcheck import write_variant
 from tests.kube.helpers import foreign_pod, wait_running
 
 pytestmark = pytest.mark.lab
 PODS = "/api/v1/namespaces/default/pods"
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
+WORKLOADS = "/apis/kueue.x-k8s.io/v1beta2/namespaces/default/workloads"
 
 
 @pytest.mark.parametrize("allowed", [True, False])
@@ -46,3 +51,38 @@ def test_a_pod_that_is_slow_to_stop_is_gone_only_after_it_has_stopped(lab, api, 
     (last,) = watch.seen.values()
     assert last["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 7
     assert phases_when_hurried in (["Failed"], ["gone"], [])  # the kubelet may be quicker
+
+
+def test_one_listing_finds_the_workloads_of_a_wave_and_a_held_one_is_blamed_on_its_job(
+    lab, api, monkeypatch, tmp_path
+):
+    run_id, things = new_run_id(), []
+    for name in ("free", "held", "last"):
+        template = {"spec": foreign_pod(lab, name)["spec"] | {"restartPolicy": "Never"}}
+        job = thing("batch/v1", "Job", f"{name}-{run_id}", "default", spec={"template": template})
+        job["metadata"]["labels"] = {RUN_LABEL: run_id, "kueue.x-k8s.io/queue-name": "nowhere"}
+        things.append(thing_for(api, path_to(api.send("POST", JOBS, job)), job))
+
+    def workloads():
+        return [one for one in api.items(WORKLOADS) if run_id in name_of(one)]
+
+    until("the Workloads", lambda: len(workloads()) == 3)
+    (held,) = (one for one in workloads() if "held" in name_of(one))
+    api.send("PATCH", path_to(held), {"metadata": {"finalizers": ["example.com/audit"]}})
+    driver, scans = ClusterDriver(load_target(write_variant(lab, deadlines(delete=4), tmp_path))), []
+    send = driver.client.send
+
+    def noting(method, to, body=None, **query):
+        if to == WORKLOADS and "fieldSelector" not in query:
+            scans.append(query)
+        return send(method, to, body, **query)
+
+    monkeypatch.setattr(driver.client, "send", noting)
+    try:
+        problems = {job.name: problem for job, problem in driver.remove_all(things) if problem}
+        assert list(map(name_of, workloads())) == [name_of(held)]
+    finally:
+        api.send("PATCH", path_to(held), {"metadata": {"finalizers": None}})
+    assert list(problems) == [f"held-{run_id}"]
+    assert f"example.com/audit holds it, so Workload {name_of(held)} is still" in problems[f"held-{run_id}"]
+    assert len(scans) == 1

@@ -59,6 +59,7 @@ class Watch(Follower):
 
     `on_change` is called under the condition's lock with the object before and after; `on_gap` when
     changes may have been missed. With `keep`, the watch starts from now and keeps only what that accepts.
+    `listing` is one that the caller has already taken, to start from.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Watch(Follower):
         on_change: Callable[[Object | None, Object | None], None] = lambda old, new: None,
         on_gap: Callable[[str], None] = lambda why: None,
         keep: Callable[[Object], bool] | None = None,
+        listing: Object | None = None,
     ) -> None:
         super().__init__(client, changed)
         self.live: dict[str, Object] = {}
@@ -77,13 +79,13 @@ class Watch(Follower):
         self.broken: KubeError | None = None
         self._path, self._selectors = path, selectors
         self._on_change, self._on_gap, self._keep = on_change, on_gap, keep
-        self._version = self.refresh()
+        self._version = self.refresh(listing)
         self._start(self._follow)
 
-    def refresh(self) -> str:
+    def refresh(self, listing: Object | None = None) -> str:
         """Read the present state afresh. Returns the version that it is as of."""
         known = set(self.live)
-        listing = self._client.send(
+        listing = listing or self._client.send(
             "GET", self._path, None, **self._selectors, limit=1 if self._keep else None
         )
         items = {uid_of(item): item for item in listing.get("items") or []}

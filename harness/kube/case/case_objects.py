@@ -122,6 +122,14 @@ class CaseObjects(RunScope):
         name = self.routes.kind(kind).name
         return self.observer.watch(name, self.path(kind), {"labelSelector": selector}, **callbacks)
 
+    def watch_coming(self, kind: str, selector: str, **callbacks: Any) -> Watch:
+        """For objects that are yet to be made, where a start in the recent past misses nothing.
+
+        Version 0 is served from the server's cache. A fresh listing may decode the whole namespace.
+        """
+        cached = self.client.send("GET", self.path(kind), labelSelector=selector, resourceVersion="0")
+        return self.watch(kind, selector, listing=cached, **callbacks)
+
     def watch_ours(self, kind: str | Kind) -> Watch:
         return self.once(f"watch {self.path(kind)}", lambda: self.watch(kind, self.selector))
 

@@ -14,6 +14,7 @@ from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.watch import Watch
 from harness.kube.cleanup.holds import holds_on
+from harness.kube.cleanup.records import Records
 from harness.kube.labels import OWNER_LABEL, RUN_LABEL
 from harness.kube.objects import Object, label, name_of, uid_of
 
@@ -62,9 +63,14 @@ class Remover:
                     deleted.append(thing)
                 except Exception as error:
                     yield thing, str(error)
+            records = Records(
+                self._client,
+                self._routes,
+                [(thing, uids[thing.key]) for thing in deleted if self._dependant_kinds(thing) is not None],
+            )
             for thing in deleted:
                 try:
-                    self._confirm(thing, uids[thing.key], end)
+                    self._confirm(thing, records, end)
                     yield thing, None
                 except Inconclusive as error:
                     yield thing, str(error)
@@ -75,6 +81,10 @@ class Remover:
         wanted = (thing.kind, group if root == "apis" else "")
         kinds = (kind for kind in self._routes.declared if kind.wave is not None)
         return next((kind for kind in kinds if (kind.name, kind.group) == wanted), None)
+
+    def _dependant_kinds(self, thing: Thing) -> Sequence[str] | None:
+        declared = self._declared(thing)
+        return declared.dependants if declared else None
 
     def _wave(self, thing: Thing) -> int:
         """A kind that nobody declared goes with the work if it is namespaced, and else with what work uses."""
@@ -122,26 +132,24 @@ class Remover:
     def _dependants_of(self, thing: Thing) -> str:
         return f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"
 
-    def _confirm(self, thing: Thing, uids: list[str], end: float) -> None:
+    def _confirm(self, thing: Thing, records: Records, end: float) -> None:
         if self._client.get(thing.ref["path"]):
             collection = thing.ref["path"].rpartition("/")[0]
             self._wait_empty(thing.kind, collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
         if thing.key in self._volumes:
             with _unless_forbidden():
                 self._confirm_volume(self._volumes[thing.key], end)
-        declared = self._declared(thing)
-        if declared is None or declared.dependants is None:
+        if (dependants := self._dependant_kinds(thing)) is None:
             return
-        selections = [(kind, self._dependants_of(thing)) for kind in declared.dependants]
-        records = [kind for kind in self._routes.declared if kind.uid_label and uids]
-        selections += [(kind.name, f"{kind.uid_label} in ({','.join(uids)})") for kind in records]
-        for kind, selector in selections:
+        # Listed first, while the kubelet is busy with the pods.
+        recorded = records.of(thing)
+        ours = {"labelSelector": self._dependants_of(thing)}
+        for kind, selectors in [*((kind, ours) for kind in dependants), *recorded]:
             if self._routes.serves(kind):
                 path = self._routes.path(kind, thing.ref["namespace"])
                 # What stands between a thing and its pods may be out of the role's sight. The pods are not.
-                between = kind in declared.dependants[:-1]
-                with _unless_forbidden() if between else nullcontext():
-                    self._wait_empty(kind, path, {"labelSelector": selector}, end, dependants=True)
+                with _unless_forbidden() if kind in dependants[:-1] else nullcontext():
+                    self._wait_empty(kind, path, selectors, end, dependants=True)
 
     def _find_volume_of(self, claim: Thing) -> None:
         """A volume that has outlived its claim still names it."""
@@ -168,10 +176,11 @@ class Remover:
     def _wait_empty(
         self, kind: str, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
     ) -> None:
-        if not self._client.send("GET", path, None, **selectors).get("items"):
+        listing = self._client.send("GET", path, None, **selectors)
+        if not listing.get("items"):
             return
         changed = threading.Condition()
-        watch = Watch(self._client, changed, path, selectors)
+        watch = Watch(self._client, changed, path, selectors, listing=listing)
         hastened: set[str] = set()
 
         def ended() -> list[Object]:

@@ -22,7 +22,7 @@ class PodTracker:
 
     def start(self) -> None:
         cluster = self._cluster
-        cluster.watch("Pod", cluster.selector, on_change=self._pod_changed)
+        cluster.watch_coming("Pod", cluster.selector, on_change=self._pod_changed)
         cluster.observer.guards.append(self._check_pods)
         cluster.observer.settlers.append(self._read_last_lines)
         cluster.case.doubts.append(self._displaced)

@@ -41,7 +41,9 @@ class Workload(Admission):
         self._history: list[Object] = []
         self._told = 0  # how much of the history the case has already been given
         self.describe_job, self.job_failed = self.describe, lambda: None
-        self._watch = cluster.watch("Workload", f"{JOB_UID_LABEL}={uid_of(obj)}", on_change=self._remember)
+        self._watch = cluster.watch_coming(
+            "Workload", f"{JOB_UID_LABEL}={uid_of(obj)}", on_change=self._remember
+        )
         if self._lent:
             cluster.case.doubts.append(self._displaced)
 

@@ -53,7 +53,7 @@ def test_a_pod_that_is_slow_to_stop_is_gone_only_after_it_has_stopped(lab, api, 
     assert phases_when_hurried in (["Failed"], ["gone"], [])  # the kubelet may be quicker
 
 
-def test_one_listing_finds_the_workloads_of_a_wave_and_a_held_one_is_blamed_on_its_job(
+def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_job(
     lab, api, monkeypatch, tmp_path
 ):
     run_id, things = new_run_id(), []
@@ -73,7 +73,7 @@ def test_one_listing_finds_the_workloads_of_a_wave_and_a_held_one_is_blamed_on_i
     send = driver.client.send
 
     def noting(method, to, body=None, **query):
-        if to == WORKLOADS and "fieldSelector" not in query:
+        if to == WORKLOADS and query.keys().isdisjoint({"fieldSelector", "resourceVersion"}):
             scans.append(query)
         return send(method, to, body, **query)
 
@@ -85,4 +85,4 @@ def test_one_listing_finds_the_workloads_of_a_wave_and_a_held_one_is_blamed_on_i
         api.send("PATCH", path_to(held), {"metadata": {"finalizers": None}})
     assert list(problems) == [f"held-{run_id}"]
     assert f"example.com/audit holds it, so Workload {name_of(held)} is still" in problems[f"held-{run_id}"]
-    assert len(scans) == 1
+    assert scans == []

@@ -14,7 +14,6 @@ from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.watch import Watch
 from harness.kube.cleanup.holds import holds_on
-from harness.kube.cleanup.records import Records
 from harness.kube.labels import OWNER_LABEL, RUN_LABEL
 from harness.kube.objects import Object, label, name_of, uid_of
 
@@ -63,14 +62,9 @@ class Remover:
                     deleted.append(thing)
                 except Exception as error:
                     yield thing, str(error)
-            records = Records(
-                self._client,
-                self._routes,
-                [(thing, uids[thing.key]) for thing in deleted if self._dependant_kinds(thing) is not None],
-            )
             for thing in deleted:
                 try:
-                    self._confirm(thing, records, end)
+                    self._confirm(thing, uids[thing.key], end)
                     yield thing, None
                 except Inconclusive as error:
                     yield thing, str(error)
@@ -81,10 +75,6 @@ class Remover:
         wanted = (thing.kind, group if root == "apis" else "")
         kinds = (kind for kind in self._routes.declared if kind.wave is not None)
         return next((kind for kind in kinds if (kind.name, kind.group) == wanted), None)
-
-    def _dependant_kinds(self, thing: Thing) -> Sequence[str] | None:
-        declared = self._declared(thing)
-        return declared.dependants if declared else None
 
     def _wave(self, thing: Thing) -> int:
         """A kind that nobody declared goes with the work if it is namespaced, and else with what work uses."""
@@ -132,24 +122,35 @@ class Remover:
     def _dependants_of(self, thing: Thing) -> str:
         return f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"
 
-    def _confirm(self, thing: Thing, records: Records, end: float) -> None:
+    def _confirm(self, thing: Thing, uids: list[str], end: float) -> None:
         if self._client.get(thing.ref["path"]):
             collection = thing.ref["path"].rpartition("/")[0]
             self._wait_empty(thing.kind, collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
         if thing.key in self._volumes:
             with _unless_forbidden():
                 self._confirm_volume(self._volumes[thing.key], end)
-        if (dependants := self._dependant_kinds(thing)) is None:
+        declared = self._declared(thing)
+        if declared is None or declared.dependants is None:
             return
-        # Listed first, while the kubelet is busy with the pods.
-        recorded = records.of(thing)
-        ours = {"labelSelector": self._dependants_of(thing)}
-        for kind, selectors in [*((kind, ours) for kind in dependants), *recorded]:
-            if self._routes.serves(kind):
-                path = self._routes.path(kind, thing.ref["namespace"])
-                # What stands between a thing and its pods may be out of the role's sight. The pods are not.
-                with _unless_forbidden() if kind in dependants[:-1] else nullcontext():
-                    self._wait_empty(kind, path, selectors, end, dependants=True)
+        for kind in filter(self._routes.serves, declared.dependants):
+            path = self._routes.path(kind, thing.ref["namespace"])
+            # What stands between a thing and its pods may be out of the role's sight. The pods are not.
+            with _unless_forbidden() if kind in declared.dependants[:-1] else nullcontext():
+                self._wait_empty(
+                    kind, path, {"labelSelector": self._dependants_of(thing)}, end, dependants=True
+                )
+        for record in self._routes.declared:
+            if record.uid_label and uids and self._routes.serves(record.name):
+                selector = f"{record.uid_label} in ({','.join(uids)})"
+                self._confirm_records(record.name, thing.ref["namespace"], selector, end)
+
+    def _confirm_records(self, kind: str, namespace: str, selector: str, end: float) -> None:
+        """The server's cache names them, since a fresh listing may decode the whole namespace."""
+        path = self._routes.path(kind, namespace)
+        cached = self._client.send("GET", path, labelSelector=selector, resourceVersion="0")
+        for record in cached.get("items") or []:
+            selectors = {"labelSelector": selector, "fieldSelector": f"metadata.name={name_of(record)}"}
+            self._wait_empty(kind, path, selectors, end, dependants=True)
 
     def _find_volume_of(self, claim: Thing) -> None:
         """A volume that has outlived its claim still names it."""

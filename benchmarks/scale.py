@@ -1,10 +1,10 @@
 """What the size of a cluster costs: other people's pods, and many queues and nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean, median
 
-from benchmarks.measure import ROUNDS, Figures, passing, settle
+from benchmarks.measure import ROUNDS, Figures, Measured, passing, settle, spread
 from harness.lab import Lab
 from harness.lab.cluster.api import Object, thing
 from harness.lab.components.kueue.residents import KUEUE
@@ -21,39 +21,46 @@ def _create(lab: Lab, objects_for: Callable[[str], list[Object]], numbers: Itera
         list(pool.map(api.create, (one for number in numbers for one in objects_for(f"crowd-{number}"))))
 
 
-def scale(lab: Lab) -> Figures:
-    """Two labs take turns, since a machine's own speed drifts by more than the bound within minutes."""
+def _settled_c12(target: str) -> Measured:
+    settle()
+    return passing("run", "C12", "--target", target)
 
-    def waiting(name: str) -> list[Object]:
-        """For a scheduler and a queue that do not exist, in the very namespace that the harness uses."""
-        pod = {"schedulerName": "nobody", "containers": [{"name": "main", "image": image}]}
-        workload = {
-            "queueName": "nowhere",
-            "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}],
-        }
-        return [
-            thing("v1", "Pod", name, "default", spec=pod),
-            thing(KUEUE, "Workload", name, "default", spec=workload),
-        ]
 
-    labs = lab, Lab(lab.folder.with_name("crowded"))
-    with labs[0].use(["cluster"], say=print), labs[1].use(["cluster"], say=print):
-        changes, image = {"cluster": {"namespace": "default"}}, python_image(lab)
-        targets = [str(write_variant(one, changes, one.folder / "variant")) for one in labs]
-        _create(labs[1], waiting, range(5000))
-        settle()
-        rounds = [[passing("run", "C12", "--target", target) for target in targets] for _ in range(7)]
-    alone, crowded = zip(*rounds, strict=True)
-    beside = "  beside 5,000 pods and 5,000 Workloads"
+def _growth_of(alone: Sequence[Measured], crowded: Sequence[Measured], crowd: str) -> Figures:
     for what, figure, average in (
         ("C12's whole command, s", "seconds", median),
         ("Its own CPU time, s", "cpu_seconds", mean),
         ("Its peak memory, MiB", "peak_mib", mean),
     ):
-        usual = average(getattr(run, figure) for run in alone)
-        yield what, usual, None
-        most = min(1.1 * usual, 200) if figure == "peak_mib" else 1.1 * usual
-        yield beside, average(getattr(run, figure) for run in crowded), most
+        usual, beside = ([getattr(run, figure) for run in runs] for runs in (alone, crowded))
+        yield f"{what} {spread(usual)}", average(usual), None
+        most = min(1.1 * average(usual), 200) if figure == "peak_mib" else 1.1 * average(usual)
+        yield f"  beside {crowd} {spread(beside)}", average(beside), most
+
+
+def scale(lab: Lab) -> Figures:
+    """Two labs take turns, since a machine's own speed drifts by more than the bound within minutes."""
+    labs = lab, Lab(lab.folder.with_name("crowded"))
+    with labs[0].use(["cluster"], say=print), labs[1].use(["cluster"], say=print):
+        changes = {"cluster": {"namespace": "default"}}
+        targets = [str(write_variant(one, changes, one.folder / "variant")) for one in labs]
+        # They wait for a scheduler and a queue that do not exist, in the very namespace that C12 uses.
+        pod = {"schedulerName": "nobody", "containers": [{"name": "main", "image": python_image(lab)}]}
+        workload = {
+            "queueName": "nowhere",
+            "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}],
+        }
+        crowds: dict[str, Callable[[str], list[Object]]] = {
+            "5,000 pods": lambda name: [thing("v1", "Pod", name, "default", spec=pod)],
+            "those and 5,000 Workloads": lambda name: [
+                thing(KUEUE, "Workload", name, "default", spec=workload)
+            ],
+        }
+        for crowd, objects_for in crowds.items():
+            _create(labs[1], objects_for, range(5000))
+            rounds = [[_settled_c12(target) for target in targets] for _ in range(7)]
+            alone, crowded = zip(*rounds, strict=True)
+            yield from _growth_of(alone, crowded, crowd)
 
 
 def _team(name: str) -> list[Object]:

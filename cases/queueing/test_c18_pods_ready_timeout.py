@@ -27,4 +27,5 @@ def test_pods_ready_timeout(cluster: Cluster, queues: Queues, trainer: Trainer) 
         expect("The reason", stuck.wait_evicted(extra_seconds=timeout).reason, "PodsReadyTimeout")
 
     with step("The waiting job runs"):
+        stuck.give_way_to(waiting)
         waiting.wait_running()

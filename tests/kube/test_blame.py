@@ -79,6 +79,13 @@ def test_an_existing_queue_is_the_reason_that_cases_with_queues_of_their_own_ski
         assert case["reason"].startswith("cluster.queues.training") and "permission" not in case["reason"]
 
 
+def test_a_job_that_is_requeued_at_once_does_not_fail_the_one_behind_it(mlconform, lab):
+    hasty = {"timeout": "10s", "requeuingStrategy": {"backoffBaseSeconds": 0, "timestamp": "Creation"}}
+    with kueue_configured(lab, {"waitForPodsReady": hasty}):
+        ran = mlconform("run", "C18", target=deadlines(admit=30))
+    assert ran.verdicts == {"C18": "pass"}, ran.case("C18")["reason"]
+
+
 def test_what_kueue_does_not_manage_is_a_skip_that_names_the_setting(mlconform, lab):
     selector = {"matchLabels": {"example.com/managed": "yes"}}
     labelled = {"cluster": {"namespace_labels": selector["matchLabels"]}}

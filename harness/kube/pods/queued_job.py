@@ -123,6 +123,20 @@ class QueuedJob:
             f"pod {pod.name} to stop", times, self.cluster.deadline("evict"), pod.describe
         )
 
+    def give_way_to(self, other: "QueuedJob") -> None:
+        """After `wait_evicted`: see its quota given out again, and delete it if it went back to itself.
+
+        A sound queue does that to a job whose backoff ends before its pods have stopped.
+        """
+        self.cluster.observer.wait(
+            f"the quota of {self.title} to go to {other.title}",
+            lambda: other.happened("Admitted") or self.happened("Admitted"),
+            self.cluster.deadline("admit"),
+            other.describe,
+        )
+        if not other.happened("Admitted"):
+            self.release()
+
     def release(self) -> None:
         """Delete it, which gives its quota back."""
         self.cluster.delete(str(self.cluster.kind_of(self.obj)), self.name)

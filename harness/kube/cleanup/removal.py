@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
@@ -30,6 +31,14 @@ def _unless_forbidden() -> Iterator[None]:
     except KubeError as error:
         if error.status != 403:
             raise
+
+
+def _problem_in(confirm: Callable[[], None]) -> str | None:
+    try:
+        confirm()
+    except Inconclusive as error:
+        return str(error)
+    return None
 
 
 def _ended_after_its_deletion(obj: Object) -> bool:
@@ -62,12 +71,22 @@ class Remover:
                     deleted.append(thing)
                 except Exception as error:
                     yield thing, str(error)
-            for thing in deleted:
-                try:
-                    self._confirm(thing, uids[thing.key], end)
-                    yield thing, None
-                except Inconclusive as error:
-                    yield thing, str(error)
+            yield from self._confirm(deleted, uids, end)
+
+    def _confirm(
+        self, things: list[Thing], uids: dict[str, list[str]], end: float
+    ) -> Iterator[tuple[Thing, str | None]]:
+        """A listing may cost the server the whole namespace, so one serves all, once none can make a pod."""
+        makers = filter(self._dependant_kinds, things)
+        problems = {thing.key: _problem_in(partial(self._confirm_makers, thing, end)) for thing in makers}
+        listing_of = cache(
+            lambda path, run: self._client.send("GET", path, labelSelector=f"{RUN_LABEL}={run}")
+        )
+        for thing in things:
+            if thing.key not in problems:
+                problems[thing.key] = _problem_in(partial(self._confirm_makers, thing, end))
+            rest = partial(self._confirm_remains, thing, uids[thing.key], listing_of, end)
+            yield thing, problems[thing.key] or _problem_in(rest)
 
     def _declared(self, thing: Thing) -> Kind | None:
         """The thing's kind, if an operator has said how to remove it."""
@@ -105,7 +124,7 @@ class Remover:
         uids, kind = [uid_of(found)], self._declared(thing)
         if kind and "Pod" in kind.labels_reach:
             pods = self._routes.path("Pod", thing.ref["namespace"])
-            uids += map(uid_of, self._client.items(pods, labelSelector=self._dependants_of(thing)))
+            uids += map(uid_of, self._client.items(pods, **self._dependants_of(thing)))
         self._before_delete(found | {"kind": thing.kind})
         # Where its dependants are not known, the server keeps the object until they have gone.
         self._send_delete(thing.ref["path"], found, "Background" if kind else "Foreground")
@@ -119,26 +138,39 @@ class Remover:
             if error.status not in (404, 409):  # gone already, or going
                 raise
 
-    def _dependants_of(self, thing: Thing) -> str:
-        return f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"
+    def _dependants_of(self, thing: Thing) -> dict[str, str]:
+        return {"labelSelector": f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"}
 
-    def _confirm(self, thing: Thing, uids: list[str], end: float) -> None:
+    def _dependant_kinds(self, thing: Thing) -> Sequence[str] | None:
+        declared = self._declared(thing)
+        return declared.dependants if declared else None
+
+    def _confirm_makers(self, thing: Thing, end: float) -> None:
+        """The thing itself, and what stands between it and its pods."""
         if self._client.get(thing.ref["path"]):
             collection = thing.ref["path"].rpartition("/")[0]
             self._wait_empty(thing.kind, collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
         if thing.key in self._volumes:
             with _unless_forbidden():
                 self._confirm_volume(self._volumes[thing.key], end)
-        declared = self._declared(thing)
-        if declared is None or declared.dependants is None:
-            return
-        for kind in filter(self._routes.serves, declared.dependants):
+        for kind in filter(self._routes.serves, (self._dependant_kinds(thing) or ())[:-1]):
             path = self._routes.path(kind, thing.ref["namespace"])
-            # What stands between a thing and its pods may be out of the role's sight. The pods are not.
-            with _unless_forbidden() if kind in declared.dependants[:-1] else nullcontext():
-                self._wait_empty(
-                    kind, path, {"labelSelector": self._dependants_of(thing)}, end, dependants=True
-                )
+            with _unless_forbidden():  # they may be out of the role's sight. The pods are not
+                self._wait_empty(kind, path, self._dependants_of(thing), end, dependants=True)
+
+    def _confirm_remains(
+        self, thing: Thing, uids: list[str], listing_of: Callable[[str, str], Object], end: float
+    ) -> None:
+        """Its pods, and what stood for it in a queue."""
+        if (kinds := self._dependant_kinds(thing)) is None:
+            return
+        for kind in filter(self._routes.serves, kinds[-1:]):
+            path = self._routes.path(kind, thing.ref["namespace"])
+            of_run = listing_of(path, thing.ref["run"])
+            own = [obj for obj in of_run.get("items") or [] if label(obj, OWNER_LABEL) == thing.name]
+            self._wait_empty(
+                kind, path, self._dependants_of(thing), end, dependants=True, listing=of_run | {"items": own}
+            )
         for record in self._routes.declared:
             if record.uid_label and uids and self._routes.serves(record.name):
                 selector = f"{record.uid_label} in ({','.join(uids)})"
@@ -175,9 +207,16 @@ class Remover:
             )
 
     def _wait_empty(
-        self, kind: str, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
+        self,
+        kind: str,
+        path: str,
+        selectors: dict[str, str],
+        end: float,
+        *,
+        dependants: bool = False,
+        listing: Object | None = None,
     ) -> None:
-        listing = self._client.send("GET", path, None, **selectors)
+        listing = listing or self._client.send("GET", path, None, **selectors)
         if not listing.get("items"):
             return
         changed = threading.Condition()

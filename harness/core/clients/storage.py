@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -33,6 +33,14 @@ class StorageError(Inconclusive):
 
 class StillStored(Inconclusive):
     """The store accepted a delete, and goes on listing the object."""
+
+
+@cache
+def _service_models(data_path: str | None) -> Any:
+    """Each session would parse megabytes of them for itself."""
+    from botocore.loaders import create_loader
+
+    return create_loader(data_path)
 
 
 class Bucket:
@@ -122,6 +130,7 @@ class Bucket:
 
         settings, secret = self.settings, self._target.secret
         session = Session(profile=settings.profile)
+        session.register_component("data_loader", _service_models(session.get_config_variable("data_path")))
         if not self.uses_aws_settings:
             token = settings.session_token_env or ("AWS_SESSION_TOKEN" if self._has_default_names else None)
             keys = (

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,18 @@ class Thing:
         return f"{self.kind} {self.name}"
 
 
+def _parse(line: bytes) -> dict[str, Any] | None:
+    try:
+        entry: dict[str, Any] = json.loads(line)
+    except ValueError:
+        return None  # unfinished, so its create call was never made
+    if entry["op"] == "create":
+        entry["thing"] = Thing(
+            **{item.name: entry[item.name] for item in fields(Thing) if item.name in entry}
+        )
+    return entry
+
+
 def _ledgers_dir() -> Path:
     return state_dir() / "ledgers"
 
@@ -53,6 +66,7 @@ class Ledger:
         self._held = ExitStack()
         self.unwritten: list[str] = []
         self._gone: dict[str, float] = {}
+        self._parse = cache(_parse)  # the spending cap has it read again whenever it has grown
 
     def begin(self, target_file: Path | None) -> None:
         self.hold()
@@ -103,12 +117,11 @@ class Ledger:
 
     def history(self) -> list[tuple[Thing, float | None]]:
         """Every thing in the order of creation, with the time at which it was confirmed gone."""
-        known = {item.name for item in fields(Thing)}
         things: dict[str, Thing] = {}
         gone = dict(self._gone)
         for entry in self._entries():
             if entry["op"] == "create":
-                things[entry["key"]] = Thing(**{key: entry[key] for key in known & entry.keys()})
+                things[entry["key"]] = entry["thing"]
             elif entry["op"] == "gone":
                 gone.setdefault(entry["key"], entry["at"])
         return [(thing, gone.get(key)) for key, thing in things.items()]
@@ -132,11 +145,7 @@ class Ledger:
             lines = self._file.read_bytes().splitlines()
         except FileNotFoundError:
             return
-        for line in lines:
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue  # unfinished, so its create call was never made
+        yield from filter(None, map(self._parse, lines))
 
 
 def all_ledgers() -> list[Ledger]:

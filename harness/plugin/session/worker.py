@@ -1,5 +1,6 @@
 """An xdist worker's side of a run. It probes nothing: the parent briefs it."""
 
+import gc
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +56,8 @@ def brief_of(runner: Runner, *, strict: bool) -> bytes:
 
 class XdistWorker:
     def __init__(self, packed: bytes, workers: int) -> None:
+        gc.freeze()  # what imports made is never garbage, so collections need not walk it
+        gc.set_threshold(50_000)
         brief: _Brief = pickle.loads(packed)
         found, HOSTED.skew = brief.findings, brief.clock_skew
         capabilities = {capability.name: capability for capability in found.capabilities}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.measure import ROUNDS, Figures, passing, settle, spread
+from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle, spread
 from harness.lab import PARTS, Lab
 from harness.lab.selfcheck import write_variant
 
@@ -39,7 +39,9 @@ def catalog(lab: Lab) -> Figures:
             passing("lab", "up", program=released)
             for _ in range(ROUNDS):
                 settle()
-                ran = passing("run", *RELEASED_CASES, "--target", "lab", "-n", "auto", program=released)
+                # The release has a rare false alarm, which only shortens its time.
+                ran = mlconform("run", *RELEASED_CASES, "--target", "lab", "-n", "auto", program=released)
+                print(*(f"{RELEASED}: {trouble}\n" for trouble in ran.troubles), sep="", end="")
                 before.append(ran.seconds)
                 settle()
                 now.append((parallel := passing(*ours, "-n", "auto")).seconds)

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import lru_cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
@@ -46,14 +45,12 @@ def protect(secret: str) -> str:
     return secret
 
 
-@lru_cache(maxsize=1)
-def _pattern(forms: frozenset[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
-
-
 def redact(text: str) -> str:
     """The text without secrets, and without lone surrogates, which no output can encode."""
-    return (_pattern(_forms).sub(MASK, text) if _forms else text).encode(errors="backslashreplace").decode()
+    # A pattern of every form would be slow to compile, and most text holds none.
+    if held := sorted((form for form in _forms if form in text), key=len, reverse=True):
+        text = re.sub("|".join(map(re.escape, held)), MASK, text)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def redact_all(value: T) -> T:

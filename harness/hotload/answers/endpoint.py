@@ -50,7 +50,9 @@ class Completions:
         self._model = model
         self._seconds = seconds
         base = origin.rstrip("/").removesuffix("/v1")
-        self._api = Api(base, vendor.token, timeout=seconds, error_of=error_of, attempts=1)
+        # A server may close a kept connection as it is used again, which would look like a dropped request.
+        headers = {"Connection": "close"}
+        self._api = Api(base, vendor.token, timeout=seconds, error_of=error_of, attempts=1, headers=headers)
 
     def close(self) -> None:
         self._api.close()

@@ -1,7 +1,7 @@
 """Against the real llama.cpp server."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -10,6 +10,7 @@ import yaml
 
 from harness.core.ownership.ledger import Ledger
 from harness.core.target import Target
+from harness.hotload.answers.endpoint import Completions, conversations, for_each
 from harness.hotload.driver import HotloadDriver
 from tests.kube.helpers import run_id_of
 
@@ -152,6 +153,18 @@ def test_the_probe_names_what_is_missing(info, alone, server, borrowed, changes,
     target = Target.model_validate({"hotload": info["servers"][server] | address | changes})
     found = {one.name: one for one in HotloadDriver(target).probe([]).capabilities}[need]
     assert (found.state, words in found.evidence) == ("absent", True)
+
+
+def test_an_idle_router_drops_no_request(info, monkeypatch):
+    """It closes connections that it offered to keep, which loses about one in 150 requests that reuse them."""
+    monkeypatch.setenv("LLAMA_API_KEY", info["key"])
+    target = Target.model_validate(
+        {"hotload": info["servers"]["llamacpp"] | {"token_env": ["LLAMA_API_KEY"]}}
+    )
+    engine = HotloadDriver(target).servers[""].connect(adapters=False)
+    with closing(Completions(engine, engine.scope, lambda: "base", 60)) as endpoint:
+        answers = for_each(conversations(1000), lambda one: endpoint.ask(one, retry=False))
+    assert len(answers) == 1000
 
 
 def test_the_hosted_vendors_token_never_goes_to_an_engine(info, monkeypatch):

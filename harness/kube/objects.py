@@ -23,6 +23,11 @@ def label(obj: Object, key: str) -> str:
     return str(dig(obj, "metadata", "labels", key, default=""))
 
 
+def stands_for_a_folder(obj: Object) -> bool:
+    """A folder on a claim or in a bucket has no labels, so a ConfigMap is its record."""
+    return obj["kind"] == "ConfigMap" and bool(dig(obj, "data", "claim") or dig(obj, "data", "bucket"))
+
+
 def condition(obj: Object | None, kind: str, status: str = "True") -> Object | None:
     conditions = dig(obj, "status", "conditions", default=[])
     return next((item for item in conditions if (item["type"], item["status"]) == (kind, status)), None)

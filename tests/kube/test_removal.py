@@ -4,11 +4,14 @@ import threading
 
 import pytest
 
+from harness.core.ownership.ledger import Ledger
 from harness.core.ownership.names import new_run_id
+from harness.core.run import Run
 from harness.core.target import load_target
 from harness.kube.api.client import KubeError
 from harness.kube.api.watch import Watch
-from harness.kube.case.run_scope import thing_for
+from harness.kube.case.run_scope import RunScope, thing_for
+from harness.kube.cleanup import bucket_folders
 from harness.kube.driver import ClusterDriver
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import name_of
@@ -86,3 +89,37 @@ def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_
     assert list(problems) == [f"held-{run_id}"]
     assert f"example.com/audit holds it, so Workload {name_of(held)} is still" in problems[f"held-{run_id}"]
     assert scans == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "at_once"),
+    [
+        ("ConfigMap", {"data": {"payload": "text"}}, True),
+        ("ConfigMap", {"data": {"bucket": "a folder to remove first"}}, False),
+        ("ServiceAccount", {}, False),  # no operator vouches for it
+    ],
+)
+def test_a_namespace_goes_at_once_only_if_nothing_in_it_has_to_wait(
+    lab, api, monkeypatch, tmp_path, kind, fields, at_once
+):
+    target, run_id, cleared = load_target(lab.target_file), new_run_id(), []
+    driver, ledger = ClusterDriver(target), Ledger(run_id, tmp_path)
+    monkeypatch.setattr(bucket_folders, "clear_bucket_folder", lambda *folder: cleared.append(folder))
+    scope = RunScope(driver.client, Run(run_id, target, ledger, tmp_path))
+    scope.create(scope.render("namespace", scope.namespace))
+    inside = thing("v1", kind, scope.run_name, scope.namespace, **fields)
+    inside["metadata"]["labels"] = scope.labels
+    scope.create(inside)
+
+    removal = driver.remove_all(ledger.outstanding())
+    first, problem = next(removal)
+    phase = api.get(f"/api/v1/namespaces/{scope.namespace}")["status"]["phase"]
+    assert [problem, *(problem for _, problem in removal)] == [None, None]
+    assert (first.kind, phase) == (kind, "Terminating" if at_once else "Active")
+    assert len(cleared) == ("bucket" in fields.get("data", {}))
+
+
+def test_a_retry_finds_the_runs_namespace_still_there(mlconform, api):
+    misspelt = {"cluster": {"patches": {"TrainJob": {"spec": {"suspnd": True}}}}}
+    case = mlconform("run", "C2", "--retry", "1", target=misspelt).case("C2")
+    assert ["suspnd" in each["reason"] for each in (*case["earlier_tries"], case)] == [True, True]

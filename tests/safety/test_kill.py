@@ -91,6 +91,20 @@ def test_sweep_leaves_nothing_of_a_killed_c12(mlconform, lab, ledger):
     kill_and_sweep(mlconform, lab, "C12", only("cluster"), ["Inference reclaims its quota"], ledger)
 
 
+def test_once_its_namespace_is_going_a_killed_run_leaves_nothing_even_unswept(mlconform, lab):
+    api, running = admin(lab), mlconform.start("run", "C12", target=only("cluster"))
+    run_id = run_id_of(running)
+    running.until("Removing")
+    until(
+        "its deletion", lambda: "deletionTimestamp" in api.get(f"/api/v1/namespaces/mlc-{run_id}")["metadata"]
+    )
+    running.process.kill()
+    running.wait()
+    shutil.rmtree(Ledger(run_id).folder)
+    until("its namespace to go", lambda: not api.get(f"/api/v1/namespaces/mlc-{run_id}"))
+    assert traces_of(api, run_id) == []
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("ledger", ["kept", "lost"])
 @pytest.mark.parametrize("name", ["C12", "C34", "C40", "C52[runpod]", "C52[vast]"])

@@ -18,7 +18,7 @@ from harness.kube.case.refusals import CACHE_LAG, Rejected, refusal
 from harness.kube.case.render import render
 from harness.kube.facts import Facts
 from harness.kube.labels import CASE_LABEL, EXPIRES_LABEL, RUN_LABEL
-from harness.kube.objects import Object, label, name_of, uid_of
+from harness.kube.objects import Object, label, name_of, stands_for_a_folder, uid_of
 from harness.kube.operator import routes_for
 
 _CACHE_LAG_SECONDS = 1.5
@@ -89,7 +89,10 @@ class RunScope:
         """`patient` allows for admission not yet knowing of something that this run has just made."""
         collection = self.collection_of(manifest)
         path = f"{collection}/{name_of(manifest)}"
-        thing = self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+        thing = thing_for(self.client, path, manifest, self.holder)
+        if self.kind_of(manifest).any_order and not stands_for_a_folder(manifest):
+            thing = replace(thing, ref=thing.ref | {"any_order": True})
+        self.run.ledger.add(thing)
         self.last_sent = wire_form(manifest)
         self._only_previewed.discard(path)
         try:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import groupby
@@ -47,6 +47,15 @@ def _ended_after_its_deletion(obj: Object) -> bool:
     return bool(in_grace) and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
+def _need_not_wait(things: Sequence[Thing]) -> bool:
+    """Kubernetes waits 5 s before it empties a namespace, and the earlier waves can end in that time.
+
+    The Lease still goes after all that it vouches for, so a kill leaves nothing that looks ownerless.
+    """
+    with_namespace = any(thing.kind == "Namespace" for thing in things)
+    return with_namespace and all(thing.ref.get("any_order") for thing in things)
+
+
 class Remover:
     """`before_delete` sees each object that is about to go, and raises to keep it."""
 
@@ -61,17 +70,23 @@ class Remover:
         self._volumes: dict[str, str] = {}
 
     def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
-        for _, wave in groupby(sorted(things, key=self._wave), self._wave):
-            end = time.monotonic() + self._deadline.seconds
-            uids: dict[str, list[str]] = {}
-            deleted = []
-            for thing in wave:
-                try:
-                    uids[thing.key] = self._guarded(self._delete, thing)
-                    deleted.append(thing)
-                except Exception as error:
-                    yield thing, str(error)
-            yield from self._confirm(deleted, uids, end)
+        waves = (self._delete_all(wave) for _, wave in groupby(sorted(things, key=self._wave), self._wave))
+        for deleted, uids, refused in list(waves) if _need_not_wait(things) else waves:
+            yield from refused
+            yield from self._confirm(deleted, uids, time.monotonic() + self._deadline.seconds)
+
+    def _delete_all(
+        self, wave: Iterable[Thing]
+    ) -> tuple[list[Thing], dict[str, list[str]], list[tuple[Thing, str]]]:
+        """Those that were deleted, their uids by key, and the others with the reason."""
+        deleted, uids, refused = [], {}, []
+        for thing in wave:
+            try:
+                uids[thing.key] = self._guarded(self._delete, thing)
+                deleted.append(thing)
+            except Exception as error:
+                refused.append((thing, str(error)))
+        return deleted, uids, refused
 
     def _confirm(
         self, things: list[Thing], uids: dict[str, list[str]], end: float

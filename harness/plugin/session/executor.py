@@ -13,6 +13,7 @@ from harness.core.cases.declarations import COSTS
 from harness.core.cases.selection import Slot
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.ownership.ledger import Thing
 from harness.core.ownership.spending import spent
 from harness.core.ownership.teardown import spare, tear_down
 from harness.core.results import CaseResult, Verdict
@@ -68,7 +69,9 @@ class Executor:
         keep: bool,
         strict: bool,
         workers: int = 0,
+        ends_run: bool = False,
     ) -> None:
+        """With `ends_run`, it is certain that no case follows this process's last one."""
         self.run = run
         self.drivers = drivers
         self._slots = slots
@@ -76,6 +79,7 @@ class Executor:
         self._keep = keep
         self._strict = strict
         self._workers = workers
+        self._ends_run = ends_run
         self._case: CaseRun | None = None
         self._key = ""
         self._result: CaseResult | None = None
@@ -140,13 +144,13 @@ class Executor:
         self._tell_pytest(self._conclude(self._case, None))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None, None, None]:
         case = self._case
         assert case
         try:
             yield
         finally:
-            things = self.run.ledger.outstanding(case.tag)
+            things = self._ending_with(case, last=self._ends_run and nextitem is None)
             kept = spare(things) if self._keep else []
             # The spending cap must not stop the removal that ends the spending.
             case.timeline.guard = lambda: None
@@ -177,6 +181,13 @@ class Executor:
             self._case.stack.close()
         timeline.activate(None)
         return self._result
+
+    def _ending_with(self, case: CaseRun, *, last: bool) -> list[Thing]:
+        """What the run shares goes with its last case, so that their waits overlap, unless something is stuck."""
+        things = self.run.ledger.outstanding()
+        if last and all(thing.holder in ("", case.tag) for thing in things):
+            return things
+        return [thing for thing in things if thing.holder == case.tag]
 
     @contextmanager
     def _judging(self, case: CaseRun) -> Generator[None, None, None]:

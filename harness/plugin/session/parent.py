@@ -35,6 +35,8 @@ class Parent:
             runner.findings.blockers,
             keep=runner.request.keep,
             strict=self._strict,
+            # Under plain pytest, another plugin may run the last case again.
+            ends_run=not (standalone or runner.request.retry),
         )
 
     @pytest.hookimpl(optionalhook=True)

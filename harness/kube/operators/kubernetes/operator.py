@@ -96,14 +96,16 @@ def _node_names(look: Inspection) -> list[str]:
 
 OPERATOR = Operator(
     kinds=[
-        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",)),
-        Kind("Pod", "", "pods", wave=0, dependants=()),
-        Kind("ConfigMap", "", "configmaps", wave=1),
-        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1),
-        Kind("Secret", "", "secrets", wave=3),
-        Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3),
-        Kind("Lease", "coordination.k8s.io", "leases", wave=4),
-        Kind("Namespace", "", "namespaces", namespaced=False, wave=5),
+        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",), any_order=True),
+        Kind("Pod", "", "pods", wave=0, dependants=(), any_order=True),
+        Kind("ConfigMap", "", "configmaps", wave=1, any_order=True),
+        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1, any_order=True),
+        Kind("Secret", "", "secrets", wave=3, any_order=True),
+        Kind(
+            "PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3, any_order=True
+        ),
+        Kind("Lease", "coordination.k8s.io", "leases", wave=4, any_order=True),
+        Kind("Namespace", "", "namespaces", namespaced=False, wave=5, any_order=True),
         Kind("Deployment", "apps", "deployments"),
         Kind("StatefulSet", "apps", "statefulsets"),
         Kind("CronJob", "batch", "cronjobs"),

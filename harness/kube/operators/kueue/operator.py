@@ -89,12 +89,19 @@ def _cluster_queues(look: Inspection) -> list[str]:
 
 OPERATOR = Operator(
     kinds=[
-        Kind("Workload", GROUP, "workloads", wave=0, uid_label=JOB_UID_LABEL),
-        Kind("LocalQueue", GROUP, "localqueues", wave=2),
-        Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2),
-        Kind("WorkloadPriorityClass", GROUP, "workloadpriorityclasses", namespaced=False, wave=2),
-        Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3),
-        Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3),
+        Kind("Workload", GROUP, "workloads", wave=0, uid_label=JOB_UID_LABEL, any_order=True),
+        Kind("LocalQueue", GROUP, "localqueues", wave=2, any_order=True),
+        Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2, any_order=True),
+        Kind(
+            "WorkloadPriorityClass",
+            GROUP,
+            "workloadpriorityclasses",
+            namespaced=False,
+            wave=2,
+            any_order=True,
+        ),
+        Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3, any_order=True),
+        Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3, any_order=True),
     ],
     speaks=lambda settings: {
         GROUP: [settings.kueue.api_version] if settings.kueue.api_version else ["v1beta2", "v1beta1"]

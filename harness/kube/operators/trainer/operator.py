@@ -82,9 +82,16 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 
 OPERATOR = Operator(
     kinds=[
-        Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod")),
-        Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1),
-        Kind("ClusterTrainingRuntime", GROUP, "clustertrainingruntimes", namespaced=False, wave=1),
+        Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod"), any_order=True),
+        Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1, any_order=True),
+        Kind(
+            "ClusterTrainingRuntime",
+            GROUP,
+            "clustertrainingruntimes",
+            namespaced=False,
+            wave=1,
+            any_order=True,
+        ),
         Kind("JobSet", JOBSET_GROUP, "jobsets"),
     ],
     speaks=lambda settings: {GROUP: ["v1alpha1"], JOBSET_GROUP: ["v1alpha2"]},

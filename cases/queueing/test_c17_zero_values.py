@@ -8,7 +8,7 @@ from harness.kube import Program, Queues, Trainer
     title="A TrainJob with empty or zero values starts once admitted",
     needs=[Need.PODS, Need.KUEUE, Need.TRAINER],
     creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
-    seconds=12,
+    seconds=32,  # while Kueue drops the values, it waits out a deadline
     optional_in=["cluster", "acceptance"],
 )
 def test_zero_values(queues: Queues, trainer: Trainer) -> None:

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from harness import __version__
+from harness.start_up import quicken
 
 _COMMANDS = {
     "run": "platforms.run",
@@ -55,13 +56,10 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 def main() -> None:
     command = next(iter(sys.argv[1:]), None)
-    # Start-up is imports, which make many objects and no garbage; collecting among them is a fifth of it.
-    gc.set_threshold(200_000)
+    quicken()
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a platform's words may not fit the locale
-    # httpx loads its own command line whenever rich and click are installed.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from harness.core.errors import Inconclusive, UsageError
     from harness.core.secrets import redact
 

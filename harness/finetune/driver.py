@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -67,15 +68,18 @@ class FinetuneDriver(Driver):
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
         needs = set(needs_of(cases, self.name))
         findings = Findings()
-        if needs - {Need.FINETUNE_CLI}:
+        if uses_api := needs - {Need.FINETUNE_CLI}:
             self.recipes  # noqa: B018 - reading them checks the user's files
             if any(case.id == "C41" for case in cases):
                 self._check_download_command()
-            findings.capabilities += self._probe_api()
-            if self.section.api:
-                findings.identity["finetune"] = self.section.url
-        if Need.FINETUNE_CLI in needs:
-            findings.capabilities.append(cli := self.vendor.probe_cli())
+        with ThreadPoolExecutor(1) as aside:  # a CLI can take seconds to start
+            asked = aside.submit(self.vendor.probe_cli) if Need.FINETUNE_CLI in needs else None
+            if uses_api:
+                findings.capabilities += self._probe_api()
+                if self.section.api:
+                    findings.identity["finetune"] = self.section.url
+        if asked:
+            findings.capabilities.append(cli := asked.result())
             if cli.version:
                 findings.versions["finetune_cli"] = cli.version
         return findings

@@ -37,7 +37,7 @@ def scrubbed(text: str, known: Iterable[str]) -> str:
     """The text without any part of these secrets. Redaction alone knows only whole ones."""
     text = redact(text)
     hidden = [False] * len(text)
-    for part in (part for secret in known for part in _parts(secret)):
+    for part in (part for secret in known for part in _parts(secret) if part in text):
         for found in re.finditer(f"(?={re.escape(part)})", text):
             hidden[found.start() : found.start() + len(part)] = [True] * len(part)
     return re.sub("\0+", MASK, "".join("\0" if hide else c for c, hide in zip(text, hidden, strict=True)))

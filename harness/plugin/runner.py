@@ -139,9 +139,11 @@ class Runner:
     def record(self, key: str, result: CaseResult, *, final: bool = True) -> None:
         """One that is not `final` has its teardown still to come."""
         brief = len(self._results.slots) > FEW_CASES
-        self.console.show(key, self._results.add(key, result), self.out, final=final, brief=brief)
-        with noting_unwritten(self.report.unwritten, self.out):
-            self._results.save()
+        known = self._results.by_key.get(key)
+        self.console.show(key, added := self._results.add(key, result), self.out, final=final, brief=brief)
+        if added != known:  # teardown seldom adds anything
+            with noting_unwritten(self.report.unwritten, self.out):
+                self._results.save()
 
     def explain_missing(self, reason: str, code: str = "harness") -> None:
         self._results.unfinished = (reason, code)

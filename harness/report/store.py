@@ -29,7 +29,9 @@ def _finite(value: Any) -> Any:
 
 def write_report(report: Report, folder: Path) -> None:
     data = mapped(report.model_dump(), _finite) | {"started": report.started.isoformat()}
-    write_atomically(folder / REPORT_FILE, json.dumps(data, indent=1, ensure_ascii=False, default=str) + "\n")
+    # A running report is saved after every case, and Python's fast encoder cannot indent.
+    text = json.dumps(data, indent=1 if report.finished else None, ensure_ascii=False, default=str)
+    write_atomically(folder / REPORT_FILE, text + "\n")
 
 
 def report_file(path: Path) -> Path:

@@ -17,7 +17,6 @@ from harness.hotload.hosted.removal import UPLOAD
 from harness.hotload.publishing import SNAPSHOT, Published, Publisher, Snapshot
 from harness.hotload.snapshots.access import StorageTrial
 from harness.hotload.snapshots.checkpoint import Checkpoint
-from harness.hotload.snapshots.delta import between, build_delta, with_wrong_checksum
 from harness.hotload.snapshots.upload import publish
 from harness.hotload.weights import Weights
 
@@ -39,6 +38,8 @@ class BucketPublisher(Publisher):
         self, weights: Weights, *, on: Published, built_from: Weights | None = None, corrupt: bool = False
     ) -> Published:
         """It claims to follow `on`, whatever it is `built_from`."""
+        from harness.hotload.snapshots.delta import between, build_delta, with_wrong_checksum  # loads numpy
+
         base, identity = built_from or on.weights, self._reserve(weights.label)
         if (key := (base.label, weights.label)) not in self._deltas:
             self._deltas[key] = build_delta(base.checkpoint, weights.checkpoint, self._scratch / "".join(key))

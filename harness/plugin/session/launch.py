@@ -22,7 +22,7 @@ def run_cases(runner: Runner, workers: int) -> None:
         # Modules are named from here. From `cases`, the area `platform` would replace Python's own module.
         f"--rootdir={paths.CASES.parent}",
         f"--confcutdir={paths.CASES}",
-        *(f"-p{name}" for name in _PLUGINS if workers > 1),
+        *(f"-p{name}" for name in ("harness.plugin.session.worker_start", *_PLUGINS) if workers > 1),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),

@@ -17,7 +17,7 @@ class Kind:
     group: str
     plural: str
     namespaced: bool = True
-    # Teardown goes wave by wave, since each wave's finalizers wait on the one before.
+    # Teardown goes wave by wave, since a wave's finalizers may wait on the one before.
     wave: int | None = None
     # For a kind that runs pods: what it makes, each labelled with the object's name as its owner.
     dependants: tuple[str, ...] | None = None

@@ -47,15 +47,6 @@ def _ended_after_its_deletion(obj: Object) -> bool:
     return bool(in_grace) and dig(obj, "status", "phase") in ("Succeeded", "Failed")
 
 
-def _need_not_wait(things: Sequence[Thing]) -> bool:
-    """Kubernetes waits 5 s before it empties a namespace, and the earlier waves can end in that time.
-
-    The Lease still goes after all that it vouches for, so a kill leaves nothing that looks ownerless.
-    """
-    with_namespace = any(thing.kind == "Namespace" for thing in things)
-    return with_namespace and all(thing.ref.get("any_order") for thing in things)
-
-
 class Remover:
     """`before_delete` sees each object that is about to go, and raises to keep it."""
 
@@ -70,8 +61,13 @@ class Remover:
         self._volumes: dict[str, str] = {}
 
     def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+        """Where no wave need wait for the one before, all are deleted, in order, before any is confirmed.
+
+        Then the wait for pods passes within the 5 s for which Kubernetes leaves a deleted namespace alone.
+        """
+        at_once = all(thing.ref.get("any_order") for thing in things)
         waves = (self._delete_all(wave) for _, wave in groupby(sorted(things, key=self._wave), self._wave))
-        for deleted, uids, refused in list(waves) if _need_not_wait(things) else waves:
+        for deleted, uids, refused in list(waves) if at_once else waves:
             yield from refused
             yield from self._confirm(deleted, uids, time.monotonic() + self._deadline.seconds)
 

@@ -11,7 +11,6 @@ from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive
 from harness.core.ownership.ledger import Thing
 from harness.core.run import Run
-from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes
@@ -19,7 +18,7 @@ from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects, keep_lease_alive
 from harness.kube.cleanup.removal import Remover
 from harness.kube.cleanup.strays import find_strays
-from harness.kube.objects import Object
+from harness.kube.objects import Object, folder_places, name_of
 from harness.kube.operator import inspection_of, routes_for
 from harness.kube.preflight.findings import findings_of
 
@@ -95,14 +94,15 @@ class ClusterDriver(Driver):
         return remover.remove(things)
 
     def _clear_folder(self, obj: Object) -> None:
-        if obj["kind"] == "ConfigMap" and dig(obj, "data", "claim"):
+        places = folder_places(obj)
+        if "claim" in places:
             from harness.kube.cleanup.folders import clear_folder
 
             clear_folder(self.client, self.target, self.routes, obj, self.remove)
-        if obj["kind"] == "ConfigMap" and (folder := dig(obj, "data", "bucket")):
+        if "bucket" in places:
             from harness.kube.cleanup.bucket_folders import clear_bucket_folder
 
-            clear_bucket_folder(self.target, obj["metadata"]["name"], folder)
+            clear_bucket_folder(self.target, name_of(obj), obj["data"]["bucket"])
 
     def find(self) -> Iterator[Found]:
         return find_strays(self.client, self.routes, self.settings.namespace)

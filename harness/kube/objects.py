@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal, get_args
 
 from harness.core.support.nested import dig, dotted, leaves
 from harness.kube.inventory.amounts import amount_of
 from harness.kube.inventory.placement import meets, requirements_of
 
 Object = dict[str, Any]
+FolderPlace = Literal["claim", "bucket"]
 
 
 def name_of(obj: Object) -> str:
@@ -23,9 +24,10 @@ def label(obj: Object, key: str) -> str:
     return str(dig(obj, "metadata", "labels", key, default=""))
 
 
-def stands_for_a_folder(obj: Object) -> bool:
-    """A folder on a claim or in a bucket has no labels, so a ConfigMap is its record."""
-    return obj["kind"] == "ConfigMap" and bool(dig(obj, "data", "claim") or dig(obj, "data", "bucket"))
+def folder_places(obj: Object) -> list[FolderPlace]:
+    """Where the object stands for a folder. A folder has no labels, so a ConfigMap is its record."""
+    places = get_args(FolderPlace) if obj["kind"] == "ConfigMap" else ()
+    return [place for place in places if dig(obj, "data", place)]
 
 
 def condition(obj: Object | None, kind: str, status: str = "True") -> Object | None:

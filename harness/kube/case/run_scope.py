@@ -18,7 +18,7 @@ from harness.kube.case.refusals import CACHE_LAG, Rejected, refusal
 from harness.kube.case.render import render
 from harness.kube.facts import Facts
 from harness.kube.labels import CASE_LABEL, EXPIRES_LABEL, RUN_LABEL
-from harness.kube.objects import Object, label, name_of, stands_for_a_folder, uid_of
+from harness.kube.objects import Object, folder_places, label, name_of, uid_of
 from harness.kube.operator import routes_for
 
 _CACHE_LAG_SECONDS = 1.5
@@ -87,10 +87,11 @@ class RunScope:
 
     def create(self, manifest: Object, *, patient: bool = True) -> Object:
         """`patient` allows for admission not yet knowing of something that this run has just made."""
-        collection = self.collection_of(manifest)
+        kind = self.kind_of(manifest)
+        collection = self.path(kind)
         path = f"{collection}/{name_of(manifest)}"
         thing = thing_for(self.client, path, manifest, self.holder)
-        if self.kind_of(manifest).any_order and not stands_for_a_folder(manifest):
+        if kind.any_order and not folder_places(manifest):
             thing = replace(thing, ref=thing.ref | {"any_order": True})
         self.run.ledger.add(thing)
         self.last_sent = wire_form(manifest)
@@ -102,7 +103,7 @@ class RunScope:
             made = (self.client.get(path) if error.status == 409 else None) or {}
             if label(made, RUN_LABEL) != self.run.id:
                 raise
-        if self.kind_of(manifest).dependants is not None:
+        if kind.dependants is not None:
             # Once it is gone, only its uid leads to what stood for it in a queue.
             self.run.ledger.add(replace(thing, ref=thing.ref | {"uid": uid_of(made)}))
         return made

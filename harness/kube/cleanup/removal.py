@@ -21,6 +21,8 @@ from harness.kube.objects import Object, label, name_of, uid_of
 # The garbage collector gets this long before the harness deletes its own dependants itself.
 _COLLECTOR_SECONDS = 3
 _CLAIM = "PersistentVolumeClaim"
+# A thing, with the uids by which a queue may know it and its pods.
+_Deleted = tuple[Thing, list[str]]
 
 
 @contextmanager
@@ -67,36 +69,31 @@ class Remover:
         """
         at_once = all(thing.ref.get("any_order") for thing in things)
         waves = (self._delete_all(wave) for _, wave in groupby(sorted(things, key=self._wave), self._wave))
-        for deleted, uids, refused in list(waves) if at_once else waves:
+        for deleted, refused in list(waves) if at_once else waves:
             yield from refused
-            yield from self._confirm(deleted, uids, time.monotonic() + self._deadline.seconds)
+            yield from self._confirm(deleted, time.monotonic() + self._deadline.seconds)
 
-    def _delete_all(
-        self, wave: Iterable[Thing]
-    ) -> tuple[list[Thing], dict[str, list[str]], list[tuple[Thing, str]]]:
-        """Those that were deleted, their uids by key, and the others with the reason."""
-        deleted, uids, refused = [], {}, []
+    def _delete_all(self, wave: Iterable[Thing]) -> tuple[list[_Deleted], list[tuple[Thing, str]]]:
+        """Those that were deleted, and the others with the reason."""
+        deleted, refused = [], []
         for thing in wave:
             try:
-                uids[thing.key] = self._guarded(self._delete, thing)
-                deleted.append(thing)
+                deleted.append((thing, self._guarded(self._delete, thing)))
             except Exception as error:
                 refused.append((thing, str(error)))
-        return deleted, uids, refused
+        return deleted, refused
 
-    def _confirm(
-        self, things: list[Thing], uids: dict[str, list[str]], end: float
-    ) -> Iterator[tuple[Thing, str | None]]:
+    def _confirm(self, deleted: list[_Deleted], end: float) -> Iterator[tuple[Thing, str | None]]:
         """A listing may cost the server the whole namespace, so one serves all, once none can make a pod."""
-        makers = filter(self._dependant_kinds, things)
+        makers = (thing for thing, _ in deleted if self._dependant_kinds(thing))
         problems = {thing.key: _problem_in(partial(self._confirm_makers, thing, end)) for thing in makers}
         listing_of = cache(
             lambda path, run: self._client.send("GET", path, labelSelector=f"{RUN_LABEL}={run}")
         )
-        for thing in things:
+        for thing, uids in deleted:
             if thing.key not in problems:
                 problems[thing.key] = _problem_in(partial(self._confirm_makers, thing, end))
-            rest = partial(self._confirm_remains, thing, uids[thing.key], listing_of, end)
+            rest = partial(self._confirm_remains, thing, uids, listing_of, end)
             yield thing, problems[thing.key] or _problem_in(rest)
 
     def _declared(self, thing: Thing) -> Kind | None:

@@ -184,10 +184,11 @@ class Executor:
 
     def _ending_with(self, case: CaseRun, *, last: bool) -> list[Thing]:
         """What the run shares goes with its last case, so that their waits overlap, unless something is stuck."""
-        things = self.run.ledger.outstanding()
-        if last and all(thing.holder in ("", case.tag) for thing in things):
-            return things
-        return [thing for thing in things if thing.holder == case.tag]
+        if last:
+            things = self.run.ledger.outstanding()
+            if all(thing.holder in ("", case.tag) for thing in things):
+                return things
+        return self.run.ledger.outstanding(case.tag)
 
     @contextmanager
     def _judging(self, case: CaseRun) -> Generator[None, None, None]:

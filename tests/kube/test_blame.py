@@ -19,6 +19,19 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 HAS_QUEUE = f"'{QUEUE_LABEL}' in object.metadata.labels"
 NEVER = deadlines(admit=3600, pod_created=3600, start=3600, payload=3600)  # the test would hang, not pass
 LENT = {"cluster": {"namespace": "default", "queues": {"training": "theirs"}}}
+NEVER_READY = """
+from harness.core import Need, case, step
+from harness.kube import Program
+
+@case("LATE1", title="It is preempted", needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER],
+      creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
+      accelerators=1)
+def test_late(queues, trainer):
+    with step("It is preempted"):
+        nowhere = Program(node_selector={"mlconform.dev/nowhere": "true"})
+        job = trainer.submit(nowhere, queue=queues.make("team", accelerators=1), accelerator=True)
+        job.wait_preempted()
+"""
 
 
 def ending(ran, case_id):
@@ -84,6 +97,16 @@ def test_a_job_that_is_requeued_at_once_does_not_fail_the_one_behind_it(mlconfor
     with kueue_configured(lab, {"waitForPodsReady": hasty}):
         ran = mlconform("run", "C18", target=deadlines(admit=30))
     assert ran.verdicts == {"C18": "pass"}, ran.case("C18")["reason"]
+
+
+def test_a_job_that_lost_its_quota_otherwise_is_no_failure_of_preemption(mlconform, lab, tmp_path):
+    (tmp_path / "cases/own").mkdir(parents=True)
+    (tmp_path / "cases/own/test_late1.py").write_text(NEVER_READY)
+    with kueue_configured(lab, {"waitForPodsReady": {"timeout": "3s"}}):
+        ran = mlconform("run", "LATE1", target=deadlines(evict=30) | {"extensions": str(tmp_path)})
+    case = ran.case("LATE1")
+    assert (case["verdict"], case["reason_code"]) == ("error", "displaced"), ran.output
+    assert "Evicted=True (PodsReadyTimeout): Exceeded the PodsReady timeout" in case["reason"]
 
 
 def test_what_kueue_does_not_manage_is_a_skip_that_names_the_setting(mlconform, lab):

@@ -106,7 +106,10 @@ class Workload(Admission):
     def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
         evict = self._cluster.deadline("evict")
         longer = replace(evict, seconds=evict.seconds + extra_seconds)
-        found = self._wait(f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer)
+        hopeless = self._must_be_preemptible if kind == "Preempted" else lambda: None
+        found = self._wait(
+            f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer, hopeless
+        )
 
         def released() -> Object | None:
             return next(
@@ -128,6 +131,15 @@ class Workload(Admission):
 
     def _refusal(self) -> Object:
         return condition(self.record, "QuotaReserved", "False") or {}
+
+    def _must_be_preemptible(self) -> None:
+        """Once it is evicted for another cause, its quota is free for the taking, and nobody need preempt it."""
+        eviction = condition(self.record, "Evicted")
+        if eviction and eviction.get("reason") != "Preempted":
+            raise Inconclusive(
+                f"Kueue evicted {self._title} before it could be preempted: {say_condition(eviction)}",
+                code="displaced",
+            )
 
     def _wait_for_record(self) -> None:
         """Kueue only logs that it was refused a Workload, so a dry run asks for the server's words."""

@@ -8,7 +8,7 @@ import pytest
 from flask import Flask, Response, request
 
 from harness.core import Failure, Inconclusive
-from harness.core.target.nodes import EndpointSection
+from harness.core.target.endpoint import EndpointSection
 from harness.lab.stand_ins.web_server import serve_in_background
 from harness.nodes.endpoint.figures import LoadFigures
 from harness.nodes.endpoint.load import TimedReply, offer_load

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from harness.core import Failure, Inconclusive, not_checked
 from harness.core.support.units import amount, told_apart
-from harness.core.target.nodes import EndpointSection
+from harness.core.target.endpoint import EndpointSection
 from harness.nodes.endpoint.load import TimedReply
 
 _ENOUGH_TOKENS = 8  # to tell a burst from a stream

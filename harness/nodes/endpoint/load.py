@@ -17,7 +17,7 @@ import httpx
 from harness.core.clients.http import is_loopback
 from harness.core.secrets import redact
 from harness.core.support.nested import dig
-from harness.core.target.nodes import EndpointSection
+from harness.core.target.endpoint import EndpointSection
 
 _WORDS = ("the", "a", "river", "city", "night", "old", "green", "walks", "finds", "under", "and", "then")
 _TEXT_FIELDS = ("content", "reasoning_content", "reasoning")

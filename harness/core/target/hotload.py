@@ -102,3 +102,7 @@ class HotloadSection(HotloadServer):
     also: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")], HotloadServer] = Field(
         {}, description="Further servers by name, each with the keys above. Results are named as `C34[NAME]`"
     )
+
+    @property
+    def lends_a_deployment(self) -> bool:
+        return any(one.deployment and one.deployment.disposable for one in (self, *self.also.values()))

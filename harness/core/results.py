@@ -40,6 +40,7 @@ class Event(ReportPart):
 class NotChecked(ReportPart):
     check: str
     reason: str
+    blocking: bool = Field(False, description="Queued work that was not judged: the exit code is 3")
 
 
 class MetricLabel(ReportPart):

@@ -17,11 +17,11 @@ from harness.core.support.files import noting_unwritten, write_atomically
 from harness.core.target.overrides import CLUSTER_VARIABLES
 from harness.plugin.chosen_target import choose_target
 from harness.plugin.display.console import Console
-from harness.plugin.output import OutputFolder
 from harness.plugin.request import Request, require_alone
 from harness.plugin.rerun import NothingToRerun
 from harness.plugin.runner import Runner, default_folder
 from harness.plugin.signals import Interruption
+from harness.report.folder import FLEET_PAGE, OutputFolder
 from harness.report.history import changes
 from harness.report.history.fleet import FleetHistory, history_of
 from harness.report.history.folder import stored_run
@@ -31,8 +31,6 @@ from harness.report.outcome import headline, worst_exit_code
 from harness.report.sections.plain import aligned
 from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.views import write_views
-
-FLEET_PAGE = "index.html"
 
 
 @dataclass

@@ -26,12 +26,12 @@ from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
-from harness.plugin.output import OutputFolder
 from harness.plugin.request import Request, choose, require_alone
 from harness.plugin.rerun import Rerun
 from harness.plugin.results import RunResults
 from harness.plugin.signals import Interruption
 from harness.plugin.terms import contract_of, slips_in
+from harness.report.folder import OutputFolder
 from harness.report.model import LeftBehind, Report, TargetInfo
 from harness.report.outcome import counted
 from harness.report.retries import BROKEN

@@ -6,24 +6,14 @@ from datetime import date, timedelta
 
 from harness.core.results import Bounds, CaseResult, Metric, Verdict, WaiverTerms
 from harness.core.support.units import amount, guessed_label, told_apart
+from harness.report.left_out import MOST_LISTED, LeftOut
 from harness.report.model import Promise, Report
 from harness.report.outcome import PAST_TENSE, counted, is_untested, named, required_ids
 from harness.report.text import duration
 
 LAB_NOTICE = "This run tested the local lab, not anybody's platform."
-MOST_LISTED = 16
 # What a view calls its entry for problems that belong to no case.
 RUN_CHECK = "The run is complete and leaves nothing behind"
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Something that the run says nothing about."""
-
-    case: CaseResult
-    kind: str
-    what: str
-    why: str
 
 
 @dataclass(frozen=True)
@@ -143,26 +133,8 @@ def versions(report: Report) -> dict[str, str]:
     }
 
 
-def gaps(report: Report) -> Iterator[Gap]:
-    alike: dict[tuple[str, str, str], list[CaseResult]] = {}
-    for case in report.cases:
-        for left_out in case.not_checked:
-            alike.setdefault((case.case_id, left_out.check, left_out.reason), []).append(case)
-    for case in report.cases:
-        if case.verdict in (Verdict.SKIP, Verdict.ERROR):
-            kind = "skipped" if case.verdict is Verdict.SKIP else "not judged"
-            yield Gap(case, kind, case.title, case.reason)
-        for left_out in case.not_checked:
-            sharing = alike[case.case_id, left_out.check, left_out.reason]
-            if len(sharing) <= MOST_LISTED:
-                yield Gap(case, "not checked", left_out.check, left_out.reason)
-            elif case is sharing[0]:
-                yield Gap(
-                    case,
-                    "not checked",
-                    f"{left_out.check} (and in {len(sharing) - 1} more results)",
-                    left_out.reason,
-                )
+def in_a_line(entry: LeftOut) -> str:
+    return f"{label(entry.case)}: {entry.sentence}" if entry.case else entry.sentence
 
 
 def left_behind(report: Report) -> list[str]:

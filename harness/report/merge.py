@@ -12,7 +12,7 @@ from harness.core.capabilities import State
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult
 from harness.report.model import ProfileResult, Report, TargetInfo
-from harness.report.outcome import conclude
+from harness.report.outcome import conclude, named
 from harness.report.retries import after_tries, as_tries, copy_evidence
 from harness.report.store import REPORT_FILE, load_report, report_file, write_report
 from harness.report.text import case_order, one_line
@@ -140,6 +140,13 @@ def merge_reports(parts: Sequence[Part]) -> Report:
         finished=not missing and all(report.finished for report in reports),
         interrupted=next((report.interrupted for report in reports if report.interrupted), None),
         strict=any(report.strict for report in reports),
+        gate=any(report.gate for report in reports),
+        not_selected={
+            case_id: key
+            for report in reports
+            for case_id, key in report.not_selected.items()
+            if not any(named(other.cases, [case_id]) for other in reports)
+        },
         merged_from=_each_once(report.merged_from or [report.run_id] for report in reports),
         missing_shards=missing,
         target=_target([report.target for report in reports]),

@@ -92,6 +92,11 @@ class Report(ReportPart):
     finished: bool = Field(False, description="False while the run goes on, and after it was killed")
     interrupted: int | None = Field(None, description="The signal that ended the run")
     strict: bool = False
+    gate: bool = Field(False, description="It ran under CI=true, where testing nothing is no pass")
+    not_selected: dict[str, str | None] = Field(
+        {},
+        description="The cases that a bare run, an area or a range left out, each with the key that adds it",
+    )
     shard: str | None = Field(None, description="K/N")
     merged_from: list[str] = Field([], description="Ids of the runs that were merged into this report")
     missing_shards: list[str] = Field([], description="Shards, as K/N, that the merge did not get")

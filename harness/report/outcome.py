@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.contract import settle
+from harness.report.left_out import NOTHING_TESTED, left_out, tested_nothing
 from harness.report.model import ProfileResult, Report
 from harness.report.requirements import requirements_of
 
@@ -94,7 +95,8 @@ def _exit_code(report: Report) -> int:
         return 1
     nothing_ran = not report.cases and not report.shard
     unsure = Verdict.ERROR in verdicts or not report.finished or nothing_ran
-    return 3 if unsure or report.leftovers or report.unwritten else 0
+    blocked = any(entry.blocking for entry in left_out(report))
+    return 3 if unsure or blocked or report.leftovers or report.unwritten else 0
 
 
 def worst_exit_code(codes: Iterable[int]) -> int:
@@ -123,8 +125,9 @@ def caveats(report: Report) -> list[str]:
     if _unmet_requirements(report):
         found.append("a required case did not run")
     elif any(case.verdict is Verdict.SKIP or case.not_checked for case in report.cases):
-        everything = all(case.verdict is Verdict.SKIP for case in report.cases)
-        found.append("nothing was tested" if everything else "not everything was tested")
+        found.append(NOTHING_TESTED if tested_nothing(report) else "not everything was tested")
+    if any(entry.blocking for case in report.cases for entry in case.not_checked):
+        found.append("queued work was not judged")
     if report.leftovers:
         found.append(f"{counted(len(report.leftovers), 'thing')} left behind")
     if report.unwritten:
@@ -142,8 +145,8 @@ def tally(report: Report) -> str:
     parts = [counts_in_words(case.verdict for case in report.cases)]
     if flaky := sum(case.flaky for case in report.cases):
         parts.append(f"{flaky} flaky")
-    if left_out := sum(len(case.not_checked) for case in report.cases):
-        parts.append(f"{counted(left_out, 'check')} left out")
+    if checks := sum(len(case.not_checked) for case in report.cases):
+        parts.append(f"{counted(checks, 'check')} left out")
     return ", ".join(parts)
 
 

@@ -23,11 +23,12 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 def test_junit_validates_and_has_the_reports_verdicts(failing):
     xmlschema.validate(failing.out / "junit.xml", Path(__file__).with_name("data") / "junit.xsd")
     root = ElementTree.parse(failing.out / "junit.xml").getroot()
-    endings = {case.get("name").split()[0]: case[0].tag for case in root.iter("testcase")}
+    cases = [case for case in root.iter("testcase") if case.get("classname") != "mlconform.left_out"]
+    endings = {case.get("name").split()[0]: case[0].tag for case in cases}
     tags = {"pass": "system-out", "fail": "failure", "error": "error", "skip": "skipped", "known": "skipped"}
     assert {case["verdict"] for case in failing.report["cases"]} == set(tags)
     assert endings == {case["id"]: tags[case["verdict"]] for case in failing.report["cases"]}
-    assert [root.get(total) for total in ("tests", "failures", "errors", "skipped")] == ["8", "2", "2", "2"]
+    assert [root.get(total) for total in ("tests", "failures", "errors", "skipped")] == ["9", "2", "2", "3"]
     assert "</script></pre>" in root.find(".//failure").text
 
 

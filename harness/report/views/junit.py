@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.core.results import CaseResult, Verdict
 from harness.report import facts
+from harness.report.left_out import LeftOut, left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.text import one_line, printable
@@ -24,13 +25,21 @@ def _add_case(suite: Element, report: Report, case: CaseResult, notices: list[st
     if case.verdict is Verdict.KNOWN:
         message = f"Known failure: {message}"
     if objection := facts.gate_objection(report, case):
-        left_out = "; ".join(f"Not checked: {entry.check}" for entry in case.not_checked)
+        checks = "; ".join(f"Not checked: {entry.check}" for entry in case.not_checked)
         what = "It passed only on a retry" if case.flaky else "Not fully tested"
-        tag, message = "failure", f"{what}, and {objection}. {message or left_out}"
+        tag, message = "failure", f"{what}, and {objection}. {message or checks}"
     if tag:
         _add(element, tag, facts.explanation(case), message=message, type=case.reason_code or case.verdict)
     attachments = [f"[[ATTACHMENT|{one_line(file)}]]" for file in case.evidence]
     _add(element, "system-out", "\n".join([*notices, *facts.account(case), *attachments]))
+
+
+def _add_left_out(suite: Element, entry: LeftOut) -> None:
+    """Most CI systems show no output of a test that passed, so what it left out is a test of its own."""
+    where = f" in {facts.label(entry.case)}" if entry.case else ""
+    name = f"{entry.state.capitalize()}{where}: {entry.what}"
+    element = _add(suite, "testcase", name=name, classname="mlconform.left_out", time="0")
+    _add(element, "error" if entry.blocking else "skipped", entry.why, message=entry.why, type=entry.state)
 
 
 def _add_run_problem(suite: Element, report: Report) -> None:
@@ -52,6 +61,9 @@ def render_junit(report: Report) -> str:
     notices = list(facts.notices(report))
     for case in report.cases:
         _add_case(suite, report, case, notices)
+    for entry in left_out(report):
+        if not entry.is_a_verdict:
+            _add_left_out(suite, entry)
     _add_run_problem(suite, report)
     _add(
         suite,

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from harness.core.results import Verdict
 from harness.report import facts, outcome, text
 from harness.report.evidence import excerpts
+from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.sections import ReportSection, sections_of, shown_in
 from harness.report.views import picture
@@ -80,7 +81,7 @@ def render_page(report: Report, folder: Path, sections: list[ReportSection] | No
             counts=Counter(case.verdict for case in report.cases),
             notices=list(facts.notices(report)),
             versions=facts.versions(report),
-            gaps=list(facts.gaps(report)),
+            left_out=left_out(report),
             sections=shown_in("page", sections_of(report) if sections is None else sections),
             target_as_yaml=_target_as_yaml(report),
         )

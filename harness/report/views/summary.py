@@ -6,6 +6,7 @@ from datetime import date
 
 from harness.core.results import CaseResult, Verdict
 from harness.report import facts
+from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.sections import ReportSection, sections_of, shown_in
@@ -57,7 +58,7 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
     yield from (as_markdown(section) for section in sections if section.place == "top")
     tries = ((facts.label(case), text) for case in report.cases if case.flaky for text in facts.tries(case))
     yield from _table("Flaky: passed only on a retry", ("Case", "Before"), tries)
-    gaps = ((facts.label(gap.case), gap.kind, gap.what, gap.why) for gap in facts.gaps(report))
+    gaps = ((facts.label(e.case) if e.case else "", e.state, e.what, e.why) for e in left_out(report))
     yield from _table("Not tested", ("Case", "State", "What", "Why"), gaps)
     for title, things in (("Left behind", report.leftovers), ("Kept on purpose", report.kept)):
         rows = ((thing.kind, thing.name, thing.scope, thing.reason) for thing in things)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.core.results import CaseResult, Verdict
 from harness.report import facts
+from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.sections import sections_of, shown_in
@@ -74,12 +75,21 @@ def _not_passed(report: Report) -> Iterator[str]:
         yield from wrapped(f"{_few(list(dict.fromkeys(ids)), ' ')}  {title}", f"{word:<5} ")
 
 
+def left_out_lines(report: Report, *, with_checks: bool = True) -> Iterator[str]:
+    """Without `with_checks`, those that do not block are passed over: `case_lines` has shown them."""
+    for entry in left_out(report):
+        if entry.blocking or not entry.case or (with_checks and not entry.is_a_verdict):
+            state = entry.state.upper() if entry.blocking else entry.state.capitalize()
+            yield from wrapped(facts.in_a_line(entry), f"{state}: ")
+
+
 def summary(report: Report, out: Path) -> Iterator[str]:
     yield ""
     for section in shown_in("terminal", sections_of(report)):
         yield from (*as_lines(section), "")
     if len(report.cases) > 1:
         yield from _not_passed(report)
+    yield from left_out_lines(report, with_checks=False)
     for profile in report.profiles:
         yield from wrapped(f"Profile {profile.name}: {profile.verdict}. {_few(profile.reasons, '; ')}")
     for item in report.leftovers:

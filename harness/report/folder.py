@@ -1,6 +1,7 @@
 """A run's folder. One run holds it at a time, and an earlier one in it is moved aside, never replaced."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.views import VIEW_FILES
 
 # All that belongs to a run. The folder may hold the user's own files too, and those stay.
-RUN_FILES = (*VIEW_FILES, "evidence", "allure-results", "signature.json")
+RUN_FILES = (*VIEW_FILES, "evidence", "allure-results", "signature.json", "check.json")
+FLEET_PAGE = "index.html"
 _LOCK = ".running"
 
 
@@ -79,3 +81,33 @@ class OutputFolder:
         return UsageError(
             f"{self.path}: another run is writing there now. Wait for it, or give another --out."
         )
+
+
+def _holds_a_run(folder: Path, replaceable: Callable[[Report], bool]) -> bool:
+    if not (folder / REPORT_FILE).exists():
+        return (folder / FLEET_PAGE).exists() and any(folder.glob(f"*/{REPORT_FILE}"))
+    try:
+        return (folder / "signature.json").exists() or not replaceable(load_report(folder))
+    except UsageError:
+        return True
+
+
+def is_a_check(report: Report) -> bool:
+    """`check` has no target, and so no contract."""
+    return report.contract is None and report.target.name == "manifests"
+
+
+@contextmanager
+def writing_to(path: Path, replaceable: Callable[[Report], bool] = lambda report: False) -> Iterator[None]:
+    """Makes and holds the `--out` of a command that is not `run`. One that holds a run is refused.
+
+    `replaceable` knows the command's own earlier report, which can be made again.
+    """
+    folder = OutputFolder(path)
+    try:
+        folder.claim()
+        if _holds_a_run(path, replaceable):
+            raise UsageError(f"{path}: holds a run's report, which would be lost. Give --out a new folder.")
+        yield
+    finally:
+        folder.release()

@@ -1,0 +1,76 @@
+"""The one list of what a report did not judge. Every view shows it, and the exit code follows from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.core.results import CaseResult, Verdict
+from harness.report.model import Report
+
+MOST_LISTED = 16
+NOTHING_TESTED = "nothing was tested"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    state: Literal["skipped", "not judged", "not checked", "not selected", "missing", "not tested"]
+    what: str
+    why: str
+    case: CaseResult | None = None
+    # This alone makes the exit code 3.
+    blocking: bool = False
+
+    @property
+    def is_a_verdict(self) -> bool:
+        """A whole case that was skipped or could not be judged, which a view may show among the cases."""
+        return self.case is not None and self.state != "not checked" and not self.blocking
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.what.rstrip('.')}. {self.why}".strip()
+
+
+def tested_nothing(report: Report) -> bool:
+    return all(case.verdict is Verdict.SKIP for case in report.cases)
+
+
+def _of_cases(report: Report) -> Iterator[LeftOut]:
+    """A check that a crowd of results left out, as with one result for each node, is listed once."""
+    alike: dict[tuple[str, str, str], list[CaseResult]] = {}
+    for case in report.cases:
+        for entry in case.not_checked:
+            alike.setdefault((case.case_id, entry.check, entry.reason), []).append(case)
+    for case in report.cases:
+        if case.verdict in (Verdict.SKIP, Verdict.ERROR):
+            yield LeftOut(
+                "skipped" if case.verdict is Verdict.SKIP else "not judged", case.title, case.reason, case
+            )
+        for entry in case.not_checked:
+            sharing = alike[case.case_id, entry.check, entry.reason]
+            crowd = len(sharing) > MOST_LISTED and not entry.blocking
+            if not crowd or case is sharing[0]:
+                what = entry.check + f" (and in {len(sharing) - 1} more results)" * crowd
+                state: Literal["not judged", "not checked"] = (
+                    "not judged" if entry.blocking else "not checked"
+                )
+                yield LeftOut(state, what, entry.reason, case, entry.blocking)
+
+
+def _of_the_run(report: Report) -> Iterator[LeftOut]:
+    if report.gate and report.cases and not report.shard and tested_nothing(report):
+        why = "Every case was skipped, and under CI=true that is no pass."
+        yield LeftOut("not tested", NOTHING_TESTED.capitalize(), why, blocking=True)
+    for shard in report.missing_shards:
+        yield LeftOut("missing", f"Every case of shard {shard}", "Its report was not among those merged.")
+    by_key: dict[str | None, list[str]] = {}
+    for case_id, key in report.not_selected.items():
+        by_key.setdefault(key, []).append(case_id)
+    for key, ids in by_key.items():
+        them = "them" if ids[1:] else "it"
+        how = f"The target key `{key}` adds {them}." if key else f"Only naming {them} by id runs {them}."
+        yield LeftOut("not selected", ", ".join(ids), how)
+
+
+def left_out(report: Report) -> list[LeftOut]:
+    """What blocks comes first."""
+    return sorted([*_of_cases(report), *_of_the_run(report)], key=lambda entry: not entry.blocking)

@@ -76,6 +76,8 @@ class CaseRun:
         self.parts = {*spec.sections, *spec.needs, *filter(self.has, spec.prefers)}
         # Asked about a failure. One that answers has a cause that is not the platform's fault.
         self.doubts: list[Callable[[], Inconclusive | None]] = []
+        # Asked first, about a failure or an error. One that answers has found what lies behind it.
+        self.causes: list[Callable[[], Inconclusive | None]] = []
         self.warnings: list[str] = []
         self._bills = False
 

@@ -133,9 +133,9 @@ def attach(name: str, text: str) -> None:
     current().attach(name, text)
 
 
-def not_checked(check: str, reason: str) -> None:
-    """Say that a check was left out, and what access would allow it."""
-    if (entry := NotChecked(check=check, reason=reason)) not in current().not_checked:
+def not_checked(check: str, reason: str, *, blocking: bool = False) -> None:
+    """Say that a check was left out, and what access would allow it. With `blocking`, the run exits 3."""
+    if (entry := NotChecked(check=check, reason=reason, blocking=blocking)) not in current().not_checked:
         current().not_checked.append(entry)
 
 

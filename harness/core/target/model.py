@@ -13,10 +13,10 @@ from harness.core.errors import UsageError
 from harness.core.secrets import protect
 from harness.core.support.files import read_text
 from harness.core.target.cluster import ClusterSection
+from harness.core.target.endpoint import EndpointSection
 from harness.core.target.fields import ExistingPath, Section, Text
 from harness.core.target.finetune import FinetuneSection
 from harness.core.target.hotload import HotloadSection
-from harness.core.target.nodes import EndpointSection
 from harness.core.target.policy import CaseId, Deadline, Limit, Profile, Spending, Timeouts, Waiver
 from harness.core.target.provider import ProviderSection
 

@@ -68,7 +68,10 @@ class Driver(ABC):
         A listing that fails raises; what was yielded before that still counts."""
 
     def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
-        """Remove things in the order given, going on past errors. Yields each with why it is left."""
+        """Remove things in the order given, going on past errors. Yields each with why it is left.
+
+        Where only a part of a thing is left, such as a job's pod, that comes in its place, under its key.
+        """
         for thing in things:
             try:
                 self.remove(thing)

@@ -87,7 +87,8 @@ def _sweep(target: Target, only: str | None, remove: bool) -> bool:
     for line in found.problems + [f"LEFT BEHIND: {item.thing}: {item.reason}" for item in left]:
         typer.echo(line)
     if remove:
-        typer.echo(f"{target.name}: removed {len(doomed) - len(left)} of {len(doomed)}.")
+        stuck = {item.thing.key for item in left}
+        typer.echo(f"{target.name}: removed {len(doomed) - len(stuck)} of {len(doomed)}.")
     else:
         typer.echo(f"{target.name}: {len(doomed)} to remove." + (" Add --yes to do it." if doomed else ""))
     return not left and not found.problems

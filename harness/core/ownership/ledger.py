@@ -1,4 +1,4 @@
-"""The record of everything that a run creates, written before each create call.
+"""The record of everything that a run creates or changes, written before each call.
 
 A ledger is a folder in the user's state folder. `entries.jsonl` only grows, one line a write, so
 that several processes can share it and `kill -9` loses nothing. Each process of a live run holds a
@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Thing:
-    """Something that was, or was about to be, created. It never holds a secret."""
+    """Something that was, or was about to be, created or changed. It never holds a credential."""
 
     driver: str
     scope: str  # the server or bucket that holds it
@@ -37,6 +37,7 @@ class Thing:
     gpus: float = 0
     key: str = field(default_factory=lambda: random_tag(10))
     at: float = field(default_factory=time.time)
+    undo: dict[str, Any] | None = None  # for a change to somebody else's thing, which is put back and stays
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

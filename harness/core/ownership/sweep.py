@@ -8,7 +8,7 @@ from enum import StrEnum
 from harness.core.driver import Driver, Found
 from harness.core.errors import Inconclusive
 from harness.core.ownership.ledger import Ledger, Thing
-from harness.core.ownership.teardown import Leftover, reaches, tear_down
+from harness.core.ownership.teardown import Leftover, tear_down
 from harness.core.secrets import redact
 
 
@@ -42,8 +42,10 @@ def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Str
     result = StrayList()
     found: list[Found] = []
     expired: set[str] = set()
+    scopes: dict[str, set[str]] = {}
     for name, driver in drivers.items():
         try:
+            scopes[name] = driver.scopes()
             for item in driver.find():
                 found.append(item)
                 if item.owner.expires < driver.now():
@@ -55,7 +57,7 @@ def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Str
     alive |= {ledger.run_id: ledger.is_live() for ledger in ledgers}
     for ledger in ledgers:
         if not alive[ledger.run_id]:
-            things = [thing for thing in ledger.outstanding() if reaches(drivers, thing)]
+            things = [thing for thing in ledger.outstanding() if thing.scope in scopes.get(thing.driver, ())]
             result.strays += [Stray(ledger.run_id, thing, _of_dead_run(drivers, thing)) for thing in things]
     listed = {_identity(stray.thing) for stray in result.strays}
     result.strays += [

@@ -1,6 +1,6 @@
 """Removes what a ledger lists, and says what would not go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -24,23 +24,36 @@ def _billing_drivers(things: Sequence[Thing]) -> set[str]:
 
 
 def spare(things: Sequence[Thing]) -> list[Thing]:
-    """What `--keep` may keep: nothing that bills, since no cap could hold once the run has ended."""
+    """What `--keep` may keep: no change to other people's things, and nothing that bills with no cap to hold."""
     billing = _billing_drivers(things)
-    return [thing for thing in things if thing.driver not in billing]
+    return [thing for thing in things if thing.driver not in billing and not thing.undo]
 
 
 def tear_down(
     things: Sequence[Thing], drivers: Mapping[str, Driver], ledger: Ledger | None
 ) -> list[Leftover]:
-    left = [Leftover(t, f"the target does not reach {t.scope}") for t in things if not reaches(drivers, t)]
+    """Whatever a driver meets, each thing ends as confirmed gone or as a leftover."""
+    billing, left = _billing_drivers(things), list[Leftover]()
     # What bills goes first; the sort is stable, so each driver still gets its things in order.
-    billing = _billing_drivers(things)
-    reachable = [thing for thing in things if reaches(drivers, thing)]
-    reachable.sort(key=lambda thing: (thing.driver not in billing, thing.driver))
-    for name, group in groupby(reachable, lambda thing: thing.driver):
-        for thing, problem in drivers[name].remove_all(list(group)):
+    ordered = sorted(things, key=lambda thing: (thing.driver not in billing, thing.driver))
+    for _, group in groupby(ordered, lambda thing: thing.driver):
+        for thing, problem in _removals(list(group), drivers):
             if problem:
                 left.append(Leftover(thing, redact(problem)))
             elif ledger:
                 ledger.mark_gone(thing)
     return left
+
+
+def _removals(things: Sequence[Thing], drivers: Mapping[str, Driver]) -> Iterator[tuple[Thing, str | None]]:
+    """Of one driver's things."""
+    unsettled = {thing.key: thing for thing in things}
+    try:
+        for thing in [thing for thing in things if not reaches(drivers, thing)]:
+            yield unsettled.pop(thing.key), f"the target does not reach {thing.scope}"
+        if unsettled:
+            for thing, problem in drivers[things[0].driver].remove_all(list(unsettled.values())):
+                unsettled.pop(thing.key, None)
+                yield thing, problem
+    except Exception as error:
+        yield from ((thing, str(error) or repr(error)) for thing in unsettled.values())

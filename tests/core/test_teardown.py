@@ -1,0 +1,41 @@
+"""Whatever a driver raises, each thing is confirmed gone or listed."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.teardown import spare, tear_down
+
+
+def breaks(*_):
+    raise RuntimeError("it broke")
+
+
+def removes_one_and_breaks(things):
+    yield things[0], None
+    breaks()
+
+
+@pytest.mark.parametrize(
+    ("broken", "left"),
+    [
+        ({"scopes": breaks}, ["first", "second"]),
+        ({"remove_all": breaks}, ["first", "second"]),
+        ({"remove_all": removes_one_and_breaks}, ["second"]),
+    ],
+)
+def test_a_driver_that_raises_loses_no_thing_and_stops_no_other_driver(tmp_path, broken, left):
+    sound = {"scopes": lambda: {"here"}, "remove_all": lambda things: [(thing, None) for thing in things]}
+    drivers = {"a": SimpleNamespace(**sound | broken), "b": SimpleNamespace(**sound)}
+    ledger = Ledger("run", tmp_path)
+    names = [("a", "first"), ("a", "second"), ("b", "third")]
+    things = [ledger.add(Thing(driver, "here", "Box", name)) for driver, name in names]
+    leftovers = tear_down(things, drivers, ledger)
+    assert [(item.thing.name, item.reason) for item in leftovers] == [(name, "it broke") for name in left]
+    assert sorted(thing.name for thing in ledger.outstanding()) == left
+
+
+def test_keep_spares_no_change_to_somebody_elses_thing():
+    made, changed = Thing("a", "here", "Box", "ours"), Thing("a", "here", "Box", "theirs", undo={"before": 1})
+    assert spare([made, changed]) == [made]

@@ -4,10 +4,11 @@ import copy
 import json
 import os
 import random
+import re
 import threading
 import time
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -26,6 +27,10 @@ from harness.kube.objects import Object
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _PAGE = 250
 _WEBHOOK_ATTEMPTS = 4
+# The server only relays these, so their trouble may be a kubelet's or a pod's.
+_RELAYED = re.compile(r"/api/v1/namespaces/[^/]+/(pods|services)/[^/]+/(log|exec|proxy)\b")
+# Takes a write's method, path and body, and a function that sends it. It returns the reply, or raises.
+WriteGuard = Callable[[str, str, Object, Callable[[Object], Object]], Object]
 
 
 class KubeError(Inconclusive):
@@ -37,6 +42,10 @@ class KubeError(Inconclusive):
         super().__init__(
             f"{call}: {outcome}: {self.words}", code="credentials" if status in (401, 403) else "api"
         )
+
+    @property
+    def is_outage(self) -> bool:
+        return (self.status is None or self.status >= 500) and not self.dead_webhook
 
     @property
     def dead_webhook(self) -> bool:
@@ -52,17 +61,18 @@ class KubeClient:
         self.access = Access(kubeconfig, context, timeout)
         self.timeout = timeout
         self.outage = outage
-        self.last_outage = 0.0  # monotonic time of the last call that got no answer or a 5xx
+        self._last_outage = [0.0]  # shared with every copy but an impatient one
         self._clock = ServerClock()
         self._lock = threading.Lock()
         self._sessions: list[tuple[Credential, Any]] = []  # the one in use, shared with every copy
         # Once set, nothing that writes is sent: each such call is put here and answered with its own body.
         self._withheld: list[tuple[str, str, Object]] | None = None
+        self._guard: WriteGuard | None = None
 
     def impatient(self) -> "KubeClient":
         """A copy that does not sit out a 5xx, for what one dead extension of the server may give."""
         twin = copy.copy(self)
-        twin.outage = min(self.outage, 1)
+        twin.outage, twin._last_outage = min(self.outage, 1), [self.last_outage]
         return twin
 
     def read_only(self, withheld: list[tuple[str, str, Object]]) -> "KubeClient":
@@ -70,6 +80,17 @@ class KubeClient:
         twin = copy.copy(self)
         twin._withheld = withheld
         return twin
+
+    def guarded_by(self, guard: WriteGuard | None) -> "KubeClient":
+        """A copy whose writes, dry runs aside, go through `guard`."""
+        twin = copy.copy(self)
+        twin._guard = guard
+        return twin
+
+    @property
+    def last_outage(self) -> float:
+        """The monotonic time of the last call that the server itself failed to answer."""
+        return self._last_outage[0]
 
     def server_time(self) -> float:
         return self._clock.now()
@@ -101,6 +122,9 @@ class KubeClient:
             token = page["metadata"].get("continue", "")
 
     def send(self, method: str, path: str, body: Object | bytes | None = None, **query: Any) -> Object:
+        if self._guard and method != "GET" and path != REVIEWS and not query.get("dryRun"):
+            sent, plain = json.loads(body) if isinstance(body, bytes) else body, self.guarded_by(None)
+            return self._guard(method, path, sent or {}, lambda body: plain.send(method, path, body, **query))
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         response = self._call(method, path, query, data)
         try:
@@ -183,7 +207,7 @@ class KubeClient:
         all_headers = {"Content-Type": content, "Accept": "application/json, */*", **headers}
         retrying = Retrying(
             retry=retry_if_exception_type(KubeError),
-            stop=lambda state: not self._worth_retrying(state),
+            stop=lambda state: not self._worth_retrying(state, path),
             wait=_pause,
             reraise=True,
         )
@@ -231,14 +255,15 @@ class KubeClient:
         echo = merged(sent, {"metadata": {"uid": dig(sent, "metadata", "name")}})
         return urllib3.HTTPResponse(json.dumps(echo).encode(), status=200)
 
-    def _worth_retrying(self, state: RetryCallState) -> bool:
+    def _worth_retrying(self, state: RetryCallState, path: str) -> bool:
         error, spent = _error_of(state), state.seconds_since_start or 0
         if "CERTIFICATE_VERIFY_FAILED" in error.words:
             return False
         if error.dead_webhook:
             return state.attempt_number < _WEBHOOK_ATTEMPTS
-        if error.status is None or error.status >= 500:
-            self.last_outage = time.monotonic()
+        if error.is_outage:
+            if not _RELAYED.match(path):
+                self._last_outage[0] = time.monotonic()
             return spent < self.outage
         if error.status == 429:
             return spent < max(self.outage, self.timeout)

@@ -148,10 +148,11 @@ class RunScope:
 
     def _post(self, collection: str, manifest: Object, patient: bool, **query: str) -> Object:
         patience = time.monotonic() + _CACHE_LAG_SECONDS * self.run.target.timeouts.scale * patient
+        client = self.client.guarded_by(None)  # `create` has written the ledger itself
         while True:
             try:
                 body = wire_form(manifest)
-                return self.client.send("POST", collection, body, fieldValidation="Strict", **query)
+                return client.send("POST", collection, body, fieldValidation="Strict", **query)
             except KubeError as error:
                 if time.monotonic() > patience or not any(sign in error.words for sign in CACHE_LAG):
                     raise refusal(manifest, error) from None

@@ -10,13 +10,14 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Literal, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.results import Event, Metric, NotChecked, Step
 from harness.core.secrets import redact
 from harness.core.support.units import in_words
+from harness.core.violations import Violations
 
 MOST_OBSERVATIONS = 500
 M = TypeVar("M", bound=Metric)
@@ -42,6 +43,7 @@ class Timeline:
         self.not_checked: list[NotChecked] = []
         self.transcript: list[str] = []
         self.failed_step: str | None = None
+        self.violations: dict[str, Sequence[str]] = {}  # by step, for those that the case went on from
         self.step_name: str | None = None
         # Views follow along through these: one is entered around each step, one told of each wait.
         self.step_watchers: list[Callable[[str], AbstractContextManager[object]]] = []
@@ -83,10 +85,13 @@ def activate(timeline: Timeline | None) -> None:
 
 
 @contextmanager
-def step(name: str, metric: str | None = None, *, formerly: str | Sequence[str] = ()) -> Iterator[None]:
+def step(
+    name: str, metric: str | None = None, *, formerly: str | Sequence[str] = (), go_on: bool = False
+) -> Iterator[None]:
     """One claim of the case, named so that it reads true when it holds.
 
     `metric` records its seconds. `formerly` gives its earlier names, which waivers may still use.
+    With `go_on`, the `Violations` that it finds fail the case, and the later steps are still judged.
     """
     timeline = current()
     name = redact(name)
@@ -94,20 +99,24 @@ def step(name: str, metric: str | None = None, *, formerly: str | Sequence[str] 
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
     outer, timeline.step_name = timeline.step_name, name
-    with ExitStack() as watchers:
+    with suppress(Violations) if go_on else nullcontext(), ExitStack() as watchers:
         for watcher in timeline.step_watchers:
             watchers.enter_context(watcher(name))
         try:
             timeline.guard()
             yield
-        except BaseException:
+        except BaseException as ending:
             entry.ok = False
-            timeline.failed_step = timeline.failed_step or name
+            if go_on and isinstance(ending, Violations):
+                timeline.violations[name] = ending.each
+            else:
+                timeline.failed_step = timeline.failed_step or name
             raise
         finally:
             entry.seconds = round(timeline.now() - entry.at, 3)
             timeline.step_name = outer
-    timeline.saw(f"Held: {name}")
+    if entry.ok:
+        timeline.saw(f"Held: {name}")
     if metric:
         timeline.metrics[metric] = entry.seconds
         timeline.timed_by_runner.add(metric)

@@ -49,6 +49,8 @@ def spelling_of(folder: Path) -> Spelling:
         raise UsageError("--from needs a tokenizer library. Run `pip install tokenizers`.") from None
     try:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        if hasattr(tokenizer, "compile"):  # from release 1.0 on, only a compiled tokenizer encodes
+            tokenizer = tokenizer.compile()
     except Exception as error:  # the library raises nothing narrower
         raise UsageError(f"{folder / 'tokenizer.json'}: cannot be read: {error}. Copy it again.") from None
     return Spelling(lambda text: tokenizer.encode(text).ids, tokenizer.decode)

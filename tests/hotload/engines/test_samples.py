@@ -20,7 +20,7 @@ from harness.hotload.samples.sample_set import write_samples
 from harness.hotload.samples.tiny_llama import write_tiny_llama
 from harness.lab.components.llamacpp.server import install
 from harness.lab.install.programs import run
-from tests.hotload.environments import transformers_python
+from tests.hotload.environments import tokenizers_folder, transformers_python
 
 
 def test_it_writes_targets_that_load_and_overwrites_nothing(mlconform, tmp_path):
@@ -51,6 +51,18 @@ def test_a_model_that_cannot_be_run_is_refused_by_name(tmp_path, changes, words)
     config.write_text(json.dumps(json.loads(config.read_text()) | changes))
     with pytest.raises(UsageError, match=words):
         Llama(config.parent)
+
+
+@pytest.mark.parametrize(
+    "release", ["tokenizers>=1", pytest.param("tokenizers==0.21.0", marks=pytest.mark.full)]
+)
+def test_from_spells_with_the_models_own_tokenizer(mlconform, tmp_path, release):
+    (tmp_path / "own").mkdir()
+    own = write_samples(tmp_path / "own", None, "Who are you?", print)
+    env = {"PYTHONPATH": str(tokenizers_folder(release))}
+    ran = mlconform("snapshots", tmp_path / "new", "--from", own.base, "--prompt", own.prompt, env=env)
+    assert ran.code == 0, ran.output
+    assert load_target(tmp_path / "new" / "vllm.yaml").hotload.checkpoints.b.answer == own.answers["b"]
 
 
 def test_bfloat16_is_rounded_not_cut():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from harness.core import registry
-from harness.core.errors import Missing
+from harness.core.errors import Missing, Skip
 from harness.core.support.documents import nearest
 
 
@@ -112,6 +112,11 @@ def present(name: str, evidence: str, version: str | None = None) -> Capability:
 
 def absent(name: str, evidence: str, remedy: str, why: Missing = Missing.ABSENT) -> Capability:
     return Capability(str(name), State.ABSENT, evidence, remedy=remedy, why=why)
+
+
+def skipped(name: str, skip: Skip) -> Capability:
+    evidence, _, remedy = str(skip).rpartition(". ")
+    return absent(name, evidence, remedy, skip.why)
 
 
 def unknown(name: str, evidence: str) -> Capability:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from harness.core.capabilities import Capability, Need, absent
+from harness.core.capabilities import Capability, Need
 from harness.core.clients.http import ApiError, retrying
-from harness.core.errors import Skip
 
 T = TypeVar("T")
 _PATIENCE = 5.0
@@ -22,11 +21,6 @@ def briefly(call: Callable[[], T]) -> T:
         return transient and time.monotonic() + (getattr(error, "retry_after", 0) or 0) < until
 
     return retrying(worth_it, attempts=9, first_pause=0.001)(call)
-
-
-def skipped(need: Need, skip: Skip) -> Capability:
-    evidence, _, remedy = str(skip).rpartition(". ")
-    return absent(need, evidence, remedy, skip.why)
 
 
 def same_as(need: Need, other: Capability) -> Capability:

@@ -2,22 +2,29 @@
 
 import json
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from flask import Flask, Response, request
 
-from harness.core import Failure, Inconclusive
+from harness.core import Failure, Inconclusive, Skip
 from harness.core.target.endpoint import EndpointSection
 from harness.lab.stand_ins.web_server import serve_in_background
 from harness.nodes.endpoint.figures import LoadFigures
 from harness.nodes.endpoint.load import TimedReply, offer_load
+from harness.nodes.endpoint.request import require_within_bound
 
 KEY = "sk-0f9e8d7c6b5a4321"
 
 
 def event(**fields):
     return f"data: {json.dumps(fields)}\n\n"
+
+
+def ended(reason="length", text="a", **more):
+    pieces = [event(choices=[{"delta": {"content": text}}], **more)] * 2
+    return "".join([*pieces, event(choices=[{"delta": {}, "finish_reason": reason}]), "data: [DONE]\n\n"])
 
 
 def serve(answer):
@@ -62,6 +69,11 @@ def test_arrivals_do_not_wait_for_replies():
         (lambda: event(choices=[{"delta": {"content": "a"}}]), "ended before the stream did"),
         (lambda: event(error={"message": "out of memory"}) + "data: [DONE]\n\n", "out of memory"),
         (lambda: "data: {cut\n\n", "JSONDecodeError"),
+        (lambda: ended("stop", text=""), "ended with no text"),
+        *[
+            (partial(ended, why), f"finish_reason {why}")
+            for why in ("abort", "error", "timeout", "cancelled")
+        ],
     ],
 )
 def test_a_request_is_lost_in_the_servers_own_words(answer, words):
@@ -80,7 +92,8 @@ def test_a_dropped_request_is_lost_only_on_a_new_connection(answers_a_connection
             self.close_connection = self.answered == answers_a_connection
             if not self.close_connection:
                 self.answered += 1
-                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 14\r\n\r\ndata: [DONE]\n\n")
+                body = ended()
+                self.wfile.write(f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Dropping) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -100,6 +113,83 @@ def test_a_refused_key_is_an_error_and_is_never_shown(mlconform, tmp_path):
     assert (ran.code, "no such key" in ran.case("C77")["reason"]) == (3, True)
     assert not any(KEY in file.read_text() for file in ran.out.rglob("*") if file.is_file())
     assert KEY not in ran.output
+
+
+@pytest.fixture
+def loaded(mlconform, tmp_path):
+    """Runs C77 on a server that answers so. Gives the run, and the requests that the server got."""
+
+    def run(answer, **more):
+        asked = []
+        url = serve(lambda: asked.append(request.json) or answer())
+        section = {"url": url, "rate": 50, "duration": 0.2} | more
+        (tmp_path / "mlconform.yaml").write_text(json.dumps({"endpoint": section}))
+        return mlconform("run", "C77"), asked
+
+    return run
+
+
+def test_a_load_of_over_a_million_tokens_is_not_begun(loaded):
+    ran, asked = loaded(ended, max_tokens=100_000)
+    assert ran.case("C77")["reason_code"] == "unsafe"
+    assert "Raise endpoint.max_total_tokens from 1,000,000" in ran.case("C77")["reason"]
+    assert asked == []
+
+
+@pytest.mark.parametrize(
+    "extra", [{"max_completion_tokens": 10**5}, {"n": 1000}, {"n_predict": -1}, {"max_tokens": None}]
+)
+def test_extra_body_counts_towards_the_bound(extra):
+    with pytest.raises(Skip):
+        require_within_bound(settings(extra_body=extra))
+
+
+def test_the_documented_load_fits_and_the_key_allows_more():
+    require_within_bound(settings(rate=20, duration=120, extra_body={"ignore_eos": True}))
+    require_within_bound(settings(extra_body={"max_tokens": None, "max_completion_tokens": 128}))
+    require_within_bound(settings(rate=20, duration=600, max_total_tokens=5_000_000))
+
+
+def test_the_servers_own_count_of_a_prompt_bounds_the_load(loaded):
+    ran, asked = loaded(lambda: ended(usage={"prompt_tokens": 100_000}))
+    assert ran.case("C77")["reason_code"] == "unsafe"
+    assert len(asked) == 1
+
+
+def test_a_server_that_ignores_max_tokens_is_stopped_at_the_bound():
+    load = settings(serve(lambda: ended(usage={"completion_tokens": 600_000})), duration=20)
+    with pytest.raises(
+        Inconclusive, match=r"Stopped after \d+ of 2000 requests, at endpoint.max_total_tokens"
+    ):
+        offer_load(load, "only", {})
+
+
+@pytest.mark.parametrize(
+    ("answer", "model", "words"),
+    [
+        (lambda: ("no such model", 404), "onyl", "does not list. Did you mean only?"),
+        (lambda: ended(model="only"), "onyl", "The first request got a reply from only"),
+        (lambda: ("no such field", 422), "only", "HTTP 422: no such field"),
+    ],
+)
+def test_a_mistake_in_the_target_is_an_error_and_stops_the_load(loaded, answer, model, words):
+    ran, asked = loaded(answer, model=model)
+    assert ran.code == 3
+    assert words in ran.case("C77")["reason"]
+    assert len(asked) == 1
+
+
+def test_a_gateway_may_serve_a_model_that_it_does_not_list(loaded):
+    ran, _ = loaded(lambda: ended(model="tuned"), model="tuned")
+    assert ran.verdicts == {"C77": "pass"}, ran.output
+
+
+def test_a_404_among_answers_is_the_platforms_fault():
+    replies = [TimedReply(0, [0.1, 0.2], status=200), TimedReply(1, status=404, lost="HTTP 404")]
+    with pytest.raises(Failure, match="1 of 2 requests were lost"):
+        LoadFigures(settings(), replies, 0).expect_none_lost()
+    with pytest.raises(Inconclusive, match="Check the target"):
+        LoadFigures(settings(), replies[1:], 0).expect_none_lost()
 
 
 def figures(first, gap, lag=0, **limits):

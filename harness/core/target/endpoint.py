@@ -17,6 +17,9 @@ class EndpointSection(Section):
     duration: Seconds = Field(description="How long requests are sent")
     prompt_words: int = Field(200, ge=1, le=200_000, description="The length of each prompt")
     max_tokens: int = Field(128, ge=2, le=100_000, description="The most that each reply may hold")
+    max_total_tokens: int = Field(
+        1_000_000, ge=1, description="The most tokens, in prompts and replies, that one load may use"
+    )
     first_token: Seconds | None = Field(None, description="The limit on the time to a reply's first token")
     between_tokens: Seconds | None = Field(None, description="The limit on the gaps between its tokens")
     percentile: float = Field(

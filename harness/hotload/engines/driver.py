@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from harness.core.capabilities import Capability, Need, State, absent, present, unknown
+from harness.core.capabilities import Capability, Need, State, absent, present, skipped, unknown
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
@@ -17,7 +17,7 @@ from harness.core.run import Run
 from harness.core.target import Target
 from harness.hotload.engines.engine import Engine
 from harness.hotload.engines.first_state import NOTE, SWAPPED, notes_on, put_back
-from harness.hotload.probing import briefly, same_as, skipped
+from harness.hotload.probing import briefly, same_as
 from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.weights import Weights, told_apart
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from harness.core.capabilities import Capability, Need, State, absent, present, unknown
+from harness.core.capabilities import Capability, Need, State, absent, present, skipped, unknown
 from harness.core.clients.http import ApiError
 from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.spending import Cost, require_cap
 from harness.hotload.errors import Code, is_refusal
 from harness.hotload.hosted.service import DEPLOYMENT, Service
-from harness.hotload.probing import briefly, same_as, skipped
+from harness.hotload.probing import briefly, same_as
 from harness.hotload.weights import inspect_pair
 
 

@@ -35,7 +35,12 @@ class LoadFigures:
     def __init__(self, settings: EndpointSection, replies: Sequence[TimedReply], client_lag: float) -> None:
         self._settings = settings
         self._lost = Counter(reply.lost for reply in replies if reply.lost)
-        self._texts = texts = [reply for reply in replies if reply.pieces and not reply.lost]
+        # Where others like it were answered, a 404 or a 422 comes from one replica, and not from the target.
+        answered = any(not reply.lost for reply in replies)
+        self._all_refused = all(
+            reply.refused and not (answered and reply.status in (404, 422)) for reply in replies if reply.lost
+        )
+        self._texts = texts = [reply for reply in replies if not reply.lost]
         gaps = [gap for reply in texts for gap in _gaps(reply)]
         paces = [(r.pieces[-1] - r.pieces[0]) / (r.tokens - 1) for r in texts if r.tokens > 1]
         span = max(len(replies) / settings.rate, *(r.due + r.seconds - replies[0].due for r in replies))
@@ -56,7 +61,7 @@ class LoadFigures:
 
     def expect_none_lost(self) -> None:
         causes = "; ".join(f"{count} times {cause}" for cause, count in self._lost.most_common(3))
-        if self._lost and all(cause.startswith(("HTTP 400", "HTTP 401", "HTTP 403")) for cause in self._lost):
+        if self._lost and self._all_refused:
             raise Inconclusive(
                 f"The endpoint refuses these requests. Check the target's `endpoint`: {causes}"
             )

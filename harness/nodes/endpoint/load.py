@@ -5,22 +5,24 @@ A client that waited for replies would send less during a stall, and so hide it.
 
 import asyncio
 import json
-import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
 
-from harness.core.clients.http import is_loopback
+from harness.core.clients.http import TRANSIENT_STATUSES, is_loopback
+from harness.core.errors import Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig
 from harness.core.target.endpoint import EndpointSection
+from harness.nodes.endpoint.request import most_tokens, request_body
 
-_WORDS = ("the", "a", "river", "city", "night", "old", "green", "walks", "finds", "under", "and", "then")
-_TEXT_FIELDS = ("content", "reasoning_content", "reasoning")
+_TEXT_FIELDS = ("content", "reasoning_content", "reasoning", "refusal", "tool_calls")
+# vLLM and SGLang end a stream with these after they have sent the status 200.
+_BROKEN_OFF = ("abort", "error", "timeout", "cancelled")
 _TICK = 0.01
 
 
@@ -30,7 +32,10 @@ class TimedReply:
 
     due: float
     pieces: list[float] = field(default_factory=list)  # when each piece of text came
-    counted: int | None = None  # tokens, by the server's own count
+    counted: int = 0  # tokens, by the server's own count
+    prompt_tokens: int = 0  # likewise
+    status: int | None = None
+    model: str = ""  # as the reply names it
     finished: bool = False
     seconds: float = 0
     lost: str = ""
@@ -39,18 +44,13 @@ class TimedReply:
     def tokens(self) -> int:
         return self.counted or len(self.pieces)
 
+    @property
+    def refused(self) -> bool:
+        """For what the request was or where it went, which the target decides, and not for the load."""
+        return 300 <= (self.status or 0) < 500 and self.status not in TRANSIENT_STATUSES
 
-def request_body(settings: EndpointSection, model: str) -> dict[str, Any]:
-    # No two prompts begin alike, in this run or the next, so a prefix cache cannot flatter the server.
-    prompt = " ".join([str(random.getrandbits(32)), *random.choices(_WORDS, k=settings.prompt_words)])
-    return {
-        "model": model,
-        "messages": [{"role": "user", "content": f"{prompt}\nGo on with this story at length."}],
-        "max_tokens": settings.max_tokens,
-        "stream_options": {"include_usage": True},
-        **settings.extra_body,
-        "stream": True,
-    }
+
+WarmUpCheck = Callable[[TimedReply], None]
 
 
 def _take(reply: TimedReply, data: str) -> None:
@@ -62,8 +62,13 @@ def _take(reply: TimedReply, data: str) -> None:
         reply.lost = f"the stream held an error: {redact(json.dumps(problem))[:200]}"
     if any(dig(chunk, "choices", 0, "delta", name) for name in _TEXT_FIELDS):
         reply.pieces.append(time.monotonic() - reply.due)
-    reply.finished |= bool(dig(chunk, "choices", 0, "finish_reason"))
-    reply.counted = dig(chunk, "usage", "completion_tokens", default=reply.counted)
+    if ending := dig(chunk, "choices", 0, "finish_reason"):
+        reply.finished = True
+        if str(ending).lower() in _BROKEN_OFF:
+            reply.lost = reply.lost or f"the server ended it with finish_reason {ending}"
+    reply.model = str(dig(chunk, "model", default=reply.model))
+    reply.counted = int(dig(chunk, "usage", "completion_tokens", default=reply.counted))
+    reply.prompt_tokens = int(dig(chunk, "usage", "prompt_tokens", default=reply.prompt_tokens))
 
 
 async def _begin(client: httpx.AsyncClient, body: dict[str, Any]) -> httpx.Response:
@@ -85,6 +90,7 @@ async def _begin(client: httpx.AsyncClient, body: dict[str, Any]) -> httpx.Respo
 async def _send(client: httpx.AsyncClient, body: dict[str, Any], reply: TimedReply, patience: float) -> None:
     try:
         async with asyncio.timeout(patience), aclosing(await _begin(client, body)) as response:
+            reply.status = response.status_code
             if not response.is_success:
                 words = redact((await response.aread()).decode(errors="replace"))[:200]
                 reply.lost = f"HTTP {response.status_code}: {words}"
@@ -94,15 +100,17 @@ async def _send(client: httpx.AsyncClient, body: dict[str, Any], reply: TimedRep
                         _take(reply, line.removeprefix("data:").strip())
     except TimeoutError:
         reply.lost = f"it had not ended after {patience:g} s (endpoint.timeout)"
-    except (httpx.HTTPError, ValueError) as error:
+    except (httpx.HTTPError, ValueError, TypeError) as error:
         reply.lost = f"{type(error).__name__}: {error}"
     if not (reply.lost or reply.finished):
         reply.lost = "the reply ended before the stream did"
+    if not (reply.lost or reply.pieces):
+        reply.lost = "the reply ended with no text"
     reply.seconds = time.monotonic() - reply.due
 
 
 async def _offer(
-    settings: EndpointSection, model: str, headers: Mapping[str, str]
+    settings: EndpointSection, model: str, headers: Mapping[str, str], check_warm_up: WarmUpCheck
 ) -> tuple[list[TimedReply], float]:
     client = httpx.AsyncClient(
         base_url=settings.url,
@@ -113,6 +121,7 @@ async def _offer(
         trust_env=not is_loopback(httpx.URL(settings.url).host),
     )
     replies, lag = [], 0.0
+    each, overrun = most_tokens(settings), 0.0  # a server may ignore the limit on a reply's length
 
     async def watch_own_pace() -> None:
         nonlocal lag
@@ -121,22 +130,40 @@ async def _offer(
             await asyncio.sleep(_TICK)
             lag = max(lag, time.monotonic() - before - _TICK)
 
+    async def send(body: dict[str, Any], reply: TimedReply) -> None:
+        nonlocal overrun
+        await _send(client, body, reply, settings.timeout)
+        overrun += max(0, reply.prompt_tokens + reply.tokens - each)
+
     async with client:
-        # The first request pays for the client's imports and the server's cold start, and is not counted.
-        await _send(client, request_body(settings, model), TimedReply(time.monotonic()), settings.timeout)
+        # The first request pays for the client's imports and the server's cold start, and is not timed.
+        await send(request_body(settings, model), warm_up := TimedReply(time.monotonic()))
+        check_warm_up(warm_up)
+        each = most_tokens(settings, warm_up.prompt_tokens)
         watcher, began = asyncio.create_task(watch_own_pace()), time.monotonic()
         async with asyncio.TaskGroup() as requests:
             for number in range(settings.requests):
                 body, reply = request_body(settings, model), TimedReply(began + number / settings.rate)
                 await asyncio.sleep(reply.due - time.monotonic())
+                if (number + 2) * each + overrun > settings.max_total_tokens:
+                    break
                 replies.append(reply)
-                requests.create_task(_send(client, body, reply, settings.timeout))
+                requests.create_task(send(body, reply))
         watcher.cancel()
+    if len(replies) < settings.requests:
+        raise Inconclusive(
+            f"Stopped after {len(replies)} of {settings.requests} requests, at endpoint.max_total_tokens = "
+            f"{settings.max_total_tokens:,}: the endpoint used {overrun:,.0f} tokens more than the requests allowed.",
+            code="spending_cap",
+        )
     return replies, lag
 
 
 def offer_load(
-    settings: EndpointSection, model: str, headers: Mapping[str, str]
+    settings: EndpointSection,
+    model: str,
+    headers: Mapping[str, str],
+    check_warm_up: WarmUpCheck = lambda reply: None,
 ) -> tuple[list[TimedReply], float]:
     """Every request's reply, and the longest that this client itself fell behind."""
-    return asyncio.run(_offer(settings, model, headers))
+    return asyncio.run(_offer(settings, model, headers, check_warm_up))

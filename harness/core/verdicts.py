@@ -19,6 +19,7 @@ from harness.core.support.units import amount, in_words, told_apart
 from harness.core.target import Target
 from harness.core.target.policy import Waiver
 from harness.core.timeline import step
+from harness.core.violations import Violations
 
 LIMITS_STEP = "Metrics are within the target's limits"
 
@@ -170,13 +171,30 @@ def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Ski
     return Inconclusive(f"The harness broke: {type(ending).__name__}: {ending}", code="harness")
 
 
+def _every_ending(
+    case: CaseRun, typed: Failure | Inconclusive | Skip | None
+) -> list[tuple[str, str | None, Failure | Inconclusive | Skip]]:
+    """Each with a heading and its step. The first gives the verdict, so what is waived comes last."""
+    waivers = [waiver for waiver in case.target.waivers if not _has_expired(waiver)]
+    standing, waived = [], []
+    for name, each in case.timeline.violations.items():
+        accepted = [words for words in each if any(_matches(one, case, name, words) for one in waivers)]
+        if others := [words for words in each if words not in accepted]:
+            standing.append(("Also failed", name, Violations(others)))
+        if accepted:
+            waived.append(("Also waived", name, Violations(accepted)))
+    last = [("Then it ended", case.timeline.failed_step, typed)] if typed else []
+    return [*standing, *last, *waived]
+
+
 def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     """The result of a case that ended by this exception, or by none. Secrets are already removed."""
     timeline = case.timeline
-    typed = _typed(case, ending) if ending else None
+    endings = _every_ending(case, _typed(case, ending) if ending else None)
+    _, failed_step, typed = endings[0] if endings else ("", None, None)
     result = without_result(Slot(case.spec, case.variant, case.repeat), str(typed or ""))
     result.verdict, result.reason_code = verdict_of(typed), None
-    result.failed_step = timeline.failed_step if typed and not isinstance(typed, Skip) else None
+    result.failed_step = None if isinstance(typed, Skip) else failed_step
     if isinstance(typed, Failure):
         result.expected = None if typed.expected is None else in_words(typed.expected)
         result.observed = None if typed.observed is None else in_words(typed.observed)
@@ -188,6 +206,8 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     result.limits, result.data = limits_on(case.target, case.id), timeline.data
     result.stand_ins = stand_ins_among(case.target, case.parts, case.variant)
     _apply_waivers(case, result)
+    for heading, name, other in endings[1:]:
+        result.reason += f"\n{heading}" + (f" at '{name}'" if name else "") + f": {other}"
     return CaseResult.model_validate(redact_all(result.model_dump()))
 
 
@@ -205,14 +225,20 @@ def terms_of(waiver: Waiver) -> WaiverTerms:
     return WaiverTerms(**waiver.model_dump())
 
 
-def _covers(waiver: Waiver, case: CaseRun, result: CaseResult) -> bool:
-    steps = [result.failed_step, *case.timeline.former_names.get(result.failed_step or "", [])]
+def _matches(waiver: Waiver, case: CaseRun, name: str | None, words: str) -> bool:
     return (
-        result.verdict is Verdict.FAIL
-        and waiver.case in (result.id, result.case_id)
-        and waiver.step in steps
-        and (waiver.symptom or "") in result.reason
+        waiver.case in (case.id, case.spec.id)
+        and waiver.step in [name, *case.timeline.former_names.get(name or "", [])]
+        and (waiver.symptom or "") in words
     )
+
+
+def _covers(waiver: Waiver, case: CaseRun, result: CaseResult) -> bool:
+    return result.verdict is Verdict.FAIL and _matches(waiver, case, result.failed_step, result.reason)
+
+
+def _has_expired(waiver: Waiver) -> bool:
+    return waiver.expiry is not None and waiver.expiry < date.today()
 
 
 def _apply_waivers(case: CaseRun, result: CaseResult) -> None:
@@ -224,7 +250,7 @@ def _apply_waivers(case: CaseRun, result: CaseResult) -> None:
         if result.verdict is Verdict.PASS and is_its_own:
             result.warnings.append(f"It passed, so its waiver is not needed: {waiver.reason}")
         elif _covers(waiver, case, result):
-            if waiver.expiry and waiver.expiry < date.today():
+            if _has_expired(waiver):
                 result.warnings.append(f"Its waiver expired on {waiver.expiry}: {waiver.reason}")
             else:
                 link = f" ({waiver.link})" if waiver.link else ""

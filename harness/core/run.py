@@ -9,6 +9,7 @@ from typing import Any
 
 from harness.core.capabilities import Capability, State
 from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.outline import steps_of
 from harness.core.errors import Inconclusive
 from harness.core.ownership.clock import HOSTED
 from harness.core.ownership.ledger import Ledger, Thing
@@ -20,6 +21,7 @@ from harness.core.support.files import noting_unwritten, write_atomically
 from harness.core.support.stalls import StallMeter
 from harness.core.target import Target
 from harness.core.timeline import Timeline
+from harness.core.user_values import masked_json
 
 PASS_FILE_SIZE = 16 * 2**10
 PASS_EVIDENCE_SIZE = 3 * PASS_FILE_SIZE
@@ -43,6 +45,8 @@ class Run:
     # The variants that run now, by case id, and the results that `--failed-in` or `--retry` goes on from.
     variants: dict[str, list[str]] = field(default_factory=dict)
     earlier: list[CaseResult] = field(default_factory=list)
+    # For a preview: what the probes found to stop one case alone, by case id.
+    blockers: dict[str, Capability] = field(default_factory=dict)
 
     def owner(self) -> Owner:
         """The mark for something created now."""
@@ -60,7 +64,9 @@ class CaseRun:
         self.repeat = repeat
         self.id = f"{spec.id}[{variant}]" if variant else spec.id
         self.tag = random_tag(4)
-        self.timeline = Timeline(self.attach, self._check_spending)
+        self.timeline = Timeline(
+            self.attach, self._check_spending, lambda name: name in (step.text for step in steps_of(spec))
+        )
         self.evidence: list[str] = []
         self.evidence_room: int | None = None  # in characters; set once the case has passed
         self.unwritten: list[str] = []
@@ -115,7 +121,7 @@ class CaseRun:
         """Keep a redacted file under `evidence/<id>/`."""
         folder = self.id + (f".{self.repeat}" if self.repeat > 1 else "")
         relative = "/".join(["evidence", *(re.sub(r"[^\w.\[\]-]", "_", part) for part in (folder, name))])
-        text = redact(text)
+        text = masked_json(text, indent=2) if name.endswith(".json") else redact(text)
         if self.evidence_room is not None:
             if self.evidence_room <= 0:
                 return

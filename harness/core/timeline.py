@@ -29,8 +29,10 @@ class Timeline:
         self,
         attach: Callable[[str, str], None] = lambda name, text: None,
         guard: Callable[[], None] = lambda: None,
+        is_written: Callable[[str], bool] = lambda name: False,
     ) -> None:
         self.attach = attach
+        self.is_written = is_written  # whether the case's file spells out a step's whole name
         self.guard = guard  # raises when the case must stop; every wait calls it
         self.steps: list[Step] = []
         self.events: list[Event] = []
@@ -94,8 +96,10 @@ def step(
     With `go_on`, the `Violations` that it finds fail the case, and the later steps are still judged.
     """
     timeline = current()
-    name = redact(name)
-    timeline.former_names[name] = [formerly] if isinstance(formerly, str) else list(formerly)
+    names = [formerly] if isinstance(formerly, str) else list(formerly)
+    if (shown := redact(name)) != name and not timeline.is_written(name):
+        name, names = shown, [name, *names]
+    timeline.former_names[name] = names
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
     outer, timeline.step_name = timeline.step_name, name

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from harness.core.errors import Failure
-from harness.core.secrets import MASK, SHORTEST_SECRET, protect, redact
+from harness.core.secrets import MASK, protect, redact
 
 # Capitals and digits in turn: so unlike any other text that four characters in a row give a marker away.
 _ALPHABETS = ("GHJKMNPQRVWXY", "0123456789")
 _MARKER = re.compile("(?:[{}][{}]){{20}}".format(*_ALPHABETS))
+_SHORTEST = 6  # anything shorter turns up by chance, and proves no leak
 _MARKER_PART = 4
 _OTHER_PART = 16
 # A terminal library wraps long lines, and draws boxes around them.
@@ -25,7 +26,7 @@ def marker() -> str:
 
 
 def _parts(secret: str) -> set[str]:
-    if len(secret) < SHORTEST_SECRET:
+    if len(secret) < _SHORTEST:
         return set()
     size = _MARKER_PART if _MARKER.fullmatch(secret) else _OTHER_PART
     encoded = [base64.b64encode(secret[skip:].encode()).decode()[:-4] for skip in range(3)]

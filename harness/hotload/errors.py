@@ -52,12 +52,12 @@ _TRANSIENT = _NO_JUDGEMENT | {Code.INTERNAL}
 
 
 class Refused(ApiError):
-    """The server replied, and not with success. `words` are its own."""
+    """The server replied, and not with success. `words` are its own, unmasked so that they can be judged."""
 
     def __init__(self, call: str, status: int, kind: Code, words: str) -> None:
-        super().__init__(f"{call}: HTTP {status} {kind}: {words}", status)
+        super().__init__(f"{call}: HTTP {status} {kind}: {redact(words)[:500]}", status)
         self.kind = kind
-        self.words = redact(words)
+        self.words = words
         self.transient = status != 501 and (kind in _TRANSIENT or (kind is Code.UNKNOWN and self.transient))
 
 
@@ -71,7 +71,7 @@ def error_of(response: httpx.Response) -> Refused:
     body = body["error"] if isinstance(body.get("error"), dict) else body
     stated = _BY_SPELLING.get(str(body.get("code")).lower())
     kind = stated or _BY_STATUS.get(response.status_code, Code.UNKNOWN)
-    words = redact(str(body.get("message") or response.text)).strip()[:500]
+    words = str(body.get("message") or response.text).strip()
     return Refused(
         f"{response.request.method} {response.request.url.path}", response.status_code, kind, words
     )

@@ -13,12 +13,12 @@ from harness.core.cases.selection import Slot
 from harness.core.errors import Inconclusive, Skip, UsageError
 from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
-from harness.core.secrets import MASK
+from harness.core.secrets import MASK, Masked, redact
 from harness.core.support.files import read_text
 from harness.core.verdicts import blocker
 from harness.kube.api.client import KubeClient
 from harness.kube.case.refusals import Rejected
-from harness.kube.case.render import as_yaml
+from harness.kube.case.render import as_masked_yaml
 from harness.kube.case.run_scope import RunScope
 from harness.kube.fixtures import build_fixture
 from harness.kube.objects import Object, name_of
@@ -54,7 +54,7 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], li
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
     slot = Slot(spec, f"each-of-the-{spec.for_each}" if spec.for_each else None)
-    blocked = blocker(slot, run.target, run.capabilities, {})
+    blocked = blocker(slot, run.target, run.capabilities, run.blockers)
     if isinstance(blocked, Inconclusive):
         raise blocked
     try:
@@ -71,11 +71,11 @@ def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> st
             lines.append(f"# It would then {method} {path}\n")
             continue
         hidden = [key for key in ("data", "stringData") if key in manifest and manifest["kind"] == "Secret"]
-        lines.append(as_yaml(manifest | {key: dict.fromkeys(manifest[key], MASK) for key in hidden}))
+        lines.append(as_masked_yaml(manifest | {key: dict.fromkeys(manifest[key], MASK) for key in hidden}))
         if server:
             lines.append(f"# dry run: {_dry_run(RunScope(client, run), manifest)}\n")
     lines += [f"# {line}\n" for warning in warnings for line in warning.splitlines()]
-    return "".join(lines) or "# It creates nothing.\n"
+    return Masked("".join(map(redact, lines))) or "# It creates nothing.\n"
 
 
 def _dry_run(scope: RunScope, manifest: Object) -> str:

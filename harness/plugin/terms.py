@@ -11,19 +11,18 @@ from harness.core.cases import outline
 from harness.core.cases.catalog import METRICS_FILE, CaseSpec
 from harness.core.cases.declarations import label_of
 from harness.core.cases.selection import Slot
-from harness.core.secrets import redact_all
 from harness.core.support.documents import nearest, read_document
 from harness.core.support.nested import Key, dotted
 from harness.core.support.units import TEXT, guessed_label
 from harness.core.target import Target
 from harness.core.target.policy import Limit
+from harness.core.user_values import URL_SECRETS, masked
 from harness.core.verdicts import LIMITS_STEP, terms_of
 from harness.report.model import Contract, LabelledLimit, WaiverOutcome
 
 NOT_SHOWN = "[not shown]"
 # A target holds no secret by design, but nothing keeps one out of these.
 _FREE_FORM = re.compile(r"env|options|patches|headers|annotations|args|(\w+_)?command")
-_URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+@|(?<=[^\s?]\?)\S+=\S+")
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ def _shown(value: Any, hidden: bool = False) -> Any:
         return [_shown(item, hidden) for item in value]
     if hidden:
         return NOT_SHOWN
-    return _URL_SECRETS.sub(NOT_SHOWN, value) if isinstance(value, str) else value
+    return URL_SECRETS.sub(NOT_SHOWN, value) if isinstance(value, str) else value
 
 
 def contract_of(target: Target, catalog: Sequence[CaseSpec]) -> Contract:
@@ -127,9 +126,8 @@ def contract_of(target: Target, catalog: Sequence[CaseSpec]) -> Contract:
         label = label_of(spec, name) if spec else guessed_label(name)
         return LabelledLimit(**label.model_dump(), **limit.model_dump())
 
-    given = target.model_dump(mode="json", exclude_unset=True, exclude={"stand_ins"}, warnings=False)
     return Contract(
-        target=redact_all(_shown(given)),
+        target=_shown(masked(target.given())),
         capabilities=list(map(str, target.capabilities)),
         limits={
             result_id: {name: labelled(result_id, name, limit) for name, limit in limits.items()}

@@ -40,6 +40,7 @@ def preview(
             raise UsageError(f"The target has no {missing[0]} section, so there is nothing to preview.")
         found, run_id = probe(cases, drivers), new_run_id()
         run = Run(run_id, ready, Ledger(run_id), Path(), {c.name: c for c in found.capabilities}, found.facts)
+        run.blockers = found.blockers
         for spec in cases:
             typer.echo(f"# {spec.id}: {spec.title}")
             for section in sections_of([spec]):

@@ -18,6 +18,7 @@ from harness.core.ownership.clock import HOSTED
 from harness.core.secrets import protect, redact
 from harness.core.support.nested import leaves
 from harness.core.timeline import current
+from harness.core.user_values import masked_json
 
 TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 LONGEST_PAUSE = 60.0
@@ -89,7 +90,7 @@ def plain_error(response: httpx.Response) -> ApiError:
     """An error in the server's own words, from the status alone."""
     call = f"{response.request.method} {response.request.url.path}"
     return ApiError(
-        f"{call}: HTTP {response.status_code}: {redact(response.text)[:500]}", response.status_code
+        f"{call}: HTTP {response.status_code}: {masked_json(response.text)[:500]}", response.status_code
     )
 
 
@@ -189,7 +190,7 @@ class Api:
         )
         # A broken success may hold a secret that could not be picked out of it.
         hidden = self._secret_fields and response.is_success and not is_json
-        shown = "(not JSON; withheld)" if hidden else redact(response.text)[:_TRANSCRIPT_BODY]
+        shown = "(not JSON; withheld)" if hidden else masked_json(response.text)[:_TRANSCRIPT_BODY]
         self._transcribe(request, f"{response.status_code}{ids} {shown}")
         if not response.is_success:
             refusal = self._error_of(response)
@@ -211,6 +212,6 @@ class Api:
     def _transcribe(self, request: httpx.Request, outcome: str) -> None:
         timeline = current()
         if len(timeline.transcript) < _TRANSCRIPT_CALLS:
-            sent = redact(request.content.decode(errors="replace"))[:_TRANSCRIPT_BODY]
+            sent = masked_json(request.content.decode(errors="replace"))[:_TRANSCRIPT_BODY]
             asked = self._scrub(f"{request.method} {request.url} {sent}")
             timeline.transcript.append(f"{timeline.now():8.3f} > {asked}\n{'':8} < {self._scrub(outcome)}")

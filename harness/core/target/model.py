@@ -4,9 +4,9 @@ import io
 import os
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Self, cast
 
-from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from harness.core.capabilities import SECTIONS, as_need
 from harness.core.errors import UsageError
@@ -19,6 +19,7 @@ from harness.core.target.finetune import FinetuneSection
 from harness.core.target.hotload import HotloadSection
 from harness.core.target.policy import CaseId, Deadline, Limit, Profile, Spending, Timeouts, Waiver
 from harness.core.target.provider import ProviderSection
+from harness.core.user_values import conceal_values
 
 
 class Target(Section):
@@ -51,6 +52,15 @@ class Target(Section):
     lab: bool = Field(False, description="Set in the lab's own target, which no variable overrides")
 
     _file: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _conceals_its_values(self) -> Self:
+        conceal_values(self.given())
+        return self
+
+    def given(self) -> dict[str, Any]:
+        """The keys that were set, as plain data."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude={"stand_ins"}, warnings=False)
 
     @property
     def file(self) -> Path | None:

@@ -1,7 +1,6 @@
 """From a kubeconfig or a service account to a server, TLS settings, a proxy and a credential."""
 
 import base64
-import re
 import ssl
 import tempfile
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from harness.core.errors import UsageError
 from harness.core.secrets import protect
+from harness.core.user_values import conceal_values
 from harness.kube.api.credential_plugin import ask_plugin
 from harness.kube.api.kubeconfig import in_cluster, select
 from harness.kube.api.proxy import proxy_from_environment
@@ -142,8 +142,6 @@ def _protect_secrets(user: dict[str, Any]) -> None:
         for key in _SECRET_KEYS:
             if value := holder.get(key):
                 protect(str(value))
-    for variable in (user.get("exec") or {}).get("env") or []:
-        if re.search("KEY|SECRET|TOKEN|PASSWORD", str(variable.get("name")).upper()):
-            protect(str(variable.get("value")))
+    conceal_values(user.get("exec"))
     if user.get("password"):
         protect(_basic_login(user))

@@ -10,6 +10,8 @@ import yaml
 
 from harness.core import paths
 from harness.core.errors import UsageError
+from harness.core.secrets import Masked
+from harness.core.user_values import conceal_values, masked, vouch_for
 from harness.kube.objects import Object
 
 # JSON is YAML, except that YAML forbids these characters or reads them as line breaks.
@@ -46,13 +48,16 @@ def render(template: str, own_folder: Path | None, /, **values: Any) -> Object:
 
     file = f"{template}.yaml.j2"
     try:
-        rendered = yaml.load(_environment(own_folder).get_template(file).render(values), _Loader)
+        source = _environment(own_folder).get_template(file)
+        rendered = yaml.load(source.render(values), _Loader)
     except jinja2.TemplateNotFound:
         raise UsageError(f"There is no template manifests/{file}.") from None
     except (jinja2.TemplateError, yaml.YAMLError) as error:
         raise UsageError(f"manifests/{file}: {error}") from None
     if not isinstance(rendered, dict) or not {"kind", "metadata"} <= rendered.keys():
         raise UsageError(f"manifests/{file}: must give one object, with kind and metadata.")
+    if not (own_folder and Path(source.filename).is_relative_to(own_folder / "manifests")):
+        vouch_for(rendered)
     return rendered
 
 
@@ -75,3 +80,8 @@ def as_yaml(*objects: Object) -> str:
             objects, Dumper=_Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=120
         )
     )
+
+
+def as_masked_yaml(*objects: Object) -> Masked:
+    conceal_values(list(objects))
+    return Masked(as_yaml(*map(masked, objects)))

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from harness.core.errors import Failure, Inconclusive
 from harness.kube.case.case_objects import CaseObjects
-from harness.kube.case.render import as_yaml
+from harness.kube.case.render import as_masked_yaml
 from harness.kube.objects import Object, name_of, say_conditions
 from harness.kube.pods.pod import Pod
 
@@ -28,8 +28,8 @@ def keep_evidence(cluster: CaseObjects, pods: Mapping[str, Pod]) -> None:
     files = {
         "events.txt": "".join(lines),
         **logs,
-        "objects.yaml": as_yaml(*objects, *_unwatched(cluster, objects)),
-        "submitted.yaml": as_yaml(*filter(_is_no_secret, cluster.submitted)),
+        "objects.yaml": as_masked_yaml(*objects, *_unwatched(cluster, objects)),
+        "submitted.yaml": as_masked_yaml(*filter(_is_no_secret, cluster.submitted)),
     }
     for name, text in files.items():
         if text:

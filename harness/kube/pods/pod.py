@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.secrets import redact
 from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.logs import LogExcerpt, PodLog
@@ -159,7 +160,7 @@ class Pod:
             parts.append(f"{waiting.get('reason')} {waiting.get('message', '')}".strip())
         if self.ending:
             parts.append(f"it exited with {self.ending['exitCode']} ({self.ending.get('reason')})")
-        lines = self.text().splitlines()[-_TAIL_LINES:]
+        lines = redact(self.text()).splitlines()[-_TAIL_LINES:]  # before a cut can halve a value
         return "; ".join(parts) + (
             "; its log ends:\n" + "\n".join(line[:300] for line in lines) if lines else ""
         )

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from harness.core.errors import Inconclusive
 from harness.core.support.nested import dig
+from harness.core.user_values import conceal_values
 from harness.core.waiting import Overdue
 from harness.kube.api.logs import PodLog
 from harness.kube.case.case_objects import CaseObjects
-from harness.kube.objects import Object, uid_of
+from harness.kube.objects import Object, condition, uid_of
 from harness.kube.pods.pod import Pod
 
 _MOST_CHECKPOINTS_DRAWN = 40
@@ -48,7 +49,12 @@ class PodTracker:
             return (pods or "no pod") + cluster.warnings_about(cluster.run_name)
 
         def starved() -> bool:
-            return any(pod.starved for pod in candidates())
+            # Where the probes could not see the nodes, one that fits may come only on demand.
+            hidden = cluster.facts.nodes_hidden
+            return any(
+                pod.starved or (hidden and condition(pod.obj, "PodScheduled", "False"))
+                for pod in candidates()
+            )
 
         def scheduled() -> bool:
             return sum(bool(pod.node) for pod in candidates()) >= count
@@ -62,7 +68,12 @@ class PodTracker:
             try:
                 wait(room, scheduled, cluster.deadline(patience), last_seen)
             except Overdue as overdue:
-                raise Inconclusive(f"The cluster had no room. {overdue}", code="no_capacity") from None
+                remedy = (
+                    "" if autoscaled else " Set cluster.autoscaled if an autoscaler may buy a node for it."
+                )
+                raise Inconclusive(
+                    f"The cluster had no room. {overdue}{remedy}", code="no_capacity"
+                ) from None
         return wait(what, started, start, last_seen)
 
     def wait_ungated(self, owner: str, candidates: Callable[[], list[Pod]], count: int = 1) -> None:
@@ -102,6 +113,7 @@ class PodTracker:
     def _pod_changed(self, old: Object | None, new: Object | None) -> None:
         obj, cluster = new or old, self._cluster
         assert obj
+        conceal_values(obj)  # what admission added, before its log can show it
         pod = self.pods.setdefault(uid_of(obj), Pod(obj, cluster.observer, cluster.case.target))
         pod.update(obj, gone=new is None)
         if pod.started and not pod.log and not pod.gone:

@@ -17,6 +17,8 @@ from harness.core.support.nested import mapped
 from harness.report.text import printable
 from harness.report.views import allure as results
 
+_NAMES = ("uuid", "children", "status", "stage", "source", "type")
+
 
 def _printable(value: Any) -> Any:
     return printable(value) if isinstance(value, str) else value
@@ -31,13 +33,14 @@ class Writer:
         self.attachments: list[results.Json] = []
 
     def _write(self, item: Any, overrides: results.Json) -> None:
-        data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False) | overrides
+        data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False)
+        data = redact_all(data, _NAMES) | overrides  # those come from a result, which is clean
         name = item.file_pattern.format(prefix=allure_commons.utils.uuid4())
         with suppress(OSError):  # the run's end writes what is missing, or reports the disk
-            results.write_result(self.folder / name, mapped(redact_all(data), _printable))
+            results.write_result(self.folder / name, mapped(data, _printable))
 
     def report_result(self, result: Any) -> None:
-        attachments = [*map(attr.asdict, result.attachments), *self.attachments]
+        attachments = [*redact_all(list(map(attr.asdict, result.attachments)), _NAMES), *self.attachments]
         self._write(result, self.overrides | {"attachments": attachments})
         self.overrides, self.attachments = {}, []
 

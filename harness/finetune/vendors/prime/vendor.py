@@ -4,6 +4,7 @@ import shutil
 
 from harness.core.capabilities import Capability, Need, absent, present, unknown
 from harness.core.errors import Inconclusive, Missing
+from harness.core.user_values import masked_command
 from harness.finetune.vendor import FinetuneVendor
 from harness.finetune.vendors.prime.client import FULL_KIND, PrimeClient
 from harness.finetune.vendors.prime.recipes import PrimeRecipes
@@ -43,9 +44,13 @@ class PrimeIntellect(FinetuneVendor):
             return absent(Need.FINETUNE_CLI, "the target names no CLI", remedy, Missing.NOT_CONFIGURED)
         if not shutil.which(cli.command[0]):
             remedy = "Install it, or correct finetune.cli.command."
-            return absent(Need.FINETUNE_CLI, f"{cli.command[0]} is not a program on this machine", remedy)
+            return absent(
+                Need.FINETUNE_CLI,
+                f"{masked_command(cli.command[:1])} is not a program on this machine",
+                remedy,
+            )
         try:
             version = version_of(cli, self.target.deadline("finetune.cli"))
         except Inconclusive as error:
             return unknown(Need.FINETUNE_CLI, str(error))
-        return present(Need.FINETUNE_CLI, " ".join(cli.command), version)
+        return present(Need.FINETUNE_CLI, masked_command(cli.command), version)

@@ -3,6 +3,7 @@ finish: {label: Time to finish, unit: s, says: "The job took {} to finish"}
 reattach: {label: Time to reattach, unit: s, says: "The new process took {} to reattach"}
 destroy: {label: Time to destroy, unit: s, says: "The resource took {} to go"}
 scale_down: {label: Time to scale to zero, unit: s, says: "The workers took {} to stop"}
+idle_workers: {label: Workers that stay listed as idle, unit: count}
 wake: {label: Time to wake, unit: s, says: "A worker took {} to start"}
 serve: {label: Time until the adapter is served, unit: s, says: "The endpoint took {} to list the adapter"}
 stall_after_submit: {label: Silence before the stall was called, unit: s}

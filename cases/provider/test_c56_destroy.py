@@ -38,12 +38,12 @@ def test_destroy(gpu_jobs: Jobs) -> None:
     else:
         not_checked("Billing ends", f"{bill.why_unread}, and the target gives it no meter_url.")
 
-    if posted := bill.wait_posted():
+    if posted := bill.wait_conclusive():
         with step("Its bill is no more than was quoted"):
             record("billed_gpu_usd", posted.gpu_usd)
             quote = record("quoted_usd_per_hour", bill.quoted_per_hour)
             check_against_quote(posted, quote, job.ledger_entry.held_seconds)
-    elif bill.has_api:
+    else:
         not_checked("The bill matches the quote", f"{bill.why_unread}.")
 
     with step("Destroy may be repeated"):

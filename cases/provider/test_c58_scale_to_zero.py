@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, step
+from harness.core import Need, case, expect, record, step
 from harness.provider.checks.scaling import WorkerPool
 from harness.provider.jobs import Jobs
 
@@ -23,7 +23,11 @@ def test_scale_to_zero(gpu_jobs: Jobs) -> None:
         first.finish()
 
     with step("Once idle, no worker is running or starting", metric="scale_down"):
-        pool.wait_empty()
+        idle = record("idle_workers", pool.wait_empty().idle)
+
+    if idle and (meter := pool.meter("A worker that stays listed as idle is not billed")):
+        with step("A worker that stays listed as idle is not billed"):
+            pool.expect_unbilled(meter)
 
     with step("The next job starts a worker", metric="wake"):
         second = pool.enqueue("second")

@@ -1,4 +1,4 @@
-"""C56's reading of a bill."""
+"""What C56 and C58 make of a bill."""
 
 import pytest
 
@@ -17,7 +17,7 @@ NO_METER = {name: {"meter_url": None} for name in ("runpod", "vast")}
         PostedBill(0.103, 0.103, 3.6, rounding=0.0005),
     ],
 )
-def test_a_bill_within_the_quote_passes(bill):
+def test_a_bill_within_the_quote_is_no_overcharge(bill):
     check_against_quote(bill, quoted_per_hour=3.6, held_seconds=100)
 
 
@@ -45,6 +45,28 @@ def test_a_bill_that_cannot_be_read_is_not_checked(stand_ins, lab, mlconform, sw
     for result in ran.report["cases"]:
         gaps = {gap["check"]: why in gap["reason"] for gap in result["not_checked"]}
         assert gaps == {"Billing ends": True, "The bill matches the quote": True}
+
+
+@pytest.mark.parametrize("meter", [{}, pytest.param({"meter_url": None}, marks=pytest.mark.full)])
+def test_an_overcharge_that_is_posted_only_in_part_is_not_passed(stand_ins, lab, mlconform, meter):
+    providers = {"runpod": meter, "vast": None}
+    target = {"provider": providers, "timeouts": {"provider": {"bill": 0.3, "silence": 1}}}
+    with lab.switch("provider", "overbilled"), lab.switch("provider", "bill-posted-in-part"):
+        result = mlconform("run", "C56", target=target).case("C56[runpod]")
+    gaps = {gap["check"]: gap["reason"] for gap in result["not_checked"]}
+    assert "Its bill is no more than was quoted" not in [step["name"] for step in result["steps"]]
+    assert "may be posted only in part" in gaps["The bill matches the quote"]
+    assert ("Billing ends" in gaps) == bool(meter)
+
+
+@pytest.mark.full
+def test_idle_workers_are_reported_and_judged_only_by_a_meter(stand_ins, lab, mlconform):
+    with lab.switch("provider", "idle-worker-billed"):
+        metered = mlconform("run", "C58", "--target", "lab").case("C58[runpod]")
+        blind = mlconform("run", "C58", target={"provider": NO_METER}).case("C58[runpod]")
+    assert metered["reason_code"] == "assumption"
+    assert blind["metrics"]["idle_workers"] == 1
+    assert "assumed" in blind["not_checked"][0]["reason"]
 
 
 @pytest.mark.full

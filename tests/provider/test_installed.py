@@ -101,7 +101,11 @@ def test_an_installed_provider_runs_through_c50_to_c57(stand_ins, acme_cloud, ml
 
     verdicts = {result["id"]: result["verdict"] for result in ran.report["cases"]}
     assert verdicts == {f"C{n}[acme]": "pass" if n <= 57 else "skip" for n in range(50, 60)}, ran.output
-    assert [entry["check"] for entry in ran.case("C56[acme]")["not_checked"]] == ["Billing ends"]
+    gaps = [entry["check"] for entry in ran.case("C56[acme]")["not_checked"]]
+    assert gaps == [
+        "Billing ends",
+        "The bill matches the quote",
+    ]
     steps = [step["name"] for case in ("C50", "C51") for step in ran.case(f"{case}[acme]")["steps"]]
     assert len(steps) == 8  # with the three that judge another package's own code
     assert (ran.code, boxes) == (0, {})

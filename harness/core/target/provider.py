@@ -28,7 +28,7 @@ class ProviderTimeouts(Section):
     idle: Seconds = Field(180, description="An idle endpoint's last worker stops")
     serve: Seconds = Field(900, description="A new OpenAI-compatible endpoint's first answer")
     rate_limit: Seconds = Field(120, description="A call that is refused with 429 is tried for this long")
-    bill: Seconds = Field(60, description="A destroyed resource's first charge shows in the billing API")
+    bill: Seconds = Field(60, description="A destroyed resource's first charge is posted, and then the rest")
     linger: Seconds = Field(300, description="A Vast.ai instance destroys itself this long after its job")
     lease: Seconds = Field(120, description="A run that has not renewed its lease in the bucket is dead")
 

@@ -235,6 +235,13 @@ _runpod_fault(
 )
 _runpod_fault(
     "C58",
+    "idle-worker-billed",
+    step="A worker that stays listed as idle is not billed",
+    about="A worker with no job is listed as idle, and goes on running and billing.",
+    verdict="error",
+)
+_runpod_fault(
+    "C58",
     "wake-crashes",
     step="The next job starts a worker",
     about="A worker crashes when it is woken.",

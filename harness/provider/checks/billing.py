@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from harness.core.clients.http import Api, ApiError
 from harness.core.errors import Failure, Inconclusive
 from harness.core.target.policy import Deadline
+from harness.core.timeline import not_checked
 from harness.core.waiting import Overdue, poll
 from harness.provider.interface.contract import PostedBill, PostsBills
 from harness.provider.jobs import GpuJob, Jobs
@@ -14,6 +16,8 @@ from harness.provider.jobs import GpuJob, Jobs
 # Prices are quoted to a cent or a tenth of one, and time is billed by the second begun.
 _QUOTE_TOLERANCE = 1.02
 _SECOND_BEGUN = 1
+# A bill that holds less than this of what is known to be due has more to come. A quote may be a little high.
+_NEARLY_ALL = 0.9
 
 
 class BillingMeter:
@@ -52,50 +56,57 @@ def check_against_quote(bill: PostedBill, quoted_per_hour: float, held_seconds: 
         )
 
 
+@dataclass
+class RunningTotal:
+    usd: float = 0
+    changes: int = 0
+    changed_at: float = 0
+
+    def take(self, usd: float) -> None:
+        if usd != self.usd:
+            self.usd, self.changes, self.changed_at = usd, self.changes + 1, time.monotonic()
+
+
 class RentalBill:
     def __init__(self, jobs: Jobs, job: GpuJob) -> None:
         self._jobs, self._job, self._meter = jobs, job, BillingMeter.of(jobs)
         self._deadline = jobs.case_run.target.deadline
         self._api = jobs.provider if isinstance(jobs.provider, PostsBills) else None
-        self.has_api = self._api is not None
         self.why_unread = "The provider has no billing API"
-        self._usd, self._changes = 0.0, list[float]()
-
-    def _posted(self) -> PostedBill | None:
-        try:
-            return self._api.bill(self._job.handle) if self._api else None
-        except ApiError as error:  # a key may well rent and not read bills
-            self._api, self.why_unread = None, f"The billing API gave no answer ({error})"
-            return None
+        self._posted: PostedBill | None = None
+        self._billed = RunningTotal()
+        self._total = RunningTotal() if self._meter else self._billed
+        # The least that a whole bill comes to. Only a meter, or a bill that kept up, tells it.
+        self._due: float | None = None
 
     def read(self) -> float:
-        """Dollars so far."""
+        """Dollars so far, by the meter if there is one."""
+        try:
+            self._posted = (self._api and self._api.bill(self._job.handle)) or self._posted
+        except ApiError as error:  # a key may well rent and not read bills
+            self._api, self.why_unread = None, f"The billing API gave no answer ({error})"
+        self._billed.take(self._posted.usd if self._posted else 0)
         if self._meter:
-            usd = self._meter.usd(self._job.handle.resource_name)
-        else:
-            usd = posted.usd if (posted := self._posted()) else self._usd
-        if usd != self._usd:
-            self._usd = usd
-            self._changes.append(time.monotonic())
-        return usd
+            self._total.take(self._meter.usd(self._job.handle.resource_name))
+        return self._total.usd
 
-    def _wait(self, what: str, read: Callable[[], object], deadline: Deadline, why_not: str) -> bool:
+    def _wait(self, what: str, holds: Callable[[], object], deadline: Deadline, why_not: str) -> bool:
         if self._api:
             self.why_unread = f"{why_not} within {deadline}"
             with suppress(Overdue):
-                poll(what, read, lambda seen: seen or not self._api, deadline)
+                poll(what, self.read, lambda _: holds() or not self._api, deadline)
                 return self._api is not None
         return False
 
     def keeps_up(self) -> bool:
         """Whether the bill follows the running resource. One that is posted hourly stands still anyway."""
-
-        def has_grown_twice() -> bool:
-            self.read()
-            return len(self._changes) > 2
-
+        if self._meter:
+            return True
+        first, began = self.read(), time.monotonic()
         silence, why_not = self._deadline("provider.silence"), "The provider's bill did not grow twice"
-        return bool(self._meter) or self._wait("the bill to grow", has_grown_twice, silence, why_not)
+        if kept_up := self._wait("the bill to grow", lambda: self._billed.changes > 2, silence, why_not):
+            self._due = first + _NEARLY_ALL * self.quoted_per_hour * (time.monotonic() - began) / 3600
+        return kept_up
 
     def wait_still(self) -> float:
         """The final bill. It may first catch up, by as long as the resource was held."""
@@ -105,12 +116,12 @@ class RentalBill:
         late = time.monotonic() + stop.seconds + (0 if self._meter else self._job.ledger_entry.held_seconds)
 
         def still_for() -> float:
-            asked, before = time.monotonic(), self._usd
+            asked, before = time.monotonic(), self._total.usd
             if self.read() != before and asked > late:
-                raise Failure(f"The bill still grows after {stop}", expected=before, observed=self._usd)
+                raise Failure(f"The bill still grows after {stop}", expected=before, observed=self._total.usd)
             if not (self._meter or self._api):
                 raise Inconclusive(f"{self.why_unread}.", code="api")
-            return asked - self._changes[-1]
+            return asked - self._total.changed_at
 
         poll(
             "the bill to stand still",
@@ -118,17 +129,52 @@ class RentalBill:
             lambda still: still >= silence.seconds,
             self._job.spec.limits.job,
         )
-        return self._usd
+        if self._meter:
+            self._due = self._total.usd / _QUOTE_TOLERANCE
+        elif not self._is_whole():
+            not_checked("Billing ends", f"{self._why_unsettled()}.")
+        return self._total.usd
 
-    def wait_posted(self) -> PostedBill | None:
-        """The provider's own bill, if there is one to hold against a live quote."""
+    def wait_conclusive(self) -> PostedBill | None:
+        """The provider's own bill, once it has settled or is above a live quote already."""
         if self._jobs.rate.static_as_of and not self._job.handle.usd_per_hour:
             self.why_unread = "The provider gave no live quote"
             return None
-        why_not, deadline = "The provider posted no charge for it", self._deadline("provider.bill")
-        return (
-            self._posted() if self._wait("a charge to be posted", self._posted, deadline, why_not) else None
-        )
+        deadline, silence = self._deadline("provider.bill"), self._deadline("provider.silence")
+        if not self._wait("a charge to be posted", lambda: self._posted, deadline, "No charge was posted"):
+            return None
+
+        def is_conclusive() -> bool:
+            still = time.monotonic() - self._billed.changed_at >= silence.seconds
+            return self._is_too_high() or (still and self._is_whole())
+
+        patience = replace(deadline, seconds=0 if self._due is None else deadline.seconds + silence.seconds)
+        if self._wait("the bill to settle", is_conclusive, patience, ""):
+            return self._posted
+        if self._api:
+            self.why_unread = self._why_unsettled()
+        return None
+
+    def _is_whole(self) -> bool:
+        posted, due = self._posted, self._due
+        return posted is not None and due is not None and posted.usd + 2 * posted.rounding >= due
+
+    def _is_too_high(self) -> bool:
+        assert self._posted
+        try:
+            check_against_quote(self._posted, self.quoted_per_hour, self._job.ledger_entry.held_seconds)
+        except Failure:
+            return True
+        return False
+
+    def _why_unsettled(self) -> str:
+        if self._due is None:
+            why = "it did not follow the running resource, and the target gives the provider no meter_url"
+        elif self._is_whole():
+            why = "it is still growing"
+        else:
+            why = f"at least ${self._due:.5f} is due"
+        return f"The bill of ${self._billed.usd:.5f} may be posted only in part: {why}"
 
     @property
     def quoted_per_hour(self) -> float:

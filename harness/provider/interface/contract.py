@@ -163,6 +163,7 @@ class Workers:
     running: int
     starting: int
     throttled: int = 0  # waiting, unbilled, for a GPU to be free
+    idle: int = 0  # listed with no job, and said not to be billed
 
 
 @runtime_checkable

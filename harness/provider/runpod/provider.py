@@ -145,9 +145,8 @@ class RunPod(BaseProvider[RunPodSettings]):
         return Status(state, f"IN_QUEUE; workers: {counts}")
 
     def workers(self, handle: Handle) -> Workers:
-        # An `idle` worker is a standby that RunPod keeps at its own cost.
         workers = self._api.call("GET", f"/serverless/{handle.resource_id}/workers")["summary"]
-        return Workers(workers["running"], workers["initializing"], workers["throttled"])
+        return Workers(workers["running"], workers["initializing"], workers["throttled"], workers["idle"])
 
     def stop(self, handle: Handle) -> None:
         if not handle.job_id:

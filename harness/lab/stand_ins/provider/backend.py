@@ -49,9 +49,11 @@ class ProviderBackend:
         return usd_per_hour * (10 if self.has("overbilled") else 1)
 
     def posted_charges(self, provider: str) -> list[dict[str, Any]]:
-        return (
+        rows = (
             [] if self.has("bill-lags") else [r for r in self.meter.readings() if r["provider"] == provider]
         )
+        share = 0.02 if self.has("bill-posted-in-part") else 1
+        return [row | {name: row[name] * share for name in ("usd", "gpu_usd", "gpu_hours")} for row in rows]
 
     def unless(self, fault: str, action: Callable[[], None]) -> None:
         """Do it now, or under that fault only once the fault is over."""

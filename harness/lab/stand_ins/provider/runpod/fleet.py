@@ -187,7 +187,7 @@ class Fleet:
             endpoint.standby = worker.id
 
     def _reaps(self) -> bool:
-        return not self.backend.has("worker-stays-up")
+        return not (self.backend.has("worker-stays-up") or self.backend.has("idle-worker-billed"))
 
     def _boot(self, endpoint: ServerlessEndpoint, worker: ServerlessWorker) -> None:
         hooks = f"{self.url}/worker/{endpoint.id}"

@@ -125,7 +125,10 @@ def management(fleet: Fleet, key: str) -> Blueprint:
     @routes.get("/serverless/<endpoint_id>/workers")
     def workers(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
-            rows = endpoint_of(fleet, endpoint_id).worker_rows()
+            endpoint = endpoint_of(fleet, endpoint_id)
+            rows = endpoint.worker_rows()
+            if backend.has("idle-worker-billed") and not endpoint.jobs_in("IN_QUEUE", "IN_PROGRESS"):
+                rows = [row | {"status": "IDLE"} for row in rows]
         summary = {state.lower(): sum(row["status"] == state for row in rows) for state in _WORKER_STATES}
         return {"workers": rows, "summary": summary | {"total": len(rows)}}
 

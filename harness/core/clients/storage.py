@@ -205,6 +205,11 @@ class Bucket:
         paths = [key[len(root) - len("mlc-") :].partition("/") for key in keys]
         return {name for name, slash, _ in paths if slash}
 
+    def last_written(self, name: str) -> float:
+        """When a folder last took an object, by the store's clock. 0 if it holds none."""
+        objects = self._list("list_objects_v2", "Contents", Prefix=self.key(name) + "/")
+        return max((float(item["LastModified"].timestamp()) for item in objects), default=0)
+
     def remove_folder(self, name: str) -> None:
         """Delete every object and open upload in one folder under the prefix, and confirm it."""
         prefix, client = self.key(name) + "/", self._cleaner.client

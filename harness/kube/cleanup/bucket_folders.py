@@ -1,15 +1,59 @@
-"""Removes the folder in a bucket that one of a run's ConfigMaps stands for."""
+"""The folders that cases make in the bucket of `cluster.resume.storage`. No other bucket is ever touched."""
+
+import re
+from collections.abc import Iterator, Sequence
 
 from harness.core.clients.storage import Bucket
-from harness.core.errors import Inconclusive
+from harness.core.driver import Found
+from harness.core.errors import Inconclusive, Skip
+from harness.core.ownership.ledger import Thing
+from harness.core.ownership.names import Owner, is_run_id
 from harness.core.target import Target
+
+BUCKET_FOLDER = "bucket folder"
+_NAME = re.compile(r"mlc-([a-z0-9]{9})-[a-z0-9]{4}-checkpoints[0-9]*")
+
+
+def _bucket(target: Target) -> Bucket | None:
+    storage = target.cluster and target.cluster.resume.storage
+    return Bucket(target, storage) if storage else None
+
+
+def bucket_scopes(target: Target) -> set[str]:
+    return {bucket.scope} if (bucket := _bucket(target)) else set()
+
+
+def folder_thing(bucket: Bucket, name: str, holder: str = "") -> Thing:
+    return Thing("cluster", bucket.scope, BUCKET_FOLDER, name, {"folder": place_of(bucket, name)}, holder)
+
+
+def place_of(bucket: Bucket, name: str) -> str:
+    return f"{bucket.scope}/{bucket.key(name)}"
 
 
 def clear_bucket_folder(target: Target, name: str, folder: str) -> None:
-    """The folder has the ConfigMap's name. Only the bucket that the target names is ever touched."""
-    storage = target.cluster and target.cluster.resume.storage
-    bucket = Bucket(target, storage) if storage else None
-    if not bucket or folder != f"{bucket.scope}/{bucket.key(name)}":
+    bucket = _bucket(target)
+    if not bucket or folder != place_of(bucket, name):
         raise Inconclusive(f"it stands for {folder}, which the target's cluster.resume.storage does not name")
     with bucket.explained(f"remove {name}"):
         bucket.remove_folder(name)
+
+
+def remove_bucket_folders(target: Target, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    for thing in things:
+        try:
+            clear_bucket_folder(target, thing.name, thing.ref["folder"])
+        except (Inconclusive, Skip) as error:
+            yield thing, str(error)
+        else:
+            yield thing, None
+
+
+def find_bucket_folders(target: Target) -> Iterator[Found]:
+    """By name alone, which holds no expiry. So a folder expires as if it had been made at its last write."""
+    if bucket := _bucket(target):
+        with bucket.explained("list folders"):
+            for name in sorted(bucket.folders()):
+                if (match := _NAME.fullmatch(name)) and is_run_id(match[1]):
+                    expires = bucket.last_written(name) + target.deadline("expiry").seconds
+                    yield Found(folder_thing(bucket, name), Owner(match[1], expires))

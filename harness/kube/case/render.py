@@ -16,6 +16,8 @@ from harness.kube.objects import Object
 
 # JSON is YAML, except that YAML forbids these characters or reads them as line breaks.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\xa0\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+# The guard on the output spells these with an escape, which only double quotes read.
+_LIKE_A_COMMAND = re.compile(r"(?:^|\s)::|##(?:vso)?\[")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -67,7 +69,8 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    style = '"' if _UNSAFE_IN_YAML.search(text) else "|" if "\n" in text else None
+    escaped = _UNSAFE_IN_YAML.search(text) or _LIKE_A_COMMAND.search(text)
+    style = '"' if escaped else "|" if "\n" in text else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

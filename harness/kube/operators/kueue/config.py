@@ -7,6 +7,7 @@ from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import release_numbers
+from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, summed
 from harness.kube.objects import Object, quantity
 
 # The integration that manages each kind, and the capability by which a target declares it.
@@ -66,15 +67,15 @@ def charged(requests: Mapping[str, str], config: Object | None) -> dict[str, Dec
     excluded = tuple(dig(config, "resources", "excludeResourcePrefixes", default=[]))
     rules = {rule["input"]: rule for rule in dig(config, "resources", "transformations", default=[])}
     asked = {name: quantity(amount) for name, amount in requests.items() if not name.startswith(excluded)}
-    counted: dict[str, Decimal] = {}
+    kept: Amounts = {}
+    outputs = []
     for name, amount in asked.items():
         rule = rules.get(name, {})
         amount *= asked.get(rule.get("multiplyBy", ""), 1)
-        outputs = {
-            output: amount * quantity(factor) for output, factor in (rule.get("outputs") or {}).items()
-        }
-        for output, share in (
-            outputs | ({} if rule.get("strategy") == "Replace" else {name: amount})
-        ).items():
-            counted[output] = counted.get(output, Decimal()) + share
-    return counted
+        outputs.append(
+            {output: amount * factor for output, factor in amounts_of(rule.get("outputs")).items()}
+        )
+        if rule.get("strategy") != "Replace":
+            kept[name] = amount
+    # A negative output is an allowance. It offsets other outputs, and never what the pod itself requests.
+    return summed([kept, {name: max(ZERO, total) for name, total in summed(outputs).items()}])

@@ -62,7 +62,7 @@ def site(lab):
 
 
 def test_every_site_says_what_it_is():
-    assert SITES == ("blocking", "cloud", "fair", "locked", "mesh", "minimal", "shared")
+    assert SITES == ("blocking", "cloud", "fair", "locked", "mesh", "minimal", "provisioning", "shared")
     assert all(yaml.safe_load((FOLDER / f"{name}.yaml").read_text())["about"] for name in SITES)
 
 

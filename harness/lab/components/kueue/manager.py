@@ -67,7 +67,7 @@ class KueueManager:
             if self._cluster.has_nodes
             else [_without_etc(operator.program, self._cluster.ctx.say)]
         )
-        operator.launch(argv, restart_for=("jobset.x-k8s.io", "trainer.kubeflow.org"))
+        operator.launch(argv, restart_for=("jobset.x-k8s.io", "trainer.kubeflow.org", "autoscaling.x-k8s.io"))
         operator.finish_starting()
 
     def reconfigure(self, patch: Object | None = None, publish: bool = True) -> None:

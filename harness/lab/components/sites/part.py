@@ -19,4 +19,5 @@ def start(cluster: LabCluster) -> Started:
     stage = SiteStage(cluster)
     cluster.ctx.command("site", stage.put_on)
     cluster.ctx.command("site_done", stage.take_off_if_unused)
+    cluster.ctx.command("provisioning_requests", stage.provisioner.requests)
     return stage.started

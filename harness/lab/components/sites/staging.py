@@ -16,6 +16,7 @@ from harness.lab.cluster.api import LabApi, Object, path_to, until
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.kueue import bystanders
 from harness.lab.components.sites.late_image import LateImage
+from harness.lab.components.sites.provisioner import Provisioner
 from harness.lab.supervisor.layout import PartFiles, locked
 from harness.lab.supervisor.lifecycle import has_users
 from harness.lab.supervisor.part import Started
@@ -30,6 +31,8 @@ class SiteFile:
     """A JSON merge patch for the object at each path, or for every object of a list."""
     objects: list[Object] = field(default_factory=list)
     late_image: str | None = None
+    provisioner: bool = False
+    """Whether a stand-in answers ProvisioningRequests."""
     bystanders: dict[str, Any] = field(default_factory=dict)
     user: str | None = None
     """Who the target's kubeconfig speaks as, in place of the administrator."""
@@ -44,6 +47,7 @@ class SiteStage:
         self._lock = threading.Lock()
         self._undo = ExitStack()
         self._kept = False
+        self.provisioner = Provisioner(cluster)
         self.started = Started()
 
     def put_on(self, name: str, keep: bool = False) -> None:
@@ -90,6 +94,8 @@ class SiteStage:
         with ExitStack() as undo:
             # Awaited last, so that a namespace's seconds in Terminating pass while the rest is undone.
             undo.callback(self._wait_until_gone, deleted)
+            if site.provisioner:
+                undo.enter_context(self.provisioner.running())
             for add_on, patch in site.settings.items():
                 configure = cluster.ctx.commands[f"{add_on}_config"]
                 configure(patch)

@@ -75,13 +75,12 @@ def test_a_queue_that_covers_only_cpu_is_named_by_doctor_and_errs_at_once(mlconf
     with existing(lab, *their_queue(cpu="1")):
         doctor, ran = (mlconform(command, "C2", target=LENT | NEVER) for command in ("doctor", "run"))
         # Without Kueue's configuration only Kueue can say whether it counts memory.
-        unread = mlconform(
-            "run", "C2", target={"cluster": LENT["cluster"] | {"kueue": {"namespace": "no"}}} | NEVER
-        )
+        kueue = {"namespace": "no", "may_block_admission": True}
+        unread = mlconform("run", "C2", target={"cluster": LENT["cluster"] | {"kueue": kueue}} | NEVER)
     assert (doctor.code, "theirs does not cover memory" in doctor.stdout) == (3, True), doctor.output
     assert (ran.verdicts, "does not cover memory" in ran.case("C2")["reason"]) == ({"C2": "error"}, True)
     assert (unread.verdicts, "memory unavailable in ClusterQueue" in unread.stdout) == ({"C2": "error"}, True)
-    assert "guards on blockAdmission" in unread.stdout
+    assert "blockAdmission is taken to be on" in unread.stdout
 
 
 def test_an_existing_queue_is_the_reason_that_cases_with_queues_of_their_own_skip(mlconform, lab):

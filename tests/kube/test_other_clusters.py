@@ -149,8 +149,9 @@ def test_a_user_of_one_namespace_runs_in_an_existing_queue_and_claim(mlconform, 
             thing(KUEUE, "LocalQueue", "shared", team, spec={"clusterQueue": "training"}),
             thing("v1", "PersistentVolumeClaim", "data", team, spec=claim),
         ]
-        queues = {"training": "shared", "preempts_nothing": True}
+        queues = {"training": "shared", "preempts_nothing": True, "admission_checks": "none"}
         cluster = {"namespace": team, "queues": queues, "claim": "data", "priority_class": "humble"}
+        cluster["kueue"] = {"may_block_admission": True}
         roles = list(
             yaml.safe_load_all(
                 mlconform("doctor", "--rbac", "C2", "C6", "C12", target={"cluster": cluster}).stdout

@@ -24,6 +24,11 @@ EXPECTED = {
         | {"C24": "cluster.device_class", "C25": "kueue-manager-config"},
     ),
     "mesh": ({}, {}),
+    "provisioning": (
+        {},
+        dict.fromkeys(IN_ONE_QUEUE, "cluster.queues.training")
+        | {f"C{number}": "cluster.kueue.may_provision" for number in (*range(2, 8), 17, 22, 23, 24)},
+    ),
     "minimal": ({"C25": "fail"}, dict.fromkeys(NEED_TRAINJOBS, "trainer.kubeflow.org/trainjob")),
 }
 # Python runs this at start-up, so the command under test has no guard.

@@ -71,12 +71,22 @@ class Accelerator(Section):
     max: int | None = Field(
         None, ge=0, description="The most accelerators that a run holds at once; 4 if unset"
     )
+    may_hold: bool = Field(
+        False,
+        description="Hold accelerators that production could not take back, as under topology-aware scheduling "
+        "or HAMi, or where this user cannot rule those out",
+    )
 
 
 class ExistingQueues(Section):
     training: Name = Field(description="A LocalQueue in `namespace` that preempts nothing")
     preempts_nothing: bool = Field(
         False, description="Your word for that, if you may not read its ClusterQueue"
+    )
+    admission_checks: Literal["none", "provisioning"] | None = Field(
+        None,
+        description="Your word, if you may not read them, that it has no admission check, or only ones that "
+        "make ProvisioningRequests",
     )
 
 
@@ -87,7 +97,12 @@ class KueueSettings(Section):
     api_version: Literal["v1beta1", "v1beta2"] | None = Field(None, description="Default: the newest served")
     may_block_admission: bool = Field(
         False,
-        description="Run queued cases under `blockAdmission`, where each job stalls every queue until it is ready",
+        description="Run queued cases under `blockAdmission`, where each job stalls every queue until it is ready, "
+        "or where Kueue's configuration cannot be read",
+    )
+    may_provision: bool = Field(
+        False,
+        description="Use `queues.training` although its admission check buys nodes by ProvisioningRequest",
     )
 
 
@@ -115,7 +130,9 @@ class ClusterSection(Section):
     pull_secret: Name | None = Field(None, description="The image pull secret that pods name")
     pull_secret_namespace: Name | None = Field(None, description="Copy `pull_secret` from this namespace")
     accelerator: Accelerator = Field(default_factory=lambda: Accelerator.model_construct())
-    autoscaled: bool = Field(False, description="Accelerator nodes appear only once a pod is Pending")
+    autoscaled: bool = Field(
+        False, description="An autoscaler may buy nodes for the run's pods, and is waited for"
+    )
     node_selector: dict[str, Text] = Field({}, description="For every pod")
     tolerations: list[dict[str, Any]] = Field([], description="For every pod")
     runtime_class: Name | None = Field(None, description="For pods that hold an accelerator")

@@ -11,7 +11,9 @@ from filelock import FileLock
 from harness.core.errors import Failure, Inconclusive
 from harness.core.ownership.ledger import Thing
 from harness.core.run import Run
+from harness.core.secrets import redact
 from harness.core.support.nested import merged
+from harness.core.user_values import conceal_values
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, UnknownKind
 from harness.kube.case.refusals import CACHE_LAG, Rejected, refusal
@@ -19,7 +21,7 @@ from harness.kube.case.render import render
 from harness.kube.facts import Facts
 from harness.kube.labels import CASE_LABEL, EXPIRES_LABEL, RUN_LABEL
 from harness.kube.objects import Object, folder_places, label, name_of, uid_of
-from harness.kube.operator import routes_for
+from harness.kube.operator import offered, routes_for
 
 _CACHE_LAG_SECONDS = 1.5
 
@@ -50,6 +52,7 @@ class RunScope:
         self.run_name = f"mlc-{run.id}"
         self.namespace = self.settings.namespace or self.run_name
         self.holder = holder
+        self.may_add_nodes = self.settings.autoscaled  # whether an autoscaler may buy one for its pods
         self.last_sent = b""
         self._only_previewed: set[str] = set()
         self.lifetime = run.target.deadline("expiry").seconds
@@ -74,7 +77,8 @@ class RunScope:
         # No patch or template can take away what teardown finds the object by.
         namespace = {"namespace": self.namespace} if "namespace" in manifest["metadata"] else {}
         marked: Object = merged(patched, {"metadata": {"name": name, "labels": self.labels, **namespace}})
-        return marked
+        conceal_values(marked)  # what a patch or a template of the user's added
+        return self._guarded(marked)
 
     def kind_of(self, manifest: Object) -> Kind:
         try:
@@ -87,6 +91,7 @@ class RunScope:
 
     def create(self, manifest: Object, *, patient: bool = True) -> Object:
         """`patient` allows for admission not yet knowing of something that this run has just made."""
+        manifest = self._guarded(manifest)  # it may have been changed since it was rendered
         kind = self.kind_of(manifest)
         collection = self.path(kind)
         path = f"{collection}/{name_of(manifest)}"
@@ -134,10 +139,16 @@ class RunScope:
                     make(RunScope(self.client, self.run))
                     outcome.write_text("[]")
                 except (Failure, Inconclusive) as error:
-                    outcome.write_text(json.dumps([getattr(error, "code", None), str(error)]))
+                    outcome.write_text(json.dumps([getattr(error, "code", None), redact(str(error))]))
             if problem := json.loads(outcome.read_text()):
                 code, message = problem
                 raise Inconclusive(message, code=code) if code else Failure(message)
+
+    def _guarded(self, manifest: Object) -> Object:
+        """With what operators add to keep its pods from doing harm. No template or patch can take that away."""
+        for guard in offered("manifest_guard"):
+            manifest = guard(self, manifest)
+        return manifest
 
     def _patch_for(self, manifest: Object) -> Object:
         """A bare name means the kind that the harness knows by it, and not another group's namesake."""
@@ -152,7 +163,9 @@ class RunScope:
         while True:
             try:
                 body = wire_form(manifest)
-                return client.send("POST", collection, body, fieldValidation="Strict", **query)
+                stored = client.send("POST", collection, body, fieldValidation="Strict", **query)
+                conceal_values(stored)  # what admission added
+                return stored
             except KubeError as error:
                 if time.monotonic() > patience or not any(sign in error.words for sign in CACHE_LAG):
                     raise refusal(manifest, error) from None

@@ -14,10 +14,12 @@ from harness.kube.operator import Grant, operators, routes_for
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     lent = {kind for operator in operators() for kind in operator.lent(case, settings)}
     for entry in case.creates:
-        kind, _, purpose = entry.partition(" ")  # "Job as a timer": the case can do without it
+        kind, _, purpose = entry.partition(
+            " "
+        )  # "Job as a timer": only what holds an accelerator must have it
         if kind not in lent:
-            yield Grant(kind, MAKE, optional=bool(purpose))
-    yield from (Grant(kind, "patch") for kind in case.changes)
+            yield Grant(kind, MAKE, optional=bool(purpose) and not case.accelerators)
+    yield from (Grant(kind, "get patch") for kind in case.changes)
     for operator in operators():
         yield from operator.grants(case, settings)
 

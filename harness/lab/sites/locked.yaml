@@ -5,7 +5,9 @@ user: team-a-member
 target:
   cluster:
     namespace: team-a
-    queues: {training: team-a, preempts_nothing: true}
+    # The user may read neither the ClusterQueue nor Kueue's configuration, so these keys stand in for them.
+    queues: {training: team-a, preempts_nothing: true, admission_checks: none}
+    kueue: {may_block_admission: true}
     priority_class: best-effort
     device_class: null
     own_runtime: null

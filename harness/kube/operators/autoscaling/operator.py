@@ -63,6 +63,21 @@ def _scaler_found(look: Inspection) -> str | None:
     return "An autoscaler, by the target's word" if Need.NODE_AUTOSCALER in look.target.capabilities else None
 
 
+def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+    """A controller builds a new Gateway's pods by itself, so nothing keeps them to the nodes that are there."""
+    if "Gateway" not in case.creates or not look.facts.gateway_runs_pods or look.settings.autoscaled:
+        return None
+    found = _scaler_found(look)
+    if not found and "ConfigMap" not in look.hidden:
+        return None
+    scaler = found or f"this user may not look for the ConfigMap {_STATUS}"
+    evidence = (
+        f"A new Gateway may get pods from its controller, and an autoscaler could buy them a node ({scaler})"
+    )
+    remedy = "Set cluster.gateway.name to an existing Gateway, or cluster.autoscaled: true to accept that."
+    return absent("nodes", evidence, remedy, Missing.UNSAFE)
+
+
 def over_budget(target: Target, test: ScaleTest) -> str | None:
     """The harness cannot take a node away, so all that the case could cost must fit before it starts."""
     cap = target.spending
@@ -107,6 +122,8 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if Need.NODE_AUTOSCALER in case.needs:
         yield from (Grant("Node", "list"), Grant("NodePool", "list", optional=True))
         yield Grant("Pod", "list", everywhere=True, optional=True)
+    new_gateway = "Gateway" in case.creates and settings.gateway and settings.gateway.class_name
+    if Need.NODE_AUTOSCALER in case.needs or new_gateway:
         yield Grant("ConfigMap", "list", name=_STATUS, namespace="kube-system", optional=True)
 
 
@@ -128,10 +145,12 @@ OPERATOR = Operator(
     ],
     speaks=lambda settings: {"autoscaling": ("v2",), KEDA: ("v1alpha1",)},
     probes={Need.POD_AUTOSCALER: _pod_autoscaler, Need.NODE_AUTOSCALER: _node_autoscaler},
+    blocker=_blocker,
     grants=_grants,
     lent=lambda case, settings: (
         ["ScaledObject"] if settings.pod_autoscaler.api in ("custom", "external") else []
     ),
     cluster_wide=[Need.NODE_AUTOSCALER],
     first_target=_first_target,
+    offers={"manifest_guard": f"{__package__}.existing_nodes:on_existing_nodes"},
 )

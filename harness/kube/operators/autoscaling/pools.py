@@ -36,6 +36,7 @@ class NodePool:
     def __init__(self, cluster: Cluster) -> None:
         assert cluster.settings.scale_test
         self._cluster, self._test = cluster, cluster.settings.scale_test
+        cluster.may_add_nodes = True  # the probe has seen the target's consent, and its budget
         self._pods: list[Pod] = []
         self._before: set[str] = set()
 

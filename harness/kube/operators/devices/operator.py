@@ -107,6 +107,10 @@ def _driver_versions(look: Inspection) -> Capability:
     drivers = sorted(
         {version for node in said.values() for part, _, version in node["advertised"] if part == "driver"}
     )
+    hidden = look.facts.learned["slices_hidden"] = "ResourceSlice" in look.hidden
+    if hidden and not drivers:
+        evidence = "No node's labels give its driver's version, and this user may not list ResourceSlices"
+        return absent(Need.DRIVER_VERSIONS, evidence, "Grant that.", Missing.NO_PERMISSION)
     if not drivers:
         remedy = "Install NVIDIA's GPU feature discovery or DRA driver, or AMD's node labeller."
         return absent(Need.DRIVER_VERSIONS, "No accelerator node advertises its driver's version", remedy)
@@ -116,8 +120,9 @@ def _driver_versions(look: Inspection) -> Capability:
 def shares_devices(node: Object) -> bool:
     """There two pods may rightly be given the same device."""
     by_label = any(label(node, key) not in ("", "none") for key in _SHARING_LABELS)
-    by_hami = dig(node, "metadata", "annotations", "hami.io/node-nvidia-register")
-    return bool(by_label or by_hami or label(node, "nvidia.com/gpu.replicas") not in ("", "0", "1"))
+    return bool(
+        by_label or nodes.runs_hami(node) or label(node, "nvidia.com/gpu.replicas") not in ("", "0", "1")
+    )
 
 
 def _two_devices(look: Inspection) -> Capability:

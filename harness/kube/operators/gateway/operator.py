@@ -8,6 +8,7 @@ from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
+from harness.kube.api.rights import MAKE
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -15,6 +16,8 @@ from harness.kube.operator import Grant, Operator
 
 GROUP = "gateway.networking.k8s.io"
 _INSTALL = "Install the Gateway API and a controller for it, such as Istio, Traefik or Envoy Gateway."
+# These serve every Gateway from what runs already. Others, such as Istio, make a Deployment for each.
+_MAKE_NO_PODS = ("traefik.io/gateway-controller", "io.cilium/gateway-controller", "networking.gke.io/gateway")
 
 
 def listener_of(gateway: Object, wanted: str | None) -> Object | None:
@@ -48,6 +51,7 @@ def _gateway(look: Inspection) -> Capability:
 
 
 def _class(look: Inspection, name: str | None) -> Capability:
+    look.facts.learned["gateway_runs_pods"] = True  # also where this user may not read the class
     found = look.client.get(look.routes.path("GatewayClass", None, name))
     if found is None:
         return absent(
@@ -58,6 +62,7 @@ def _class(look: Inspection, name: str | None) -> Capability:
         return Capability(
             str(Need.GATEWAY), State.DEAD, f"{evidence} is not accepted: {say_conditions(found)}"
         )
+    look.facts.learned["gateway_runs_pods"] = found["spec"]["controllerName"] not in _MAKE_NO_PODS
     return present(Need.GATEWAY, f"{evidence}, for a new Gateway")
 
 
@@ -87,6 +92,9 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
             yield Grant("Gateway", "get", name=name, namespace=namespace)
         else:
             yield Grant("GatewayClass", "get list", optional=True)
+            yield Grant(
+                "Job", MAKE, optional=not settings.gateway
+            )  # a Gateway may bill, so it must have its timer
 
 
 def _first_target(look: Inspection) -> Iterator[str]:

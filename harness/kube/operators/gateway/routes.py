@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
+from harness.core.timeline import not_checked
 from harness.core.waiting import Overdue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -226,7 +227,9 @@ def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
         host, _, port = settings.address.rpartition(":")
         host, port = (host, port) if port.isdigit() and host else (settings.address, str(to.port))
         to = replace(to, address=host.strip("[]"), port=int(port))
-    return parent, replace(to, tls=listener["protocol"] == "HTTPS")
+    if (tls := listener["protocol"] == "HTTPS") and not cluster.previewing:
+        not_checked("The listener's certificate", "The requests are sent without verifying it.")
+    return parent, replace(to, tls=tls)
 
 
 def _is_open(cluster: Cluster, gateway: Object | None) -> bool:

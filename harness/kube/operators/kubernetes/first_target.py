@@ -9,6 +9,7 @@ from harness.core.target.cluster import PYTHON_IMAGE, Accelerator
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, name_of
+from harness.kube.operators.kubernetes import holding
 from harness.kube.operators.kubernetes.nodes import tolerates
 
 _RWX_PROVISIONER = re.compile(
@@ -21,7 +22,7 @@ def first_target(look: Inspection) -> Iterator[str]:
     nodes = look.listed("Node")
     yield from _storage(look)
     yield from _images(nodes)
-    yield from _accelerators(nodes)
+    yield from _accelerators(look, nodes)
 
 
 def _storage(look: Inspection) -> Iterator[str]:
@@ -58,7 +59,7 @@ def _offered(node: Object) -> list[str]:
     return [name for name, amount in dig(node, "status", "allocatable", default={}).items() if amount != "0"]
 
 
-def _accelerators(nodes: list[Object]) -> Iterator[str]:
+def _accelerators(look: Inspection, nodes: list[Object]) -> Iterator[str]:
     names = sorted({n for node in nodes for n in _offered(node) if "/" in n and ACCELERATOR_WORD.search(n)})
     defaults = Accelerator.model_construct()
     known = [unit for unit in (defaults.resources, defaults.hami) if next(iter(unit)) in names]
@@ -81,9 +82,10 @@ def _accelerators(nodes: list[Object]) -> Iterator[str]:
     yield f"  resources: {quoted(unit)}"
     yield "  # The most that a run holds at once."
     yield "  max: 4"
+    yield from (f"  {line}" for line in holding.explanation(look))
     if tolerations and has_plain_nodes:
         yield f"  tolerations: {quoted(tolerations)}"
-    yield "# autoscaled: true  # if accelerator nodes appear only for a Pending pod"
+    yield "# autoscaled: true  # lets an autoscaler buy nodes for the run's pods"
     if tolerations and not has_plain_nodes:
         yield "# For every pod, since fewer than two nodes have no such taint."
         yield f"tolerations: {quoted(tolerations)}"

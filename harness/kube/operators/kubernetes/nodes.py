@@ -1,13 +1,16 @@
 """Which nodes can take the harness's pods, and what they offer."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
 from harness.core.support.nested import dig
+from harness.kube.api.client import KubeError
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, condition, label, quantity
 
 HOSTNAME = "kubernetes.io/hostname"
+_HAMI_REGISTER = re.compile(r"(hami|4pd)\.io/node-.*register")
 
 
 def tolerates(tolerations: Sequence[Object], node: Object) -> bool:
@@ -27,6 +30,21 @@ def selected(look: Inspection) -> list[Object]:
     selector = ",".join(f"{key}={value}" for key, value in look.settings.node_selector.items())
     listed = look.client.items("/api/v1/nodes", labelSelector=selector or None)
     return [node | {"status": node.get("status", {}) | {"images": []}} for node in listed]
+
+
+def if_visible(look: Inspection) -> list[Object] | None:
+    """The same, or None if this user may not list Nodes."""
+    try:
+        return look.once(selected)
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+def runs_hami(node: Object) -> bool:
+    """HAMi's scheduler knows a node's cards only from such an annotation, whichever vendor's they are."""
+    return any(map(_HAMI_REGISTER.match, dig(node, "metadata", "annotations", default={})))
 
 
 def _ready(look: Inspection) -> list[Object]:

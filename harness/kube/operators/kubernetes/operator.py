@@ -2,48 +2,26 @@
 
 from collections.abc import Iterator
 
-from harness.core.capabilities import Capability, Need, State, absent, unknown
+from harness.core.capabilities import Capability, Need, State, absent
 from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
-from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW, MAKE, READ
 from harness.kube.inspection import Inspection
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.kubernetes import nodes, probes
+from harness.kube.operators.kubernetes import holding, nodes, priority, probes
 from harness.kube.operators.kubernetes.first_target import first_target
-
-_LOWEST_PRIORITY_THAT_SCALES_UP = -10  # Cluster Autoscaler's default cutoff
-
-
-def _priority_problem(look: Inspection) -> Capability | None:
-    if not (name := look.settings.priority_class):
-        return None
-    try:
-        found = look.client.send("GET", look.routes.path("PriorityClass", None, name))
-    except KubeError as error:
-        # A user who may not read the class is taken at the target's word.
-        return None if error.status == 403 else unknown("priority", f"cluster.priority_class: {error.words}")
-    if found["value"] >= 0 or found.get("preemptionPolicy") != "Never":
-        evidence = f"Pods of PriorityClass {name} would not yield to production"
-        return absent(
-            "priority",
-            evidence,
-            "Name one with a negative value and preemptionPolicy: Never.",
-            Missing.UNSAFE,
-        )
-    if look.settings.autoscaled and found["value"] < _LOWEST_PRIORITY_THAT_SCALES_UP:
-        evidence = f"cluster.priority_class {name} has the value {found['value']}, for which no node is added"
-        return absent("priority", evidence, "Name one from -10 to -1.", Missing.NOT_CONFIGURED)
-    return None
 
 
 def _inspect(look: Inspection) -> None:
-    settings, problem = look.settings, look.once(_priority_problem)
+    settings, problem = look.settings, look.once(priority.problem)
     if problem and problem.why is Missing.UNSAFE:
         look.facts.unsafe = [problem.evidence, problem.remedy or ""]
+    look.facts.learned["nodes_hidden"] = look.once(nodes.if_visible) is None
+    if holding.refusal(look):
+        look.facts.accelerators = 0  # so a case that would only prefer one does without
     if settings.pull_secret and not (settings.namespace or settings.pull_secret_namespace):
         look.warnings.append(
             "The run's new namespace will lack cluster.pull_secret. Set cluster.pull_secret_namespace."
@@ -51,6 +29,8 @@ def _inspect(look: Inspection) -> None:
 
 
 def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+    if holding.holds_accelerators(case) and (refusal := holding.refusal(look)):
+        return refusal
     if case.accelerators > look.facts.accelerators:
         evidence = (
             f"It holds {case.accelerators} accelerators, and the run may have {look.facts.accelerators}"
@@ -62,7 +42,7 @@ def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
         found = probes.enough_nodes(counts["device" if case.accelerators else "plain"])
         if found.state is State.ABSENT:
             return found
-    return look.once(_priority_problem) if case.creates else None
+    return look.once(priority.problem) if case.creates else None
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -70,7 +50,12 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield from (Grant("Lease", f"{MAKE} patch"), Grant("Event", FOLLOW))
         yield from (Grant("Pod", READ), Grant("Pod", "get", "log"))
         yield from [Grant("Namespace", MAKE)] * (not settings.namespace)
-        yield from [Grant("PriorityClass", MAKE)] * (not settings.priority_class)
+        if not settings.priority_class:
+            yield Grant("PriorityClass", MAKE)
+        elif settings.queues:
+            yield Grant("Pod", "create", optional=True)  # for a dry run, which shows the class's value
+        else:
+            yield Grant("PriorityClass", "get", name=settings.priority_class, optional=True)
         if settings.pull_secret_namespace:
             yield Grant("Secret", MAKE)
             yield Grant("Secret", "get", name=settings.pull_secret, namespace=settings.pull_secret_namespace)
@@ -83,8 +68,9 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
                 Grant("StorageClass", "get", optional=True),
                 Grant("PersistentVolume", READ, optional=True),
             )
-    if not settings.queues:
+    if not settings.queues or (holding.holds_accelerators(case) and not settings.accelerator.may_hold):
         yield Grant("Node", "list", optional=True)
+    if not settings.queues:
         # For each controller's release, and whether it lives.
         yield Grant("Deployment", "list", everywhere=True, optional=True)
         yield Grant("CustomResourceDefinition", "get", optional=True)

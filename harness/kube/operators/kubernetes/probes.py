@@ -8,8 +8,6 @@ from harness.kube.inspection import Inspection, not_set
 from harness.kube.objects import name_of
 from harness.kube.operators.kubernetes import nodes
 
-_HAMI_ANNOTATION = "hami.io/node-nvidia-register"
-
 
 def cluster(look: Inspection) -> Capability:
     """The API server answers."""
@@ -63,10 +61,6 @@ def accelerator(look: Inspection) -> Capability:
         remedy = "Check cluster.accelerator.resources and .tolerations, or set cluster.autoscaled."
         return absent(Need.ACCELERATOR, f"No usable node offers {next(iter(resources))}", remedy)
     look.facts.accelerators = min(look.facts.accelerators, count)
-    if look.once(_runs_hami):
-        look.warnings.append(
-            "HAMi's scheduler cannot preempt, so production does not displace the harness's accelerator pods."
-        )
     return present(Need.ACCELERATOR, f"Nodes offer {count} of {next(iter(resources))}")
 
 
@@ -92,15 +86,11 @@ def device(look: Inspection) -> Capability:
     return found
 
 
-def _runs_hami(look: Inspection) -> bool:
-    return any(dig(node, "metadata", "annotations", _HAMI_ANNOTATION) for node in look.once(nodes.selected))
-
-
 def hami(look: Inspection) -> Capability:
     """Nodes offer HAMi's shares of a card."""
     settings = look.settings.accelerator
     choices = [settings.hami]
-    if "hami" not in settings.model_fields_set and look.once(_runs_hami):
+    if "hami" not in settings.model_fields_set and any(map(nodes.runs_hami, look.once(nodes.selected))):
         # Upstream counts cards under the plain name, and Alauda's build under one of its own.
         choices.append({"nvidia.com/gpu": "1"} | dict(list(settings.hami.items())[1:]))
     for resources in choices:

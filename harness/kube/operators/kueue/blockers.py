@@ -1,25 +1,22 @@
 """The settings of a site's Kueue under which a case would do harm, or could prove nothing."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
-from harness.core.capabilities import Capability, Need, absent, unknown
+from harness.core.capabilities import Capability, Need, absent
 from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.support.nested import dig
-from harness.kube.api.client import KubeError
+from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.inspection import Inspection, release_numbers
+from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import Object, name_of, selects
 from harness.kube.operators.kueue import config as settings_of
+from harness.kube.operators.kueue import existing_queue
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP
-from harness.kube.operators.kueue.probes import configuration
-from harness.kube.pods.spec import sizes
+from harness.kube.operators.kueue.probes import configuration_if_readable
 
-BLOCKING = (
-    "Kueue's waitForPodsReady.blockAdmission is on, so each queued job of the run would stall every queue "
-    "until it is ready",
-    "Set cluster.kueue.may_block_admission: true to accept that.",
+_UNREAD = (
+    "Kueue's configuration could not be read, so blockAdmission is taken to be on, and only dry runs show its "
+    "integrations and its namespace selector. Let this user get its ConfigMap, or set cluster.kueue.namespace."
 )
 # The first Kueue release that writes each of Trainer's override fields.
 _WRITTEN_FROM = {"runtimePatches": (0, 17), "podTemplateOverrides": (0, 14, 5), "podSpecOverrides": (0, 14)}
@@ -41,29 +38,43 @@ def inspect(look: Inspection) -> None:
     look.capability(Need.KUEUE)
     if GROUP not in look.facts.served:
         return
-    facts, config = look.facts, None
-    with suppress(KubeError):
-        config = look.once(configuration)
+    facts, config = look.facts, look.once(configuration_if_readable)
     facts.learned["kueue_config"] = config
     facts.learned["mismatch"] = mismatch(
         facts.versions.get("kueue"), facts.versions.get("trainer"), facts.override_field
     )
     facts.learned["left_out"] = _left_out(look, config)
+    facts.learned["default_queue"] = has_default_queue(look.client, look.routes, look.settings.namespace)
     facts.learned["queue_required"] = _why_a_queue_is_required(look, config)
-    if settings_of.blocks_admission(config, facts.versions.get("kueue")):
-        facts.learned["would_block"] = not look.settings.kueue.may_block_admission
+    if stall := blocking(look):
+        facts.learned["would_block"] = None if look.settings.kueue.may_block_admission else stall
         look.capacity = 1  # cases would stall one another
-    look.warnings += filter(None, [facts.mismatch, *_warnings(look, config)])
+    look.warnings += filter(None, [facts.mismatch, _UNREAD if config is None else None])
 
 
-def _warnings(look: Inspection, config: Object | None) -> Iterator[str]:
-    if config is None:
-        yield (
-            "Kueue's configuration could not be read, so the guards on blockAdmission, integrations and its "
-            "namespace selector are off. Let this user get its ConfigMap, or set cluster.kueue.namespace."
+def blocking(look: Inspection) -> tuple[str, str] | None:
+    """Why a queued job could stall every queue, and the remedy."""
+    stall = "so each queued job of the run {} stall every queue until it is ready"
+    accept = "cluster.kueue.may_block_admission: true to accept that."
+    if (config := look.once(configuration_if_readable)) is None:
+        return (
+            f"Kueue's configuration could not be read, and blockAdmission may be on, {stall.format('could')}",
+            f"Let this user get its ConfigMap, name its place in cluster.kueue.namespace, or set {accept}",
         )
-    if any(dig(flavor, "spec", "topologyName") for flavor in look.listed("ResourceFlavor")):
-        yield "Kueue's topology-aware scheduling counts the harness's pods as taken room, whatever their priority."
+    if settings_of.blocks_admission(config, look.facts.versions.get("kueue")):
+        return f"Kueue's waitForPodsReady.blockAdmission is on, {stall.format('would')}", f"Set {accept}"
+    return None
+
+
+def why_not_displaced(look: Inspection) -> str | None:
+    if GROUP not in look.facts.served:
+        return None
+    counts = "counts every pod whatever its priority"
+    flavors = look.listed("ResourceFlavor", labelSelector=f"!{RUN_LABEL}")
+    if "ResourceFlavor" in look.hidden:
+        return f"This user may not list ResourceFlavors to rule out topology-aware scheduling, which {counts}"
+    name = next((name_of(flavor) for flavor in flavors if dig(flavor, "spec", "topologyName")), None)
+    return name and f"Kueue's topology-aware scheduling, which ResourceFlavor {name} uses, {counts}"
 
 
 def labels_to_match(selector: Object) -> dict[str, str]:
@@ -104,14 +115,19 @@ def _why_a_queue_is_required(look: Inspection, config: Object | None) -> str | N
         return "cluster.queues.training is set"
     if dig(config, "manageJobsWithoutQueueName") and not look.facts.left_out:
         return "Kueue's manageJobsWithoutQueueName is on"
-    if _has_default_queue(look):
+    if look.facts.default_queue:
         return f"the LocalQueue {DEFAULT_QUEUE} takes all work that names no queue"
     return None
 
 
-def _has_default_queue(look: Inspection) -> bool:
-    namespace, named = look.settings.namespace, f"metadata.name={DEFAULT_QUEUE}"
-    return bool(namespace and look.listed("LocalQueue", namespace, fieldSelector=named))
+def has_default_queue(client: KubeClient, routes: Routes, namespace: str | None) -> bool | None:
+    """None if this user may not look."""
+    try:
+        return bool(namespace and client.get(routes.path("LocalQueue", namespace, DEFAULT_QUEUE)))
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 def work_of(case: CaseSpec, routes: Routes) -> list[Kind]:
@@ -129,25 +145,34 @@ def blocker(look: Inspection, case: CaseSpec) -> Capability | None:
     facts = look.facts
     if GROUP not in facts.served or not case.creates:
         return None
+    if "Gateway" in case.creates and facts.gateway_runs_pods and facts.default_queue is not False:
+        evidence = (
+            f"A new Gateway may get pods from its controller, which a LocalQueue {DEFAULT_QUEUE} would take"
+        )
+        remedy = "Set cluster.gateway.name to an existing Gateway, or drop cluster.namespace."
+        return absent("queue", evidence, remedy, Missing.UNSAFE)
     work, about_queues = work_of(case, look.routes), Need.KUEUE in case.needs
     if about_queues and work and facts.left_out:
         evidence, remedy = facts.left_out
         return absent("namespace", evidence, remedy, Missing.NOT_CONFIGURED)
     if not (about_queues or facts.queue_required):
         return None
+    if harm := look.once(existing_queue.harm):
+        return harm
     if facts.would_block:
+        evidence, remedy = facts.would_block
         why = "" if about_queues else f", and its work must be queued, since {facts.queue_required}"
-        return absent("admission", BLOCKING[0] + why, BLOCKING[1], Missing.UNSAFE)
+        return absent("admission", evidence + why, remedy, Missing.UNSAFE)
     for kind in work:
         # Kueue would take what an unmanaged job makes for unlabelled work, and hold it or queue it.
         takes_children = not look.settings.queues or dig(facts.kueue_config, "manageJobsWithoutQueueName")
         captured = (
-            kind.dependants and not kind.labels_reach and (takes_children or look.once(_has_default_queue))
+            kind.dependants and not kind.labels_reach and (takes_children or facts.default_queue is not False)
         )
         if (about_queues or captured) and not is_managed(kind, look.routes, facts.kueue_config):
             managed_as = look.routes.kind(kind.labels_reach[0]) if kind.labels_reach else kind
             return look.capability(settings_of.INTEGRATIONS[str(managed_as)][1])
-    return _uncounted(look, case) or _refuses_claims(look, case) or _existing_queue_problem(look, case)
+    return _uncounted(look, case) or _refuses_claims(look, case) or existing_queue.lack(look, case)
 
 
 def _uncounted(look: Inspection, case: CaseSpec) -> Capability | None:
@@ -172,51 +197,5 @@ def _refuses_claims(look: Inspection, case: CaseSpec) -> Capability | None:
         )
         return absent(
             "claims", evidence, "Run it in a namespace that Kueue does not manage.", Missing.UNSUPPORTED
-        )
-    return None
-
-
-def _existing_cluster_queue(look: Inspection) -> Object | Capability | None:
-    queues, path = look.settings.queues, look.routes.path
-    assert queues
-    try:
-        local = look.client.send("GET", path("LocalQueue", look.settings.namespace, queues.training))
-    except KubeError as error:
-        return unknown("queue", f"cluster.queues.training: {error.words}")
-    try:
-        return look.client.send("GET", path("ClusterQueue", None, local["spec"]["clusterQueue"]))
-    except KubeError as error:
-        if error.status != 403:
-            return unknown("queue", str(error))
-        remedy = "Grant that, or set cluster.queues.preempts_nothing if you know it to be so."
-        return (
-            None if queues.preempts_nothing else absent("queue", error.words, remedy, Missing.NO_PERMISSION)
-        )
-
-
-def _existing_queue_problem(look: Inspection, case: CaseSpec) -> Capability | None:
-    if not look.settings.queues:
-        return None
-    if not isinstance(queue := look.once(_existing_cluster_queue), dict):
-        return queue
-    policies = dig(queue, "spec", "preemption", default={}).items()
-    if active := [f"{key}: {rule}" for key, rule in policies if isinstance(rule, str) and rule != "Never"]:
-        evidence = f"ClusterQueue {name_of(queue)} could preempt other people's work ({', '.join(active)})"
-        return absent("queue", evidence, "Name a queue that preempts nothing.", Missing.UNSAFE)
-    holds_one = case.accelerators and Need.ACCELERATOR in case.needs
-    requests = sizes(torch=False)[0] | (look.settings.accelerator.resources if holds_one else {})
-    covered = {
-        name
-        for group in dig(queue, "spec", "resourceGroups", default=[])
-        for name in group["coveredResources"]
-    }
-    ignored = dig(look.facts.kueue_config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared"
-    lacking = sorted(settings_of.charged(requests, look.facts.kueue_config).keys() - covered)
-    # Without the configuration, the resource may be one that Kueue leaves out. The case then finds out.
-    if lacking and look.facts.kueue_config and not ignored:
-        return unknown(
-            "queue",
-            f"ClusterQueue {name_of(queue)} does not cover {' or '.join(lacking)}, which the case's pods ask for. "
-            "Add it to the queue's coveredResources, or set cluster.queues.training to another queue.",
         )
     return None

@@ -6,6 +6,8 @@ PRIORITY_LABEL = f"{GROUP}/priority-class"
 JOB_UID_LABEL = f"{GROUP}/job-uid"
 MANAGED_LABEL = f"{GROUP}/managed"
 ADMISSION_GATE = f"{GROUP}/admission"
+# The controllers of admission checks.
+PROVISIONING, MULTIKUEUE = f"{GROUP}/provisioning-request", f"{GROUP}/multikueue"
 QUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass")
 # A LocalQueue of this name takes whatever in its namespace names no queue.
 DEFAULT_QUEUE = "default"

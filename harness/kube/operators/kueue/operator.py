@@ -1,14 +1,12 @@
 """Kueue's kinds, probes, permissions and blockers."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from harness.core.capabilities import Capability, Need, absent, present
 from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
-from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW, MAKE
 from harness.kube.case.render import quoted
@@ -16,6 +14,7 @@ from harness.kube.inspection import Inspection
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kubernetes.holding import holds_accelerators
 from harness.kube.operators.kueue import blockers, probes
 from harness.kube.operators.kueue.config import blocks_admission
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_KINDS
@@ -26,24 +25,34 @@ PODLESS = "podless_workloads"
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if case.creates:
         yield Grant("Workload", FOLLOW)
-        yield Grant("LocalQueue", "get" if settings.queues else "get list", optional=True)
+        yield Grant("LocalQueue", "get", optional=True)
     if case.changes:  # a queued job is suspended through its Workload
         yield Grant("Workload", "patch", optional=not settings.queues)
-    if not settings.queues:
-        yield Grant("ConfigMap", "get", name=probes.USUAL_CONFIG_MAP, everywhere=True, optional=True)
-        if case.creates:  # the site may demand a queue of work that names none
-            yield from (
-                Grant(kind, MAKE, optional=True) for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")
-            )
-            yield from [Grant("Namespace", "get", name=settings.namespace, optional=True)] * bool(
-                settings.namespace
-            )
+    yield from _guard_grants(case, settings)
+    if case.creates and not settings.queues:  # the site may demand a queue of work that names none
+        yield from (
+            Grant(kind, MAKE, optional=True) for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")
+        )
+        yield from [Grant("Namespace", "get", name=settings.namespace, optional=True)] * bool(
+            settings.namespace
+        )
     if Need.KUEUE_CONFIG in case.needs:
         yield from _audit_grants()
         yield from (
             Grant(kind, "list", everywhere=True)
             for kind in ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Node")
         )
+
+
+def _guard_grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    """Without one of these a case skips, unless the target has the key that stands in for it."""
+    queues = settings.queues
+    if not (queues and settings.kueue.may_block_admission):
+        yield Grant("ConfigMap", "get", name=probes.USUAL_CONFIG_MAP, everywhere=True, optional=True)
+    if case.creates and queues and not (queues.preempts_nothing and queues.admission_checks):
+        yield from (Grant(kind, "get", optional=True) for kind in ("ClusterQueue", "AdmissionCheck"))
+    if holds_accelerators(case) and not settings.accelerator.may_hold:
+        yield Grant("ResourceFlavor", "list", optional=True)
 
 
 def _audit_grants() -> Iterator[Grant]:
@@ -64,17 +73,17 @@ def _podless_workloads(look: Inspection) -> Capability:
 
 
 def _first_target(look: Inspection) -> Iterator[str]:
-    config = None
-    with suppress(KubeError):
-        config = look.once(probes.configuration) if GROUP in look.facts.served else None
+    if GROUP not in look.facts.served:
+        return
+    config = look.once(probes.configuration_if_readable)
     labels = blockers.labels_to_match(dig(config, "managedJobsNamespaceSelector", default={}))
     if "kueue.openshift.io" in look.facts.served:
         labels |= {"kueue.openshift.io/managed": "true"}
     if labels:
         yield "# Kueue manages only the namespaces that have these labels."
         yield f"namespace_labels: {quoted(labels)}"
-    if blocks_admission(config, look.facts.versions.get("kueue")):
-        yield "# Under blockAdmission each job of a run stalls every queue until it is ready. To accept that:"
+    if stall := blockers.blocking(look):
+        yield f"# {stall[0]}. To accept that:"
         yield "# kueue: {may_block_admission: true}"
 
 
@@ -100,6 +109,7 @@ OPERATOR = Operator(
             wave=2,
             any_order=True,
         ),
+        Kind("AdmissionCheck", GROUP, "admissionchecks", namespaced=False),
         Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3, any_order=True),
         Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3, any_order=True),
     ],
@@ -124,6 +134,7 @@ OPERATOR = Operator(
     first_target=_first_target,
     offers={
         "shape_sources": f"{__package__}.shapes:SOURCES",
+        "why_not_displaced": f"{__package__}.blockers:why_not_displaced",
         "queueing": f"{__package__}.routing:routing_for",
         "lent_queue_labels": f"{__package__}.routing:lent_queue_labels",
     },

@@ -8,6 +8,7 @@ from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
+from harness.kube.api.client import KubeError
 from harness.kube.inspection import Controller, Inspection, Probe
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.config import INTEGRATIONS, frameworks, pods_ready_block
@@ -31,6 +32,13 @@ def configuration(look: Inspection) -> Object | None:
             gates = _gates_on_command_line(dig(pod, "containers", 0, default={}))
             return config | ({"featureGates": (config.get("featureGates") or {}) | gates} if gates else {})
     return None
+
+
+def configuration_if_readable(look: Inspection) -> Object | None:
+    try:
+        return look.once(configuration)
+    except KubeError:
+        return None
 
 
 def _gates_on_command_line(container: Object) -> dict[str, bool]:

@@ -7,7 +7,7 @@ from harness.core.capabilities import Need
 from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig
 from harness.kube.objects import Object, condition, name_of, plain, quantity
-from harness.kube.operators.kueue.blockers import BLOCKING, is_managed, work_of
+from harness.kube.operators.kueue.blockers import is_managed, work_of
 from harness.kube.operators.kueue.config import charged
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.quota import per_accelerator, plentiful
@@ -197,5 +197,5 @@ class Queues:
         return cluster.once(f"roomy {part}", lambda: self.make(part, max(8, cluster.most_accelerators)))
 
     def _refuse_to_block(self) -> None:
-        if self._cluster.facts.would_block:
-            raise Skip(Missing.UNSAFE, *BLOCKING)
+        if stall := self._cluster.facts.would_block:
+            raise Skip(Missing.UNSAFE, *stall)

@@ -10,12 +10,13 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.case.queueing import Admission, Queueing
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, label, name_of, pod_specs, uid_of
-from harness.kube.operators.kueue.blockers import is_managed
+from harness.kube.operators.kueue.blockers import has_default_queue, is_managed
 from harness.kube.operators.kueue.names import (
     ADMISSION_GATE,
     DEFAULT_QUEUE,
     GROUP,
     MANAGED_LABEL,
+    MULTIKUEUE,
     QUEUE_KINDS,
     QUEUE_LABEL,
 )
@@ -51,13 +52,8 @@ class QueueRouting(Queueing):
                 return manifest
             manifest = self._in_queue(manifest, Queues(self._cluster).for_helpers().name)
         queue, answer = label(manifest, QUEUE_LABEL), self._answer(manifest, patient)
-        if isinstance(answer, dict) and (other := label(answer, QUEUE_LABEL)) not in ("", queue):
-            raise Skip(
-                Missing.UNSAFE,
-                f"Admission moves {manifest['kind']} {name_of(manifest)} from the queue {queue} to {other}, "
-                "where it could displace other people's work",
-                f"Exempt the run's namespace, or set cluster.queues.training to {other} if that preempts nothing.",
-            )
+        if isinstance(answer, dict):
+            self._require_it_stays_in(queue, answer)
         self._sent_to[name_of(manifest)] = queue
         return manifest
 
@@ -73,6 +69,36 @@ class QueueRouting(Queueing):
             self._workloads[uid_of(obj)] = Workload(cluster, obj, queue)
         return self._workloads.get(uid_of(obj))
 
+    def _require_it_stays_in(self, queue: str, answer: Object) -> None:
+        cluster, what = self._cluster, f"{answer['kind']} {name_of(answer)}"
+        if (other := label(answer, QUEUE_LABEL)) not in ("", queue):
+            raise Skip(
+                Missing.UNSAFE,
+                f"Admission moves {what} from the queue {queue} to {other}, "
+                "where it could displace other people's work",
+                f"Exempt the run's namespace, or set cluster.queues.training to {other} if that preempts nothing.",
+            )
+        if dig(answer, "spec", "managedBy") == MULTIKUEUE:
+            raise Skip(
+                Missing.UNSAFE,
+                f"MultiKueue would send {what} from the queue {queue} to another cluster",
+                "Set cluster.queues.training to a queue with no admission check.",
+            )
+        # Kueue suspends the jobs that it manages. What any other makes names no queue.
+        kind = cluster.kind_of(answer)
+        unmanaged = kind.dependants and not kind.labels_reach and not dig(answer, "spec", "suspend")
+        unforeseen = unmanaged and not cluster.facts.kueue_config and queue != DEFAULT_QUEUE
+        if unforeseen and self._has_default_queue() is not False:
+            raise Skip(
+                Missing.UNSAFE,
+                f"Kueue does not manage {what}, so the LocalQueue {DEFAULT_QUEUE} could take what it makes",
+                f"Add its integration to Kueue, or set cluster.queues.training to {DEFAULT_QUEUE}.",
+            )
+
+    def _has_default_queue(self) -> bool | None:
+        """Asked afresh, since a site may give each new namespace such a queue at any time."""
+        return has_default_queue(self._cluster.client, self._cluster.routes, self._cluster.namespace)
+
     def _must_queue(self, manifest: Object, patient: bool) -> bool:
         self._required = self._required or self._takes_what_it_makes(manifest)
         if self._required:
@@ -87,15 +113,9 @@ class QueueRouting(Queueing):
 
     def _takes_what_it_makes(self, manifest: Object) -> bool:
         """A dry run shows nothing of what a controller makes of the object, such as a Deployment."""
-        cluster = self._cluster
-        try:
-            # A site may give each new namespace such a queue at any time.
-            if cluster.client.get(cluster.path("LocalQueue", DEFAULT_QUEUE)):
-                return True
-            if cluster.facts.kueue_config:
-                return False
-        except Inconclusive:
-            pass
+        cluster, default = self._cluster, self._has_default_queue()
+        if default or (default is False and cluster.facts.kueue_config):
+            return default
         if (pod := next(pod_specs(manifest), None)) is None:
             return False
         template = {
@@ -108,7 +128,7 @@ class QueueRouting(Queueing):
         try:
             return _is_taken(cluster.dry_run(trial), trial)
         except (Rejected, Inconclusive):
-            return False
+            return default is None and manifest["kind"] != "Pod"  # nothing rules a default queue out
 
     def _answer(self, manifest: Object, patient: bool) -> Object | str:
         """What the server would store, or the words of its refusal, which the real call will meet again."""

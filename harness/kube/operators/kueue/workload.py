@@ -75,15 +75,17 @@ class Workload(Admission):
                 )
             return say_condition(refusal) if hopeless else None
 
+        def wait_for(kind: str, deadline: str) -> None:
+            what, limit = f"Kueue to admit {self._title}", self._cluster.deadline(deadline)
+            self._wait(what, lambda: condition(self.record, kind), limit, inadmissible)
+
         self._wait_for_record()
         try:
-            what = f"Kueue to admit {self._title}"
-            self._wait(
-                what,
-                lambda: condition(self.record, "Admitted"),
-                self._cluster.deadline("admit"),
-                inadmissible,
-            )
+            if self._cluster.facts.queue_provisions:  # which begins once the quota is reserved
+                wait_for("QuotaReserved", "admit")
+                wait_for("Admitted", "provision")
+            else:
+                wait_for("Admitted", "admit")
         except Overdue as overdue:
             if self.record and (self._lent or _BLOCKED in self._refusal().get("message", "")):
                 raise Inconclusive(f"The queue {self._queue} is busy. {overdue}", code="busy") from None

@@ -110,6 +110,10 @@ def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
     if "ServiceMonitor" not in case.creates or by_keda:
         return None
     labels, servers = look.settings.monitoring.monitor_labels, look.once(_servers)
+    if labels is None and "Prometheus" in look.hidden:
+        evidence = "This user may not list Prometheus objects to learn which ServiceMonitors they take"
+        remedy = "Grant that, or set cluster.monitoring.monitor_labels."
+        return absent("scraping", evidence, remedy, Missing.NO_PERMISSION)
     watching = [server for server in servers if _watches_our_namespace(look, server)]
     if labels is None and servers and not watching:
         selector = servers[0]["spec"].get("serviceMonitorNamespaceSelector", "its own namespace")

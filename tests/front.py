@@ -76,7 +76,9 @@ def reply(status, body="{}", *headers):
 
 
 @contextmanager
-def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
+def front(
+    lab, answer=lambda head: None, cut_watches_after=None, date=None, passed_on=lambda connection: None
+):
     """Passes calls on as the lab's administrator, unless `answer` gives a reply of its own."""
     api = admin(lab)
     server, tls = urlsplit(api.access.server), api.session()[0].tls
@@ -89,6 +91,7 @@ def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
         if own := answer(head):
             connection.sendall(own)
             return
+        passed_on(connection)
         upgrade = "upgrade: websocket" in head.lower()
         head = re.sub(r"(?i)authorization: .*\r\n", "", head)
         head = head if upgrade else head.replace("\r\n", "\r\nConnection: close\r\n", 1)
@@ -102,6 +105,24 @@ def front(lab, answer=lambda head: None, cut_watches_after=None, date=None):
 
     with _serving(handle) as url:
         yield url
+
+
+@contextmanager
+def failing_front(lab, begins, status=None):
+    """A front that goes down for good at the first call for which `begins` holds. Gives its URL and an Event.
+
+    It then cuts every connection, or answers with `status`, as a load balancer does.
+    """
+    down, streams = threading.Event(), []
+
+    def answer(head):
+        if not down.is_set() and begins(head):
+            down.set()
+            _cut(*streams)
+        return down.is_set() and (reply(status, "no healthy upstream") if status else b"\0")
+
+    with front(lab, answer, passed_on=streams.append) as url:
+        yield url, down
 
 
 @contextmanager

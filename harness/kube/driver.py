@@ -16,7 +16,7 @@ from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects, keep_lease_alive
-from harness.kube.cleanup.removal import Remover
+from harness.kube.cleanup.removal import Remover, unconfirmed
 from harness.kube.cleanup.strays import find_strays
 from harness.kube.objects import Object, folder_places, name_of
 from harness.kube.operator import inspection_of, routes_for
@@ -86,11 +86,11 @@ class ClusterDriver(Driver):
 
     def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
         try:
-            remover = Remover(
-                self.client, self.routes, self.target.deadline("cluster.delete"), self._clear_folder
-            )
+            routes = self.routes
         except Inconclusive as error:
-            return ((thing, str(error)) for thing in things)
+            problem = unconfirmed(error)
+            return ((thing, problem) for thing in things)
+        remover = Remover(self.client, routes, self.target.deadline("cluster.delete"), self._clear_folder)
         return remover.remove(things)
 
     def _clear_folder(self, obj: Object) -> None:

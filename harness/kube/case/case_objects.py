@@ -17,6 +17,7 @@ from harness.kube.case.queueing import Queueing
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects
 from harness.kube.case.warning_events import WarningEvents
+from harness.kube.case.writes import CaseWrites
 from harness.kube.labels import CASE_LABEL, RUN_LABEL
 from harness.kube.objects import Object, name_of, pod_specs, say_conditions
 from harness.kube.operator import offered
@@ -29,6 +30,8 @@ class CaseObjects(RunScope):
 
     def __init__(self, client: KubeClient, case: CaseRun, *, preview: bool = False) -> None:
         super().__init__(client, case.run, case.tag)
+        if not preview:
+            self.client = client.guarded_by(CaseWrites(client, self))
         self.case = case
         self.previewing = preview
         self.most_accelerators = case.spec.accelerators  # what a queue that the site demands must admit
@@ -108,6 +111,7 @@ class CaseObjects(RunScope):
             raise self.observer.unless_gap(failure) from None
 
     def change(self, method: str, kind: str, name: str, body: Object) -> None:
+        """Send a write. A change to what the run did not create is put back in teardown."""
         self.client.send(method, self.path(kind, name), body)
 
     def delete(self, kind: str, name: str) -> None:

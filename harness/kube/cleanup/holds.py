@@ -19,6 +19,8 @@ def _finalizers(obj: Object) -> list[str]:
 
 def holds_on(client: KubeClient, routes: Routes, kind: str, obj: Object) -> list[str]:
     holds = [f"the finalizer {name} holds it" for name in _finalizers(obj)]
+    if kind == "Pod" and dig(obj, "metadata", "deletionGracePeriodSeconds"):
+        holds.append(f"node {dig(obj, 'spec', 'nodeName')} has not reported that it stopped")
     if kind != "Namespace":
         return holds
     for inside in storable_kinds(routes, []):

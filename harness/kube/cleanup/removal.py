@@ -1,9 +1,10 @@
-"""Deletes a run's objects wave by wave, and sees each one and its dependants gone."""
+"""Undoes a run's changes, deletes its objects wave by wave, and sees each one and its dependants gone."""
 
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
 
@@ -14,6 +15,7 @@ from harness.core.target.policy import Deadline
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.watch import Watch
+from harness.kube.case.undo import put_back
 from harness.kube.cleanup.holds import holds_on
 from harness.kube.labels import OWNER_LABEL, RUN_LABEL
 from harness.kube.objects import Object, label, name_of, uid_of
@@ -35,12 +37,24 @@ def _unless_forbidden() -> Iterator[None]:
             raise
 
 
-def _problem_in(confirm: Callable[[], None]) -> str | None:
-    try:
-        confirm()
-    except Inconclusive as error:
-        return str(error)
-    return None
+class _StillThere(Inconclusive):
+    """Objects of one kind that outlasted the deadline, with the reason for each by its name."""
+
+    def __init__(self, kind: str, reasons: dict[str, str]) -> None:
+        super().__init__(next(iter(reasons.values())))
+        self.kind, self.reasons = kind, reasons
+
+
+def unconfirmed(error: Exception) -> str:
+    outage = isinstance(error, KubeError) and error.is_outage
+    return f"the API server did not answer, so it may still be there ({error})" if outage else str(error)
+
+
+def _outcomes(thing: Thing, problem: Exception | None) -> list[tuple[Thing, str | None]]:
+    """A job that has gone leaves its pods, and the user must be told of those."""
+    if isinstance(problem, _StillThere) and problem.kind == "Pod":
+        return [(replace(thing, kind="Pod", name=name), why) for name, why in problem.reasons.items()]
+    return [(thing, problem and (unconfirmed(problem) or repr(problem)))]
 
 
 def _ended_after_its_deletion(obj: Object) -> bool:
@@ -67,34 +81,43 @@ class Remover:
 
         Then the wait for pods passes within the 5 s for which Kubernetes leaves a deleted namespace alone.
         """
-        at_once = all(thing.ref.get("any_order") for thing in things)
-        waves = (self._delete_all(wave) for _, wave in groupby(sorted(things, key=self._wave), self._wave))
+        # First, since a changed object may now point at one of the run's own.
+        for change in (thing for thing in things if thing.undo):
+            yield from _outcomes(change, self._problem_in(partial(self._put_back, change)))
+        made = sorted((thing for thing in things if not thing.undo), key=self._wave)
+        at_once = all(thing.ref.get("any_order") for thing in made)
+        waves = (self._delete_all(wave) for _, wave in groupby(made, self._wave))
         for deleted, refused in list(waves) if at_once else waves:
             yield from refused
             yield from self._confirm(deleted, time.monotonic() + self._deadline.seconds)
 
-    def _delete_all(self, wave: Iterable[Thing]) -> tuple[list[_Deleted], list[tuple[Thing, str]]]:
+    def _put_back(self, change: Thing) -> None:
+        put_back(self._client, change)
+
+    def _delete_all(self, wave: Iterable[Thing]) -> tuple[list[_Deleted], list[tuple[Thing, str | None]]]:
         """Those that were deleted, and the others with the reason."""
-        deleted, refused = [], []
+        deleted, refused = list[_Deleted](), []
+
+        def delete(thing: Thing) -> None:
+            deleted.append((thing, self._delete(thing)))
+
         for thing in wave:
-            try:
-                deleted.append((thing, self._guarded(self._delete, thing)))
-            except Exception as error:
-                refused.append((thing, str(error)))
+            if problem := self._problem_in(partial(delete, thing)):
+                refused += _outcomes(thing, problem)
         return deleted, refused
 
     def _confirm(self, deleted: list[_Deleted], end: float) -> Iterator[tuple[Thing, str | None]]:
         """A listing may cost the server the whole namespace, so one serves all, once none can make a pod."""
         makers = (thing for thing, _ in deleted if self._dependant_kinds(thing))
-        problems = {thing.key: _problem_in(partial(self._confirm_makers, thing, end)) for thing in makers}
+        problems = {one.key: self._problem_in(partial(self._confirm_makers, one, end)) for one in makers}
         listing_of = cache(
             lambda path, run: self._client.send("GET", path, labelSelector=f"{RUN_LABEL}={run}")
         )
         for thing, uids in deleted:
             if thing.key not in problems:
-                problems[thing.key] = _problem_in(partial(self._confirm_makers, thing, end))
+                problems[thing.key] = self._problem_in(partial(self._confirm_makers, thing, end))
             rest = partial(self._confirm_remains, thing, uids, listing_of, end)
-            yield thing, problems[thing.key] or _problem_in(rest)
+            yield from _outcomes(thing, problems[thing.key] or self._problem_in(rest))
 
     def _declared(self, thing: Thing) -> Kind | None:
         """The thing's kind, if an operator has said how to remove it."""
@@ -108,15 +131,18 @@ class Remover:
         kind = self._declared(thing)
         return (kind.wave or 0) if kind else 0 if thing.ref.get("namespace") else 2
 
-    def _guarded(self, act: Callable[[Thing], list[str]], thing: Thing) -> list[str]:
-        """A server that is gone is waited for once, not once a thing."""
+    def _problem_in(self, act: Callable[[], None]) -> Exception | None:
+        """An outage is sat out once, not once a thing. After a 5xx, other kinds may still be served."""
         if self._unreachable:
-            raise self._unreachable
+            return self._unreachable
         try:
-            return act(thing)
-        except KubeError as error:
-            self._unreachable = error if error.status is None else None
-            raise
+            act()
+        except Exception as error:
+            if isinstance(error, KubeError) and error.is_outage:
+                self._client = self._client.impatient()
+                self._unreachable = None if error.status else error
+            return error
+        return None
 
     def _delete(self, thing: Thing) -> list[str]:
         """Returns the uids by which a queue may know the thing and its pods."""
@@ -253,9 +279,12 @@ class Remover:
                         self._send_delete(f"{path}/{name_of(obj)}", obj)
             if not emptied(end):
                 watch.refresh()
-            for obj in list(watch.live.values()):
-                still = f"{kind} {name_of(obj)} is still there after {self._deadline}"
-                holds = "; ".join(holds_on(self._client, self._routes, kind, obj))
-                raise Inconclusive(f"{holds}, so {still}" if holds else still)
+            if stuck := list(watch.live.values()):
+                raise _StillThere(kind, {name_of(obj): self._why_there(kind, obj) for obj in stuck})
         finally:
             watch.close()
+
+    def _why_there(self, kind: str, obj: Object) -> str:
+        still = f"{kind} {name_of(obj)} is still there after {self._deadline}"
+        holds = "; ".join(holds_on(self._client, self._routes, kind, obj))
+        return f"{holds}, so {still}" if holds else still

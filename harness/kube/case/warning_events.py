@@ -16,6 +16,8 @@ _REFUSED = re.compile("denied (the )?request|is forbidden|is invalid")
 _PASSING = (*CACHE_LAG, "exceeded quota", "immutable", "being terminated")
 _CONFLICT = "the object has been modified"
 _WORTH_A_NOTICE = ("ProvisioningFailed", "Failed to pull image", "exceeded quota")
+# One of these is common on a sound cluster, while a node's network plugin starts.
+_NO_SANDBOX = "FailedCreatePodSandBox"
 
 
 def _subject(event: Object) -> str:
@@ -23,7 +25,11 @@ def _subject(event: Object) -> str:
 
 
 def _words(event: Object) -> str:
-    return f"{event.get('reason')}: {event.get('message', '')[:600]}"
+    message = event.get("message", "")
+    # A runtime wraps each error in another, so the cause comes last.
+    return (
+        f"{event.get('reason')}: {message if len(message) <= 600 else f'{message[:300]} … {message[-300:]}'}"
+    )
 
 
 class WarningEvents:
@@ -56,9 +62,20 @@ class WarningEvents:
         return "".join(f"; warning {words}" for words in dict.fromkeys(map(_words, self.on(name)[-3:])))
 
     def _notice(self, old: Object | None, new: Object | None) -> None:
-        if new and any(sign in _words(new) for sign in _WORTH_A_NOTICE) and _words(new) not in self._noticed:
-            self._noticed.add(_words(new))
-            self._case.timeline.notice(_words(new))
+        if not new:
+            return
+        if new.get("reason") == _NO_SANDBOX:  # each try's words have a new id, so it is said once a pod
+            pod = _subject(new)
+            tries = sum(one.get("count") or 1 for one in self.on(pod) if one.get("reason") == _NO_SANDBOX)
+            if tries > 1:
+                self._say_once(pod, f"Pod {pod} gets no sandbox on its node: {_words(new)}")
+        elif any(sign in _words(new) for sign in _WORTH_A_NOTICE):
+            self._say_once(_words(new), _words(new))
+
+    def _say_once(self, key: str, text: str) -> None:
+        if key not in self._noticed:
+            self._noticed.add(key)
+            self._case.timeline.notice(text)
 
     def _stop_if_refused(self) -> None:
         """A controller was refused something that it makes for the case, at any link of the chain."""

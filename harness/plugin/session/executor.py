@@ -202,6 +202,8 @@ class Executor:
             ending = Skip(Missing.UNSUPPORTED, str(skipped.msg), "The case skipped itself.")
         except pytest.fail.Exception as failed:
             ending = Failure(str(failed.msg))
+        except (Failure, Inconclusive) as error:
+            ending = next(filter(None, (cause() for cause in case.causes)), error)
         except (Exception, SystemExit) as error:
             ending = error
         else:

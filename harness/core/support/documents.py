@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ from harness.core.support.nested import Key, dotted, leaves
 
 MAX_DEPTH = 40
 MAX_VALUES = 100_000
-_PLACEHOLDER = re.compile(r"<[A-Za-z][^<>\n]*>")
+# Not a pattern's named group, a mail address or a URL.
+_PLACEHOLDER = re.compile(r"(?<!\(\?P)(?<!\(\?)<(?!\w+://)[A-Za-z][^<>\n@]*>")
 _PASTED = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here or on the line before; type an ordinary one.",
@@ -34,9 +35,15 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_folded.values())}."
 
 
-def placeholders(data: Any) -> Iterator[Key]:
-    """Where a `<placeholder>` was left unfilled."""
-    return (key for key, value in leaves(data) if isinstance(value, str) and _PLACEHOLDER.search(value))
+def placeholders(data: Any, is_free_text: Callable[[Key], bool] = lambda key: False) -> Iterator[Key]:
+    """Where a `<placeholder>` was left unfilled.
+
+    Free text may hold a model's `<pad>`, so there only a value that is all `<several words>` counts.
+    """
+    for key, value in leaves(data):
+        found = _PLACEHOLDER.search(value) if isinstance(value, str) else None
+        if found and (not is_free_text(key) or (found[0] == value.strip() and " " in found[0])):
+            yield key
 
 
 @dataclass(frozen=True)

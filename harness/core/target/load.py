@@ -1,5 +1,6 @@
 """Reads a target file, and explains what is wrong with a bad one."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -15,6 +16,15 @@ from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override
 
 M = TypeVar("M", bound=BaseModel)
+# The keys whose values are prose, or another program's input.
+_FREE_TEXT = re.compile(
+    r"(\w+_)?(command|pattern|script)|args|env|patches|annotations|options|extra_body|cli"
+    r"|prompt|answer|notes|stand_ins|reason|step|symptom"
+)
+
+
+def _is_free_text(key: Key) -> bool:
+    return any(_FREE_TEXT.fullmatch(str(part)) for part in key)
 
 
 def load_target(path: Path | None, context: str | None = None) -> Target:
@@ -26,7 +36,8 @@ def load_target(path: Path | None, context: str | None = None) -> Target:
             f"{path}: must be a mapping with a key such as `cluster:`. `mlconform init` writes one."
         )
     if unfilled := [
-        f"{document.where(key)}: still holds a <placeholder>. Fill it in." for key in placeholders(data)
+        f"{document.where(key)}: still holds a <placeholder>. Fill it in."
+        for key in placeholders(data, _is_free_text)
     ]:
         raise UsageError("\n".join(unfilled))
     sources: dict[str, str] = {}

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.core.capabilities import Need
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.profiles import resolve_profile
-from harness.core.cases.selection import select, shard, unnamed
+from harness.core.cases.selection import covered, select, shard, unnamed
 from harness.core.errors import UsageError
 from harness.plugin.chosen_target import ChosenTarget
 from harness.report.model import ProfileResult
@@ -50,14 +51,42 @@ def choose(
         profiles.append(ProfileResult(name=name, required=_ids(required), optional=_ids(optional)))
         chosen += required + optional
     cases = [spec for spec in catalog if spec in chosen]
-    if request.within:
-        cases = [spec for spec in cases if any(spec.file.is_relative_to(path) for path in request.within)]
-    cases = _narrowed_by_keyword(cases, request.keyword)
+    cases = _narrowed_by_keyword(_within(cases, request.within), request.keyword)
     if only is not None:
         cases = [spec for spec in select(only, catalog) if spec in cases or not named]
     if not cases:
         raise UsageError("No case is selected. `mlconform list` shows them all.")
-    return shard(cases, request.shard) if request.shard else cases, profiles
+    if request.shard:
+        cases = shard(cases, request.shard, _taking_turns(cases, chosen_target))
+    return cases, profiles
+
+
+def not_selected(request: Request, chosen_target: ChosenTarget) -> dict[str, str | None]:
+    """What a bare run, an area or a range leaves out, each with the key that adds it, if one does."""
+    if request.keyword or (request.failed_in and not request.profiles):
+        return {}
+    catalog, taken = chosen_target.catalog(), choose(replace(request, shard=None), chosen_target)[0]
+    own = chosen_target.target.profiles if chosen_target.target else {}
+    listed = [
+        word for name in request.profiles if name in own for word in own[name].required + own[name].optional
+    ]
+    meant = covered([*request.words, *listed], catalog) if request.words or request.profiles else catalog
+    return {
+        spec.id: None if spec.alone else spec.opt_in
+        for spec in _within(meant, request.within)
+        if spec not in taken
+    }
+
+
+def _within(cases: list[CaseSpec], paths: Sequence[Path]) -> list[CaseSpec]:
+    return [spec for spec in cases if not paths or any(map(spec.file.is_relative_to, paths))]
+
+
+def _taking_turns(cases: Sequence[CaseSpec], chosen_target: ChosenTarget) -> list[CaseSpec]:
+    """The cases that swap a lent deployment's weights. Their lock is a local file, which no other shard sees."""
+    hotload = chosen_target.target.hotload if chosen_target.target else None
+    lent = hotload is not None and hotload.lends_a_deployment
+    return [spec for spec in cases if lent and Need.HOTLOAD_DEPLOYMENT in spec.needs]
 
 
 def _narrowed_by_keyword(cases: list[CaseSpec], keyword: str) -> list[CaseSpec]:

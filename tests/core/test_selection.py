@@ -26,9 +26,8 @@ def ids(*words):
 def test_ids_ranges_and_areas():
     assert ids("c12", "C8-c10", "C12") == ["C8", "C9", "C10", "C12"]
     assert ids("Serving,c1") == ["C1", "C22", "C23", "C24", "C25"]
-    assert ids("C24-31") == ["C24", "C25", "C30", "C31"]
-    opted_in = select(["C24-31"], CATALOG, lambda spec: True)
-    assert [spec.id for spec in opted_in] == ["C24", "C25", "C26", "C27", "C28", "C30", "C31"]
+    assert ids("C24-31") == ["C24", "C25", "C26", "C27", "C28", "C30", "C31"]
+    assert ids("C59-C68") == [f"C{number}" for number in range(59, 69)]
 
 
 @pytest.mark.parametrize(
@@ -98,13 +97,14 @@ def test_the_released_profiles_keep_their_members(name, required, optional):
     assert [[spec.id for spec in part] for part in members] == [ids(required), ids(optional)]
 
 
-def test_a_newer_case_joins_older_ones_only_when_the_target_opts_in():
+def test_a_newer_case_joins_its_area_only_when_the_target_opts_in():
     old, new, lone = (
         case(name, title="t", **options).at(Path("area/test.py"), "test", "")
         for name, options in {"X1": {}, "X2": {"opt_in": "a.key"}, "X3": {"alone": True}}.items()
     )
     catalog = [old, new, lone]
-    assert select(["area"], catalog) == select(["X1-X3"], catalog) == [old]
+    assert select(["area"], catalog) == [old]
+    assert select(["X1-X3"], catalog) == [old, new]
     assert select(["area"], catalog, lambda spec: True) == [old, new]
     assert select(["X2-X3"], catalog) == select(["X2"], catalog) == [new]
     assert select(["X3"], catalog) == [lone]

@@ -34,6 +34,10 @@ class Slot:
         )
 
 
+def _parts(words: Iterable[str]) -> list[str]:
+    return [part for word in words for part in re.split(r"[,\s]+", word) if part]
+
+
 def _matching(word: str, catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
     if found := [spec for spec in catalog if word.casefold() in (spec.id.casefold(), spec.area.casefold())]:
         return found
@@ -50,7 +54,7 @@ def _matching(word: str, catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
 
 
 def unnamed(cases: Sequence[CaseSpec], opted_in: OptedIn) -> list[CaseSpec]:
-    """What a range, an area or a bare `run` takes of these. A newer case must not turn an older gate red."""
+    """What an area or a bare `run` takes of these. A newer case must not turn an older gate red."""
     joinable = [spec for spec in cases if not spec.alone]
     if all(spec.opt_in for spec in joinable):
         return joinable
@@ -62,21 +66,34 @@ def select(
 ) -> list[CaseSpec]:
     """The cases that the words name, once each, in the catalog's order."""
     chosen: set[str] = set()
-    for part in (part for word in words for part in re.split(r"[,\s]+", word) if part):
+    for part in _parts(words):
         found = _matching(part, catalog)
-        by_id = [spec for spec in found if spec.id.casefold() == part.casefold()]
-        chosen.update(spec.id for spec in by_id or unnamed(found, opted_in))
+        if _RANGE.fullmatch(part.upper()):
+            found = [spec for spec in found if not spec.alone]
+        elif found[0].id.casefold() != part.casefold():
+            found = unnamed(found, opted_in)
+        chosen.update(spec.id for spec in found)
     return [spec for spec in catalog if spec.id in chosen]
 
 
-def shard(cases: Sequence[CaseSpec], which: str) -> list[CaseSpec]:
-    """Part K of N. Every machine computes the same split, balanced by the cases' usual lengths."""
+def covered(words: Iterable[str], catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
+    """All that lies in these ids, ranges and areas, whether or not `select` takes it."""
+    ids = {spec.id for part in _parts(words) for spec in _matching(part, catalog)}
+    return [spec for spec in catalog if spec.id in ids]
+
+
+def shard(cases: Sequence[CaseSpec], which: str, together: Sequence[CaseSpec] = ()) -> list[CaseSpec]:
+    """Part K of N. Every machine computes the same split, balanced by the cases' usual lengths.
+
+    The cases of `together` all go to the first part, which may leave another part empty.
+    """
     match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", which)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard {which}: write K/N with K from 1 to N, such as 1/2.")
     if int(match[2]) > len(cases):
         raise UsageError(f"--shard {which}: only {len(cases)} cases are selected. Use fewer shards.")
     parts: list[list[CaseSpec]] = [[] for _ in range(int(match[2]))]
-    for spec in sorted(cases, key=lambda spec: -spec.seconds):
+    parts[0] += together
+    for spec in sorted((spec for spec in cases if spec not in together), key=lambda spec: -spec.seconds):
         min(parts, key=lambda part: (sum(other.seconds for other in part), len(part))).append(spec)
     return [spec for spec in cases if spec in parts[int(match[1]) - 1]]

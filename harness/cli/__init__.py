@@ -2,8 +2,9 @@
 
 import atexit
 import gc
-import io
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
 
 import typer
@@ -54,17 +55,32 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _complain(error: BaseException) -> None:
+    from harness.core.blame import blame
+    from harness.core.secrets import redact
+
+    with suppress(OSError):
+        typer.echo(f"mlconform: {redact(str(blame(error)))}", err=True)
+
+
 def main() -> None:
     command = next(iter(sys.argv[1:]), None)
     quicken()
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a platform's words may not fit the locale
-    from harness.core.errors import Inconclusive, UsageError
-    from harness.core.secrets import redact
+    from harness.core.errors import UsageError
+    from harness.core.support.output import guard_output
 
+    guard_output()
+    threading.excepthook = lambda died: _complain(died.exc_value or died.exc_type())
     try:
         build_app(command if command in (*_COMMANDS, "lab") else None)(prog_name="mlconform")
-    except (UsageError, Inconclusive) as error:
-        typer.echo(f"mlconform: {redact(str(error))}", err=True)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except SystemExit as ending:
+        if isinstance(ending.__context__, typer.Abort):  # typer makes any EOFError that, and exits 1
+            _complain(ending.__context__.__cause__ or ending.__context__)
+            sys.exit(3)
+        raise
+    except Exception as error:
+        _complain(error)
         sys.exit(2 if isinstance(error, UsageError) else 3)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from pathlib import Path
 
+from harness.core.blame import blame
 from harness.core.capabilities import Capability, State, unknown
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.declarations import declared, label_of, upstream_faults
@@ -12,7 +13,7 @@ from harness.core.cases.selection import Slot
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.results import Bounds, CaseResult, MetricLabel, Verdict, WaiverTerms
 from harness.core.run import CaseRun
-from harness.core.secrets import redact_all
+from harness.core.secrets import redact, redact_all
 from harness.core.support.documents import nearest
 from harness.core.support.files import is_out_of_room
 from harness.core.support.units import amount, in_words, told_apart
@@ -163,12 +164,12 @@ def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Ski
     if isinstance(ending, KeyboardInterrupt):
         return Inconclusive("The run was interrupted.", code="interrupted")
     if isinstance(ending, UsageError):
-        return Inconclusive(str(ending), code="bad_input")
+        return blame(ending)
     if isinstance(ending, OSError) and is_out_of_room(ending):
         case.unwritten.append(f"{ending.filename or 'a file'}: {ending.strerror}")
         return Inconclusive(f"The runner's own disk is full: {ending.strerror}.", code="runner_disk")
     case.attach("traceback.txt", "".join(traceback.format_exception(ending)))
-    return Inconclusive(f"The harness broke: {type(ending).__name__}: {ending}", code="harness")
+    return blame(ending, case.spec.area_folder)
 
 
 def _every_ending(
@@ -229,7 +230,8 @@ def _matches(waiver: Waiver, case: CaseRun, name: str | None, words: str) -> boo
     return (
         waiver.case in (case.id, case.spec.id)
         and waiver.step in [name, *case.timeline.former_names.get(name or "", [])]
-        and (waiver.symptom or "") in words
+        # It may have been typed, or copied from a masked report.
+        and ((symptom := waiver.symptom or "") in words or redact(symptom) in redact(words))
     )
 
 

@@ -112,12 +112,16 @@ def _steps_without_a_fault(spec: CaseSpec) -> Iterator[Trial]:
 def _run(lab: Lab, case: str, changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     target = write_variant(lab, changes, folder)
     command = [sys.executable, "-m", "harness", "run", case, "--target", str(target), "--out", str(folder)]
-    (folder / "report.json").unlink(missing_ok=True)
+    earlier = _report_in(folder)  # the run moves it aside
     ended = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    if not (folder / "report.json").exists():
+    if (report := _report_in(folder)) == earlier:
         raise UsageError(f"{case} could not be run: {ended.stderr.strip()}")
-    report: dict[str, Any] = json.loads((folder / "report.json").read_text())
     return report
+
+
+def _report_in(folder: Path) -> dict[str, Any]:
+    file = folder / "report.json"
+    return json.loads(file.read_text()) if file.exists() else {}
 
 
 def _told(result: Mapping[str, Any]) -> str:

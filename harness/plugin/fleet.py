@@ -21,6 +21,7 @@ from harness.plugin.request import Request, require_alone
 from harness.plugin.rerun import NothingToRerun
 from harness.plugin.runner import Runner, default_folder
 from harness.plugin.signals import Interruption
+from harness.report import github
 from harness.report.folder import FLEET_PAGE, OutputFolder
 from harness.report.history import changes
 from harness.report.history.fleet import FleetHistory, history_of
@@ -116,8 +117,7 @@ class FleetRun:
         folder.claim()
         try:
             for member in self._active:
-                (its_own := OutputFolder(member.folder)).claim()
-                its_own.release()
+                OutputFolder(member.folder).require_idle()
             if aside := folder.move_earlier_aside():
                 self._console.say(f"The earlier run in {self.out} is now in {aside}")
             # Each run cleans up after itself, so this process only passes signals on and waits.
@@ -141,7 +141,7 @@ class FleetRun:
         ) as member.process:
             self._pass_signal_on()
             for line in member.process.stdout or ():
-                if line.strip():
+                if line.strip() and not line.startswith("::"):  # `_conclude` gives its annotations
                     member.last_lines = [*member.last_lines[-2:], line.strip()]
                     self._console.say(f"{f'[{member.name}]':<{width}} {line.rstrip()}")
         return member.process.returncode
@@ -179,6 +179,11 @@ class FleetRun:
             ]
             for line in [*aligned(rows), *fleet.warnings, f"Page: {self.out / FLEET_PAGE}"]:
                 say(line)
+            github.annotate(
+                replace(annotation, title=f"{report.target.name}: {annotation.title}")
+                for report in reports
+                for annotation in github.of_left_out(report)
+            )
         if lacking := bool(unwritten) or len(reports) < len(self._members):
             say(f"The fleet's page could not be written in {self.out}. Is the disk full?")
         # A usage error promises that nothing was created, which the other targets' runs have made untrue.

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from harness.core import paths
-from harness.core.errors import UsageError
+from harness.core.support.output import defused, guard_output, guarded
 from harness.plugin.display.console import Console
 from harness.plugin.request import Request
 from harness.plugin.runner import DEFAULT_CAPACITY, Runner
 from harness.plugin.session import allure
-from harness.plugin.session.parent import Parent
+from harness.plugin.session.parent import Parent, in_words, status_of
 from harness.plugin.session.worker import BRIEF_KEY, XdistWorker
 
 pytest_plugins = [
@@ -56,6 +56,15 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if role:
         config.pluginmanager.register(role.executor)
         config.pluginmanager.register(allure)
+        _guard_output(config)
+
+
+def _guard_output(config: pytest.Config) -> None:
+    if config.getoption("capture") == "no":
+        guard_output()
+    if config.pluginmanager.has_plugin("terminalreporter"):
+        writer = config.get_terminal_writer()
+        writer._file = guarded(writer._file)  # pytest has no public way to filter what it prints
 
 
 def _parent(config: pytest.Config) -> Parent | None:
@@ -74,12 +83,11 @@ def _parent(config: pytest.Config) -> Parent | None:
         within=_named_paths(config),
         keyword=option.keyword,
     )
-    try:
+    with in_words():
         runner = Runner(request, Console(None))
         if not runner.start():
-            pytest.exit(runner.finish().cases[0].reason, pytest.ExitCode.TESTS_FAILED)
-    except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
+            report = runner.finish()
+            pytest.exit(defused(report.cases[0].reason), status_of(report.exit_code))
     parent = Parent(runner, standalone=True)
     config.pluginmanager.register(parent)
     return parent

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness.core.blame import blame
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.selection import Slot
 from harness.core.results import CaseResult
-from harness.core.secrets import redact_all
+from harness.core.secrets import redact, redact_all
 from harness.core.support.files import noting_unwritten
 from harness.core.target import Target
 from harness.core.verdicts import limits_on, parts_of, stand_ins_among, without_result
@@ -86,20 +87,33 @@ class RunResults:
             self._warming.join()
         for _ in range(2):
             self.report = Report.model_validate(redact_all(self._concluded().model_dump(mode="json")))
-            known = len(self.report.unwritten)
+            known, troubles = len(self.report.unwritten), len(self.report.troubles)
             with noting_unwritten(self.report.unwritten, self.out):
                 # The report has first call on scarce room, and is otherwise last: it vouches for the rest.
                 if known:
                     write_report(self.report, self.out)
-                write_views(self.report, self.out)
-                allure.reconcile(self.report, self.out, allure_results or self.out / allure.RESULTS)
+                self._draw(allure_results or self.out / allure.RESULTS)
                 if not known:
                     write_report(self.report, self.out)
-            if len(self.report.unwritten) == known:
+            if len(self.report.unwritten) > known:
+                for name in VIEW_FILES:
+                    with suppress(OSError):
+                        (self.out / name).unlink()
+            elif len(self.report.troubles) == troubles:
                 return
-            for name in VIEW_FILES:
-                with suppress(OSError):
-                    (self.out / name).unlink()
+
+    def note_trouble(self, error: BaseException) -> None:
+        if (words := redact(str(blame(error)))) not in self.report.troubles:
+            self.report.troubles.append(words)
+
+    def _draw(self, allure_results: Path) -> None:
+        try:
+            write_views(self.report, self.out)
+            allure.reconcile(self.report, self.out, allure_results)
+        except OSError:
+            raise
+        except Exception as error:
+            self.note_trouble(error)
 
     def _concluded(self) -> Report:
         report = self.report

@@ -8,14 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import __version__
+from harness.core.blame import blame
 from harness.core.capabilities import Capability
 from harness.core.cases.selection import Slot
 from harness.core.driver import Driver, Findings
-from harness.core.errors import Inconclusive, UsageError
+from harness.core.errors import UsageError
 from harness.core.ownership.ledger import Ledger, Thing, all_ledgers
 from harness.core.ownership.names import new_run_id
 from harness.core.ownership.sweep import dead_with_things
-from harness.core.ownership.teardown import spare, tear_down
+from harness.core.ownership.teardown import Leftover, spare, tear_down
 from harness.core.paths import state_dir
 from harness.core.results import CaseResult
 from harness.core.run import Run
@@ -26,13 +27,13 @@ from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
-from harness.plugin.request import Request, choose, require_alone
+from harness.plugin.request import Request, choose, not_selected, require_alone
 from harness.plugin.rerun import Rerun
 from harness.plugin.results import RunResults
 from harness.plugin.signals import Interruption
 from harness.plugin.terms import contract_of, slips_in
 from harness.report.folder import OutputFolder
-from harness.report.model import LeftBehind, Report, TargetInfo
+from harness.report.model import LeftBehind, Report, TargetInfo, unknown_leftovers
 from harness.report.outcome import counted
 from harness.report.retries import BROKEN
 
@@ -67,16 +68,20 @@ class Runner:
         self.findings = Findings()
         self.run: Run | None = None
         self.interruption = Interruption(self._interrupt_workers)
+        run_id, described = new_run_id(), _describe(target)
         report = Report(
             harness_version=__version__,
-            run_id=new_run_id(),
+            run_id=run_id,
             started=datetime.now(UTC),
             strict=request.strict,
+            gate=gate,
+            not_selected=not_selected(request, self.chosen_target),
             shard=request.shard,
             retry_of=[*rerun.earlier.retry_of, rerun.earlier.run_id] if rerun else [],
-            target=_describe(target),
+            target=described,
             profiles=profiles,
             cases=[],
+            leftovers=unknown_leftovers(run_id, described.name),
         )
         self.out = (request.out or default_folder(report.started, report.run_id)).absolute()
         self._folder = OutputFolder(self.out)
@@ -148,18 +153,23 @@ class Runner:
     def explain_missing(self, reason: str, code: str = "harness") -> None:
         self._results.unfinished = (reason, code)
 
+    def broke(self, error: BaseException) -> None:
+        """The harness's own trouble, outside any case. `finish` must still be called."""
+        self._explain(error)
+        self._results.note_trouble(error)
+
     def finish(self, allure_results: Path | None = None) -> Report:
         self.interruption.cleaning_up = True
         if self.interruption.signal:
             self.explain_missing("The run was interrupted.", "interrupted")
             self.console.say("Interrupted. Removing what the run created.")
-        for slot in self._results.slots:
-            if slot.key not in self._results.by_key:
-                self.console.show(slot.key, self._results.missing(slot), self.out, final=True, brief=True)
-        self.console.close()
-        with noting_unwritten(self.report.unwritten, state_dir()), self._stack:
-            if self.run:
-                self._replay_ledger(self.run)
+        # Whatever one of these meets, the next still runs.
+        for stage in (self._show_missing, self.console.close, self._replay_ledger, self._stack.close):
+            try:
+                with noting_unwritten(self.report.unwritten, state_dir()):
+                    stage()
+            except Exception as error:
+                self._results.note_trouble(error)
         try:
             self._take_folder()
             self.report.finished, self.report.interrupted = True, self.interruption.signal
@@ -175,14 +185,16 @@ class Runner:
         return self.finish()
 
     def _explain(self, error: BaseException) -> None:
-        if isinstance(error, Inconclusive):
-            self.explain_missing(str(error), error.code)
-        elif is_out_of_room(error):
+        if is_out_of_room(error):
             self.explain_missing(f"The runner's own disk is full: {error}", "runner_disk")
         elif not isinstance(error, KeyboardInterrupt):
-            self.explain_missing(
-                f"The harness broke while preparing the run: {type(error).__name__}: {error}"
-            )
+            trouble = blame(error)
+            self.explain_missing(str(trouble), trouble.code)
+
+    def _show_missing(self) -> None:
+        for slot in self._results.slots:
+            if slot.key not in self._results.by_key:
+                self.console.show(slot.key, self._results.missing(slot), self.out, final=True, brief=True)
 
     def _prepare(self, target: Target) -> None:
         report, catalog = self.report, self.chosen_target.catalog()
@@ -277,14 +289,23 @@ class Runner:
                 self._begun.add(name)
                 self.drivers[name].begin(run)
 
-    def _replay_ledger(self, run: Run) -> None:
+    def _replay_ledger(self) -> None:
+        report = self.report
+        if (run := self.run) is None:
+            report.leftovers = []
+            return
+        report.leftovers = unknown_leftovers(run.id, report.target.name, "The ledger could not be read")
         things = run.ledger.outstanding()
         kept = spare(things) if self.request.keep else []
-        if doomed := [thing for thing in things if thing not in kept]:
-            self.console.say_wrapped(f"Removing {kinds_in_words(doomed)}")
-        left = tear_down(doomed, self.drivers, run.ledger)
-        report = self.report
         report.kept = [_left_behind(thing, "kept by --keep") for thing in kept]
+        try:
+            if doomed := [thing for thing in things if thing not in kept]:
+                self.console.say_wrapped(f"Removing {kinds_in_words(doomed)}")
+            left = tear_down(doomed, self.drivers, run.ledger)
+        except Exception as error:
+            self._results.note_trouble(error)
+            outstanding = run.ledger.outstanding()
+            left = [Leftover(thing, "teardown broke off") for thing in outstanding if thing not in kept]
         report.leftovers = [_left_behind(item.thing, item.reason) for item in left]
         report.unwritten += [text for text in run.ledger.unwritten if text not in report.unwritten]
 

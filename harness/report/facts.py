@@ -77,8 +77,9 @@ def waiver_to_paste(fault: WaiverTerms, report_day: date) -> str:
     return yaml.safe_dump({"waivers": [terms]}, sort_keys=False, width=1000, allow_unicode=True).rstrip()
 
 
-def unwritten(report: Report) -> list[str]:
-    return [
+def troubles(report: Report) -> list[str]:
+    """The harness's own."""
+    return report.troubles + [
         f"The runner could not write to {problem}. Files of this run are missing: make room, and run it again."
         for problem in report.unwritten
     ]

@@ -41,6 +41,10 @@ class OutputFolder:
             self.release()
             raise self._in_use()
 
+    def require_idle(self) -> None:
+        self.claim()
+        self.release()
+
     def move_earlier_aside(self) -> Path | None:
         """Where the earlier run is now, if there was one."""
         if not (self.path / REPORT_FILE).exists():
@@ -53,10 +57,14 @@ class OutputFolder:
             aside = aside.with_name(f"{aside.name}-{random_tag(4)}")
         aside.mkdir(parents=True)
         # The report goes last, so that a kill midway leaves the rest to the next run.
-        for name in (*RUN_FILES, *(files_of(sections_of(earlier)) if earlier else ()), REPORT_FILE):
+        for name in self.run_files():
             with suppress(FileNotFoundError):
                 (self.path / name).rename(aside / name)
         return aside
+
+    def run_files(self) -> list[str]:
+        earlier = self._earlier()
+        return [*RUN_FILES, *(files_of(sections_of(earlier)) if earlier else ()), REPORT_FILE]
 
     def release(self) -> None:
         """A folder that this run made and left empty goes too."""
@@ -79,11 +87,11 @@ class OutputFolder:
 
     def _in_use(self) -> UsageError:
         return UsageError(
-            f"{self.path}: another run is writing there now. Wait for it, or give another --out."
+            f"{self.path}: another run is writing there now. Wait for it, or give another folder."
         )
 
 
-def _holds_a_run(folder: Path, replaceable: Callable[[Report], bool]) -> bool:
+def _has_a_run(folder: Path, replaceable: Callable[[Report], bool]) -> bool:
     if not (folder / REPORT_FILE).exists():
         return (folder / FLEET_PAGE).exists() and any(folder.glob(f"*/{REPORT_FILE}"))
     try:
@@ -92,22 +100,37 @@ def _holds_a_run(folder: Path, replaceable: Callable[[Report], bool]) -> bool:
         return True
 
 
+def holds_a_run(folder: Path) -> UsageError:
+    return UsageError(f"{folder}: holds a run's report, which would be lost. Give --out a new folder.")
+
+
+def require_no_run(folder: Path, replaceable: Callable[[Report], bool] = lambda report: False) -> None:
+    """`replaceable` knows a command's own earlier report, which can be made again."""
+    if _has_a_run(folder, replaceable):
+        raise holds_a_run(folder)
+
+
+def require_not_of_a_run(file: Path) -> None:
+    """For a command that writes one file."""
+    for part in (real := file.resolve(), *real.parents) if file.is_file() else ():
+        if (part.parent / REPORT_FILE).is_file() and part.name in OutputFolder(part.parent).run_files():
+            raise UsageError(
+                f"{file}: belongs to the run in {part.parent}, and would be lost. Give another file."
+            )
+
+
 def is_a_check(report: Report) -> bool:
     """`check` has no target, and so no contract."""
     return report.contract is None and report.target.name == "manifests"
 
 
 @contextmanager
-def writing_to(path: Path, replaceable: Callable[[Report], bool] = lambda report: False) -> Iterator[None]:
-    """Makes and holds the `--out` of a command that is not `run`. One that holds a run is refused.
-
-    `replaceable` knows the command's own earlier report, which can be made again.
-    """
+def writing_to(path: Path, replaceable: Callable[[Report], bool]) -> Iterator[OutputFolder]:
+    """Makes and holds the `--out` of a command that is not `run`. One that holds a run is refused."""
     folder = OutputFolder(path)
     try:
         folder.claim()
-        if _holds_a_run(path, replaceable):
-            raise UsageError(f"{path}: holds a run's report, which would be lost. Give --out a new folder.")
-        yield
+        require_no_run(path, replaceable)
+        yield folder
     finally:
         folder.release()

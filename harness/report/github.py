@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.core.secrets import redact
+from harness.core.support.output import defused, issue
 from harness.report import facts
 from harness.report.left_out import left_out
 from harness.report.model import Report
@@ -29,9 +30,8 @@ class Annotation:
 
 
 def _escaped(text: str, more: str = "") -> str:
-    return "".join(
-        f"%{ord(letter):02X}" if letter in f"%\n{more}" else letter for letter in printable(redact(text))
-    )
+    plain = defused(printable(redact(text)))
+    return "".join(f"%{ord(letter):02X}" if letter in f"%\n{more}" else letter for letter in plain)
 
 
 def of_left_out(report: Report) -> Iterator[Annotation]:
@@ -50,4 +50,4 @@ def annotate(annotations: Iterable[Annotation], *, err: bool = False) -> None:
     """Prints them, under GitHub Actions. `err` is for a command whose standard output is JSON."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         for annotation in annotations:
-            print(annotation.command, file=sys.stderr if err else sys.stdout, flush=True)
+            issue(annotation.command, sys.stderr if err else sys.stdout)

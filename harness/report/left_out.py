@@ -58,7 +58,7 @@ def _of_cases(report: Report) -> Iterator[LeftOut]:
 
 def _of_the_run(report: Report) -> Iterator[LeftOut]:
     if report.gate and report.cases and not report.shard and tested_nothing(report):
-        why = "Every case was skipped, and under CI=true that is no pass."
+        why = "Every case was skipped, and for a gate that is no pass."
         yield LeftOut("not tested", NOTHING_TESTED.capitalize(), why, blocking=True)
     for shard in report.missing_shards:
         yield LeftOut("missing", f"Every case of shard {shard}", "Its report was not among those merged.")

@@ -11,12 +11,13 @@ from typing import TypeVar
 from harness.core.capabilities import State
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult
+from harness.report.folder import OutputFolder, holds_a_run, writing_to
 from harness.report.model import ProfileResult, Report, TargetInfo
 from harness.report.outcome import conclude, named
 from harness.report.retries import after_tries, as_tries, copy_evidence
 from harness.report.store import REPORT_FILE, load_report, report_file, write_report
 from harness.report.text import case_order, one_line
-from harness.report.views import allure
+from harness.report.views import allure, write_views
 
 T = TypeVar("T")
 _SHARD = re.compile(r"([1-9][0-9]{0,3})/([1-9][0-9]{0,3})")
@@ -157,26 +158,37 @@ def merge_reports(parts: Sequence[Part]) -> Report:
         kept=[thing for report in reports for thing in report.kept],
         warnings=_each_once(report.warnings for report in reports),
         unwritten=_each_once(report.unwritten for report in reports),
+        troubles=_each_once(report.troubles for report in reports),
         contract=max(reports, key=lambda report: report.started).contract,
     )
     conclude(merged)
     return merged
 
 
-def _make_room(out: Path, parts: Sequence[Part]) -> None:
-    """An earlier merge can be made again, so it may be replaced. A run's own results may not."""
-    holds_a_part = any(part.file.parent.resolve() == out.resolve() for part in parts)
-    earlier = (out / REPORT_FILE).exists()
-    if holds_a_part or (earlier and not load_report(out).merged_from):
-        raise UsageError(f"{out}: holds a run's report, which would be lost. Give --out a new folder.")
-    if earlier:
+def _make_room(out: OutputFolder, report: Report) -> None:
+    """An earlier merge of the same runs is replaced. One of other runs may be all that is left of them."""
+    if not (out.path / REPORT_FILE).exists():
+        return
+    if set(load_report(out.path).merged_from) <= set(report.merged_from):
         for name in ("evidence", allure.RESULTS):
-            shutil.rmtree(out / name, ignore_errors=True)
+            shutil.rmtree(out.path / name, ignore_errors=True)
+    else:
+        out.move_earlier_aside()
 
 
 def write_merged(report: Report, parts: Sequence[Part], out: Path) -> None:
-    """Write the report with its parts' evidence and Allure results."""
-    _make_room(out, parts)
+    """Write the report and its views, with its parts' evidence and Allure results."""
+    if any(part.file.parent.resolve() == out.resolve() for part in parts):
+        raise holds_a_run(out)
+    with writing_to(out, lambda earlier: bool(earlier.merged_from)) as folder:
+        _make_room(folder, report)
+        _copy_parts(parts, out)
+        allure.reconcile(report, out, out / allure.RESULTS)
+        write_report(report, out)
+        write_views(report, out)
+
+
+def _copy_parts(parts: Sequence[Part], out: Path) -> None:
     for part in parts:
         folder = part.file.parent
         again = [case for case in part.report.cases if _is_tried_again(case, part, parts)]
@@ -184,5 +196,3 @@ def write_merged(report: Report, parts: Sequence[Part], out: Path) -> None:
             copy_evidence(case, folder, out, as_try_of=part.report.run_id if case in again else None)
         allure.copy_results(folder / allure.RESULTS, out / allure.RESULTS)
         allure.set_aside(out / allure.RESULTS, part.report.run_id, again)
-    allure.reconcile(report, out, out / allure.RESULTS)
-    write_report(report, out)

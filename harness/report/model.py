@@ -50,6 +50,16 @@ class LeftBehind(ReportPart):
     scope: str
     reason: str
 
+    @property
+    def is_unknown(self) -> bool:
+        return self.kind == "unknown"
+
+
+def unknown_leftovers(run_id: str, target: str, why: str = "The run did not finish") -> list[LeftBehind]:
+    """An empty list would say that nothing is left."""
+    reason = f"{why}, so what it left is not known. `mlconform sweep` lists it."
+    return [LeftBehind(kind="unknown", name=f"things of run {run_id}", scope=target, reason=reason)]
+
 
 PromiseState = Literal["kept", "broken", "not measured", "not selected"]
 WaiverState = Literal["applied", "not needed", "did not match", "expired", "not selected"]
@@ -92,11 +102,7 @@ class Report(ReportPart):
     finished: bool = Field(False, description="False while the run goes on, and after it was killed")
     interrupted: int | None = Field(None, description="The signal that ended the run")
     strict: bool = False
-    gate: bool = Field(False, description="It ran under CI=true, where testing nothing is no pass")
-    not_selected: dict[str, str | None] = Field(
-        {},
-        description="The cases that a bare run, an area or a range left out, each with the key that adds it",
-    )
+    gate: bool = Field(False, description="Testing nothing is no pass, as under CI=true")
     shard: str | None = Field(None, description="K/N")
     merged_from: list[str] = Field([], description="Ids of the runs that were merged into this report")
     missing_shards: list[str] = Field([], description="Shards, as K/N, that the merge did not get")
@@ -107,10 +113,15 @@ class Report(ReportPart):
     profiles: list[ProfileResult] = []
     requirements: list[RequirementResult] = []
     cases: list[CaseResult] = Field(description="Every selected case; one with no result yet is an error")
-    leftovers: list[LeftBehind] = []
+    not_selected: dict[str, str | None] = Field(
+        {},
+        description="The cases that a bare run, an area or a range left out, each with the key that adds it",
+    )
+    leftovers: list[LeftBehind] = Field([], description="Until teardown has ended, one of the kind `unknown`")
     kept: list[LeftBehind] = Field([], description="Left on purpose, by --keep")
     warnings: list[str] = []
     unwritten: list[str] = Field([], description="What the runner could not write to its own disk")
+    troubles: list[str] = Field([], description="What broke in the harness itself, outside any case")
     contract: Contract | None = None
 
     @field_validator("started")

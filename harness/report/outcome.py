@@ -96,7 +96,7 @@ def _exit_code(report: Report) -> int:
     nothing_ran = not report.cases and not report.shard
     unsure = Verdict.ERROR in verdicts or not report.finished or nothing_ran
     blocked = any(entry.blocking for entry in left_out(report))
-    return 3 if unsure or blocked or report.leftovers or report.unwritten else 0
+    return 3 if unsure or blocked or report.leftovers or report.unwritten or report.troubles else 0
 
 
 def worst_exit_code(codes: Iterable[int]) -> int:
@@ -128,8 +128,12 @@ def caveats(report: Report) -> list[str]:
         found.append(NOTHING_TESTED if tested_nothing(report) else "not everything was tested")
     if any(entry.blocking for case in report.cases for entry in case.not_checked):
         found.append("queued work was not judged")
-    if report.leftovers:
-        found.append(f"{counted(len(report.leftovers), 'thing')} left behind")
+    if things := sum(not thing.is_unknown for thing in report.leftovers):
+        found.append(f"{counted(things, 'thing')} left behind")
+    if any(thing.is_unknown for thing in report.leftovers):
+        found.append("what was left behind is not known")
+    if report.troubles:
+        found.append("the harness had trouble of its own")
     if report.unwritten:
         found.append("the runner could not write to its disk")
     return found
@@ -147,6 +151,8 @@ def tally(report: Report) -> str:
         parts.append(f"{flaky} flaky")
     if checks := sum(len(case.not_checked) for case in report.cases):
         parts.append(f"{counted(checks, 'check')} left out")
+    if report.not_selected:
+        parts.append(f"{counted(len(report.not_selected), 'case')} not selected")
     return ", ".join(parts)
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from harness.core.errors import UsageError
 from harness.core.support.files import read_text, write_atomically
 from harness.core.support.nested import dotted, mapped
-from harness.report.model import FORMAT_VERSION, Report
+from harness.report.model import FORMAT_VERSION, Report, unknown_leftovers
 
 REPORT_FILE = "report.json"
 # Inside a run's folder: the runs that were written to the same place before it.
@@ -98,4 +98,6 @@ def load_report(path: Path) -> Report:
     for key, seconds in _times(report):
         if not abs(seconds) < MAX_SECONDS:
             raise UsageError(f"{file}: {key}: holds {seconds}, which is no span of seconds. {_FIX}")
+    if not (report.finished or report.leftovers or report.merged_from):
+        report.leftovers = unknown_leftovers(report.run_id, report.target.name)
     return report

@@ -52,6 +52,7 @@ def run(
     from harness.plugin.display.console import Console
     from harness.plugin.request import Request
     from harness.plugin.runner import Runner
+    from harness.report import github
     from harness.report.views.terminal import summary
 
     if workers != "auto" and not workers.isdecimal():
@@ -88,8 +89,12 @@ def run(
             while ready:
                 run_cases(runner, runner.capacity if workers == "auto" else int(workers))
                 ready = runner.retry()
+    except Exception as error:
+        runner.broke(error)
     finally:
         report = runner.finish()
     for line in summary(report, runner.out):
         console.say(line)
+    with suppress(OSError):  # as in the console, a full disk must not change the exit code
+        github.annotate(github.of_left_out(report))
     raise typer.Exit(report.exit_code)

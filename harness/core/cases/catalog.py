@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any, TypeVar
 
 from harness.core.capabilities import Need, as_need, section_of
@@ -100,8 +101,8 @@ def case(
     `required_in` and `optional_in` name built-in profiles. An optional case becomes required once the
     target sets a key of `required_with`, such as `cluster.scale_test` or `limits.C74`.
 
-    `opt_in` is the target key without which the
-    case joins no run of older cases, and `alone` lets it run only when it is the one case named.
+    `opt_in` is the target key without which a bare run, or an area with older cases, leaves the case out.
+    `alone` lets it run only when it is the one case named.
     `for_each` names a list that probing finds, such as `nodes`: the case gives one result for each item.
     """
     if not _ID.fullmatch(id):
@@ -191,7 +192,9 @@ def _declared_in(file: Path) -> list[CaseSpec]:
         except _NotLiteral:  # the declaration uses the module's own names
             return _read_by_importing(file)
     except Exception as error:
-        raise UsageError(f"{file}: its case cannot be read: {error}") from None
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(file)]
+        where = f"{file}:{lines[-1]}" if lines else file
+        raise UsageError(f"{where}: its case cannot be read: {error}") from None
 
 
 def load_catalog(folders: Iterable[Path]) -> list[CaseSpec]:

@@ -49,6 +49,7 @@ def headings(target: TargetHistory) -> dict[str, list[Entry]]:
         "Added": _cases(found.added),
         "Other changes": _cases(found.other_changes),
         "Slower steps": slower,
+        "Changed shares": values(found.shares),
         "Changed versions": values(found.versions),
         "Changed capabilities": values(found.capabilities),
         "Flaky": [(f"{case.id}: {case.flaky}", "") for case in target.trend if case.flaky],
@@ -86,6 +87,7 @@ def standing(target: TargetHistory) -> str:
         "fixed": found.fixes,
     }
     parts = [f"{verb} {_ids(changes)}" for verb, changes in words.items() if changes]
+    parts += ["its queues' shares changed"] * bool(found.shares)
     return "; ".join(parts + ["its run is incomplete"] * (found.exit_code == 3)) or "no regression"
 
 
@@ -98,6 +100,7 @@ def fleet_headline(fleet: FleetHistory) -> str:
     }
     parts = [f"{words}: {', '.join(names)}." for words, names in groups.items() if names]
     parts += ["The newest run cannot be read."] * fleet.lost_a_newest_run
+    parts += ["Every target has stopped running."] * fleet.stopped
     compared = any(target.old for target in fleet.targets)
     is_clean = not any(target.runs[-1].exit_code for target in fleet.targets)
     calm = "No regression on" if compared else "Nothing failed on" if is_clean else "This is the first run of"
@@ -169,8 +172,8 @@ def as_text(fleet: FleetHistory, *, draw_trend: bool) -> str:
             lines += wrapped(one_line(standing(target)), f"{one_line(target.name, 40):<{width}}  ")
         lines += ["", *wrapped(fleet_headline(fleet))]
     lines += _section("Warnings", _indented([(text, "") for text in fleet.warnings]))
-    if not fleet.exit_code and any(each.found.vanished or each.found.still_failing for each in fleet.targets):
-        lines += ["", "Add --strict to exit 1 on cases that vanished or still fail."]
+    if not fleet.exit_code and any(each.found.still_failing for each in fleet.targets):
+        lines += ["", "Add --strict to exit 1 on cases that still fail."]
     return "\n".join(lines)
 
 

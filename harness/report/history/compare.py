@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Verdict
+from harness.report.facts import in_a_line
+from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import by_id, caveats, worst
 from harness.report.retries import BROKEN
+from harness.report.sections.queues import shares_of
 from harness.report.text import case_order
 
 # A step is slower only by both measures, and only if every new repeat is slower than every old one.
@@ -51,6 +54,7 @@ class Comparison:
     slower: list[SlowerStep] = field(default_factory=list)
     versions: list[ValueChange] = field(default_factory=list)
     capabilities: list[ValueChange] = field(default_factory=list)
+    shares: list[ValueChange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     exit_code: int = 0
 
@@ -90,11 +94,11 @@ def _compare_case(found: Comparison, old: list[CaseResult], new: list[CaseResult
     if heading := _heading(was.verdict, now.verdict):
         reason = ": ".join(filter(None, (now.failed_step, now.reason)))
         getattr(found, heading).append(CaseChange(now.id, now.title, was.verdict, now.verdict, reason))
-    left_out_before = {entry.check for case in old for entry in case.not_checked}
-    left_out = {entry.check: entry.reason for case in new for entry in case.not_checked}
-    for check, why in left_out.items():
+    unchecked_before = {entry.check for case in old for entry in case.not_checked}
+    unchecked = {entry.check: entry.reason for case in new for entry in case.not_checked}
+    for check, why in unchecked.items():
         # A case that stopped early never came to its later checks, so it gives no baseline for them.
-        if check not in left_out_before and was.verdict is Verdict.PASS:
+        if check not in unchecked_before and was.verdict is Verdict.PASS:
             reason = f"No longer checked: {check}: {why}"
             found.new_skips.append(CaseChange(now.id, now.title, was.verdict, now.verdict, reason))
     found.slower += _slower(old, new)
@@ -119,8 +123,9 @@ def _warnings(old: Report, new: Report) -> Iterator[str]:
     for name, report in (("old", old), ("new", new)):
         if not _is_whole(report):
             yield f"The {name} run is incomplete: {'; '.join(caveats(report))}."
-    if new.leftovers:
-        yield f"The new run left things behind: {', '.join(thing.name for thing in new.leftovers)}."
+    if names := [thing.name for thing in new.leftovers if not thing.is_unknown]:
+        yield f"The new run left things behind: {', '.join(names)}."
+    yield from (f"In the new run: {in_a_line(entry)}" for entry in left_out(new) if entry.blocking)
 
 
 def compare_reports(old: Report, new: Report, *, strict: bool = False) -> Comparison:
@@ -140,12 +145,25 @@ def compare_reports(old: Report, new: Report, *, strict: bool = False) -> Compar
     )
     was, now = ({each.name: str(each.state) for each in run.capabilities} for run in (old, new))
     found.capabilities = [change for change in changed_values(was, now) if change.old and change.new]
+    was, now = shares_of(old), shares_of(new)
+    found.shares = changed_values(was, now) if was and now else []
     found.passed_on_retry = [
         CaseChange(case.id, case.title, None, case.verdict, case.earlier_tries[-1].reason)
         for case in new.cases
         if case.flaky and case.earlier_tries
     ]
-    broken = [change for change in found.added if change.new in BROKEN]
-    objections = strict and (found.vanished or found.still_failing or broken or found.passed_on_retry)
-    found.exit_code = 1 if found.regressions or found.new_skips or objections else 0 if _is_whole(new) else 3
+    found.exit_code = _exit_code(found, new, strict=strict)
     return found
+
+
+def _exit_code(found: Comparison, new: Report, *, strict: bool) -> int:
+    added = {change.new for change in found.added}
+    # What an incomplete run lacks has not been seen to vanish.
+    failed = (
+        found.regressions or found.new_skips or Verdict.FAIL in added or (found.vanished and _is_whole(new))
+    )
+    objections = found.vanished or found.still_failing or Verdict.ERROR in added or found.passed_on_retry
+    if failed or (strict and objections):
+        return 1
+    blocked = any(entry.blocking for entry in left_out(new))
+    return 3 if blocked or Verdict.ERROR in added or not _is_whole(new) else 0

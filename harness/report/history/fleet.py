@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness.core.errors import UsageError
@@ -85,11 +85,16 @@ class FleetHistory:
     targets: list[TargetHistory]
     warnings: list[str] = field(default_factory=list)
     lost_a_newest_run: bool = False
+    stopped: bool = False  # even the newest run is too old
+
+    @property
+    def is_out_of_date(self) -> bool:
+        return self.lost_a_newest_run or self.stopped
 
     @property
     def exit_code(self) -> int:
         codes = [target.found.exit_code for target in self.targets]
-        return worst_exit_code([*codes, 3 * self.lost_a_newest_run])
+        return worst_exit_code([*codes, 3 * self.is_out_of_date])
 
 
 def _name(series: Series) -> str:
@@ -174,7 +179,12 @@ def _unreadable(problems: Iterable[str]) -> list[str]:
 
 
 def judge_folder(
-    folder: Path, baseline: Path | None = None, *, strict: bool = False, window: int = WINDOW
+    folder: Path,
+    baseline: Path | None = None,
+    *,
+    strict: bool = False,
+    window: int = WINDOW,
+    max_age: timedelta | None = None,
 ) -> FleetHistory:
     found = _some_runs(folder)
     pinned = _some_runs(baseline) if baseline else None
@@ -205,4 +215,9 @@ def judge_folder(
     fleet.warnings = _unreadable(found.unreadable.values())
     if fleet.lost_a_newest_run:
         fleet.warnings.append("A report that cannot be read may be the newest, so this may be out of date.")
+    if max_age and datetime.now(UTC) - (last := found.newest.started) > max_age:
+        fleet.stopped = True
+        fleet.warnings.append(
+            f"The newest run started on {last:%Y-%m-%d %H:%M %Z}, which is longer ago than --max-age allows."
+        )
     return fleet

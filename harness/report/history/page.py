@@ -124,7 +124,7 @@ def render_fleet_page(fleet: FleetHistory, file: Path) -> str:
 
     titles = {case.id.partition("[")[0]: case.title for target in fleet.targets for case in target.trend}
     states = [_state(target) for target in fleet.targets]
-    tones = {tone for tone, _ in states} | ({"error"} if fleet.lost_a_newest_run else set())
+    tones = {tone for tone, _ in states} | ({"error"} if fleet.is_out_of_date else set())
     banners = {"fail": "Failed", "error": "Inconclusive", "skip": "Partly passed", "pass": "Passed"}
     tonight = [_tonight(target) for target in fleet.targets]
     return (

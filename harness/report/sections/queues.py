@@ -1,4 +1,4 @@
-"""Who gets what: the tree of cohorts, and each queue's share. C26 and `check` give the data."""
+"""Who gets what: the tree of cohorts, and each queue's share. C25, C26 and `check` give the data."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
@@ -9,9 +9,25 @@ from harness.report.sections.blocks import PAGE_ONLY, Block, Branch, Paragraph, 
 DATA = "queue_shares"
 
 
-def section(report: Report) -> ReportSection | None:
+def _data(report: Report) -> Mapping[str, Any] | None:
     found = [case.data[DATA] for case in report.cases if DATA in case.data]
-    return who_gets_what(cast(Mapping[str, Any], found[-1])) if found else None
+    return cast(Mapping[str, Any], found[-1]) if found else None
+
+
+def section(report: Report) -> ReportSection | None:
+    return who_gets_what(data) if (data := _data(report)) else None
+
+
+def shares_of(report: Report) -> dict[str, str]:
+    """Each figure of the table under a name of its own, to compare with another run's."""
+    shares = {}
+    for queue in data["queues"] if (data := _data(report)) else ():
+        for row in queue["quota"]:
+            name = f"{queue['name']}, {row['resource']} ({row['flavor']})"
+            shares[name] = f"owns {row['owns']}, guaranteed {row['guaranteed']}, can borrow {row['borrows']}"
+        rivals = sorted(one["queue"] for one in queue["preempted_by"])
+        shares[f"{queue['name']}, preempted by"] = ", ".join(rivals) or "nobody"
+    return shares
 
 
 def who_gets_what(data: Mapping[str, Any]) -> ReportSection:

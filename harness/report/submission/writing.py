@@ -11,6 +11,7 @@ import yaml
 from harness.core.errors import UsageError
 from harness.core.support.files import read_text, write_atomically
 from harness.report import facts
+from harness.report.folder import require_no_run
 from harness.report.requirements import NOT_A_CERTIFICATE
 from harness.report.submission.filling import RequirementAnswer, Submission
 from harness.report.submission.pages import page_of, render_evidence, render_index
@@ -92,6 +93,7 @@ def _check_room(out: Path) -> None:
     """An earlier submission can be made again, unless somebody has edited it since."""
     if not out.exists() or not any(out.iterdir()):
         return
+    require_no_run(out)
     earlier = read_text(out / PRODUCT_FILE) if (out / PRODUCT_FILE).is_file() else ""
     text, mark, _ = earlier.rpartition(_SEAL)
     if not mark:

@@ -1,5 +1,7 @@
 """The views of one report: the page, the summary, JUnit, Allure, Prometheus and the terminal."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from harness.core.support.files import write_atomically
@@ -25,11 +27,19 @@ def write_views(report: Report, folder: Path) -> None:
     from harness.report.views.summary import render_summary
 
     sections = sections_of(report)
-    texts = (
-        render_junit(report),
-        render_summary(report, sections),
-        render_prometheus(report),
-        render_page(report, folder, sections),
+    views: tuple[Callable[[], str], ...] = (
+        lambda: render_junit(report),
+        lambda: render_summary(report, sections),
+        lambda: render_prometheus(report),
+        lambda: render_page(report, folder, sections),
     )
-    for name, text in (dict(zip(VIEW_FILES, texts, strict=True)) | files_of(sections)).items():
-        write_atomically(folder / name, text)
+    # One view that breaks must not cost the others.
+    with ExitStack() as writes:
+        for name, view in zip(VIEW_FILES, views, strict=True):
+            writes.callback(_write, folder / name, view)
+        for name, text in files_of(sections).items():
+            writes.callback(write_atomically, folder / name, text)
+
+
+def _write(file: Path, view: Callable[[], str]) -> None:
+    write_atomically(file, view())

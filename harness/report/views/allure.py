@@ -12,6 +12,7 @@ from harness.core.results import CaseResult, Verdict
 from harness.core.support.files import write_atomically
 from harness.report import facts
 from harness.report.evidence import evidence_file
+from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
 from harness.report.text import markdown, one_line, printable
@@ -161,10 +162,12 @@ def reconcile(report: Report, folder: Path, results: Path) -> None:
             report, case, folder, results
         )
         write_result(file, result | describe(case, keys[0], notices, tags))
-    if report.leftovers or report.missing_shards or report.unwritten:
+    blocking = [facts.in_a_line(entry) for entry in left_out(report) if entry.blocking]
+    problems = [*blocking, *facts.left_behind(report), *facts.troubles(report)]
+    if problems or report.missing_shards:
         key = key_of(report.run_id, "run", 1)
         file, result = written.get(key) or _blank(report, results)
-        message = "\n".join([headline(report), *facts.left_behind(report), *facts.unwritten(report)])
+        message = "\n".join([headline(report), *problems])
         problem = CaseResult(
             id="run", title=facts.RUN_CHECK, area="run", verdict=Verdict.ERROR, reason=message
         )

@@ -44,7 +44,7 @@ def _add_left_out(suite: Element, entry: LeftOut) -> None:
 
 def _add_run_problem(suite: Element, report: Report) -> None:
     """What went wrong outside any case would otherwise leave the file all green."""
-    leftovers = facts.left_behind(report) + facts.unwritten(report)
+    leftovers = facts.left_behind(report) + facts.troubles(report)
     no_case_is_red = suite.find("testcase/failure") is None and suite.find("testcase/error") is None
     if leftovers or report.missing_shards or (report.exit_code and no_case_is_red):
         element = _add(suite, "testcase", name=facts.RUN_CHECK, classname="mlconform.run", time="0")

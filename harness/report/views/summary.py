@@ -48,7 +48,7 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         f"Target **{markdown(target.name)}**, run {markdown(report.run_id)}, "
         f"{duration(report.seconds)}, exit code {report.exit_code}."
     )
-    notices = [*facts.unwritten(report), *target.notes, *facts.notices(report)]
+    notices = [*facts.troubles(report), *target.notes, *facts.notices(report)]
     yield from (f"> {markdown(notice, 2000)}" for notice in notices)
     profiles = ((p.name, p.verdict, "; ".join(p.reasons)) for p in report.profiles)
     yield from _table("Profiles", ("Profile", "Verdict", "Why"), profiles)

@@ -100,7 +100,7 @@ def summary(report: Report, out: Path) -> Iterator[str]:
         yield f"Remove them with: mlconform sweep --yes --run {report.run_id}"
     for sentence in report.target.stand_ins.values():
         yield from wrapped(sentence, "Stand-in: ")
-    for sentence in (*report.target.notes, *facts.carried_over(report), *facts.unwritten(report)):
+    for sentence in (*report.target.notes, *facts.carried_over(report), *facts.troubles(report)):
         yield from wrapped(sentence)
     where = "the lab" if report.target.lab and report.target.name == "lab" else report.target.name
     yield f"{headline(report)} (on {where}, {report.seconds:.0f} s)"

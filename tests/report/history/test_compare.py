@@ -34,7 +34,7 @@ def timed(seconds, **fields):
         (["C1 fail"], ["C1 pass"], ["fixes"], 0),
         (["C1 fail"], ["C1 known"], ["other_changes"], 0),
         (["C1 fail"], ["C1 fail"], ["still_failing"], 0),
-        (["C52[a] pass"], ["C52[b] pass"], ["vanished", "added"], 0),
+        (["C52[a] pass"], ["C52[b] pass"], ["vanished", "added"], 1),
         ([timed(10)], [timed(16)], ["slower"], 0),
         ([timed(1)], [timed(5)], [], 0),
         ([timed(100)], [timed(140)], [], 0),

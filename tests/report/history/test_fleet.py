@@ -63,13 +63,11 @@ def test_running_one_target_again_does_not_make_the_others_absent(nights, make_r
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ([f"C{number} pass" for number in range(1, 7)], ["C1 pass"]),
         (["C1 fail"], ["C1 fail"]),
-        (["C1 pass"], ["C1 pass", "C2 fail"]),
         (["C1 pass"], [{"flaky": True, "earlier_tries": [{"id": "C1", "title": "t", "verdict": "fail"}]}]),
     ],
 )
-def test_strict_fails_on_what_vanished_still_fails_or_is_flaky(nights, old, new):
+def test_strict_fails_on_what_still_fails_or_is_flaky(nights, old, new):
     folder = nights({"eu": old}, {"eu": new})
     assert [judge_folder(folder, strict=strict).exit_code for strict in (False, True)] == [0, 1]
     assert judge_pair(folder / "2030-01-01/eu", folder / "2030-01-02/eu", strict=True).exit_code == 1

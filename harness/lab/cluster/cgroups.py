@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.core.errors import Inconclusive
+from harness.lab.cluster import controllers
+
 _ROOT = Path("/sys/fs/cgroup")
 _RECORD = "cgroups"
 _PREFIX = "mlconform-"
@@ -45,14 +48,16 @@ class NodeCgroup:
         with (folder / _RECORD).open("a") as record:
             record.writelines(f"{group}\n" for group in self._members)
         for group in self._members:
-            group.mkdir()
+            try:
+                group.mkdir()
+            except OSError as error:
+                raise Inconclusive(
+                    f"A node needs a cgroup, and {group.parent} takes none: {error.strerror}. "
+                    "A container must be privileged."
+                ) from error
             for inherited in ("cpuset.cpus", "cpuset.mems"):
                 if (group / inherited).exists() and (group.parent / inherited).exists():
                     (group / inherited).write_text((group.parent / inherited).read_text())
-            # By default a whole node gets the time of one process. Much more, and pods starve the control plane.
-            for setting, weight in (("cpu.shares", "2048"), ("cpu.weight", "200")):
-                if (group / setting).exists():
-                    (group / setting).write_text(weight)
 
     @property
     def folders(self) -> list[Path]:
@@ -66,17 +71,14 @@ class NodeCgroup:
 
     def delegate(self) -> None:
         """Under v2 alone, moves the node's processes to a leaf so that pods can have controllers."""
-        if not (_ROOT / "cgroup.controllers").exists():
-            return
-        (group,) = self._members
-        leaf = group / "system"
-        leaf.mkdir()
-        for pid in (group / "cgroup.procs").read_text().split():
-            with suppress(ProcessLookupError):
-                (leaf / "cgroup.procs").write_text(pid)
-        controllers = (group / "cgroup.controllers").read_text().split()
-        (group / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
-        self._members = [leaf]
+        if controllers.is_unified(_ROOT):
+            (group,) = self._members
+            self._members = [controllers.delegate(group)]
+        # By default a whole node gets the time of one process. Much more, and pods starve the control plane.
+        for group in self._top:
+            for setting, weight in (("cpu.shares", "2048"), ("cpu.weight", "200")):
+                if (group / setting).exists():
+                    (group / setting).write_text(weight)
 
 
 def remove(folder: Path) -> None:
@@ -93,3 +95,5 @@ def remove(folder: Path) -> None:
                 with suppress(OSError):
                     Path(below).rmdir()
         time.sleep(0.01)
+    if groups and controllers.is_unified(_ROOT):
+        controllers.restore(_ROOT)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.lab.cluster import control_plane, images
+from harness.lab.cluster import control_plane, images, trial_pod
 from harness.lab.cluster.api import LabApi, Object, thing
 from harness.lab.cluster.daemons import Daemons
 from harness.lab.cluster.network import GATEWAY, KUBERNETES_SERVICE, Isolated, Loopback
@@ -93,6 +93,8 @@ class LabCluster:
             lambda: self.api.get("/api/v1/namespaces/default/serviceaccounts/default"),
             log="controller-manager",
         )
+        if self.nodes:
+            trial_pod.judge(self.ctx, self.api, self.nodes[0].name)
         self.reached(f"the cluster is ready, with {len(self.nodes)} nodes")
 
     def apply(self, objects: Iterable[Object]) -> None:
@@ -157,6 +159,7 @@ class LabCluster:
         self.daemons.launch("coredns")
         for node in self._nodes:
             self.wait_for_condition(f"/api/v1/nodes/{node.name}", "Ready", f"{node.name}-kubelet")
+        self.apply(trial_pod.objects(self._nodes[0].name))
         self.daemons.launch("kube-proxy")
         self.set_accelerators()
         for name in ("coredns", "kube-proxy"):

@@ -1,6 +1,7 @@
 """The control plane's network: a namespace of its own with a bridge to the nodes, or plain loopback."""
 
 import ctypes
+import json
 import os
 import socket
 import threading
@@ -100,6 +101,21 @@ class Isolated(Loopback):
                 self._busybox,
             ]
         )
+
+    def attach(self, pid: int, address: str, plugins: Path) -> None:
+        """Gives a process's network an `eth0` on the bridge. CNI does it, since busybox before 1.35 cannot."""
+        routes = [{"dst": "0.0.0.0/0", "gw": GATEWAY}]
+        ipam = {"type": "static", "addresses": [{"address": f"{address}/24"}], "routes": routes}
+        config = {"cniVersion": "1.0.0", "name": "nodes", "type": "bridge", "bridge": "lab0", "ipam": ipam}
+        request = {
+            "CNI_COMMAND": "ADD",
+            "CNI_CONTAINERID": str(pid),
+            "CNI_NETNS": f"/proc/{pid}/ns/net",
+            "CNI_IFNAME": "eth0",
+            "CNI_PATH": str(plugins),
+            "CNI_ARGS": "",
+        }
+        run([*self.enter(), plugins / "bridge"], env=request, stdin=json.dumps(config))
 
     def forward(self, port: int) -> None:
         _relay(socket.create_server(("127.0.0.1", port), backlog=512), lambda: self.connect(port))

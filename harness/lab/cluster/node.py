@@ -119,7 +119,7 @@ class LabNode:
         self._ctx.wait_until(f"{self.name} to boot", (self.folder / "booted").exists, log=self.name)
         self.pid = psutil.Process(outer.pid).children()[0].pid
         self.cgroup.delegate()
-        self._plug_in(network)
+        self._plug_in(network, programs)
         self.spawn("containerd", "--config=/run/lab/node/containerd.toml")
 
     def configure_containerd(self, toml: str) -> None:
@@ -168,25 +168,10 @@ class LabNode:
             f"{self.name}-{Path(program).name}", [*self.enter(), program, *arguments], _ENVIRONMENT
         )
 
-    def _plug_in(self, network: Isolated) -> None:
-        address = self.address
-        # busybox cannot name a veth's peer; the kernel calls it veth0.
-        network.configure(f"""
-            ip link add name {self.name} type veth
-            ip link set veth0 netns {self.pid}
-            ip link set {self.name} master lab0
-            ip link set {self.name} up
-            ip route add {self._pods} via {address}
-        """)
-        inside = f"""
-            ip link set lo up
-            ip link set veth0 name eth0
-            ip address add {address}/24 dev eth0
-            ip link set eth0 up
-            ip route add default via {GATEWAY}
-            echo 1 > /proc/sys/net/ipv4/ip_forward
-        """
-        network.configure(inside, self.pid)
+    def _plug_in(self, network: Isolated, programs: KubernetesPrograms) -> None:
+        network.attach(self.pid, self.address, programs.prefix / "lib" / "cni")
+        network.configure(f"ip route add {self._pods} via {self.address}")
+        network.configure("ip link set lo up; echo 1 > /proc/sys/net/ipv4/ip_forward", self.pid)
 
     def _write_configuration(self) -> None:
         addresses = {"type": "host-local", "subnet": self._pods, "routes": [{"dst": "0.0.0.0/0"}]}

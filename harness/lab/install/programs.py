@@ -50,13 +50,19 @@ def _fill(name: str, folder: Path, make: Callable[[Path], object], say: Say) -> 
             finished.touch()
 
 
-def run(argv: Sequence[str | Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def run(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+) -> str:
     """Runs a program to its end and returns what it printed, or fails in its own words."""
     done = subprocess.run(
         argv,
         cwd=cwd,
         env={**os.environ, **(env or {})},
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         text=True,
     )

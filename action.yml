@@ -6,7 +6,7 @@ branding:
 
 inputs:
   target:
-    description: The target file, or `lab`. Several, one a line, are a fleet. Give this or `check`.
+    description: The target file, or `lab`, whose nodes take root or sudo. Several, one a line, are a fleet. Give this or `check`.
     default: ""
   check:
     description: The arguments of `mlconform check`, separated by spaces, to judge manifests in the place of a run.
@@ -15,7 +15,7 @@ inputs:
     description: With `true`, `check` runs its rules alone, and builds nothing.
     default: "false"
   cases:
-    description: Ids, ranges or areas, separated by spaces. Without these or a profile, every case runs.
+    description: Ids, ranges or areas, separated by spaces. Without these or a profile, every case that the target opts in to runs.
     default: ""
   profile:
     description: The profile to run and judge.
@@ -105,9 +105,14 @@ runs:
       shell: bash
       env:
         INPUT_CHECK: ${{ inputs.check }}
+        INPUT_TARGET: ${{ inputs.target }}
         INPUT_STATIC: ${{ inputs.static }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
+        if [ -n "$INPUT_TARGET" ]; then
+          echo "::error::Give the input target or the input check. With both, no case would run."
+          exit 2
+        fi
         read -r -a words <<< "${INPUT_CHECK//$'\n'/ }"
         if [ "$INPUT_STATIC" = true ]; then words+=(--static); fi
         exec mlconform check --out "$INPUT_OUT" "${words[@]}"
@@ -138,7 +143,8 @@ runs:
         esac
         read -r -a ids <<< "${INPUT_CASES//$'\n'/ }"
         # exec, so that a cancelled job's signal reaches the harness and it cleans up.
-        exec mlconform run "${options[@]}" -- "${ids[@]}"
+        exec bash "$GITHUB_ACTION_PATH/scripts/with_nodes.sh" "$INPUT_TARGET" "$INPUT_OUT" \
+          mlconform run "${options[@]}" -- "${ids[@]}"
 
     - id: sweep
       name: Remove what a cancelled run left
@@ -146,10 +152,12 @@ runs:
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}
+        INPUT_OUT: ${{ inputs.out }}
       run: |
         code=0
         while IFS= read -r target; do
-          mlconform sweep --target "$target" --yes < /dev/null || code=$?
+          bash "$GITHUB_ACTION_PATH/scripts/with_nodes.sh" "$target" "$INPUT_OUT" \
+            mlconform sweep --target "$target" --yes < /dev/null || code=$?
         done <<< "${INPUT_TARGET%$'\n'}"
         exit "$code"
 

@@ -17,7 +17,7 @@ from harness.lab import Lab
 from harness.lab.selfcheck import write_variant
 
 # Whatever the developer has exported must not steer a test, least of all to a real platform.
-AMBIENT = ("MLCONFORM_TARGET", "KUBECONFIG", "CI", "COLUMNS", "SKIP_GPU", "GPU_", "E2E_")
+AMBIENT = ("MLCONFORM_TARGET", "KUBECONFIG", "CI", "GITHUB_ACTIONS", "COLUMNS", "SKIP_GPU", "GPU_", "E2E_")
 
 
 def pytest_addoption(parser):

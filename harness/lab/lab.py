@@ -1,5 +1,6 @@
 """The handle through which runs, commands and tests use a lab."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from harness.lab.supervisor.layout import PartFiles, locked, tail
 from harness.lab.supervisor.part import MOST_NODES, PARTS, STACKS, LabSetup, Say, Started, read_started
 from harness.lab.supervisor.target import KUBECONFIG, TARGET
 
+REQUIRE_NODES = "MLCONFORM_REQUIRE_NODES"
 _FOR_A_SITE = (CLUSTER, "sites")
 
 
@@ -63,6 +65,8 @@ class Lab:
         if nodes is not None and not 0 <= nodes <= MOST_NODES:
             raise UsageError(f"The lab cannot have {nodes} nodes. Give a number from 0 to {MOST_NODES}.")
         chosen_stack = components.choose("stack", STACKS[0] if stack is None else stack, STACKS)
+        if CLUSTER in order.parts and nodes is None and os.environ.get(REQUIRE_NODES) == "true":
+            self._require_nodes()
         with self._running(
             order, LabSetup(chosen_stack, nodes, order.add_ons, residents, settings or {}), say
         ):
@@ -172,6 +176,16 @@ class Lab:
             for name in components.names()
             if PartFiles(self.folder, name).alive_lock.exists()
         ]
+
+    def _require_nodes(self) -> None:
+        running = self.started(CLUSTER)
+        if running and not running.info["pods"]:
+            raise UsageError("The lab already runs with no nodes. Run `mlconform lab down` first.")
+        if not running and not components.load(CLUSTER).fully_works():
+            raise UsageError(
+                f"The lab would have no nodes, so no case could run a pod ({REQUIRE_NODES} is set). "
+                "Nodes take root, or sudo with no password in the Action, and a container must be privileged."
+            )
 
     def _require_cluster_with(self, stack: str | None, nodes: int | None) -> None:
         info = (self.started(CLUSTER) or Started()).info

@@ -44,6 +44,7 @@ def run_step(tmp_path):
         expressions = {f"${{{{ inputs.{name} }}}}": str(value) for name, value in values.items()}
         variables = {name: expressions[expression] for name, expression in step["env"].items()}
         variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        variables["GITHUB_ACTION_PATH"] = str(ROOT)
         variables["GITHUB_STEP_SUMMARY"] = str(tmp_path / "step-summary")
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         return subprocess.run(
@@ -105,3 +106,38 @@ def test_the_action_checks_manifests(run_step, tmp_path):
     assert ran.returncode == 1, ran.stdout + ran.stderr
     assert run_step("summary").returncode == 0
     assert "borrowingLimit" in (tmp_path / "step-summary").read_text()
+
+
+def test_a_target_beside_check_is_refused_and_not_dropped(run_step):
+    ran = run_step("check", check="queues", target="lab")
+    assert ran.returncode == 2
+    assert "no case would run" in ran.stdout
+
+
+@pytest.mark.parametrize(("target", "required"), [("lab", "true"), ("a.yaml\nlab", "true"), ("lab.yaml", "")])
+def test_the_lab_is_told_that_it_must_have_nodes(target, required, tmp_path):
+    script = ["bash", ROOT / "scripts/with_nodes.sh", target, tmp_path]
+    ran = subprocess.run([*script, "printenv", "MLCONFORM_REQUIRE_NODES"], capture_output=True, text=True)
+    assert ran.stdout.strip() == required
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("step", "name"),
+    [
+        *(
+            ("run", name)
+            for name in ("target", "cases", "profile", "strict", "retry", "shard", "workers", "out")
+        ),
+        ("check", "check"),
+        ("sweep", "target"),
+    ],
+)
+def test_no_input_issues_a_workflow_command(step, name, run_step, own_target, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    usual = {"run": {"target": own_target, "cases": "X1", "workers": 1}, "check": {"static": "true"}}.get(
+        step, {}
+    )
+    ran = run_step(step, **usual | {name: "x\n::warning::planted\r::warning::planted ##[warning]planted"})
+    lines = (ran.stdout + ran.stderr).splitlines()
+    assert [line for line in lines if line.lstrip().startswith("::warning") or "##[warning]" in line] == []

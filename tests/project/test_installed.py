@@ -15,6 +15,7 @@ from harness.lab.cluster.api import thing
 from harness.lab.cluster.images import write_image
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
 from harness.lab.install.programs import conda_env
+from tests.programs import provide
 
 ROOT = paths.CASES.parent
 pytestmark = pytest.mark.lab
@@ -90,6 +91,7 @@ def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_pat
 @pytest.mark.full
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, tmp_path):
+    provide("git")
     wanted = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     run(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "--force-reinstall", wanted)
     cases = ["C2", "C12", "C22", "C34", "C40", "C50", "C67", "C70"]

@@ -2,11 +2,11 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from harness.lab.install.programs import cached, run
+from tests.programs import provide
 
 STATUS = {"pass": "passed", "fail": "failed", "error": "broken", "skip": "skipped", "known": "skipped"}
 ALLURE = "allure-commandline@2.46.2"
@@ -57,7 +57,7 @@ def test_a_dead_workers_case_is_broken_and_repeats_are_not_retries(own_run):
 
 @pytest.mark.full
 def test_the_allure_command_line_builds_a_report(failing, tmp_path):
-    assert shutil.which("npm") and shutil.which("java"), "Allure's command line needs npm and java on PATH."
+    provide("npm", "java")
 
     def install(folder):
         run(["npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", ALLURE])

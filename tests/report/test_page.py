@@ -1,6 +1,5 @@
 """report.html and the nightly page in real Chromium."""
 
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,14 +10,14 @@ from benchmarks.hardware import simulated_report
 from harness.lab.selfcheck import write_variant
 from harness.report.store import write_report
 from harness.report.views import write_views
+from tests.programs import chromium
 
 PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert program, "These tests need Chromium on PATH: apt-get install chromium"
+    program = chromium()
     with sync_playwright() as playwright:
         # No name resolves, so the browser's own services reach nothing either.
         yield playwright.chromium.launch(

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
@@ -20,29 +21,43 @@ def install(say: Say) -> Path:
         (folder / "bin").mkdir()
         if shutil.which("apt-get") and shutil.which("dpkg"):
             say("Downloading containerd, busybox and iptables")
-            _unpack(folder)
+            _from_packages(folder)
         else:
             _borrow(folder / "bin")
 
     return cached("system", _PACKAGES, make, say)
 
 
-def _unpack(folder: Path) -> None:
-    work, root = folder / "apt", folder / "root"
-    (work / "lists" / "partial").mkdir(parents=True)
-    apt = ["apt-get", "-q", "-o", f"Dir::Cache={work}", "-o", "APT::Sandbox::User=root"]
+def unpack(packages: Sequence[str], root: Path, *, with_needs: bool = False) -> None:
+    """Lays out packages under `root`, for any user. `with_needs` adds those that they need and the system lacks."""
+    work = root.with_name("apt")
+    for folder in ("lists", "archives"):
+        (work / folder / "partial").mkdir(parents=True)
+    # The system's hooks would clean or refresh the system's own folders.
+    hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+    (work / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
+    settings = (f"Dir::Cache={work}", "APT::Sandbox::User=root", "Debug::NoLocking=true")
+    apt = ["apt-get", "-q", "-c", str(work / "apt.conf"), *(f"-o{setting}" for setting in settings)]
+    fetch = (
+        ["install", "-y", "--download-only", "--no-install-recommends", "--reinstall"]
+        if with_needs
+        else ["download"]
+    )
     try:
-        run([*apt, "download", *_PACKAGES], cwd=work)
+        run([*apt, *fetch, *packages], cwd=work)
     except Inconclusive:
-        # The system's package lists are missing or stale. Fetch a private copy, with the system's hooks off.
-        hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
-        (work / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
-        apt += ["-o", f"Dir::State::Lists={work / 'lists'}", "-c", str(work / "apt.conf")]
+        # The system's package lists are missing or stale. Fetch a private copy.
+        apt.append(f"-oDir::State::Lists={work / 'lists'}")
         run([*apt, "update"], cwd=work)
-        run([*apt, "download", *_PACKAGES], cwd=work)
-    for package in work.glob("*.deb"):
+        run([*apt, *fetch, *packages], cwd=work)
+    for package in work.glob("**/*.deb"):
         run(["dpkg", "-x", package, root])
     shutil.rmtree(work)
+
+
+def _from_packages(folder: Path) -> None:
+    root = folder / "root"
+    unpack(_PACKAGES, root)
     for program in _PROGRAMS:
         next(root.glob(f"**/bin/{program}")).rename(folder / "bin" / program)
     multi = next(root.glob("**/xtables-nft-multi"))

@@ -25,6 +25,7 @@ def test_dispatch_and_delete(finetune: Finetune) -> None:
     if footprint:
         with step("Its namespace and Helm release are present while it is live"):
             footprint.wait_present()
+            run.wait_running()
 
     with step("After a delete it reads as gone", metric="delete"):
         run.delete()

@@ -72,7 +72,11 @@ class HostedRun:
         )
 
     def wait_running(self) -> None:
-        if (run := self.wait_started()).status != "RUNNING":
+        if (run := self.wait_started()).status == "COMPLETED":
+            raise Inconclusive(
+                f"Run {self.id} ended too soon to be deleted while live. Raise finetune.live_steps."
+            )
+        if run.status != "RUNNING":
             raise Failure(f"It should be running, but {run}", expected="RUNNING", observed=run.status)
 
     def wait_ended(self) -> None:

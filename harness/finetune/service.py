@@ -43,6 +43,7 @@ class Finetune:
         self._driver, self._case_run, self._view = driver, case_run, view
 
     def dispatch(self, config: TrainingConfig, team: str | None = None) -> HostedRun:
+        self._check_store(config)
         name = self._case_run.name("run")
         receipt = self._send(config, name, team or self.section.team)
         note(f"dispatched as {name}", f"run {receipt.run_id}")
@@ -113,6 +114,15 @@ class Finetune:
             placed = run.read().raw.get(self.vendor.cluster_field)
             message = f"Team {team} has only cordoned clusters, yet run {run.id} was accepted on {placed}"
             raise Failure(message, expected="a refusal", observed="accepted")
+
+    def _check_store(self, config: TrainingConfig) -> None:
+        remedy = "Set finetune.may_write_volume to true if it may."
+        if store := config.omitted_store:
+            not_checked(f"A run on {store}", f"It was left out, since a run's output stays there. {remedy}")
+        if store := config.outlasting_store:
+            if not self.section.may_write_volume:
+                raise Skip(Missing.UNSAFE, f"The run needs {store}, where its output would stay", remedy)
+            self._driver.client.check_store(config, self.section.team)
 
     def _send(self, config: TrainingConfig, name: str, team: str | None) -> DispatchReceipt:
         driver, ledger = self._driver, self._case_run.run.ledger

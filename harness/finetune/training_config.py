@@ -13,6 +13,8 @@ from harness.finetune.leaks import marker
 class TrainingConfig(ABC):
     settings: dict[str, Any]  # what must reach the trainer
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    # The `outlasting_store` that the user's file names, where it has been left out.
+    omitted_store: str | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -55,7 +57,7 @@ class Recipes:
     saving: TrainingConfig  # the same, with a checkpoint at its end
     long: TrainingConfig  # is still live when its case deletes it
     crashing: TrainingConfig  # is accepted, and crashes
-    unusual: TrainingConfig  # `long` with `unknown_keys` laid over it
+    unusual: TrainingConfig  # has `unknown_keys`, and is long only if its pods are to be read
     unknown_keys: dict[str, Any]  # valid, though no backend knows them
     lora: TrainingConfig  # needed only where `finetune.lora` is true
 

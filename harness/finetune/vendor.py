@@ -94,6 +94,9 @@ class TrainingApi(ABC):
     def delete(self, run_id: str) -> None:
         """As a run's owner does it. Raises RunNotFound if there is no such run."""
 
+    def check_store(self, config: TrainingConfig, team: str | None) -> None:  # noqa: B027 - optional
+        """Raises a Skip unless the config's `outlasting_store` exists. The harness never creates one."""
+
     def delete_hosted(self, run_id: str) -> None:
         """On a route that takes only full fine-tunes."""
         raise Skip(Missing.UNSUPPORTED, "This vendor deletes every kind of run alike", "Leave C43 out.")

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from harness.core import Inconclusive
 from harness.core.ownership.ledger import Thing
 from harness.core.target import load_target
 from harness.core.target.finetune import FinetuneTimeouts
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.finetune.driver import KIND, FinetuneDriver
+from harness.finetune.hosted_run import HostedRun
 from harness.finetune.vendor import ConfigRefused
 
 TOMLS = Path(__file__).with_name("tomls")
@@ -36,7 +38,7 @@ def test_every_recipe_passes_the_schema_and_has_an_end(driver_for, own):
     driver = driver_for(finetune=files)
     for name in ("short", "saving", "long", "crashing", "unusual", "lora"):
         config = getattr(driver.recipes, name)
-        assert config.max_steps in (2, 3, 1000)
+        assert config.max_steps in (2, 3, 20)
         driver.client.delete(driver.client.dispatch(config, name, None).run_id)
     assert "mlconform-no-such-task" in str(driver.recipes.crashing.settings)
 
@@ -130,9 +132,51 @@ def test_the_cap_counts_the_price_that_the_dispatch_quotes(run, tmp_path):
     )
 
 
-def test_a_volume_is_named_as_what_outlasts_the_run(run, tmp_path):
-    (tmp_path / "own.toml").write_text('volume = "mine"\n[model]\nname = "m"\n')
-    result = run("C41", finetune={"full_config": str(tmp_path / "own.toml")}).case("C41")
+def test_each_case_asks_for_the_fewest_steps(driver_for):
+    recipes = driver_for().recipes
+    steps = {f"C{n}": [config.max_steps for config, _ in recipes.of_case(f"C{n}")] for n in range(40, 45)}
+    assert steps == {"C40": [20], "C41": [2, 2], "C42": [2], "C43": [20], "C44": [2, 2]}
+
+
+def test_a_run_that_ends_before_its_delete_is_not_the_services_failure(driver_for, service):
+    driver = driver_for(finetune={"live_steps": 1})
+    receipt = driver.client.dispatch(driver.recipes.long, "mine", None)
+    run = HostedRun(driver, driver.recipes.long, receipt, None)
+    run.wait_ended()
+    with pytest.raises(Inconclusive, match=r"Raise finetune\.live_steps"):
+        run.wait_running()
+
+
+@pytest.fixture
+def on_volume(run, tmp_path):
+    def run_c41(volume, tables="", **keys):
+        file = tmp_path / "own.toml"
+        file.write_text(f'volume = "{volume}"\nvolume_size = "1Ti"\n[model]\nname = "m"\n{tables}')
+        return run("C41", finetune={"full_config": str(file), **keys}).case("C41")
+
+    return run_c41
+
+
+def test_a_volume_is_left_out_so_that_nothing_stays(on_volume):
+    result = on_volume("not-made-yet")
     assert result["verdict"] == "pass", result["reason"]
-    assert "writes to volume mine stays there" in result["warnings"][0]
-    assert [gap["reason"] for gap in result["not_checked"]] == ["The run saves to volume mine"]
+    assert result["warnings"] == []
+    assert [gap["check"] for gap in result["not_checked"]] == ["A run on volume not-made-yet"]
+
+
+@pytest.mark.parametrize(
+    ("volume", "allowed", "words"),
+    [("research", False, "Set finetune.may_write_volume"), ("not-made-yet", True, "does not exist")],
+)
+def test_a_run_that_needs_its_volume_is_not_started_unasked(on_volume, service, volume, allowed, words):
+    result = on_volume(volume, '[data]\nname = "datasets/reverse-text"\n', may_write_volume=allowed)
+    assert result["verdict"] == "skip"
+    assert words in result["reason"]
+    assert service.tokens == []
+
+
+def test_a_volume_that_may_be_written_is_named_as_what_outlasts_the_run(on_volume):
+    result = on_volume("research", may_write_volume=True)
+    assert result["verdict"] == "pass", result["reason"]
+    assert "writes to volume research stays there" in result["warnings"][0]
+    assert [gap["reason"] for gap in result["not_checked"]] == ["The run saves to volume research"]

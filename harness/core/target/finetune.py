@@ -112,6 +112,12 @@ class FinetuneSection(Section):
     crash_config: ExistingPath | None = Field(
         None, description="One that is accepted and crashes. Default: `full_config` with no such task"
     )
+    live_steps: int = Field(
+        20, ge=1, description="The steps of a run that must still be live when its case looks at it"
+    )
+    may_write_volume: bool = Field(
+        False, description="Lets runs write to the `volume` in `full_config`, where their output stays"
+    )
     download_command: Annotated[
         Words, AfterValidator(_names_a_checkpoint), AfterValidator(_program_beside_target)
     ] = Field(

@@ -7,8 +7,9 @@ from urllib.parse import quote
 import httpx
 
 from harness.core.clients.http import Api, ApiError, plain_error
-from harness.core.errors import Inconclusive
+from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.secrets import protect
+from harness.core.support.nested import dig
 from harness.finetune.training_config import TrainingConfig
 from harness.finetune.vendor import (
     ConfigRefused,
@@ -21,6 +22,7 @@ from harness.finetune.vendor import (
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 
 FULL_KIND = "DEDICATED_FULL_FT"
+_VOLUMES = "/training/volumes"
 _PAGE_SIZE = 100
 _LISTING_TRIES = 5
 # A log is one component's, and the orchestrator's unless another is named.
@@ -93,6 +95,16 @@ class PrimeClient(TrainingApi):
 
     def check_access(self, team: str | None) -> None:
         self.page(team, 1, size=1)
+
+    def check_store(self, config: TrainingConfig, team: str | None) -> None:
+        reply = self._api.call("GET", _VOLUMES, params={"teamId": team} if team else None)
+        volumes = [f"volume {dig(one, 'name')}" for one in _field(reply, "volumes", list, f"GET {_VOLUMES}")]
+        if config.outlasting_store not in volumes:
+            # `prime` would create it, at 5Ti unless `volume_size` says otherwise.
+            remedy = (
+                "Create it with `prime volumes create`, since the harness makes nothing that it must leave."
+            )
+            raise Skip(Missing.ABSENT, f"The config's {config.outlasting_store} does not exist", remedy)
 
     def dispatch(self, config: TrainingConfig, name: str, team: str | None) -> DispatchReceipt:
         return self.create(config.route, config.request(name, team))

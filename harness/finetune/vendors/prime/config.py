@@ -100,6 +100,11 @@ class PrimeConfig(TrainingConfig):
         """Tables merge, and None removes a key."""
         return replace(self, settings=merged(self.settings, settings))
 
+    def without_volume(self) -> Self:
+        """The run then writes to storage of its own, which goes with it."""
+        options = {key: value for key, value in self.options.items() if key != "volume"}
+        return replace(self, options=options, omitted_store=self.outlasting_store)
+
     def lasting(self, steps: int) -> Self:
         """prime-rl refuses a component's own `max_steps` where it disagrees with the shared one."""
         own = [name for name in _COMPONENTS if "max_steps" in self.settings.get(name, {})]

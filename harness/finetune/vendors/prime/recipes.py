@@ -13,8 +13,6 @@ from harness.finetune.vendors.prime.config import PrimeConfig, is_full_finetune,
 
 SAMPLES = FIXTURES / "finetune"
 _SHORT_RUN_STEPS = 2
-# Enough that the run is still live when its case deletes it, and an end to one that nobody deletes.
-_LONG_RUN_STEPS = 1000
 _NO_SUCH_TASK = "mlconform-no-such-task"
 
 
@@ -34,6 +32,12 @@ def _read(path: Path, *, full: bool) -> PrimeConfig:
     return config.lasting(_SHORT_RUN_STEPS) if config.max_steps is None else config
 
 
+def _read_full(path: Path, section: FinetuneSection) -> PrimeConfig:
+    """Output on a volume outlasts the run. Only supervised fine-tuning needs one, for its data."""
+    config = _read(path, full=True)
+    return config if section.may_write_volume or config.supervised else config.without_volume()
+
+
 def _with_no_such_task(config: PrimeConfig) -> PrimeConfig:
     """In the config's own shape, since the schema follows the run's image."""
     if config.supervised:
@@ -51,14 +55,18 @@ def _with_no_such_task(config: PrimeConfig) -> PrimeConfig:
 class PrimeRecipes(Recipes):
     def __init__(self, section: FinetuneSection) -> None:
         super().__init__(section)
-        self.short = short = _read(section.full_config or SAMPLES / "full.toml", full=True)
+        self.short = short = _read_full(section.full_config or SAMPLES / "full.toml", section)
         self.saving = short if short.saves or short.outlasting_store else short.changed(ckpt={})
-        self.long = long = short.lasting(_LONG_RUN_STEPS)
+        # The service has no expiry, so a run that nobody deletes bills until its last step.
+        self.long = long = short.lasting(section.live_steps)
+        least = min(short, long, key=lambda config: config.max_steps or 0)
         self.crashing = (
-            _read(section.crash_config, full=True) if section.crash_config else _with_no_such_task(long)
+            _read_full(section.crash_config, section) if section.crash_config else _with_no_such_task(least)
         )
-        self.lora = _read(section.lora_config or SAMPLES / "lora.toml", full=False).lasting(_LONG_RUN_STEPS)
+        self.lora = _read(section.lora_config or SAMPLES / "lora.toml", full=False).lasting(
+            section.live_steps
+        )
         self.unknown_keys = TomlFile(SAMPLES / "unknown-keys.toml").data
         if "inference" not in short.settings:  # The table alone would start an inference server.
             del self.unknown_keys["inference"]
-        self.unusual = long.changed(**self.unknown_keys)
+        self.unusual = (long if section.backing_cluster else least).changed(**self.unknown_keys)

@@ -11,7 +11,7 @@ from flask import Blueprint, Flask, Response, abort, g, jsonify, make_response, 
 from werkzeug.exceptions import BadGateway, Forbidden, Gone, HTTPException, NotFound, Unauthorized
 
 from harness.lab.stand_ins.finetune.schema import Problem, problem, problems_of_full, problems_of_shared
-from harness.lab.stand_ins.finetune.service import FULL, TrainingService
+from harness.lab.stand_ins.finetune.service import FULL, OPEN, VOLUMES, TrainingService
 
 _LARGEST_PAGE = 50
 _COLD_START = 2  # stands for the minute that the vendor's validator can take
@@ -67,6 +67,11 @@ def _hosted_routes(service: TrainingService) -> Blueprint:
     def pause(run_id: str) -> Json:
         service.get(run_id, FULL).stop("PAUSED")
         return {"runId": run_id, "status": "PAUSED"}
+
+    @api.get("/training/volumes")
+    def volumes() -> Json:
+        ready = {"size": "5Ti", "status": "RUNNING", "clusterId": OPEN}
+        return {"volumes": [ready | {"name": name, "pvcName": name} for name in VOLUMES]}
 
     # Without this, `prepare` would match the route of a delete and get a 405.
     @api.post("/training/runs/prepare")

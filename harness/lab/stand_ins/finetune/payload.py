@@ -13,7 +13,7 @@ import time
 
 WORD = "conform"
 ENVIRONMENTS = {"reverse-text": WORD[::-1], "alphabet-sort": "".join(sorted(WORD))}
-SECONDS_PER_STEP = 0.3  # stands for the time that a real step takes
+SECONDS_PER_STEP = 0.5  # stands for the time that a real step takes
 
 
 def main() -> None:

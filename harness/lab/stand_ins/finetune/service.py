@@ -21,6 +21,7 @@ _CLUSTERS: dict[str | None, tuple[str, ...]] = {
     CORDONED_TEAM: (CORDONED,),
 }
 USD_PER_GPU_HOUR = 2
+VOLUMES = ("research",)
 
 Launcher = Callable[[TrainerSpec], TrainerWorkload]
 
@@ -41,6 +42,8 @@ class TrainingService:
     def dispatch_full(self, body: dict[str, Any]) -> dict[str, Any]:
         if body.get("teamId") == CORDONED_TEAM and self.is_on("cordoned-team-unknown"):
             raise NotFound(f"Team {CORDONED_TEAM} not found")
+        if body.get("volume") not in (None, *VOLUMES):
+            raise NotFound(f"Volume {body['volume']} not found")
         usable = [
             c for c in self._clusters(body.get("teamId")) if c != CORDONED or self.is_on("cordon-ignored")
         ]
@@ -59,6 +62,7 @@ class TrainingService:
             "primeClusterId": usable[0] if usable else CORDONED,
             "baseModel": config["model"]["name"],
             "runConfig": config,
+            "volumeName": body.get("volume"),
         }
         if self.is_on("token-in-listing"):
             fields["notice"] = f"Reports with {token}"

@@ -19,9 +19,10 @@ from harness.core.ownership.ledger import Thing
 from harness.core.ownership.names import owned_name, owner_of
 from harness.core.ownership.spending import Cost
 from harness.core.run import Run
-from harness.core.secrets import MASK
+from harness.core.secrets import MASK, Masked
 from harness.core.target import Target
 from harness.core.target.finetune import FinetuneSection
+from harness.core.user_values import masked
 from harness.core.waiting import Overdue, poll
 from harness.finetune.training_config import Recipes
 from harness.finetune.vendor import FinetuneVendor, RunNotFound, RunRecord, TrainingApi
@@ -133,11 +134,11 @@ class FinetuneDriver(Driver):
         if Need.FINETUNE_CLI in case.needs:
             lines.append("# Runs the CLI against a proxy on this machine. Nothing reaches the service.")
         for config, team in self.recipes.of_case(case.id):
-            masked = replace(config, secrets=dict.fromkeys(config.secrets, MASK))
-            body = masked.request(owned_name(run.owner(), "case-run"), team)
+            hidden = replace(config, secrets=dict.fromkeys(config.secrets, MASK))
+            body = masked(hidden.request(owned_name(run.owner(), "case-run"), team))
             lines.append(f"# POST {self.vendor.api_root}{config.route}")
             lines.append(json.dumps(body, indent=2, ensure_ascii=False))
-        return "".join(f"{line}\n" for line in lines) or super().preview(case, run, server=server)
+        return Masked("".join(f"{line}\n" for line in lines)) or super().preview(case, run, server=server)
 
     def _probe_api(self) -> Iterator[Capability]:
         yield (api := self._probe_listing())

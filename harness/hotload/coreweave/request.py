@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.secrets import protect
 from harness.core.support.documents import Document, placeholders, read_document
-from harness.core.support.nested import Key, leaves
+from harness.core.support.nested import Key
+from harness.core.user_values import conceal_values
 
 # Engines take templates and tokens such as <think>, and keys of their own.
 _FREE_FORM = (("runtime", "engineConfig"), ("runtime", "engineEnv"))
@@ -21,15 +21,7 @@ _REQUIRED: dict[Key, type] = {
     ("autoscaling", "min"): int,
     ("autoscaling", "max"): int,
 }
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:TOKEN|KEY|SECRET|PASSWORD|CREDENTIALS?)(?:_|$)", re.IGNORECASE)
 _HOT_LOAD_ENGINE = "dynamo-vllm"
-
-
-def protect_engine_secrets(value: Any) -> None:
-    """A request, and any listing of deployments, may hold credentials under `engineEnv`."""
-    for key, text in leaves(value):
-        if key[-2:-1] == ("engineEnv",) and _SECRET_VARIABLE.search(str(key[-1])):
-            protect(str(text))
 
 
 def read_request(path: Path) -> dict[str, Any]:
@@ -39,7 +31,7 @@ def read_request(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: must be one deployment request: a mapping with keys such as `runtime`.")
     unfilled = [key for key in placeholders(document.data) if _camel_key(key[:2]) not in _FREE_FORM]
     request: dict[str, Any] = _camel_case(document.data, (), document)
-    protect_engine_secrets(request)
+    conceal_values(request)
     problems = [f"{document.where(key)}: still holds a <placeholder>. Fill it in." for key in unfilled]
     problems = problems or [
         f"{document.where(key)}: {problem}"

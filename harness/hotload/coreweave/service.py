@@ -16,9 +16,10 @@ from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import Url
+from harness.core.user_values import conceal_values
 from harness.core.waiting import poll
 from harness.hotload.coreweave.replies import as_deployment, as_load, as_replica, as_resource
-from harness.hotload.coreweave.request import protect_engine_secrets, read_request
+from harness.hotload.coreweave.request import read_request
 from harness.hotload.errors import Code, Refused, error_of, is_refusal
 from harness.hotload.hosted.service import DEPLOYMENT, DeploymentState, HostedResource, Load, Replica, Service
 from harness.hotload.publishing import Snapshot
@@ -29,7 +30,7 @@ _LARGEST_PAGE = 1000
 
 class _Api(Api):
     def _protect(self, reply: Any) -> None:
-        protect_engine_secrets(reply)
+        conceal_values(reply)
 
 
 def _url_from(variable: str, default: str) -> str:

@@ -13,7 +13,9 @@ from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.ledger import Thing
 from harness.core.ownership.spending import Cost
 from harness.core.run import CaseRun, Run
+from harness.core.secrets import Masked
 from harness.core.target import Target
+from harness.core.user_values import masked
 from harness.hotload.hosted import probe, removal
 from harness.hotload.hosted.service import HostedResource, Service
 from harness.hotload.publishing import SNAPSHOT
@@ -114,12 +116,12 @@ class HostedDriver(Driver):
         lines = ["# This API has no dry run, so the server was not asked."] if server else []
         for hot_load in self._created_by(case):
             for resource in self.service.blueprint(CaseRun(run, case).name, hot_load=hot_load):
-                lines += [f"# creates a {resource.kind}:", json.dumps(resource.body, indent=2)]
+                lines += [f"# creates a {resource.kind}:", json.dumps(masked(resource.body), indent=2)]
         if Need.HOTLOAD_DEPLOYMENT in case.needs and self._borrows and self.settings.deployment:
             lines.append(f"# replaces the weights of the existing deployment {self.settings.deployment.id}")
         if SNAPSHOT in case.creates and self._bucket:
             lines.append(f"# writes under s3://{self._bucket.name}/{self._bucket.key(f'mlc-{run.id}-')}*")
-        return "".join(f"{line}\n" for line in lines)
+        return Masked("".join(f"{line}\n" for line in lines))
 
     def end(self) -> None:
         if "service" in self.__dict__:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.core.support.nested import Key, dig, merged
+from harness.core.user_values import conceal_values
 from harness.finetune.training_config import TrainingConfig
 from harness.finetune.user_files.env_files import read_env_file
 from harness.finetune.user_files.toml_file import TomlFile
@@ -125,6 +126,7 @@ def read_config(file: TomlFile) -> PrimeConfig:
     for key in lora.DEFAULTS:
         _check_count(file, (key,))
     (_check_full if full else lora.check_lora)(file)
+    conceal_values(file.data)
     secrets: dict[str, str] = {}
     for key in _ENV_KEYS:
         for path in _env_paths(file, key):

@@ -167,6 +167,8 @@ class HostedRun:
         with assumed("a run that has started has a log"):
             logs = poll(f"the log of run {self.id}", lambda: self._client.logs(self.id), bool, deadline)
         expect_no_leak(secrets, "the run's log", logs)
+        if (most := self._client.log_lines) and len(logs.splitlines()) >= most:
+            not_checked("Secrets in the start of the run's log", f"The service gives its last {most:,} lines")
         expect_no_leak(secrets, "the run's record", self.read().raw)
         listing = self._client.runs(self._driver.section.team)
         if self.id not in [run.id for run in listing]:

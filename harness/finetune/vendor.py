@@ -64,6 +64,8 @@ class ListedCheckpoint:
 class TrainingApi(ABC):
     """A connection to the service. Trouble raises an ApiError."""
 
+    log_lines: int | None = None  # how many of a component's last lines `logs` gives, if not all
+
     @abstractmethod
     def close(self) -> None: ...
 

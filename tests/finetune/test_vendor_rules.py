@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.core import Inconclusive
+from harness.core import Inconclusive, timeline
 from harness.core.ownership.ledger import Thing
 from harness.core.target import load_target
 from harness.core.target.finetune import FinetuneTimeouts
@@ -145,6 +145,16 @@ def test_a_run_that_ends_before_its_delete_is_not_the_services_failure(driver_fo
     run.wait_ended()
     with pytest.raises(Inconclusive, match=r"Raise finetune\.live_steps"):
         run.wait_running()
+
+
+def test_a_log_that_is_given_only_in_part_is_not_checked_whole(driver_for, monkeypatch):
+    driver, seen = driver_for(), timeline.Timeline()
+    monkeypatch.setattr(timeline, "_active", seen)
+    driver.client.log_lines, config = 2, driver.recipes.with_secrets()
+    run = HostedRun(driver, config, driver.client.dispatch(config, "mine", None), None)
+    run.wait_ended()
+    run.expect_secrets_hidden()
+    assert [gap.check for gap in seen.not_checked] == ["Secrets in the start of the run's log"]
 
 
 @pytest.fixture

@@ -73,6 +73,8 @@ def _path(route: str, run_id: str) -> str:
 
 
 class PrimeClient(TrainingApi):
+    log_lines = 1000
+
     def __init__(
         self, url: str, token: str, *, timeout: float, dispatch_timeout: float = 120, attempts: int = 8
     ) -> None:
@@ -134,7 +136,7 @@ class PrimeClient(TrainingApi):
 
     def _log_of(self, run_id: str, component: str | None) -> str:
         path = _path(LORA_ROUTE, run_id) + "/logs"
-        query = {"tail_lines": 1000} | ({"component": component} if component else {})
+        query = {"tail_lines": self.log_lines} | ({"component": component} if component else {})
         try:
             return str(_field(self._api.call("GET", path, params=query), "logs", str, path))
         except (RunNotFound, ConfigRefused):  # it has not started, or has no such component

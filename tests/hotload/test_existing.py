@@ -3,6 +3,9 @@ from itertools import groupby
 
 from harness.core.ownership.ledger import Ledger, Thing
 from harness.core.ownership.names import new_run_id, owner_of
+from harness.core.target import Target
+from harness.plugin.chosen_target import ChosenTarget
+from harness.plugin.request import Request, choose
 
 
 def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, foreign_deployment):
@@ -39,3 +42,30 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     swept = mlconform("sweep", "--yes", "--run", dead.run_id, target={})
     assert ("it stays" in swept.stdout, "removed 0 of 0" in swept.stdout) == (True, True), swept.output
     assert (driver.bucket.folders(), dead.folder.exists()) == (set(history[0].chain), False)
+
+
+def test_a_deployment_that_another_machine_has_claimed_is_left_alone(
+    mlconform, driver, foreign_deployment, tmp_path
+):
+    theirs = foreign_deployment()
+    target = {"hotload": {"request": None, "deployment": {"id": theirs.id, "disposable": True}}}
+    elsewhere = {"MLCONFORM_STATE": str(tmp_path / "another-machine")}
+    assert mlconform("run", "C32", "--keep", target=target, env=elsewhere).code == 0
+    loads = driver.service.loads(theirs.id)
+
+    ran = mlconform("run", "C32", target=target)
+
+    assert "on another machine, is using deployment" in ran.case("C32")["reason"]
+    assert driver.service.loads(theirs.id) == loads
+
+
+def test_cases_that_swap_a_lent_deployments_weights_share_one_shard():
+    def shards(**section):
+        chosen = ChosenTarget(Target.model_validate({"hotload": section}))
+        parts = [choose(Request(["C30-C34"], shard=f"{k}/2"), chosen)[0] for k in (1, 2)]
+        return [[spec.id for spec in part] for part in parts]
+
+    lent = {"deployment": {"id": "theirs", "disposable": True}}
+    assert shards(**lent) == [["C32", "C33", "C34"], ["C30", "C31"]]
+    assert shards(also={"staging": lent}) == shards(**lent)
+    assert shards() != shards(**lent)

@@ -25,6 +25,10 @@ class ExistingDeployment(Section):
     disposable: bool = Field(
         False, description="Must be true: cases replace its weights, and some break it for a while"
     )
+    may_lose_weights: bool = Field(
+        False,
+        description="Lets cases use a server of your own that cannot be put back on its present weights",
+    )
 
 
 class NamedCheckpoint(Section):

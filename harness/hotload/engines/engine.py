@@ -32,6 +32,7 @@ class Engine(HotloadVendor):
         self.scope = str(self.settings.api_url).removesuffix("/v1")
         self.model = ""  # the name that requests ask for; `state` and `swap` set it
         self.caveats: list[str] = []  # what a swap could not do, for a failure to mention
+        self.doubt = ""  # why a wrong answer need not be the server's fault; `state` sets it
 
     @abstractmethod
     def inspect(self, path: Path) -> None:
@@ -44,6 +45,10 @@ class Engine(HotloadVendor):
     @abstractmethod
     def state(self) -> EngineState:
         """What `restore` needs. Only reads."""
+
+    def what_would_be_lost(self, state: EngineState) -> str | None:
+        """Why `restore` might not bring back the weights that serve now. Only reads."""
+        return None
 
     @abstractmethod
     def swap(self, name: str, path: str) -> None:

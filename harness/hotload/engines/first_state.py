@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import Inconclusive
+from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.ownership.ledger import Thing
 from harness.core.ownership.names import owner_of, run_prefix
 from harness.core.run import CaseRun
@@ -33,23 +33,42 @@ def notes_on(scope: str, folder: Path) -> dict[str, dict[str, Any]]:
     return notes
 
 
-def remember(case_run: CaseRun, engine: Engine, folder: Path, *, adapters: bool) -> None:
-    """Call it before the first swap."""
-    earlier = notes_on(engine.scope, folder)
-    for name in earlier:
+def _own_notes(case_run: CaseRun, engine: Engine, folder: Path) -> list[str]:
+    """Raises if there is any other run's."""
+    names = list(notes_on(engine.scope, folder))
+    for name in names:
         if not name.startswith(run_prefix(case_run.run.id)):
             raise Inconclusive(
                 f"{engine.scope} may be on the weights of another run, which left {folder / name}{NOTE}. "
                 "Wait for that run, or put the server back with `mlconform sweep --yes`."
             )
+    return names
+
+
+def remember(case_run: CaseRun, engine: Engine, folder: Path, *, adapters: bool) -> None:
+    """Call it before the first swap."""
+    earlier = _own_notes(case_run, engine, folder)
     state, name = engine.state(), case_run.name("state")
     if earlier:
         return  # as after `--keep`: the server is on our weights, and that note has its own
-    answer = asdict(_ask(engine)) if engine.model else None
+    loss, deployment = engine.what_would_be_lost(state), engine.settings.deployment
+    if loss and not (deployment and deployment.may_lose_weights):
+        remedy = "Restart it on weights in a folder, or set hotload.deployment.may_lose_weights to true."
+        raise Skip(
+            Missing.UNSAFE, f"A swap could lose the weights that {engine.scope} serves: {loss}", remedy
+        )
+    if loss:
+        case_run.warnings.append(f"{engine.scope} may not end on the weights that it served: {loss}.")
+    answer = asdict(_ask(engine)) if engine.model and not loss else None
     note = {"server": engine.scope, "folder": str(folder), "adapters": adapters, "state": state}
     note |= {"model": engine.model, "answer": answer}
     case_run.own("hotload", engine.scope, SWAPPED, name, note)
-    write_atomically(folder / f"{name}{NOTE}", json.dumps(note))
+    write_atomically(file := folder / f"{name}{NOTE}", json.dumps(note))
+    try:
+        _own_notes(case_run, engine, folder)  # another machine may have begun meanwhile
+    except Inconclusive:
+        file.unlink()
+        raise
 
 
 def put_back(engine: Engine, thing: Thing, folder: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 
-from harness.core.errors import Failure
+from harness.core.errors import Failure, Inconclusive
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.core.waiting import waiting_for
@@ -48,6 +48,8 @@ class EngineDeployment(Deployment):
         try:
             return super().prove(weights, among=among, like=like)
         except Failure as failure:
+            if self._engine.doubt:
+                raise Inconclusive(f"{self._engine.doubt} {failure}", code="premise") from None
             failure.args = (" ".join([f"{str(failure).rstrip('.')}.", *self._engine.caveats]),)
             raise
 

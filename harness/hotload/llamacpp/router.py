@@ -4,6 +4,8 @@ A router names a model after its file. So the new one is loaded beside the old, 
 """
 
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from harness.core.clients.http import ApiError
@@ -32,6 +34,17 @@ class LlamaCppRouter(LlamaCpp):
         statuses = self._statuses()
         self.model = next((name for name, status in statuses.items() if status["value"] == "loaded"), "")
         return {"running": self._running()}
+
+    def what_would_be_lost(self, state: EngineState) -> str | None:
+        """On reading its folder again, the router stops any model whose file has left it."""
+        assert self.settings.folder
+        folder, statuses = self.settings.folder.path, self._statuses()
+        for name in state["running"]:
+            file = Path(dict(pairwise(statuses[name].get("args", []))).get("--model", ""))
+            places = (folder / f"{name}{self.suffix}", folder / name, file)
+            if name in (file.stem, file.parent.name) and not any(place.exists() for place in places):
+                return f"the file of the running model {name} is no longer in {folder}"
+        return None
 
     def swap(self, name: str, path: str) -> None:
         # The one that serves stays until its requests have ended. A rollback reads its file anew.

@@ -1,5 +1,6 @@
 """Swaps whole weights through the development routes, and LoRA adapters through the runtime ones."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from harness.hotload.engines.engine import Engine, EngineState, LoadRefused
 from harness.hotload.errors import Code, Refused, says_nothing
 from harness.hotload.snapshots import checkpoint, tensors
 from harness.hotload.vendor import RequestExtras
+from harness.hotload.vllm.swap_count import discount_own_swaps, foreign_swaps
 
 
 class Vllm(Engine):
@@ -60,6 +62,11 @@ class VllmAdapters(Vllm):
     def state(self) -> EngineState:
         cards = self._cards()
         self.model = cards[0]["id"]
+        if (foreign_swaps(self._api) or 0) > 0:
+            self.doubt = (
+                f"The weights under the adapters are no longer those of {cards[0]['root']}, so the target's "
+                "answers may not hold. Restart the server."
+            )
         return {"models": [card["id"] for card in cards]}
 
     def swap(self, name: str, path: str) -> None:
@@ -95,7 +102,20 @@ class VllmWeights(Vllm):
             )
         base = self._cards()[0]
         self.model, self._serving = base["id"], base["root"]
-        return {"root": base["root"]}
+        return {"root": base["root"], "swaps": foreign_swaps(self._api)}
+
+    def what_would_be_lost(self, state: EngineState) -> str | None:
+        root = state["root"]
+        if state["swaps"] is None:
+            return f"its /metrics do not show whether they are still those of {root}"
+        if state["swaps"] > 0:
+            return f"others have been swapped in since it started, and it can be put back only on {root}"
+        # A reload forgets the revision, so a name on the Hub would give its newest weights.
+        if not root.startswith(("/", ".")):
+            config = str(self._read("server_info").get("vllm_config"))
+            if pinned := re.search(r"\brevision=(?!None\b|main\b)([^,]+)", config):
+                return f"they are revision {pinned[1]} of {root}, and a reload cannot name a revision"
+        return None
 
     def swap(self, name: str, path: str) -> None:
         with self._paused():
@@ -112,6 +132,8 @@ class VllmWeights(Vllm):
             return False
         with self._paused():
             self._reload(state["root"])
+        if state.get("swaps") is not None:
+            discount_own_swaps(self._api, state["swaps"])
         return True
 
     def _reload(self, path: str) -> None:

@@ -139,6 +139,21 @@ def test_no_run_takes_another_s_weights_for_the_servers_own(mlconform, info, alo
     assert state_of(info, "llamacpp-lora") == before
 
 
+def test_a_running_model_whose_file_is_gone_is_not_lost(mlconform, info, alone, tmp_path):
+    before, file = (
+        state_of(info, "llamacpp"),
+        Path(info["servers"]["llamacpp"]["folder"]["path"], "base.gguf"),
+    )
+    aside = shutil.move(file, tmp_path)
+    try:
+        result = mlconform("run", "C32", *alone("llamacpp")).case("C32")
+    finally:
+        shutil.move(aside, file)
+    assert result["reason_code"] == "unsafe"
+    assert "the file of the running model base is no longer in" in result["reason"]
+    assert state_of(info, "llamacpp") == before
+
+
 @pytest.mark.parametrize(
     ("server", "borrowed", "changes", "need", "words"),
     [

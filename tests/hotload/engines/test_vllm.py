@@ -99,3 +99,16 @@ def test_sweep_puts_back_the_server_of_a_killed_run(mlconform, served, case):
         api.post("pause?mode=keep").raise_for_status()  # as a kill in the middle of a swap leaves it
     swept = mlconform("sweep", "--yes", "--run", run_id, "--target", file)
     assert (swept.code, state_of(served)) == (0, before), swept.output
+
+
+def test_weights_that_were_swapped_in_earlier_are_not_lost(mlconform, served, tmp_path):
+    """Last, since the server counts this swap for as long as it runs."""
+    file, api = served
+    swap = {"method": "reload_weights", "kwargs": {"weights_path": str(file.with_name("b"))}}
+    api.post("collective_rpc", json=swap).raise_for_status()
+    api.post("reset_prefix_cache").raise_for_status()
+    before = state_of(served)
+    ran = mlconform("run", "C32", "--target", file)
+    assert ran.verdicts == {"C32": "skip", "C32[lora]": "error"}
+    assert "hotload.deployment.may_lose_weights" in ran.case("C32")["reason"]
+    assert state_of(served) == before

@@ -13,36 +13,37 @@ from harness.kube import Audit
 def test_audit(audit: Audit) -> None:
     """A read-only audit of the queues, InferenceServices and Kueue settings that production uses."""
     audit.read()
+    audit.record_shares()
 
-    with step("Inference in a cohort borrows nothing and reclaims everything"):
+    with step("Inference in a cohort borrows nothing and reclaims everything", go_on=True):
         audit.require(audit.unprotected_inference())
 
-    with step("Every InferenceService has a queue and a priority class"):
+    with step("Every InferenceService has a queue and a priority class", go_on=True):
         audit.require(audit.unqueued_services())
 
-    with step("Predictors at their peak fit their quota"):
+    with step("Predictors at their peak fit their quota", go_on=True):
         audit.require(audit.peaks_over_quota())
 
-    with step("Nominal quota fits the nodes"):
+    with step("Nominal quota fits the nodes", go_on=True):
         audit.require(audit.quota_beyond_nodes())
 
-    with step("A PodsReady timeout is in force"):
+    with step("A PodsReady timeout is in force", go_on=True):
         audit.require(audit.no_pods_ready_timeout())
 
-    with step("Jobs without a queue are left alone"):
+    with step("Jobs without a queue are left alone", go_on=True):
         audit.require(audit.unlabelled_jobs_managed())
 
-    with step("Every queue in use is active"):
+    with step("Every queue in use is active", go_on=True):
         audit.require(audit.inactive_queues())
 
-    with step("Every queue and priority class that is named exists"):
+    with step("Every queue and priority class that is named exists", go_on=True):
         audit.require(audit.missing_names())
 
-    with step("Every queue in use selects its namespaces"):
+    with step("Every queue in use selects its namespaces", go_on=True):
         audit.require(audit.unselected_namespaces())
 
-    with step("Kueue manages the kinds that carry a queue label"):
+    with step("Kueue manages the kinds that carry a queue label", go_on=True):
         audit.require(audit.unmanaged_work())
 
-    with step("A queue that owns nothing can borrow something"):
+    with step("A queue that owns nothing can borrow something", go_on=True):
         audit.require(audit.starved_queues())

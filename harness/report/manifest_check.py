@@ -3,24 +3,28 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from harness import __version__
-from harness.core.errors import UsageError
+from harness.core.errors import Inconclusive, Missing
 from harness.core.ownership.names import new_run_id
 from harness.core.results import CaseResult, NotChecked, Verdict
 from harness.core.support.files import write_atomically
+from harness.report import github
 from harness.report.model import Report, TargetInfo
 from harness.report.outcome import conclude, counted
 from harness.report.sections import Table, queues
 from harness.report.sections.plain import aligned
+from harness.report.store import REPORT_FILE, write_report
 from harness.report.text import one_line, wrapped
+from harness.report.views import VIEW_FILES, write_views
+from harness.report.views.terminal import left_out_lines
 
 Found = Mapping[str, Any]
 _HEADS = {"failure": "FAIL", "warning": "WARN"}
-_COMMANDS = {"failure": "error", "warning": "warning"}
 
 
 def _place(finding: Found) -> str:
@@ -41,16 +45,72 @@ def _of(result: Found, level: str) -> list[Found]:
     return [one for one in result["findings"] if one["level"] == level]
 
 
-def _gap(finding: Found) -> NotChecked:
-    where = f" ({finding['file']}:{finding['line']})" if finding["file"] else ""
-    return NotChecked(check=finding["problem"] + where, reason=finding["fix"])
+def _not_checked(result: Found) -> Iterator[NotChecked]:
+    for one in _of(result, "not_checked"):
+        where = f" ({one['file']}:{one['line']})" if one["file"] else ""
+        yield NotChecked(check=one["problem"] + where, reason=one["fix"], blocking=one.get("blocking", False))
+    if ignored := ", ".join(f"{count} {kind}" for kind, count in result["ignored"].items()):
+        yield NotChecked(
+            check=f"Ignored: {ignored}", reason="None of them is a queue, or work that waits in one."
+        )
 
 
 def _judge(result: Found) -> str:
     return f"Kueue {result['kueue']}" if result["kueue"] else "the rules alone"
 
 
-def as_lines(result: Found) -> Iterator[str]:
+def _said(finding: Found) -> str:
+    return "\n".join([_place(finding), *_sentences(finding)])
+
+
+def _case(result: Found, seconds: float) -> CaseResult:
+    case = CaseResult(
+        id="CHECK1",
+        title="The queues in the manifests do what they are for",
+        area="queueing",
+        verdict=Verdict.PASS,
+        seconds=round(seconds, 3),
+        not_checked=list(_not_checked(result)),
+        warnings=list(map(_said, _of(result, "warning"))),
+        data={queues.DATA: {key: result[key] for key in ("queues", "cohorts")}},
+    )
+    if failures := _of(result, "failure"):
+        case.verdict, case.reason = Verdict.FAIL, "\n\n".join(map(_said, failures))
+    elif not result["queues"]:
+        case.verdict, case.reason_code = Verdict.SKIP, Missing.ABSENT
+        case.reason, case.data = "No ClusterQueue is among the files.", {}
+    elif any(entry.blocking for entry in case.not_checked):
+        case.verdict, case.reason_code = Verdict.ERROR, "inconclusive"
+        case.reason = "Nothing failed, but some queued work was not judged."
+    return case
+
+
+def report_of(result: Found, seconds: float = 0) -> Report:
+    """Its exit code is the command's, and every view takes from it what was left out."""
+    target = TargetInfo(
+        name="manifests",
+        versions={"kueue": result["kueue"]} if result["kueue"] else {},
+        notes=[f"Files were judged by {_judge(result)}. No cluster was asked."],
+    )
+    report = Report(
+        harness_version=__version__,
+        run_id=new_run_id(),
+        started=datetime.now(UTC),
+        seconds=round(seconds, 3),
+        finished=True,
+        gate=True,
+        target=target,
+        cases=[_case(result, seconds)],
+    )
+    conclude(report)
+    return report
+
+
+def as_json(result: Found, report: Report) -> str:
+    return json.dumps({**result, "exit_code": report.exit_code}, indent=1)
+
+
+def _shares(result: Found) -> Iterator[str]:
     section = queues.who_gets_what(result)
     yield section.title
     for block in section.blocks:
@@ -61,83 +121,48 @@ def as_lines(result: Found) -> Iterator[str]:
             )
         elif text := getattr(block, "text", ""):
             yield f"  {text}"
-    if gaps := _of(result, "not_checked"):
-        yield from ("", "Not checked")
-        for gap in map(_gap, gaps):
-            yield from wrapped(f"{gap.check}. {gap.reason}", "  - ")
+    yield ""
+
+
+def as_lines(result: Found, report: Report) -> Iterator[str]:
+    yield from _shares(result) if result["queues"] else ()
+    yield from left_out_lines(report)
     for finding in (*_of(result, "warning"), *_of(result, "failure")):
         yield from ("", f"{_HEADS[finding['level']]} {one_line(_place(finding), 2000)}")
         for sentence in _sentences(finding):
             yield from wrapped(sentence, "  ")
     levels = Counter(one["level"] for one in result["findings"])
-    ignored = ", ".join(f"{count} {kind}" for kind, count in result["ignored"].items())
     yield ""
     tally = f"{counted(levels['failure'], 'failure')}, {counted(levels['warning'], 'warning')}"
     read = f"{counted(result['objects'], 'object')}, judged by {_judge(result)}"
-    yield f"{tally} and {levels['not_checked']} not checked in {read}."
-    yield from wrapped(f"Ignored: {ignored}.") if ignored else ()
+    yield f"{tally} and {len(report.cases[0].not_checked)} not checked in {read}."
+    if report.exit_code == 3:
+        yield f"This is no pass. {report.cases[0].reason}"
 
 
-def annotations(result: Found) -> Iterator[str]:
-    """Workflow commands, which GitHub shows on the lines of a pull request."""
-
-    def escaped(text: str, more: str = "") -> str:
-        return "".join(f"%{ord(letter):02X}" if letter in f"%\r\n{more}" else letter for letter in text)
-
-    for finding in (one for one in result["findings"] if one["level"] in _COMMANDS):
-        title = ": ".join(filter(None, (finding["object"], finding["field"])))
+def annotations(result: Found, report: Report) -> Iterator[github.Annotation]:
+    """GitHub shows each failure and warning on its line of a pull request."""
+    for finding in (*_of(result, "failure"), *_of(result, "warning")):
         in_a_file = finding["file"] and not finding["file"].startswith("<")
-        fields = {"file": finding["file"], "line": finding["line"]} if in_a_file else {}
-        written = ",".join(
-            f"{key}={escaped(str(value), ':,')}" for key, value in (fields | {"title": title}).items()
+        yield github.Annotation(
+            "error" if finding["level"] == "failure" else "warning",
+            ": ".join(filter(None, (finding["object"], finding["field"]))),
+            "\n".join(_sentences(finding)),
+            *((finding["file"], finding["line"]) if in_a_file else ()),
         )
-        yield f"::{_COMMANDS[finding['level']]} {written}::{escaped(chr(10).join(_sentences(finding)))}"
+    yield from github.of_left_out(report)
 
 
-def prepare_folder(folder: Path) -> None:
+def write(result: Found, report: Report, folder: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        write_report(report, folder)
+        write_atomically(folder / "check.json", as_json(result, report) + "\n")
+        write_views(report, folder)
     except OSError as error:
-        raise UsageError(f"--out {folder}: cannot be made: {error.strerror}.") from None
-    if (folder / "report.json").exists() and not (folder / "check.json").exists():
-        raise UsageError(f"--out {folder}: holds the report of a run. Name another folder.")
-
-
-def write(result: Found, folder: Path, seconds: float) -> None:
-    from harness.report.store import write_report
-    from harness.report.views import write_views
-
-    def said(finding: Found) -> str:
-        return "\n".join([_place(finding), *_sentences(finding)])
-
-    failures = _of(result, "failure")
-    case = CaseResult(
-        id="CHECK1",
-        title="The queues in the manifests do what they are for",
-        area="queueing",
-        verdict=Verdict.FAIL if failures else Verdict.PASS,
-        reason="\n\n".join(map(said, failures)),
-        seconds=round(seconds, 3),
-        not_checked=list(map(_gap, _of(result, "not_checked"))),
-        warnings=list(map(said, _of(result, "warning"))),
-        data={queues.DATA: {key: result[key] for key in ("queues", "cohorts")}},
-    )
-    versions = {"kueue": result["kueue"]} if result["kueue"] else {}
-    target = TargetInfo(
-        name="manifests",
-        versions=versions,
-        notes=[f"Files were judged by {_judge(result)}. No cluster was asked."],
-    )
-    report = Report(
-        harness_version=__version__,
-        run_id=new_run_id(),
-        started=datetime.now(UTC),
-        seconds=case.seconds,
-        finished=True,
-        target=target,
-        cases=[case],
-    )
-    conclude(report)
-    write_atomically(folder / "check.json", json.dumps(result, indent=1) + "\n")
-    write_report(report, folder)
-    write_views(report, folder)
+        # Part of a report, or an earlier check's, must not pass for this one's.
+        for name in (REPORT_FILE, "check.json", *VIEW_FILES):
+            with suppress(OSError):
+                (folder / name).unlink()
+        raise Inconclusive(
+            f"--out {folder}: the report cannot be written: {error.strerror}. Make room, or name another folder."
+        ) from None

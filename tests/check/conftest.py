@@ -1,12 +1,18 @@
+import json
+
 import pytest
 
 from harness.kube.operators.kueue.check.judgement import by_the_rules
 from harness.kube.operators.kueue.setup.from_files import read_setup
+from harness.report import manifest_check
 
 
 @pytest.fixture
 def static():
     """What `check --static --json` prints, without a process of its own."""
-    return lambda *paths, **options: by_the_rules(
-        *read_setup([str(path) for path in paths], **options)
-    ).as_json()
+
+    def judged(*paths, **options):
+        result = by_the_rules(*read_setup([str(path) for path in paths], **options)).as_json()
+        return json.loads(manifest_check.as_json(result, manifest_check.report_of(result)))
+
+    return judged

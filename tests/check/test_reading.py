@@ -126,9 +126,8 @@ def test_a_placeholder_where_no_queue_looks_is_no_matter(static, tmp_path):
         ("#" * (17 * 2**20), "limit of 16 MiB"),
         ("- " * 100_000, "levels deep|nesting depth"),
         ("kind: List\nitems: &a [{kind: List, items: *a}]", "fewer aliases"),
-        ("apiVersion: v1\nkind: Service", "no ClusterQueue"),
     ],
-    ids=["large", "deep", "endless", "no queue"],
+    ids=["large", "deep", "endless"],
 )
 def test_input_that_cannot_be_judged_is_refused(static, tmp_path, text, words):
     (tmp_path / "a.yaml").write_text(text)
@@ -147,7 +146,7 @@ def test_any_value_in_any_field_gives_a_verdict_or_a_usage_error(static, tmp_pat
             holder = holder[part]
         holder[last] = draw.choice([None, "", "x", 0, -1, 1.5, True, [], {}, ["x"], [{}], {"x": "y"}, 10**30])
         try:
-            verdicts += static(written(tmp_path, objects))["exit_code"] in (0, 1)
+            verdicts += static(written(tmp_path, objects))["exit_code"] in (0, 1, 3)
         except UsageError as error:
             assert "setup.yaml" in str(error)
     assert verdicts > 25

@@ -28,6 +28,7 @@ from tests.check.setups import (
     job,
     local,
     queue,
+    sound,
     thing,
     written,
 )
@@ -80,6 +81,31 @@ def test_a_sound_setup_passes_with_the_shares_that_the_rules_work_out(mlconform,
     assert [one for one in result["findings"] if one["level"] != "not_checked"] == []
     assert figures(result) == figures(static(tmp_path / "setup.yaml"))
     assert all(len(row["observed"]) == 2 for one in result["queues"] for row in one["quota"])
+
+
+@pytest.mark.full
+def test_a_refusal_quotes_no_environment_and_no_argument(mlconform, tmp_path):
+    setup = sound()
+    reserved = [{"name": "PET_NNODES", "value": "planted-in-env"}]
+    setup["runtime"]["spec"]["mlPolicy"]["torch"] = {}
+    setup["job"]["spec"]["trainer"] = {"env": reserved, "args": ["--key=planted-in-args"]}
+    result = checked(mlconform, tmp_path, setup.values())
+    assert "PET_NNODES" in json.dumps(result)
+    assert "planted" not in json.dumps(result)
+
+
+@pytest.mark.full
+def test_a_cohort_of_v1alpha1_keeps_its_parent(mlconform, tmp_path):
+    old = "kueue.x-k8s.io/v1alpha1"
+    objects = [
+        flavor("gpu"),
+        thing(old, "Cohort", "top", spec={"resourceGroups": groups({"gpu": {GPU: 4}})}),
+        thing(old, "Cohort", "left", spec={"parent": "top"}),
+        queue("all", {"gpu": {GPU: 0}}, "left"),
+        local("all"),
+        job("a", "all", {GPU: 4}),
+    ]
+    assert checked(mlconform, tmp_path, objects)["exit_code"] == 0
 
 
 def drawn(draw, tag):

@@ -63,6 +63,7 @@ def test_what_may_be_meant_is_a_warning(static, tmp_path):
 def test_what_files_cannot_settle_is_not_checked(static, tmp_path):
     setup = sound()
     del setup["node"], setup["configuration"], setup["runtime"]
+    setup["job"]["spec"]["trainer"] = {"resourcesPerNode": {"limits": {GPU: 1}}}
     accelerators(setup, "inference")["nominalQuota"] = 4000
     setup["training"]["spec"] |= {
         "admissionChecksStrategy": {"admissionChecks": [{"name": "provisioning"}]},

@@ -15,13 +15,13 @@ def test_own_queues(site_replay: SiteReplay) -> None:
     with step("A copy of the queues is active"):
         site_replay.copy_queues()
 
-    with step("In an idle cohort, each shape is admitted in its queue"):
+    with step("In an idle cohort, each shape is admitted in its queue", go_on=True):
         site_replay.require_shapes_admitted()
 
-    with step("No training Workload evicts inference"):
+    with step("No training Workload evicts inference", go_on=True):
         site_replay.require_inference_undisturbed()
 
-    with step("Each inference queue gets its peak back from those that borrow"):
+    with step("Each inference queue gets its peak back from those that borrow", go_on=True):
         site_replay.require_peaks_restored()
 
     with step("Each queue's share is measured"):

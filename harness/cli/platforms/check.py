@@ -1,17 +1,16 @@
 """`mlconform check`: judge queue manifests before they reach a cluster."""
 
-import json
-import os
 import signal
 import sys
-import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli.options import AsJson, say
+from harness.cli.platforms.plane_folder import plane_folder, remove_abandoned
 
 if TYPE_CHECKING:
     from harness.kube.operators.kueue.check.judgement import SetupJudgement
@@ -44,21 +43,25 @@ def check(
     """Judge Kueue, TrainJob and InferenceService manifests. It never reads a kubeconfig."""
     from harness.kube.operators.kueue.check.judgement import by_the_rules
     from harness.kube.operators.kueue.setup.from_files import read_setup
-    from harness.report import manifest_check
+    from harness.report import github, manifest_check
+    from harness.report.folder import is_a_check, writing_to
 
     began = time.monotonic()
+    remove_abandoned()
     setup, assumed = read_setup(paths, namespace, inference or ())
-    if out:
-        manifest_check.prepare_folder(out)
-    result = (by_the_rules(setup, assumed) if static else _with_real_kueue(setup, assumed)).as_json()
-    typer.echo(json.dumps(result, indent=1) if as_json else "\n".join(manifest_check.as_lines(result)))
-    if os.environ.get("GITHUB_ACTIONS") == "true":
-        for line in manifest_check.annotations(result):
-            typer.echo(line, err=as_json)
-    if out:
-        manifest_check.write(result, out, time.monotonic() - began)
-        say(f"Report: {out / 'report.html'}")
-    raise typer.Exit(result["exit_code"])
+    with writing_to(out, is_a_check) if out else nullcontext():
+        judge = by_the_rules if static or not setup.queues else _with_real_kueue
+        result = judge(setup, assumed).as_json()
+        report = manifest_check.report_of(result, time.monotonic() - began)
+        lines = (
+            [manifest_check.as_json(result, report)] if as_json else manifest_check.as_lines(result, report)
+        )
+        typer.echo("\n".join(lines))
+        github.annotate(manifest_check.annotations(result, report), err=as_json)
+        if out:
+            manifest_check.write(result, report, out)
+            say(f"Report: {out / 'report.html'}")
+    raise typer.Exit(report.exit_code)
 
 
 def _with_real_kueue(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJudgement":
@@ -74,7 +77,7 @@ def _with_real_kueue(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJud
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     settings = {"kueue": setup.settings.for_private_kueue()}
-    with tempfile.TemporaryDirectory(prefix="mlconform-check-", ignore_cleanup_errors=True) as folder:
+    with plane_folder() as folder:
         lab = Lab(folder)
         with lab.use(["kueue", "trainer"], nodes=0, residents=False, settings=settings, say=say):
             cluster, kueue = lab.started("cluster"), lab.started("kueue")

@@ -16,6 +16,7 @@ TEXT, AMOUNT, INTEGER, COUNT, FLAG, SHARE, ANYTHING = (
     "text", "a quantity such as 2, 500m or 16Gi", "a whole number", "a whole number, 0 or more",
     "true or false", "a count or a percentage", "anything",
 )  # fmt: skip
+FACTOR = "a quantity such as 2, 500m or -1024"
 PLACEHOLDER = re.compile(r"<[A-Za-z][^<>\n]*>|\{\{.*\}\}|\$\{[^}\n]*\}|\$\(?[A-Z_][A-Z_0-9]*\)?")
 
 LABELS = {"*": TEXT}
@@ -25,9 +26,9 @@ SELECTOR = {"matchLabels": LABELS, "matchExpressions": REQUIREMENTS}
 TOLERATIONS = [{"key": TEXT, "operator": TEXT, "value": TEXT, "effect": TEXT}]
 
 
-def _is_amount(value: Any) -> bool:
+def _is_amount(value: Any, *, signed: bool = False) -> bool:
     try:
-        return amount_of(value) >= 0
+        return amount_of(value) >= 0 or signed
     except ValueError:
         return False
 
@@ -35,6 +36,7 @@ def _is_amount(value: Any) -> bool:
 _HOLDS: dict[str, Callable[[Any], object]] = {
     TEXT: lambda value: isinstance(value, str),
     AMOUNT: _is_amount,
+    FACTOR: lambda value: _is_amount(value, signed=True),
     INTEGER: lambda value: type(value) is int and abs(value) < 2**31,
     COUNT: lambda value: type(value) is int and 0 <= value < 2**31,
     FLAG: lambda value: isinstance(value, bool),

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from harness.core.ownership.names import is_run_id
 from harness.core.support.nested import Key, dig, dotted
+from harness.kube.labels import RUN_LABEL
 
 
 class ObjectKind(NamedTuple):
@@ -44,6 +46,20 @@ class Item:
     def title(self) -> str:
         return f"{self.kind.name} {self.namespace}{'/' if self.namespace else ''}{self.name}".strip()
 
+    @property
+    def owners(self) -> list[tuple[str, str]]:
+        """The kind and the name of each."""
+        return [
+            (str(dig(one, "kind")), str(dig(one, "name")))
+            for one in self._list("metadata", "ownerReferences")
+        ]
+
+    @property
+    def is_of_a_run(self) -> bool:
+        """Whether the harness made it. A Workload has none of its job's labels, so its owner's name tells."""
+        owned = any(name.startswith("mlc-") and is_run_id(name.split("-")[1]) for _, name in self.owners)
+        return owned or self.get("metadata", "labels", RUN_LABEL) is not None
+
     def get(self, *key: str | int, default: Any = None) -> Any:
         return dig(self.body, *key, default=default)
 
@@ -51,10 +67,13 @@ class Item:
         return Spot(self, key)
 
     def condition(self, kind: str, status: str = "True") -> dict[str, Any] | None:
-        for one in self.get("status", "conditions", default=[]):
+        for one in self._list("status", "conditions"):
             if (dig(one, "type"), dig(one, "status")) == (kind, status):
                 return dict(one)
         return None
+
+    def _list(self, *key: str) -> list[Any]:
+        return found if isinstance(found := self.get(*key), list) else []
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,15 @@ class Spot:
         return ": ".join(filter(None, (place, self.item.title, dotted(self.key))))
 
 
+class Unplaced(NamedTuple):
+    """Something in a folder or a file that cannot be told to be any object."""
+
+    file: str
+    line: int
+    why: str
+    labelled: bool = False  # the label that the reader looks for is in it
+
+
 class Inventory:
     """`from_files` tells a server, where what is not listed does not exist, from files, which hold a part."""
 
@@ -93,6 +121,8 @@ class Inventory:
         self.from_files = from_files
         self.unread: dict[ObjectKind, str] = {}  # kinds that the server would not list, and its words
         self.ignored: Counter[str] = Counter()
+        self.others: list[Item] = []  # from files: of kinds that nothing reads, and yet not to be ignored
+        self.unplaced: list[Unplaced] = []
         self._items: dict[ObjectKind, list[Item]] = defaultdict(list)
         self._named: dict[ObjectKind, dict[tuple[str, str], Item]] = {}
 
@@ -111,7 +141,10 @@ class Inventory:
     def has(self, kind_name: str, name: str, namespace: str) -> bool:
         return any(self.find(kind, name, namespace) for kind in self._items if kind.name == kind_name)
 
-    def lacks(self, what: str) -> str:
+    def lacks(self, what: str, *kinds: ObjectKind | None) -> str:
+        """`kinds` are those among which it was looked for."""
+        if any(kind in self.unread for kind in kinds):
+            return f"{what} could not be listed"
         return f"{what} {'is not among the files' if self.from_files else 'does not exist'}"
 
     def __iter__(self) -> Iterator[Item]:

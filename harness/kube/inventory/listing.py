@@ -1,40 +1,53 @@
 """Reads an inventory from a server."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from harness.kube.api.client import KubeClient, KubeError
-from harness.kube.api.discovery import Routes, UnknownKind
+from harness.kube.api.discovery import Kind, Routes, UnknownKind
 from harness.kube.inventory.items import Inventory, Item, ObjectKind
 from harness.kube.labels import RUN_LABEL
+
+
+def served_kind(routes: Routes, kind: ObjectKind) -> Kind | None:
+    """In the best version that has it, which may not be its group's: Kueue 0.12 has Cohort only in v1alpha1."""
+    return next((one for one in routes.kinds_in(kind.group) if one.name == kind.name), None)
 
 
 def list_objects(
     client: KubeClient, routes: Routes, selectors: Mapping[ObjectKind, str], required: Collection[ObjectKind]
 ) -> Inventory:
-    """Everything but the harness's own. A kind that may not be listed goes in `unread`, unless it is required."""
+    """Everything but the harness's own. Only discovery may call a kind absent.
+
+    One that the server will not list goes in `unread`, unless it is required.
+    """
     inventory = Inventory(from_files=False)
     for kind, selector in selectors.items():
-        try:
-            if kind.group and kind.group not in routes.served:
-                continue
-            served = routes.kind(f"{kind.name}.{kind.group}".rstrip("."))
-            for found in client.items(
-                routes.path(served), labelSelector=f"!{RUN_LABEL},{selector}".rstrip(",")
-            ):
-                # A job's pods carry its labels, and may be many. The job stands for them.
-                if kind.name == "Pod" and found["metadata"].get("ownerReferences"):
-                    continue
-                found["metadata"].pop("managedFields", None)
-                body = found | {"apiVersion": routes.api_version(served), "kind": kind.name}
-                inventory.add(Item(kind, body, found["metadata"].get("namespace", "")))
-        except UnknownKind:
-            continue
-        except KubeError as error:
-            # An older release serves the group without this kind.
-            if kind in required or error.status not in (403, 404):
-                raise
-            if error.status == 403:
+        served = served_kind(routes, kind)
+        if served is None:
+            if kind in required:
+                raise UnknownKind(f"The server has no kind {kind.name}.")
+        elif kind.group not in routes.served:
+            inventory.unread[kind] = f"The server has {kind.name} in {served.version}, which is not read."
+        else:
+            try:
+                for item in _items(client, routes, kind, served, selector):
+                    inventory.add(item)
+            except KubeError as error:
+                if kind in required or error.status != 403:
+                    raise
                 inventory.unread[kind] = (
                     f"This user may not list {kind.name}; `mlconform doctor --rbac` prints the role."
                 )
     return inventory
+
+
+def _items(
+    client: KubeClient, routes: Routes, kind: ObjectKind, served: Kind, selector: str
+) -> Iterator[Item]:
+    for found in client.items(routes.path(served), labelSelector=f"!{RUN_LABEL},{selector}".rstrip(",")):
+        found["metadata"].pop("managedFields", None)
+        body = found | {"apiVersion": routes.api_version(served), "kind": kind.name}
+        item = Item(kind, body, found["metadata"].get("namespace", ""))
+        # A job's pods carry its labels, and may be many. The job stands for them.
+        if not (item.is_of_a_run or (kind.name == "Pod" and item.owners)):
+            yield item

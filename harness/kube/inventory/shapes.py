@@ -57,6 +57,8 @@ class Shape:
     is_template: bool = False  # nothing runs until a job uses it
     uses: Item | None = None  # the template that it is made from
     fields_as_labels: Mapping[str, Spot] = field(default_factory=dict)  # where a field does a label's job
+    opaque: bool = False  # its pods are not read at all
+    pod_classes: Sequence[Spot] = ()  # with `opaque`: each priorityClassName in it
     gaps: list[str] = field(default_factory=list)  # what could not be told of it
 
     @property

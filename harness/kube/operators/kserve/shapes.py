@@ -62,7 +62,7 @@ def _component(part: Spot, inventory: Inventory) -> Shape:
             labels.insert(0, runtime.at("spec", "labels"))
         else:
             gaps.append(
-                inventory.lacks("Its ServingRuntime")
+                inventory.lacks("Its ServingRuntime", *_RUNTIMES)
                 + ", so only what the service itself asks for is judged."
             )
         base = pod_spec(runtime.at("spec")) if runtime else {}

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.timeline import attach, not_checked, record
+from harness.core.errors import Inconclusive, Missing, Skip, UsageError
+from harness.core.timeline import attach, not_checked, record, record_data
+from harness.core.violations import Violations
 from harness.kube.inventory.items import NODE, Item
-from harness.kube.inventory.listing import list_objects
+from harness.kube.inventory.listing import list_objects, served_kind
 from harness.kube.operators.kueue.names import QUEUE_LABEL
-from harness.kube.operators.kueue.setup import kinds, rules
+from harness.kube.operators.kueue.setup import kinds, other_work, shares
 from harness.kube.operators.kueue.setup.findings import Finding, Weight, listed, unchecked
 from harness.kube.operators.kueue.setup.model import QueueSetup, kinds_listed, shape_sources
 from harness.kube.operators.kueue.setup.rules import capacity, configuration, inference, references
@@ -16,7 +17,8 @@ from harness.kube.operators.kueue.setup.settings import Scheduling
 from harness.kube.pods.cluster import Cluster
 
 REQUIRED = (kinds.CLUSTER_QUEUE, kinds.LOCAL_QUEUE, kinds.FLAVOR, NODE)
-_SHOWN = 5
+# Each queue's share hangs on every other of its cohort, so time and the report grow as the square.
+_MOST_SHARING = 200
 
 
 class Audit:
@@ -24,6 +26,7 @@ class Audit:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._found: list[str] = []
 
     @cached_property
     def setup(self) -> QueueSetup:
@@ -56,31 +59,32 @@ class Audit:
         record("inference_services", len(services))
         record("queues_read", listed(setup.queues, 20))
         record("services_read", listed((f"{item.namespace}/{item.name}" for item in services), 20) or "none")
-        if unread := [
-            source.kind.name for source in shape_sources() if source.kind in setup.inventory.unread
-        ]:
+        for kind, why in setup.inventory.unread.items():
+            not_checked(f"Every {kind.name}, and what hangs on one", why)
+        routes = self._cluster.routes
+        if others := sorted(kind.name for kind in other_work.INTEGRATED if served_kind(routes, kind)):
             not_checked(
-                f"Work of the kinds {listed(unread, 20)}",
-                "This user may not list them; `mlconform doctor --rbac` prints the role.",
+                f"Any {listed(others, 20)} for which Kueue has made no Workload",
+                "Work of these kinds is read only through the Workloads that wait.",
             )
+
+    def record_shares(self, observed: list[shares.Share] | None = None) -> None:
+        """Without what a replay `observed`, each is worked out from the setup."""
+        setup = self.setup
+        if not observed and any(len(queue.root.members) > _MOST_SHARING for queue in setup.queues.values()):
+            self._cluster.case.warnings.append(
+                f"A cohort has over {_MOST_SHARING} members, so no shares are recorded for `mlconform compare`."
+            )
+        elif all(map(setup.knows_cohort_of, setup.queues.values())):
+            every = observed or [shares.share_of(setup, queue) for queue in setup.queues.values()]
+            record_data("queue_shares", shares.as_json(setup, every))
 
     def require(self, findings: Iterable[Finding | str]) -> None:
         """Fails on the violations. Warnings, and what could not be checked, go in the report."""
         if found := list(self._violations(findings)):
-            everything = [
-                *found,
-                *(
-                    str(one)
-                    for rule in rules.AUDIT
-                    for one in self._run(rule)
-                    if one.weight == Weight.FAILURE
-                ),
-            ]
-            attach("every-violation.txt", "".join(f"{line}\n" for line in dict.fromkeys(everything)))
-            more = [f"And {len(found) - _SHOWN} more."] * (len(found) > _SHOWN)
-            raise Failure(
-                "\n".join(found[:_SHOWN] + more), expected="no violation", observed=f"{len(found)} found"
-            )
+            self._found += found
+            attach("every-violation.txt", "".join(f"{line}\n" for line in dict.fromkeys(self._found)))
+            raise Violations(found)
 
     def unprotected_inference(self) -> Iterator[str]:
         return self._violations(inference.unprotected(self.setup))
@@ -92,7 +96,7 @@ class Audit:
         return self._violations(inference.over_quota(self.setup))
 
     def quota_beyond_nodes(self) -> Iterator[str]:
-        return self._violations(self._run(capacity.beyond_nodes))
+        return self._violations(self._beyond_nodes())
 
     def no_pods_ready_timeout(self) -> Iterator[str]:
         return self._violations(configuration.no_pods_ready_timeout(self.setup))
@@ -115,10 +119,8 @@ class Audit:
     def starved_queues(self) -> Iterator[str]:
         return self._violations(capacity.starved_queues(self.setup))
 
-    def _run(self, rule: rules.Rule) -> Iterable[Finding]:
+    def _beyond_nodes(self) -> Iterable[Finding]:
         settings = self._cluster.settings
-        if rule is not capacity.beyond_nodes:
-            return rule(self.setup)
         if settings.autoscaled:
             return [
                 unchecked(capacity.CHECK, "cluster.autoscaled is set, so the nodes of today are no limit.")
@@ -131,6 +133,7 @@ class Audit:
             if isinstance(one, str) or one.weight == Weight.FAILURE:
                 yield str(one)
             elif one.weight == Weight.NOT_CHECKED:
-                not_checked(one.problem + (f" ({one.spot.item.title})" if one.spot else ""), one.fix)
+                where = f" ({one.spot.item.title})" if one.spot else ""
+                not_checked(one.problem + where, one.fix, blocking=one.blocking)
             elif str(one) not in warnings and len(warnings) < 50:
                 warnings.append(str(one))

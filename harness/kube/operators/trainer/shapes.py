@@ -94,7 +94,8 @@ def _train_job(item: Item, inventory: Inventory) -> Iterator[Shape]:
         "node", count_at(trainer.at("numNodes")), {"containers": [{"resources": resources}]}, trainer
     )
     gap = (
-        inventory.lacks(f"Its runtime {named['name']}") + ", so only what the job itself asks for is judged."
+        inventory.lacks(f"Its runtime {named['name']}", kind)
+        + ", so only what the job itself asks for is judged."
     )
     yield Shape(item, [least] if resources else [], labels, gaps=[gap])
 

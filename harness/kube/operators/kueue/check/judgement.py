@@ -1,11 +1,11 @@
 """What `check` concludes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from harness.kube.operators.kueue.setup import rules, shares
-from harness.kube.operators.kueue.setup.findings import Finding, Weight
+from harness.kube.operators.kueue.setup.findings import Finding, Weight, unchecked
 from harness.kube.operators.kueue.setup.model import QueueSetup
 
 
@@ -37,9 +37,8 @@ class SetupJudgement:
         findings, inventory = self.findings, self.setup.inventory
         return {
             "format_version": 1,
-            "exit_code": int(any(one.weight == Weight.FAILURE for one in findings)),
             "kueue": self.kueue,
-            "objects": sum(1 for _ in inventory),
+            "objects": sum(1 for _ in inventory) + len(inventory.others),
             "ignored": dict(sorted(inventory.ignored.items())),
             "findings": [one.as_json() for one in findings],
         } | shares.as_json(self.setup, self.shares)
@@ -54,6 +53,21 @@ def findings_of(setup: QueueSetup, *chosen: rules.Rule) -> list[Finding]:
     return [one for rule in chosen for one in rule(setup)]
 
 
+def _without_queues(setup: QueueSetup) -> Iterator[Finding]:
+    why = "No ClusterQueue is among the files. Name the files or folders that hold your queues too."
+    yield unchecked("Every rule", why)
+    for demand in setup.demands:
+        if (demand.queue_label or demand.local or demand.shape.opaque) and not demand.shape.is_template:
+            yield unchecked(
+                f"Whether {demand.title} is admitted",
+                "Its queue is not known.",
+                demand.shape.item.at(),
+                blocking=True,
+            )
+
+
 def by_the_rules(setup: QueueSetup, assumed: list[Finding]) -> SetupJudgement:
+    if not setup.queues:
+        return SetupJudgement(setup, [*assumed, *_without_queues(setup)], [])
     found = assumed + findings_of(setup, *rules.FILES, *rules.AUDIT, *rules.FORECAST)
     return SetupJudgement(setup, found, [shares.share_of(setup, queue) for queue in setup.queues.values()])

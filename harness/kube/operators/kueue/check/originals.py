@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from typing import Any
 
 from harness.core.support.nested import dig, mapped, merged
 from harness.core.waiting import poll
@@ -31,6 +32,23 @@ _ASSIGNED = dict.fromkeys(
     f"{prefix}{name}" for prefix in ("", "batch.kubernetes.io/") for name in ("controller-uid", "job-name")
 )
 _TOPOLOGY_WISH = "kueue.x-k8s.io/podset-"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def _blanked(value: Any, inside: bool = False) -> Any:
+    """Without the values of environments and command lines, which a server may quote when it refuses."""
+    if isinstance(value, list):
+        return [_blanked(one, inside) for one in value]
+    if isinstance(value, dict):
+        given = {key for key in ("env", "command", "args") if isinstance(value.get(key), list)}
+        return {
+            key: _blanked(one, key in given or (inside and key == "value"))
+            for key, one in value.items()
+            if key != _LAST_APPLIED
+        }
+    if inside and value:
+        return "hidden" if isinstance(value, str) else 1  # what is not text is still refused
+    return value
 
 
 def as_written(item: Item) -> Object:
@@ -51,7 +69,7 @@ def as_written(item: Item) -> Object:
             return PLACEHOLDER.sub("placeholder", value).replace(_TOPOLOGY_WISH, "mlconform.dev/")
         return value
 
-    return dict(mapped(body, filled))
+    return dict(mapped(_blanked(body), filled))
 
 
 class Originals:
@@ -201,6 +219,8 @@ class Originals:
         body = as_written(item)
         if item.version not in kinds.VERSIONS:
             body["apiVersion"] = f"{item.kind.group}/{kinds.VERSIONS[-1]}"
+            if item.kind == kinds.COHORT and (parent := item.get("spec", kinds.parent_field(item))):
+                body["spec"]["parentName"] = parent
         usable = (
             body | {"spec": without_effects(item)}
             if item.kind in (kinds.CLUSTER_QUEUE, kinds.FLAVOR)

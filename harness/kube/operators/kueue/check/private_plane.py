@@ -9,6 +9,7 @@ from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
 from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
+from harness.kube.inventory.items import ObjectKind
 from harness.kube.objects import Object
 from harness.kube.operator import routes_for
 from harness.kube.operators.kueue.check.judgement import SetupJudgement, by_the_rules, findings_of
@@ -27,10 +28,10 @@ def stage_on(client: KubeClient, observer: Observer, name: str = "mlconform-repl
     routes = routes_for(ClusterSection.model_construct(), client)
     client.send("POST", routes.path("Namespace"), {"metadata": {"name": name}})
 
-    def create(kind: str, title: str, spec: Object) -> Object:
+    def create(version: str, kind: ObjectKind, title: str, spec: Object) -> Object:
         metadata = {"name": title, "labels": {_LABEL: name}}
-        body = {"apiVersion": routes.api_version(kind), "kind": kind, "metadata": metadata, "spec": spec}
-        return client.send("POST", routes.path(kind, name), body)
+        body = {"apiVersion": version, "kind": kind.name, "metadata": metadata, "spec": spec}
+        return client.send("POST", routes.path(kind.name, name), body)
 
     admit, quiet = Deadline("the private Kueue", 120), Deadline("a refusal", 3)
     return ReplayStage(client, routes, observer, name, f"{name}-", f"{_LABEL}={name}", create, admit, quiet)

@@ -91,12 +91,7 @@ class Contests:
             return bool(victims()) or (ticket.decided and not ticket.is_preempting)
 
         while True:
-            stage.observer.wait(
-                f"Kueue to decide on the claim of {bid[0].name}",
-                moved,
-                stage.admit,
-                lambda: ticket.refusal or "no status yet",
-            )
+            stage.answer(f"decide on the claim of {bid[0].name}", moved, lambda: ticket.state)
             if leaving := victims():
                 self._workloads.withdraw(*leaving)
             elif ticket.admitted or doomed or admitted_after_all(stage, ticket) or not ticket.is_preempting:

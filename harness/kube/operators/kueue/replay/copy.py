@@ -52,7 +52,10 @@ def wait_judged(
             for name in waiting()[:3]
         )
 
-    stage.observer.wait(f"Kueue to take up each {kind}", lambda: not waiting(), stage.admit, last_seen)
+    def refused() -> bool:
+        return any(condition(seen()[name], "Active", "False") for name in waiting())
+
+    stage.answer(f"take up each {kind}", lambda: not waiting(), last_seen, refused)
     watch.close()
     return seen()
 
@@ -77,12 +80,12 @@ class QueueCopy:
                 spec = without_effects(flavor)
                 if len(labels := spec.get("nodeLabels") or {}) < _MOST_NODE_LABELS:
                     spec["nodeLabels"] = labels | {FLAVOR_LABEL: copy}
-                stage.create("ResourceFlavor", copy, spec)
+                stage.create(kinds.FLAVOR, copy, spec)
         for holder, copy in self.names.items():
             if holder.item:
-                stage.create(holder.item.kind.name, copy, self._spec(holder))
+                stage.create(holder.item.kind, copy, self._spec(holder))
         for queue in setup.queues.values():
-            stage.create("LocalQueue", self.names[queue], {"clusterQueue": self.names[queue]})
+            stage.create(kinds.LOCAL_QUEUE, self.names[queue], {"clusterQueue": self.names[queue]})
 
     def wait_ready(self) -> None:
         stage = self._stage
@@ -114,10 +117,9 @@ class QueueCopy:
 
     def _spec(self, holder: Holder) -> Object:
         item, stage = holder.spec.item, self._stage
-        spec, old_api = without_effects(item), stage.routes.api_version("ClusterQueue").endswith("v1beta1")
+        spec, version = without_effects(item), stage.api_version(item.kind).rpartition("/")[2]
         if parent := spec.pop(kinds.parent_field(item), None):
-            field = "parentName" if not holder.is_queue else "cohort" if old_api else "cohortName"
-            spec[field] = self.names[self._setup.cohorts[parent]]
+            spec[kinds.parent_field_in(item.kind, version)] = self.names[self._setup.cohorts[parent]]
         for flavor in (flavor for group in spec.get("resourceGroups", []) for flavor in group["flavors"]):
             flavor["name"] = self.flavors[flavor["name"]]
             # A manifest may write a quantity as a fraction, which the API takes only as text.
@@ -126,7 +128,7 @@ class QueueCopy:
             ]
         if "weight" in spec.get("fairSharing", {}):
             spec["fairSharing"]["weight"] = str(spec["fairSharing"]["weight"])
-        if not old_api:
+        if version != "v1beta1":
             for key, value in spec.get("flavorFungibility", {}).items():
                 spec["flavorFungibility"][key] = "MayStopSearch" if value in ("Borrow", "Preempt") else value
         if holder.is_queue:

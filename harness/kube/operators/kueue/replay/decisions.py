@@ -23,11 +23,9 @@ class Ticket:
 
     @property
     def refusal(self) -> str:
-        return (
-            ""
-            if self.admitted
-            else dig(condition(self.workload, "QuotaReserved", "False"), "message", default="")
-        )
+        told = None if self.admitted else condition(self.workload, "QuotaReserved", "False")
+        # From 0.19 Kueue may write the condition before its scheduler has looked at the Workload.
+        return "" if dig(told, "reason") == "PendingEvaluation" else str(dig(told, "message", default=""))
 
     @property
     def decided(self) -> bool:
@@ -36,6 +34,10 @@ class Ticket:
     @property
     def is_preempting(self) -> bool:
         return "Pending the preemption" in self.refusal
+
+    @property
+    def state(self) -> str:
+        return say_conditions(self.workload) if self.workload else "it has no Workload"
 
     def preempted_by(self, other: "Ticket") -> bool:
         return other.workload is not None and uid_of(other.workload) in self.preempted
@@ -58,12 +60,8 @@ class Entry:
 
 def wait_decided(stage: ReplayStage, tickets: Sequence[Ticket], what: str) -> list[Ticket]:
     """Those on which Kueue has decided, once there is one."""
-
-    def last_seen() -> str:
-        return say_conditions(tickets[0].workload) if tickets[0].workload else "it has no Workload"
-
-    return stage.observer.wait(
-        f"Kueue to decide on {what}", lambda: [one for one in tickets if one.decided], stage.admit, last_seen
+    return stage.answer(
+        f"decide on {what}", lambda: [one for one in tickets if one.decided], lambda: tickets[0].state
     )
 
 

@@ -6,13 +6,12 @@ from functools import cached_property
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.support.documents import nearest
 from harness.core.target.own_setup import QueueReplay
-from harness.core.timeline import record_data
-from harness.kube.inventory.items import LIMIT_RANGE
+from harness.kube.inventory.items import LIMIT_RANGE, ObjectKind
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.audit import Audit
 from harness.kube.operators.kueue.replay.replay import Replay
 from harness.kube.operators.kueue.replay.stage import ReplayStage
-from harness.kube.operators.kueue.setup import shares
+from harness.kube.operators.kueue.setup import kinds
 from harness.kube.operators.kueue.setup.findings import Finding
 from harness.kube.pods.cluster import Cluster
 
@@ -28,11 +27,9 @@ class SiteReplay:
     def _replay(self) -> Replay:
         cluster = self._cluster
 
-        def create(kind: str, name: str, spec: Object) -> Object:
-            namespaced = cluster.routes.kind(kind).namespaced
-            return cluster.create(
-                cluster.render("replica", name, kind=kind, namespaced=namespaced, spec=spec)
-            )
+        def create(version: str, kind: ObjectKind, name: str, spec: Object) -> Object:
+            manifest = cluster.render("replica", name, kind=kind.name, namespaced=kind.namespaced, spec=spec)
+            return cluster.create(manifest | {"apiVersion": version})
 
         stage = ReplayStage(
             cluster.client, cluster.routes, cluster.observer, cluster.namespace, cluster.prefix, cluster.selector,
@@ -56,6 +53,12 @@ class SiteReplay:
                         f"cluster.queue_replay.runtimes: there is no {name}. {nearest(name, known)}",
                         code="bad_input",
                     )
+        if not all(map(setup.knows_cohort_of, setup.queues.values())):
+            why = "Without their Cohorts, a copy would not be like the queues"
+            raise Skip(Missing.NO_PERMISSION, why, setup.inventory.unread[kinds.COHORT])
+        if self._cluster.settings.namespace and LIMIT_RANGE in setup.inventory.unread:
+            why = f"A LimitRange in {namespace} would change the copy of every shape, and cannot be ruled out"
+            raise Skip(Missing.NO_PERMISSION, why, setup.inventory.unread[LIMIT_RANGE])
         if any(item.namespace == namespace for item in setup.inventory.of(LIMIT_RANGE)):
             raise Skip(
                 Missing.UNSUPPORTED,
@@ -75,7 +78,7 @@ class SiteReplay:
 
     def report_shares(self) -> None:
         if not self._cluster.previewing:
-            record_data("queue_shares", shares.as_json(self._audit.setup, self._replay.shares()))
+            self._audit.record_shares(self._replay.shares())
             self._require([])
 
     def _require(self, findings: Iterable[Finding]) -> None:

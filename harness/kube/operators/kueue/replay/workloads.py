@@ -10,6 +10,7 @@ from harness.kube.objects import Object, name_of
 from harness.kube.operators.kueue.replay.copy import FLAVOR_LABEL, QueueCopy
 from harness.kube.operators.kueue.replay.decisions import Ticket
 from harness.kube.operators.kueue.replay.stage import ReplayStage
+from harness.kube.operators.kueue.setup.kinds import WORKLOAD
 from harness.kube.operators.kueue.setup.model import Ask
 from harness.kube.operators.kueue.setup.quota import Holder, Pool
 
@@ -57,7 +58,7 @@ class BareWorkloads:
         named = [one | {"name": f"set{index}"} for index, one in enumerate(pod_sets)]
         ticket = self._tickets[name]
         self._stage.create(
-            "Workload", name, {"queueName": self._copy.names[queue], "priority": priority, "podSets": named}
+            WORKLOAD, name, {"queueName": self._copy.names[queue], "priority": priority, "podSets": named}
         )
         self._present[ticket] = name
         return ticket

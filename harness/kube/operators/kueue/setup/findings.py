@@ -21,6 +21,7 @@ class Finding:
     """`words` are Kueue's: those that it `said`, or else those that it has for this state.
 
     `stops` holds what it keeps from being admitted, by which a real Kueue's verdict finds its cause.
+    `blocking` marks queued work that was not judged.
     """
 
     weight: Weight
@@ -30,6 +31,7 @@ class Finding:
     words: str = ""
     said: bool = False
     stops: tuple[object, ...] = ()
+    blocking: bool = False
 
     @property
     def quote(self) -> str:
@@ -51,6 +53,7 @@ class Finding:
             "kueue": self.words or None,
             "observed": self.said,
             "fix": self.fix or None,
+            "blocking": self.blocking,
         }
 
 
@@ -58,8 +61,8 @@ def failure_if(certain: object) -> Weight:
     return Weight.FAILURE if certain else Weight.WARNING
 
 
-def unchecked(what: str, why: str, spot: Spot | None = None) -> Finding:
-    return Finding(Weight.NOT_CHECKED, spot, what, why)
+def unchecked(what: str, why: str, spot: Spot | None = None, *, blocking: bool = False) -> Finding:
+    return Finding(Weight.NOT_CHECKED, spot, what, why, blocking=blocking)
 
 
 def lookalike(name: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:

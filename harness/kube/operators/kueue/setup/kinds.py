@@ -51,9 +51,13 @@ QUEUE_KINDS = (FLAVOR, WORKLOAD_PRIORITY, COHORT, CLUSTER_QUEUE, LOCAL_QUEUE)
 
 def parent_field(item: Item) -> str:
     """The field of a ClusterQueue or a Cohort that names the cohort above it."""
-    if item.kind == COHORT:
-        return "parent" if item.version == "v1alpha1" else "parentName"
-    return "cohort" if item.version == "v1beta1" else "cohortName"
+    return parent_field_in(item.kind, item.version)
+
+
+def parent_field_in(kind: ObjectKind, version: str) -> str:
+    if kind == COHORT:
+        return "parent" if version == "v1alpha1" else "parentName"
+    return "cohort" if version == "v1beta1" else "cohortName"
 
 
 def form_of(item: Item) -> dict[str, Any]:

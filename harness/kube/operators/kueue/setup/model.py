@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.support.nested import leaves
 from harness.kube.inventory import workloads
 from harness.kube.inventory.amounts import Amounts, summed
 from harness.kube.inventory.fields import FLAG, INTEGER, LABELS, TEXT, vet
@@ -28,7 +27,8 @@ from harness.kube.inventory.requests import PodRequests
 from harness.kube.inventory.shapes import DEVICE_COUNTERS, SHAPE_SOURCES, PodSet, Shape, ShapeSource
 from harness.kube.operator import offered
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, PRIORITY_LABEL, QUEUE_LABEL
-from harness.kube.operators.kueue.setup import kinds
+from harness.kube.operators.kueue.setup import kinds, other_work
+from harness.kube.operators.kueue.setup.findings import Finding, unchecked
 from harness.kube.operators.kueue.setup.kinds import FLAVOR, LOCAL_QUEUE, WORKLOAD_PRIORITY
 from harness.kube.operators.kueue.setup.quota import Holder, holders_of
 from harness.kube.operators.kueue.setup.settings import Scheduling
@@ -64,7 +64,7 @@ class Ask:
 
 @dataclass(eq=False)
 class Demand:
-    """A shape on its way to a queue. `priority` is None if its class is missing."""
+    """A shape on its way to a queue. `priority` is None if its class is missing or unread."""
 
     shape: Shape
     namespace: str
@@ -79,6 +79,12 @@ class Demand:
     @property
     def title(self) -> str:
         return self.shape.title
+
+    def not_judged(self) -> Iterator[Finding]:
+        """Its gaps. Where they leave no request to hold against a quota, the work itself is not judged."""
+        whole = not (self.shape.is_template or any(ask.requests for ask in self.asks))
+        what = f"Whether {self.title} is admitted" if whole else f"Part of {self.title}"
+        return (unchecked(what, gap, self.shape.item.at(), blocking=whole) for gap in self.gaps)
 
     def requests_of(self, pods: PodSet, inventory: Inventory) -> PodRequests:
         return PodRequests(pods, self.namespace, inventory, is_pod=self.shape.replicas is not None)
@@ -145,17 +151,41 @@ class QueueSetup:
         settled = [one for one in wanted if item or one["key"] == NAME_LABEL]
         return all(meets(labels, one) for one in settled) and (len(settled) == len(wanted) or None)
 
+    def knows_cohort_of(self, queue: Holder) -> bool:
+        """A Cohort that could not be listed may own quota, or have a parent."""
+        return not (queue.parent and kinds.COHORT in self.inventory.unread)
+
     def _shapes(self) -> Iterator[Shape]:
-        for source in shape_sources():
-            for item in self.inventory.of(source.kind):
-                try:
-                    yield from list(source.read(item, self.inventory))
-                except UsageError:
-                    # Nothing matters in what no queue will see.
-                    if not source.only_labelled or any(
-                        key[-1:] == (QUEUE_LABEL,) for key, _ in leaves(item.body)
-                    ):
-                        raise
+        inventory = self.inventory
+        read = {
+            item: self._read(source, item) for source in shape_sources() for item in inventory.of(source.kind)
+        }
+        # On a cluster, a Workload stands for whatever else waits.
+        if inventory.from_files:
+            missed = {item: other_work.queue_labels(item) for item in inventory.others} | {
+                item: labels
+                for item, shapes in read.items()
+                if (labels := other_work.missed_labels(item, shapes))
+            }
+            workloads = (
+                one for one in inventory.of(kinds.WORKLOAD) if read[one] or one.condition("QuotaReserved")
+            )
+            for item in other_work.unaccounted(missed, inventory, workloads):
+                read[item] = list(other_work.shapes_of(item, missed[item]))
+        return (shape for shapes in read.values() for shape in shapes)
+
+    def _read(self, source: ShapeSource, item: Item) -> list[Shape]:
+        try:
+            return list(source.read(item, self.inventory))
+        except UsageError:
+            # Nothing matters in what no queue will see.
+            if (
+                not source.only_labelled
+                or other_work.queue_labels(item)
+                or other_work.has_default_queue(item, self.inventory)
+            ):
+                raise
+            return []
 
     def _demands(self, shape: Shape) -> Iterator[Demand]:
         label, namespace = shape.label(QUEUE_LABEL), shape.item.namespace
@@ -211,7 +241,9 @@ class QueueSetup:
             demand.priority = self._default_priority
 
     @cached_property
-    def _default_priority(self) -> int:
+    def _default_priority(self) -> int | None:
+        if PRIORITY_CLASS in self.inventory.unread:
+            return None
         classes = (
             vet(one.at(), {"value!": INTEGER, "globalDefault": FLAG})
             for one in self.inventory.of(PRIORITY_CLASS)

@@ -7,7 +7,7 @@ from typing import Any
 from harness.core.errors import UsageError
 from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import Amounts, spelled
-from harness.kube.inventory.fields import AMOUNTS, FLAG, SELECTOR, TEXT, vet
+from harness.kube.inventory.fields import FACTOR, FLAG, SELECTOR, TEXT, vet
 from harness.kube.inventory.files import ManifestReader
 from harness.kube.inventory.items import CONFIG_MAP, Inventory, Item
 from harness.kube.operators.kueue.config import charged, pods_ready_block, shares_fairly
@@ -15,7 +15,7 @@ from harness.kube.operators.kueue.setup.kinds import CONFIGURATION
 from harness.kube.operators.kueue.setup.quota import counted
 
 _FILE = "controller_manager_config.yaml"
-_TRANSFORMATION = {"input!": TEXT, "strategy": TEXT, "multiplyBy": TEXT, "outputs": AMOUNTS}
+_TRANSFORMATION = {"input!": TEXT, "strategy": TEXT, "multiplyBy": TEXT, "outputs": {"*": FACTOR}}
 _RESOURCES: dict[str, list[Any]] = {
     "excludeResourcePrefixes": [TEXT],
     "transformations": [_TRANSFORMATION],

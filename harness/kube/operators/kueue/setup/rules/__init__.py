@@ -31,5 +31,5 @@ AUDIT: tuple[Rule, ...] = (
 )
 # What C26 sees a real Kueue do, worked out instead.
 FORECAST: tuple[Rule, ...] = (admission.never_admitted, inference.behind_training)
-# What a cluster's API server would have refused.
-FILES: tuple[Rule, ...] = (schema.refused,)
+# What a cluster's API server would have refused, and what files seem to settle and do not.
+FILES: tuple[Rule, ...] = (schema.refused, capacity.pods_on_nodes)

@@ -21,10 +21,8 @@ from harness.kube.operators.kueue.setup.quota import Holder
 
 def never_admitted(setup: QueueSetup) -> Iterator[Finding]:
     for demand in setup.demands:
-        if demand.queue or demand.queue_label or demand.shape.serves:
-            yield from (
-                unchecked(f"Part of {demand.title}", gap, demand.shape.item.at()) for gap in demand.gaps
-            )
+        if demand.queue or demand.queue_label or demand.shape.serves or demand.shape.opaque:
+            yield from demand.not_judged()
         if demand.queue:
             yield from _invalid(setup, demand)
             yield from _in_queue(setup, demand, demand.queue)

@@ -98,14 +98,25 @@ def beyond_nodes(setup: QueueSetup, unlisted: Collection[str] = ()) -> Iterator[
                 )
 
 
+def pods_on_nodes(setup: QueueSetup) -> Iterator[Finding]:
+    """Nodes among the files must not suggest more than `beyond_nodes` does with them."""
+    if setup.inventory.of(NODE):
+        yield unchecked(
+            "Whether each pod fits a node",
+            "Only the sums of the quota are held against the Nodes. No pod is matched to one.",
+        )
+
+
 def starved_queues(setup: QueueSetup) -> Iterator[Finding]:
-    for queue in (queue for queue in setup.queues.values() if not queue.in_cycle):
+    for queue in (
+        queue for queue in setup.queues.values() if not queue.in_cycle and setup.knows_cohort_of(queue)
+    ):
         pools = {name: [pool for pool in queue.rows if pool.resource == name] for name in queue.resources}
         starved = [name for name in pools if not any(queue.most(pool) for pool in pools[name])]
         if not starved:
             continue
         # No quota of one resource is also how a queue is kept from it on purpose.
-        works = any(not misfits(setup, queue, demand.asks) for demand in setup.users[queue])
+        works = any(demand.asks and not misfits(setup, queue, demand.asks) for demand in setup.users[queue])
         meant_to_borrow = queue.parent and setup.local_queues[queue.name] and not works
         spot, cause, fix = shortfall(setup, queue, pools[starved[0]][0], Decimal(1))
         problem = f"{queue.name} owns no {listed(starved)} and can borrow none: {cause}."

@@ -6,7 +6,7 @@ from harness.kube.inspection import release_numbers
 from harness.kube.inventory.amounts import is_device
 from harness.kube.operators.kueue.config import pods_ready_block
 from harness.kube.operators.kueue.names import QUEUE_LABEL
-from harness.kube.operators.kueue.setup import kinds
+from harness.kube.operators.kueue.setup import kinds, other_work
 from harness.kube.operators.kueue.setup.findings import Finding, Weight, failure_if, listed, unchecked
 from harness.kube.operators.kueue.setup.model import Demand, QueueSetup
 
@@ -85,6 +85,8 @@ def unmanaged_work(setup: QueueSetup) -> Iterator[Finding]:
     frameworks, selector = item.at("integrations", "frameworks"), item.at("managedJobsNamespaceSelector")
     managed = frameworks.value or (None if setup.inventory.from_files else ["batch/job"])
     for demand in (demand for demand in jobs if demand.queue_label):
+        if demand.shape.opaque and not other_work.is_queued_whole(demand.shape):
+            continue
         wanted, stops = integrations_for(setup, demand), (("unmanaged", demand),)
         if managed is None:
             yield unchecked(

@@ -83,9 +83,7 @@ def over_quota(setup: QueueSetup) -> Iterator[Finding]:
     for queue in setup.inference_queues:
         serving = [demand for demand in setup.serving(queue) if demand.asks]
         for demand in setup.serving(queue):
-            yield from (
-                unchecked(f"Part of {demand.title}", gap, demand.shape.item.at()) for gap in demand.gaps
-            )
+            yield from demand.not_judged()
             for one in misfits(setup, queue, demand.asks):
                 if (one.uncovered and setup.settings.item) or one.clash:
                     yield Finding(

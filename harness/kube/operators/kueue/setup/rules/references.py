@@ -1,6 +1,7 @@
 """Rules on whether the queues are switched on, and whether what names them finds them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.kube.inventory.items import PRIORITY_CLASS, Item, ObjectKind, Spot
 from harness.kube.operators.kueue.setup import kinds
@@ -63,11 +64,7 @@ def inactive_queues(setup: QueueSetup) -> Iterator[Finding]:
                 )
             )
         for one in found:
-            yield (
-                Finding(one.weight, one.spot, one.problem, one.fix, told["message"], True, one.stops)
-                if told
-                else one
-            )
+            yield replace(one, words=told["message"], said=True) if told else one
     for local in setup.inventory.of(kinds.LOCAL_QUEUE):
         if setup.is_stopped(local):
             users = [demand for demand in setup.demands if demand.local is local]
@@ -144,8 +141,7 @@ def missing_names(setup: QueueSetup) -> Iterator[Finding]:
                 setup, kinds.CLUSTER_QUEUE, local.at("spec", "clusterQueue"), name, "doesn't exist", *users
             )
     for demand in setup.demands:
-        if demand.shape.item.kind != kinds.WORKLOAD:
-            yield from _named_by(setup, demand)
+        yield from _named_by(setup, demand)
     for name, cohort in setup.cohorts.items():
         if len(cohort.children) == 1 and not cohort.item and (meant := lookalike(name, setup.cohorts, 0.9)):
             differs_in_a_number = name.rstrip("0123456789") == meant.rstrip("0123456789")
@@ -162,15 +158,20 @@ def _named_by(setup: QueueSetup, demand: Demand) -> Iterator[Finding]:
         yield missing(
             setup, kinds.LOCAL_QUEUE, label, label.value, "doesn't exist", demand, namespace=demand.namespace
         )
-    if not (label or demand.queue or demand.shape.serves):
+    # A Workload has its priority as a number already.
+    if demand.shape.item.kind == kinds.WORKLOAD or not (label or demand.queue or demand.shape.serves):
         return
     if demand.priority is None and demand.priority_class and demand.priority_class[0] != PRIORITY_CLASS:
         kind, spot = demand.priority_class
         yield missing(setup, kind, spot, spot.value, "not found", demand)
     # A pod's own class must exist too, even where a label gives Kueue the priority.
-    for pods in demand.shape.pod_sets:
-        if (name := pods.spec.get("priorityClassName")) and setup.value_of(PRIORITY_CLASS, name) is None:
-            yield missing(setup, PRIORITY_CLASS, pods.spot.at("priorityClassName"), name, "not found", demand)
+    classes = [
+        (pods.spot.at("priorityClassName"), pods.spec.get("priorityClassName"))
+        for pods in demand.shape.pod_sets
+    ]
+    for spot, name in (*classes, *((spot, spot.value) for spot in demand.shape.pod_classes)):
+        if name and setup.value_of(PRIORITY_CLASS, name) is None:
+            yield missing(setup, PRIORITY_CLASS, spot, name, "not found", demand)
 
 
 def unselected_namespaces(setup: QueueSetup) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def _refusal(spot: Spot, problem: str, fix: str, words: str = "") -> Finding:
 
 
 def _fields(item: Item) -> Iterator[Finding]:
-    if item.version not in kinds.VERSIONS:
+    if item.version not in kinds.VERSIONS and (item.kind, item.version) != (kinds.COHORT, "v1alpha1"):
         yield unchecked(
             f"The version {item.version}", f"It is read as {kinds.VERSIONS[-1]}.", item.at("apiVersion")
         )

@@ -1,0 +1,72 @@
+"""What `check` writes, and what it leaves."""
+
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from harness.cli.platforms.plane_folder import plane_folder
+from tests.check.setups import sound, written
+
+
+def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, tmp_path):
+    check = ("check", "--static", written(tmp_path, sound().values()), "--out", tmp_path / "out")
+    assert mlconform(*check).code == 0
+    assert mlconform(*check).code == 0
+    (tmp_path / "empty.yaml").write_text("name: empty\n")
+    mlconform("run", "C30", "--target", tmp_path / "empty.yaml", "--out", tmp_path / "out")
+    run = (tmp_path / "out" / "report.json").read_text()
+    refused = mlconform(*check)
+    assert '"C30' in run
+    assert refused.code == 2
+    assert (tmp_path / "out" / "report.json").read_text() == run
+
+
+def test_a_full_disk_is_exit_3_in_words_and_leaves_no_half_report(mlconform, tmp_path):
+    check = ["check", "--static", written(tmp_path, sound().values()), "--out", tmp_path / "out"]
+    mlconform(*check)
+    ended = subprocess.run(
+        [sys.executable, "-B", "-m", "harness", *check],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192)),
+    )
+    assert ended.returncode == 3
+    assert "the report cannot be written" in ended.stderr
+    assert "Traceback" not in ended.stderr
+    assert list(tmp_path.glob("out/*")) == []
+
+
+def test_a_folder_that_cannot_be_made_is_exit_2_in_words(mlconform, tmp_path):
+    file = written(tmp_path, sound().values())
+    ran = mlconform("check", "--static", file, "--out", file / "out")
+    assert ran.code == 2
+    assert "cannot be written" in ran.output
+
+
+def test_the_next_check_removes_an_abandoned_folder_and_no_other(mlconform, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    for name in ("mlconform-check-dead", "theirs"):
+        (tmp_path / name / "run").mkdir(parents=True)
+    (tmp_path / "mlconform-check-link").symlink_to("theirs")
+    with plane_folder() as live:
+        mlconform("check", "--static", written(tmp_path, sound().values()), env={"TMPDIR": str(tmp_path)})
+        assert {str(one) for one in tmp_path.glob("mlconform-check-*")} == {
+            live,
+            f"{tmp_path}/mlconform-check-link",
+        }
+    assert (tmp_path / "theirs" / "run").exists()
+
+
+@pytest.mark.full
+def test_a_killed_check_leaves_nothing_after_the_next(mlconform, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t")
+    file, env = written(folder, sound().values()), {"TMPDIR": str(folder)}
+    running = mlconform.start("check", file, env=env)
+    running.until("Applying the files")
+    running.process.kill()
+    running.wait()
+    assert list(folder.glob("mlconform-check-*"))
+    assert mlconform("check", "--static", file, env=env).code == 0
+    assert list(folder.glob("mlconform-check-*")) == []

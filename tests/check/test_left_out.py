@@ -1,0 +1,221 @@
+"""What `check` did not judge is never a silent pass, and what is no work raises no alarm."""
+
+import json
+
+import pytest
+
+from harness.core.ownership.names import new_run_id, run_prefix
+from harness.kube.labels import RUN_LABEL
+from harness.report import manifest_check
+from tests.check.setups import (
+    FRAMEWORKS,
+    GPU,
+    KUEUE,
+    PRIORITY,
+    QUEUE,
+    SOUND,
+    configuration,
+    flavor,
+    job,
+    local,
+    pod,
+    queue,
+    sound,
+    thing,
+    written,
+)
+
+
+def queues():
+    return [flavor("gpu"), queue("all", {"gpu": {GPU: 4}}), local("all")]
+
+
+def ray_job(labels, **spec):
+    head = {"headGroupSpec": {"template": {"spec": pod({GPU: 64}, **spec)}}}
+    return thing("ray.io/v1", "RayJob", "fit", "ml", labels, spec={"rayClusterSpec": head})
+
+
+def template(name):
+    return {"metadata": {"labels": {QUEUE: name}}, "spec": pod({GPU: 64})}
+
+
+def owned(child, owner):
+    child["metadata"]["ownerReferences"] = [
+        {"kind": owner["kind"], "name": owner["metadata"]["name"], "controller": True}
+    ]
+    return child
+
+
+def workload(queue_name, count=1):
+    sets = [{"name": "main", "count": count, "template": {"spec": pod({GPU: 1})}}]
+    return thing(KUEUE, "Workload", "waits", "ml", spec={"queueName": queue_name, "podSets": sets})
+
+
+def objects_of(result, level):
+    return [one["object"] for one in result["findings"] if one["level"] == level]
+
+
+def blocked(result):
+    return [one["object"] for one in result["findings"] if one["blocking"]]
+
+
+WORK = {
+    "RayJob": lambda name: ray_job({QUEUE: name}),
+    "PyTorchJob": lambda name: thing("kubeflow.org/v1", "PyTorchJob", "fit", "ml", {QUEUE: name}),
+    "LLMInferenceService": lambda name: thing(
+        "serving.kserve.io/v1alpha1", "LLMInferenceService", "fit", "ml", {QUEUE: name}
+    ),
+    "SparkApplication": lambda name: thing(
+        "sparkoperator.k8s.io/v1beta2",
+        "SparkApplication",
+        "fit",
+        "ml",
+        spec={"driver": {"labels": {QUEUE: name}}},
+    ),
+    "ReplicaSet": lambda name: thing("apps/v1", "ReplicaSet", "fit", "ml", spec={"template": template(name)}),
+    "Job": lambda name: thing("batch/v1", "Job", "fit", "ml", spec={"template": template(name)}),
+    "Deployment": lambda name: owned(
+        thing("apps/v1", "Deployment", "fit", "ml", spec={"template": template(name)}),
+        thing("example.com/v1", "Model", "absent"),
+    ),
+    "TrainJob": lambda name: thing(
+        "trainer.kubeflow.org/v1alpha1",
+        "TrainJob",
+        "fit",
+        "ml",
+        {QUEUE: name},
+        spec={"runtimeRef": {"name": "absent"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WORK)
+def test_queued_work_whose_pods_are_not_read_is_named_and_exits_3(static, tmp_path, kind):
+    result = static(written(tmp_path, [*queues(), WORK[kind]("all")]))
+    assert blocked(result) == [f"{kind} ml/fit"]
+    assert objects_of(result, "warning") == []
+    assert result["exit_code"] == 3
+
+
+@pytest.mark.parametrize("kind", WORK)
+def test_its_queue_is_judged(static, tmp_path, kind):
+    result = static(written(tmp_path, [*queues(), WORK[kind]("alll")]))
+    assert objects_of(result, "failure") == [f"{kind} ml/fit"]
+    assert result["exit_code"] == 1
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ([ray_job({QUEUE: "all", PRIORITY: "gone"})], "WorkloadPriorityClass gone is not among the files"),
+        ([ray_job({QUEUE: "all"}, priorityClassName="gone")], "PriorityClass gone is not among the files"),
+        ([ray_job({QUEUE: "all"}), configuration()], "Kueue does not manage its kind"),
+        ([workload("gone")], "LocalQueue ml/gone is not among the files"),
+    ],
+)
+def test_so_is_all_else_that_needs_no_pods(static, tmp_path, more, words):
+    (failure,) = (
+        one for one in static(written(tmp_path, queues() + more))["findings"] if one["level"] == "failure"
+    )
+    assert words in failure["problem"]
+
+
+def test_a_kind_is_not_called_unmanaged_on_a_guess(static, tmp_path):
+    managed = configuration(integrations={"frameworks": [*FRAMEWORKS, "ray.io/rayjob"]})
+    work = [WORK[kind]("all") for kind in ("RayJob", "LLMInferenceService", "ReplicaSet")]
+    assert objects_of(static(written(tmp_path, [*queues(), managed, *work])), "failure") == []
+
+
+def test_a_queue_named_default_takes_a_ray_job_that_names_none(static, tmp_path):
+    default = thing(KUEUE, "LocalQueue", "default", "ml", spec={"clusterQueue": "all"})
+    without = static(written(tmp_path, [*queues(), ray_job(None)]))
+    assert without["exit_code"] == 0
+    assert without["ignored"] == {"RayJob": 1}
+    assert blocked(static(written(tmp_path, [*queues(), default, ray_job(None)]))) == ["RayJob ml/fit"]
+
+
+def test_a_queue_in_a_charts_values_is_named_and_not_looked_up(static, tmp_path):
+    values = {"values": {"podLabels": {QUEUE: "elsewhere"}}}
+    release = thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", "fit", "flux", spec=values)
+    assert static(written(tmp_path, [*queues(), release]))["exit_code"] == 3
+
+
+NO_WORK = {
+    "a chart's common labels": [thing("v1", "Service", "a", "ml", {QUEUE: "gone"})],
+    "a policy that adds the label": [
+        thing("kyverno.io/v1", "ClusterPolicy", "a", spec={"patch": template("{{ x }}")})
+    ],
+    "a job that has ended": [ray_job({QUEUE: "all"}) | {"status": {"jobDeploymentStatus": "Complete"}}],
+    "what its owner stands for": [
+        job("a", "all", {GPU: 1}),
+        owned(thing("example.com/v1", "Task", "a", "ml", {QUEUE: "all"}), job("a", "all", {})),
+    ],
+    "what its Workload stands for": [ray_job({QUEUE: "all"}), owned(workload("all"), ray_job(None))],
+    "a pod that runs": [owned(thing("v1", "Pod", "a", "ml", {QUEUE: "all"}), ray_job(None))],
+}
+
+
+@pytest.mark.parametrize("name", NO_WORK)
+def test_a_label_on_what_does_not_wait_raises_no_alarm(static, tmp_path, name):
+    assert static(written(tmp_path, queues() + NO_WORK[name]))["exit_code"] == 0
+
+
+def test_a_ray_job_is_judged_through_its_workload(static, tmp_path):
+    objects = [*queues(), ray_job({QUEUE: "all"}), owned(workload("all", 64), ray_job(None))]
+    assert static(written(tmp_path, objects))["exit_code"] == 1
+
+
+def test_a_dump_leaves_out_what_a_run_made(static, tmp_path):
+    run = new_run_id()
+    ours = [
+        queue(f"{run_prefix(run)}q0", {"absent": {GPU: 4000}}),
+        job(f"{run_prefix(run)}job", "absent", {GPU: 1}),
+    ]
+    for one in ours:
+        one["metadata"]["labels"] = one["metadata"].get("labels", {}) | {RUN_LABEL: run}
+    result = static(written(tmp_path, [*sound().values(), *ours, owned(workload("absent"), ours[1])]))
+    assert result["exit_code"] == 0
+    assert [one["name"] for one in result["queues"]] == ["inference", "training"]
+    assert result["ignored"]["ClusterQueue of mlconform's own runs"] == 1
+
+
+def test_nodes_among_the_files_do_not_make_a_pods_fit_checked(static, tmp_path):
+    result = static(written(tmp_path, sound().values()))
+    assert [one["problem"] for one in result["findings"]] == ["Whether each pod fits a node"]
+
+
+def test_every_view_names_what_was_not_judged_and_what_was_ignored(mlconform, tmp_path):
+    file = written(tmp_path, [*queues(), ray_job({QUEUE: "all"}), thing("v1", "Service", "a")])
+    ran = mlconform("check", "--static", file, "--out", tmp_path / "out", env={"GITHUB_ACTIONS": "true"})
+    commands = [line for line in ran.stdout.splitlines() if line.startswith("::")]
+    terminal = " ".join(
+        word for line in ran.stdout.splitlines() if line not in commands for word in line.split()
+    )
+    files = [
+        (ran.out / name).read_text() for name in ("report.html", "summary.md", "junit.xml", "report.json")
+    ]
+    assert ran.code == 3
+    assert json.loads((ran.out / "check.json").read_text())["exit_code"] == 3
+    assert ran.verdicts == {"CHECK1": "error"}
+    for view in (terminal, "\n".join(commands), *files):
+        assert "Whether RayJob ml/fit is admitted" in view
+        assert "Ignored: 1 Service" in view
+
+
+@pytest.mark.parametrize("work", [[], [ray_job({QUEUE: "all"})]], ids=["nothing", "work alone"])
+def test_files_with_no_queue_are_a_gate_that_tested_nothing(mlconform, tmp_path, work):
+    ran = mlconform(
+        "check", written(tmp_path, [thing("v1", "Service", "a"), *work]), "--out", tmp_path / "out"
+    )
+    assert ran.code == 3
+    assert "No ClusterQueue is among the files" in ran.stdout
+    assert ("RayJob ml/fit" in ran.stdout) == bool(work)
+    assert "nothing was tested" in (ran.out / "report.html").read_text().lower()
+
+
+def test_a_check_json_without_the_newer_keys_gives_the_same_report(static, tmp_path):
+    result = static(written(tmp_path, SOUND["one queue"]()))
+    older = result | {
+        "findings": [{k: v for k, v in one.items() if k != "blocking"} for one in result["findings"]]
+    }
+    assert manifest_check.report_of(older).cases == manifest_check.report_of(result).cases

@@ -179,6 +179,12 @@ def test_a_dump_leaves_out_what_a_run_made(static, tmp_path):
     assert result["ignored"]["ClusterQueue of mlconform's own runs"] == 1
 
 
+def test_more_pod_sets_than_a_replay_can_submit_are_named(static, tmp_path):
+    many = workload("all", 0)
+    many["spec"]["podSets"] *= 9
+    assert "Workload ml/waits" in objects_of(static(written(tmp_path, [*queues(), many])), "not_checked")
+
+
 def test_nodes_among_the_files_do_not_make_a_pods_fit_checked(static, tmp_path):
     result = static(written(tmp_path, sound().values()))
     assert [one["problem"] for one in result["findings"]] == ["Whether each pod fits a node"]

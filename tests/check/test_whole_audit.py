@@ -29,7 +29,7 @@ def three_faults(lab):
 @pytest.mark.parametrize(
     ("waivers", "verdict", "step"),
     [
-        ([], "fail", PROTECTED),
+        pytest.param([], "fail", PROTECTED, marks=pytest.mark.full),
         ([waiver(PROTECTED)], "fail", ACTIVE),
         pytest.param(
             [waiver(PROTECTED, symptom="may borrow"), waiver(ACTIVE)],
@@ -47,7 +47,7 @@ def test_every_rule_is_judged_and_a_waiver_hides_no_other_violation(
     mlconform, three_faults, waivers, verdict, step
 ):
     audit = mlconform("run", "C25", target={"waivers": waivers}).case("C25")
-    assert audit["verdict"] == verdict
+    assert audit["verdict"] == verdict, audit["reason"]
     assert audit["failed_step"] == step
     assert len(audit["steps"]) == 11
     assert [one["name"] for one in audit["steps"] if not one["ok"]] == [PROTECTED, ACTIVE]

@@ -92,7 +92,7 @@ class DataBuilder:
 
     def fields_of(self, node: yaml.Node, file: str, depth: int = 0) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """Each key and value of a mapping. As in kubectl, a merge key overrides the keys above it."""
-        found = {}
+        found: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if depth:
                 self.spend(node, file, depth)

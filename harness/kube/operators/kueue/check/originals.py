@@ -21,11 +21,11 @@ from harness.kube.operators.kueue.config import INTEGRATIONS
 from harness.kube.operators.kueue.names import JOB_UID_LABEL, PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.replay.copy import wait_judged, without_effects
 from harness.kube.operators.kueue.replay.decisions import Entry, Ticket, refusals_of
-from harness.kube.operators.kueue.replay.replay import MOST_POD_SETS
 from harness.kube.operators.kueue.replay.stage import ReplayStage
 from harness.kube.operators.kueue.setup import kinds
 from harness.kube.operators.kueue.setup.findings import Finding, Weight, unchecked
 from harness.kube.operators.kueue.setup.model import Demand, QueueSetup
+from harness.kube.operators.kueue.setup.rules.admission import MOST_POD_SETS
 
 # A server gives a Job these, and refuses a new one that brings them.
 _ASSIGNED = dict.fromkeys(

@@ -61,7 +61,10 @@ class Entry:
 def wait_decided(stage: ReplayStage, tickets: Sequence[Ticket], what: str) -> list[Ticket]:
     """Those on which Kueue has decided, once there is one."""
     return stage.answer(
-        f"decide on {what}", lambda: [one for one in tickets if one.decided], lambda: tickets[0].state
+        f"decide on {what}",
+        lambda: [one for one in tickets if one.decided],
+        lambda: tickets[0].state,
+        lambda: not tickets[0].workload,  # Kueue may decline to make one for a job
     )
 
 

@@ -21,7 +21,6 @@ from harness.kube.operators.kueue.setup.quota import Holder, Pool
 from harness.kube.operators.kueue.setup.rules import admission, inference, references
 from harness.kube.operators.kueue.setup.shares import Share, borrowing_all, priority_of, share_of
 
-MOST_POD_SETS = 8
 # Releases differ in what stands between the brackets, but the capacity comes last.
 _CAPACITY = re.compile(
     r"insufficient quota for (\S+) in flavor ([^\s,]+),.*?maximum capacity \((?:[^)]* )?([^ )]+)\)"
@@ -81,7 +80,7 @@ class Replay:
         places = {
             demand: queues for demand, queues in places.items() if queues and demand not in self.answers
         }
-        for demand in [one for one in places if not 0 < len(one.asks) <= MOST_POD_SETS]:
+        for demand in [one for one in places if not 0 < len(one.asks) <= admission.MOST_POD_SETS]:
             del places[demand]
         yield from self._try_in_idle_cohort(places)
 

@@ -18,11 +18,16 @@ from harness.kube.operators.kueue.setup.fit import Misfit, misfits, room_for
 from harness.kube.operators.kueue.setup.model import Ask, Demand, QueueSetup
 from harness.kube.operators.kueue.setup.quota import Holder
 
+MOST_POD_SETS = 8
+
 
 def never_admitted(setup: QueueSetup) -> Iterator[Finding]:
     for demand in setup.demands:
         if demand.queue or demand.queue_label or demand.shape.serves or demand.shape.opaque:
             yield from demand.not_judged()
+        if demand.queue and len(demand.asks) > MOST_POD_SETS:
+            why = f"It has {len(demand.asks)} sets of pods, and before 0.18 a Workload may have {MOST_POD_SETS}."
+            yield unchecked(f"Whether Kueue takes {demand.title}", why, demand.shape.item.at())
         if demand.queue:
             yield from _invalid(setup, demand)
             yield from _in_queue(setup, demand, demand.queue)

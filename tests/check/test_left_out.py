@@ -140,6 +140,12 @@ def test_a_queue_in_a_charts_values_is_named_and_not_looked_up(static, tmp_path)
     assert static(written(tmp_path, [*queues(), release]))["exit_code"] == 3
 
 
+def test_so_is_one_that_a_workflow_fills_in_as_it_runs(static, tmp_path):
+    spec = {"podMetadata": {"labels": {QUEUE: "{{workflow.parameters.queue}}"}}}
+    workflow = thing("argoproj.io/v1alpha1", "Workflow", "fit", "ml", spec=spec)
+    assert static(written(tmp_path, [*queues(), workflow]))["exit_code"] == 3
+
+
 NO_WORK = {
     "a chart's common labels": [thing("v1", "Service", "a", "ml", {QUEUE: "gone"})],
     "a policy that adds the label": [

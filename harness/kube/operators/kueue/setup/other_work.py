@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.core.support.nested import leaves
-from harness.kube.inventory.fields import TEXT, vet
+from harness.kube.inventory.fields import PLACEHOLDER
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Spot
 from harness.kube.inventory.shapes import Shape
 from harness.kube.inventory.workloads import POD_KIND
-from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP, QUEUE_LABEL
+from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP, PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.setup.kinds import LOCAL_QUEUE, WORKLOAD
 
 # Kueue has an integration for each, so a LocalQueue named `default` takes those that name no queue.
@@ -68,18 +68,24 @@ def is_queued_whole(shape: Shape) -> bool:
     return shape.item.kind in INTEGRATED and shape.labels[0].key == _OWN
 
 
+def _is_final(name: Spot) -> bool:
+    """Some kinds fill in names as they run, as an Argo Workflow does. Such a name is not looked up."""
+    return name.value is None or (isinstance(name.value, str) and not PLACEHOLDER.search(name.value))
+
+
 def shapes_of(item: Item, labels: list[Spot]) -> Iterator[Shape]:
     """One for each place that names a queue. The object's own label stands for those inside it."""
     own = [one for one in labels if one.key == _OWN]
     # A chart's values are for objects whose namespace and final labels are not known.
     direct = [one for one in labels if not {"values", "valuesObject"} & set(one.key)]
-    classes = [spot for spot in _fields_named(item, "priorityClassName") if vet(spot, TEXT)]
+    classes = [spot for spot in _fields_named(item, "priorityClassName") if _is_final(spot)]
     gap = (
-        f"The pods of this {item.kind.name} are not read, so only the names of its queue and its priority "
+        f"The pods of this {item.kind.name} are not read, so at most the names of its queue and its priority "
         "class are judged. Submit it to see whether it starts, and leave its file out of the check."
     )
     for place in own or direct or [item.at(*_OWN)]:
-        yield Shape(item, [], [place], opaque=True, pod_classes=classes if direct else [], gaps=[gap])
+        final = _is_final(place.at(QUEUE_LABEL)) and _is_final(place.at(PRIORITY_LABEL))
+        yield Shape(item, [], [place] * final, opaque=True, pod_classes=classes if direct else [], gaps=[gap])
 
 
 def unaccounted(items: Iterable[Item], inventory: Inventory, workloads: Iterable[Item]) -> Iterator[Item]:

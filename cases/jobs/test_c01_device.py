@@ -1,5 +1,6 @@
 from harness.core import Need, case, expect, not_checked, record, step
-from harness.kube import Pods, Program
+from harness.kube import Pods
+from harness.kube.pods.computing import expect_one_device, expect_squares
 
 
 @case(
@@ -17,14 +18,13 @@ def test_device(pods: Pods) -> None:
     numbers = list(range(1, 33))
 
     with step("A pod that asks for an accelerator sees one"):
-        pod = pods.start("with", Program("cuda", [str(n) for n in numbers]), accelerator=True)
-        seen = pod.wait_event("devices", "the pod to count its devices")
-        expect(f"The number of devices ({seen.why})", seen.count, 1)
+        pod = pods.start_computing(numbers)
+        seen = pod.wait_event("devices", "the pod to try its device")
+        expect_one_device(seen)
 
     with step("It computes on the device"):
-        computed = pod.wait_event("computed", "the kernel's result")
-        record("device", computed.device)
-        expect("The kernel's result", computed.squares, [n * n for n in numbers])
+        record("device", seen.name)
+        expect_squares(seen, numbers)
 
     with step("A pod on the same node that asks for none sees none"):
         if (count := pods.devices_seen_beside(pod)) is None:

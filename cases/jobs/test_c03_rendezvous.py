@@ -1,5 +1,6 @@
 from harness.core import Need, case, not_checked, record, step
 from harness.kube import Trainer
+from harness.kube.pods.computing import expect_one_sum
 
 
 @case(
@@ -27,6 +28,4 @@ def test_rendezvous(trainer: Trainer) -> None:
         ranks = [pod.wait_event("summed", "the ranks to meet", "rendezvous") for pod in pods]
 
     with step("They agree on the sum"):
-        assert sorted((rank.rank, rank.world) for rank in ranks) == [(0, 2), (1, 2)]
-        total = sum(rank.number for rank in ranks)
-        assert [rank.total for rank in ranks] == [total, total]
+        expect_one_sum(ranks)

@@ -14,7 +14,8 @@ from harness.nodes.hardware import Hardware
 )
 def test_speed(hardware: Hardware) -> None:
     """With all of a node's devices loaded at once, the slowest one's matmul rate and memory bandwidth meet
-    the target's limits, or else are close to those of the other nodes of its kind."""
+    the target's limits, or else are close to those of the other nodes of its kind, and at least half of what
+    its model is known to reach."""
     with step("The node is measured"):
         speed = hardware.speed()
         speed.admit_cpu("The speed of its accelerators")

@@ -1,6 +1,6 @@
 from harness.core import case, record, step
 from harness.nodes.hardware import Hardware
-from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS
+from harness.nodes.judgement.health import FABRIC, LINKS, MEMORY, PRESENCE, REMAPS, REPAIRS, SLOWDOWNS
 
 
 @case(
@@ -19,7 +19,7 @@ def test_health(hardware: Hardware) -> None:
     with step("The devices answer before, during and after a load"):
         health = hardware.health()
         record("query_tool", health.tool)
-        health.expect_all_there()
+        health.expect_none(PRESENCE)
 
     with step("None has uncorrectable memory errors"):
         health.expect_none(MEMORY)
@@ -27,8 +27,14 @@ def test_health(hardware: Hardware) -> None:
     with step("None has a pending or failed row remap"):
         health.expect_none(REMAPS)
 
+    with step("None waits for a reset or a repair"):
+        health.expect_none(REPAIRS)
+
     with step("None is slowed by heat or its power supply"):
         health.expect_none(SLOWDOWNS)
 
     with step("None has a narrowed link"):
         health.expect_none(LINKS)
+
+    with step("The fabric between them is healthy"):
+        health.expect_none(FABRIC)

@@ -22,7 +22,9 @@ def test_reduce_across(hardware: Hardware) -> None:
         record("transport", reduced.transport)
         record("busbw_gb_s", reduced.bandwidth)
 
-    with step("It does not fall back to TCP where a fabric was ordered"):
+    with step(
+        "It uses the ordered fabric", formerly="It does not fall back to TCP where a fabric was ordered"
+    ):
         reduced.expect_fabric()
 
     with step("With a sound partner it gives the right sum fast enough"):

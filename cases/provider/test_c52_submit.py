@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, not_checked, record, step
 from harness.provider import Handle
-from harness.provider.checks.device import SeenDevice, check_as_advertised
+from harness.provider.checks.device import SeenDevice, check_as_advertised, check_computed, check_learnt
 from harness.provider.jobs import Jobs
 
 
@@ -37,8 +37,8 @@ def test_submit(gpu_jobs: Jobs) -> None:
 
     with step("The adapter has learnt what it was taught"):
         assert result["steps"] > first.step
-        assert record("loss", round(result["last_loss"], 4)) < result["first_loss"] / 10
-        expect("The trained model's answer", result["answer"], job.lesson)
+        record("loss", round(result["last_loss"], 4))
+        check_learnt(result, job.lesson)
         record("device", result["device"])
 
     if gpu_jobs.driver.section.counted_only:
@@ -47,8 +47,7 @@ def test_submit(gpu_jobs: Jobs) -> None:
 
     with step("It computes on the device"):
         device = SeenDevice(**result["gpu"])
-        assert device.count, f"The machine has no usable GPU: {device.why}"
-        expect(f"The kernel's result ({device.why or device.name})", device.squares, [n * n for n in numbers])
+        check_computed(device, numbers)
 
     with step("The device's model and memory are those advertised"):
         record("device_memory_gib", round(device.memory_bytes / 2**30, 1))

@@ -1,5 +1,6 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, record, step
 from harness.kube import Cluster, Queues, Recipe, SharedVolume, Trainer
+from harness.kube.pods.computing import expect_restored, expect_uninterrupted
 
 
 @case(
@@ -29,14 +30,13 @@ def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume
         preemptor.release()
         second = job.wait_running(replacing=first)
         resumed = second.wait_resumed()
-        expect("The step that it resumed from", record("resume_step", resumed.step), saved)
-        expect("The optimizer's step", resumed.optimizer_step, saved)
-        expect("The scheduler's step", resumed.scheduler_step, saved)
+        record("resume_step", resumed.step)
+        expect_restored(resumed, saved)
 
     with step("Training ends as if it had never stopped"):
         assert record("steps_lost", first.wait_stopped().step - saved) <= recipe.save_every
         result = job.finish(second)
-        # CUDA's kernels add in no fixed order, so only a CPU gives the same bits twice.
-        tolerance = 1e-4 if record("device", resumed.device) == "cuda" else 0
-        assert record("largest_difference", result.difference) <= tolerance
-        assert resumed.device == "cuda" or not cluster.case.has(Need.DEVICE), "torch did not use the device"
+        record("largest_difference", result.difference)
+        expect_uninterrupted(
+            result, record("device", resumed.device), has_device=cluster.case.has(Need.DEVICE)
+        )

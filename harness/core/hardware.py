@@ -1,6 +1,6 @@
 """What a hardware case found on one node. It is the result's `data.hardware`, which the report draws."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -8,6 +8,8 @@ from harness.core.results import CaseResult, ReportPart
 
 DATA_KEY = "hardware"
 WHOLE_ORDER = "ALL"  # the variant of C70 that counts the nodes; a node's name has no capitals
+Advice = Literal["return", "check the link", "change a setting", "retest"]
+GRAVEST_FIRST: tuple[Advice, ...] = get_args(Advice)
 
 
 class NodeFigure(ReportPart):
@@ -18,6 +20,7 @@ class NodeFigure(ReportPart):
     basis: str = Field("", description="Where the floor comes from")
     median: float | None = Field(None, description="Among the nodes of its kind, if there are enough")
     outlier: bool = False
+    by_peers_alone: bool = Field(False, description="It would pass among peers that are all as slow")
     peak: float | None = Field(None, description="The maker's published figure")
 
     @property
@@ -47,7 +50,10 @@ class NodeFinding(ReportPart):
     pairs: list[PairFigure] = []
     bad_links: list[str] = Field([], description="The other end of each")
     rounds: int = 0
-    advice: Literal["return", "retest", "check the link"] = Field("return", description="If the case failed")
+    usual_links: dict[str, int] = Field(
+        {}, description="The PCIe `width` and `nvlinks` of its peers' devices"
+    )
+    advice: Advice = Field("return", description="If the case failed")
 
 
 def finding_of(result: CaseResult) -> NodeFinding | None:

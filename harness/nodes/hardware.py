@@ -7,8 +7,9 @@ from harness.core.hardware import WHOLE_ORDER
 from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.pods.cluster import Cluster
 from harness.nodes.checks.across import AcrossCheck, measure_across
-from harness.nodes.checks.burn import BurnCheck, HealthCheck, measure_burn
+from harness.nodes.checks.burn import BurnCheck, measure_burn
 from harness.nodes.checks.figures import NodeCheck
+from harness.nodes.checks.health import HealthCheck
 from harness.nodes.checks.inside import InsideCheck, measure_inside
 from harness.nodes.checks.order import OrderCheck, measure_order
 from harness.nodes.checks.speed import measure_speed

@@ -102,3 +102,11 @@ def test_a_node_that_is_lost_midway_is_untested_and_the_profile_fails(mlconform,
     # Which of the two it is depends on whether Kubernetes calls the node lost before the load's deadline.
     assert re.search("lost midway|log could not be read", ran.case(f"C72[{BAD}]")["reason"])
     assert (ran.report["profiles"][0]["verdict"], ran.report["leftovers"], ran.code) == ("failure", [], 3)
+
+
+def test_a_node_whose_pod_cannot_reach_a_device_is_untested_and_not_returned(mlconform, lab):
+    with find_fault("C70", "no-device").inject(lab) as changes:
+        ran = mlconform("run", "C70", target=changes)
+    assert actions(ran) == {BAD: "untested"}
+    assert "cluster.nodes.image" in ran.case(f"C70[{BAD}]")["reason"]
+    assert ran.code == 3

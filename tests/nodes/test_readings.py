@@ -1,15 +1,15 @@
 """What is read from the vendors' tools and logs, and from the target."""
 
-import json
 import os
 
 import pytest
 
 from fixtures.payloads.nodes import health
+from fixtures.payloads.nodes import nvidia_smi as reader
 from harness.core.errors import UsageError
 from harness.core.target import load_target
 from harness.lab.stand_ins import nvidia_smi
-from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS, examine
+from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS, LinkNorms, examine
 from harness.nodes.judgement.models import is_model, peak_of
 from harness.nodes.judgement.transport import transport_in
 
@@ -34,29 +34,30 @@ def stand_in(monkeypatch, tmp_path):
     [
         ("none", None, ""),
         ("errors-under-load", MEMORY, "2 uncorrectable memory errors since the driver loaded (after)"),
-        ("ecc-off", MEMORY, "ECC is off (before)"),
+        ("ecc-off", MEMORY, "ECC is off, which `nvidia-smi -e 1` and a reboot change (before)"),
         ("worn-sram", MEMORY, "5 uncorrectable SRAM errors in its life (before)"),
         ("remap-pending", REMAPS, "a row remap is pending, which takes a reset (before)"),
         ("remap-failed", REMAPS, "a row remap has failed (before)"),
         ("too-hot", SLOWDOWNS, "its clocks are held down by hw_thermal_slowdown (after)"),
         ("power-brake", SLOWDOWNS, "its clocks are held down by hw_power_brake_slowdown (before)"),
-        ("narrow-pcie", LINKS, "its PCIe link has 8 lanes of 16 (before)"),
-        ("nvlink-down", LINKS, "it has 1 NVLinks up, and its neighbours 2 (before)"),
+        ("narrow-pcie", LINKS, "its PCIe link has 8 lanes, and its peers have 16 (before)"),
+        ("nvlink-down", LINKS, "it has 1 NVLinks up, and its peers have 2 (before)"),
     ],
 )
 def test_each_bad_reading_breaks_its_own_rule_and_names_its_device(stand_in, fault, rule, words):
     samples = stand_in(fault)
     expected = [[f"device 5 (a-5): {words}"] if one is rule else [] for one in RULES]
-    assert [examine(one, samples)[0] for one in RULES] == expected
+    found = [examine(one, samples, LinkNorms(usual={"width": 16}))[0] for one in RULES]
+    assert [[problem.words for problem in problems] for problems in found] == expected
 
 
 def test_a_slot_that_is_narrower_than_ordered_is_found(stand_in):
-    assert len(examine(LINKS, stand_in("none"), ordered_width=32)[0]) == 8
+    assert len(examine(LINKS, stand_in("none"), LinkNorms(ordered_width=32))[0]) == 8
 
 
 def test_a_reading_that_cannot_be_had_is_unknown(stand_in, monkeypatch):
     lost = stand_in("fell-off-the-bus")
-    assert (lost[1]["lost"], "GPU is lost" in examine(MEMORY, lost)[1]) == (True, True)
+    assert (lost[1]["certain"], "GPU is lost" in examine(MEMORY, lost)[1]) == (True, True)
     monkeypatch.setenv("PATH", "/nowhere")
     assert examine(MEMORY, [health.read("now")]) == ([], "the pod has neither nvidia-smi nor amd-smi")
 
@@ -70,24 +71,10 @@ def test_older_and_newer_drivers_spell_it_otherwise():
       <gpu><product_name>GeForce</product_name><uuid>GPU-2</uuid><ecc_errors><volatile>
       <sram_uncorrectable_parity>1</sram_uncorrectable_parity><sram_uncorrectable_secded>2</sram_uncorrectable_secded>
       <dram_uncorrectable>N/A</dram_uncorrectable></volatile></ecc_errors></gpu></nvidia_smi_log>"""
-    samples = [health.from_nvidia(query, "") | {"when": "now"}]
+    samples = [reader.parse(query, "") | {"tool": "nvidia-smi", "when": "now"}]
     assert [device["uncorrected"] for device in samples[0]["devices"]] == [1, 3]
     assert [len(examine(rule, samples)[0]) for rule in RULES] == [2, 1, 1, 0]
     assert examine(REMAPS, samples)[1] == "nvidia-smi does not give it for GeForce"
-
-
-@pytest.mark.parametrize("wrap", [list, lambda gpus: {"gpu_data": gpus}])
-def test_amd_gives_errors_and_lanes_and_the_rest_is_unknown(wrap):
-    static = [{"gpu": 0, "asic": {"market_name": "MI300X"}, "bus": {"max_pcie_width": 16}, "driver": "N/A"}]
-    metric = [{"gpu": 0, "ecc": {"total_uncorrectable_count": 4}, "pcie": {"width": 8}}]
-    samples = [health.from_amd(json.dumps(wrap(static)), json.dumps(wrap(metric))) | {"when": "now"}]
-    found = [examine(rule, samples) for rule in RULES]
-    assert [(len(bad), bool(unknown)) for bad, unknown in found] == [
-        (1, False),
-        (0, True),
-        (0, True),
-        (1, False),
-    ]
 
 
 @pytest.mark.parametrize(

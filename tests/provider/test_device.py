@@ -2,8 +2,6 @@
 
 import pytest
 
-from fixtures.payloads import cuda
-from fixtures.provider.job.device import examine
 from harness.core import Failure
 from harness.provider import GpuClass
 from harness.provider.checks.device import SeenDevice, advertised_cards, check_card
@@ -85,10 +83,10 @@ def test_each_provider_says_what_it_advertised(rig, variant):
     assert advertised_cards(jobs, job) == {"runpod": pool, "vast": [GpuClass("RTX 4090", 24)]}[variant]
 
 
-def test_the_job_opens_the_driver_inside_its_mounted_folder(monkeypatch, tmp_path):
-    (tmp_path / "libcuda.so.1").touch()
-    monkeypatch.setattr(cuda, "GKE_DRIVER", str(tmp_path))
-    assert examine([])["why"].startswith(f"{tmp_path}/libcuda.so.1:")
+def test_an_amd_card_is_compared_by_its_model_where_the_image_knows_it():
+    cards = [GpuClass("AMD Instinct MI300X OAM", 192)]
+    assert check_card(device("AMD Instinct MI300X", 196592), cards, names_models=True)
+    assert not check_card(device("AMD Radeon Graphics", 196592), cards, names_models=True)
 
 
 def test_a_machine_with_no_gpu_fails_c52_in_the_drivers_words(stand_ins, mlconform):

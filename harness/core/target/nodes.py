@@ -5,7 +5,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harness.core.target.endpoint import EndpointSection as EndpointSection
 from harness.core.target.fields import Seconds, Section, Text
 
 _SUFFIXES = {"": 1} | {
@@ -75,16 +74,17 @@ class Order(Section):
     nodes: int | None = Field(None, ge=1, description="How many nodes were ordered")
     accelerators: int | None = Field(None, ge=1, description="How many accelerators each should have")
     model: Text | None = Field(
-        None, description="Words that each device's name must hold, such as `H100 SXM`"
+        None, description="The devices as they are sold, such as `H100 SXM` or `HGX B200`"
     )
     memory_gb: float | None = Field(
         None, gt=0, description="Each device's memory as it is sold. A tenth may be reserved"
     )
     pcie_width: int | None = Field(
-        None, ge=1, description="Lanes to each device. Default: what its slot allows"
+        None, ge=1, description="Lanes to each device. Default: what its peers have"
     )
     fabric: str | None = Field(
-        None, description="The fast network, such as `InfiniBand`. With one, C75 fails on TCP"
+        None,
+        description="The fast network, such as `InfiniBand`. C75 fails on TCP, or on another that NCCL names",
     )
 
     @model_validator(mode="after")

@@ -1,10 +1,10 @@
 """Single pods."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.core.errors import Failure
+from harness.core.errors import Failure, Missing, Skip
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import name_of
 from harness.kube.operator import offered
@@ -44,10 +44,22 @@ class Pods:
         for pod in pods:
             pod.wait_gone()
 
+    def _computing(self) -> Program:
+        settings = self._cluster.settings
+        on_amd = next(iter(settings.accelerator.resources)).startswith("amd.com/")
+        if on_amd and not settings.images.torch:
+            remedy = "Set cluster.images.torch to an image with PyTorch for ROCm."
+            raise Skip(Missing.NOT_CONFIGURED, "AMD gives a pod no library to compute with", remedy)
+        return Program("cuda", torch=on_amd)
+
+    def start_computing(self, numbers: Sequence[int]) -> Pod:
+        """A pod that holds one accelerator, and squares these numbers on it."""
+        return self.start("with", replace(self._computing(), args=list(map(str, numbers))), accelerator=True)
+
     def devices_seen_beside(self, neighbour: Pod) -> int | None:
         """How many a pod on the same node sees that asks for none. None if the site allows no such pod."""
         # CUDA images set this, and a leaky runtime then hands over every device.
-        program = Program("cuda", env={"NVIDIA_VISIBLE_DEVICES": "all"}, node=neighbour.node)
+        program = replace(self._computing(), env={"NVIDIA_VISIBLE_DEVICES": "all"}, node=neighbour.node)
         try:
             name = self.submit("without", program)
         except Rejected:

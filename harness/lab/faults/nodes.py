@@ -100,11 +100,15 @@ def one_short(lab: Lab) -> Injection:
 node_fault(
     "C70", "node-missing", "There are as many nodes as were ordered", "One more node was ordered.", ["ALL"]
 )(target_with({"order": {"nodes": len(NODES) + 1}}))
+_AS_ON_A_DEVICE = '    task, on_cpu = job["task"], job["on_cpu"]'
 node_fault(
-    "C70", "no-device", "A pod can open and compute on each", "A node's pods see no device behind its count."
-)(
+    "C70", "no-device", "The delivery is inspected", "A node's pods cannot reach a device.", verdict="error"
+)(followed_by("tasks", _AS_ON_A_DEVICE, "on_cpu = False"))
+node_fault("C70", "device-unusable", "A pod can open and compute on each", "A node's device does not open.")(
     followed_by(
-        "tasks", "        opened = _inventory(on_cpu)", 'facts["on_cpu"], opened = False, _inventory(False)'
+        "tasks",
+        _AS_ON_A_DEVICE,
+        'return {"on_cpu": False, "devices": [{"error": "CUDA error: uncorrectable ECC error encountered"}]}',
     )
 )
 node_fault("C70", "other-model", "They are of the ordered model", "One device is of another model.")(
@@ -151,24 +155,31 @@ node_fault(
 )(throttled(BAD, after='"number": 6,', until='"number": 12,'))
 
 for _step, _readings in {
-    "The devices answer before, during and after a load": {"fell-off-the-bus": "falls off the bus"},
+    "The devices answer before, during and after a load": {
+        "fell-off-the-bus": "falls off the bus",
+        "lost-in-place": "is lost, though the tool exits 0",
+    },
     "None has uncorrectable memory errors": {
         "errors-under-load": "has uncorrectable errors once it is loaded",
         "ecc-off": "has ECC off",
         "worn-sram": "has had five uncorrectable SRAM errors",
+        "sram-threshold": "has NVIDIA's flag for a return",
     },
     "None has a pending or failed row remap": {
         "remap-pending": "has a row remap pending",
         "remap-failed": "has failed to remap a row",
     },
+    "None waits for a reset or a repair": {"needs-reset": "needs a reset"},
     "None is slowed by heat or its power supply": {
         "too-hot": "is slowed by heat once it is loaded",
         "power-brake": "has its power brake on",
+        "braked-meanwhile": "had its power brake on between two readings",
     },
     "None has a narrowed link": {
         "narrow-pcie": "has half its PCIe lanes",
         "nvlink-down": "has an NVLink down",
     },
+    "The fabric between them is healthy": {"fabric-unhealthy": "has an unhealthy fabric"},
 }.items():
     for _name, _does in _readings.items():
         node_fault("C73", _name, _step, f"The stand-in says that one device {_does}.")(misreading(_name))
@@ -197,7 +208,7 @@ _SOUND_NODE = "With a sound partner it gives the right sum fast enough"
 node_fault(
     "C75",
     "no-fabric",
-    "It does not fall back to TCP where a fabric was ordered",
+    "It uses the ordered fabric",
     "The order names InfiniBand.",
     NODES,
 )(target_with({"order": {"fabric": "InfiniBand"}}))

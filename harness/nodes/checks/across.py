@@ -8,13 +8,13 @@ from harness.core import Failure, not_checked, note
 from harness.core.hardware import NodeFigure, PairFigure
 from harness.core.support.nested import dig
 from harness.core.support.units import number
-from harness.nodes.checks.figures import NodeCheck, device_job, limit_on, tolerance_of
+from harness.nodes.checks.figures import NodeCheck, admit_peers_alone, device_job, limit_on, tolerance_of
 from harness.nodes.checks.inside import wrong_sums
 from harness.nodes.fleet import machine_type
 from harness.nodes.judgement.outliers import FEWEST_PEERS
 from harness.nodes.judgement.rounds import Pair, pair_of
 from harness.nodes.judgement.search import PairSearch, PairTrial
-from harness.nodes.judgement.transport import TCP, transport_in
+from harness.nodes.judgement.transport import NVLINK, TCP, fabrics_in, is_fabric, transport_in
 from harness.nodes.visits.party import Outcome
 from harness.nodes.visits.pods import NodeJob
 from harness.nodes.visits.results import NodeResult, earlier_findings
@@ -29,7 +29,10 @@ _LOG_TAIL = 20_000
 def across_job(tour: NodeTour) -> NodeJob:
     assert tour.settings.nodes
     seconds = tour.settings.nodes.load.measure
-    return device_job(tour, "reduce", seconds, 3 * seconds, network=tour.settings.nodes.network, env=_NCCL)
+    fabric = tour.settings.order and tour.settings.order.fabric
+    # Two nodes of one rack would go by NVLink, and leave the ordered fabric untried.
+    env = _NCCL | ({"NCCL_MNNVL_ENABLE": "0"} if fabric and NVLINK not in fabrics_in(fabric) else {})
+    return device_job(tour, "reduce", seconds, 3 * seconds, network=tour.settings.nodes.network, env=env)
 
 
 def _trial(party: Mapping[str, Outcome]) -> PairTrial:
@@ -53,8 +56,8 @@ class _KindSurvey:
     def __init__(self, tour: NodeTour, kind: str, wanted: list[str], others: list[str]) -> None:
         self._tour, self._wanted, self._job = tour, wanted, across_job(tour)
         self._kind = f"{kind or 'Nodes'}, at size {self._job.settings['bytes']}"
-        target = tour.cluster.case.target
-        earlier = earlier_findings(tour.cluster, "C75")
+        target = tour.case.target
+        earlier = earlier_findings(tour.case.run, "C75")
         known = [
             one.figures[FIGURE].median for one in earlier.values() if one.kind == self._kind and one.figures
         ]
@@ -105,6 +108,7 @@ class _KindSurvey:
         if values := [pair.value for pair in finding.pairs if pair.value is not None]:
             basis = self._limit[1] if self._limit else "a sound pair's figure less cluster.nodes.tolerance"
             figure = NodeFigure(value=max(values), floor=search.floor, basis=basis, median=search.usual)
+            figure.by_peers_alone = search.floor is not None and not self._limit
             figure.outlier, finding.figures = figure.too_low, {FIGURE: figure}
         failed = [other for other in partners if not search.passed(node, other)]
         told = {other: f"with {other}: {_said(search.trials[pair_of(node, other)])}" for other in failed}
@@ -182,14 +186,13 @@ class AcrossCheck(NodeCheck):
         cluster = self._case.target.cluster
         if not (fabric := cluster and cluster.order and cluster.order.fabric):
             return
-        if self.transport.startswith(TCP):
+        if (met := is_fabric(self.transport, fabric)) is None:
+            not_checked(f"That it uses {fabric}", f"NCCL's log gives its network as {self.transport}")
+        elif not met:
             self.advise("retest")
-            message = (
-                f"{self.node} fell back to {self.transport}. Check its {fabric} and cluster.nodes.network"
-            )
+            did = "fell back to" if self.transport.startswith(TCP) else "used"
+            message = f"{self.node} {did} {self.transport}. Check its {fabric} and cluster.nodes.network"
             raise Failure(message, expected=fabric, observed=self.transport)
-        if "transport" not in self.result.notes:
-            not_checked(f"That it uses {fabric}", "NCCL's log names no network")
 
     def expect_sound_node(self) -> None:
         if seen := self.result.notes.get("bad_node"):
@@ -200,6 +203,8 @@ class AcrossCheck(NodeCheck):
             not_checked(
                 f"Whether {FIGURE} is high enough", f"Set limits.C75.{FIGURE}.min, or test more nodes"
             )
+        elif self.finding.figures[FIGURE].by_peers_alone:
+            admit_peers_alone("C75", FIGURE)
 
     def expect_sound_links(self) -> None:
         if seen := self.result.notes.get("bad_links"):

@@ -1,4 +1,4 @@
-"""C72 and C73, which share one sustained load: its results and its speed, and the devices' health around it."""
+"""C72: the results and the speed of a sustained load, which C73 shares."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -6,10 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from harness.core import Failure, not_checked
-from harness.core.hardware import NodeFinding
-from harness.core.run import CaseRun
 from harness.nodes.checks.figures import NodeCheck, device_job, judge_figures, kind_of, tolerance_of, visit
-from harness.nodes.judgement.health import HealthRule, examine
+from harness.nodes.checks.health import agree_on_links
 from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement
 from harness.nodes.visits.results import NodeResult, earlier_findings
 from harness.nodes.visits.tour import NodeTour
@@ -22,21 +20,22 @@ def _kept_percent(rates: list[float]) -> float:
 
 def measure_burn(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     assert tour.settings.nodes
-    seconds, tolerance = tour.settings.nodes.load.burn, tolerance_of(tour.cluster.case.target)
+    seconds, tolerance = tour.settings.nodes.load.burn, tolerance_of(tour.case.target)
     job = device_job(tour, "burn", seconds, 1.5 * seconds)
 
     def read(facts: Mapping[str, Any]) -> Measurement:
         # Another driver or build may sum in another order, and so give another digest.
-        kind = f"{kind_of(facts, job)}, torch {facts['torch']}, driver {facts['health'][0].get('driver')}"
+        kind = f"{kind_of(facts, job)}, torch {facts['torch']}, driver {facts['driver']}"
         return Measurement(
             kind, {"speed_kept_percent": [_kept_percent(one["rates"]) for one in facts["devices"]]}
         )
 
     results = visit(tour, nodes, job)
     floor = (100 * (1 - tolerance), f"its own first third less {tolerance:.0%} (cluster.nodes.tolerance)")
-    if tour.cluster.case.spec.id == "C72" or "C72" in tour.cluster.run.variants:
+    if tour.case.spec.id == "C72" or "C72" in tour.case.run.variants:
         judge_figures(tour, results, job, "C72", read, {"speed_kept_percent": floor})
         _agree_on_digests(tour, results)
+    agree_on_links(tour, results)
     return results
 
 
@@ -46,7 +45,7 @@ def _agree_on_digests(tour: NodeTour, results: Mapping[str, NodeResult]) -> None
         votes[result.finding.kind].update(
             one["digest"] for facts in result.runs[:1] for one in facts["devices"]
         )
-    earlier = {one.kind: one.agreed_digest for one in earlier_findings(tour.cluster, "C72").values()}
+    earlier = {one.kind: one.agreed_digest for one in earlier_findings(tour.case.run, "C72").values()}
     for result in results.values():
         cast = votes[result.finding.kind]
         digest, count = next(iter(cast.most_common(1)), (None, 0))
@@ -84,33 +83,3 @@ class BurnCheck(NodeCheck):
                 message = f"Device {index} of {self.node} computes another product than most of its kind"
                 raise Failure(message, expected=agreed, observed=device["digest"])
         return str(digests[0][:16])
-
-
-class HealthCheck(NodeCheck):
-    def __init__(self, case: CaseRun, result: NodeResult) -> None:
-        result.finding = NodeFinding(devices=result.finding.devices)  # the load's figures are C72's
-        super().__init__(case, result)
-
-    @property
-    def tool(self) -> str:
-        first = self.result.runs[0]["health"][0]
-        return f"{first['tool']}, driver {first['driver']}" if "tool" in first else "none"
-
-    def _samples(self) -> list[dict[str, Any]]:
-        return [sample for facts in self.result.runs for sample in facts["health"]]
-
-    def expect_all_there(self) -> None:
-        if lost := next((sample for sample in self._samples() if sample.get("lost")), None):
-            message = f"A device of {self.node} fell off the bus ({lost['when']}): {lost['why']}"
-            raise Failure(message, expected="every device answers", observed=lost["why"])
-
-    def expect_none(self, rule: HealthRule) -> None:
-        cluster = self._case.target.cluster
-        problems, unknown = examine(
-            rule, self._samples(), cluster.order.pcie_width if cluster and cluster.order else None
-        )
-        if problems:
-            self.advise("retest" if all("takes a reset" in problem for problem in problems) else "return")
-            raise Failure(f"On {self.node}, {'; '.join(problems)}", expected="none", observed=problems[0])
-        if unknown:
-            not_checked(rule.title, f"No reading: {unknown}")

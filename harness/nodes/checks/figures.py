@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from harness.core import Failure, Inconclusive, Missing, Skip, not_checked, record_data
-from harness.core.hardware import DATA_KEY, NodeFinding
+from harness.core.hardware import DATA_KEY, Advice, NodeFinding
 from harness.core.run import CaseRun
 from harness.core.support.units import number
 from harness.core.target import Target
 from harness.nodes.judgement.health import identity_of
-from harness.nodes.judgement.models import peak_of
+from harness.nodes.judgement.models import achieved_by, peak_of
 from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement, Yardstick, judge_nodes
 from harness.nodes.visits.pods import NodeJob
 from harness.nodes.visits.results import NodeResult, earlier_findings
@@ -17,6 +17,8 @@ from harness.nodes.visits.tour import NodeTour
 
 _DEFAULT_TOLERANCE = 0.1
 _ON_CPU = {"matrix": 1024, "bytes": 2**27}  # the most that a CPU is given
+# Below these sizes a sound device falls short of its model's figures.
+_FULL_LOAD = {"matmul_tflops": ("matrix", 4096), "memory_gb_s": ("bytes", 2**28)}
 
 
 class NodeCheck:
@@ -42,7 +44,7 @@ class NodeCheck:
     def on_cpu(self) -> bool:
         return any(facts.get("on_cpu") for facts in self.result.runs)
 
-    def advise(self, advice: Any) -> None:
+    def advise(self, advice: Advice) -> None:
         self.finding.advice = advice
         record_data(DATA_KEY, self.finding.model_dump(exclude_defaults=True))
 
@@ -62,12 +64,16 @@ class NodeCheck:
         seen = f"{number(figure.value)} {unit}"
         peers = f"; its peers reach {number(figure.median)}" if figure.median else ""
         if figure.too_low:
+            if not figure.outlier and not limit_on(case.target, case.spec.id, self.node or "", name):
+                self.advise("retest")  # with no faster peer, the image may be what is slow
             where = f"device {figure.device} of {self.node}" if len(self._devices()) > 1 else self.node
             raise Failure(
                 f"In the better of two measurements {where} reaches {seen}, below {figure.basis}{peers}",
                 expected=f"at least {number(figure.floor)} {unit}",
                 observed=seen,
             )
+        if figure.by_peers_alone:
+            admit_peers_alone(case.spec.id, name)
         if figure.outlier:
             case.warnings.append(f"{name} meets its limit, but is an outlier at {seen}{peers}.")
         elif figure.first is not None and figure.first < figure.floor:
@@ -77,6 +83,11 @@ class NodeCheck:
 
     def _devices(self) -> list[Any]:
         return list(self.result.runs[0].get("devices", []))
+
+
+def admit_peers_alone(case_id: str, figure: str) -> None:
+    reason = f"It was held only to its peers. Set limits.{case_id}.{figure}.min"
+    not_checked(f"Whether {figure} is too low on every node alike", reason)
 
 
 def tolerance_of(target: Target) -> float:
@@ -97,7 +108,9 @@ def device_job(tour: NodeTour, task: str, seconds: float, allowed: float, **more
     sizes = {"matrix": load.matrix, "bytes": load.all_reduce if task == "reduce" else load.memory}
     if tour.settings.accelerator.counted_only:
         sizes = {name: min(size, _ON_CPU[name]) for name, size in sizes.items()}
-    patience = tour.cluster.deadline("rendezvous" if task == "reduce" else "payload").seconds
+    patience = tour.case.target.deadline(
+        "cluster.rendezvous" if task == "reduce" else "cluster.payload"
+    ).seconds
     return NodeJob({"task": task, "seconds": seconds, **sizes}, patience + allowed, **more)
 
 
@@ -109,8 +122,7 @@ def visit(tour: NodeTour, nodes: Sequence[str], job: NodeJob) -> dict[str, NodeR
             results[node].skipped = (missing, "Raise that, or remove it.")
     for node, outcome in tour.each([node for node in nodes if not results[node].skipped], job).items():
         results[node].add(outcome)
-        listed = [one for sample in (outcome.facts or {}).get("health", [])[:1] for one in sample["devices"]]
-        results[node].finding = NodeFinding(devices=list(map(identity_of, listed)))
+        results[node].finding = NodeFinding(devices=list(map(identity_of, results[node].listed)))
     return results
 
 
@@ -129,16 +141,23 @@ def judge_figures(
     floors: Mapping[str, tuple[float, str]] | None = None,
 ) -> None:
     """Gives each result its figures. `floors` are for figures that have no limit and need no peers."""
-    target = tour.cluster.case.target
+    target = tour.case.target
     earlier = {
         (finding.kind, name): figure.median
-        for finding in earlier_findings(tour.cluster, case_id).values()
+        for finding in earlier_findings(tour.case.run, case_id).values()
         for name, figure in finding.figures.items()
         if figure.median
     }
 
     def limit(node: str, figure: str) -> tuple[float, str] | None:
         return limit_on(target, case_id, node, figure) or (floors or {}).get(figure)
+
+    def known(node: str, figure: str) -> tuple[float, str] | None:
+        if figure not in _FULL_LOAD or job.settings[_FULL_LOAD[figure][0]] < _FULL_LOAD[figure][1]:
+            return None
+        devices = results[node].runs[0]["devices"]
+        usual = min(achieved_by(one["name"], one.get("memory_bytes", 0), figure) or 0 for one in devices)
+        return (usual / 2, f"half of the {number(usual)} that its model is known to reach") if usual else None
 
     def again(nodes: list[str]) -> dict[str, Measurement]:
         outcomes = tour.each(nodes, job)
@@ -148,7 +167,9 @@ def judge_figures(
         return {node: read(outcome.facts) for node, outcome in outcomes.items() if outcome.facts}
 
     first = {node: read(result.runs[0]) for node, result in results.items() if result.runs}
-    for node, figures in judge_nodes(first, again, Yardstick(tolerance_of(target), limit, earlier)).items():
+    for node, figures in judge_nodes(
+        first, again, Yardstick(tolerance_of(target), limit, earlier, known)
+    ).items():
         results[node].finding.kind, results[node].finding.figures = first[node].kind, figures
         for name, figure in figures.items():
             devices = results[node].runs[0].get("devices")

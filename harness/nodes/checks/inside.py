@@ -26,7 +26,7 @@ def measure_inside(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
         )
 
     lone = ("It has one accelerator", "There is nothing to reduce inside it.")
-    results = {node: NodeResult(skipped=lone) for node in nodes if tour.accelerators(node) == 1}
+    results = {node: NodeResult(skipped=lone) for node in nodes if tour.devices(node) == 1}
     results |= visit(tour, [node for node in nodes if node not in results], job)
     judge_figures(tour, results, job, "C74", read)
     return results

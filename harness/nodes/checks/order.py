@@ -2,27 +2,29 @@
 
 from typing import Any
 
-from harness.core import Failure, not_checked
+from harness.core import Failure, Inconclusive, not_checked
 from harness.core.hardware import WHOLE_ORDER, OrderLine
 from harness.core.run import CaseRun
 from harness.core.target.nodes import Order
 from harness.nodes.checks.figures import NodeCheck, device_job, visit
 from harness.nodes.fleet import why_lost
-from harness.nodes.judgement.models import is_model
+from harness.nodes.judgement.models import has_memory, is_model, is_named
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
-_RESERVED = 0.1  # of a device's memory, by its driver and ECC
+_SICK = ("multiplied wrongly", "ECC error")
 
 
 def measure_order(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     names = [node for node in nodes if node != WHOLE_ORDER]
-    # A node that offers nothing can take no pod, and that is a finding.
-    empty = {n for n in names if not why_lost(tour.nodes.get(n)) and not tour.accelerators(n)}
+    # A node whose plugin finds no device healthy can take no pod, and that is a finding.
+    empty = {
+        n for n in names if not (why_lost(tour.nodes.get(n)) or tour.why_not_whole(n) or tour.devices(n))
+    }
     results = visit(tour, [node for node in names if node not in empty], device_job(tour, "inventory", 0, 0))
     results |= {node: NodeResult() for node in empty}
     for node, result in results.items():
-        result.notes = {"offered": tour.accelerators(node), "capacity": tour.accelerators(node, "capacity")}
+        result.notes = {"offered": tour.devices(node), "capacity": tour.devices(node, "capacity")}
     return results | {WHOLE_ORDER: NodeResult(notes={"nodes": len(tour.nodes)})}
 
 
@@ -33,6 +35,10 @@ class OrderCheck(NodeCheck):
         self._order = case.target.cluster.order or Order()
         self.nodes: int = result.notes.get("nodes", 0)
         self.offered: int = result.notes.get("offered", 0)
+        seen = len(self._devices()) if result.runs else 0
+        # NVIDIA's plugin slices time without a label where its feature discovery is not installed.
+        enough = max(1, self._order.accelerators or 0) <= seen == len(result.listed)
+        self._seems_sliced = enough and not self.offered % seen
 
     def _line(self, item: str, key: str, found: object, met: bool, unit: str = "") -> None:
         if (ordered := getattr(self._order, key)) is None:
@@ -70,24 +76,36 @@ class OrderCheck(NodeCheck):
         errors = [f"device {index}: {one['error']}" for index, one in enumerate(devices) if "error" in one]
         if (usable := len(devices) - len(errors)) < self.offered:
             message = f"{self.node} advertises {self.offered} devices, and a pod can use {usable}"
+            if self._seems_sliced and not errors:
+                raise Inconclusive(
+                    f"{message}, as if their time were sliced. If it is, label the node "
+                    f"nvidia.com/gpu.replicas={self.offered // usable}",
+                    code="node_untested",
+                )
+            sick = any(sign in error for error in errors for sign in _SICK)
+            self.advise("return" if sick else "retest")
             raise Failure("; ".join([message, *errors]), expected=self.offered, observed=usable)
 
     def _described(self, key: str, what: str) -> list[Any]:
         """As the pod opened them, or else as the vendor's tool lists them."""
-        devices = self._devices() or self.result.runs[0]["health"][0]["devices"]
+        devices = self._devices() or self.result.listed
         if not (values := [device[key] for device in devices if device.get(key)]):
             not_checked(what, "There is no device to ask")
         return values
 
     def expect_model(self) -> None:
-        if names := self._described("name", "The devices' model"):
-            found = " and ".join(dict.fromkeys(names))
-            self._line(
-                "Model", "model", found, all(is_model(name, self._order.model or "") for name in names)
-            )
+        if not (names := self._described("name", "The devices' model")):
+            return
+        found = " and ".join(dict.fromkeys(names))
+        if not all(map(is_named, names)):
+            not_checked("The devices' model", f"The image calls them {found}. Use one with a newer ROCm")
+            return
+        least = min(self._described("memory_bytes", "The devices' memory"), default=None)
+        self._line(
+            "Model", "model", found, all(is_model(one, self._order.model or "", least) for one in names)
+        )
 
     def expect_memory(self) -> None:
         if sizes := self._described("memory_bytes", "The devices' memory"):
-            least = min(sizes) / 1e9
-            met = least >= (self._order.memory_gb or 0) * (1 - _RESERVED)
-            self._line("Memory a device", "memory_gb", f"{least:.1f}", met, " GB")
+            met = has_memory(min(sizes), self._order.memory_gb or 0)
+            self._line("Memory a device", "memory_gb", f"{min(sizes) / 1e9:.1f}", met, " GB")

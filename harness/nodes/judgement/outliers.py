@@ -24,18 +24,22 @@ class Yardstick:
     limit: Callable[[str, str], tuple[float, str] | None] = lambda node, figure: None
     # From the run that this one goes on from. They win, since a rerun has only the suspects.
     earlier: Medians = field(default_factory=dict)
+    # Where there is no limit, a floor that holds however slow the peers are.
+    known: Callable[[str, str], tuple[float, str] | None] = lambda node, figure: None
 
     def hold(self, node: str, name: str, values: Sequence[float], usual: float | None) -> NodeFigure:
         value = min(values)
         among_peers = None if usual is None else usual * (1 - self.tolerance)
         by_peers = (among_peers, f"its peers' figure less {self.tolerance:.0%} (cluster.nodes.tolerance)")
-        floor, basis = self.limit(node, name) or by_peers
+        limit, known = self.limit(node, name), self.known(node, name)
+        floor, basis = limit or (known if known and known[0] > (among_peers or 0) else by_peers)
         return NodeFigure(
             value=value,
             device=values.index(value),
             floor=floor,
             basis="" if floor is None else basis,
             median=usual,
+            by_peers_alone=floor is not None and not (limit or known),
             outlier=among_peers is not None and value < among_peers,
         )
 

@@ -10,6 +10,7 @@ from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.api.logs import LogExcerpt
 from harness.kube.pods.pod import Pod
+from harness.nodes.judgement.models import is_named
 
 
 @dataclass
@@ -20,6 +21,33 @@ class Outcome:
     untested: str = ""  # nothing was learned about the node
     broken: str = ""  # the job crashed or hung
     log: str = ""
+    health: list[dict[str, Any]] = field(default_factory=list)
+    loaded: bool = False
+
+    @classmethod
+    def of(cls, log: str) -> "Outcome":
+        """As far as the payload's own words tell it."""
+        excerpt = LogExcerpt()
+        excerpt.add(log.encode())
+        said = {event.get("event"): event for event in excerpt.events}
+        health = [event for event in excerpt.events if event.get("event") == "health"]
+        outcome = cls(said.get("measured"), log=log, health=health, loaded="loading" in said)
+        outcome.untested = dig(said, "unusable", "why", default="")
+        if outcome.facts and health and not outcome.facts.get("on_cpu"):
+            _rename(outcome.facts["devices"], health[0]["devices"])
+        return outcome
+
+
+def _rename(opened: list[dict[str, Any]], listed: list[dict[str, Any]]) -> None:
+    """The vendor's tool knows newer devices than PyTorch does."""
+    for device, known in zip(opened, listed, strict=True) if len(opened) == len(listed) else ():
+        if is_named(known["name"]) and "name" in device:
+            device["name"] = known["name"]
+
+
+def last_line(log: str) -> str:
+    lines = [line for line in log.splitlines() if line.strip() and not line.startswith("MLCONFORM ")]
+    return "".join(lines[-1:])[:400]
 
 
 @dataclass
@@ -92,32 +120,21 @@ class Party:
     def conclude(self, untested: dict[str, str], seconds: float, read_log: Callable[[Pod], str]) -> None:
         crash = any(member.crashed for member in self.members)
         for member in self.members:
-            outcome = self.outcomes[member.node] = Outcome(untested=untested.get(member.node, ""))
+            self.outcomes[member.node] = Outcome(untested=untested.get(member.node, ""))
             if untested or not (member.pod and member.pod.started):
                 continue
             try:
-                outcome.log = read_log(member.pod)
+                outcome = self.outcomes[member.node] = Outcome.of(read_log(member.pod))
             except Inconclusive as error:
-                outcome.untested = f"its pod's log could not be read: {error}"
+                self.outcomes[member.node].untested = f"its pod's log could not be read: {error}"
                 continue
-            excerpt = LogExcerpt()
-            excerpt.add(outcome.log.encode())
-            said = {event.get("event"): event for event in excerpt.events}
-            if "measured" in said:
-                outcome.facts = said["measured"]
-            elif "unusable" in said:
-                outcome.untested = said["unusable"]["why"]
-            elif member.crashed:
-                outcome.broken = (
-                    f"{member.pod.describe().partition('; its log ends')[0]}: {_last_line(member, outcome)}"
-                )
+            if outcome.facts or outcome.untested:
+                continue
+            if member.crashed:
+                ending = member.pod.describe().partition("; its log ends")[0]
+                outcome.broken = f"{ending}: {last_line(outcome.log) or last_line(member.pod.text())}"
             elif member.ended:
                 outcome.untested = f"the log of pod {member.pod.name} holds no result"
             elif not crash:
-                stage = "finish" if "loading" in said or len(self.members) == 1 else "meet the other ranks"
+                stage = "finish" if outcome.loaded or len(self.members) == 1 else "meet the other ranks"
                 outcome.broken = f"it did not {stage} in {seconds:g} s"
-
-
-def _last_line(member: Member, outcome: Outcome) -> str:
-    assert member.pod
-    return "".join((outcome.log.strip() or member.pod.text().strip()).splitlines()[-1:])[:400]

@@ -9,7 +9,7 @@ from harness.core import paths
 from harness.core.target.nodes import FastNetwork
 from harness.kube.case.run_scope import RunScope
 from harness.kube.objects import Object
-from harness.kube.pods.spec import Program, pod_manifest
+from harness.kube.pods.spec import Program, payload_files, pod_manifest
 
 _SOURCE_THEN_RUN = 'source "$0" && exec "$@"'
 _GIB_A_DEVICE, _CORES_A_DEVICE = 6, 4
@@ -30,8 +30,8 @@ def payload_sources(scope: RunScope) -> dict[str, str]:
     """`fixtures/payloads/nodes`, under any files of the same names in the target's `extensions`."""
     own = scope.run.target.extensions
     folders = [folder / "payloads" / "nodes" for folder in (paths.FIXTURES, *([own] if own else []))]
-    return {
-        file.name: file.read_text(encoding="utf-8-sig")
+    return payload_files(scope, "driver") | {
+        file.name: file.read_text(encoding="utf-8-sig").replace("\nfrom ..", "\nfrom .")
         for folder in folders
         for file in sorted(folder.glob("*.py"))
     }

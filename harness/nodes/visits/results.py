@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from harness.core.errors import Failure, Inconclusive
 from harness.core.hardware import NodeFinding, finding_of
 from harness.core.ownership.token_pool import holding
+from harness.core.run import Run
 from harness.core.waiting import waiting_for
 from harness.kube.pods.cluster import Cluster
 from harness.nodes.visits.party import Outcome
@@ -22,24 +23,31 @@ class NodeResult(BaseModel):
     broken: str = ""
     skipped: tuple[str, str] | None = None  # what is missing, and the remedy
     runs: list[dict[str, Any]] = []  # what the payload said, each time
+    health: list[dict[str, Any]] = []  # what the vendor's tool said, even if the job then failed
     notes: dict[str, Any] = {}  # what the measurement concluded
     finding: NodeFinding = NodeFinding()
     log: str = ""
 
+    @property
+    def listed(self) -> list[dict[str, Any]]:
+        """The devices, as the vendor's tool first listed them."""
+        return next((sample["devices"] for sample in self.health if sample["devices"]), [])
+
     def add(self, outcome: Outcome) -> None:
         self.untested, self.broken = outcome.untested, outcome.broken
         self.runs += [outcome.facts] if outcome.facts else []
+        self.health += outcome.health
         self.log += outcome.log
 
 
 Measurement = Callable[[NodeTour, list[str]], Mapping[str, NodeResult]]
 
 
-def earlier_findings(cluster: Cluster, case_id: str) -> dict[str, NodeFinding]:
+def earlier_findings(run: Run, case_id: str) -> dict[str, NodeFinding]:
     """By node, from the run that `--failed-in` or `--retry` goes on from."""
     return {
         result.id.removeprefix(f"{case_id}[").removesuffix("]"): finding
-        for result in cluster.run.earlier
+        for result in run.earlier
         if result.case_id == case_id and (finding := finding_of(result))
     }
 

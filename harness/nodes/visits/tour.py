@@ -1,5 +1,6 @@
 """Takes parties of nodes in turn, as many at once as the target allows. One node's trouble stops no other."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from harness.kube.case.observer import Observer
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
-from harness.nodes.fleet import accelerators_on, selector_of, why_closed, why_lost
+from harness.nodes.fleet import accelerators_on, selector_of, slices_of, why_closed, why_lost, why_not_whole
 from harness.nodes.visits.party import Member, Outcome, Party
 from harness.nodes.visits.pods import NodeJob, node_pod, payload_sources
 
@@ -24,7 +25,7 @@ class NodeTour:
     def __init__(self, cluster: Cluster) -> None:
         cluster.prepare()
         self.cluster = cluster
-        self.settings = cluster.settings
+        self.case, self.settings = cluster.case, cluster.settings
         self.nodes: dict[str, Object] = {}
         self._members: dict[str, Member] = {}
         self._observer = Observer(cluster.client, cluster.case.timeline)
@@ -45,6 +46,13 @@ class NodeTour:
 
     def accelerators(self, node: str, field: str = "allocatable") -> int:
         return accelerators_on(self.nodes.get(node, {}), self.settings.accelerator.resources, field)
+
+    def devices(self, node: str, field: str = "allocatable") -> int:
+        """Fewer than its accelerators, if those are time slices."""
+        return math.ceil(self.accelerators(node, field) / slices_of(self.nodes.get(node, {})))
+
+    def why_not_whole(self, node: str) -> str | None:
+        return why_not_whole(self.nodes.get(node, {}), self.settings.accelerator.resources)
 
     def is_open(self, node: str) -> bool:
         return not why_closed(self.nodes.get(node), self.settings) and not self._busy_mark(node).exists()
@@ -102,6 +110,8 @@ class NodeTour:
             node = self.nodes.get(member.node)
             if not member.scheduled and (closed := why_closed(node, self.settings)):
                 return closed
+            if node and not (job.claim or member.pod_name) and (split := self.why_not_whole(member.node)):
+                return split
             if not (job.claim or member.accelerators):
                 return f"it offers no {next(iter(self.settings.accelerator.resources))}"
             if not member.ended and (lost := why_lost(node)):
@@ -157,7 +167,8 @@ class NodeTour:
         cluster, place = self.cluster, party.members.index(member)
         counted, most = self.settings.accelerator.counted_only, 2 if len(party.members) == 1 else 1
         on_cpu = most if job.settings["task"] == "reduce" else 1
-        ranks = [min(one.accelerators, on_cpu) if counted else one.accelerators for one in party.members]
+        devices = [self.devices(one.node) for one in party.members]
+        ranks = [min(count, on_cpu) for count in devices] if counted else devices
         told = {
             "party": party.tag,
             "member": place,

@@ -23,7 +23,7 @@ def program() -> bytes:
         archive.writestr("__main__.py", "from fixtures.provider.job.main import main\nmain()\n")
         for package in ("fixtures", "fixtures/provider"):
             archive.writestr(f"{package}/__init__.py", "")
-        shared = [FIXTURES / "payloads" / f"{name}.py" for name in ("__init__", "cuda", "events")]
+        shared = [FIXTURES / "payloads" / f"{name}.py" for name in ("__init__", "cuda", "driver", "events")]
         for file in (*sorted((FIXTURES / "provider" / "job").glob("*.py")), *shared):
             archive.writestr(f"fixtures/{file.relative_to(FIXTURES).as_posix()}", file.read_bytes())
     return packed.getvalue()

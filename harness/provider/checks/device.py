@@ -1,10 +1,11 @@
-"""Holds what the CUDA driver says of a rented GPU against what was advertised."""
+"""Holds what a job says of its training and its GPU against what was asked and advertised."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from harness.core.errors import Failure
+from harness.core import Failure, Inconclusive, expect
 from harness.provider.interface.contract import GpuClass, NamesCards
 from harness.provider.jobs import GpuJob, Jobs
 
@@ -23,6 +24,27 @@ class SeenDevice:
     name: str = ""
     memory_bytes: int = 0
     squares: list[int] = field(default_factory=list)
+    unusable: bool = False  # for a reason that may be the image's
+
+
+def check_learnt(result: Mapping[str, Any], lesson: str) -> None:
+    first, last = result["first_loss"], result["last_loss"]
+    if not last < first / 10:
+        message = f"The loss went from {first:.4f} to {last:.4f}"
+        raise Failure(message, expected=f"less than {first / 10:.4f}", observed=f"{last:.4f}")
+    expect("The trained model's answer", result["answer"], lesson)
+
+
+def check_computed(device: SeenDevice, numbers: Sequence[int]) -> None:
+    if device.unusable:
+        raise Inconclusive(
+            f"The job could not use the machine's AMD GPU: {device.why}. "
+            "Set the provider's `image` to one with PyTorch for ROCm.",
+            code="unusable",
+        )
+    if not device.count:
+        raise Failure(f"The machine has no usable GPU: {device.why}")
+    expect(f"The kernel's result ({device.why or device.name})", device.squares, [n * n for n in numbers])
 
 
 @dataclass(frozen=True)
@@ -62,7 +84,8 @@ def advertised_cards(jobs: Jobs, job: GpuJob) -> list[GpuClass]:
 
 def check_card(device: SeenDevice, cards: Sequence[GpuClass], names_models: bool) -> bool:
     """Fail unless it is one of these cards, with its memory. False if only the memory could be judged."""
-    models = {card: CardModel.of(card.name) if names_models else None for card in cards}
+    comparable = names_models and device.name != "AMD Radeon Graphics"  # any that is newer than the image
+    models = {card: CardModel.of(card.name) if comparable else None for card in cards}
     seen = CardModel.of(device.name)
     same = [card for card, model in models.items() if model and model.is_like(seen)]
     possible = same or [card for card, model in models.items() if model is None]
@@ -84,5 +107,5 @@ def check_as_advertised(jobs: Jobs, job: GpuJob, device: SeenDevice) -> str | No
     if not cards:
         return f"The provider no longer lists {job.spec.gpu}, so neither model nor memory was compared."
     if not check_card(device, cards, isinstance(jobs.provider, NamesCards)):
-        return f"The provider does not say which model {job.spec.gpu} is, so only the memory was compared."
+        return f"{device.name} and {job.spec.gpu} do not both name a model, so only the memory was compared."
     return None

@@ -39,6 +39,8 @@ class DeviceHolders:
         node = self._cluster.facts.learned["driver_versions"][pod.node]
         said: versions.Advertised = [tuple(each) for each in node["advertised"]]
         versions.judge_versions(pod.node, said, vars(found))
+        if self._cluster.facts.learned.get("slices_hidden"):
+            not_checked("The versions in DRA attributes", "This user may not list ResourceSlices.")
         if found.cuda and not any(part == "cuda" for part, _, _ in said):
             not_checked(
                 "The CUDA version", f"Node {pod.node} advertises none. NVIDIA's feature discovery adds it."

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.core.hardware import WHOLE_ORDER
+from harness.core.hardware import GRAVEST_FIRST, WHOLE_ORDER
 from harness.core.results import CaseResult, Verdict
 from harness.report.outcome import counted
 from harness.report.sections import Cell, Paragraph, Table
 from harness.report.sections.blocks import PAGE_ONLY
 from harness.report.sections.hardware.nodes import OnNode, csv_text
 
-_ACTIONS = ("return", "check the link", "retest", "untested")
+_ACTIONS = (*GRAVEST_FIRST, "untested")
 _WORST_FIRST = (Verdict.FAIL, Verdict.ERROR, Verdict.KNOWN, Verdict.SKIP, Verdict.PASS)
 _CHECKS = {
     "C70": "Order",
@@ -53,6 +53,7 @@ def headline(results: Sequence[OnNode]) -> Paragraph:
     words = {
         "return": "to return",
         "check the link": "on a bad link",
+        "change a setting": "with a setting to change",
         "retest": "to retest",
         "untested": "untested",
     }

@@ -1,0 +1,74 @@
+"""`python -m fixtures.on_device` on a CPU, in a Python that has PyTorch and no harness, and then its judge."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from harness.core import paths
+from tests.hotload.environments import transformers_python
+from tests.nodes.staged import said, sample
+
+NUMBERS = [2, 3]
+SEEN = {"event": "devices", "count": 1, "name": "NVIDIA L4", "why": "", "squares": [4, 9]}
+
+
+def verdicts(ran):
+    return {case: verdict for verdict, case in re.findall(r"^([A-Z]+) +(C\d+)", ran.stdout, re.MULTILINE)}
+
+
+def test_the_cpu_paths_run_bare_and_are_judged_elsewhere(mlconform, tmp_path):
+    command = [transformers_python(), "-m", "fixtures.on_device", "--cpu", "--out", tmp_path / "saved.json"]
+    bare = subprocess.run(command, cwd=paths.FIXTURES.parent, capture_output=True, text=True)
+    assert bare.returncode == 3, bare.stderr
+    assert f"mlconform judge {tmp_path}/saved.json" in bare.stdout
+
+    ran = mlconform("judge", "saved.json")
+    passed = dict.fromkeys(["C3", "C20", "C52", "C71", "C72", "C74"], "PASS")
+    assert verdicts(ran) == passed | dict.fromkeys(["C1", "C65", "C70", "C73"], "SKIP"), ran.output
+    assert "No CUDA, ROCm or NCCL path was tried" in ran.stdout
+    assert ran.code == 0
+
+
+def run_of(*events, trouble=""):
+    return {"log": "".join(f"MLCONFORM {json.dumps(event)}\n" for event in events), "trouble": trouble}
+
+
+def test_what_a_device_said_is_judged_by_the_cases_own_judges(mlconform, tmp_path):
+    load = {"devices": 1}
+    sick = sample({"ecc_errors/volatile/dram_uncorrectable": "3"})
+    saved = {"event": "stopped", "saved": 10}
+    resumed = {"event": "resumed", "step": 10, "optimizer_step": 0, "scheduler_step": 10}
+    cases = {
+        "C1": {"runs": [run_of(SEEN | {"squares": [4, 8]})], "given": {"numbers": NUMBERS}},
+        "C3": {"runs": [run_of({"event": "unusable", "why": "the driver is too old"}, trouble="it exited")]},
+        "C20": {"runs": [run_of(saved), run_of(resumed)]},
+        "C65": {
+            "runs": [run_of({"event": "versions", "driver": "580.65.06"})],
+            "given": {"tool": "nvidia-smi", "driver": "580.65.06"},
+        },
+        "C70": {"runs": [{"log": said(sick)}], "given": load},
+        "C71": {"runs": [{"log": said(sick, matmul_tflops=90, memory_gb_s=2900)}] * 2, "given": load},
+        "C72": {"runs": [{"log": "Segmentation fault\n", "trouble": "it exited"}], "given": load},
+        "C73": {"runs": [{"log": said(sick)}], "given": load},
+        "C74": {"runs": [{"log": said(sick, wrong_sums=0)}], "given": load},
+    }
+    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
+    ran = mlconform("judge", "saved.json")
+    failed = dict.fromkeys(["C1", "C20", "C71", "C72", "C73"], "FAIL")
+    others = {"C3": "ERROR", "C52": "SKIP", "C65": "PASS", "C70": "PASS", "C74": "PASS"}
+    assert verdicts(ran) == failed | others, ran.output
+    assert "That takes two devices" in ran.stdout
+    assert ran.code == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [("{", 2), ('{"format_version": 1}', 2), ('{"on_device": 1, "vendor": null, "cases": {}}', 3)],
+)
+def test_a_file_with_nothing_to_judge_is_no_pass(mlconform, tmp_path, text, code):
+    (tmp_path / "saved.json").write_text(text)
+    ran = mlconform("judge", "saved.json")
+    assert ran.code == code
+    assert "Traceback" not in ran.output

@@ -15,8 +15,9 @@ from harness.report.sections import files_of, sections_of
 from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.views import VIEW_FILES
 
+SIGNATURE = "signature.json"
 # All that belongs to a run. The folder may hold the user's own files too, and those stay.
-RUN_FILES = (*VIEW_FILES, "evidence", "allure-results", "signature.json", "check.json")
+RUN_FILES = (*VIEW_FILES, "evidence", "allure-results", SIGNATURE, "check.json")
 FLEET_PAGE = "index.html"
 _LOCK = ".running"
 
@@ -95,7 +96,7 @@ def _has_a_run(folder: Path, replaceable: Callable[[Report], bool]) -> bool:
     if not (folder / REPORT_FILE).exists():
         return (folder / FLEET_PAGE).exists() and any(folder.glob(f"*/{REPORT_FILE}"))
     try:
-        return (folder / "signature.json").exists() or not replaceable(load_report(folder))
+        return (folder / SIGNATURE).exists() or not replaceable(load_report(folder))
     except UsageError:
         return True
 

@@ -65,3 +65,20 @@ def test_a_run_that_is_still_going_is_not_signed(mlconform, make_report, tmp_pat
     assert ran.code == 2
     assert "still going" in ran.stderr
     assert not (tmp_path / "run" / "signature.json").exists()
+
+
+def test_new_views_do_not_break_a_signature(mlconform, stored, tmp_path):
+    key = write_keys(tmp_path, KINDS["p256"]())[0]
+    mlconform("sign", stored, "--key", key)
+    assert mlconform("report", stored).code == 0
+    (stored / "report.html").write_text("As another release drew it")
+    before = contents(stored)
+    assert mlconform("report", stored).code == 2
+    assert contents(stored) == before
+
+
+@pytest.mark.full
+def test_selfcheck_keeps_its_earlier_runs(mlconform, tmp_path):
+    for _ in range(2):
+        assert mlconform("selfcheck", "C51", "--fault", "priced-zero", "--out", "kept").code == 0
+    assert len(list((tmp_path / "kept/C51/clean/earlier").glob("*/report.json"))) == 1

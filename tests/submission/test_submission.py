@@ -261,6 +261,13 @@ def test_it_replaces_its_own_output_but_not_an_edited_one(desk):
     assert file.read_text() == edited
 
 
+def test_it_does_not_replace_a_run_that_was_written_to_its_folder(desk):
+    desk()
+    (desk.out / "report.json").write_text((desk.folder / "report.json").read_text())
+    with pytest.raises(UsageError, match="holds a run's report"):
+        desk()
+
+
 def test_the_platforms_words_stay_text_and_its_address_stays_out(desk):
     words = "<script>x</script> | [a](https://b.invalid)\x1b\n# c"
     target = {"name": words, "identity": {"cluster": "https://10.1.2.3"}, "lab": True}

@@ -20,12 +20,12 @@ def report(
     """Rebuild a run's views from its report.json, or merge shards and exit as the whole run would."""
     from harness.report import github
     from harness.report.facts import notices
-    from harness.report.folder import require_no_run
+    from harness.report.folder import SIGNATURE, require_no_run
     from harness.report.merge import load_part, merge_reports, write_merged
     from harness.report.outcome import headline
     from harness.report.store import REPORT_FILE
     from harness.report.text import one_line
-    from harness.report.views import write_views
+    from harness.report.views import are_current, write_views
     from harness.report.views.terminal import left_out_lines
 
     if len(runs) > 1 and out is None:
@@ -36,6 +36,8 @@ def report(
     in_place = len(parts) == 1 and folder.resolve() == first.file.parent.resolve()
     if in_place and first.file.name != REPORT_FILE:  # it may lie in another run's folder
         require_no_run(folder, lambda own: own.run_id == first.report.run_id)
+    if in_place and (folder / SIGNATURE).exists() and not are_current(first.report, folder):
+        raise UsageError(f"{folder}: is signed, and new views would break its signature. Add --out DIR.")
     result = first.report if in_place else merge_reports(parts)
     try:
         if in_place:
@@ -48,11 +50,10 @@ def report(
             f"{where}: cannot be written: {error.strerror}. Give --out another folder."
         ) from None
     profiles = [f"Profile {profile.name}: {profile.verdict}" for profile in result.profiles]
-    for line in (
-        *left_out_lines(result, with_checks=False),
-        *map(one_line, (headline(result), *profiles, *notices(result))),
-    ):
+    for line in left_out_lines(result, with_checks=False):
         typer.echo(line)
+    for line in (headline(result), *profiles, *notices(result)):
+        typer.echo(one_line(line))
     typer.echo(f"Report: {folder / 'report.html'}")
     # One shard with --out is a merge that lacks the others, as when a glob matched only one.
     if not in_place and (len(parts) > 1 or result.missing_shards or first.report.shard):

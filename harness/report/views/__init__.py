@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from harness.core.support.files import write_atomically
@@ -18,7 +19,7 @@ def warm_up() -> None:
         page.template_environment().get_template(name)
 
 
-def write_views(report: Report, folder: Path) -> None:
+def _views(report: Report, folder: Path) -> dict[str, Callable[[], str]]:
     # A run imports this package at its start, and needs these only at its end.
     from harness.report.sections import files_of, sections_of
     from harness.report.views.junit import render_junit
@@ -33,13 +34,23 @@ def write_views(report: Report, folder: Path) -> None:
         lambda: render_prometheus(report),
         lambda: render_page(report, folder, sections),
     )
+    files = {name: partial(str, text) for name, text in files_of(sections).items()}
+    return {**dict(zip(VIEW_FILES, views, strict=True)), **files}
+
+
+def write_views(report: Report, folder: Path) -> None:
+    def write(name: str, view: Callable[[], str]) -> None:
+        write_atomically(folder / name, view())
+
     # One view that breaks must not cost the others.
     with ExitStack() as writes:
-        for name, view in zip(VIEW_FILES, views, strict=True):
-            writes.callback(_write, folder / name, view)
-        for name, text in files_of(sections).items():
-            writes.callback(write_atomically, folder / name, text)
+        for name, view in _views(report, folder).items():
+            writes.callback(write, name, view)
 
 
-def _write(file: Path, view: Callable[[], str]) -> None:
-    write_atomically(file, view())
+def are_current(report: Report, folder: Path) -> bool:
+    """Whether drawing the views again would change no file."""
+    return all(
+        (folder / name).is_file() and (folder / name).read_bytes() == view().encode(errors="backslashreplace")
+        for name, view in _views(report, folder).items()
+    )

@@ -90,3 +90,15 @@ def test_a_shard_leaves_it_to_the_merge(run, mlconform, cases, code):
     shards = [run(cases, "--shard", f"{number}/2", env=GITHUB) for number in (1, 2)]
     assert [shard.code for shard in shards] == [0, 0]
     assert mlconform("report", *(shard.out for shard in shards), "--out", "merged").code == code
+
+
+@pytest.mark.full
+def test_a_fleet_gives_each_targets_annotations_under_its_name(run, tmp_path):
+    for name in ("eu", "us"):
+        (tmp_path / f"{name}.yaml").write_text("extensions: own")
+    ran = run("T2", "--target", "eu.yaml", "--target", "us.yaml", env=GITHUB)
+    assert ran.code == 3
+    assert [line.split("::")[1] for line in ran.stdout.splitlines() if "::error" in line] == [
+        "error title=eu%3A Not tested",
+        "error title=us%3A Not tested",
+    ]

@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 from harness.core.results import Bounds, Verdict
 from harness.core.support.units import amount, guessed_label
-from harness.report.facts import MOST_LISTED, limit_in_words
+from harness.report.facts import limit_in_words
 from harness.report.history import changes
 from harness.report.history.fleet import FleetHistory, RunInTrend, TargetHistory
 from harness.report.history.trend import CaseTrend
+from harness.report.left_out import MOST_LISTED
 from harness.report.outcome import BEST_FIRST
 from harness.report.text import case_order
 from harness.report.views.page import template_environment

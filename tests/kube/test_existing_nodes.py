@@ -1,7 +1,7 @@
 """Without `autoscaled`, no pod of a run brings a node."""
 
 import threading
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -14,7 +14,7 @@ from harness.kube.facts import Facts
 from harness.kube.objects import name_of, quantity, selects
 from harness.kube.operators.autoscaling.existing_nodes import on_existing_nodes
 from harness.lab.cluster.api import thing
-from harness.lab.faults.tools import existing, refusing, until
+from harness.lab.faults.tools import existing, path_to, refusing, until
 from tests.kube.helpers import QUICK, foreign_pod, wait_running
 
 DELAY = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
@@ -162,6 +162,25 @@ def test_every_pod_that_a_run_or_its_operators_make_is_kept_to_existing_nodes(ml
     assert ran.code == 0, ran.output
     assert set(ran.verdicts.values()) == {"pass"}, ran.output
     assert "a policy of this site forbids it" in unguarded.case("C2")["reason"]
+
+
+@with_karpenter
+def test_a_pod_takes_a_node_that_karpenter_has_and_gets_no_new_one_when_that_goes(lab, api):
+    spec = POD | ON_THE_POOL | {"nodeSelector": {"karpenter.sh/nodepool": "simulated"}}
+    theirs, ours = (thing("v1", "Pod", name, "default", spec=spec) for name in ("theirs", "ours"))
+
+    def placed(pod):
+        until("the pod to be placed", lambda: dig(api.get(path_to(pod)), "spec", "nodeName"))
+
+    with nodes_bought(api) as bought, ExitStack() as later:
+        with existing(lab, theirs):
+            placed(theirs)
+            later.enter_context(existing(lab, guarded(ours)))
+            placed(ours)
+        [claim] = api.items(CLAIMS)
+        api.send("DELETE", f"{CLAIMS}/{name_of(claim)}")
+        until("the node to go", lambda: not api.get(f"{CLAIMS}/{name_of(claim)}"), 180)
+    assert bought == {name_of(claim)}
 
 
 @with_karpenter

@@ -126,15 +126,14 @@ def failing_front(lab, begins, status=None):
 
 
 @contextmanager
-def throttled(url, every):
-    """A rate limiter before a hosted API, which refuses one call in `every`. Gives its URL and the refusals."""
-    server, calls, refused = urlsplit(url), itertools.count(1), []
+def hosted_front(url, answer):
+    """Passes calls on to a hosted API or a bucket, unless `answer` gives a reply of its own."""
+    server = urlsplit(url)
 
     def handle(connection):
         head, body = _read_request(connection)
-        if next(calls) % every == 0:
-            refused.append(head.partition("\r")[0])
-            connection.sendall(reply(429, "Too many requests", "Retry-After: 1"))
+        if own := answer(head):
+            connection.sendall(own)
             return
         head = re.sub(r"(?i)connection: .*\r\n", "", head).replace("\r\n", "\r\nConnection: close\r\n", 1)
         with socket.create_connection((server.hostname, server.port)) as real:
@@ -142,7 +141,22 @@ def throttled(url, every):
             _pump(real, connection)
 
     with _serving(handle) as origin:
-        yield origin + server.path, refused
+        yield origin + server.path
+
+
+@contextmanager
+def throttled(url, every):
+    """A rate limiter before a hosted API, which refuses one call in `every`. Gives its URL and the refusals."""
+    calls, refused = itertools.count(1), []
+
+    def answer(head):
+        if next(calls) % every:
+            return None
+        refused.append(head.partition("\r")[0])
+        return reply(429, "Too many requests", "Retry-After: 1")
+
+    with hosted_front(url, answer) as own:
+        yield own, refused
 
 
 @contextmanager

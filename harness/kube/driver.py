@@ -16,6 +16,7 @@ from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects, keep_lease_alive
+from harness.kube.cleanup import bucket_folders
 from harness.kube.cleanup.removal import Remover, unconfirmed
 from harness.kube.cleanup.strays import find_strays
 from harness.kube.objects import Object, folder_places, name_of
@@ -40,7 +41,7 @@ class ClusterDriver(Driver):
         self._creates = False
 
     def scopes(self) -> set[str]:
-        return {self.client.access.server}
+        return {self.client.access.server, *bucket_folders.bucket_scopes(self.target)}
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
         self._creates = any(case.creates for case in cases)
@@ -85,6 +86,12 @@ class ClusterDriver(Driver):
                 raise Inconclusive(problem)
 
     def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+        """Folders in a bucket go last, when no pod can write to them."""
+        folders = [thing for thing in things if thing.kind == bucket_folders.BUCKET_FOLDER]
+        yield from self._remove_objects([thing for thing in things if thing not in folders])
+        yield from bucket_folders.remove_bucket_folders(self.target, folders)
+
+    def _remove_objects(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
         try:
             routes = self.routes
         except Inconclusive as error:
@@ -100,12 +107,13 @@ class ClusterDriver(Driver):
 
             clear_folder(self.client, self.target, self.routes, obj, self.remove)
         if "bucket" in places:
-            from harness.kube.cleanup.bucket_folders import clear_bucket_folder
-
-            clear_bucket_folder(self.target, name_of(obj), obj["data"]["bucket"])
+            bucket_folders.clear_bucket_folder(self.target, name_of(obj), obj["data"]["bucket"])
 
     def find(self) -> Iterator[Found]:
-        return find_strays(self.client, self.routes, self.settings.namespace)
+        try:
+            yield from find_strays(self.client, self.routes, self.settings.namespace)
+        finally:  # a kind that cannot be listed hides no folder
+            yield from bucket_folders.find_bucket_folders(self.target)
 
     def now(self) -> float:
         return self.client.server_time()

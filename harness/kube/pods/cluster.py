@@ -7,6 +7,7 @@ from harness.kube.api.client import KubeClient
 from harness.kube.case.case_objects import CaseObjects
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, name_of
+from harness.kube.pods.computing import unusable_among
 from harness.kube.pods.evidence import keep_evidence, keep_last_states
 from harness.kube.pods.lost_nodes import lost_node
 from harness.kube.pods.spec import Program, payload_files, pod_manifest, with_fs_group
@@ -23,6 +24,7 @@ class Cluster(CaseObjects):
         self.pods, self.pods_of, self.note_running = tracker.pods, tracker.pods_of, tracker.note_running
         self.wait_started, self.wait_ungated = tracker.wait_started, tracker.wait_ungated
         case.causes.append(lambda: lost_node(self, list(self.pods.values())))
+        case.doubts.append(lambda: unusable_among(self.pods.values()))
         case.on_failure.append(lambda: keep_evidence(self, self.pods))
         case.on_pass.append(lambda: keep_last_states(self))
 

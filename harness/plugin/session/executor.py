@@ -12,7 +12,7 @@ from harness.core.cases.catalog import spec_of
 from harness.core.cases.declarations import COSTS
 from harness.core.cases.selection import Slot
 from harness.core.driver import Driver
-from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.ledger import Thing
 from harness.core.ownership.spending import spent
 from harness.core.ownership.teardown import spare, tear_down
@@ -202,6 +202,10 @@ class Executor:
             ending = Skip(Missing.UNSUPPORTED, str(skipped.msg), "The case skipped itself.")
         except pytest.fail.Exception as failed:
             ending = Failure(str(failed.msg))
+        except pytest.FixtureLookupError as lookup:  # it has no frame in the case's file
+            ending = UsageError(
+                f"{case.spec.file}: {case.spec.function} asks for the unknown fixture {lookup.argname!r}."
+            )
         except (Failure, Inconclusive) as error:
             ending = next(filter(None, (cause() for cause in case.causes)), error)
         except (Exception, SystemExit) as error:

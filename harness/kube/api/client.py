@@ -34,13 +34,13 @@ WriteGuard = Callable[[str, str, Object, Callable[[Object], Object]], Object]
 
 
 class KubeError(Inconclusive):
-    """The server refused a call, or (`status` None) could not be reached. `words` are its own."""
+    """The server refused a call, or (`status` None) could not be reached. `words` are its own, not yet masked."""
 
     def __init__(self, call: str, status: int | None, words: str, retry_after: float = 0) -> None:
-        self.status, self.words, self.retry_after = status, redact(words), retry_after
+        self.status, self.words, self.retry_after = status, words, retry_after
         outcome = f"HTTP {status}" if status else "no answer"
         super().__init__(
-            f"{call}: {outcome}: {self.words}", code="credentials" if status in (401, 403) else "api"
+            f"{call}: {outcome}: {redact(words)}", code="credentials" if status in (401, 403) else "api"
         )
 
     @property

@@ -28,6 +28,7 @@ _COMMANDS = {
     "verify": "reports.verify",
     "sweep": "platforms.sweep",
     "selfcheck": "local.selfcheck",
+    "judge": "local.judge",
 }
 
 

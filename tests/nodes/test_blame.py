@@ -4,10 +4,11 @@ import pytest
 
 from harness.nodes.checks.across import AcrossCheck, across_job
 from harness.nodes.fleet import why_not_whole
-from harness.nodes.judgement.models import is_model
+from harness.nodes.judgement.models import unmet_words
 from harness.nodes.judgement.transport import transport_in
 from harness.nodes.on_device.replay import ReplayedTour
-from harness.nodes.on_device.verdicts import verdict_on
+from harness.nodes.on_device.verdicts import run_hardware_case, verdict_on
+from harness.nodes.visits.party import Outcome
 from harness.nodes.visits.results import NodeResult
 from tests.nodes.staged import H100, advice, case_on, judged, left_out, node, said, sample
 
@@ -41,17 +42,31 @@ def ordered(**order):
     ],
 )
 def test_an_order_is_matched_as_it_is_sold(order, name, matches):
-    assert is_model(name, order, 150e9) == matches
+    assert bool(unmet_words(name, order, 150e9)) != matches
 
 
 @pytest.mark.parametrize(
     ("listed", "gaps"), [("AMD Instinct MI300X", []), ("0x74a1", ["The devices' model"])]
 )
 def test_the_vendors_tool_names_a_device_that_torch_does_not_know(listed, gaps):
-    log = said(sample({"product_name": listed}), name="AMD Radeon Graphics")
+    log = said(sample({"product_name": listed}), name="AMD Radeon Graphics", memory_bytes=206e9)
     result = judged("C70", log, on=node(1), target=ordered(model="MI300X", accelerators=1, memory_gb=80))
     assert result.verdict == "pass"
     assert left_out(result) == gaps
+
+
+@pytest.mark.parametrize(("order", "action"), [("HGX B200", "return"), ("H100 SMX", "retest")])
+def test_a_slip_in_the_order_returns_no_node(order, action):
+    result = judged("C70", said(sample({}, {})), target=ordered(model=order))
+    assert result.verdict == "fail"
+    assert advice(result) == action
+
+
+def test_amds_partitions_are_not_devices_with_too_little_memory():
+    log = said(sample({"product_name": "AMD Instinct MI300X"}), memory_bytes=24e9)
+    result = judged("C70", log, on=node(1), target=ordered(memory_gb=192))
+    assert result.verdict == "error"
+    assert "partitioned" in result.reason
 
 
 def test_time_slices_count_as_their_devices():
@@ -179,6 +194,16 @@ def test_the_fabric_is_compared_where_nccl_tells(fabric, lines, expected):
         case, lambda: AcrossCheck(case, NodeResult(notes={"transport": transport})).expect_fabric()
     )
     assert ("not checked" if result.not_checked else result.verdict) == expected
+
+
+@pytest.mark.parametrize(("nodes", "gaps"), [(3, []), (6, ["Its other links"])])
+def test_links_that_no_pair_used_are_listed(nodes, gaps):
+    case, names = case_on("C75"), "abcdef"[:nodes]
+    outcome = Outcome.of(said(sample({}), busbw_gb_s=300, wrong_sums=0))
+    tour = ReplayedTour(case, dict.fromkeys(names, node()), dict.fromkeys(names, [outcome] * 9))
+    result = verdict_on(case, lambda: run_hardware_case(tour))
+    assert result.verdict == "pass"
+    assert left_out(result) == ["Whether busbw_gb_s is too low on every node alike", *gaps]
 
 
 @pytest.mark.parametrize(("fabric", "setting"), [("InfiniBand", "0"), ("NVLink", None), (None, None)])

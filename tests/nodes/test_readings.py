@@ -10,7 +10,7 @@ from harness.core.errors import UsageError
 from harness.core.target import load_target
 from harness.lab.stand_ins import nvidia_smi
 from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS, LinkNorms, examine
-from harness.nodes.judgement.models import is_model, peak_of
+from harness.nodes.judgement.models import peak_of, unmet_words
 from harness.nodes.judgement.transport import transport_in
 
 RULES = (MEMORY, REMAPS, SLOWDOWNS, LINKS)
@@ -100,8 +100,13 @@ def test_the_transport_is_read_from_every_rank(lines, transport):
 
 def test_models_match_by_whole_words():
     sxm = "NVIDIA H100 80GB HBM3"
-    assert [is_model(sxm, ordered) for ordered in ("h100", "H100-SXM5", "H100 PCIe")] == [True, True, False]
-    assert (is_model("NVIDIA A100-SXM4-80GB", "A10"), is_model("NVIDIA L40S", "L4")) == (False, False)
+    assert [not unmet_words(sxm, ordered) for ordered in ("h100", "H100-SXM5", "H100 PCIe")] == [
+        True,
+        True,
+        False,
+    ]
+    assert unmet_words("NVIDIA A100-SXM4-80GB", "A10") == {"a10"}
+    assert unmet_words("NVIDIA L40S", "L4") == {"l4"}
     others = (f"{sxm} MIG 1g.10gb", "NVIDIA H200 NVL", "NVIDIA GH200")
     assert [peak_of(name, "matmul_tflops") for name in (sxm, *others)] == [989, None, None, None]
 

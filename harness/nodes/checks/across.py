@@ -105,6 +105,7 @@ class _KindSurvey:
             PairFigure(partner=other, value=search.best(node, other), ok=search.passed(node, other))
             for other in partners
         ]
+        result.notes["unpaired"] = len(search.nodes) - 1 - len(partners)
         if values := [pair.value for pair in finding.pairs if pair.value is not None]:
             basis = self._limit[1] if self._limit else "a sound pair's figure less cluster.nodes.tolerance"
             figure = NodeFigure(value=max(values), floor=search.floor, basis=basis, median=search.usual)
@@ -212,6 +213,8 @@ class AcrossCheck(NodeCheck):
             self._fail(
                 f"The link from {self.node} to {ends} is bad, since each end does well with others", seen
             )
+        if self.result.notes["unpaired"]:
+            not_checked("Its other links", "Only some pairs ran. Set cluster.nodes.every_link: true")
 
     def together(self) -> float | None:
         """The bus bandwidth of the largest group that it was in. None if that was a pair."""

@@ -3,12 +3,12 @@
 from typing import Any
 
 from harness.core import Failure, Inconclusive, not_checked
-from harness.core.hardware import WHOLE_ORDER, OrderLine
+from harness.core.hardware import WHOLE_ORDER, Advice, OrderLine
 from harness.core.run import CaseRun
 from harness.core.target.nodes import Order
 from harness.nodes.checks.figures import NodeCheck, device_job, visit
 from harness.nodes.fleet import why_lost
-from harness.nodes.judgement.models import has_memory, is_model, is_named
+from harness.nodes.judgement.models import has_memory, is_named, is_partition, names_a_product, unmet_words
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
@@ -35,18 +35,24 @@ class OrderCheck(NodeCheck):
         self._order = case.target.cluster.order or Order()
         self.nodes: int = result.notes.get("nodes", 0)
         self.offered: int = result.notes.get("offered", 0)
-        seen = len(self._devices()) if result.runs else 0
+        opened = self._devices() if result.runs else []
+        if any(is_partition(one["name"], one["memory_bytes"]) for one in opened if "memory_bytes" in one):
+            message = f"{self.node} was not tested: its devices are partitioned. Switch them to SPX"
+            raise Inconclusive(message, code="node_untested")
+        seen = len(opened)
         # NVIDIA's plugin slices time without a label where its feature discovery is not installed.
         enough = max(1, self._order.accelerators or 0) <= seen == len(result.listed)
         self._seems_sliced = enough and not self.offered % seen
 
-    def _line(self, item: str, key: str, found: object, met: bool, unit: str = "") -> None:
+    def _line(
+        self, item: str, key: str, found: object, met: bool, unit: str = "", advice: Advice = "return"
+    ) -> None:
         if (ordered := getattr(self._order, key)) is None:
             not_checked(f"{item} against the order", f"Set cluster.order.{key}")
             return
         wanted = f"{ordered:g}{unit}" if unit else str(ordered)
         self.finding.order.append(OrderLine(item=item, ordered=wanted, found=f"{found}{unit}", met=met))
-        self.advise("return")
+        self.advise(advice)
         if not met:
             where = "The cluster" if self.node == WHOLE_ORDER else self.node
             message = f"{where} does not match cluster.order.{key}: {wanted} ordered, {found}{unit} found"
@@ -101,9 +107,9 @@ class OrderCheck(NodeCheck):
             not_checked("The devices' model", f"The image calls them {found}. Use one with a newer ROCm")
             return
         least = min(self._described("memory_bytes", "The devices' memory"), default=None)
-        self._line(
-            "Model", "model", found, all(is_model(one, self._order.model or "", least) for one in names)
-        )
+        unmet = {word for name in names for word in unmet_words(name, self._order.model or "", least)}
+        advice: Advice = "return" if any(map(names_a_product, unmet)) else "retest"
+        self._line("Model", "model", found, not unmet, advice=advice)
 
     def expect_memory(self) -> None:
         if sizes := self._described("memory_bytes", "The devices' memory"):

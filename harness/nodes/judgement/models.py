@@ -8,6 +8,8 @@ _RESERVED = 0.1  # of a device's memory, by its driver and ECC
 # Drivers do not say `SXM` of every board that is sold so.
 _SXM = re.compile(r"SXM|\b(H100 .*HBM|H800$|H200$|H20$|G?B[23]00$)")
 _NAMELESS = re.compile(r"AMD Radeon Graphics|0x\w+|")
+_SIZE = re.compile(r"(\d{1,4})gb")
+_PRODUCT = re.compile(r"[a-z]{1,2}\d+[a-z]*|\d{4}|\d+gb|sxm\d?|[hd]gx|pcie|nvl\d*|oam")
 _SAYS_NOTHING = re.compile(r"nvidia|amd|tesla|instinct|geforce|tensor|core|gpus?|hbm\w*|\d+x")
 
 
@@ -48,9 +50,9 @@ def has_memory(memory_bytes: float, sold_gb: float) -> bool:
 
 
 def achieved_by(device: str, memory_bytes: float, figure: str) -> float | None:
-    """What a sound one reaches. A partition has its whole device's name, and less memory."""
+    """What a sound one reaches."""
     model = model_of(device)
-    if not (model and has_memory(memory_bytes, model.memory_gb)):
+    if not model or is_partition(device, memory_bytes):
         return None
     shares = {"matmul_tflops": model.achieved, "memory_gb_s": _SHARE_OF_PEAK_COPIED}
     return float(getattr(model, figure) * shares[figure])
@@ -78,13 +80,26 @@ def _sold_as(device: str) -> str:
     return "OAM" if re.search(r"\bMI\d+X", device) else "" if "NVL" in device else "PCIe"
 
 
-def is_model(device: str, ordered: str, memory_bytes: float | None = None) -> bool:
+def unmet_words(device: str, ordered: str, memory_bytes: float | None = None) -> set[str]:
     """By whole words, so that an A100 is no A10. A size that the name lacks is held to the device's memory."""
     has = _words(f"{device} {_sold_as(device)}")
-    lacking = {word for word in _words(ordered) - has if not _SAYS_NOTHING.fullmatch(word)}
-    sizes = {word for word in lacking if re.fullmatch(r"\d+gb", word)}
-    if sizes and any(re.fullmatch(r"\d+gb", word) for word in has):
-        return False
-    return lacking == sizes and all(
-        memory_bytes is None or has_memory(memory_bytes, int(size.removesuffix("gb"))) for size in sizes
-    )
+    unmet = {word for word in _words(ordered) - has if not _SAYS_NOTHING.fullmatch(word)}
+    if any(map(_SIZE.fullmatch, has)):
+        return unmet
+    return {
+        word
+        for word in unmet
+        if not (size := _SIZE.fullmatch(word))
+        or (memory_bytes and not has_memory(memory_bytes, int(size[1])))
+    }
+
+
+def names_a_product(word: str) -> bool:
+    """Any other word of an order may be a slip, or a seller's own."""
+    return bool(_PRODUCT.fullmatch(word))
+
+
+def is_partition(device: str, memory_bytes: float) -> bool:
+    """AMD's have their whole device's name, and a share of its memory."""
+    model = model_of(device)
+    return bool(model and "MI" in device and not has_memory(memory_bytes, model.memory_gb))

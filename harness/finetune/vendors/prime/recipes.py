@@ -7,6 +7,7 @@ from harness.core.errors import UsageError
 from harness.core.paths import FIXTURES
 from harness.core.support.nested import dig, merged
 from harness.core.target.finetune import FinetuneSection
+from harness.core.user_values import vouch_for
 from harness.finetune.training_config import Recipes
 from harness.finetune.user_files.toml_file import TomlFile
 from harness.finetune.vendors.prime.config import PrimeConfig, is_full_finetune, read_config
@@ -55,6 +56,8 @@ def _with_no_such_task(config: PrimeConfig) -> PrimeConfig:
 class PrimeRecipes(Recipes):
     def __init__(self, section: FinetuneSection) -> None:
         super().__init__(section)
+        # Our own files hold no secret, and an error about one of their values must stay readable.
+        vouch_for([TomlFile(file).data for file in SAMPLES.glob("*.toml")])
         self.short = short = _read_full(section.full_config or SAMPLES / "full.toml", section)
         self.saving = short if short.saves or short.outlasting_store else short.changed(ckpt={})
         # The service has no expiry, so a run that nobody deletes bills until its last step.

@@ -14,6 +14,12 @@ from harness.lab.install.programs import cached, conda_env, run
 
 FROM_CONDA = {"npm": "nodejs=22", "java": "openjdk=17", "git": "git"}
 FROM_DEBIAN = ("chromium", "fonts-liberation")
+FONTS = """<fontconfig>
+  <dir>{folder}/root/usr/share/fonts</dir>
+  <cachedir>{folder}/fonts</cachedir>
+  <alias><family>monospace</family><prefer><family>Liberation Mono</family></prefer></alias>
+  <match><edit name="family" mode="append_last"><string>Liberation Sans</string></edit></match>
+</fontconfig>"""
 
 
 def provide(*names):
@@ -34,7 +40,7 @@ def chromium():
             return program
     with suppress(OSError):
         if platform.freedesktop_os_release()["ID"] == "debian":
-            return cached("chromium", FROM_DEBIAN, _unpack_chromium, print) / "chromium"
+            return cached("chromium", [*FROM_DEBIAN, FONTS], _unpack_chromium, print) / "chromium"
     libraries = ["--with-deps"] if os.geteuid() == 0 and shutil.which("apt-get") else []
     run([sys.executable, "-m", "playwright", "install", *libraries, "--only-shell", "chromium"])
     return None
@@ -44,11 +50,7 @@ def _unpack_chromium(folder):
     root = folder / "root"
     debian.unpack(FROM_DEBIAN, root, with_needs=True)
     fonts = folder / "fonts.conf"
-    fonts.write_text(
-        f"<fontconfig><dir>{root}/usr/share/fonts</dir><cachedir>{folder}/fonts</cachedir>"
-        f'<include ignore_missing="yes">{root}/usr/share/fontconfig/conf.avail/30-metric-aliases.conf</include>'
-        "</fontconfig>"
-    )
+    fonts.write_text(FONTS.format(folder=folder))
     libraries = ":".join(sorted({str(library.parent) for library in root.glob("**/lib*.so*")}))
     command = ["env", f"LD_LIBRARY_PATH={libraries}", f"FONTCONFIG_FILE={fonts}"]
     program = folder / "chromium"

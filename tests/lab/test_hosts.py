@@ -54,7 +54,7 @@ def test_without_apt_a_node_boots_with_a_busybox_that_cannot_move_a_link(
     shutil.rmtree(system.parent)
     busybox = (programs / "busybox").read_bytes()
     (programs / "busybox").write_bytes(busybox.replace(b"netns\0", b"nones\0"))
-    for name in ("unshare", "nsenter", "mount"):
+    for name in ("unshare", "nsenter", "mount", "ldd"):
         (programs / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(programs))
     with own_lab.use(["storage"], nodes=1):
@@ -68,3 +68,22 @@ def test_a_cluster_that_would_have_no_nodes_is_refused_when_they_are_required(ow
     with pytest.raises(UsageError, match="The lab would have no nodes"):
         own_lab.up(["storage"])
     assert not own_lab.folder.exists()
+
+
+def test_a_borrowed_busybox_must_be_static(tmp_path, monkeypatch):
+    names = (
+        "containerd",
+        "containerd-shim-runc-v2",
+        "ctr",
+        "busybox",
+        "iptables",
+        "iptables-save",
+        "iptables-restore",
+    )
+    for name in names:
+        (tmp_path / name).symlink_to("/bin/sh")
+    (tmp_path / "ldd").symlink_to(shutil.which("ldd"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("MLCONFORM_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(Inconclusive, match="busybox is not statically linked"):
+        debian.install(print)

@@ -61,6 +61,15 @@ def test_selfcheck_tells_caught_from_unproven(mlconform):
 
 
 @pytest.mark.lab
+@pytest.mark.full
+@pytest.mark.parametrize(("ci", "code"), [("true", 3), (None, 0)])
+def test_a_selfcheck_that_proves_nothing_is_no_green_gate(mlconform, ci, code):
+    ran = mlconform("selfcheck", "C1", env={"CI": ci})
+    assert "Nothing was tested" in ran.stderr
+    assert ran.code == code
+
+
+@pytest.mark.lab
 def test_a_failure_at_another_step_does_not_count(lab, tmp_path):
     real = find_fault("C25", "quota-beyond-nodes")
     elsewhere = Fault("C25", real.name, "A PodsReady timeout is in force", real.about, real.inject)

@@ -19,12 +19,14 @@ def selfcheck(
     """On the lab: show that each case passes, and fails when the platform is broken.
 
     It also lists the steps that no fault breaks.
-    Exits 1 if a fault went uncaught, and 3 if a clean run failed or could not be judged.
+    Exits 1 if a fault went uncaught, and 3 if a clean run failed or could not be judged,
+    or under CI=true if nothing was tested.
     """
     from harness.lab import Lab
     from harness.lab.needs import components_for
     from harness.lab.selfcheck import Trial, check, nodes_for
     from harness.plugin.chosen_target import ChosenTarget
+    from harness.plugin.gate import under_ci
     from harness.plugin.request import Request, choose
 
     def show(trial: Trial) -> None:
@@ -47,4 +49,8 @@ def selfcheck(
         typer.echo(json.dumps([asdict(trial) for trial in trials], indent=2))
     else:
         typer.echo(", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys(outcomes)))
-    raise typer.Exit(1 if "missed" in outcomes else 3 if "broken" in outcomes else 0)
+    if "missed" in outcomes or "broken" in outcomes:
+        raise typer.Exit(1 if "missed" in outcomes else 3)
+    if "passed" not in outcomes and "caught" not in outcomes:
+        typer.echo("Nothing was tested: no case passed on this lab, and no fault was caught.", err=True)
+        raise typer.Exit(3 if under_ci() else 0)

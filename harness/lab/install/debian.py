@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -78,5 +79,8 @@ def _borrow(programs: Path) -> None:
             f"This machine has no apt, and these programs are not on PATH: {', '.join(missing)}. "
             "Install containerd, iptables and a statically linked busybox with its package manager."
         )
+    # ldd succeeds only on a program that needs libraries, which an image would not have.
+    if subprocess.run(["ldd", str(found["busybox"])], capture_output=True).returncode == 0:
+        raise Inconclusive(f"{found['busybox']} is not statically linked. Put one that is first on PATH.")
     for name, path in found.items():
         (programs / name).symlink_to(str(path))

@@ -27,6 +27,7 @@ from harness.drivers import open_drivers, probe, sections_of, slots_for
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
+from harness.plugin.gate import under_ci
 from harness.plugin.request import Request, choose, not_selected, require_alone
 from harness.plugin.rerun import Rerun
 from harness.plugin.results import RunResults
@@ -53,7 +54,7 @@ class Runner:
     def __init__(self, request: Request, console: Console) -> None:
         self.request = request
         self.console = console
-        gate = request.strict or os.environ.get("CI", "").lower() in ("true", "1")
+        gate = request.strict or under_ci()
         self.chosen_target = choose_target(request.target, request.context, gate=gate).on_site(request.site)
         target, whole = self.chosen_target.target, bool(request.profiles)
         self._rerun = rerun = Rerun(request.failed_in, target, whole=whole) if request.failed_in else None

@@ -45,6 +45,9 @@ def _of_cases(report: Report) -> Iterator[LeftOut]:
             yield LeftOut(
                 "skipped" if case.verdict is Verdict.SKIP else "not judged", case.title, case.reason, case
             )
+        if case.verdict is Verdict.KNOWN and case.steps and case.steps[-1].name == case.failed_step:
+            after = f"Any step after '{case.failed_step}'"
+            yield LeftOut("not checked", after, "The case ended at that waived failure.", case)
         for entry in case.not_checked:
             sharing = alike[case.case_id, entry.check, entry.reason]
             crowd = len(sharing) > MOST_LISTED and not entry.blocking

@@ -5,11 +5,16 @@ from xml.etree import ElementTree
 import pytest
 
 CASES = """
-from harness.core import Need, case, not_checked
+from harness.core import Failure, Need, case, not_checked, step
 
 @case("T1", title="Passes")
 def test_passes():
     not_checked("The meter", "It cannot be seen.")
+
+@case("T7", title="Fails early")
+def test_fails_early():
+    with step("It starts"):
+        raise Failure("It did not")
 
 @case("T2", title="Skips", needs=[Need.KUEUE])
 def test_skips():
@@ -52,8 +57,9 @@ def is_red(folder):
 
 
 def test_an_area_says_what_it_left_out_in_every_view(run):
-    ran = run("mine", env=GITHUB)
+    ran = run("mine", env=GITHUB, waivers=[{"case": "T7", "step": "It starts", "reason": "Filed"}])
     assert ran.code == 0
+    assert lacking(ran, "Any step after") == []
     assert lacking(ran, "The meter") == []
     assert lacking(ran, "Skips too") == []
     assert lacking(ran, "T4, T6") == []

@@ -33,6 +33,10 @@ def test_killed(case_run):
 @case("T5", title="Passes")
 def test_passes():
     record("figure", 1)
+
+@case("T6", title="Mistypes a fixture")
+def test_fixture(case_rnu):
+    pass
 """
 BREAKING = """
 import sys
@@ -77,10 +81,11 @@ def line_of(text):
 
 
 def test_an_exception_in_a_users_case_names_their_line(run):
-    ran = run("T1", "T2")
+    ran = run("T1", "T2", "T6")
     assert ran.code == 3
     assert f"test_mine.py:{line_of('atach')}: AttributeError" in ran.case("T1")["reason"]
     assert f"test_mine.py:{line_of('json.loads')}: JSONDecodeError" in ran.case("T2")["reason"]
+    assert "test_mine.py: test_fixture asks for the unknown fixture" in ran.case("T6")["reason"]
     assert "harness broke" not in ran.stdout
 
 

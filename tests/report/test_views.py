@@ -28,7 +28,7 @@ def test_junit_validates_and_has_the_reports_verdicts(failing):
     tags = {"pass": "system-out", "fail": "failure", "error": "error", "skip": "skipped", "known": "skipped"}
     assert {case["verdict"] for case in failing.report["cases"]} == set(tags)
     assert endings == {case["id"]: tags[case["verdict"]] for case in failing.report["cases"]}
-    assert [root.get(total) for total in ("tests", "failures", "errors", "skipped")] == ["9", "2", "2", "3"]
+    assert [root.get(total) for total in ("tests", "failures", "errors", "skipped")] == ["10", "2", "2", "4"]
     assert "</script></pre>" in root.find(".//failure").text
 
 

@@ -76,9 +76,10 @@ def _not_passed(report: Report) -> Iterator[str]:
 
 
 def left_out_lines(report: Report, *, with_checks: bool = True) -> Iterator[str]:
-    """Without `with_checks`, those that do not block are passed over: `case_lines` has shown them."""
+    """Without `with_checks`, it passes over a case's own checks that do not block, as `case_lines` shows those."""
     for entry in left_out(report):
-        if entry.blocking or not entry.case or (with_checks and not entry.is_a_verdict):
+        shown = entry.case and any(entry.why == own.reason for own in entry.case.not_checked)
+        if entry.blocking or (not entry.is_a_verdict and (with_checks or not shown)):
             state = entry.state.upper() if entry.blocking else entry.state.capitalize()
             yield from wrapped(facts.in_a_line(entry), f"{state}: ")
 

@@ -70,6 +70,7 @@ class CaseResult(ReportPart):
     title: str
     area: str = ""
     summary: str = ""
+    for_each: str | None = Field(None, description="The platform's list that its variant is from: `nodes`")
     repeat: int = 1
     verdict: Verdict
     reason: str = Field("", description="Why the case did not pass, in words")

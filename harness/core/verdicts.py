@@ -128,6 +128,7 @@ def without_result(slot: Slot, reason: str, code: str = "no_result") -> CaseResu
         title=spec.title,
         area=spec.area,
         summary=spec.summary,
+        for_each=spec.for_each,
         repeat=slot.repeat,
         verdict=Verdict.ERROR,
         reason=reason,

@@ -158,10 +158,10 @@ def compare_reports(old: Report, new: Report, *, strict: bool = False) -> Compar
 
 def _exit_code(found: Comparison, new: Report, *, strict: bool) -> int:
     added = {change.new for change in found.added}
-    # What an incomplete run lacks has not been seen to vanish.
-    failed = (
-        found.regressions or found.new_skips or Verdict.FAIL in added or (found.vanished and _is_whole(new))
-    )
+    # Nodes and queues come and go, and what an incomplete run lacks has not been seen to vanish.
+    per_member = {case.case_id for case in new.cases if case.for_each}
+    dropped = _is_whole(new) and any(one.id.partition("[")[0] not in per_member for one in found.vanished)
+    failed = found.regressions or found.new_skips or Verdict.FAIL in added or dropped
     objections = found.vanished or found.still_failing or Verdict.ERROR in added or found.passed_on_retry
     if failed or (strict and objections):
         return 1

@@ -34,6 +34,14 @@ def test_exit_codes(make_report, new, fields, code):
     assert compare_reports(make_report("C2 skip"), make_report(*new, **fields)).exit_code == code
 
 
+def test_a_replaced_node_is_listed_and_fails_only_a_strict_gate(make_report):
+    old, new = make_report("C65[old-node] pass"), make_report("C65[new-node] pass")
+    new.cases[0].for_each = "nodes"
+    assert [change.id for change in compare_reports(old, new).vanished] == ["C65[old-node]"]
+    assert compare_reports(old, new).exit_code == 0
+    assert compare_reports(old, new, strict=True).exit_code == 1
+
+
 def test_a_folder_whose_runs_have_stopped_exits_3(make_report, mlconform, tmp_path):
     for hours in (74, 50):
         started = datetime.now(UTC) - timedelta(hours=hours)

@@ -21,7 +21,7 @@ from harness.lab import PARTS
 from harness.lab.selfcheck import write_variant
 
 ROOT = paths.CASES.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 OURS = re.compile(r"(?:^|[ /(])(mlconform|run_all\.sh) ((?:\$\([^)]*\)|[^|)])*)")
 # Pages that a reader follows in one folder. Each of the others needs a live service or an area's heavy
 # components, and that area's tests run its cases.

@@ -54,7 +54,7 @@ def _outcomes(thing: Thing, problem: Exception | None) -> list[tuple[Thing, str 
     """A job that has gone leaves its pods, and the user must be told of those."""
     if isinstance(problem, _StillThere) and problem.kind == "Pod":
         return [(replace(thing, kind="Pod", name=name), why) for name, why in problem.reasons.items()]
-    return [(thing, problem and (unconfirmed(problem) or repr(problem)))]
+    return [(thing, (unconfirmed(problem) or repr(problem)) if problem else None)]
 
 
 def _ended_after_its_deletion(obj: Object) -> bool:

@@ -74,6 +74,20 @@ def select(named: Path | None, context: str) -> Entries:
     )
 
 
+def only_context(named: Path | None, context: str | None) -> dict[str, Any]:
+    """A kubeconfig that knows of nothing else, wherever it lies. With no context, the service account's."""
+    _, cluster, user = select(named, context) if context else in_cluster()
+    if context:
+        namespace = _merged(kubeconfig_files(named))["context"][context].get("namespace")
+    else:
+        namespace = (file := SERVICE_ACCOUNT / "namespace").exists() and file.read_text().strip()
+    name = context or "in-cluster"
+    chosen = {"cluster": name, "user": name} | ({"namespace": namespace} if namespace else {})
+    entries = {"context": chosen, "cluster": cluster, "user": user}
+    lists = {f"{kind}s": [{"name": name, kind: entry}] for kind, entry in entries.items()}
+    return {"apiVersion": "v1", "kind": "Config", "current-context": name, **lists}
+
+
 def in_cluster() -> Entries:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     if not host or not (SERVICE_ACCOUNT / "token").exists():

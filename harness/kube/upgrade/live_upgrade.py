@@ -1,23 +1,23 @@
 """One upgrade, with the state of the case's work before it and after."""
 
 import math
-import shlex
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.secrets import redact
 from harness.core.support.nested import dig
-from harness.core.timeline import attach, note
+from harness.core.timeline import attach
+from harness.core.user_values import masked_command
 from harness.core.waiting import waiting_for
 from harness.kube.api.client import KubeError
+from harness.kube.api.kubeconfig import only_context
 from harness.kube.objects import Object, condition, uid_of
 from harness.kube.operator import inspection_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.queued_job import QueuedJob
-
-_KEPT_BYTES = 256 * 1024
+from harness.kube.upgrade.command import run_command
 
 
 def _restarts(pod: Object) -> int:
@@ -42,36 +42,26 @@ class LiveUpgrade:
         """Returns the versions that changed. Nothing ends the command: half an upgrade is worse than a slow one."""
         cluster, client = self._cluster, self._cluster.client
         if cluster.previewing:
-            cluster.case.warnings.append(f"It would then run: {shlex.join(self._command)}")
+            cluster.case.warnings.append(f"It would then run: {masked_command(self._command)}")
             return ""
         before, patience = self._versions(), client.outage
-        # In a session of its own and writing to a file, it outlives a Ctrl-C and this process.
-        log = cluster.run.ledger.folder.parent / f"upgrade-{cluster.run.id}.log"
-        log.touch(0o600)
-        note(f"Running {shlex.join(self._command)}; its output goes to {log}")
+        settings = cluster.settings
+        kubeconfig = only_context(settings.kubeconfig, None if settings.in_cluster else settings.context)
+        cluster.case.doubts.insert(0, self._expired)
         client.outage = math.inf  # the watches sit out an API server that is being replaced
         try:
-            with log.open("wb") as output, waiting_for("the upgrade command to end"):
-                code = subprocess.Popen(
-                    self._command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                ).wait()
+            with waiting_for("the upgrade command to end"):
+                code, text = run_command(self._command, kubeconfig, cluster.run.id)
         except OSError as error:
             raise Inconclusive(
                 f"cluster.upgrade.command could not be started: {error}", code="bad_input"
             ) from None
         finally:
             client.outage = patience
-        printed = log.read_bytes()
-        log.unlink()
-        whole_lines = printed[-_KEPT_BYTES:].partition(b"\n")[2] if len(printed) > _KEPT_BYTES else printed
-        attach("upgrade.log", text := whole_lines.decode(errors="replace"))
+        attach("upgrade.log", text)
         if code:
             raise Inconclusive(
-                f"The upgrade command exited with {code}:\n" + "\n".join(text.splitlines()[-8:]),
+                f"The upgrade command exited with {code}:\n" + "\n".join(redact(text).splitlines()[-8:]),
                 code="upgrade",
             )
         after = self._versions()
@@ -137,6 +127,17 @@ class LiveUpgrade:
                     expected="it keeps its place",
                     observed=how,
                 )
+
+    def _expired(self) -> Inconclusive | None:
+        """The case's pods end by themselves, which is no doing of the upgrade's."""
+        case = self._cluster.case
+        if case.timeline.now() < self._cluster.lifetime:
+            return None
+        return Inconclusive(
+            f"The case's pods end after {case.target.deadline('expiry')}, and the case took longer. "
+            "Set that above the time that the upgrade takes.",
+            code="upgrade",
+        )
 
     @staticmethod
     def _standing(job: QueuedJob) -> tuple[str, bool]:

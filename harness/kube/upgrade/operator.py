@@ -1,9 +1,9 @@
 """The capability that the target's upgrade command gives."""
 
-import shlex
 import shutil
 
 from harness.core.capabilities import Capability, present, unknown
+from harness.core.user_values import masked_command
 from harness.kube.inspection import Inspection, not_set
 from harness.kube.operator import Operator
 
@@ -19,10 +19,10 @@ def _command(look: Inspection) -> Capability:
     if not shutil.which(upgrade.command[0]):
         return unknown(
             UPGRADE,
-            f"cluster.upgrade.command: there is no program {upgrade.command[0]}. Give each argument an "
-            "entry of its own.",
+            f"cluster.upgrade.command: there is no program {masked_command(upgrade.command[:1])}. "
+            "Give each argument an entry of its own.",
         )
-    return present(UPGRADE, f"C29 would run: {shlex.join(upgrade.command)}")
+    return present(UPGRADE, f"C29 would run: {masked_command(upgrade.command)}")
 
 
 OPERATOR = Operator(probes={UPGRADE: _command})

@@ -1,0 +1,106 @@
+"""C29's command knows of the target's cluster alone, and its copy of the credentials does not stay."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from harness.core.ownership.ledger import all_ledgers
+from harness.core.ownership.sweep import remove_strays
+from harness.kube.api import kubeconfig
+from harness.kube.api.kubeconfig import only_context
+from harness.kube.upgrade.command import environment_for, run_command
+from tests.lab.kubectl import Kubectl, eventually
+
+
+@pytest.fixture
+def ledgers(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLCONFORM_STATE", str(tmp_path / "state"))
+    return tmp_path / "state/ledgers"
+
+
+def test_the_kubeconfig_has_the_targets_context_alone(tmp_path):
+    names = ("production", "staging")
+    both = {
+        "current-context": "production",
+        "contexts": [
+            {"name": n, "context": {"cluster": n, "user": n, "namespace": f"in-{n}"}} for n in names
+        ],
+        "clusters": [{"name": n, "cluster": {"server": f"https://{n}.invalid"}} for n in names],
+        "users": [{"name": n, "user": {"tokenFile": f"{n}.txt"}} for n in names],
+    }
+    (tmp_path / "config").write_text(json.dumps(both))
+    config = only_context(tmp_path / "config", "staging")
+    assert "production" not in json.dumps(config)
+    assert config["current-context"] == "staging"
+    assert config["contexts"][0]["context"]["namespace"] == "in-staging"
+    assert config["users"][0]["user"] == {"tokenFile": str(tmp_path / "staging.txt")}
+
+
+def test_in_a_pod_it_has_the_service_account(tmp_path, monkeypatch):
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "api.invalid")
+    (tmp_path / "token").touch()
+    config = only_context(None, None)
+    assert config["clusters"][0]["cluster"]["server"].startswith("https://api.invalid:")
+    assert config["users"][0]["user"] == {"tokenFile": str(tmp_path / "token")}
+
+
+def test_no_variable_steers_it_elsewhere(tmp_path):
+    steering = (
+        "KUBECONFIG KUBERC KUBERNETES_MASTER HELM_KUBECONTEXT HELM_KUBEAPISERVER HELM_KUBETOKEN KUBE_CTX"
+    )
+    others = {"KUBE_VERSION": "1", "HELM_NAMESPACE": "kueue-system"}
+    given = environment_for(tmp_path, dict.fromkeys(steering.split(), "production") | others)
+    assert "production" not in given.values()
+    assert given["KUBECONFIG"] == str(tmp_path)
+    assert given.items() >= others.items()
+
+
+def test_the_file_is_private_and_goes_with_the_command(ledgers):
+    script = 'ls -l "$KUBECONFIG" | cut -c1-10; cat "$KUBECONFIG"; exit 7'
+    assert run_command(["sh", "-c", script], {"a": 1}, "run") == (7, '-rw-------\n{"a": 1}')
+    assert list(ledgers.iterdir()) == []
+
+
+@pytest.mark.parametrize("command_too", [False, True])
+def test_after_kill_9_the_command_keeps_its_file_and_then_none_is_left(ledgers, tmp_path, command_too):
+    gate, said = tmp_path / "gate", tmp_path / "said"
+    os.mkfifo(gate)
+    script = f'echo $PPID > {said}; read _ < {gate}; echo more; cat "$KUBECONFIG" > {said}'
+    program = "import sys, harness.kube.upgrade.command as it; it.run_command(sys.argv[1:], 'mine', 'run')"
+    harness = subprocess.Popen([sys.executable, "-c", program, "sh", "-c", script])
+    with gate.open("w") as opened:  # which returns once the command reads it
+        harness.kill()
+        harness.wait()
+        remove_strays([], {}, all_ledgers())
+        assert (ledgers / "run-upgrade/kubeconfig").exists()
+        if command_too:
+            os.killpg(int(said.read_text()), signal.SIGKILL)
+            eventually(lambda: not all_ledgers()[0].is_live())
+            remove_strays([], {}, all_ledgers())
+        else:
+            opened.write("\n")
+    eventually(lambda: not list(ledgers.iterdir()))
+    assert command_too or said.read_text() == '"mine"'
+
+
+@pytest.mark.lab
+@pytest.mark.full
+def test_the_real_kubectl_reaches_the_target_and_not_the_current_context(lab, mlconform, tmp_path):
+    config = yaml.safe_load(lab.kubeconfig.read_text())
+    context = config["contexts"][0]["name"]
+    config["contexts"].append({"name": "production", "context": config["contexts"][0]["context"]})
+    (tmp_path / "config").write_text(yaml.safe_dump(config | {"current-context": "production"}))
+    script = (
+        '"$0" config get-contexts -o name > "$1"; "$0" --cache-dir= get namespace default -o name >> "$1"'
+    )
+    command = ["sh", "-c", script, Kubectl(lab).info["kubectl"], str(tmp_path / "seen")]
+    target = {"cluster": {"kubeconfig": None, "upgrade": {"command": command}}}
+    ran = mlconform("run", "C29", target=target, env={"KUBECONFIG": str(tmp_path / "config")})
+    assert "changed no version" in ran.case("C29")["reason"], ran.output
+    assert (tmp_path / "seen").read_text().split() == [context, "namespace/default"]

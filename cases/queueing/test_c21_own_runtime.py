@@ -21,6 +21,7 @@ def test_own_runtime(queues: Queues, own_training: OwnTraining, volume: SharedVo
         inference, training = queues.owner_and_borrower(*own_training.quota())
         inference.unit = own_training.one_pod
         job = own_training.submit("own", volume, training, priority=10)
+        own_training.list_what_is_left_out()
         first = job.wait_training()
         job.wait_saved_twice(first)
 

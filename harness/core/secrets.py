@@ -22,7 +22,20 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]m)
 _PLAIN = re.compile(r".{0,5}|[a-z_ -]{0,15}|[\d\W]{0,15}")
 # The fields of a report that programs match, compare or open.
 REPORT_NAMES = frozenset(
-    {"id", "title", "area", "verdict", "reason_code", "failed_step", "name", "kind", "state", "why", "would"}
+    {
+        "id",
+        "title",
+        "summary",
+        "area",
+        "verdict",
+        "reason_code",
+        "failed_step",
+        "name",
+        "kind",
+        "state",
+        "why",
+        "would",
+    }
     | {
         "run_id",
         "started",

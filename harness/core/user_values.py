@@ -19,9 +19,9 @@ _SETTINGS = re.compile(r"env|env_vars|engineEnv|engineConfig|extra_body|httpHead
 _COMMAND = re.compile(r"(\w+_)?command|args")
 URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+@|(?<=[^\s?]\?)\S+=\S+")
 
-_OPTION = re.compile(r"--[A-Za-z][\w.-]*|-[A-Za-z]{1,3}")
+_OPTION = re.compile(r"--\w[^\s=]*|-[A-Za-z]{1,3}")
 # `--key=value`, `KEY=value`, Hydra's `+a.b=value` or `-kvalue`. Base64's padding is no value.
-_JOINED = re.compile(r"([-+]{0,2}[A-Za-z_][\w./-]*=(?!=*$)|-[A-Za-z](?=.))(.*)", re.DOTALL)
+_JOINED = re.compile(r"(--\w[^\s=]*=|[-+]{0,2}[A-Za-z_][\w./\[\]-]*=(?!=*$)|-[A-Za-z](?=.))(.*)", re.DOTALL)
 _RUNS_SCRIPT = re.compile(r"-[a-z]*c")
 _SHELL = re.compile(r"(.*/)?(a|ba|da|k|z)?sh")
 _BETWEEN_COMMANDS = re.compile(r"[\n;&|]+")

@@ -15,6 +15,11 @@ from harness.lab.faults.tools import existing, python_image
 
 MANUAL = (Path(__file__).parents[2] / "docs/own-setup/own-script.md").read_text()
 STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
+INTERRUPTIONS = "Repeated and abrupt interruptions"
+
+
+def left_out(ran):
+    return [gap["check"] for gap in ran.case("C21")["not_checked"]]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,8 @@ def manual_target(lab, change=lambda script: script):
 @pytest.mark.full
 def test_the_script_in_the_manual_passes(mlconform, lab):
     ran = mlconform("run", "C21", target=manual_target(lab))
-    assert (ran.verdicts, ran.case("C21")["not_checked"]) == ({"C21": "pass"}, []), ran.output
+    assert ran.verdicts == {"C21": "pass"}, ran.output
+    assert left_out(ran) == [INTERRUPTIONS]
 
 
 @pytest.mark.lab
@@ -137,7 +143,7 @@ def test_a_runtime_of_each_shape_that_trainer_ships_passes(mlconform, lab, shape
         )
     assert (ran.verdicts, ran.report["leftovers"]) == ({"C21": "pass"}, []), ran.output
     assert ran.case("C21")["metrics"]["accelerators"] == accelerators
-    assert [gap["check"] for gap in ran.case("C21")["not_checked"]] == ["The weights"]
+    assert left_out(ran) == [INTERRUPTIONS, "The weights"]
 
 
 @pytest.mark.lab

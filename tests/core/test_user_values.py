@@ -29,6 +29,7 @@ def _nothing_is_known(monkeypatch):
         (["train", "--fast", "--size", "-1", "data"], "train --fast --size # data"),
         (["train", "-k", "v", "-pvalue", "-token=v"], "train -k # -p# -token=#"),
         (["env", "A=v", "train", "+wandb.id=v"], "env A=# train +wandb.id=#"),
+        (["train", "--2fa", "v", "--a:b=v", "c[0].d=v"], "train --2fa # --a:b=# c[0].d=#"),
         (["helm", "--set", "a=v,b=w"], "helm --set #"),
         (["git", "https://me:v@example.com/x", "https://example.com/x"], "git # https://example.com/x"),
         (["python3", "-c", "token='v'"], "python3 -c #"),

@@ -27,6 +27,14 @@ def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         yield key, value
 
 
+def mappings(value: Any) -> Iterator[dict[Any, Any]]:
+    """Every mapping at any depth, itself and not a copy."""
+    if isinstance(value, dict):
+        yield value
+    for item in list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from mappings(item)
+
+
 def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """A copy with `change` made to every key and every leaf."""
     if isinstance(value, dict):

@@ -46,6 +46,9 @@ class OwnRuntime(Section):
     checkpoint_dir: str = Field(
         pattern="^/", description="Where it keeps checkpoints; C21 mounts a claim there"
     )
+    writable: list[str] = Field(
+        [], description="Volumes that your script may write to. Any other that outlives the pod is read-only"
+    )
     checkpoint_pattern: Annotated[str, _groups(0, 99, _STEP)] = Field(
         r"checkpoint-(\d+)/trainer_state\.json",
         description=(

@@ -18,7 +18,7 @@ def keep_evidence(cluster: CaseObjects, pods: Mapping[str, Pod]) -> None:
         seen: list[Object] = [
             {"kind": kind} | obj for kind, watch in observer.watches for obj in watch.seen.values()
         ]
-        logs = {f"{pod.name}.log": pod.text() for pod in pods.values()}
+        logs = {f"{pod.name}.log": pod.shown_log() for pod in pods.values()}
     lines = [
         f"{e['involvedObject'].get('kind')} {e['involvedObject']['name']}: {e.get('reason')}: {e.get('message')}\n"
         for e in seen

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import redact
-from harness.core.support.nested import dig
+from harness.core.support.nested import dig, mappings
 from harness.core.target import Target
 from harness.kube.api.logs import LogExcerpt, PodLog
 from harness.kube.case.moments import Moment
@@ -19,6 +19,7 @@ _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
 # The default scheduler's words, then HAMi's.
 _NO_ROOM = ("Insufficient", "Too many pods", "NodeUnfitPod", "Exhausted", "ExclusiveDeviceAllocateConflict")
 _TAIL_LINES = 8
+_LAST_WORDS_BYTES = 2048  # the end of the log that the kubelet copies into the status
 
 
 class Pod:
@@ -27,6 +28,7 @@ class Pod:
         self.name, self.uid, self.owner = name_of(obj), uid_of(obj), label(obj, OWNER_LABEL)
         self.gone = False
         self.log: PodLog | None = None
+        self.withheld: str | None = None  # why no output may show its log
         self.failed_pulls = 0
         self.started_at: Moment | None = None
         self.stopped_at: Moment | None = None
@@ -35,6 +37,9 @@ class Pod:
 
     def update(self, obj: Object, *, gone: bool) -> None:
         self.obj, self.gone = obj, gone
+        for ending in filter(None, (state.get("terminated") for state in mappings(obj.get("status")))):
+            if len(ending.get("message", "").encode()) >= _LAST_WORDS_BYTES:  # it may begin inside a value
+                ending["message"] = ending["message"].partition("\n")[2]
         began = dig(self.status, "state", "running", "startedAt") or dig(self.ending, "startedAt")
         if began and self.started and not self.started_at:
             self.started_at = Moment(began)
@@ -160,10 +165,14 @@ class Pod:
             parts.append(f"{waiting.get('reason')} {waiting.get('message', '')}".strip())
         if self.ending:
             parts.append(f"it exited with {self.ending['exitCode']} ({self.ending.get('reason')})")
-        lines = redact(self.text()).splitlines()[-_TAIL_LINES:]  # before a cut can halve a value
+        lines = self.shown_log().splitlines()[-_TAIL_LINES:]
         return "; ".join(parts) + (
             "; its log ends:\n" + "\n".join(line[:300] for line in lines) if lines else ""
         )
+
+    def shown_log(self) -> str:
+        """Already masked, so that no cut can halve a value."""
+        return self.withheld or redact(self.text())
 
     def text(self) -> str:
         """Its log. A pod that crashed and went before that could be read has its end in its status."""

@@ -15,6 +15,11 @@ _MOST_CHECKPOINTS_DRAWN = 40
 _LAST_LINES_SECONDS = 5
 
 
+def withheld_logs(cluster: CaseObjects) -> dict[str, str]:
+    """By the pods' owner, why no output may show their logs."""
+    return cluster.once("withheld logs", dict)
+
+
 class PodTracker:
     def __init__(self, cluster: CaseObjects) -> None:
         self.pods: dict[str, Pod] = {}
@@ -115,6 +120,7 @@ class PodTracker:
         assert obj
         conceal_values(obj)  # what admission added, before its log can show it
         pod = self.pods.setdefault(uid_of(obj), Pod(obj, cluster.observer, cluster.case.target))
+        pod.withheld = withheld_logs(cluster).get(pod.owner)
         pod.update(obj, gone=new is None)
         if pod.started and not pod.log and not pod.gone:
             self.note_running(pod)

@@ -2,12 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
+from harness.core.support.nested import dig
 from harness.core.target.own_setup import OwnRuntime
 from harness.kube.objects import Object, label
+from harness.kube.operators.trainer.own_volumes import KEY, Volumes
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
@@ -15,7 +18,11 @@ from harness.kube.pods.volume import SharedVolume
 
 _JOB_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
 _STEP_IN_LINE = re.compile(r"(?i)step\W{1,4}(\d+)")
+_READ_ONLY = "read-only file system"
 STATES_COMPARED = 3
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def states_in(log: str, pattern: str) -> dict[int, str]:
@@ -44,17 +51,49 @@ def agree(one: str, other: str, tolerance: float) -> bool:
         return False
 
 
+def _naming_read_only_volumes(
+    wait: Callable[Concatenate["OwnJob", P], T],
+) -> Callable[Concatenate["OwnJob", P], T]:
+    """The script may have failed for a volume that C21 made read-only. Where its log says so, that is no verdict."""
+
+    def explained(job: "OwnJob", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return wait(job, *args, **kwargs)
+        except Failure as failure:
+            pods = [pod for pod in job.cluster.pods_of(job.name) if pod.node]
+            if not (pods and (names := ", ".join(sorted(job.volumes.made_read_only)))):
+                raise
+            advice = f"C21 mounts {names} read-only. Name each that your script must write to in {KEY}."
+            lines = (line for pod in pods for line in pod.text().splitlines())
+            if any(_READ_ONLY in line.lower() and job.own.checkpoint_dir not in line for line in lines):
+                raise Inconclusive(
+                    f"Your script could not write: {advice}\n{failure}", code="bad_input"
+                ) from None
+            failure.args = (f"{failure}\n{advice}",)
+            raise
+
+    return explained
+
+
 class OwnJob(TrainJob):
     """Its `pods` are the trainer's alone: an initializer's or an MPI worker's say nothing of training."""
 
     def __init__(
-        self, cluster: Cluster, obj: Object, volume: SharedVolume, folder: str, trainer_job: str
+        self,
+        cluster: Cluster,
+        obj: Object,
+        volume: SharedVolume,
+        folder: str,
+        trainer_job: str,
+        volumes: Volumes,
     ) -> None:
         assert cluster.settings.own_runtime
-        self._own: OwnRuntime = cluster.settings.own_runtime
+        self.own: OwnRuntime = cluster.settings.own_runtime
         self._folder, self._trainer_job = folder, trainer_job
         self._earlier: set[tuple[str, int | None, str]] = set()
+        self.volumes = volumes
         super().__init__(cluster, obj, volume)
+        cluster.observer.guards.append(self._check_pods)
 
     def pods(self) -> list[Pod]:
         return [pod for pod in super().pods() if label(pod.obj, _JOB_LABEL) == self._trainer_job]
@@ -63,6 +102,7 @@ class OwnJob(TrainJob):
         others = [pod.describe() for pod in super().pods() if pod not in self.pods()]
         return "; ".join([super().describe(), *others])
 
+    @_naming_read_only_volumes
     def wait_training(self, replacing: Pod | None = None) -> Pod:
         """Its trainer's pod, running. Initializers may download for as long as a pod may take to start."""
         cluster = self.cluster
@@ -92,6 +132,7 @@ class OwnJob(TrainJob):
         )
         return self.wait_running(replacing)
 
+    @_naming_read_only_volumes
     def wait_saved_twice(self, pod: Pod) -> None:
         """Only after two checkpoints does a start from nothing write one that is older than the newest."""
         self._wait_save(pod, after=self._wait_save(pod, after=-1))
@@ -105,9 +146,10 @@ class OwnJob(TrainJob):
     def claimed_step(self, pod: Pod) -> int | None:
         if self.cluster.previewing:
             return None
-        found = re.search(self._own.resumed_pattern, pod.text())
+        found = re.search(self.own.resumed_pattern, pod.text())
         return int(found[1]) if found and (found[1] or "").isdecimal() else None
 
+    @_naming_read_only_volumes
     def wait_next_checkpoint(self, pod: Pod, after: int) -> int:
         """The first one that the pod writes, which must follow the one that the job left."""
         if self.cluster.previewing:
@@ -131,6 +173,7 @@ class OwnJob(TrainJob):
             )
         return first
 
+    @_naming_read_only_volumes
     def wait_further(self, pod: Pod, left: int, first: int) -> int:
         """One more. The one before could have been the old pod's last, which another node sees late."""
         if self.cluster.previewing:
@@ -146,11 +189,11 @@ class OwnJob(TrainJob):
     def states(self, pod: Pod) -> dict[int, str]:
         if self.cluster.previewing:
             return {1: ""}
-        return states_in(pod.text(), self._own.state_pattern or "")
+        return states_in(pod.text(), self.own.state_pattern or "")
 
     def wait_states(self, pod: Pod, after: int) -> dict[int, str]:
         """The first few that it logs after a step. They come first since training forgets its start."""
-        what = f"a log line after step {after} that matches {self._own.state_pattern}"
+        what = f"a log line after step {after} that matches {self.own.state_pattern}"
         try:
             pod.wait_in_log(what, lambda: max(self.states(pod), default=after) > after)
         except Failure as failure:
@@ -169,18 +212,32 @@ class OwnJob(TrainJob):
             reached = max(self.states(pod))
         return self.states(pod)
 
+    def _check_pods(self) -> None:
+        for pod in TrainJob.pods(self):
+            if words := self.volumes.unguarded(pod.obj):
+                message = f"{words}, so C21 stopped it. If your script may, name that in {KEY}."
+                raise Inconclusive(message, code="site_rule")
+        for pod in self.cluster.pods_of(self.name) if self._failed() else []:
+            for status in [] if pod.started else dig(pod.obj, "status", "initContainerStatuses", default=[]):
+                ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+                if code := dig(ending, "exitCode"):
+                    words = f"its init container {status['name']} exited with {code}"
+                    raise Failure(
+                        f"Pod {pod.name} cannot start: {words}", expected="it starts", observed=words
+                    )
+
     def _writes(self) -> set[tuple[str, int | None, str]]:
         if self.cluster.previewing:
             return set()
-        own = self._own
+        own = self.own
         found = self._volume.agent.call("writes", self._folder, own.checkpoint_pattern, own.step_pattern)
         return {(file, step, stamp) for file, step, stamp in found} - self._earlier
 
     def _saves(self, pod: Pod) -> list[int]:
         if not (writes := self._writes()):
             return []
-        if self._own.saved_pattern:
-            found = re.finditer(self._own.saved_pattern, pod.text().rpartition("\n")[0])
+        if self.own.saved_pattern:
+            found = re.finditer(self.own.saved_pattern, pod.text().rpartition("\n")[0])
             return [int(one[1]) for one in found if (one[1] or "").isdecimal()]
         steps = [step for _, step, _ in writes if step is not None]
         if len(writes) > 2 and not steps:
@@ -197,11 +254,14 @@ class OwnJob(TrainJob):
 
         def ended(_: object) -> str | None:
             pod.check()
-            return pod.describe() if pod.ending and not pod.leaving else None
+            if not (pod.crashed or (pod.ending and not pod.leaving)):
+                return None
+            self.cluster.observer.settle()  # its last lines may still be on their way
+            return pod.describe()
 
         later = f" after step {after}" if after != -1 else ""
         steps = self.cluster.observer.poll(
-            f"a checkpoint{later} in {self._own.checkpoint_dir} that matches {self._own.checkpoint_pattern}",
+            f"a checkpoint{later} in {self.own.checkpoint_dir} that matches {self.own.checkpoint_pattern}",
             partial(self._saves, pod),
             wanted,
             self.cluster.deadline("payload"),

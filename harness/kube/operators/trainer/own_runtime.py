@@ -9,13 +9,14 @@ from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.own_setup import OwnRuntime
+from harness.core.user_values import conceal_values
 from harness.kube.inventory.amounts import amount_of, amounts_of, is_device, spelled, summed
 from harness.kube.objects import Object
+from harness.kube.operators.trainer.own_volumes import CHECKPOINT_VOLUME
 from harness.kube.operators.trainer.shapes import STEP_LABEL
 
 _FROM_OUR_POD = ("priorityClassName", "activeDeadlineSeconds", "nodeSelector")
 _ADDED_TO = ("tolerations", "imagePullSecrets")
-_VOLUME = "mlconform"
 
 
 def _pod_of(job: Object) -> Object:
@@ -54,6 +55,7 @@ class RuntimePlan:
 
     spec: Object
     own: OwnRuntime
+    nodes: int = 1  # of the user's runtime
 
     @classmethod
     def of(cls, spec: Object | None, settings: ClusterSection) -> "RuntimePlan":
@@ -61,6 +63,8 @@ class RuntimePlan:
         own = settings.own_runtime
         assert own
         plan = cls(deepcopy(spec or around_container({"containers": [{"name": "node"}]})), own)
+        conceal_values(plan.spec)
+        plan.nodes = dig(plan.spec, "mlPolicy", "numNodes", default=1)
         plan.spec["mlPolicy"] = dig(plan.spec, "mlPolicy", default={}) | {"numNodes": 1}
         main = _main_of(plan.trainer)
         assert main
@@ -151,7 +155,7 @@ class RuntimePlan:
         pod, place = _pod_of(job), self.own.checkpoint_dir
         pod["volumes"] = [
             *pod.get("volumes", []),
-            {"name": _VOLUME, "persistentVolumeClaim": {"claimName": claim}},
+            {"name": CHECKPOINT_VOLUME, "persistentVolumeClaim": {"claimName": claim}},
         ]
         if main := _main_of(job):
             kept = [
@@ -159,4 +163,4 @@ class RuntimePlan:
                 for one in main.get("volumeMounts", [])
                 if not PurePosixPath(one["mountPath"]).is_relative_to(place)
             ]
-            main["volumeMounts"] = [*kept, {"name": _VOLUME, "mountPath": place, "subPath": folder}]
+            main["volumeMounts"] = [*kept, {"name": CHECKPOINT_VOLUME, "mountPath": place, "subPath": folder}]

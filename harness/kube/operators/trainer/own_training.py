@@ -1,16 +1,24 @@
 """Runs the user's own runtime or image, for C21."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
-from harness.core.support.nested import merged
+from harness.core.errors import Failure, Inconclusive, Missing, Skip
+from harness.core.support.nested import mappings, merged
+from harness.core.timeline import not_checked
+from harness.core.user_values import conceal_values
 from harness.kube.case.queueing import JobQueue
 from harness.kube.inventory.amounts import amounts_of, spelled, summed
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.operators.trainer.own_job import OwnJob
 from harness.kube.operators.trainer.own_runtime import RuntimePlan, around_container
+from harness.kube.operators.trainer.own_volumes import KEY, Volumes, pods_in
 from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.references import conceal_referenced
 from harness.kube.pods.spec import Program, as_template, mirrored
+from harness.kube.pods.tracker import withheld_logs
 from harness.kube.pods.volume import SharedVolume
 
 
@@ -63,15 +71,55 @@ class OwnTraining:
             for devices in ({}, self.one_pod)
         )
         spec = self._plan.safe_copy(plain, with_device, volume.claim, f"{volume.folder}/{part}")
-        cluster.watch_ours("TrainJob")
-        cluster.create(
-            cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, copy_of=spec)
-        )
+        runtime = cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, copy_of=spec)
         nothing = dict.fromkeys(("image", "args", "env", "override"))
         job = cluster.render(
             "train-job", name, extra_labels=queue.labels(priority), runtime=name, nodes=1, **nothing
         )
-        return OwnJob(cluster, cluster.create(job), volume, part, self._plan.trainer["name"])
+        volumes = Volumes(self.settings.writable, volume.claim, cluster.run_name)
+        runtime, job = volumes.guarded(runtime, job)
+        admitted = list(self._as_admitted(runtime))
+        for words in filter(None, map(volumes.unguarded, admitted)):
+            raise Skip(Missing.UNSAFE, words, f"If your script may, name that in {KEY}.")
+        self._keep_values_out_of_logs(name, [runtime, job, *admitted])
+        cluster.watch_ours("TrainJob")
+        cluster.create(runtime)
+        return OwnJob(cluster, cluster.create(job), volume, part, self._plan.trainer["name"], volumes)
+
+    def list_what_is_left_out(self) -> None:
+        if (nodes := self._plan.nodes) > 1:
+            not_checked(
+                "Resuming on several nodes", f"The runtime has {nodes} nodes, and C21 runs it on one."
+            )
+        not_checked(
+            "Repeated and abrupt interruptions",
+            "C21 makes one clean preemption, with the pod's full grace period. It kills no process, loses no "
+            "node and tears no checkpoint.",
+        )
+        if self.settings.saved_pattern:
+            not_checked(
+                "The step inside each checkpoint",
+                "With cluster.own_runtime.saved_pattern, the step is the one that the script logs.",
+            )
+
+    def _as_admitted(self, runtime: Object) -> Iterator[Object]:
+        """Its pods with what the site's webhooks add. One that is refused is looked at once it exists."""
+        cluster = self._cluster
+        place = {"name": f"{cluster.prefix}trial", "namespace": cluster.namespace}
+        for pod in pods_in(runtime):
+            with suppress(Failure, Inconclusive):
+                trial = merged(pod, {"apiVersion": "v1", "kind": "Pod", "metadata": place})
+                yield cluster.dry_run(trial, patient=True)
+
+    def _keep_values_out_of_logs(self, name: str, manifests: list[Object]) -> None:
+        conceal_values(manifests)
+        if unread := conceal_referenced(self._cluster, manifests):
+            withheld_logs(self._cluster)[name] = (
+                f"Its log is not shown, since it may hold values of {', '.join(unread)}. "
+                "Let this user get that, so that they can be masked."
+            )
+            for container in mappings(manifests):
+                container.pop("terminationMessagePolicy", None)  # it can copy the log into the pod's status
 
     def _around_image(self) -> Object:
         """A pod as locked down as the harness's own, but with no bound on what a real script takes."""

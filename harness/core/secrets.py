@@ -48,7 +48,7 @@ REPORT_NAMES = frozenset(
         "not_selected",
     }
     | {"identity", "version", "versions", "harness_version", "level", "case", "cases", "required", "optional"}
-    | {"capabilities", "stand_ins", "labels", "terms", "waiver", "upstream_fault"}
+    | {"capabilities", "stand_ins", "labels", "terms", "waiver", "upstream_fault", "for_each"}
 )
 
 T = TypeVar("T")

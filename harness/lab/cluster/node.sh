@@ -21,6 +21,14 @@ mask kernel/panic_on_oops 1
 mask kernel/keys/root_maxkeys 1000000
 mask kernel/keys/root_maxbytes 25000000
 
+# containerd starts each pod's hosts file from this one, which a minimal system lacks.
+if [ ! -e /etc/hosts ]; then
+    mkdir etc
+    mount -t tmpfs -o mode=755 tmpfs etc
+    echo "127.0.0.1 localhost" > etc/hosts
+    mount -t overlay -o lowerdir=etc:/etc overlay /etc
+fi
+
 # Nothing listens there, so an image pull fails at once.
 echo "nameserver 127.0.0.1" > resolv.conf
 [ ! -e /etc/resolv.conf ] || mount -o bind resolv.conf /etc/resolv.conf

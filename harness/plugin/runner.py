@@ -307,7 +307,9 @@ class Runner:
             self._results.note_trouble(error)
             outstanding = run.ledger.outstanding()
             left = [Leftover(thing, "teardown broke off") for thing in outstanding if thing not in kept]
-        report.leftovers = [_left_behind(item.thing, item.reason) for item in left]
+        # A thing whose rate has changed has several entries.
+        distinct = {(item.thing.scope, str(item.thing), item.reason): item for item in left}
+        report.leftovers = [_left_behind(item.thing, item.reason) for item in distinct.values()]
         report.unwritten += [text for text in run.ledger.unwritten if text not in report.unwritten]
 
     def _interrupt_workers(self) -> None:

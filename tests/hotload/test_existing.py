@@ -1,6 +1,8 @@
 from collections import Counter
 from itertools import groupby
 
+import pytest
+
 from harness.core.ownership.ledger import Ledger, Thing
 from harness.core.ownership.names import new_run_id, owner_of
 from harness.core.target import Target
@@ -44,6 +46,7 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     assert (driver.bucket.folders(), dead.folder.exists()) == (set(history[0].chain), False)
 
 
+@pytest.mark.full
 def test_a_deployment_that_another_machine_has_claimed_is_left_alone(
     mlconform, driver, foreign_deployment, tmp_path
 ):

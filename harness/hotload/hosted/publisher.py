@@ -57,7 +57,12 @@ class BucketPublisher(Publisher):
     def trial(self) -> StorageTrial:
         folder = self._name("trial")
         return StorageTrial(
-            self._bucket, folder, self._scratch, lambda: self._own(folder), lambda: self._own_upload(folder)
+            self._bucket,
+            folder,
+            self._scratch,
+            own=lambda: self._own(folder),
+            own_upload=lambda: self._own_upload(folder),
+            disown=lambda: self._disown(folder),
         )
 
     @contextmanager
@@ -96,6 +101,11 @@ class BucketPublisher(Publisher):
     def _own(self, identity: str) -> None:
         self._bucket.check_access()
         self.take_over(identity)
+
+    def _disown(self, identity: str) -> None:
+        for thing in self._things:
+            if thing.name == identity:
+                self._case.run.ledger.mark_gone(thing)
 
     def _reserve(self, part: str) -> str:
         self._own(identity := self._name(part))

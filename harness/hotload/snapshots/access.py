@@ -27,7 +27,7 @@ class StorageTrial:
     """A refusal is a failure. Keys that the store does not know, a wrong clock and no reply are errors.
 
     `own` puts the folder in the ledger, and is called before the first write. `own_upload` does so for
-    an upload, and gives the function to tell its id.
+    an upload, and gives the function to tell its id. `disown` is called once the folder is seen to be gone.
     """
 
     def __init__(
@@ -37,7 +37,9 @@ class StorageTrial:
         scratch: Path,
         own: Callable[[], None],
         own_upload: Callable[[], AbstractContextManager[Callable[[str], None]]],
+        disown: Callable[[], None],
     ) -> None:
+        self._disown = disown
         self._own_upload = own_upload
         self._own = cache(own)
         self._bucket = bucket
@@ -85,6 +87,8 @@ class StorageTrial:
     def clear(self) -> None:
         with self._judged("delete objects"):
             self._bucket.remove_folder(self._folder)
+        self._disown()
+        self._own.cache_clear()
 
     @contextmanager
     def _judged(self, doing: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ from typing import Any
 from harness.core.clients.storage import Bucket, StorageError
 from harness.core.errors import Failure
 from harness.core.secrets import protect
+from harness.kube.cleanup.bucket_folders import folder_thing, place_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program
@@ -31,11 +32,9 @@ class BucketCheckpoints:
         """An object has no labels, so a ConfigMap stands for the folder: removing it removes the folder first."""
         cluster, name = self._cluster, self._cluster.name("checkpoints")
         self._bucket.check_access()
-        cluster.create(
-            cluster.render(
-                "config-map", name, data={"bucket": f"{self._bucket.scope}/{self._bucket.key(name)}"}
-            )
-        )
+        if not cluster.previewing:  # in case somebody else removes the ConfigMap
+            cluster.case.run.ledger.add(folder_thing(self._bucket, name, cluster.case.tag))
+        cluster.create(cluster.render("config-map", name, data={"bucket": place_of(self._bucket, name)}))
         return name
 
     def program(self) -> Program:

@@ -1,6 +1,7 @@
 """Finds users' values by where they stand: in an environment, or after an option. Their names do not matter."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any, TypeVar, cast
 
-from harness.core.secrets import MASK, Masked, conceal, redact, redact_all
+from harness.core.secrets import MASK, SHORTEST_VALUE, Masked, conceal, redact, redact_all
 
 T = TypeVar("T")
 # Is told each value with the name of its variable or option, and says whether to mask it.
@@ -46,7 +47,10 @@ def conceal_values(data: Any) -> None:
 
 def vouch_for(data: Any) -> None:
     """Keep the values in what the harness wrote readable, but for those that it had from the user."""
-    _ours.update(set(_values_in(data)) - _theirs)
+    # A user's own case can hand a value of the runner's environment to a template of ours.
+    handed_on = {value for value in os.environ.values() if len(value) >= SHORTEST_VALUE}
+    new = set(_values_in(data)) - _theirs - _ours
+    _ours.update(pair for pair in new if handed_on.isdisjoint([pair[1], *_BETWEEN_PARTS.split(pair[1])]))
 
 
 def masked(data: T) -> T:

@@ -108,6 +108,13 @@ def test_only_the_harnesss_own_values_stay_readable():
     assert shown["env"] == {"OURS": "1", "THEIRS": MASK, "ADDED": MASK, "PEER": "mlc-abc-node-0.mlc-abc"}
 
 
+def test_what_a_case_hands_on_from_the_runners_environment_is_not_the_harnesss_own(monkeypatch):
+    monkeypatch.setenv("ANY_NAME", "planted-value")
+    pod = {"env": {"A": "planted-value", "B": "Bearer planted-value", "C": "written-here"}}
+    vouch_for(pod)
+    assert masked(pod)["env"] == {"A": MASK, "B": MASK, "C": "written-here"}
+
+
 def test_a_users_template_is_not_the_harnesss_own(tmp_path):
     (tmp_path / "manifests").mkdir()
     (tmp_path / "manifests/mine.yaml.j2").write_text("{kind: X, metadata: {}, env: [{name: A, value: v}]}")

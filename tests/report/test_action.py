@@ -121,6 +121,20 @@ def test_the_lab_is_told_that_it_must_have_nodes(target, required, tmp_path):
     assert ran.stdout.strip() == required
 
 
+@pytest.mark.parametrize("code", [0, 1, 3])
+def test_the_exit_code_comes_back_through_sudo(code, tmp_path):
+    """The real sudo runs in tests/lab/test_fresh_machine.py. This one only runs the command."""
+    (tmp_path / "sudo").write_text(
+        '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nVIA=sudo exec "$@"\n'
+    )
+    (tmp_path / "sudo").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:{os.defpath}", "HOME": tmp_path, "EUID": "1000"}
+    command = ["bash", ROOT / "scripts/with_nodes.sh", "lab", tmp_path, "sh", "-c", f"echo $VIA; exit {code}"]
+    ran = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert ran.stdout == "sudo\n"
+    assert ran.returncode == code
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("step", "name"),

@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from typing import Any, Literal, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
@@ -74,6 +75,7 @@ class Timeline:
 
 
 _active: Timeline | None = None
+_judging = ContextVar("judging", default=True)
 
 
 def current() -> Timeline:
@@ -154,12 +156,22 @@ def not_checked(check: str, reason: str, *, blocking: bool = False) -> None:
 
 def expect(what: str, observed: object, expected: object) -> None:
     """Fail unless two values are equal; `what` names the value."""
-    if observed != expected:
+    if _judging.get() and observed != expected:
         seen, wanted = _quoted(observed), _quoted(expected)
         if seen == wanted:  # they differ only in type
             seen, wanted = repr(observed), repr(expected)
         raise Failure(f"{what} is {seen}, not {wanted}", expected=expected, observed=observed)
     current().saw(f"{what} is {_quoted(observed)}, as expected")
+
+
+@contextmanager
+def unjudged() -> Iterator[None]:
+    """For a preview, which observes nothing: `expect` lets all pass, in a case and in what it calls."""
+    token = _judging.set(False)
+    try:
+        yield
+    finally:
+        _judging.reset(token)
 
 
 def _quoted(value: object) -> str:

@@ -15,6 +15,7 @@ from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import MASK, Masked, redact
 from harness.core.support.files import read_text
+from harness.core.timeline import unjudged
 from harness.core.verdicts import blocker
 from harness.kube.api.client import KubeClient
 from harness.kube.case.refusals import Rejected
@@ -34,7 +35,6 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], li
         return [], []
     module: dict[str, Any] = {"__file__": str(spec.file), "__name__": spec.file.stem}
     exec(compile(read_text(spec.file), str(spec.file), "exec", optimize=1), module)  # without its asserts
-    module["expect"] = lambda *judged: None
     function: Callable[..., None] = module[spec.function]
     wanted, registered = inspect.signature(function).parameters, registry.names(registry.CLUSTER_FIXTURES)
     if others := wanted.keys() - {"case_run", "target", "cluster", *registered}:
@@ -45,7 +45,7 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], li
         case = CaseRun(
             replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, slot.variant
         )
-        with case.stack:
+        with case.stack, unjudged():
             cluster = Cluster(client.read_only(writes), case, preview=True)
             given = {"case_run": case, "target": run.target, "cluster": cluster}
             function(**{name: given.get(name) or build_fixture(name, cluster) for name in wanted})

@@ -54,6 +54,7 @@ class RunScope:
         self.holder = holder
         self.may_add_nodes = self.settings.autoscaled  # whether an autoscaler may buy one for its pods
         self.last_sent = b""
+        self.sent_at: dict[str, float] = {}  # by name, in monotonic time
         self._only_previewed: set[str] = set()
         self.lifetime = run.target.deadline("expiry").seconds
         self.labels = {
@@ -162,7 +163,7 @@ class RunScope:
         client = self.client.guarded_by(None)  # `create` has written the ledger itself
         while True:
             try:
-                body = wire_form(manifest)
+                body, self.sent_at[name_of(manifest)] = wire_form(manifest), time.monotonic()
                 stored = client.send("POST", collection, body, fieldValidation="Strict", **query)
                 conceal_values(stored)  # what admission added
                 return stored

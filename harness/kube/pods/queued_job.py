@@ -1,5 +1,6 @@
 """Something that may queue for quota and then runs pods: a plain Job, or an operator's kind of job."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,9 @@ class QueuedJob:
         self.obj = obj
         self.name = name_of(obj)
         self.title = cluster.part_of(self.name)
-        self.created = Moment(obj["metadata"].get("creationTimestamp", ""))
+        # From the request, since a runner that stood still before it read the reply would shorten each time.
+        sent = cluster.sent_at.get(self.name, time.monotonic())
+        self.created = Moment(obj["metadata"].get("creationTimestamp", ""), sent)
         self._admission = cluster.queueing.admission_of(obj)
         self.queued = self._admission is not None
         if self._admission:

@@ -67,6 +67,7 @@ class Spellings:
 
 
 _known = Spellings()
+_public: set[str] = set()
 _lock = threading.Lock()
 _make_record = logging.getLogRecordFactory()
 
@@ -113,6 +114,12 @@ def conceal(values: Iterable[str]) -> None:
         learn(Spellings(frozenset().union(*map(_spellings, new))))
 
 
+def public(text: str) -> str:
+    """Keep a file that ships with the harness whole, though a user's script may share a line with it."""
+    _public.add(text)
+    return text
+
+
 def _pattern(form: str) -> str:
     if len(form) < _SHORTEST_INSIDE_A_WORD:
         return f"{_WORD_START}{re.escape(form)}(?![A-Za-z0-9])"
@@ -134,7 +141,7 @@ def _without(forms: Collection[str], text: str) -> str:
 
 def redact(text: str) -> str:
     """The text without secrets and users' values, and without lone surrogates, which no output can encode."""
-    return text if isinstance(text, Masked) else _without(_known.in_text, text)
+    return text if isinstance(text, Masked) or text in _public else _without(_known.in_text, text)
 
 
 def redact_all(value: T, names: Collection[str] = REPORT_NAMES) -> T:

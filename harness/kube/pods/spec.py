@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core import paths
+from harness.core.secrets import public
 from harness.core.support.nested import merged
 from harness.core.target.cluster import ClusterSection
 from harness.kube.case.run_scope import RunScope
@@ -61,7 +62,8 @@ def payload_source(module: str, before: Sequence[Path] = ()) -> str:
     ours = paths.FIXTURES / "payloads"
     files = [folder / f"{module}.py" for folder in (*before, ours, *(ours / group for group in _GROUPS))]
     file = next((file for file in files if file.exists()), files[0])
-    return file.read_text(encoding="utf-8-sig").replace("\nfrom ..", "\nfrom .")
+    source = file.read_text(encoding="utf-8-sig").replace("\nfrom ..", "\nfrom .")
+    return public(source) if file.is_relative_to(paths.FIXTURES) else source
 
 
 def payload_files(scope: RunScope, *modules: str) -> dict[str, str]:

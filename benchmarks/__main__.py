@@ -12,7 +12,6 @@ from statistics import median
 from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle
 from benchmarks.nights import write_nights
-from benchmarks.released import catalog, first_run
 from benchmarks.scale import growth, scale
 from benchmarks.whole_command import floor
 from harness.lab import PARTS, Lab
@@ -83,14 +82,12 @@ SUITES: dict[str, Callable[[Lab], Figures]] = {
         floor,
         commands,
         hosted,
-        catalog,
         scale,
         growth,
         fleet,
         publish,
         check,
         hardware,
-        first_run,
     )
 }
 

@@ -6,7 +6,7 @@ from statistics import mean, median
 
 from benchmarks.measure import ROUNDS, Figures, Measured, passing, settle, spread
 from harness.lab import Lab
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 from harness.lab.components.kueue.residents import KUEUE
 from harness.lab.faults.tools import lab_api, python_image
 from harness.lab.selfcheck import write_variant
@@ -51,9 +51,9 @@ def scale(lab: Lab) -> Figures:
             "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}],
         }
         crowds: dict[str, Callable[[str], list[Object]]] = {
-            "5,000 pods": lambda name: [thing("v1", "Pod", name, "default", spec=pod)],
+            "5,000 pods": lambda name: [kube_object("v1", "Pod", name, "default", spec=pod)],
             "those and 5,000 Workloads": lambda name: [
-                thing(KUEUE, "Workload", name, "default", spec=workload)
+                kube_object(KUEUE, "Workload", name, "default", spec=workload)
             ],
         }
         for crowd, objects_for in crowds.items():
@@ -69,12 +69,12 @@ def _team(name: str) -> list[Object]:
     rows = [{"name": resource, "nominalQuota": amount} for resource, amount in room.items()]
     groups = [{"coveredResources": list(room), "flavors": [{"name": "crowd", "resources": rows}]}]
     spec = {"namespaceSelector": {}, "cohortName": "crowd", "resourceGroups": groups}
-    node = thing("v1", "Node", name, status={"capacity": room, "allocatable": room})
+    node = kube_object("v1", "Node", name, status={"capacity": room, "allocatable": room})
     node["metadata"]["labels"] = _POOL
     return [
         node,
-        thing(KUEUE, "ClusterQueue", name, spec=spec),
-        thing(KUEUE, "LocalQueue", name, "default", spec={"clusterQueue": name}),
+        kube_object(KUEUE, "ClusterQueue", name, spec=spec),
+        kube_object(KUEUE, "LocalQueue", name, "default", spec={"clusterQueue": name}),
     ]
 
 
@@ -82,7 +82,7 @@ def growth(lab: Lab) -> Figures:
     commands = {"doctor": ("doctor", "C1-C25"), "C25": ("run", "C25")}
     before: dict[str, float] = {}
     with lab.use(["cluster"], say=print):
-        lab_api(lab).create(thing(KUEUE, "ResourceFlavor", "crowd", spec={"nodeLabels": _POOL}))
+        lab_api(lab).create(kube_object(KUEUE, "ResourceFlavor", "crowd", spec={"nodeLabels": _POOL}))
         for numbers in (range(50), range(50, 500)):
             _create(lab, _team, numbers)
             settle()

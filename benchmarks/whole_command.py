@@ -16,7 +16,7 @@ from harness.core.waiting import poll
 from harness.kube.api.watch import Watch
 from harness.kube.labels import RUN_LABEL
 from harness.lab import Lab
-from harness.lab.cluster.api import LabApi, path_to, thing
+from harness.lab.cluster.api import LabApi, kube_object, path_to
 from harness.lab.faults.tools import admin, lab_api, python_image
 from harness.lab.selfcheck import write_variant
 
@@ -31,7 +31,7 @@ def _submit_to_resume(ran: Measured) -> float:
 
 def _empty_namespace(api: LabApi) -> float:
     """The seconds that its deletion takes."""
-    path = path_to(api.create(thing("v1", "Namespace", "empty")))
+    path = path_to(api.create(kube_object("v1", "Namespace", "empty")))
     settle()
     began = time.monotonic()
     api.delete(path)

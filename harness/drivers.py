@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.core import registry
-from harness.core.capabilities import SECTIONS, absent, unknown
+from harness.core.capabilities import absent, sections, unknown
 from harness.core.cases.catalog import CaseSpec, needs_of
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.driver import Driver, Findings
 from harness.core.errors import Missing, UsageError
 from harness.core.target import Target
@@ -14,17 +14,17 @@ from harness.core.target import Target
 
 def sections_of(cases: Iterable[CaseSpec]) -> list[str]:
     needed = {section for spec in cases for section in spec.sections}
-    return [section for section in SECTIONS if section in needed]
+    return [section for section in sections() if section in needed]
 
 
-def open_drivers(target: Target, sections: Iterable[str]) -> dict[str, Driver]:
-    """Drivers for those of the sections that the target has. The others are never imported."""
-    return {name: registry.load(registry.AREAS, name)(target) for name in sections if name in target.sections}
+def open_drivers(target: Target, wanted: Iterable[str]) -> dict[str, Driver]:
+    """Drivers for those of the wanted sections that the target has. The others are never imported."""
+    return {name: registry.load(registry.AREAS, name)(target) for name in wanted if name in target.sections}
 
 
-def slots_for(
+def executions_of(
     cases: Sequence[CaseSpec], drivers: Mapping[str, Driver], repeat: int = 1, found: Findings | None = None
-) -> list[Slot]:
+) -> list[Execution]:
     """A case runs once for each item of its `for_each`, or for each variant of its driver."""
 
     def variants(spec: CaseSpec) -> list[str]:
@@ -35,7 +35,7 @@ def slots_for(
         ]
 
     return [
-        Slot(spec, variant or None, round_)
+        Execution(spec, variant or None, round_)
         for round_ in range(1, repeat + 1)
         for spec in cases
         for variant in variants(spec) or [""]

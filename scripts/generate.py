@@ -16,12 +16,14 @@ from harness.core.cases.catalog import CaseSpec, load_catalog
 from harness.core.cases.declarations import label_of
 from harness.core.cases.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
 from harness.core.target import Target
+from harness.core.target.extensible import extended
 from harness.kube.operator import operators
 from harness.kube.preflight.permissions import role_for
 from harness.lab.faults.coverage import coverage_of
 from harness.plugin import hooks
 from harness.plugin.session.executor import Executor
 from harness.report.schema import schema_text
+from scripts import api_reference
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- The rest is written by scripts/generate.py. -->\n"
@@ -77,7 +79,7 @@ def _nested(annotation: Any) -> tuple[str, type[BaseModel]] | None:
 
 
 def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
+    for name, field in extended(model).model_fields.items():
         nested = _nested(field.annotation)
         if field.description or not nested:
             default = "required" if field.is_required() else ""
@@ -115,7 +117,7 @@ def _fixtures() -> Iterator[str]:
     for holder in (Executor, *map(import_module, hooks.pytest_plugins)):
         definitions = [each for each in vars(holder).values() if type(each).__name__.startswith("Fixture")]
         found |= {each.name: each for each in definitions}
-    found |= registry.load_all(registry.CLUSTER_FIXTURES)
+    found |= registry.load_all(registry.CLUSTER_FIXTURES) | registry.load_all(registry.FIXTURES)
     yield from ("\n## Fixtures\n", "| Fixture | Gives |", "|---|---|")
     yield from (f"| `{name}` | {_first_paragraph(fixture)} |" for name, fixture in found.items())
 
@@ -167,6 +169,7 @@ def generated() -> dict[str, str]:
         "docs/cases.md": _after_mark("docs/cases.md", _cases()),
         "docs/target.md": _after_mark("docs/target.md", _target_keys()),
         "docs/reference.md": _after_mark("docs/reference.md", _reference()),
+        "docs/api.md": _after_mark("docs/api.md", api_reference.lines()),
         "deploy/cronjob-openshift.yaml": _cronjob_for_openshift(),
         "docs/report.schema.json": schema_text(),
         "deploy/role.yaml": f"# What `mlconform doctor --rbac` prints for the whole catalog.\n{role}",

@@ -1,12 +1,10 @@
-from harness.core import Need, case, expect, step
+from harness.core import case, expect, step
 from harness.finetune.service import Finetune, must_not_object_to
 
 
 @case(
     "C40",
     title="A full fine-tune is dispatched, runs, and is deleted with all it holds",
-    needs=[Need.FINETUNE],
-    creates=["training run"],
     seconds=6,
     required_in=["hosted", "acceptance"],
 )

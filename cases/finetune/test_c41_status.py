@@ -1,12 +1,10 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.finetune.service import Finetune
 
 
 @case(
     "C41",
     title="A run's status mirrors its workload, and its checkpoint can be read",
-    needs=[Need.FINETUNE],
-    creates=["training run"],
     seconds=8,
     required_in=["hosted", "acceptance"],
 )

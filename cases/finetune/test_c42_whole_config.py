@@ -1,17 +1,10 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.core.support.nested import leaves
 from harness.finetune.service import Finetune, must_not_object_to
 from harness.finetune.settings import expect_whole
 
 
-@case(
-    "C42",
-    title="The whole TOML arrives",
-    needs=[Need.FINETUNE],
-    creates=["training run"],
-    seconds=3,
-    required_in=["hosted", "acceptance"],
-)
+@case("C42", title="The whole TOML arrives", seconds=3, required_in=["hosted", "acceptance"])
 def test_whole_config_arrives(finetune: Finetune) -> None:
     """No setting is dropped on the way to the trainer, not even in the tables that take any key."""
     with (

@@ -5,8 +5,7 @@ from harness.finetune.service import Finetune
 @case(
     "C43",
     title="Hosted delete leaves a LoRA run to the LoRA route",
-    needs=[Need.FINETUNE, Need.FINETUNE_LORA],
-    creates=["training run"],
+    needs=[Need.FINETUNE_LORA],
     seconds=1,
     optional_in=["hosted", "acceptance"],
 )

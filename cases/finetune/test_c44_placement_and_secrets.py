@@ -1,12 +1,10 @@
-from harness.core import Need, case, not_checked, record, step
+from harness.core import case, not_checked, record, step
 from harness.finetune.service import Finetune
 
 
 @case(
     "C44",
     title="A run avoids cordoned clusters and keeps its secrets",
-    needs=[Need.FINETUNE],
-    creates=["training run"],
     seconds=5,
     required_in=["hosted", "acceptance"],
 )

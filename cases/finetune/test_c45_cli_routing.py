@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, step
+from harness.core import case, expect, step
 from harness.finetune.settings import expect_whole
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest, sample
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
@@ -7,7 +7,6 @@ from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 @case(
     "C45",
     title="The CLI routes a TOML by its markers, whole",
-    needs=[Need.FINETUNE_CLI],
     seconds=1,
     optional_in=["hosted", "acceptance"],
 )

@@ -1,15 +1,11 @@
-from harness.core import Need, case, expect, step
+from harness.core import case, expect, step
 from harness.finetune.leaks import expect_no_leak
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
 
 
 @case(
-    "C46",
-    title="The CLI lets env_files win over env_file",
-    needs=[Need.FINETUNE_CLI],
-    seconds=0.5,
-    optional_in=["hosted", "acceptance"],
+    "C46", title="The CLI lets env_files win over env_file", seconds=0.5, optional_in=["hosted", "acceptance"]
 )
 def test_cli_env_files(finetune_cli: CliUnderTest) -> None:
     """A run gets the credential that its author meant, not a stale one from the older setting."""

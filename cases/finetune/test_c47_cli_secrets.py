@@ -1,6 +1,6 @@
 import json
 
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
 from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, ProxyReply, RecordedRequest
@@ -9,7 +9,6 @@ from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, ProxyRep
 @case(
     "C47",
     title="The CLI prints no part of a token or a secret",
-    needs=[Need.FINETUNE_CLI],
     seconds=1.5,
     optional_in=["hosted", "acceptance"],
 )

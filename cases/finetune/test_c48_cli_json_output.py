@@ -1,4 +1,4 @@
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.core.support.nested import leaves
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
@@ -8,7 +8,6 @@ from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 @case(
     "C48",
     title="The CLI's JSON output dispatches, parses and still asks",
-    needs=[Need.FINETUNE_CLI],
     seconds=1,
     optional_in=["hosted", "acceptance"],
 )

@@ -1,4 +1,4 @@
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 from harness.finetune.vendors.prime.recording_proxy import ProxyReply
@@ -7,7 +7,6 @@ from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 @case(
     "C49",
     title="The CLI's delete falls back only on a 404",
-    needs=[Need.FINETUNE_CLI],
     seconds=0.5,
     optional_in=["hosted", "acceptance"],
 )

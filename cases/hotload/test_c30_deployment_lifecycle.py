@@ -6,8 +6,7 @@ from harness.hotload.hosted.session import HostedHotload
 @case(
     "C30",
     title="A deployment is created once, answers, and is gone after delete",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_CREATE],
-    creates=["gateway", "deployment without hot-load"],
+    needs=[Need.HOTLOAD_CREATE],
     seconds=1,
     required_in=["hosted", "acceptance"],
 )

@@ -5,8 +5,7 @@ from harness.hotload.hosted.session import HostedHotload
 @case(
     "C31",
     title="The storage credentials list, read and write the snapshot prefix",
-    needs=[Need.HOTLOAD_STORAGE, Need.HOTLOAD_CONTROL_PLANE],
-    creates=["snapshot"],
+    needs=[Need.HOTLOAD_CONTROL_PLANE],
     seconds=1,
     required_in=["hosted", "acceptance"],
 )

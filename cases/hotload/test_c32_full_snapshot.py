@@ -1,15 +1,8 @@
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.hotload.session import Hotload
 
 
-@case(
-    "C32",
-    title="A full snapshot reaches every replica",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
-    creates=["gateway", "deployment", "snapshot"],
-    seconds=2,
-    required_in=["hosted", "acceptance"],
-)
+@case("C32", title="A full snapshot reaches every replica", seconds=2, required_in=["hosted", "acceptance"])
 def test_full_snapshot(hotload: Hotload) -> None:
     """When the API says that a hot-load is complete, no replica answers with the old weights."""
     a, b = hotload.weights

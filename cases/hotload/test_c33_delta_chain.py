@@ -5,14 +5,7 @@ from harness.hotload.hosted.session import HostedHotload
 @case(
     "C33",
     title="A chain of deltas equals the full snapshot",
-    needs=[
-        Need.HOTLOAD,
-        Need.HOTLOAD_STORAGE,
-        Need.HOTLOAD_CHECKPOINTS,
-        Need.HOTLOAD_DEPLOYMENT,
-        Need.HOTLOAD_CONTROL_PLANE,
-    ],
-    creates=["gateway", "deployment", "snapshot"],
+    needs=[Need.HOTLOAD_CONTROL_PLANE],
     seconds=3,
     required_in=["hosted", "acceptance"],
 )

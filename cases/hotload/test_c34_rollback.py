@@ -1,12 +1,10 @@
-from harness.core import Need, case, not_checked, step
+from harness.core import case, not_checked, step
 from harness.hotload.session import Hotload
 
 
 @case(
     "C34",
     title="A rollback restores the earlier weights on every replica",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
-    creates=["gateway", "deployment", "snapshot"],
     seconds=3,
     required_in=["hosted", "acceptance"],
 )

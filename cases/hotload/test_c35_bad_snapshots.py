@@ -5,14 +5,7 @@ from harness.hotload.session import Hotload
 @case(
     "C35",
     title="Bad snapshots are refused or fail, and a good one recovers",
-    needs=[
-        Need.HOTLOAD,
-        Need.HOTLOAD_STORAGE,
-        Need.HOTLOAD_CHECKPOINTS,
-        Need.HOTLOAD_DEPLOYMENT,
-        Need.HOTLOAD_NEW_SNAPSHOTS,
-    ],
-    creates=["gateway", "deployment", "snapshot"],
+    needs=[Need.HOTLOAD_NEW_SNAPSHOTS],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )

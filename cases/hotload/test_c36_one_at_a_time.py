@@ -8,14 +8,7 @@ from harness.hotload.hosted.session import HostedHotload
 @case(
     "C36",
     title="A second hot-load during the first is refused",
-    needs=[
-        Need.HOTLOAD,
-        Need.HOTLOAD_STORAGE,
-        Need.HOTLOAD_CHECKPOINTS,
-        Need.HOTLOAD_DEPLOYMENT,
-        Need.HOTLOAD_CONTROL_PLANE,
-    ],
-    creates=["gateway", "deployment", "snapshot"],
+    needs=[Need.HOTLOAD_CONTROL_PLANE],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )

@@ -1,4 +1,4 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.hotload.answers.proof import expect_answers
 from harness.hotload.session import Hotload
 
@@ -6,8 +6,6 @@ from harness.hotload.session import Hotload
 @case(
     "C37",
     title="A hot-load drops no request and leaves no old answer",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
-    creates=["gateway", "deployment", "snapshot"],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )

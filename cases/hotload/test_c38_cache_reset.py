@@ -1,14 +1,9 @@
-from harness.core import Inconclusive, Missing, Need, Skip, case, expect, record, step
+from harness.core import Inconclusive, Missing, Skip, case, expect, record, step
 from harness.hotload.session import Hotload
 
 
 @case(
-    "C38",
-    title="After RESET_ALL no cached prompt is reused",
-    needs=[Need.HOTLOAD, Need.HOTLOAD_STORAGE, Need.HOTLOAD_CHECKPOINTS, Need.HOTLOAD_DEPLOYMENT],
-    creates=["gateway", "deployment", "snapshot"],
-    seconds=2,
-    optional_in=["hosted", "acceptance"],
+    "C38", title="After RESET_ALL no cached prompt is reused", seconds=2, optional_in=["hosted", "acceptance"]
 )
 def test_cache_reset(hotload: Hotload) -> None:
     """New weights do not build on what the old ones computed for a prompt."""

@@ -8,14 +8,7 @@ from harness.hotload.hosted.session import HostedHotload
 @case(
     "C39",
     title="Errors are typed, and lists page without loss",
-    needs=[
-        Need.HOTLOAD,
-        Need.HOTLOAD_STORAGE,
-        Need.HOTLOAD_CHECKPOINTS,
-        Need.HOTLOAD_DEPLOYMENT,
-        Need.HOTLOAD_CONTROL_PLANE,
-    ],
-    creates=["gateway", "deployment", "deployment without hot-load", "snapshot"],
+    needs=[Need.HOTLOAD_CONTROL_PLANE],
     seconds=2,
     required_in=["hosted", "acceptance"],
 )

@@ -6,8 +6,7 @@ from harness.kube.pods.computing import expect_one_device, expect_squares
 @case(
     "C1",
     title="A pod computes on the accelerator that it asks for",
-    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE],
-    creates=["ConfigMap", "Pod"],
+    needs=[Need.ACCELERATOR, Need.DEVICE],
     accelerators=1,
     seconds=6,
     required_in=["acceptance", "ai-conformance"],

@@ -5,8 +5,7 @@ from harness.kube import Program, Trainer
 @case(
     "C2",
     title="A TrainJob runs to Complete, as it was given",
-    needs=[Need.PODS, Need.TRAINER],
-    creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
+    needs=[Need.PODS],
     seconds=6,
     required_in=["smoke", "cluster", "acceptance", "ai-conformance"],
 )

@@ -6,9 +6,7 @@ from harness.kube.pods.computing import expect_one_sum
 @case(
     "C3",
     title="The ranks of a multi-node TrainJob find each other",
-    needs=[Need.PODS, Need.TRAINER],
-    prefers=[Need.DEVICE, Need.TORCH, Need.TWO_NODES],
-    creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
+    needs=[Need.PODS],
     seconds=6,
     required_in=["cluster", "acceptance"],
 )

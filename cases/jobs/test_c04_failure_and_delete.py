@@ -5,9 +5,7 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C4",
     title="A failing TrainJob is Failed, and a deleted one leaves nothing",
-    needs=[Need.PODS, Need.TRAINER],
-    prefers=[Need.KUEUE],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
+    needs=[Need.PODS],
     seconds=8,
     required_in=["cluster", "acceptance", "ai-conformance"],
 )

@@ -1,4 +1,4 @@
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.kube import Program, Queues, Trainer
 from harness.kube.objects import differing_fields, missing_fields
 
@@ -6,9 +6,6 @@ from harness.kube.objects import differing_fields, missing_fields
 @case(
     "C5",
     title="What is previewed is what is submitted and stored",
-    needs=[Need.TRAINER],
-    prefers=[Need.KUEUE],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
     seconds=3,
     required_in=["cluster", "acceptance"],
 )

@@ -1,13 +1,10 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import case, expect, record, step
 from harness.kube import Recipe, SharedVolume, Trainer
 
 
 @case(
     "C6",
     title="A suspended TrainJob stops, and resumes from its checkpoint",
-    needs=[Need.PODS, Need.TRAINER, Need.RWX_STORAGE],
-    creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "TrainingRuntime", "TrainJob"],
-    changes=["TrainJob"],
     seconds=14,
     required_in=["cluster", "acceptance"],
 )

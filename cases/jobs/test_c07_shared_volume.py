@@ -5,8 +5,7 @@ from harness.kube import Pods, SharedVolume
 @case(
     "C7",
     title="An RWX volume is shared between nodes and outlives its pods",
-    needs=[Need.PODS, Need.RWX_STORAGE, Need.TWO_NODES],
-    creates=["PersistentVolumeClaim", "Pod", "ConfigMap"],
+    needs=[Need.TWO_NODES],
     seconds=10,
     required_in=["smoke", "cluster", "acceptance"],
 )

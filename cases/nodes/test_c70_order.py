@@ -6,7 +6,6 @@ from harness.nodes.hardware import Hardware
     "C70",
     title="The cluster has what was ordered",
     needs=["whole_nodes"],
-    creates=["ConfigMap", "Pod"],
     seconds=20,
     for_each="ordered nodes",
     opt_in="cluster.nodes",

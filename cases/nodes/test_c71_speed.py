@@ -6,7 +6,6 @@ from harness.nodes.hardware import Hardware
     "C71",
     title="Every device is as fast as it should be",
     needs=["whole_nodes"],
-    creates=["ConfigMap", "Pod"],
     seconds=40,
     for_each="whole nodes",
     opt_in="cluster.nodes",

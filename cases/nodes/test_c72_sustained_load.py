@@ -6,7 +6,6 @@ from harness.nodes.hardware import Hardware
     "C72",
     title="Under sustained load every device stays right and fast",
     needs=["whole_nodes"],
-    creates=["ConfigMap", "Pod"],
     seconds=60,
     for_each="whole nodes",
     opt_in="cluster.nodes",

@@ -7,7 +7,6 @@ from harness.nodes.judgement.health import FABRIC, LINKS, MEMORY, PRESENCE, REMA
     "C73",
     title="Every device reports good health",
     needs=["whole_nodes"],
-    creates=["ConfigMap", "Pod"],
     seconds=59,
     for_each="whole nodes",
     opt_in="cluster.nodes",

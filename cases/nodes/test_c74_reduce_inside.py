@@ -6,7 +6,6 @@ from harness.nodes.hardware import Hardware
     "C74",
     title="All-reduce inside each node is right and fast",
     needs=["whole_nodes"],
-    creates=["ConfigMap", "Pod"],
     seconds=30,
     for_each="whole nodes",
     opt_in="cluster.nodes",

@@ -6,7 +6,6 @@ from harness.nodes.hardware import Hardware
     "C75",
     title="All-reduce across nodes is right and fast",
     needs=["whole_nodes", "node_network"],
-    creates=["ConfigMap", "Pod"],
     seconds=61,
     for_each="whole nodes",
     opt_in="cluster.nodes",

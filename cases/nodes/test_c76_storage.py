@@ -6,7 +6,7 @@ from harness.nodes.hardware import Hardware
     "C76",
     title="Every node writes and reads the shared volume fast enough",
     needs=["storage_test", Need.RWX_STORAGE],
-    creates=["ConfigMap", "PersistentVolumeClaim", "Pod"],
+    creates=["PersistentVolumeClaim"],
     seconds=30,
     for_each="nodes on the volume",
     opt_in="cluster.storage_test",

@@ -1,13 +1,10 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import case, expect, record, step
 from harness.kube.operators.gateway.routes import Gateways
 
 
 @case(
     "C60",
     title="A gateway splits requests by weight, and routes them by header",
-    needs=[Need.GATEWAY, Need.PODS],
-    creates=["ConfigMap", "Pod", "Service", "Gateway", "HTTPRoute", "Job as a timer"],
-    changes=["HTTPRoute"],
     seconds=30,
     required_in=["ai-conformance"],
     opt_in="cluster.gateway",

@@ -1,18 +1,15 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import case, expect, record, step
 from harness.kube.operators.autoscaling.replicas import PodAutoscaler
 
 
 @case(
     "C61",
     title="An HPA scales accelerator pods on the workload's own metric",
-    needs=[Need.POD_AUTOSCALER, Need.PODS, Need.ACCELERATOR],
-    creates=["ConfigMap", "Deployment", "Service", "ServiceMonitor", "HorizontalPodAutoscaler", "ScaledObject",
-             "Job as a timer"],
     accelerators=2,
     seconds=35,
     required_in=["ai-conformance"],
     opt_in="cluster.platform_services",
-)  # fmt: skip
+)
 def test_pod_autoscaling(pod_autoscaler: PodAutoscaler) -> None:
     """A model server should have at most four requests waiting. Six bring a second replica, which goes
     when they do. The metric comes by the custom metrics API, the external one, or KEDA."""

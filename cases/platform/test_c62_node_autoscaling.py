@@ -1,12 +1,10 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.kube.operators.autoscaling.pools import NodePool
 
 
 @case(
     "C62",
     title="A pending accelerator pod brings a node, which goes when the pod does",
-    needs=[Need.NODE_AUTOSCALER],
-    creates=["ConfigMap", "Pod"],
     seconds=50,
     optional_in=["ai-conformance"],
     required_with=["cluster.scale_test"],

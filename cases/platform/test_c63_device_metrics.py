@@ -1,13 +1,10 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.kube.operators.devices.exporters import DeviceMetrics
 
 
 @case(
     "C63",
     title="A device's metrics name its pod and follow its load",
-    needs=[Need.DEVICE_METRICS, Need.PODS, Need.ACCELERATOR],
-    prefers=[Need.DEVICE],
-    creates=["ConfigMap", "Pod"],
     accelerators=1,
     seconds=15,
     required_in=["ai-conformance"],

@@ -1,14 +1,12 @@
 import random
 
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.kube.operators.prometheus.scraping import Monitoring
 
 
 @case(
     "C64",
     title="A workload's counter reaches the monitoring system",
-    needs=[Need.MONITORING, Need.PODS],
-    creates=["ConfigMap", "Pod", "Service", "ServiceMonitor"],
     seconds=15,
     required_in=["ai-conformance"],
     opt_in="cluster.platform_services",

@@ -6,8 +6,7 @@ from harness.kube.operators.devices.holders import DeviceHolders
 @case(
     "C65",
     title="A pod finds the driver that its node advertises",
-    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE, Need.DRIVER_VERSIONS],
-    creates=["ConfigMap", "Pod"],
+    needs=[Need.DRIVER_VERSIONS],
     accelerators=1,
     for_each="accelerator_nodes",
     optional_in=["ai-conformance"],

@@ -1,12 +1,10 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.kube.operators.sandbox.kernels import Sandboxes
 
 
 @case(
     "C66",
     title="A sandboxed pod runs on a kernel that is not the node's",
-    needs=[Need.SANDBOX, Need.PODS],
-    creates=["ConfigMap", "Pod"],
     seconds=10,
     optional_in=["ai-conformance"],
     opt_in="cluster.platform_services",

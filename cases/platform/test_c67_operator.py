@@ -6,8 +6,8 @@ from harness.kube.operators.trainer.robustness import delete_child_and_wait, ref
 @case(
     "C67",
     title="The training operator refuses a bad job, and mends a damaged one",
-    needs=[Need.TRAINER, Need.PODS],
-    creates=["ConfigMap", "TrainingRuntime", "TrainJob", "JobSet"],
+    needs=[Need.PODS],
+    creates=["JobSet"],
     seconds=12,
     required_in=["ai-conformance"],
     opt_in="cluster.platform_services",

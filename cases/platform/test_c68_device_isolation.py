@@ -5,8 +5,7 @@ from harness.kube.operators.devices.holders import DeviceHolders
 @case(
     "C68",
     title="Two pods on one node see only their own devices",
-    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE, Need.TWO_DEVICES],
-    creates=["ConfigMap", "Pod"],
+    needs=[Need.TWO_DEVICES],
     accelerators=2,
     required_in=["ai-conformance"],
     opt_in="cluster.platform_services",

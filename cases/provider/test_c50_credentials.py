@@ -1,11 +1,10 @@
-from harness.core import Need, case, expect, step
+from harness.core import case, expect, step
 from harness.provider.checks.account import ProviderAccount, outcome_of
 
 
 @case(
     "C50",
     title="Missing and wrong credentials are named, not hidden",
-    needs=[Need.PROVIDER],
     seconds=0.2,
     required_in=["hosted", "acceptance"],
 )

@@ -1,13 +1,9 @@
-from harness.core import Inconclusive, Need, case, note, record, step
+from harness.core import Inconclusive, case, note, record, step
 from harness.provider.checks.account import ProviderAccount
 
 
 @case(
-    "C51",
-    title="Every GPU class has memory and a price",
-    needs=[Need.PROVIDER],
-    seconds=0.5,
-    required_in=["hosted", "acceptance"],
+    "C51", title="Every GPU class has memory and a price", seconds=0.5, required_in=["hosted", "acceptance"]
 )
 def test_rates(gpu_account: ProviderAccount) -> None:
     """The provider quotes memory and a live price for all that it offers, the target's class included."""

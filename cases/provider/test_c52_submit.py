@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, not_checked, record, step
+from harness.core import case, expect, not_checked, record, step
 from harness.provider import Handle
 from harness.provider.checks.device import SeenDevice, check_as_advertised, check_computed, check_learnt
 from harness.provider.jobs import Jobs
@@ -7,8 +7,6 @@ from harness.provider.jobs import Jobs
 @case(
     "C52",
     title="A submitted job trains and returns its result",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=2,
     required_in=["hosted", "acceptance"],

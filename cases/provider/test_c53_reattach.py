@@ -1,6 +1,6 @@
 import signal
 
-from harness.core import Need, case, expect, record, step
+from harness.core import case, expect, record, step
 from harness.provider.jobs import Jobs, output_of
 from harness.provider.reattach.clients import JobClients
 
@@ -8,8 +8,6 @@ from harness.provider.reattach.clients import JobClients
 @case(
     "C53",
     title="A job survives its client's crash",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=4,
     required_in=["hosted", "acceptance"],

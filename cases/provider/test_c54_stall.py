@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import case, expect, record, step
 from harness.provider import Cause
 from harness.provider.checks.hanging_job import HangingJob
 from harness.provider.jobs import Jobs
@@ -7,8 +7,6 @@ from harness.provider.jobs import Jobs
 @case(
     "C54",
     title="A stalled job is noticed, and a slow one is left alone",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=11,
     required_in=["hosted", "acceptance"],

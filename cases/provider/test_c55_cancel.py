@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, not_checked, step
+from harness.core import case, expect, not_checked, step
 from harness.provider import Cause
 from harness.provider.jobs import Jobs
 
@@ -6,8 +6,6 @@ from harness.provider.jobs import Jobs
 @case(
     "C55",
     title="Cancel stops a queued job and a running one",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=2,
     seconds=5,
     required_in=["hosted", "acceptance"],

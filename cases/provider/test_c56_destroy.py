@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, not_checked, record, step
+from harness.core import case, expect, not_checked, record, step
 from harness.provider.checks.billing import RentalBill, check_against_quote
 from harness.provider.jobs import Jobs
 
@@ -6,8 +6,6 @@ from harness.provider.jobs import Jobs
 @case(
     "C56",
     title="Destroy removes the resource and ends billing",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=1,
     seconds=5,
     required_in=["hosted", "acceptance"],

@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, step
+from harness.core import case, expect, step
 from harness.provider.checks.orphans import OrphanTrial
 from harness.provider.jobs import Jobs
 
@@ -6,8 +6,6 @@ from harness.provider.jobs import Jobs
 @case(
     "C57",
     title="Lost and orphaned resources are found, and others spared",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE],
-    creates=["bucket folder", "GPU resource"],
     accelerators=4,
     seconds=1,
     required_in=["hosted", "acceptance"],

@@ -6,8 +6,7 @@ from harness.provider.jobs import Jobs
 @case(
     "C58",
     title="An idle endpoint scales to zero and wakes again",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE, Need.PROVIDER_SCALE_TO_ZERO],
-    creates=["bucket folder", "GPU resource"],
+    needs=[Need.PROVIDER_SCALE_TO_ZERO],
     accelerators=1,
     seconds=5,
     optional_in=["hosted", "acceptance"],

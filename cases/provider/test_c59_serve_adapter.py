@@ -6,8 +6,8 @@ from harness.provider.jobs import Jobs
 @case(
     "C59",
     title="A trained adapter is served",
-    needs=[Need.PROVIDER, Need.PROVIDER_STORAGE, Need.PROVIDER_SERVING],
-    creates=["bucket folder", "GPU resource", "GPU resource that serves"],
+    needs=[Need.PROVIDER_SERVING],
+    creates=["GPU resource that serves"],
     accelerators=1,
     seconds=4,
     optional_in=["hosted", "acceptance"],

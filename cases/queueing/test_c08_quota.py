@@ -5,13 +5,11 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C8",
     title="A job over quota waits, then runs",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job", "TrainingRuntime",
-             "TrainJob"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=10,
     required_in=["smoke", "cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_quota(queues: Queues, trainer: Trainer) -> None:
     """A TrainJob gets no pod while its queue is full, and runs once the quota is free."""
     with step("Other work fills the queue"):

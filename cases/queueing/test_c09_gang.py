@@ -5,13 +5,11 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C9",
     title="A gang starts whole or not at all",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job", "TrainingRuntime",
-             "TrainJob"],
+    needs=[Need.ACCELERATOR],
     accelerators=2,
     seconds=10,
     required_in=["cluster", "acceptance", "ai-conformance"],
-)  # fmt: skip
+)
 def test_gang(queues: Queues, trainer: Trainer) -> None:
     """With room for one of its two pods, a job gets neither. With room for both, it gets both."""
     with step("Other work leaves room for half of the gang"):

@@ -5,13 +5,11 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C10",
     title="Higher priority preempts within a queue",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
-             "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=12,
     required_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_priority(queues: Queues, trainer: Trainer) -> None:
     """In a full queue, equal priority waits and higher priority takes the quota."""
     with step("Low-priority training fills the queue"):

@@ -5,8 +5,7 @@ from harness.kube import Queues
 @case(
     "C11",
     title="Borrowing stops at the limit",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.ACCELERATOR],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job"],
+    needs=[Need.ACCELERATOR],
     accelerators=2,
     seconds=10,
     required_in=["cluster", "acceptance"],

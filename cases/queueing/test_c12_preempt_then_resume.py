@@ -5,13 +5,11 @@ from harness.kube import Queues, Recipe, SharedVolume, Trainer
 @case(
     "C12",
     title="Preempted training resumes from its checkpoint",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=13,
     required_in=["smoke", "cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """Inference takes back the quota that it lent; training still ends bit-exact."""
     recipe = Recipe(checkpoints=volume, save_every=10)

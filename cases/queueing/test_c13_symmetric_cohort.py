@@ -5,8 +5,7 @@ from harness.kube import Queues
 @case(
     "C13",
     title="Each tenant bursts into idle quota and gets its floor back",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.ACCELERATOR],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job"],
+    needs=[Need.ACCELERATOR],
     accelerators=2,
     seconds=16,
     required_in=["cluster", "acceptance"],

@@ -5,15 +5,12 @@ from harness.kube import Queues, Recipe, Serving, SharedVolume, Trainer
 @case(
     "C14",
     title="An InferenceService reclaims quota from training",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
-           Need.KSERVE],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "TrainingRuntime", "TrainJob", "InferenceService", "Job as a timer"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=18,
     required_in=["acceptance"],
     optional_in=["cluster"],
-)  # fmt: skip
+)
 def test_serving_reclaims(queues: Queues, trainer: Trainer, volume: SharedVolume, serving: Serving) -> None:
     """A predictor takes the accelerator that training borrowed, answers, and gives it back when deleted."""
     recipe = Recipe(checkpoints=volume)

@@ -6,14 +6,11 @@ from harness.kube.pods.pod import Pod
 @case(
     "C15",
     title="Training survives three preemptions, a torn save and a move",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
-           Need.TWO_NODES],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR, Need.TWO_NODES],
     accelerators=1,
     seconds=28,
     required_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolume, pods: Pods) -> None:
     """One preemption is plain, one lands in the middle of a save, and one resumes on another node."""
     recipe, keep_off = Recipe(checkpoints=volume), {"mlconform.dev/keep-off": volume.folder}

@@ -6,13 +6,11 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C16",
     title="A job re-admitted on another flavor runs there",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.TWO_POOLS],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
-             "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR, Need.TWO_POOLS],
     accelerators=2,
     seconds=10,
     optional_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_other_flavor(queues: Queues, trainer: Trainer) -> None:
     """Evicted from one pool of nodes and admitted on another, a job's new pod asks only for the new one."""
     with step("Training runs on the first flavor"):

@@ -6,8 +6,7 @@ from harness.kube import Program, Queues, Trainer
 @case(
     "C17",
     title="A TrainJob with empty or zero values starts once admitted",
-    needs=[Need.PODS, Need.KUEUE, Need.TRAINER],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "TrainingRuntime", "TrainJob"],
+    needs=[Need.PODS, Need.KUEUE],
     seconds=32,  # while Kueue drops the values, it waits out a deadline
     optional_in=["cluster", "acceptance"],
 )

@@ -1,20 +1,18 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Cluster, Program, Queues, Trainer
+from harness.kube import Program, Queues, Trainer
 
 
 @case(
     "C18",
     title="A job that cannot start gives its quota back",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.PODS_READY_TIMEOUT],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "ConfigMap", "Job", "TrainingRuntime",
-             "TrainJob"],
+    needs=[Need.ACCELERATOR, Need.PODS_READY_TIMEOUT],
     accelerators=1,
     seconds=55,
     optional_in=["cluster", "acceptance"],
-)  # fmt: skip
-def test_pods_ready_timeout(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
+)
+def test_pods_ready_timeout(queues: Queues, trainer: Trainer) -> None:
     """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""
-    timeout = record("configured_timeout", cluster.facts.pods_ready_seconds or 0)
+    timeout = record("configured_timeout", queues.facts.pods_ready_seconds)
 
     with step("A job that cannot start holds the quota"):
         queue = queues.make("team", accelerators=1)

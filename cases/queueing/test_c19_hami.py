@@ -6,13 +6,11 @@ from harness.kube import Cluster, Program, Queues, Trainer
 @case(
     "C19",
     title="HAMi's three resources are all counted and reclaimed",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.HAMI],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
-             "TrainingRuntime", "TrainJob"],
+    needs=[Need.HAMI],
     accelerators=1,
     seconds=10,
     optional_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
     """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""
     with step("Training runs on borrowed quota"):

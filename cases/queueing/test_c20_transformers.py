@@ -6,14 +6,11 @@ from harness.kube.pods.computing import expect_restored, expect_uninterrupted
 @case(
     "C20",
     title="Preempted Hugging Face training resumes with its optimizer",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
-           Need.TORCH],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR, Need.TORCH],
     accelerators=1,
     seconds=45,
     optional_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """C12 with the `transformers` Trainer: weights, optimizer and scheduler all come back."""
     recipe = Recipe(checkpoints=volume, save_every=10, transformers=True)

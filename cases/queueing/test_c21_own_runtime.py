@@ -1,4 +1,4 @@
-from harness.core import Need, case, not_checked, record, step
+from harness.core import case, not_checked, record, step
 from harness.kube import Queues, SharedVolume
 from harness.kube.operators.trainer.own_job import require_same_state
 from harness.kube.operators.trainer.own_training import OwnTraining
@@ -7,13 +7,9 @@ from harness.kube.operators.trainer.own_training import OwnTraining
 @case(
     "C21",
     title="Your own runtime resumes after a preemption",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
-           Need.OWN_RUNTIME],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
     seconds=20,
     optional_in=["cluster", "acceptance"],
-)  # fmt: skip
+)
 def test_own_runtime(queues: Queues, own_training: OwnTraining, volume: SharedVolume) -> None:
     """C12 with the user's own runtime or image, judged by what it writes and not by what it logs."""
     with step("The runtime saves a checkpoint on borrowed quota"):

@@ -1,12 +1,10 @@
-from harness.core import Need, case, step
+from harness.core import case, step
 from harness.kube import Serving, SharedVolume
 
 
 @case(
     "C22",
     title="An InferenceService answers from the model on the volume",
-    needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
-    creates=["PersistentVolumeClaim", "Pod", "ConfigMap", "InferenceService", "Job as a timer"],
     seconds=8,
     required_in=["acceptance"],
     optional_in=["cluster"],

@@ -1,18 +1,14 @@
-from harness.core import Need, case, not_checked, record, step
+from harness.core import case, not_checked, record, step
 from harness.kube import Queues, Serving, SharedVolume
 
 
 @case(
     "C23",
     title="A model rolls out and back, and a broken one takes no traffic",
-    needs=[Need.PODS, Need.KSERVE, Need.RWX_STORAGE],
-    prefers=[Need.KUEUE],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "PersistentVolumeClaim", "Pod", "ConfigMap",
-             "InferenceService", "Job as a timer"],
     seconds=22,
     required_in=["acceptance"],
     optional_in=["cluster"],
-)  # fmt: skip
+)
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:
     """Each rollout is proved by the answers, and no Workload outlives its pod."""
     with step("The first model serves"):

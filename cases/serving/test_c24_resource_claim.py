@@ -1,20 +1,19 @@
-from harness.core import Need, case, record, step
+from harness.core import case, record, step
 from harness.kube import Pods, Program
+from harness.kube.operators.dra.claims import DeviceClaims
 
 
 @case(
     "C24",
     title="A pod gets a device through a ResourceClaim",
-    needs=[Need.PODS, Need.DRA],
-    creates=["ResourceClaim", "ConfigMap", "Pod"],
     accelerators=1,
     seconds=6,
     optional_in=["cluster", "acceptance", "ai-conformance"],
 )
-def test_resource_claim(pods: Pods) -> None:
+def test_resource_claim(pods: Pods, device_claims: DeviceClaims) -> None:
     """Dynamic resource allocation gives a pod a device, and takes it back when the pod goes."""
     with step("A device is allocated for the pod", metric="time_to_allocate"):
-        claim = pods.claim_device()
+        claim = device_claims.claim()
         name = pods.submit("claimant", Program(device_claim=claim.name))
         record("device", claim.wait_allocated(name))
 

@@ -1,12 +1,10 @@
-from harness.core import Need, case, step
-from harness.kube import Audit
+from harness.core import case, step
+from harness.queues.audit import Audit
 
 
 @case(
     "C25",
     title="The cluster's own queues are set up safely",
-    needs=[Need.KUEUE, Need.KUEUE_CONFIG],
-    creates=[],
     seconds=1,
     optional_in=["cluster", "acceptance"],
 )

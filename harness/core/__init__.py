@@ -1,23 +1,32 @@
 """What every case and driver builds on. This package imports nothing else of the harness."""
 
-from harness.core.capabilities import Need
+from harness.core.capabilities import Capability, Need, absent, present
 from harness.core.cases.catalog import case
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
+from harness.core.support.nested import dig
+from harness.core.target.fields import Section
 from harness.core.timeline import assumed, attach, expect, not_checked, note, record, record_data, step
 
 __all__ = [
+    "Capability",
     "Failure",
     "Inconclusive",
     "Missing",
     "Need",
+    "Section",
     "Skip",
     "UsageError",
+    "absent",
     "assumed",
     "attach",
     "case",
+    "declares",
+    "dig",
     "expect",
     "not_checked",
     "note",
+    "present",
     "record",
     "record_data",
     "step",

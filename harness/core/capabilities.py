@@ -9,18 +9,18 @@ from harness.core.support.documents import nearest
 
 
 class Need(StrEnum):
-    """The built-in capabilities. Any other is a plain string that an operator registers with its probe."""
+    """The built-in capabilities, the most basic first. Any other is a string that an operator registers."""
 
     CLUSTER = "cluster"  # implied by any of the cluster's fixtures
     PODS = "pods"
     KUEUE = "kueue"
+    OWN_QUEUES = "own_queues"
     TRAINER = "trainer"
-    RWX_STORAGE = "rwx_storage"
     ACCELERATOR = "accelerator"
     DEVICE = "device"
+    RWX_STORAGE = "rwx_storage"
     TWO_NODES = "two_nodes"
     TWO_POOLS = "two_pools"
-    OWN_QUEUES = "own_queues"
     KUEUE_CONFIG = "kueue_config"
     PODS_READY_TIMEOUT = "pods_ready_timeout"
     HAMI = "hami"
@@ -58,28 +58,27 @@ class Need(StrEnum):
 
     ENDPOINT = "endpoint"
 
-    @property
-    def section(self) -> str:
-        return section_of(self)
 
-
-SECTIONS = ("cluster", "hotload", "finetune", "provider", "endpoint")
+def sections() -> list[str]:
+    """The sections that a target may have. Each has a driver."""
+    return ["cluster", "hotload", "finetune", "provider", "endpoint", *registry.added(registry.AREAS)]
 
 
 def section_of(need: str) -> str:
     """The section of the target, and so the driver, that answers for a need."""
-    prefix = need.partition("_")[0]
-    return prefix if prefix in SECTIONS else "cluster"
+    return next((name for name in sections() if f"{need}_".startswith(f"{name}_")), "cluster")
 
 
 def registered_needs() -> list[str]:
-    """Ours, and those that any installed operator probes for. This imports the operators."""
-    operators = registry.load_all(registry.OPERATORS).values()
-    return list(dict.fromkeys([*Need, *(name for operator in operators for name in operator.probes)]))
+    """Ours, and those that an installed operator or area probes for. This imports them."""
+    probed = [name for one in registry.load_all(registry.OPERATORS).values() for name in one.probes]
+    for area in registry.added(registry.AREAS):
+        probed += [area, *registry.load(registry.AREAS, area).capabilities]
+    return list(dict.fromkeys([*Need, *probed]))
 
 
 def as_need(name: str) -> str:
-    """A `Need` if it is one, and else the name, which an operator must have registered."""
+    """A `Need` if it is one, and else the name, which an operator or an area must have registered."""
     if name in set(Need):
         return Need(name)
     if name not in registered_needs():

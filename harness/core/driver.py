@@ -3,16 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from harness.core.capabilities import Capability
 from harness.core.cases.catalog import CaseSpec
 from harness.core.ownership.clock import HOSTED
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import Owner
 from harness.core.ownership.spending import Cost
 from harness.core.run import Run
 from harness.core.target import Target
+from harness.core.target.fields import Section
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Findings:
 class Found:
     """A thing recognised by its labels or name alone."""
 
-    thing: Thing
+    entry: LedgerEntry
     owner: Owner
     alive: bool | None = None  # what the platform itself shows of the run, such as a Lease
 
@@ -43,7 +44,10 @@ class Found:
 class Driver(ABC):
     """One a target section. Building it is cheap and makes no call."""
 
-    name: str
+    name: ClassVar[str]
+    # For an area of another package: a model with its section as the one key, and its needs besides `name`.
+    keys: ClassVar[type[Section]]
+    capabilities: ClassVar[Sequence[str]] = ()  # each begins with the name and `_`
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -58,7 +62,7 @@ class Driver(ABC):
         server's sake. A bad file that the target names is a UsageError here, before anything is made."""
 
     @abstractmethod
-    def remove(self, thing: Thing) -> None:
+    def remove(self, entry: LedgerEntry) -> None:
         """Delete a thing and return once a read confirms that it is gone, or raise. It may never have
         been created, and another process may have made it."""
 
@@ -67,24 +71,24 @@ class Driver(ABC):
         """Everything that any run of the harness made here, in the order in which to remove it.
         A listing that fails raises; what was yielded before that still counts."""
 
-    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """Remove things in the order given, going on past errors. Yields each with why it is left.
 
         Where only a part of a thing is left, such as a job's pod, that comes in its place, under its key.
         """
-        for thing in things:
+        for entry in entries:
             try:
-                self.remove(thing)
+                self.remove(entry)
             except Exception as error:
-                yield thing, str(error) or repr(error)
+                yield entry, str(error) or repr(error)
             else:
-                yield thing, None
+                yield entry, None
 
     def now(self) -> float:
         """The time against which to read the expiry of what `find` has just given."""
         return HOSTED.now()
 
-    def handed_over(self, thing: Thing) -> bool:
+    def handed_over(self, entry: LedgerEntry) -> bool:
         """Whether something that the harness did not make now needs it, so that `remove` lets it stay."""
         return False
 

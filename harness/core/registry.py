@@ -1,8 +1,9 @@
-"""Finds the parts of the product by entry point. Ours register in `pyproject.toml`, as anybody's do."""
+"""Finds the parts of the product by entry point. Ours are in each package's `parts.toml`, so none needs installing."""
 
-from collections.abc import Callable
+import tomllib
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
@@ -11,6 +12,7 @@ AREAS = "mlconform.areas"  # a target's section: its Driver
 CASES = "mlconform.cases"  # a Path with cases/, manifests/ and payloads/ in it
 OPERATORS = "mlconform.operators"  # an Operator of the cluster
 CLUSTER_FIXTURES = "mlconform.cluster_fixtures"  # a fixture's name: what builds it from a Cluster
+FIXTURES = "mlconform.fixtures"  # any other fixture's name: what builds it from the CaseRun and the drivers
 REPORT_SECTIONS = "mlconform.report_sections"  # a function from a Report to its ReportSection or None
 HOTLOAD_VENDORS = "mlconform.hotload_vendors"
 FINETUNE_VENDORS = "mlconform.finetune_vendors"
@@ -20,25 +22,36 @@ FAULTS = "mlconform.faults"  # a module, or a package of modules, that registers
 
 
 @cache
-def _installed() -> Callable[..., EntryPoints]:
-    """Every distribution is read once, however many groups are asked for."""
-    found = entry_points()
-    if AREAS not in found.groups:
-        raise UsageError("mlconform's own entry points are not installed. Run `pip install .` in its folder.")
-    return found.select
+def _built_in() -> EntryPoints:
+    tables = [tomllib.loads(file.read_text()) for file in Path(__file__).parents[1].glob("*/parts.toml")]
+    return EntryPoints(
+        EntryPoint(name, value, group)
+        for table in tables
+        for group, parts in table.items()
+        for name, value in parts.items()
+    )
+
+
+_installed = cache(entry_points)  # every distribution is read once, however many groups are asked for
 
 
 @cache
 def _group(group: str) -> dict[str, EntryPoint]:
     """Ours come first, and keep their names in a clash."""
     points: dict[str, EntryPoint] = {}
-    for point in sorted(_installed()(group=group), key=lambda one: (not _is_ours(one), one.name)):
-        points.setdefault(point.name, point)
+    for found in (_built_in(), _installed()):
+        for point in sorted(found.select(group=group), key=lambda one: one.name):
+            points.setdefault(point.name, point)
     return points
 
 
 def _is_ours(point: EntryPoint) -> bool:
     return point.module.partition(".")[0] == "harness"
+
+
+def added(group: str) -> list[str]:
+    """The names that other packages have registered."""
+    return [name for name, point in _group(group).items() if not _is_ours(point)]
 
 
 def names(group: str) -> list[str]:

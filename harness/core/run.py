@@ -12,7 +12,7 @@ from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.outline import steps_of
 from harness.core.errors import Inconclusive
 from harness.core.ownership.clock import HOSTED
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.names import Owner, owned_name, random_tag
 from harness.core.ownership.spending import enforce_cap, require_cap
 from harness.core.results import CaseResult
@@ -109,13 +109,15 @@ class CaseRun:
         *,
         usd_per_hour: float = 0,
         gpus: float = 0,
-    ) -> Thing:
+    ) -> LedgerEntry:
         """Write a thing to the ledger. Call this before the create call, with its rate if it bills."""
         if usd_per_hour or gpus:
             require_cap(self.target.spending, kind, usd_per_hour, gpus)
             self._bills = True
             self._check_spending()
-        return self.run.ledger.add(Thing(driver, scope, kind, name, ref or {}, self.tag, usd_per_hour, gpus))
+        return self.run.ledger.add(
+            LedgerEntry(driver, scope, kind, name, ref or {}, self.tag, usd_per_hour, gpus)
+        )
 
     def attach(self, name: str, text: str) -> None:
         """Keep a redacted file under `evidence/<id>/`."""

@@ -9,7 +9,7 @@ from harness.core.blame import blame
 from harness.core.capabilities import Capability, State, unknown
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.declarations import declared, label_of, upstream_faults
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.results import Bounds, CaseResult, MetricLabel, Verdict, WaiverTerms
 from harness.core.run import CaseRun
@@ -26,16 +26,19 @@ LIMITS_STEP = "Metrics are within the target's limits"
 
 
 def blocker(
-    slot: Slot, target: Target, capabilities: Mapping[str, Capability], blockers: Mapping[str, Capability]
+    execution: Execution,
+    target: Target,
+    capabilities: Mapping[str, Capability],
+    blockers: Mapping[str, Capability],
 ) -> Failure | Inconclusive | Skip | None:
     """What keeps a case from running. A known absence outranks an unknown: it settles the matter."""
     needs = {
-        str(need): capabilities.get(f"{need}[{slot.variant}]")
+        str(need): capabilities.get(f"{need}[{execution.variant}]")
         or capabilities.get(need)
         or unknown(need, "no probe reported on it")
-        for need in slot.spec.needs
+        for need in execution.spec.needs
     }
-    if own := blockers.get(slot.spec.id):
+    if own := blockers.get(execution.spec.id):
         needs[own.name] = own
     for name, found in needs.items():
         if found.state is State.DEAD:
@@ -54,8 +57,10 @@ def blocker(
         names = ", ".join(found.name for found in unsure)
         causes = "; ".join(dict.fromkeys(found.evidence for found in unsure))
         return Inconclusive(f"Could not establish {names}: {causes}", code="unknown_capability")
-    if slot.spec.for_each and slot.variant is None:
-        return Skip(Missing.ABSENT, f"No {slot.spec.for_each} were found", "The case runs once for each.")
+    if execution.spec.for_each and execution.variant is None:
+        return Skip(
+            Missing.ABSENT, f"No {execution.spec.for_each} were found", "The case runs once for each."
+        )
     return None
 
 
@@ -121,15 +126,15 @@ def _doubt_the_runner(case: CaseRun, metric: str, excess: float) -> Inconclusive
     return None
 
 
-def without_result(slot: Slot, reason: str, code: str = "no_result") -> CaseResult:
-    spec = slot.spec
+def without_result(execution: Execution, reason: str, code: str = "no_result") -> CaseResult:
+    spec = execution.spec
     return CaseResult(
-        id=slot.id,
+        id=execution.id,
         title=spec.title,
         area=spec.area,
         summary=spec.summary,
         for_each=spec.for_each,
-        repeat=slot.repeat,
+        repeat=execution.repeat,
         verdict=Verdict.ERROR,
         reason=reason,
         reason_code=code,
@@ -194,7 +199,7 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     timeline = case.timeline
     endings = _every_ending(case, _typed(case, ending) if ending else None)
     _, failed_step, typed = endings[0] if endings else ("", None, None)
-    result = without_result(Slot(case.spec, case.variant, case.repeat), str(typed or ""))
+    result = without_result(Execution(case.spec, case.variant, case.repeat), str(typed or ""))
     result.verdict, result.reason_code = verdict_of(typed), None
     result.failed_step = None if isinstance(typed, Skip) else failed_step
     if isinstance(typed, Failure):

@@ -38,7 +38,7 @@ def poll(
     until: Callable[[T], object],
     deadline: Deadline,
     *,
-    hopeless: Callable[[T], str | None] = lambda seen: None,
+    terminal: Callable[[T], str | None] = lambda seen: None,
     describe: Callable[[T], str] = str,
     longest_pause: float = 5,
 ) -> T:
@@ -56,7 +56,7 @@ def poll(
             seen = read()
             if until(seen):
                 return seen
-            if cause := hopeless(seen):
+            if cause := terminal(seen):
                 raise Failure(f"Gave up waiting for {what}: {cause}", expected=what, observed=describe(seen))
             if waited >= deadline.seconds:
                 raise Overdue(what, deadline, describe(seen))

@@ -15,7 +15,7 @@ from harness.core.cases.catalog import CaseSpec, needs_of
 from harness.core.clients.http import ApiError
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, UsageError
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owned_name, owner_of
 from harness.core.ownership.spending import Cost
 from harness.core.run import Run
@@ -98,15 +98,15 @@ class FinetuneDriver(Driver):
         except Overdue:
             return []
 
-    def remove(self, thing: Thing) -> None:
-        if "id" in thing.ref:
-            runs = [run] if (run := self.client.read(thing.ref["id"])) else []
+    def remove(self, entry: LedgerEntry) -> None:
+        if "id" in entry.ref:
+            runs = [run] if (run := self.client.read(entry.ref["id"])) else []
         else:
             # Its process died, or got no reply, with the dispatch perhaps still on its way.
-            waits = ("lookup",) if thing.ref.get("seen") else ("dispatch", "lookup")
-            settled = thing.at + sum(self.target.deadline(f"finetune.{key}").seconds for key in waits)
-            patience = 0 if thing.ref.get("refused") else settled - time.time()
-            runs = self.named(thing.name, thing.ref.get("team"), patience)
+            waits = ("lookup",) if entry.ref.get("seen") else ("dispatch", "lookup")
+            settled = entry.at + sum(self.target.deadline(f"finetune.{key}").seconds for key in waits)
+            patience = 0 if entry.ref.get("refused") else settled - time.time()
+            runs = self.named(entry.name, entry.ref.get("team"), patience)
         for run in runs:
             with suppress(RunNotFound):
                 self.client.delete(run.id)
@@ -120,7 +120,7 @@ class FinetuneDriver(Driver):
         teams = [self.section.team, *filter(None, [self.section.cordoned_team])] if self.section.api else []
         runs = {run.id: run for team in teams for run in self.client.runs(team)}
         return [
-            Found(Thing(self.name, self.section.url, KIND, run.name, {"id": run.id}), owner)
+            Found(LedgerEntry(self.name, self.section.url, KIND, run.name, {"id": run.id}), owner)
             for run in runs.values()
             if (owner := owner_of(run.name))
         ]

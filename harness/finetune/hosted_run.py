@@ -90,7 +90,7 @@ class HostedRun:
             self.read,
             lambda _: self._first_end() == status,
             self._deadline(f"finetune.{within}"),
-            hopeless=lambda run: str(run) if self._first_end() else None,
+            terminal=lambda run: str(run) if self._first_end() else None,
         )
 
     def _first_end(self) -> str | None:
@@ -110,7 +110,7 @@ class HostedRun:
             lambda: self._client.checkpoints(self.id),
             lambda listed: last("READY", listed),
             self._deadline("finetune.checkpoint"),
-            hopeless=lambda listed: str(failed) if (failed := last("FAILED", listed)) else None,
+            terminal=lambda listed: str(failed) if (failed := last("FAILED", listed)) else None,
             describe=lambda listed: "; ".join(map(str, listed[-5:])) or "it lists no checkpoint",
         )
         ready = max(listed, key=lambda checkpoint: checkpoint.step)
@@ -134,7 +134,7 @@ class HostedRun:
                 evidence,
                 bool,
                 self._deadline("finetune.finish"),
-                hopeless=lambda _: f"it is {self.statuses[-1]}" if self.statuses[-1] in TERMINAL else None,
+                terminal=lambda _: f"it is {self.statuses[-1]}" if self.statuses[-1] in TERMINAL else None,
                 describe=lambda _: f"it is {self.statuses[-1]}",
             )
         note(f"crashed: {seen}", f"run {self.id}", "end")

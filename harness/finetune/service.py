@@ -127,24 +127,24 @@ class Finetune:
     def _send(self, config: TrainingConfig, name: str, team: str | None) -> DispatchReceipt:
         driver, ledger = self._driver, self._case_run.run.ledger
         rate = config.gpus * (self.section.usd_per_gpu_hour or 0)
-        thing = self._case_run.own(
+        entry = self._case_run.own(
             driver.name, self.section.url, KIND, name, {"team": team}, usd_per_hour=rate, gpus=config.gpus
         )
         try:
             receipt = driver.client.dispatch(config, name, team)
         except ApiError as error:
             if not error.transient or error.status == 429:
-                ledger.add(replace(thing, ref=thing.ref | {"refused": True}))
+                ledger.add(replace(entry, ref=entry.ref | {"refused": True}))
                 raise
             note(f"looking the run up by name, after: {error}")
             found = driver.named(name, team, driver.target.deadline("finetune.lookup").seconds)
             if not found:
                 raise
             # The ledger keeps only the name, so that teardown would also find a twin made by a gateway.
-            ledger.add(replace(thing, ref=thing.ref | {"seen": True}))
+            ledger.add(replace(entry, ref=entry.ref | {"seen": True}))
             return DispatchReceipt(found[0].id)
         rate = max(rate, config.gpus * (receipt.usd_per_gpu_hour or 0))
-        ledger.add(replace(thing, ref=thing.ref | {"id": receipt.run_id}, usd_per_hour=rate))
+        ledger.add(replace(entry, ref=entry.ref | {"id": receipt.run_id}, usd_per_hour=rate))
         return receipt
 
     def _warn_if_left(self, footprint: RunOnCluster) -> None:

@@ -7,7 +7,7 @@ from harness.core import registry
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import UsageError
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.spending import Cost
 from harness.core.run import Run
 from harness.core.support.documents import nearest
@@ -78,24 +78,24 @@ class HotloadDriver(Driver):
             total.versions |= {key + suffix: value for key, value in found.versions.items()}
         return total
 
-    def remove(self, thing: Thing) -> None:
-        self._holder(thing).remove(thing)
+    def remove(self, entry: LedgerEntry) -> None:
+        self._holder(entry).remove(entry)
 
-    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         for server in sorted(
             self.servers.values(), key=lambda one: isinstance(one, EngineDriver)
         ):  # what bills first
-            yield from server.remove_all([thing for thing in things if self._holder(thing) is server])
+            yield from server.remove_all([entry for entry in entries if self._holder(entry) is server])
 
-    def handed_over(self, thing: Thing) -> bool:
-        return self._holder(thing).handed_over(thing)
+    def handed_over(self, entry: LedgerEntry) -> bool:
+        return self._holder(entry).handed_over(entry)
 
     def find(self) -> Iterator[Found]:
         """One server that cannot be listed does not hide what is on the others."""
         problems: list[Exception] = []
         for server in self.servers.values():
             try:
-                yield from (found for found in server.find() if self._holder(found.thing) is server)
+                yield from (found for found in server.find() if self._holder(found.entry) is server)
             except Exception as error:
                 problems.append(error)
         if problems:
@@ -113,5 +113,5 @@ class HotloadDriver(Driver):
         for server in self.servers.values():
             server.end()
 
-    def _holder(self, thing: Thing) -> Driver:
-        return next(server for server in self.servers.values() if thing.scope in server.scopes())
+    def _holder(self, entry: LedgerEntry) -> Driver:
+        return next(server for server in self.servers.values() if entry.scope in server.scopes())

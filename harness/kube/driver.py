@@ -9,7 +9,7 @@ from harness.core.capabilities import unknown
 from harness.core.cases.catalog import CaseSpec, needs_of
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
@@ -80,25 +80,25 @@ class ClusterDriver(Driver):
     def routes(self) -> Routes:
         return routes_for(self.settings, self.client)
 
-    def remove(self, thing: Thing) -> None:
-        for _, problem in self.remove_all([thing]):
+    def remove(self, entry: LedgerEntry) -> None:
+        for _, problem in self.remove_all([entry]):
             if problem:
                 raise Inconclusive(problem)
 
-    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """Folders in a bucket go last, when no pod can write to them."""
-        folders = [thing for thing in things if thing.kind == bucket_folders.BUCKET_FOLDER]
-        yield from self._remove_objects([thing for thing in things if thing not in folders])
+        folders = [entry for entry in entries if entry.kind == bucket_folders.BUCKET_FOLDER]
+        yield from self._remove_objects([entry for entry in entries if entry not in folders])
         yield from bucket_folders.remove_bucket_folders(self.target, folders)
 
-    def _remove_objects(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def _remove_objects(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         try:
             routes = self.routes
         except Inconclusive as error:
             problem = unconfirmed(error)
-            return ((thing, problem) for thing in things)
+            return ((entry, problem) for entry in entries)
         remover = Remover(self.client, routes, self.target.deadline("cluster.delete"), self._clear_folder)
-        return remover.remove(things)
+        return remover.remove(entries)
 
     def _clear_folder(self, obj: Object) -> None:
         places = folder_places(obj)

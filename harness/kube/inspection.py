@@ -1,4 +1,4 @@
-"""One read-only look at a cluster, which every operator's probes share."""
+"""What probes are given."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -49,6 +49,8 @@ def release_numbers(release: str | None) -> tuple[int, ...]:
 
 
 class Inspection:
+    """One read-only view of a cluster, which every operator's probes share."""
+
     def __init__(
         self,
         client: KubeClient,
@@ -71,7 +73,6 @@ class Inspection:
         cap = self.settings.accelerator.max
         self.facts = Facts(
             served=dict(routes.served),
-            openshift="security.openshift.io" in routes.served,
             accelerators=DEFAULT_ACCELERATOR_CAP if cap is None else cap,
         )
         self._probes = probes

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from harness.core import registry
 from harness.core.capabilities import Capability
 from harness.core.cases.catalog import CaseSpec
 from harness.core.target import Target
 from harness.core.target.cluster import ClusterSection
+from harness.core.target.fields import Section
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Kind, Routes, choose_versions
 from harness.kube.inspection import Controller, Inspection, Probe
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,18 @@ class Grant:
     optional: bool = False  # `doctor --rbac` prints it, and its lack stops no case
 
 
+class Offer(Generic[T]):
+    """Something that operators may give to whoever declared it, so that neither imports the other."""
+
+    def of(self, value: T) -> tuple["Offer[T]", T]:
+        """An entry for `Operator.offers`."""
+        return self, value
+
+    def given(self) -> list[T]:
+        """What the installed operators give."""
+        return [value for one in operators() for offer, value in one.offers if offer is self]
+
+
 def _nothing(*_: object) -> tuple[()]:
     return ()
 
@@ -36,6 +50,7 @@ def _nothing(*_: object) -> tuple[()]:
 class Operator:
     """Every field is optional."""
 
+    keys: type[Section] | None = None  # its own, under `cluster`; read them with `settings.of(keys)`
     kinds: Sequence[Kind] = ()
     # For each group, the versions that its templates speak, best first. Default: the server's choice.
     speaks: Callable[[ClusterSection], Mapping[str, Sequence[str]]] = lambda settings: {}
@@ -51,16 +66,11 @@ class Operator:
     cluster_wide: Sequence[str] = ()  # the capabilities that a user confined to a namespace cannot have
     first_target: Callable[[Inspection], Iterable[str]] = _nothing  # lines under `cluster:`, for `init`
     harmless_warnings: Sequence[str] = ()  # the reasons of warning Events that explain nothing
-    offers: Mapping[str, str] = field(default_factory=dict)  # "module:attribute" by name, for `offered`
+    offers: Sequence[tuple[Offer[Any], Any]] = ()  # each made with `Offer.of`
 
 
 def operators() -> list[Operator]:
     return list(registry.load_all(registry.OPERATORS).values())
-
-
-def offered(name: str) -> list[Any]:
-    """What every operator offers under a name. Nothing of it is imported before this."""
-    return [resolve_name(operator.offers[name]) for operator in operators() if name in operator.offers]
 
 
 def routes_for(
@@ -77,9 +87,9 @@ def inspection_of(client: KubeClient, target: Target) -> Inspection:
     assert target.cluster
     probes = {name: probe for one in reversed(operators()) for name, probe in one.probes.items()}
     controllers = [controller for one in operators() for controller in one.controllers]
-    look = Inspection(client, target, routes_for(target.cluster, client), probes, controllers)
-    look.facts.versions["kubernetes"] = client.send("GET", "/version")["gitVersion"].lstrip("v")
-    for controller in look.controllers:
-        if release := look.release_of(controller):
-            look.facts.versions[controller.key] = release
-    return look
+    inspection = Inspection(client, target, routes_for(target.cluster, client), probes, controllers)
+    inspection.facts.versions["kubernetes"] = client.send("GET", "/version")["gitVersion"].lstrip("v")
+    for controller in inspection.controllers:
+        if release := inspection.release_of(controller):
+            inspection.facts.versions[controller.key] = release
+    return inspection

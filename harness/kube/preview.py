@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.core import registry
 from harness.core.cases.catalog import CaseSpec
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.errors import Inconclusive, Skip, UsageError
 from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
@@ -28,9 +28,9 @@ from harness.kube.pods.cluster import Cluster
 Write = tuple[str, str, Object]  # the method, the path and the body
 
 
-def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], list[str]]:
+def writes_of(client: KubeClient, execution: Execution, run: Run) -> tuple[list[Write], list[str]]:
     """What the case would send, and its warnings."""
-    spec, writes = slot.spec, list[Write]()
+    spec, writes = execution.spec, list[Write]()
     if not (spec.creates or spec.changes):
         return [], []
     module: dict[str, Any] = {"__file__": str(spec.file), "__name__": spec.file.stem}
@@ -43,7 +43,7 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], li
         )
     with tempfile.TemporaryDirectory(prefix="mlconform-preview-") as scratch:
         case = CaseRun(
-            replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, slot.variant
+            replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, execution.variant
         )
         with case.stack, unjudged():
             cluster = Cluster(client.read_only(writes), case, preview=True)
@@ -53,12 +53,12 @@ def writes_of(client: KubeClient, slot: Slot, run: Run) -> tuple[list[Write], li
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
-    slot = Slot(spec, f"each-of-the-{spec.for_each}" if spec.for_each else None)
-    blocked = blocker(slot, run.target, run.capabilities, run.blockers)
+    execution = Execution(spec, f"each-of-the-{spec.for_each}" if spec.for_each else None)
+    blocked = blocker(execution, run.target, run.capabilities, run.blockers)
     if isinstance(blocked, Inconclusive):
         raise blocked
     try:
-        writes, warnings = writes_of(client, slot, run)
+        writes, warnings = writes_of(client, execution, run)
     except Skip as skip:
         writes, warnings, blocked = [], [], blocked or skip
     except (Inconclusive, LookupError, AssertionError):

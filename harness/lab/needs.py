@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.core.capabilities import SECTIONS
+from harness.core.capabilities import sections
 from harness.core.cases.catalog import CaseSpec
 from harness.lab.supervisor import components
 from harness.lab.supervisor.part import PARTS
@@ -18,7 +18,7 @@ def components_for(cases: Sequence[CaseSpec], *, on_demand: bool = True) -> list
     ]
     # A hosted section has the part of its name. The name `cluster` would bring every standard add-on.
     hosted = [
-        name for name in SECTIONS if name != components.CLUSTER and any(name in s.sections for s in cases)
+        name for name in sections() if name != components.CLUSTER and any(name in s.sections for s in cases)
     ]
     return [
         *(name for name in dict.fromkeys(wanted) if on_demand or components.is_standard(name)),

@@ -7,13 +7,13 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.objects import Object, condition, label, quantity, say_conditions
 from harness.kube.operators.devices.operator import shares_devices
 from harness.kube.operators.kubernetes.nodes import tolerates
+from harness.nodes.keys import NodeKeys
 
 
 def selector_of(settings: ClusterSection) -> str:
     """Only C76 runs without `cluster.nodes`, and then on every node."""
-    labels = (
-        settings.selector_for(True) | settings.nodes.selector if settings.nodes else settings.node_selector
-    )
+    nodes = settings.of(NodeKeys).nodes
+    labels = settings.selector_for(True) | nodes.selector if nodes else settings.node_selector
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 

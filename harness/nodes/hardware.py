@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
+from harness.core.cases.footprint import declares
 from harness.core.hardware import WHOLE_ORDER
 from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.pods.cluster import Cluster
@@ -21,6 +22,7 @@ C = TypeVar("C", bound=NodeCheck)
 _ONE_BURN = ("C72", "C73")
 
 
+@declares(creates=["ConfigMap", "Pod"])
 class Hardware:
     """What is measured on the case's node. Each method ends the case if the node could not be tested."""
 

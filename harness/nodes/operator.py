@@ -13,25 +13,27 @@ from harness.kube.objects import Object, name_of
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kubernetes.nodes import tolerates
 from harness.nodes.fleet import selector_of, why_closed
+from harness.nodes.keys import NodeKeys
 
 WHOLE_NODES, FAST_NETWORK, STORAGE_TEST = "whole_nodes", "node_network", "storage_test"
 
 
-def _selected(look: Inspection) -> list[Object]:
-    return list(look.client.items("/api/v1/nodes", labelSelector=selector_of(look.settings)))
+def _selected(inspection: Inspection) -> list[Object]:
+    return list(inspection.client.items("/api/v1/nodes", labelSelector=selector_of(inspection.settings)))
 
 
-def _under_test(look: Inspection) -> list[str]:
+def _under_test(inspection: Inspection) -> list[str]:
     """Cordoned and lost nodes too: a report must not pass by leaving them out."""
-    return sorted(map(name_of, look.once(_selected))) if look.settings.nodes else []
+    return sorted(map(name_of, inspection.once(_selected))) if inspection.settings.of(NodeKeys).nodes else []
 
 
-def _on_the_volume(look: Inspection) -> list[str]:
-    if look.settings.nodes or not look.settings.storage_test:
-        return _under_test(look)
+def _on_the_volume(inspection: Inspection) -> list[str]:
+    keys = inspection.settings.of(NodeKeys)
+    if keys.nodes or not keys.storage_test:
+        return _under_test(inspection)
     # Nobody named these, so those that are kept for other work, such as a control plane's, are left out.
-    tolerations = [*look.settings.tolerations_for({}), *_STATES]
-    return sorted(name_of(node) for node in look.once(_selected) if tolerates(tolerations, node))
+    tolerations = [*inspection.settings.tolerations_for({}), *_STATES]
+    return sorted(name_of(node) for node in inspection.once(_selected) if tolerates(tolerations, node))
 
 
 _STATES = [
@@ -40,10 +42,11 @@ _STATES = [
 ]
 
 
-def whole_nodes(look: Inspection) -> Capability:
+def whole_nodes(inspection: Inspection) -> Capability:
     """The target lets the hardware cases take whole nodes, and names an image with PyTorch."""
-    settings = look.settings
-    if not settings.nodes:
+    settings = inspection.settings
+    keys = settings.of(NodeKeys)
+    if not keys.nodes:
         return not_set(WHOLE_NODES, "nodes", "a selector and `at_once`, to let these cases take whole nodes")
     if settings.accelerator.max == 0:
         return absent(
@@ -51,23 +54,23 @@ def whole_nodes(look: Inspection) -> Capability:
             "The run may hold no accelerator",
             "Unset SKIP_GPU, or raise cluster.accelerator.max.",
         )
-    if not (settings.nodes.image or settings.images.torch):
+    if not (keys.nodes.image or settings.images.torch):
         return not_set(WHOLE_NODES, "nodes.image", "an image with PyTorch")
-    nodes = look.once(_selected)
+    nodes = inspection.once(_selected)
     closed = [f"{name_of(node)}, since {why}" for node in nodes if (why := why_closed(node, settings))]
     if closed:
-        look.warnings.append(f"{len(closed)} of the nodes cannot be tested now, such as {closed[0]}.")
-    evidence = f"{len(nodes)} nodes have {selector_of(settings)}; {settings.nodes.at_once} are held at once"
+        inspection.warnings.append(f"{len(closed)} of the nodes cannot be tested now, such as {closed[0]}.")
+    evidence = f"{len(nodes)} nodes have {selector_of(settings)}; {keys.nodes.at_once} are held at once"
     return present(WHOLE_NODES, evidence)
 
 
-def node_network(look: Inspection) -> Capability:
+def node_network(inspection: Inspection) -> Capability:
     """The site admits the pods that `cluster.nodes.network` asks for."""
     from harness.nodes.admission import refusal_of_network
 
-    if not look.has(WHOLE_NODES):
+    if not inspection.has(WHOLE_NODES):
         return present(FAST_NETWORK, "Nothing is asked of it")
-    refused, evidence = refusal_of_network(look)
+    refused, evidence = refusal_of_network(inspection)
     if refused:
         remedy = (
             "These pods leave the `restricted` profile: name a cluster.namespace that admits them, "
@@ -77,11 +80,12 @@ def node_network(look: Inspection) -> Capability:
     return present(FAST_NETWORK, evidence)
 
 
-def storage_test(look: Inspection) -> Capability:
+def storage_test(inspection: Inspection) -> Capability:
     """The target lets C76 load the shared volume."""
-    if not look.settings.storage_test:
+    storage_test = inspection.settings.of(NodeKeys).storage_test
+    if not storage_test:
         return not_set(STORAGE_TEST, "storage_test", "the `size` of the file that each node may write")
-    return present(STORAGE_TEST, f"Each node writes {look.settings.storage_test.size:,} bytes")
+    return present(STORAGE_TEST, f"Each node writes {storage_test.size:,} bytes")
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -90,10 +94,13 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 
 
 OPERATOR = Operator(
+    keys=NodeKeys,
     probes={WHOLE_NODES: whole_nodes, FAST_NETWORK: node_network, STORAGE_TEST: storage_test},
     lists={
         "whole nodes": _under_test,
-        "ordered nodes": lambda look: [WHOLE_ORDER, *_under_test(look)] if look.settings.nodes else [],
+        "ordered nodes": lambda inspection: (
+            [WHOLE_ORDER, *_under_test(inspection)] if inspection.settings.of(NodeKeys).nodes else []
+        ),
         "nodes on the volume": _on_the_volume,
     },
     grants=_grants,

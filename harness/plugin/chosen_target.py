@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from harness.core import paths
-from harness.core.capabilities import SECTIONS
+from harness.core.capabilities import sections
 from harness.core.cases.catalog import CaseSpec, load_catalog
 from harness.core.cases.selection import select
 from harness.core.errors import UsageError
@@ -32,7 +32,7 @@ class ChosenTarget:
 
     @property
     def sections(self) -> Sequence[str]:
-        return self.target.sections if self.target else SECTIONS
+        return self.target.sections if self.target else sections()
 
     def sets(self, key: str) -> bool:
         """The lab's target, which does not exist yet, will give its consent to everything."""

@@ -13,12 +13,7 @@ from harness.plugin.session import allure
 from harness.plugin.session.parent import Parent, in_words, status_of
 from harness.plugin.session.worker import BRIEF_KEY, XdistWorker
 
-pytest_plugins = [
-    *(
-        f"harness.plugin.fixtures.{file.stem}"
-        for file in sorted(Path(__file__).with_name("fixtures").glob("[!_]*.py"))
-    ),
-]
+pytest_plugins = ["harness.plugin.fixtures"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

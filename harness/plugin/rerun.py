@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.core.cases.catalog import CaseSpec
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.errors import UsageError
 from harness.core.results import CaseResult, Verdict
 from harness.core.target import Target
@@ -40,19 +40,22 @@ class Rerun:
             raise NothingToRerun(self.folder)
         return again
 
-    def slots(self, slots: Sequence[Slot]) -> tuple[list[Slot], list[Slot]]:
+    def executions(self, executions: Sequence[Execution]) -> tuple[list[Execution], list[Execution]]:
         """Those to run, and the variants that did not pass and that the target no longer has."""
         wanted = [
-            slot
-            for slot in slots
-            if slot.variant is None
-            or {slot.id, slot.spec.id} & self._again
-            or (self.whole and slot.id not in self._results)
+            execution
+            for execution in executions
+            if execution.variant is None
+            or {execution.id, execution.spec.id} & self._again
+            or (self.whole and execution.id not in self._results)
         ]
         # A case that found no variants at all has a result of its own, which says why.
-        specs = {slot.spec.id: slot.spec for slot in slots if slot.variant}
-        gone = (result_id.partition("[") for result_id in sorted(self._again - {slot.id for slot in slots}))
-        return wanted, [Slot(specs[name], rest[:-1]) for name, _, rest in gone if rest and name in specs]
+        specs = {execution.spec.id: execution.spec for execution in executions if execution.variant}
+        gone = (
+            result_id.partition("[")
+            for result_id in sorted(self._again - {execution.id for execution in executions})
+        )
+        return wanted, [Execution(specs[name], rest[:-1]) for name, _, rest in gone if rest and name in specs]
 
     def require_same_platform(self, report: Report) -> None:
         """One platform's passes must not count for another."""
@@ -72,10 +75,10 @@ class Rerun:
             copy_evidence(result, self.folder, out)
         return [each.model_copy(update={"from_run": each.from_run or self.earlier.run_id}) for each in passes]
 
-    def tries(self, slot: Slot, out: Path) -> list[CaseResult]:
-        if not self.whole or slot.repeat > 1:
+    def tries(self, execution: Execution, out: Path) -> list[CaseResult]:
+        if not self.whole or execution.repeat > 1:
             return []
-        results = self._results.get(slot.id) or self._results.get(slot.spec.id, [])
+        results = self._results.get(execution.id) or self._results.get(execution.spec.id, [])
         for result in results:
             copy_evidence(result, self.folder, out, as_try_of=self.earlier.run_id)
         return as_tries(results, self.earlier.run_id)

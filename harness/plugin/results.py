@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.core.blame import blame
 from harness.core.cases.catalog import CaseSpec
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.results import CaseResult
 from harness.core.secrets import redact, redact_all
 from harness.core.support.files import noting_unwritten
@@ -28,10 +28,10 @@ ALWAYS_SAVED = 100
 
 
 class RunResults:
-    def __init__(self, report: Report, out: Path, slots: Sequence[Slot]) -> None:
+    def __init__(self, report: Report, out: Path, executions: Sequence[Execution]) -> None:
         self.report = report
         self.out = out
-        self.slots = list(slots)
+        self.executions = list(executions)
         self.by_key: dict[str, CaseResult] = {}
         self.tries: dict[str, list[CaseResult]] = {}
         self.carried: list[CaseResult] = []
@@ -53,19 +53,19 @@ class RunResults:
         self.report.unwritten += [text for text in result.unwritten if text not in self.report.unwritten]
         return self.by_key[key]
 
-    def missing(self, slot: Slot) -> CaseResult:
-        result = without_result(slot, *self.unfinished)
+    def missing(self, execution: Execution) -> CaseResult:
+        result = without_result(execution, *self.unfinished)
         if self._target:
-            result.limits = limits_on(self._target, slot.id)
-            result.stand_ins = stand_ins_among(self._target, parts_of(slot.spec), slot.variant)
-        return after_tries(self.tries.get(slot.key, []), result)
+            result.limits = limits_on(self._target, execution.id)
+            result.stand_ins = stand_ins_among(self._target, parts_of(execution.spec), execution.variant)
+        return after_tries(self.tries.get(execution.key, []), result)
 
-    def set_aside(self, slots: Sequence[Slot]) -> None:
+    def set_aside(self, executions: Sequence[Execution]) -> None:
         """Makes the results of these the earlier tries of the next ones."""
-        results = [self.by_key.pop(slot.key) for slot in slots]
+        results = [self.by_key.pop(execution.key) for execution in executions]
         with noting_unwritten(self.report.unwritten, self.out):
-            for slot, result in zip(slots, results, strict=True):
-                self.tries[slot.key] = as_tries([result], self.report.run_id)
+            for execution, result in zip(executions, results, strict=True):
+                self.tries[execution.key] = as_tries([result], self.report.run_id)
             for result in results:
                 copy_evidence(result, self.out, self.out, as_try_of=self.report.run_id)
                 for folder in {(self.out / relative).parent for relative in result.evidence}:
@@ -74,7 +74,7 @@ class RunResults:
 
     def save(self) -> None:
         began = time.monotonic()
-        if len(self.slots) <= ALWAYS_SAVED or began >= self._next_save:
+        if len(self.executions) <= ALWAYS_SAVED or began >= self._next_save:
             # A result is cleaned of secrets where it is judged, so only the last save cleans them again.
             head = self._concluded().model_dump(mode="json", exclude={"cases"})
             report = Report.model_validate(redact_all(head) | {"cases": self.report.cases})
@@ -117,7 +117,9 @@ class RunResults:
 
     def _concluded(self) -> Report:
         report = self.report
-        report.cases = [self.by_key.get(slot.key) or self.missing(slot) for slot in self.slots]
+        report.cases = [
+            self.by_key.get(execution.key) or self.missing(execution) for execution in self.executions
+        ]
         if self.carried:
             report.cases = sorted(self.carried + report.cases, key=lambda case: case_order(case.id))
         report.seconds = round(time.monotonic() - self._began, 3)
@@ -129,7 +131,7 @@ class RunResults:
     def _name_stand_ins(self, target: Target) -> None:
         used = {name for case in self.report.cases for name in case.stand_ins}
         described = self.report.target
-        described.stand_ins = stand_ins_to_name(target, self._catalog, used)
+        described.stand_ins = stand_ins_to_name(target, used)
         if self.report.finished:  # unmarked, an unused stand-in's version would read as the real thing's
             unused = target.stand_ins.keys() - described.stand_ins.keys()
             described.versions = {

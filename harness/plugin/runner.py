@@ -10,12 +10,12 @@ from pathlib import Path
 from harness import __version__
 from harness.core.blame import blame
 from harness.core.capabilities import Capability
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.driver import Driver, Findings
 from harness.core.errors import UsageError
-from harness.core.ownership.ledger import Ledger, Thing, all_ledgers
+from harness.core.ownership.ledger import Ledger, LedgerEntry, all_ledgers
 from harness.core.ownership.names import new_run_id
-from harness.core.ownership.sweep import dead_with_things
+from harness.core.ownership.sweep import dead_with_entries
 from harness.core.ownership.teardown import Leftover, spare, tear_down
 from harness.core.paths import state_dir
 from harness.core.results import CaseResult
@@ -23,7 +23,7 @@ from harness.core.run import Run
 from harness.core.support.files import is_out_of_room, noting_unwritten
 from harness.core.target import Target
 from harness.core.verdicts import blocker, without_result
-from harness.drivers import open_drivers, probe, sections_of, slots_for
+from harness.drivers import executions_of, open_drivers, probe, sections_of
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
@@ -64,7 +64,7 @@ class Runner:
         self.cases = rerun.narrowed(self._selected) if rerun else self._selected
         require_alone(self.cases, request)
         # The slots of the pytest session that comes next.
-        self.pending = slots_for(self.cases, {}, request.repeat)
+        self.pending = executions_of(self.cases, {}, request.repeat)
         self.drivers: dict[str, Driver] = {}
         self.findings = Findings()
         self.run: Run | None = None
@@ -120,14 +120,18 @@ class Runner:
     def retry(self) -> bool:
         """Make what failed or erred pending again, if a try is left."""
         results = self._results.by_key
-        again = [slot for slot in self.pending if slot.key in results and results[slot.key].verdict in BROKEN]
+        again = [
+            execution
+            for execution in self.pending
+            if execution.key in results and results[execution.key].verdict in BROKEN
+        ]
         if not (self.run and again) or self._retries >= self.request.retry or self.interruption.signal:
             return False
         self._retries += 1
         self.pending = again
         self.console.say(f"Retry {self._retries} of {self.request.retry}: {len(again)} to run again")
         try:
-            if any(self._blocked(self.run, slot) for slot in again):
+            if any(self._blocked(self.run, execution) for execution in again):
                 self._probe()
                 self.run.capabilities, self.run.facts = self._capabilities(), self.findings.facts
             self._begin(self.run, [*self._results.carried, *results.values()])
@@ -139,12 +143,16 @@ class Runner:
 
     def narrow(self, keys: Collection[str]) -> None:
         """Keep only the cases that pytest's own options left selected."""
-        kept = [slot for slot in self.pending if slot.key in keys or slot.key in self._results.by_key]
-        self.pending = self._results.slots = kept
+        kept = [
+            execution
+            for execution in self.pending
+            if execution.key in keys or execution.key in self._results.by_key
+        ]
+        self.pending = self._results.executions = kept
 
     def record(self, key: str, result: CaseResult, *, final: bool = True) -> None:
         """One that is not `final` has its teardown still to come."""
-        brief = len(self._results.slots) > FEW_CASES
+        brief = len(self._results.executions) > FEW_CASES
         known = self._results.by_key.get(key)
         self.console.show(key, added := self._results.add(key, result), self.out, final=final, brief=brief)
         if added != known:  # teardown seldom adds anything
@@ -193,9 +201,11 @@ class Runner:
             self.explain_missing(str(trouble), trouble.code)
 
     def _show_missing(self) -> None:
-        for slot in self._results.slots:
-            if slot.key not in self._results.by_key:
-                self.console.show(slot.key, self._results.missing(slot), self.out, final=True, brief=True)
+        for execution in self._results.executions:
+            if execution.key not in self._results.by_key:
+                self.console.show(
+                    execution.key, self._results.missing(execution), self.out, final=True, brief=True
+                )
 
     def _prepare(self, target: Target) -> None:
         report, catalog = self.report, self.chosen_target.catalog()
@@ -206,10 +216,12 @@ class Runner:
         self.drivers = open_drivers(target, sections_of(self.cases))
         for driver in self.drivers.values():
             self._stack.callback(driver.end)
-        self.pending = self._results.slots = slots_for(self.cases, self.drivers, self.request.repeat)
+        self.pending = self._results.executions = executions_of(self.cases, self.drivers, self.request.repeat)
         found = self._probe()
-        self.pending = self._results.slots = slots_for(self.cases, self.drivers, self.request.repeat, found)
-        slips = slips_in(target, catalog, self.pending, only_in_slots=True)
+        self.pending = self._results.executions = executions_of(
+            self.cases, self.drivers, self.request.repeat, found
+        )
+        slips = slips_in(target, catalog, self.pending, only_those_run=True)
         report.warnings = [*(slip.text for slip in slips), *found.warnings, *_dead_runs()]
         if self._rerun:
             self._rerun.require_same_platform(report)
@@ -257,35 +269,35 @@ class Runner:
 
     def _go_on_from(self, rerun: Rerun) -> None:
         results = self._results
-        self.pending, gone = rerun.slots(self.pending)
-        results.slots = [*self.pending, *gone]
+        self.pending, gone = rerun.executions(self.pending)
+        results.executions = [*self.pending, *gone]
         results.carried = rerun.carry_over(self._selected, self.out)
-        results.tries = {slot.key: rerun.tries(slot, self.out) for slot in results.slots}
-        for slot in gone:
-            reason = (
-                f"It did not pass in run {rerun.earlier.run_id}, and the target no longer has {slot.variant}."
-            )
-            self.record(slot.key, without_result(slot, reason, "variant_gone"))
+        results.tries = {execution.key: rerun.tries(execution, self.out) for execution in results.executions}
+        for execution in gone:
+            reason = f"It did not pass in run {rerun.earlier.run_id}, and the target no longer has {execution.variant}."
+            self.record(execution.key, without_result(execution, reason, "variant_gone"))
 
-    def _blocked(self, run: Run, slot: Slot) -> bool:
-        return bool(blocker(slot, run.target, run.capabilities, self.findings.blockers))
+    def _blocked(self, run: Run, execution: Execution) -> bool:
+        return bool(blocker(execution, run.target, run.capabilities, self.findings.blockers))
 
     def _begin(self, run: Run, earlier: Sequence[CaseResult]) -> None:
         run.earlier, run.variants = list(earlier), {}
-        for case_id, variant in dict.fromkeys((slot.spec.id, slot.variant) for slot in self.pending):
+        for case_id, variant in dict.fromkeys(
+            (execution.spec.id, execution.variant) for execution in self.pending
+        ):
             if variant:
                 run.variants.setdefault(case_id, []).append(variant)
-        runnable = [slot for slot in self.pending if not self._blocked(run, slot)]
+        runnable = [execution for execution in self.pending if not self._blocked(run, execution)]
         costs = [
-            self.drivers[name].estimate(slot.spec, slot.variant)
-            for slot in runnable
-            for name in slot.spec.sections
+            self.drivers[name].estimate(execution.spec, execution.variant)
+            for execution in runnable
+            for name in execution.spec.sections
         ]
         usd, hours = sum(cost.usd for cost in costs), sum(cost.gpu_hours for cost in costs)
         if (usd or hours) and (cap := run.target.spending):
             caps = ", ".join(f"{key} {value:g}" for key, value in cap.model_dump(exclude_none=True).items())
             self.console.say(f"Estimate: ${usd:.2f} and {hours:.2f} GPU-hours. The run stops at {caps}.")
-        for name in sections_of(slot.spec for slot in runnable):
+        for name in sections_of(execution.spec for execution in runnable):
             if name not in self._begun:
                 self._begun.add(name)
                 self.drivers[name].begin(run)
@@ -296,20 +308,20 @@ class Runner:
             report.leftovers = []
             return
         report.leftovers = unknown_leftovers(run.id, report.target.name, "The ledger could not be read")
-        things = run.ledger.outstanding()
-        kept = spare(things) if self.request.keep else []
-        report.kept = [_left_behind(thing, "kept by --keep") for thing in kept]
+        entries = run.ledger.outstanding()
+        kept = spare(entries) if self.request.keep else []
+        report.kept = [_left_behind(entry, "kept by --keep") for entry in kept]
         try:
-            if doomed := [thing for thing in things if thing not in kept]:
+            if doomed := [entry for entry in entries if entry not in kept]:
                 self.console.say_wrapped(f"Removing {kinds_in_words(doomed)}")
             left = tear_down(doomed, self.drivers, run.ledger)
         except Exception as error:
             self._results.note_trouble(error)
             outstanding = run.ledger.outstanding()
-            left = [Leftover(thing, "teardown broke off") for thing in outstanding if thing not in kept]
+            left = [Leftover(entry, "teardown broke off") for entry in outstanding if entry not in kept]
         # A thing whose rate has changed has several entries.
-        distinct = {(item.thing.scope, str(item.thing), item.reason): item for item in left}
-        report.leftovers = [_left_behind(item.thing, item.reason) for item in distinct.values()]
+        distinct = {(item.entry.scope, str(item.entry), item.reason): item for item in left}
+        report.leftovers = [_left_behind(item.entry, item.reason) for item in distinct.values()]
         report.unwritten += [text for text in run.ledger.unwritten if text not in report.unwritten]
 
     def _interrupt_workers(self) -> None:
@@ -325,13 +337,13 @@ def _describe(target: Target | None) -> TargetInfo:
     return TargetInfo(name=target.name, lab=target.lab, stand_ins=target.stand_ins, notes=list(target.notes))
 
 
-def _left_behind(thing: Thing, reason: str) -> LeftBehind:
-    return LeftBehind(kind=thing.kind, name=thing.name, scope=thing.scope, reason=reason)
+def _left_behind(entry: LedgerEntry, reason: str) -> LeftBehind:
+    return LeftBehind(kind=entry.kind, name=entry.name, scope=entry.scope, reason=reason)
 
 
 def _dead_runs() -> list[str]:
     return [
-        f"The dead run {ledger.run_id} may have left {counted(len(ledger.outstanding()), 'thing')}. "
+        f"The dead run {ledger.run_id} may have left {counted(len(ledger.outstanding()), 'entry')}. "
         "See `mlconform sweep`."
-        for ledger in dead_with_things(all_ledgers())
+        for ledger in dead_with_entries(all_ledgers())
     ]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from harness.core.capabilities import SECTIONS, Need
+from harness.core.capabilities import registered_needs
 from harness.core.cases import outline
 from harness.core.cases.catalog import METRICS_FILE, CaseSpec
 from harness.core.cases.declarations import label_of
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.support.documents import nearest, read_document
 from harness.core.support.nested import Key, dotted
 from harness.core.support.units import TEXT, guessed_label
@@ -56,11 +56,11 @@ def _step_slip(spec: CaseSpec, name: str) -> Slip | None:
     return Slip(f"{spec.id} has no such step. {hint}", outline.is_self_contained(spec))
 
 
-def _id_slip(result_id: str, specs: dict[str, CaseSpec], slots: Sequence[Slot]) -> Slip | None:
+def _id_slip(result_id: str, specs: dict[str, CaseSpec], executions: Sequence[Execution]) -> Slip | None:
     case_id, bracket, _ = result_id.partition("[")
     if case_id not in specs:
         return Slip("must be one case's id, not a range or an area. Give each case its own.", True)
-    found = [slot.id for slot in slots if slot.spec.id == case_id]
+    found = [execution.id for execution in executions if execution.spec.id == case_id]
     if bracket and found and result_id not in found:
         # A node may be away only for today.
         return Slip(f"the target gives {case_id} no such variant. {nearest(result_id, found[:50])}", False)
@@ -68,15 +68,15 @@ def _id_slip(result_id: str, specs: dict[str, CaseSpec], slots: Sequence[Slot]) 
 
 
 def _slips(
-    target: Target, specs: dict[str, CaseSpec], slots: Sequence[Slot]
+    target: Target, specs: dict[str, CaseSpec], executions: Sequence[Execution]
 ) -> Iterator[tuple[str, Key, Slip | None]]:
     for result_id, limits in target.limits.items():
-        yield result_id, ("limits", result_id), _id_slip(result_id, specs, slots)
+        yield result_id, ("limits", result_id), _id_slip(result_id, specs, executions)
         if spec := specs.get(result_id.partition("[")[0]):
             for name, limit in limits.items():
                 yield result_id, ("limits", result_id, name), _limit_slip(spec, name, limit)
     for number, waiver in enumerate(target.waivers):
-        yield waiver.case, ("waivers", number, "case"), _id_slip(waiver.case, specs, slots)
+        yield waiver.case, ("waivers", number, "case"), _id_slip(waiver.case, specs, executions)
         if spec := specs.get(waiver.case.partition("[")[0]):
             yield waiver.case, ("waivers", number, "step"), _step_slip(spec, waiver.step)
         if waiver.expiry and waiver.expiry < date.today():
@@ -84,23 +84,27 @@ def _slips(
 
 
 def slips_in(
-    target: Target, catalog: Sequence[CaseSpec], slots: Sequence[Slot] = (), *, only_in_slots: bool = False
+    target: Target,
+    catalog: Sequence[CaseSpec],
+    executions: Sequence[Execution] = (),
+    *,
+    only_those_run: bool = False,
 ) -> list[Slip]:
     """Each begins with the file, the line and the key."""
     specs = {spec.id: spec for spec in catalog}
-    passed_over = specs.keys() - {slot.spec.id for slot in slots} if only_in_slots else set()
+    passed_over = specs.keys() - {execution.spec.id for execution in executions} if only_those_run else set()
     found = [
         (key, slip)
-        for result_id, key, slip in _slips(target, specs, slots)
+        for result_id, key, slip in _slips(target, specs, executions)
         if slip and result_id.partition("[")[0] not in passed_over
     ]
     where = read_document(target.file).where if found and target.file else dotted
     return [Slip(f"{where(key)}: {slip.text}", slip.certain) for key, slip in found]
 
 
-def stand_ins_to_name(target: Target, catalog: Sequence[CaseSpec], used: Collection[str]) -> dict[str, str]:
+def stand_ins_to_name(target: Target, used: Collection[str]) -> dict[str, str]:
     """One whose name is no section's or capability's cannot be traced to cases, and is always named."""
-    traceable = {*SECTIONS, *Need, *(need for spec in catalog for need in spec.needs + spec.prefers)}
+    traceable = registered_needs()
     return {
         name: sentence
         for name, sentence in target.stand_ins.items()

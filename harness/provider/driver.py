@@ -8,7 +8,7 @@ from dataclasses import replace
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owned_name, owner_of
 from harness.core.ownership.spending import Cost
 from harness.core.run import Run
@@ -81,7 +81,7 @@ class ProviderDriver(Driver):
             with suppress(Inconclusive):
                 self.store.check_access()
                 folder = owned_name(run.owner(), lease.SUFFIX)
-                run.ledger.add(Thing(self.name, self.store.scope, FOLDER, folder))
+                run.ledger.add(LedgerEntry(self.name, self.store.scope, FOLDER, folder))
                 self._lease = lease.BucketLease(
                     self.store, folder, self.target.deadline("provider.lease").seconds
                 )
@@ -90,11 +90,11 @@ class ProviderDriver(Driver):
         if self._lease:
             self._lease.stop()
 
-    def remove(self, thing: Thing) -> None:
-        if thing.kind == FOLDER:
-            self._remove_folder(thing.name)
+    def remove(self, entry: LedgerEntry) -> None:
+        if entry.kind == FOLDER:
+            self._remove_folder(entry.name)
         else:
-            self._remove_resource(thing)
+            self._remove_resource(entry)
 
     def _remove_folder(self, name: str) -> None:
         assert self.store
@@ -106,39 +106,39 @@ class ProviderDriver(Driver):
             except Inconclusive:  # a dying job's last write was on its way
                 self.store.remove_folder(name)
 
-    def _remove_resource(self, thing: Thing) -> None:
-        provider = self.provider(thing.ref["provider"])
+    def _remove_resource(self, entry: LedgerEntry) -> None:
+        provider = self.provider(entry.ref["provider"])
         if missing := provider.preflight():
             raise Inconclusive(f"{' and '.join(missing)} not set", code="credentials")
-        if "handle" in thing.ref:
+        if "handle" in entry.ref:
             # By id first, which works even where the listing is wrong.
-            provider.destroy(Handle.from_json(thing.ref["handle"]))
-            if not thing.ref.get("found"):
-                provider.gc(thing.name)
+            provider.destroy(Handle.from_json(entry.ref["handle"]))
+            if not entry.ref.get("found"):
+                provider.gc(entry.name)
             return
         # With no handle the create call may still be on its way.
         with suppress(Overdue):
-            listed = lambda: provider.gc(thing.name, dry_run=True)  # noqa: E731
+            listed = lambda: provider.gc(entry.name, dry_run=True)  # noqa: E731
             poll(
                 "a resource that may have been created", listed, bool, self.target.deadline("provider.settle")
             )
-        provider.gc(thing.name)
+        provider.gc(entry.name)
 
     def find(self) -> Iterator[Found]:
         """A provider that cannot be listed raises last, so that it hides nothing that another bills for."""
-        things: list[Thing] = []
+        entries: list[LedgerEntry] = []
         alive: dict[str, bool | None] = {}
         problems = []
         for listing in (*(self._rented(name) for name in self.variants()), self._stored(alive)):
             try:
-                things += listing
+                entries += listing
             except Inconclusive as problem:
                 problems.append(str(problem))
-        yield from (Found(t, owner, alive.get(owner.run_id)) for t in things if (owner := owner_of(t.name)))
+        yield from (Found(t, owner, alive.get(owner.run_id)) for t in entries if (owner := owner_of(t.name)))
         if problems:
             raise Inconclusive("; ".join(problems))
 
-    def _rented(self, name: str) -> Iterator[Thing]:
+    def _rented(self, name: str) -> Iterator[LedgerEntry]:
         provider = self.provider(name)
         if missing := provider.preflight():
             raise Inconclusive(f"{name} cannot be listed: {' and '.join(missing)} not set")
@@ -148,9 +148,9 @@ class ProviderDriver(Driver):
                 "handle": Handle(name, resource.id, resource.name).to_json(),
                 "found": True,
             }
-            yield Thing(self.name, self.scope(name), RESOURCE, resource.name, ref)
+            yield LedgerEntry(self.name, self.scope(name), RESOURCE, resource.name, ref)
 
-    def _stored(self, alive: dict[str, bool | None]) -> Iterator[Thing]:
+    def _stored(self, alive: dict[str, bool | None]) -> Iterator[LedgerEntry]:
         """Fills in `alive` from the leases that it passes."""
         if not self.store:
             return
@@ -161,7 +161,7 @@ class ProviderDriver(Driver):
             for folder in sorted(self.store.folders(), key=lambda name: (name.endswith(lease.SUFFIX), name)):
                 if folder.endswith(lease.SUFFIX) and (owner := owner_of(folder)):
                     alive[owner.run_id] = lease.is_held(self.store, folder)
-                yield Thing(self.name, self.store.scope, FOLDER, folder)
+                yield LedgerEntry(self.name, self.store.scope, FOLDER, folder)
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
         lines = [f"# creates: {kind}" for kind in case.creates] or ["# creates nothing"]

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from harness.kube.operators.kueue.check.judgement import by_the_rules
-from harness.kube.operators.kueue.setup.from_files import read_setup
+from harness.queues.check.judgement import by_the_rules
+from harness.queues.reading.from_files import read_setup
 from harness.report import manifest_check
 
 

@@ -7,7 +7,7 @@ QUEUE, PRIORITY, GPU = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-cla
 FRAMEWORKS = ["batch/job", "trainer.kubeflow.org/trainjob", "pod", "deployment"]
 
 
-def thing(version, kind, name, namespace=None, labels=None, **body):
+def kube_object(version, kind, name, namespace=None, labels=None, **body):
     metadata = (
         {"name": name}
         | ({"namespace": namespace} if namespace else {})
@@ -33,17 +33,17 @@ def groups(flavors):
 def queue(name, flavors, cohort=None, reclaim=None, **spec):
     spec |= {"cohortName": cohort} if cohort else {}
     spec |= {"preemption": {"reclaimWithinCohort": reclaim}} if reclaim else {}
-    return thing(
+    return kube_object(
         KUEUE, "ClusterQueue", name, spec={"namespaceSelector": {}, "resourceGroups": groups(flavors), **spec}
     )
 
 
 def local(name, namespace="ml"):
-    return thing(KUEUE, "LocalQueue", name, namespace, spec={"clusterQueue": name})
+    return kube_object(KUEUE, "LocalQueue", name, namespace, spec={"clusterQueue": name})
 
 
 def flavor(name, **spec):
-    return thing(KUEUE, "ResourceFlavor", name, spec=spec)
+    return kube_object(KUEUE, "ResourceFlavor", name, spec=spec)
 
 
 def pod(limits, name="main", **spec):
@@ -56,13 +56,13 @@ def job(name, queue_name, limits, count=1, namespace="ml", **spec):
         "completions": count,
         "template": {"spec": pod(limits, restartPolicy="Never", **spec)},
     }
-    return thing("batch/v1", "Job", name, namespace, {QUEUE: queue_name}, spec=body)
+    return kube_object("batch/v1", "Job", name, namespace, {QUEUE: queue_name}, spec=body)
 
 
 def deployment(name, queue_name, limits, replicas=1, **spec):
     template = {"metadata": {"labels": {"app": name}}, "spec": pod(limits, **spec)}
     body = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
-    return thing("apps/v1", "Deployment", name, "ml", {QUEUE: queue_name}, spec=body)
+    return kube_object("apps/v1", "Deployment", name, "ml", {QUEUE: queue_name}, spec=body)
 
 
 def runtime(name, limits):
@@ -72,11 +72,11 @@ def runtime(name, limits):
         "template": {"metadata": {"labels": labels}, "spec": {"template": {"spec": pod(limits, "node")}}},
     }
     spec = {"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": [node]}}}
-    return thing("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", name, spec=spec)
+    return kube_object("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", name, spec=spec)
 
 
 def node(name, accelerators):
-    return thing(
+    return kube_object(
         "v1", "Node", name, status={"allocatable": {"cpu": "64", "memory": "512Gi", GPU: str(accelerators)}}
     )
 
@@ -95,14 +95,14 @@ def sound():
     predictor = {"minReplicas": 1, "maxReplicas": 2, **pod({GPU: 1}, "kserve-container")}
     return {
         "flavor": flavor("gpu"),
-        "high": thing(KUEUE, "WorkloadPriorityClass", "serving", value=1000),
-        "low": thing(KUEUE, "WorkloadPriorityClass", "batch", value=10),
+        "high": kube_object(KUEUE, "WorkloadPriorityClass", "serving", value=1000),
+        "low": kube_object(KUEUE, "WorkloadPriorityClass", "batch", value=10),
         "inference": queue("inference", {"gpu": own}, "shared", "Any"),
         "training": queue("training", {"gpu": {"cpu": 0, "memory": 0, GPU: 0}}, "shared"),
         "to inference": local("inference"),
         "to training": local("training"),
         "runtime": runtime("torch", {"cpu": 2, GPU: 2}),
-        "job": thing(
+        "job": kube_object(
             "trainer.kubeflow.org/v1alpha1",
             "TrainJob",
             "tune",
@@ -110,7 +110,7 @@ def sound():
             {QUEUE: "training", PRIORITY: "batch"},
             spec={"runtimeRef": {"name": "torch"}},
         ),
-        "service": thing(
+        "service": kube_object(
             "serving.kserve.io/v1beta1",
             "InferenceService",
             "chat",
@@ -138,7 +138,7 @@ def _from_a_serving_runtime(setup):
         "supportedModelFormats": [{"name": "llm", "autoSelect": True}],
         **pod({GPU: 2}, "kserve-container"),
     }
-    setup["server"] = thing("serving.kserve.io/v1alpha1", "ClusterServingRuntime", "server", spec=spec)
+    setup["server"] = kube_object("serving.kserve.io/v1alpha1", "ClusterServingRuntime", "server", spec=spec)
     setup["service"]["spec"]["predictor"] = {"maxReplicas": 2, "model": {"modelFormat": {"name": "llm"}}}
 
 
@@ -160,7 +160,7 @@ def _in_one_queue(setup):
 
 def _cycle(setup):
     for name, parent in (("shared", "top"), ("top", "shared")):
-        setup[name] = thing(KUEUE, "Cohort", name, spec={"parentName": parent})
+        setup[name] = kube_object(KUEUE, "Cohort", name, spec={"parentName": parent})
 
 
 def _other_flavor(setup):
@@ -170,7 +170,7 @@ def _other_flavor(setup):
 
 def _limit_range(setup):
     limits = [{"type": "Container", "max": {"cpu": "1"}}]
-    setup["range"] = thing("v1", "LimitRange", "small", "ml", spec={"limits": limits})
+    setup["range"] = kube_object("v1", "LimitRange", "small", "ml", spec={"limits": limits})
 
 
 def _clashing_labels(setup):
@@ -210,7 +210,7 @@ BROKEN = {
     ),
     "cohort beyond nodes": (
         lambda s: s.update(
-            cohort=thing(KUEUE, "Cohort", "shared", spec={"resourceGroups": groups({"gpu": {GPU: 64}})})
+            cohort=kube_object(KUEUE, "Cohort", "shared", spec={"resourceGroups": groups({"gpu": {GPU: 64}})})
         ),
         "Cohort shared",
         "nominalQuota",
@@ -308,7 +308,7 @@ def _claims():
         queue("all", {"any": {"cpu": 8, "example.com/gpu": 4}}),
         local("all"),
         node("a", 0),
-        thing(
+        kube_object(
             "resource.k8s.io/v1",
             "ResourceClaimTemplate",
             "two",
@@ -333,8 +333,8 @@ SOUND = {
     "no reclaim, no inference": lambda: _tenants(["all", "all"], None),
     "tree with fair sharing": lambda: [
         *_tenants(["left", "left", "right"], "Any", fairSharing={"weight": 2}),
-        thing(KUEUE, "Cohort", "top", spec={"resourceGroups": groups({"gpu": {GPU: 4}})}),
-        *(thing(KUEUE, "Cohort", name, spec={"parentName": "top"}) for name in ("left", "right")),
+        kube_object(KUEUE, "Cohort", "top", spec={"resourceGroups": groups({"gpu": {GPU: 4}})}),
+        *(kube_object(KUEUE, "Cohort", name, spec={"parentName": "top"}) for name in ("left", "right")),
         configuration(fairSharing={"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}),
     ],
     "several flavors": lambda: [

@@ -17,11 +17,11 @@ from tests.check.setups import (
     configuration,
     flavor,
     job,
+    kube_object,
     local,
     pod,
     queue,
     sound,
-    thing,
     written,
 )
 
@@ -32,7 +32,7 @@ def queues():
 
 def ray_job(labels, **spec):
     head = {"headGroupSpec": {"template": {"spec": pod({GPU: 64}, **spec)}}}
-    return thing("ray.io/v1", "RayJob", "fit", "ml", labels, spec={"rayClusterSpec": head})
+    return kube_object("ray.io/v1", "RayJob", "fit", "ml", labels, spec={"rayClusterSpec": head})
 
 
 def template(name):
@@ -48,7 +48,7 @@ def owned(child, owner):
 
 def workload(queue_name, count=1):
     sets = [{"name": "main", "count": count, "template": {"spec": pod({GPU: 1})}}]
-    return thing(KUEUE, "Workload", "waits", "ml", spec={"queueName": queue_name, "podSets": sets})
+    return kube_object(KUEUE, "Workload", "waits", "ml", spec={"queueName": queue_name, "podSets": sets})
 
 
 def objects_of(result, level):
@@ -61,24 +61,26 @@ def blocked(result):
 
 WORK = {
     "RayJob": lambda name: ray_job({QUEUE: name}),
-    "PyTorchJob": lambda name: thing("kubeflow.org/v1", "PyTorchJob", "fit", "ml", {QUEUE: name}),
-    "LLMInferenceService": lambda name: thing(
+    "PyTorchJob": lambda name: kube_object("kubeflow.org/v1", "PyTorchJob", "fit", "ml", {QUEUE: name}),
+    "LLMInferenceService": lambda name: kube_object(
         "serving.kserve.io/v1alpha1", "LLMInferenceService", "fit", "ml", {QUEUE: name}
     ),
-    "SparkApplication": lambda name: thing(
+    "SparkApplication": lambda name: kube_object(
         "sparkoperator.k8s.io/v1beta2",
         "SparkApplication",
         "fit",
         "ml",
         spec={"driver": {"labels": {QUEUE: name}}},
     ),
-    "ReplicaSet": lambda name: thing("apps/v1", "ReplicaSet", "fit", "ml", spec={"template": template(name)}),
-    "Job": lambda name: thing("batch/v1", "Job", "fit", "ml", spec={"template": template(name)}),
-    "Deployment": lambda name: owned(
-        thing("apps/v1", "Deployment", "fit", "ml", spec={"template": template(name)}),
-        thing("example.com/v1", "Model", "absent"),
+    "ReplicaSet": lambda name: kube_object(
+        "apps/v1", "ReplicaSet", "fit", "ml", spec={"template": template(name)}
     ),
-    "TrainJob": lambda name: thing(
+    "Job": lambda name: kube_object("batch/v1", "Job", "fit", "ml", spec={"template": template(name)}),
+    "Deployment": lambda name: owned(
+        kube_object("apps/v1", "Deployment", "fit", "ml", spec={"template": template(name)}),
+        kube_object("example.com/v1", "Model", "absent"),
+    ),
+    "TrainJob": lambda name: kube_object(
         "trainer.kubeflow.org/v1alpha1",
         "TrainJob",
         "fit",
@@ -127,7 +129,7 @@ def test_a_kind_is_not_called_unmanaged_on_a_guess(static, tmp_path):
 
 
 def test_a_queue_named_default_takes_a_ray_job_that_names_none(static, tmp_path):
-    default = thing(KUEUE, "LocalQueue", "default", "ml", spec={"clusterQueue": "all"})
+    default = kube_object(KUEUE, "LocalQueue", "default", "ml", spec={"clusterQueue": "all"})
     without = static(written(tmp_path, [*queues(), ray_job(None)]))
     assert without["exit_code"] == 0
     assert without["ignored"] == {"RayJob": 1}
@@ -136,28 +138,28 @@ def test_a_queue_named_default_takes_a_ray_job_that_names_none(static, tmp_path)
 
 def test_a_queue_in_a_charts_values_is_named_and_not_looked_up(static, tmp_path):
     values = {"values": {"podLabels": {QUEUE: "elsewhere"}}}
-    release = thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", "fit", "flux", spec=values)
+    release = kube_object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "fit", "flux", spec=values)
     assert static(written(tmp_path, [*queues(), release]))["exit_code"] == 3
 
 
 def test_so_is_one_that_a_workflow_fills_in_as_it_runs(static, tmp_path):
     spec = {"podMetadata": {"labels": {QUEUE: "{{workflow.parameters.queue}}"}}}
-    workflow = thing("argoproj.io/v1alpha1", "Workflow", "fit", "ml", spec=spec)
+    workflow = kube_object("argoproj.io/v1alpha1", "Workflow", "fit", "ml", spec=spec)
     assert static(written(tmp_path, [*queues(), workflow]))["exit_code"] == 3
 
 
 NO_WORK = {
-    "a chart's common labels": [thing("v1", "Service", "a", "ml", {QUEUE: "gone"})],
+    "a chart's common labels": [kube_object("v1", "Service", "a", "ml", {QUEUE: "gone"})],
     "a policy that adds the label": [
-        thing("kyverno.io/v1", "ClusterPolicy", "a", spec={"patch": template("{{ x }}")})
+        kube_object("kyverno.io/v1", "ClusterPolicy", "a", spec={"patch": template("{{ x }}")})
     ],
     "a job that has ended": [ray_job({QUEUE: "all"}) | {"status": {"jobDeploymentStatus": "Complete"}}],
     "what its owner stands for": [
         job("a", "all", {GPU: 1}),
-        owned(thing("example.com/v1", "Task", "a", "ml", {QUEUE: "all"}), job("a", "all", {})),
+        owned(kube_object("example.com/v1", "Task", "a", "ml", {QUEUE: "all"}), job("a", "all", {})),
     ],
     "what its Workload stands for": [ray_job({QUEUE: "all"}), owned(workload("all"), ray_job(None))],
-    "a pod that runs": [owned(thing("v1", "Pod", "a", "ml", {QUEUE: "all"}), ray_job(None))],
+    "a pod that runs": [owned(kube_object("v1", "Pod", "a", "ml", {QUEUE: "all"}), ray_job(None))],
 }
 
 
@@ -197,7 +199,7 @@ def test_nodes_among_the_files_do_not_make_a_pods_fit_checked(static, tmp_path):
 
 
 def test_every_view_names_what_was_not_judged_and_what_was_ignored(mlconform, tmp_path):
-    file = written(tmp_path, [*queues(), ray_job({QUEUE: "all"}), thing("v1", "Service", "a")])
+    file = written(tmp_path, [*queues(), ray_job({QUEUE: "all"}), kube_object("v1", "Service", "a")])
     ran = mlconform("check", "--static", file, "--out", tmp_path / "out", env={"GITHUB_ACTIONS": "true"})
     commands = [line for line in ran.stdout.splitlines() if line.startswith("::")]
     terminal = " ".join(
@@ -217,7 +219,7 @@ def test_every_view_names_what_was_not_judged_and_what_was_ignored(mlconform, tm
 @pytest.mark.parametrize("work", [[], [ray_job({QUEUE: "all"})]], ids=["nothing", "work alone"])
 def test_files_with_no_queue_are_a_gate_that_tested_nothing(mlconform, tmp_path, work):
     ran = mlconform(
-        "check", written(tmp_path, [thing("v1", "Service", "a"), *work]), "--out", tmp_path / "out"
+        "check", written(tmp_path, [kube_object("v1", "Service", "a"), *work]), "--out", tmp_path / "out"
     )
     assert ran.code == 3
     assert "No ClusterQueue is among the files" in ran.stdout

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from harness.core.errors import UsageError
-from harness.kube.inventory.files import read_manifests
 from harness.kube.inventory.items import CONFIG_MAP
-from harness.kube.operators.kueue.setup.from_files import read_setup
+from harness.queues.reading.files import read_manifests
+from harness.queues.reading.from_files import read_setup
 from tests.check.setups import (
     GPU,
     QUEUE,
@@ -17,10 +17,10 @@ from tests.check.setups import (
     configuration,
     flavor,
     job,
+    kube_object,
     local,
     queue,
     sound,
-    thing,
     written,
 )
 
@@ -110,7 +110,9 @@ def test_a_broken_object_among_them_is_named_by_its_line(static, tmp_path):
     ],
 )
 def test_another_kind_is_no_typo(static, tmp_path, version, kind):
-    assert static(written(tmp_path, [*sound().values(), thing(version, kind, "a")]))["ignored"] == {kind: 1}
+    assert static(written(tmp_path, [*sound().values(), kube_object(version, kind, "a")]))["ignored"] == {
+        kind: 1
+    }
 
 
 @pytest.mark.parametrize("typo", ["ClusterQue", "ClusterQueues", "Clusterqueue", "ClusterQUeue"])

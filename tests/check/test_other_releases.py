@@ -10,15 +10,15 @@ from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
 from harness.kube.api.client import KubeError
 from harness.kube.case.observer import Observer
-from harness.kube.inventory.listing import list_objects
 from harness.kube.operator import routes_for
-from harness.kube.operators.kueue.replay.copy import QueueCopy
-from harness.kube.operators.kueue.replay.decisions import Ticket, wait_decided
-from harness.kube.operators.kueue.replay.stage import ReplayStage
-from harness.kube.operators.kueue.setup import kinds
-from harness.kube.operators.kueue.setup.model import QueueSetup
-from harness.kube.operators.kueue.setup.rules.capacity import starved_queues
-from harness.kube.operators.kueue.setup.settings import Scheduling
+from harness.queues.reading.listing import list_objects
+from harness.queues.replay.copy import QueueCopy
+from harness.queues.replay.decisions import Ticket, wait_decided
+from harness.queues.replay.stage import ReplayStage
+from harness.queues.rules.capacity import starved_queues
+from harness.queues.setup import kinds
+from harness.queues.setup.model import QueueSetup
+from harness.queues.setup.scheduling import Scheduling
 from tests.check.setups import GPU, groups
 
 GROUP = "kueue.x-k8s.io"

@@ -8,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.target.own_setup import OwnRuntime
+from harness.kube.operators.trainer.keys import OwnRuntime
 from harness.kube.operators.trainer.own_job import require_same_state, states_in
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from harness.lab.faults.tools import existing, python_image

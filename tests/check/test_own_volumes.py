@@ -5,7 +5,7 @@ import pytest
 from harness.core.errors import Skip
 from harness.core.support.nested import mappings
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from harness.lab.faults.tools import add, admission, existing, python_image
 from tests.check.test_own_script import INTERRUPTIONS, jobs_of, left_out
@@ -94,7 +94,7 @@ def test_a_claim_that_jobset_makes_is_writable_only_if_its_volume_is_new(binding
 def theirs(lab):
     made = claim("theirs")
     made["spec"]["storageClassName"] = lab.started("cluster").target["cluster"]["storage_class"]
-    return thing("v1", "PersistentVolumeClaim", "theirs", "default", spec=made["spec"])
+    return kube_object("v1", "PersistentVolumeClaim", "theirs", "default", spec=made["spec"])
 
 
 def run_c21(mlconform, **keys):

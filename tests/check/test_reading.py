@@ -8,7 +8,7 @@ import pytest
 from harness.core.errors import UsageError
 from harness.core.support.nested import leaves
 from harness.kube.inventory.amounts import amount_of
-from tests.check.setups import SOUND, as_yaml, broken, sound, thing, written
+from tests.check.setups import SOUND, as_yaml, broken, kube_object, sound, written
 
 
 def verdict(result):
@@ -37,7 +37,7 @@ def in_the_older_version(objects):
 
 def with_a_config_map(objects):
     inner = next(one for one in objects if one["kind"] == "Configuration")
-    holder = thing(
+    holder = kube_object(
         "v1",
         "ConfigMap",
         "release-config",
@@ -51,7 +51,7 @@ FORMS = {
     "kubectl": as_kubectl_prints,
     "json": lambda objects: json.dumps({"kind": "List", "items": objects, "note": "\N{ROCKET}"}, indent="\t"),
     "helm": lambda objects: (
-        "---\n# Source: a.yaml\n---\n" + as_yaml([*objects, thing("v1", "Service", "<NAME>")]) + "---\n"
+        "---\n# Source: a.yaml\n---\n" + as_yaml([*objects, kube_object("v1", "Service", "<NAME>")]) + "---\n"
     ),
     "windows": lambda objects: "\ufeff" + as_yaml(objects).replace("\n", "\r\n"),
     "twice": lambda objects: as_yaml(objects * 2),
@@ -68,7 +68,7 @@ def test_every_form_gives_the_verdict_of_a_clean_file(static, tmp_path, form, na
 
 
 def test_a_folder_is_walked_and_other_kinds_are_counted(static, tmp_path):
-    for index, one in enumerate([*sound().values(), thing("v1", "Secret", "a"), {"replicas": 2}]):
+    for index, one in enumerate([*sound().values(), kube_object("v1", "Secret", "a"), {"replicas": 2}]):
         (tmp_path / str(index % 3)).mkdir(exist_ok=True)
         written(tmp_path / str(index % 3), [one], f"{index}.yml")
     (tmp_path / ".git").mkdir()

@@ -9,12 +9,12 @@ import pytest
 from harness.core.timeline import Timeline
 from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
-from harness.kube.operators.kueue.check.judgement import by_the_rules
-from harness.kube.operators.kueue.check.originals import Originals
-from harness.kube.operators.kueue.check.private_plane import stage_on
-from harness.kube.operators.kueue.setup.findings import Weight
-from harness.kube.operators.kueue.setup.from_files import read_setup
 from harness.lab import Lab
+from harness.queues.check.judgement import by_the_rules
+from harness.queues.check.originals import Originals
+from harness.queues.check.private_plane import stage_on
+from harness.queues.findings import Weight
+from harness.queues.reading.from_files import read_setup
 from tests.check.setups import (
     BROKEN,
     GPU,
@@ -26,10 +26,10 @@ from tests.check.setups import (
     flavor,
     groups,
     job,
+    kube_object,
     local,
     queue,
     sound,
-    thing,
     written,
 )
 
@@ -99,8 +99,8 @@ def test_a_cohort_of_v1alpha1_keeps_its_parent(mlconform, tmp_path):
     old = "kueue.x-k8s.io/v1alpha1"
     objects = [
         flavor("gpu"),
-        thing(old, "Cohort", "top", spec={"resourceGroups": groups({"gpu": {GPU: 4}})}),
-        thing(old, "Cohort", "left", spec={"parent": "top"}),
+        kube_object(old, "Cohort", "top", spec={"resourceGroups": groups({"gpu": {GPU: 4}})}),
+        kube_object(old, "Cohort", "left", spec={"parent": "top"}),
         queue("all", {"gpu": {GPU: 0}}, "left"),
         local("all"),
         job("a", "all", {GPU: 4}),
@@ -134,11 +134,11 @@ def drawn(draw, tag):
         for name in flavors
         if draw.random() < 0.97
     ]
-    made.append(thing("v1", "Namespace", tag, labels={"team": "ours"}))
+    made.append(kube_object("v1", "Namespace", tag, labels={"team": "ours"}))
     if draw.random() < 0.4:
         for name in cohorts[1:3]:
             made.append(
-                thing(
+                kube_object(
                     KUEUE,
                     "Cohort",
                     name,
@@ -148,7 +148,7 @@ def drawn(draw, tag):
             )
     if draw.random() < 0.1:
         made.append(
-            thing(
+            kube_object(
                 "v1", "LimitRange", "range", tag, spec={"limits": [{"type": "Container", "max": {"cpu": 2}}]}
             )
         )

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.core import paths
-from harness.core.capabilities import SECTIONS
+from harness.core.capabilities import sections
 from harness.core.cases.catalog import case, load_catalog
 from harness.core.cases.profiles import resolve_profile
 from harness.core.cases.selection import select, shard
@@ -93,7 +93,7 @@ def test_the_hosted_profile_asks_only_for_the_services_that_the_target_names():
     ],
 )
 def test_the_released_profiles_keep_their_members(name, required, optional):
-    members = resolve_profile(name, {}, SECTIONS, CATALOG, lambda spec: True)
+    members = resolve_profile(name, {}, sections(), CATALOG, lambda spec: True)
     assert [[spec.id for spec in part] for part in members] == [ids(required), ids(optional)]
 
 

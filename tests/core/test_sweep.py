@@ -3,7 +3,7 @@ import time
 import pytest
 
 from harness.core.driver import Driver, Found
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.names import Owner, new_run_id, owned_name, owner_of
 from harness.core.ownership.sweep import find_strays, remove_strays
 
@@ -24,17 +24,17 @@ class Folder(Driver):
     def remove(self, thing):
         (self.path / thing.name).unlink(missing_ok=True)
 
-    def thing(self, name):
-        return Thing("folder", str(self.path), "file", name)
+    def entry(self, name):
+        return LedgerEntry("folder", str(self.path), "file", name)
 
     def find(self):
         owners = {file.name: owner_of(file.name) for file in self.path.iterdir()}
-        return [Found(self.thing(name), o, self.leases.get(o.run_id)) for name, o in owners.items() if o]
+        return [Found(self.entry(name), o, self.leases.get(o.run_id)) for name, o in owners.items() if o]
 
     def make(self, run_id, lifetime):
         name = owned_name(Owner(run_id, time.time() + lifetime), "x")
         (self.path / name).touch()
-        return self.thing(name)
+        return self.entry(name)
 
 
 @pytest.fixture
@@ -102,6 +102,6 @@ def test_a_format_1_ledger_opens(tmp_path):
     )
     ledger = Ledger("run", tmp_path)
     assert ledger.outstanding() == [
-        Thing("cluster", "https://c", "Job", "j", {"path": "/p"}, "ab12", key="k", at=1.0)
+        LedgerEntry("cluster", "https://c", "Job", "j", {"path": "/p"}, "ab12", key="k", at=1.0)
     ]
     assert str(ledger.target_file) == "/t.yaml"

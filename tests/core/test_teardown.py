@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.teardown import spare, tear_down
 
 
@@ -30,12 +30,15 @@ def test_a_driver_that_raises_loses_no_thing_and_stops_no_other_driver(tmp_path,
     drivers = {"a": SimpleNamespace(**sound | broken), "b": SimpleNamespace(**sound)}
     ledger = Ledger("run", tmp_path)
     names = [("a", "first"), ("a", "second"), ("b", "third")]
-    things = [ledger.add(Thing(driver, "here", "Box", name)) for driver, name in names]
+    things = [ledger.add(LedgerEntry(driver, "here", "Box", name)) for driver, name in names]
     leftovers = tear_down(things, drivers, ledger)
-    assert [(item.thing.name, item.reason) for item in leftovers] == [(name, "it broke") for name in left]
+    assert [(item.entry.name, item.reason) for item in leftovers] == [(name, "it broke") for name in left]
     assert sorted(thing.name for thing in ledger.outstanding()) == left
 
 
 def test_keep_spares_no_change_to_somebody_elses_thing():
-    made, changed = Thing("a", "here", "Box", "ours"), Thing("a", "here", "Box", "theirs", undo={"before": 1})
+    made, changed = (
+        LedgerEntry("a", "here", "Box", "ours"),
+        LedgerEntry("a", "here", "Box", "theirs", undo={"before": 1}),
+    )
     assert spare([made, changed]) == [made]

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import Owner, new_run_id, owned_name
 from harness.core.paths import FIXTURES
 from harness.core.target import load_target
@@ -49,7 +49,7 @@ def test_a_run_whose_id_was_never_saved_is_found_by_name_on_any_page(service):
     ours = service.add_run(name)
     foreign = {service.add_run(f"{name}x".upper()) for _ in range(50)}
     driver = FinetuneDriver(load_target(service.target_file()))
-    assert [found.thing.ref for found in driver.find()] == [{"id": ours}]
-    driver.remove(Thing("finetune", driver.section.url, KIND, name, {"team": None}))
+    assert [found.entry.ref for found in driver.find()] == [{"id": ours}]
+    driver.remove(LedgerEntry("finetune", driver.section.url, KIND, name, {"team": None}))
     assert {run["id"] for run in service.runs()} == foreign
     driver.end()

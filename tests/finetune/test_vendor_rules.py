@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.core import Inconclusive, timeline
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.target import load_target
 from harness.core.target.finetune import FinetuneTimeouts
 from harness.core.target.policy import Deadline
@@ -95,7 +95,7 @@ def test_a_dispatch_may_take_longer_than_any_other_call(driver_for, service):
 def test_a_sweep_waits_for_a_dispatch_that_is_still_being_validated(driver_for, service):
     service.switches.add("cold-validator")
     driver = driver_for(timeouts={"finetune": {"dispatch": 60, "lookup": 0.1}})
-    thing = Thing("finetune", driver.section.url, KIND, "late", {"team": None}, at=time.time())
+    thing = LedgerEntry("finetune", driver.section.url, KIND, "late", {"team": None}, at=time.time())
     of_the_dead_runner = threading.Thread(target=service.add_run, args=["late"])
     of_the_dead_runner.start()
     driver.remove(thing)

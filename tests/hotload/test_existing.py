@@ -3,7 +3,7 @@ from itertools import groupby
 
 import pytest
 
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.names import new_run_id, owner_of
 from harness.core.target import Target
 from harness.plugin.chosen_target import ChosenTarget
@@ -39,7 +39,7 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     # Nor does it claim to have removed the chain when a killed run's ledger lists it.
     dead = Ledger(new_run_id())
     dead.begin(None)
-    dead.add(Thing("hotload", driver.bucket.scope, "snapshot", history[0].identity, {"shared": True}))
+    dead.add(LedgerEntry("hotload", driver.bucket.scope, "snapshot", history[0].identity, {"shared": True}))
     dead.release()
     swept = mlconform("sweep", "--yes", "--run", dead.run_id, target={})
     assert ("it stays" in swept.stdout, "removed 0 of 0" in swept.stdout) == (True, True), swept.output

@@ -45,6 +45,6 @@ def deployment_of(ledger):
 def test_an_upload_that_never_became_an_object_is_found(driver, platform):
     name = owned_name(Owner(new_run_id(), 1), "a1")
     platform.s3.create_multipart_upload(Bucket=platform.bucket, Key=f"hotload/{name}/large")
-    (found,) = [one for one in driver.find() if one.thing.name == name]
-    driver.remove(found.thing)
+    (found,) = [one for one in driver.find() if one.entry.name == name]
+    driver.remove(found.entry)
     assert not any(name in entry for entry in platform.contents())

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import yaml
 
 from harness.core.ownership.names import random_tag
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import admin, existing, python_image, until
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -42,7 +42,7 @@ def run_id_of(running):
 
 @contextmanager
 def namespace(lab, **labels):
-    made = thing("v1", "Namespace", f"team-{random_tag(5)}")
+    made = kube_object("v1", "Namespace", f"team-{random_tag(5)}")
     made["metadata"]["labels"] = labels
     with existing(lab, made):
         yield made["metadata"]["name"]
@@ -62,14 +62,14 @@ def write_kubeconfig(lab, file, cluster=None, user=None):
 def user_with(lab, roles):
     """The token of a new service account that has these roles and no others."""
     api, name = admin(lab), f"user-{random_tag(5)}"
-    objects = [thing("v1", "ServiceAccount", name, "default")]
+    objects = [kube_object("v1", "ServiceAccount", name, "default")]
     for role in roles:
         place, kind = role["metadata"].get("namespace"), role["kind"]
         subjects = [{"kind": "ServiceAccount", "name": name, "namespace": "default"}]
         reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
         objects += [
-            thing(RBAC, kind, name, place, rules=role["rules"]),
-            thing(RBAC, f"{kind}Binding", name, place, subjects=subjects, roleRef=reference),
+            kube_object(RBAC, kind, name, place, rules=role["rules"]),
+            kube_object(RBAC, f"{kind}Binding", name, place, subjects=subjects, roleRef=reference),
         ]
     with existing(lab, *objects):
         yield api.send("POST", f"/api/v1/namespaces/default/serviceaccounts/{name}/token", {"spec": {}})[
@@ -80,7 +80,7 @@ def user_with(lab, roles):
 def pull_secret(password):
     login = json.dumps({"auths": {"r.example": {"password": password}}})
     data = {".dockerconfigjson": base64.b64encode(login.encode()).decode()}
-    return thing("v1", "Secret", "pull", "default", type="kubernetes.io/dockerconfigjson", data=data)
+    return kube_object("v1", "Secret", "pull", "default", type="kubernetes.io/dockerconfigjson", data=data)
 
 
 def foreign_pod(lab, name, namespace="default", accelerators=1, labels=None):
@@ -90,7 +90,7 @@ def foreign_pod(lab, name, namespace="default", accelerators=1, labels=None):
         "command": ["sh", "-c", "trap exit TERM; sleep 3600 & wait"],
         "resources": {"limits": {"nvidia.com/gpu": str(accelerators)}},
     }
-    pod = thing("v1", "Pod", name, namespace, spec={"containers": [container]})
+    pod = kube_object("v1", "Pod", name, namespace, spec={"containers": [container]})
     pod["metadata"]["labels"] = labels or {}
     return pod
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import existing, until
 from tests.kube.helpers import QUICK, traces_of
 
@@ -58,7 +58,7 @@ def test_direct_write(cluster):
     cluster.client.send("DELETE", "/api/v1/namespaces/default/configmaps/theirs")
 """,
 }
-VOLCANO = thing(
+VOLCANO = kube_object(
     "apiextensions.k8s.io/v1",
     "CustomResourceDefinition",
     "jobs.batch.volcano.sh",
@@ -90,7 +90,7 @@ def own(tmp_path):
 
 def test_a_cronjob_and_another_groups_job_get_rights_waits_evidence_and_teardown(mlconform, lab, api, own):
     assert "no kind Job.batch.volcano.sh" in mlconform("run", "OWN1", target=own).case("OWN1")["reason"]
-    default_queue = thing(
+    default_queue = kube_object(
         "kueue.x-k8s.io/v1beta2", "LocalQueue", "default", "default", spec={"clusterQueue": "training"}
     )
     with existing(lab, VOLCANO, default_queue):
@@ -129,7 +129,7 @@ def test_for_each_gives_a_result_a_node_and_an_undeclared_kind_draws_a_warning(m
 
 
 def test_a_preview_cannot_write(mlconform, lab, api, own):
-    with existing(lab, thing("v1", "ConfigMap", "theirs", "default", data={"a": "b"})):
+    with existing(lab, kube_object("v1", "ConfigMap", "theirs", "default", data={"a": "b"})):
         ran = mlconform("preview", "OWN4", target=own)
         assert json.dumps(api.get("/api/v1/namespaces/default/configmaps/theirs")["data"]) == '{"a": "b"}'
     assert "# It would then PATCH /api/v1/namespaces/default/configmaps/theirs" in ran.stdout, ran.output

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab.cluster.admission import in_force, validating
-from harness.lab.cluster.api import LabApi, thing
+from harness.lab.cluster.api import LabApi, kube_object
 from harness.lab.faults.tools import add, admission, deadlines, existing, kueue_configured, until
 from tests.kube.helpers import QUICK, foreign_pod, namespace, run_id_of, traces_of, wait_running
 
@@ -43,8 +43,10 @@ def their_queue(**quota):
     rows = [{"name": name, "nominalQuota": amount} for name, amount in quota.items()]
     group = {"coveredResources": list(quota), "flavors": [{"name": "production", "resources": rows}]}
     return [
-        thing(KUEUE, "ClusterQueue", "theirs", spec={"namespaceSelector": {}, "resourceGroups": [group]}),
-        thing(KUEUE, "LocalQueue", "theirs", "default", spec={"clusterQueue": "theirs"}),
+        kube_object(
+            KUEUE, "ClusterQueue", "theirs", spec={"namespaceSelector": {}, "resourceGroups": [group]}
+        ),
+        kube_object(KUEUE, "LocalQueue", "theirs", "default", spec={"clusterQueue": "theirs"}),
     ]
 
 
@@ -174,7 +176,7 @@ def test_a_refusal_anywhere_in_the_chain_ends_the_wait(mlconform, lab, resource,
 def test_a_full_resource_quota_is_an_error(mlconform, lab):
     with (
         namespace(lab) as team,
-        existing(lab, thing("v1", "ResourceQuota", "q", team, spec={"hard": {"pods": "0"}})),
+        existing(lab, kube_object("v1", "ResourceQuota", "q", team, spec={"hard": {"pods": "0"}})),
     ):
         ran = mlconform(
             "run", "C2", "C7", "-n", "2", target={"cluster": {"namespace": team}} | deadlines(pod_created=8)
@@ -193,7 +195,7 @@ def test_a_volume_that_belongs_to_root_works_unless_it_is_lent(mlconform, lab):
     lab.control("cluster", "storage_config", patch={"root_owned": True})
     try:
         own = mlconform("run", "C7", target=QUICK)
-        with existing(lab, thing("v1", "PersistentVolumeClaim", "theirs", "default", spec=spec)):
+        with existing(lab, kube_object("v1", "PersistentVolumeClaim", "theirs", "default", spec=spec)):
             lent = mlconform("run", "C7", target={"cluster": QUICK["cluster"] | {"claim": "theirs"}})
     finally:
         lab.control("cluster", "storage_config", patch=None)
@@ -209,7 +211,7 @@ def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform
     run_id = run_id_of(running)
     until("the namespace", lambda: api.get(f"/api/v1/namespaces/mlc-{run_id}"))
     held, maps = (
-        thing("v1", "ConfigMap", "backup-marker", f"mlc-{run_id}"),
+        kube_object("v1", "ConfigMap", "backup-marker", f"mlc-{run_id}"),
         f"/api/v1/namespaces/mlc-{run_id}/configmaps",
     )
     held["metadata"]["finalizers"] = ["example.com/backup"]

@@ -30,8 +30,8 @@ def test_it_is_found_by_its_name_and_look_alikes_are_spared(lab, lab_with, monke
     [found] = find_bucket_folders(target)
 
     assert found.owner.run_id == run_id
-    assert found.owner.expires > found.thing.at, "it may be of a live run on another cluster"
-    assert list(remove_bucket_folders(target, [found.thing])) == [(found.thing, None)]
+    assert found.owner.expires > found.entry.at, "it may be of a live run on another cluster"
+    assert list(remove_bucket_folders(target, [found.entry])) == [(found.thing, None)]
     left = client.list_objects_v2(Bucket=bucket, Prefix="orphans/")["Contents"]
     assert {one["Key"].split("/")[1] for one in left} == set(theirs)
     for one in left:

@@ -8,7 +8,7 @@ import yaml
 
 from harness.core import paths
 from harness.lab import Lab
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.registry import all_faults, find_fault
 from harness.lab.faults.tools import admin, existing, until
 from harness.lab.selfcheck import try_fault
@@ -141,7 +141,7 @@ def test_a_controller_that_is_installed_but_dead_fails(mlconform, lab):
         "spec": {"containers": [{"name": "manager", "image": "kueue:v0.15.2"}]},
     }
     spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
-    dead = thing("apps/v1", "Deployment", "kueue-controller-manager", "kueue-system", spec=spec)
+    dead = kube_object("apps/v1", "Deployment", "kueue-controller-manager", "kueue-system", spec=spec)
     dead["metadata"]["labels"] = labels
     with existing(lab, dead):
         ran = mlconform("run", "C12", "--target", "lab")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.components.kueue.residents import KUEUE, resident_queue
 from harness.lab.faults.tools import existing, kueue_configured, until
 from harness.lab.sites import bystanders
@@ -17,7 +17,7 @@ PROVISIONING, MULTIKUEUE = "kueue.x-k8s.io/provisioning-request", "kueue.x-k8s.i
 LENT = {"namespace": "default", "queues": {"training": "checked"}}
 MAY_PROVISION = {"kueue": {"may_provision": True}}
 MAY_HOLD = {"accelerator": {"may_hold": True}}
-HUMBLE = thing("scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never")
+HUMBLE = kube_object("scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never")
 
 
 def skip_of(ran, case):
@@ -29,14 +29,14 @@ def skip_of(ran, case):
 
 def checked_queue(lab, *controllers):
     checks = [
-        thing(KUEUE, "AdmissionCheck", f"check-{n}", spec={"controllerName": controller})
+        kube_object(KUEUE, "AdmissionCheck", f"check-{n}", spec={"controllerName": controller})
         for n, controller in enumerate(controllers)
     ]
     queue = resident_queue("checked", 1, owner=False)
     if checks:
         rules = [{"name": check["metadata"]["name"]} for check in checks]
         queue["spec"]["admissionChecksStrategy"] = {"admissionChecks": rules}
-    local = thing(KUEUE, "LocalQueue", "checked", "default", spec={"clusterQueue": "checked"})
+    local = kube_object(KUEUE, "LocalQueue", "checked", "default", spec={"clusterQueue": "checked"})
     return existing(lab, *checks, queue, local)
 
 
@@ -146,7 +146,7 @@ def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, l
     with (
         namespace(lab) as team,
         kueue_configured(lab, only_jobsets),
-        existing(lab, thing(KUEUE, "LocalQueue", "default", team, spec={"clusterQueue": "inference"})),
+        existing(lab, kube_object(KUEUE, "LocalQueue", "default", team, spec={"clusterQueue": "inference"})),
     ):
         ran = mlconform("run", "C2", target={"cluster": {"namespace": team} | unread})
     assert "the LocalQueue default could take" in skip_of(ran, "C2")
@@ -154,7 +154,7 @@ def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, l
 
 @pytest.mark.full
 def test_a_priority_class_that_cannot_be_read_is_seen_in_a_dry_run(mlconform, lab, as_printed):
-    proud = thing("scheduling.k8s.io/v1", "PriorityClass", "proud", value=1000)
+    proud = kube_object("scheduling.k8s.io/v1", "PriorityClass", "proud", value=1000)
     with (
         existing(lab, proud),
         checked_queue(lab),
@@ -165,9 +165,11 @@ def test_a_priority_class_that_cannot_be_read_is_seen_in_a_dry_run(mlconform, la
 
 
 def topology(lab, api):
-    levels = thing(KUEUE, "Topology", "racks", spec={"levels": [{"nodeLabel": "kubernetes.io/hostname"}]})
+    levels = kube_object(
+        KUEUE, "Topology", "racks", spec={"levels": [{"nodeLabel": "kubernetes.io/hostname"}]}
+    )
     spec = {"topologyName": "racks", "nodeLabels": {"kubernetes.io/os": "linux"}}
-    return existing(lab, levels, thing(KUEUE, "ResourceFlavor", "racked", spec=spec))
+    return existing(lab, levels, kube_object(KUEUE, "ResourceFlavor", "racked", spec=spec))
 
 
 @contextmanager
@@ -214,7 +216,7 @@ def test_a_user_who_may_not_list_nodes_cannot_rule_hami_out(mlconform, as_printe
 @pytest.mark.full
 def test_a_new_gateway_whose_controller_makes_pods_needs_autoscaled(mlconform, lab, lab_with, api):
     lab_with("cluster", "traefik")
-    istio = thing(
+    istio = kube_object(
         "gateway.networking.k8s.io/v1",
         "GatewayClass",
         "istio",
@@ -223,7 +225,7 @@ def test_a_new_gateway_whose_controller_makes_pods_needs_autoscaled(mlconform, l
     accepted = {"type": "Accepted", "status": "True", "reason": "Accepted", "message": ""}
     status = {"status": {"conditions": [accepted | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}
     cluster = {"gateway": {"class_name": "istio"}}
-    with existing(lab, istio, thing("v1", "ConfigMap", "cluster-autoscaler-status", "kube-system")):
+    with existing(lab, istio, kube_object("v1", "ConfigMap", "cluster-autoscaler-status", "kube-system")):
         api.send("PATCH", "/apis/gateway.networking.k8s.io/v1/gatewayclasses/istio/status", status)
         ran = mlconform("run", "C60", target={"cluster": cluster})
         allowed = mlconform("doctor", "C60", target={"cluster": cluster | {"autoscaled": True}})

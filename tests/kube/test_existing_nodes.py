@@ -10,10 +10,12 @@ import yaml
 
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
+from harness.core.target.extensible import extended
 from harness.kube.facts import Facts
 from harness.kube.objects import name_of, quantity, selects
 from harness.kube.operators.autoscaling.existing_nodes import on_existing_nodes
-from harness.lab.cluster.api import thing
+from harness.kube.operators.kueue.facts import KueueFacts
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import existing, path_to, refusing, until
 from tests.kube.helpers import QUICK, foreign_pod, wait_running
 
@@ -27,9 +29,10 @@ ON_THE_POOL = {"tolerations": [{"key": "lab.mlconform.dev/simulated", "operator"
 IMPATIENT = {"timeouts": {"cluster": {"free_accelerator": 20, "provision": 20, "start": 20}}}
 
 
-def guarded(manifest, served=("karpenter.sh",), learned=None, **cluster):
-    settings = ClusterSection(context="any", **cluster)
-    facts = Facts(served=dict.fromkeys(served, "v1"), learned=learned or {})
+def guarded(manifest, served=("karpenter.sh",), provisions=None, **cluster):
+    settings = extended(ClusterSection)(context="any", **cluster)
+    facts = Facts(served=dict.fromkeys(served, "v1"))
+    facts.of(KueueFacts).queue_provisions = provisions
     scope = SimpleNamespace(settings=settings, facts=facts, may_add_nodes=settings.autoscaled)
     return on_existing_nodes(scope, manifest)
 
@@ -77,8 +80,8 @@ def test_nothing_is_added_where_it_is_not_needed():
 
 
 def test_may_provision_lifts_the_delay_only_for_a_queue_that_provisions():
-    assert "metadata" not in guarded({"spec": POD}, learned={"queue_provisions": True}, **LENT)
-    assert "metadata" in guarded({"spec": POD}, learned={"queue_provisions": False}, **LENT)
+    assert "metadata" not in guarded({"spec": POD}, provisions=True, **LENT)
+    assert "metadata" in guarded({"spec": POD}, provisions=False, **LENT)
 
 
 def with_karpenter(test):
@@ -154,7 +157,7 @@ def test_every_pod_that_a_run_or_its_operators_make_is_kept_to_existing_nodes(ml
     # A lent claim brings the pod that removes the run's folder, and a patch cannot take the rule away.
     cluster = QUICK["cluster"] | {"claim": "lent", "patches": {"Pod": {"spec": {"affinity": None}}}}
     with (
-        existing(lab, thing("v1", "PersistentVolumeClaim", "lent", "default", spec=spec)),
+        existing(lab, kube_object("v1", "PersistentVolumeClaim", "lent", "default", spec=spec)),
         refusing(lab, "", "pods", f"!({kept})", "CREATE"),
     ):
         ran = mlconform("run", "C2", "C5", "C12", "C21", "C22", "-n", "3", target={"cluster": cluster})
@@ -167,7 +170,7 @@ def test_every_pod_that_a_run_or_its_operators_make_is_kept_to_existing_nodes(ml
 @with_karpenter
 def test_a_pod_takes_a_node_that_karpenter_has_and_gets_no_new_one_when_that_goes(lab, api):
     spec = POD | ON_THE_POOL | {"nodeSelector": {"karpenter.sh/nodepool": "simulated"}}
-    theirs, ours = (thing("v1", "Pod", name, "default", spec=spec) for name in ("theirs", "ours"))
+    theirs, ours = (kube_object("v1", "Pod", name, "default", spec=spec) for name in ("theirs", "ours"))
 
     def placed(pod):
         until("the pod to be placed", lambda: dig(api.get(path_to(pod)), "spec", "nodeName"))

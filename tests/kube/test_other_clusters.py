@@ -8,7 +8,7 @@ import yaml
 
 from harness.core import paths
 from harness.kube.objects import condition
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.components.kueue.residents import KUEUE, resident_queue
 from harness.lab.faults.tools import existing, until
 from tests.kube.helpers import (
@@ -145,9 +145,11 @@ def test_a_user_of_one_namespace_runs_in_an_existing_queue_and_claim(mlconform, 
     }
     with namespace(lab) as team:
         theirs = [
-            thing("scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never"),
-            thing(KUEUE, "LocalQueue", "shared", team, spec={"clusterQueue": "training"}),
-            thing("v1", "PersistentVolumeClaim", "data", team, spec=claim),
+            kube_object(
+                "scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never"
+            ),
+            kube_object(KUEUE, "LocalQueue", "shared", team, spec={"clusterQueue": "training"}),
+            kube_object("v1", "PersistentVolumeClaim", "data", team, spec=claim),
         ]
         queues = {"training": "shared", "preempts_nothing": True, "admission_checks": "none"}
         cluster = {"namespace": team, "queues": queues, "claim": "data", "priority_class": "humble"}
@@ -172,7 +174,7 @@ def test_a_user_of_one_namespace_runs_in_an_existing_queue_and_claim(mlconform, 
 
 
 def test_an_existing_queue_that_preempts_is_not_used(mlconform, lab):
-    queue = thing(KUEUE, "LocalQueue", "sharp", "default", spec={"clusterQueue": "sharp"})
+    queue = kube_object(KUEUE, "LocalQueue", "sharp", "default", spec={"clusterQueue": "sharp"})
     with existing(lab, resident_queue("sharp", 1, owner=True), queue):
         case = mlconform(
             "run", "C2", target={"cluster": {"namespace": "default", "queues": {"training": "sharp"}}}

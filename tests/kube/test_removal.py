@@ -10,12 +10,12 @@ from harness.core.run import Run
 from harness.core.target import load_target
 from harness.kube.api.client import KubeError
 from harness.kube.api.watch import Watch
-from harness.kube.case.run_scope import RunScope, thing_for
+from harness.kube.case.run_scope import RunScope, entry_for
 from harness.kube.cleanup import bucket_folders
 from harness.kube.driver import ClusterDriver
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import name_of
-from harness.lab.cluster.api import path_to, thing
+from harness.lab.cluster.api import kube_object, path_to
 from harness.lab.faults.tools import deadlines, until
 from harness.lab.selfcheck import write_variant
 from tests.kube.helpers import foreign_pod, wait_running
@@ -46,7 +46,7 @@ def test_a_pod_that_is_slow_to_stop_is_gone_only_after_it_has_stopped(lab, api, 
     monkeypatch.setattr(driver.client, "send", noting)
     watch = Watch(api, threading.Condition(), PODS, {"labelSelector": f"{RUN_LABEL}={run_id}"})
     try:
-        driver.remove(thing_for(api, path, pod))
+        driver.remove(entry_for(api, path, pod))
         assert api.get(path) is None
         until("the watch to catch up", lambda: not watch.live)
     finally:
@@ -62,9 +62,9 @@ def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_
     run_id, things = new_run_id(), []
     for name in ("free", "held", "last"):
         template = {"spec": foreign_pod(lab, name)["spec"] | {"restartPolicy": "Never"}}
-        job = thing("batch/v1", "Job", f"{name}-{run_id}", "default", spec={"template": template})
+        job = kube_object("batch/v1", "Job", f"{name}-{run_id}", "default", spec={"template": template})
         job["metadata"]["labels"] = {RUN_LABEL: run_id, "kueue.x-k8s.io/queue-name": "nowhere"}
-        things.append(thing_for(api, path_to(api.send("POST", JOBS, job)), job))
+        things.append(entry_for(api, path_to(api.send("POST", JOBS, job)), job))
 
     def workloads():
         return [one for one in api.items(WORKLOADS) if run_id in name_of(one)]
@@ -107,7 +107,7 @@ def test_a_namespace_goes_at_once_only_if_nothing_in_it_has_to_wait(
     monkeypatch.setattr(bucket_folders, "clear_bucket_folder", lambda *folder: cleared.append(folder))
     scope = RunScope(driver.client, Run(run_id, target, ledger, tmp_path))
     scope.create(scope.render("namespace", scope.namespace))
-    inside = thing("v1", kind, scope.run_name, scope.namespace, **fields)
+    inside = kube_object("v1", kind, scope.run_name, scope.namespace, **fields)
     inside["metadata"]["labels"] = scope.labels
     scope.create(inside)
 

@@ -17,7 +17,7 @@ from harness.core.timeline import Timeline
 from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import existing
 from tests.front import closed_port, connect_proxy, front, reply
 from tests.kube.helpers import QUICK, run_id_of, traces_of, write_kubeconfig
@@ -144,7 +144,7 @@ def test_a_state_that_came_and_went_during_a_cut_is_still_seen(lab, api, observe
             {"fieldSelector": "metadata.name=brief"},
             on_change=lambda old, new: seen.append(bool(new)),
         )
-        with existing(lab, thing("v1", "ConfigMap", "brief", "default")):
+        with existing(lab, kube_object("v1", "ConfigMap", "brief", "default")):
             pass
         reconnect.set()
         observer.wait(
@@ -207,5 +207,5 @@ def test_a_silent_watch_cannot_fail_a_wait(lab, observer_at):
     with front(lab, lambda head: "watch=true" in head and threading.Event().wait(20)) as url:
         observer = observer_at(url)
         watch = observer.watch("ConfigMap", MAPS, {"fieldSelector": "metadata.name=unheard"})
-        with existing(lab, thing("v1", "ConfigMap", "unheard", "default")):
+        with existing(lab, kube_object("v1", "ConfigMap", "unheard", "default")):
             assert observer.wait("it", lambda: watch.live, Deadline("test", 0.1), str)

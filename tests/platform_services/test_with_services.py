@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from harness.lab import Lab
-from harness.lab.cluster.api import path_of, thing
+from harness.lab.cluster.api import kube_object, path_of
 from harness.lab.faults.platform import devices_seen, drivers_advertised
 from harness.lab.faults.registry import find_fault
 from harness.lab.faults.tools import admin, existing, until
@@ -89,7 +89,7 @@ def test_a_gateway_that_takes_no_route_from_here_is_not_broken(mlconform, lab):
     }
     settings = {"gateway": {"class_name": None, "name": "gateways/picky"}}
     spec = {"gatewayClassName": "traefik", "listeners": [listener]}
-    with existing(lab, thing(GATEWAYS, "Gateway", "picky", "gateways", spec=spec)):
+    with existing(lab, kube_object(GATEWAYS, "Gateway", "picky", "gateways", spec=spec)):
         refused = mlconform("run", "C60", target={"cluster": settings}).case("C60")
         passed(
             mlconform("run", "C60", target={"cluster": settings | {"namespace_labels": {"routes": "yes"}}})
@@ -138,7 +138,7 @@ def test_a_node_that_a_foreign_pod_keeps_is_an_error_and_stays(mlconform, lab):
         "tolerations": [{"operator": "Exists"}],
         "containers": [{"name": "a", "image": "a"}],
     }
-    with existing(lab, thing("v1", "Pod", "foreign", "default", spec=spec)):
+    with existing(lab, kube_object("v1", "Pod", "foreign", "default", spec=spec)):
         case = running.wait().case("C62")
         assert client.get(f"/api/v1/nodes/{case['metrics']['new_node']}")
     assert (case["verdict"], "default/foreign" in case["reason"]) == ("error", True), case["reason"]
@@ -171,7 +171,7 @@ def bare_crd(kind, plural, group, version):
         "names": {"kind": kind, "plural": plural},
         "versions": versions,
     }
-    return thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+    return kube_object("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
 
 
 def test_what_is_submitted_where_keda_and_the_prometheus_operator_have_their_kinds(mlconform, lab):
@@ -188,7 +188,7 @@ def test_what_is_submitted_where_keda_and_the_prometheus_operator_have_their_kin
             "the kinds",
             lambda: client.get("/apis/keda.sh/v1alpha1") and client.get(f"/apis/{group}/v1/prometheuses"),
         )
-        with existing(lab, thing(f"{group}/v1", "Prometheus", "main", "monitoring", spec=selectors)):
+        with existing(lab, kube_object(f"{group}/v1", "Prometheus", "main", "monitoring", spec=selectors)):
             told = mlconform("doctor", "C61", "C64", target={}).stdout
             shown = mlconform(
                 "preview", "C61", "C64", target={"cluster": {"namespace_labels": {"scraped": "yes"}}}

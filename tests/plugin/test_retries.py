@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.cases.catalog import case
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.errors import UsageError
 from harness.core.target import Target
 from harness.core.verdicts import limits_on
@@ -122,8 +122,13 @@ def rerun_of(folder, verdicts, *, whole, target=None):
 def test_failed_in_reruns_only_the_variants_that_did_not_pass(tmp_path, whole, wanted):
     verdicts = {"C71[a]": "pass", "C71[b]": "fail", "C71[c]": "skip", "C71[d]": "error"}
     spec = case("C71", title="t", for_each="nodes")
-    slots, gone = rerun_of(tmp_path, verdicts, whole=whole).slots([Slot(spec, node) for node in "abce"])
-    assert ("".join(slot.variant for slot in slots), [slot.id for slot in gone]) == (wanted, ["C71[d]"])
+    executions, gone = rerun_of(tmp_path, verdicts, whole=whole).executions(
+        [Execution(spec, node) for node in "abce"]
+    )
+    assert ("".join(execution.variant for execution in executions), [execution.id for execution in gone]) == (
+        wanted,
+        ["C71[d]"],
+    )
 
 
 def test_a_pass_under_other_limits_is_not_taken_over(tmp_path):

@@ -11,7 +11,7 @@ import yaml
 
 from harness.core import paths
 from harness.core.cases.catalog import load_catalog
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.cluster.images import write_image
 from harness.lab.faults.tools import admin, existing, path_to, python_image, until
 from harness.lab.install.programs import conda_env
@@ -73,7 +73,7 @@ def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_pat
     kinds["CronJob"]["spec"]["suspend"] = True
     spec = kinds["CronJob"]["spec"]["jobTemplate"]["spec"]
     spec["template"]["spec"]["containers"][0] |= {"image": "mlconform.local/harness:test", "args": ["C12"]}
-    job, api = thing("batch/v1", "Job", "now", "mlconform", spec=spec), admin(lab)
+    job, api = kube_object("batch/v1", "Job", "now", "mlconform", spec=spec), admin(lab)
 
     with existing(lab, *objects, job):
         until("the Job to end", lambda: api.get(path_to(job))["status"].get("conditions"), seconds=300)

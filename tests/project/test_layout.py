@@ -41,15 +41,19 @@ def test_generated_files_are_current():
         assert (ROOT / name).read_text() == text, "Run: python scripts/generate.py"
 
 
-@pytest.mark.parametrize("argument", ["--help", "list"])
-def test_the_quick_commands_load_no_heavy_library(argument, tmp_path):
+@pytest.mark.parametrize(
+    ("argument", "heavy"),
+    [
+        ("--help", {"kubernetes", "boto3", "numpy", "httpx", "pytest", "jinja2", "flask", "rattler"}),
+        ("list", {"pytest", "flask", "rattler"}),  # it imports the fixtures, for what they declare
+    ],
+)
+def test_the_quick_commands_load_no_library_that_they_do_not_need(argument, heavy, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "harness", argument]
     ended = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "typer" in loaded
-    assert loaded.isdisjoint(
-        {"kubernetes", "boto3", "numpy", "httpx", "pytest", "jinja2", "flask", "rattler"}
-    )
+    assert loaded & heavy == set()
 
 
 def test_the_shell_completes_case_ids(tmp_path):

@@ -11,6 +11,7 @@ import yaml
 from harness.core import paths
 from harness.lab import Lab
 from harness.lab.faults.tools import admin, until
+from harness.lab.selfcheck import write_variant
 from tests.kube.helpers import run_id_of, traces_of
 
 pytestmark = pytest.mark.lab
@@ -41,6 +42,10 @@ def test_every_command_works_for_its_case(mlconform, tmp_path, tmp_path_factory)
         } in role["rules"]
         assert "to: Ada\n# dry run: accepted" in command("preview", "GREET1", "--server").stdout
         assert command("run", "GREET1").verdicts == {"GREET1": "pass"}
+        own = write_variant(lab, {"cluster": {"greet": "Grace"}}, tmp_path / "own")
+        assert "to: Grace\n" in command("preview", "GREET1", "--target", own).stdout
+        in_workers = command("run", "GREET1", "--target", own, "-n", "2", "--repeat", "2").case("GREET1")
+        assert in_workers["metrics"]["api_version"] == "greeter.example.com/v1"
         trials = json.loads(command("selfcheck", "GREET1", "--json").stdout)
         assert [trial["outcome"] for trial in trials] == ["passed", "caught"]
 

@@ -13,7 +13,7 @@ from fixtures.provider.job.model import DIGITS, LoraTrainer, LoraWeights, answer
 from fixtures.provider.job.training import STEPS
 from harness.core import Inconclusive, Skip, UsageError
 from harness.core.clients.http import ApiError
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.spending import enforce_cap, require_cap, spent
 from harness.core.paths import FIXTURES
 from harness.core.target import Target, load_target
@@ -114,7 +114,9 @@ def test_a_transcript_hides_other_peoples_variables_even_where_it_is_cut():
 
 def test_spending_counts_each_thing_until_it_is_gone(tmp_path):
     ledger, cap = Ledger("run", tmp_path), Spending(max_usd=2.5)
-    rented = Thing("provider", "", "GPU", "a", holder="one", usd_per_hour=2, gpus=1, at=time.time() - 3600)
+    rented = LedgerEntry(
+        "provider", "", "GPU", "a", holder="one", usd_per_hour=2, gpus=1, at=time.time() - 3600
+    )
     ledger.mark_gone(ledger.add(rented))
     enforce_cap(cap, ledger)
     assert spent(ledger) == spent(ledger)

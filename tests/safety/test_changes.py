@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import admin, existing
 from tests.kube.helpers import QUICK
 
@@ -67,7 +67,9 @@ def own(tmp_path):
 
 @pytest.fixture
 def api(lab):
-    with existing(lab, thing("v1", "ConfigMap", "theirs", "default", data={"a": "theirs", "b": "theirs"})):
+    with existing(
+        lab, kube_object("v1", "ConfigMap", "theirs", "default", data={"a": "theirs", "b": "theirs"})
+    ):
         yield admin(lab)
     admin(lab).send("PATCH", NODE, {"spec": {"unschedulable": False}})
 

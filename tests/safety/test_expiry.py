@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import yaml
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.components.kueue.residents import KUEUE
 from harness.lab.faults.tools import admin, existing, kueue_configured, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kubeconfig
@@ -67,7 +67,9 @@ def test_timers_and_helper_pods_change_no_verdict_where_every_job_is_queued(mlco
 
 @pytest.mark.full
 def test_a_timer_changes_no_verdict_in_an_existing_queue(mlconform, lab):
-    with existing(lab, thing(KUEUE, "LocalQueue", "shared", "default", spec={"clusterQueue": "training"})):
+    with existing(
+        lab, kube_object(KUEUE, "LocalQueue", "shared", "default", spec={"clusterQueue": "training"})
+    ):
         queues = {"queues": {"training": "shared"}}
         ran = mlconform("run", "C22", "C23", "-n2", target={"cluster": QUICK["cluster"] | queues})
     assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 2), ran.output

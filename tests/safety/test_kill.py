@@ -14,7 +14,7 @@ from harness.core.clients.storage import Bucket
 from harness.core.ownership.ledger import Ledger
 from harness.core.ownership.names import new_run_id
 from harness.core.target import load_target
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import admin, existing, path_to, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of
 
@@ -124,13 +124,13 @@ def test_sweep_leaves_nothing_after_a_kill_at_any_step(mlconform, lab, lab_with,
 
 def test_sweep_spares_a_live_run_look_alikes_and_what_it_cannot_tell(mlconform, lab, tmp_path):
     def config_map(name, run_id, expires):
-        made = thing("v1", "ConfigMap", name, "default")
+        made = kube_object("v1", "ConfigMap", name, "default")
         made["metadata"]["labels"] = {"mlconform.dev/run": run_id, "mlconform.dev/expires": str(int(expires))}
         return made
 
     expired, unsure, api = new_run_id(), new_run_id(), admin(lab)
     foreign = [
-        thing("v1", "ConfigMap", f"mlc-{expired}-unlabelled", "default"),
+        kube_object("v1", "ConfigMap", f"mlc-{expired}-unlabelled", "default"),
         config_map("mlc-abcdefghi-wrong-check", "abcdefghi", 1),
         config_map("their-copy-of-ours", expired, 1),
     ]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.components.trainer.residents import own_runtime
 from harness.lab.faults.tools import add, admin, admission, existing, python_image
 from tests.kube.helpers import user_with, write_kubeconfig
@@ -109,7 +109,7 @@ def planted_runtime(lab, plant):
     ]
     applied = json.dumps({"spec": {"containers": [{"env": plant.env()}]}})
     pod["metadata"] = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": applied}}
-    secret = thing("v1", "Secret", "planted", "default", stringData={"k": plant.value()})
+    secret = kube_object("v1", "Secret", "planted", "default", stringData={"k": plant.value()})
     return runtime, pod["spec"]["containers"][0], secret
 
 

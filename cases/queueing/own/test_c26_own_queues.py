@@ -1,15 +1,8 @@
-from harness.core import Need, case, record, step
-from harness.kube.operators.kueue.replay.on_cluster import SiteReplay
+from harness.core import case, record, step
+from harness.queues.replay.on_cluster import SiteReplay
 
 
-@case(
-    "C26",
-    title="The cluster's own queues do what they are for",
-    needs=[Need.KUEUE, Need.OWN_QUEUES, Need.KUEUE_CONFIG, "podless_workloads"],
-    creates=["ResourceFlavor", "Cohort", "ClusterQueue", "LocalQueue", "Workload"],
-    seconds=4,
-    opt_in="cluster.queue_replay",
-)
+@case("C26", title="The cluster's own queues do what they are for", seconds=4, opt_in="cluster.queue_replay")
 def test_own_queues(site_replay: SiteReplay) -> None:
     """The site's own Kueue judges a copy of its queues, with Workloads that have no pods and hold no accelerator."""
     with step("A copy of the queues is active"):

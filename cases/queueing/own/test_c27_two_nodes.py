@@ -5,14 +5,11 @@ from harness.kube import Queues, Recipe, SharedVolume, Trainer
 @case(
     "C27",
     title="A job on two nodes resumes as one",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, Need.RWX_STORAGE,
-           Need.TWO_NODES],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "Job", "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR, Need.TWO_NODES],
     accelerators=2,
     seconds=18,
     opt_in="cluster.resume.two_nodes",
-)  # fmt: skip
+)
 def test_two_nodes(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
     """Both ranks of a preempted job resume from the same step, and end bit-exact."""
     recipe = Recipe(checkpoints=volume, save_every=10, ranks=2)

@@ -7,13 +7,11 @@ from harness.kube.operators.trainer.recipes import uninterrupted_digest
 @case(
     "C28",
     title="Preempted training resumes from S3",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.ACCELERATOR, "checkpoint_bucket"],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "ConfigMap", "Job",
-             "TrainingRuntime", "TrainJob"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=15,
     opt_in="cluster.resume.storage",
-)  # fmt: skip
+)
 def test_checkpoints_in_s3(queues: Queues, trainer: Trainer, bucket_checkpoints: BucketCheckpoints) -> None:
     """C12 with no shared volume. The preemption cuts an upload, and training does not resume from that."""
     bucket = bucket_checkpoints

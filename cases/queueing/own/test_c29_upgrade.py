@@ -6,15 +6,12 @@ from harness.kube.upgrade.live_upgrade import LiveUpgrade
 @case(
     "C29",
     title="Work lives through an upgrade",
-    needs=[Need.PODS, Need.KUEUE, Need.OWN_QUEUES, Need.TRAINER, Need.KSERVE, Need.ACCELERATOR,
-           Need.RWX_STORAGE, "upgrade"],
-    creates=["ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PersistentVolumeClaim",
-             "Pod", "ConfigMap", "TrainingRuntime", "TrainJob", "InferenceService", "Job as a timer"],
+    needs=[Need.ACCELERATOR],
     accelerators=1,
     seconds=45,
     opt_in="cluster.upgrade",
     alone=True,
-)  # fmt: skip
+)
 def test_upgrade(
     queues: Queues, trainer: Trainer, serving: Serving, volume: SharedVolume, live_upgrade: LiveUpgrade
 ) -> None:

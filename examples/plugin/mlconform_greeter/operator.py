@@ -1,14 +1,27 @@
-from harness.core.capabilities import Capability, absent, present
-from harness.kube.inspection import Inspection
-from harness.kube.operator import Operator
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from harness.core import Capability, Section, absent, present
+from harness.kube import Inspection, Operator
 from mlconform_greeter import GROUP
 
 
-def greeter(look: Inspection) -> Capability:
+class GreeterKeys(Section):
+    greet: str = Field("Ada", description="Whom GREET1 has the greeter greet")
+
+
+@dataclass(slots=True)
+class GreeterFacts:
+    api_version: str = ""
+
+
+def greeter(inspection: Inspection) -> Capability:
     """The greeter's CRD is installed."""
-    if look.routes.serves(f"Greeting.{GROUP}"):
-        return present("greeter", f"The server has {GROUP}")
-    return absent("greeter", f"The server has no Greeting in {GROUP}", "Install the greeter.")
+    if not inspection.routes.serves(f"Greeting.{GROUP}"):
+        return absent("greeter", f"The server has no Greeting in {GROUP}", "Install the greeter.")
+    inspection.facts.of(GreeterFacts).api_version = inspection.routes.api_version(f"Greeting.{GROUP}")
+    return present("greeter", f"The server has {GROUP}")
 
 
-OPERATOR = Operator(probes={"greeter": greeter})
+OPERATOR = Operator(keys=GreeterKeys, probes={"greeter": greeter})

@@ -13,9 +13,9 @@ from harness.cli.options import AsJson, say
 from harness.cli.platforms.plane_folder import plane_folder, remove_abandoned
 
 if TYPE_CHECKING:
-    from harness.kube.operators.kueue.check.judgement import SetupJudgement
-    from harness.kube.operators.kueue.setup.findings import Finding
-    from harness.kube.operators.kueue.setup.model import QueueSetup
+    from harness.queues.check.judgement import SetupJudgement
+    from harness.queues.findings import Finding
+    from harness.queues.setup.model import QueueSetup
 
 
 def check(
@@ -41,8 +41,8 @@ def check(
     ] = None,
 ) -> None:
     """Judge Kueue, TrainJob and InferenceService manifests. It never reads a kubeconfig."""
-    from harness.kube.operators.kueue.check.judgement import by_the_rules
-    from harness.kube.operators.kueue.setup.from_files import read_setup
+    from harness.queues.check.judgement import by_the_rules
+    from harness.queues.reading.from_files import read_setup
     from harness.report import github, manifest_check
     from harness.report.folder import is_a_check, writing_to
 
@@ -72,8 +72,8 @@ def _with_real_kueue(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJud
             "The private control plane runs only on Linux. Pass --static to run the rules alone."
         )
     from harness.kube.api.client import KubeClient
-    from harness.kube.operators.kueue.check.private_plane import on_private_plane
     from harness.lab.lab import Lab
+    from harness.queues.check.private_plane import on_private_plane
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     settings = {"kueue": setup.settings.for_private_kueue()}

@@ -33,7 +33,7 @@ def doctor(
     Exits 2 on such a slip, 1 if a case would fail on a capability, and 3 if one could not be judged.
     """
     from harness.core.verdicts import blocker, parts_of, stand_ins_among, verdict_of
-    from harness.drivers import open_drivers, probe, sections_of, slots_for
+    from harness.drivers import executions_of, open_drivers, probe, sections_of
     from harness.plugin.chosen_target import LAB_NOTICE, choose_target
     from harness.plugin.request import Request, choose
     from harness.plugin.terms import slips_in, stand_ins_to_name
@@ -59,21 +59,25 @@ def doctor(
     with chosen_target.ready(cases, say, build_images=False) as ready:
         drivers = open_drivers(ready, sections_of(cases))
         found = probe(cases, drivers)
-        slots = slots_for(cases, drivers, found=found)
-        slips = slips_in(ready, chosen_target.catalog(), slots)
+        executions = executions_of(cases, drivers, found=found)
+        slips = slips_in(ready, chosen_target.catalog(), executions)
     known = {capability.name: capability for capability in found.capabilities}
-    blocked = [(slot, blocker(slot, ready, known, found.blockers)) for slot in slots]
+    blocked = [(execution, blocker(execution, ready, known, found.blockers)) for execution in executions]
     outlook = [
         {
-            "id": slot.id,
-            "title": slot.spec.title,
+            "id": execution.id,
+            "title": execution.spec.title,
             "would": verdict_of(why) if why else "run",
             "reason": str(why or ""),
         }
-        for slot, why in blocked
+        for execution, why in blocked
     ]
-    used = {name for slot in slots for name in stand_ins_among(ready, parts_of(slot.spec), slot.variant)}
-    stand_ins = stand_ins_to_name(ready, chosen_target.catalog(), used | found.versions.keys())
+    used = {
+        name
+        for execution in executions
+        for name in stand_ins_among(ready, parts_of(execution.spec), execution.variant)
+    }
+    stand_ins = stand_ins_to_name(ready, used | found.versions.keys())
     diagnosis = redact_all(
         {
             "target": ready.name,

@@ -3,6 +3,8 @@
 import typer
 
 from harness.cli.options import Ids, Profiles, TargetFile, say
+from harness.kube.operators.trainer.keys import TrainerKeys
+from harness.nodes.keys import NodeKeys
 
 
 def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None) -> None:
@@ -22,12 +24,13 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     # A pod's program travels in a ConfigMap.
     running = [spec for spec in cases if Need.PODS in spec.needs or "ConfigMap" in spec.creates]
     wants_torch = any(Need.TORCH in (*spec.needs, *spec.prefers) for spec in running)
-    whole = settings.nodes if any("whole_nodes" in spec.needs for spec in cases) else None
+    whole = settings.of(NodeKeys).nodes if any("whole_nodes" in spec.needs for spec in cases) else None
     on_nodes = whole and (whole.image or settings.images.torch)
     images = [running and settings.images.python, wants_torch and settings.images.torch, on_nodes]
     for image in dict.fromkeys(filter(None, images)):
         typer.echo(" ".join(dict.fromkeys([str(image), mirrored(str(image), settings.mirror)])))
     if not settings.images.torch and any(Need.TORCH in spec.needs for spec in cases):
         say("C20 also needs cluster.images.torch; fixtures/images/torch.Dockerfile builds one.")
-    if settings.own_runtime and any(Need.OWN_RUNTIME in spec.needs for spec in cases):
-        say(f"C21 also uses the images of your runtime {settings.own_runtime.name}.")
+    own_runtime = settings.of(TrainerKeys).own_runtime
+    if own_runtime and any(Need.OWN_RUNTIME in spec.needs for spec in cases):
+        say(f"C21 also uses the images of your runtime {own_runtime.name}.")

@@ -35,14 +35,14 @@ def sweep(
     Exits 3 if a listing failed or something would not go.
     """
     from harness.core.ownership.ledger import all_ledgers
-    from harness.core.ownership.sweep import dead_with_things
+    from harness.core.ownership.sweep import dead_with_entries
 
     if run and not is_run_id(run):
         raise UsageError(f"--run {run}: that is not a run's id. `mlconform sweep` lists them.")
     complete = all([_sweep(one, run, yes) for one in _targets(target, context)])  # noqa: C419 - sweep them all
-    for ledger in dead_with_things(all_ledgers()) if yes else []:
+    for ledger in dead_with_entries(all_ledgers()) if yes else []:
         if run in (None, ledger.run_id):
-            scopes = ", ".join(sorted({thing.scope for thing in ledger.outstanding()}))
+            scopes = ", ".join(sorted({entry.scope for entry in ledger.outstanding()}))
             typer.echo(
                 f"Run {ledger.run_id} still lists things in {scopes}. Sweep with the target that reaches them."
             )
@@ -52,7 +52,7 @@ def sweep(
 def _targets(named: str | None, context: str | None) -> list[Target]:
     """The named target; with none named, a running lab and the targets of dead runs' ledgers."""
     from harness.core.ownership.ledger import all_ledgers
-    from harness.core.ownership.sweep import dead_with_things
+    from harness.core.ownership.sweep import dead_with_entries
     from harness.core.target import load_target
     from harness.lab import Lab
     from harness.plugin.chosen_target import choose_target
@@ -61,7 +61,7 @@ def _targets(named: str | None, context: str | None) -> list[Target]:
     if chosen_target.target:
         return [chosen_target.target]
     files = [lab.target_file] if lab.is_up() else []
-    for ledger in dead_with_things(all_ledgers()) if chosen_target.by_default else []:
+    for ledger in dead_with_entries(all_ledgers()) if chosen_target.by_default else []:
         if (file := ledger.target_file) and file != lab.target_file and file.exists():
             files.append(file)
     if not files:
@@ -80,14 +80,14 @@ def _sweep(target: Target, only: str | None, remove: bool) -> bool:
     removable = {Standing.DEAD, Standing.EXPIRED, *([Standing.UNSURE] if only else [])}
     doomed = [stray for stray in strays if stray.standing in removable]
     for stray in strays:
-        typer.echo(f"{stray.run_id}  {stray.thing}  ({_WHY[stray.standing]})")
+        typer.echo(f"{stray.run_id}  {stray.entry}  ({_WHY[stray.standing]})")
     handed_over = [stray for stray in strays if stray.standing is Standing.HANDED_OVER]
     # What is handed over stays, and only leaves its ledger.
     left = remove_strays(doomed + handed_over, drivers, ledgers) if remove else []
-    for line in found.problems + [f"LEFT BEHIND: {item.thing}: {item.reason}" for item in left]:
+    for line in found.problems + [f"LEFT BEHIND: {item.entry}: {item.reason}" for item in left]:
         typer.echo(line)
     if remove:
-        stuck = {item.thing.key for item in left}
+        stuck = {item.entry.key for item in left}
         typer.echo(f"{target.name}: removed {len(doomed) - len(stuck)} of {len(doomed)}.")
     else:
         typer.echo(f"{target.name}: {len(doomed)} to remove." + (" Add --yes to do it." if doomed else ""))

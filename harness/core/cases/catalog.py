@@ -11,7 +11,8 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import Any, TypeVar
 
-from harness.core.capabilities import Need, as_need, section_of
+from harness.core.capabilities import Need, section_of
+from harness.core.cases.footprint import Footprint, capabilities, combined, of_fixtures
 from harness.core.errors import UsageError
 from harness.core.registry import CLUSTER_FIXTURES, names
 from harness.core.support.files import read_text
@@ -26,15 +27,12 @@ _ID = re.compile(r"([A-Z]+)([0-9]+)")
 class CaseSpec:
     id: str
     title: str
-    needs: tuple[str, ...]
-    creates: tuple[str, ...]
+    own: Footprint  # without its fixtures'
     accelerators: int
     seconds: float
     summary: str = ""
     file: Path = Path()
     function: str = ""
-    prefers: tuple[str, ...] = ()
-    changes: tuple[str, ...] = ()
     required_in: tuple[str, ...] = ()
     optional_in: tuple[str, ...] = ()
     required_with: tuple[str, ...] = ()
@@ -42,6 +40,41 @@ class CaseSpec:
     alone: bool = False
     for_each: str | None = None
     fixtures: tuple[str, ...] = ()
+
+    def source(self) -> Iterator[ast.AST]:
+        """Every node of its function and of its file's helpers."""
+        for top in ast.parse(read_text(self.file)).body if self.function else []:
+            if not (
+                isinstance(top, ast.FunctionDef) and top.name.startswith("test") and top.name != self.function
+            ):
+                yield from ast.walk(top)
+
+    @cached_property
+    def _footprint(self) -> Footprint:
+        """Worked out late, so that a run imports only the fixtures of its own cases."""
+        named = (node for node in self.source() if isinstance(node, ast.Attribute | ast.keyword))
+        used = {node.attr if isinstance(node, ast.Attribute) else str(node.arg) for node in named}
+        whole = combined(self.own, of_fixtures(self.fixtures, used))
+        on_cluster = self.for_each or not {"cluster", *names(CLUSTER_FIXTURES)}.isdisjoint(self.fixtures)
+        if on_cluster and "cluster" not in map(section_of, whole.needs):
+            return replace(whole, needs=(Need.CLUSTER, *whole.needs))
+        return whole
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self._footprint.needs
+
+    @property
+    def prefers(self) -> tuple[str, ...]:
+        return self._footprint.prefers
+
+    @property
+    def creates(self) -> tuple[str, ...]:
+        return self._footprint.creates
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        return self._footprint.changes
 
     @cached_property
     def area_folder(self) -> Path:
@@ -68,11 +101,7 @@ class CaseSpec:
         self, file: Path, function: str, docstring: str | None, fixtures: Sequence[str] = ()
     ) -> "CaseSpec":
         summary = " ".join((docstring or "").split())
-        spec = replace(self, file=file, function=function, summary=summary, fixtures=tuple(fixtures))
-        on_cluster = self.for_each or not {"cluster", *names(CLUSTER_FIXTURES)}.isdisjoint(fixtures)
-        if on_cluster and "cluster" not in self.sections:
-            return replace(spec, needs=(Need.CLUSTER, *self.needs))
-        return spec
+        return replace(self, file=file, function=function, summary=summary, fixtures=tuple(fixtures))
 
 
 def case(
@@ -94,8 +123,9 @@ def case(
 ) -> CaseSpec:
     """Declare a test function as a case.
 
-    `prefers` names what it uses where there is any, `creates` the kinds of thing that it makes, and
-    `changes` those of them that it patches. `accelerators` is the most that it holds at once, and
+    `needs` names the capabilities without which it skips, `prefers` those that it uses where there are any,
+    `creates` the kinds of thing that it makes, and `changes` those that it patches. Its fixtures declare
+    their own, so a case lists only what it adds. `accelerators` is the most that it holds at once, and
     `seconds` its usual length, by which parallel runs start the longest first.
 
     `required_in` and `optional_in` name built-in profiles. An optional case becomes required once the
@@ -110,12 +140,9 @@ def case(
     return CaseSpec(
         id,
         title,
-        _capabilities(needs),
-        tuple(creates),
+        Footprint(capabilities(needs), capabilities(prefers), tuple(creates), tuple(changes)),
         accelerators,
         seconds,
-        prefers=_capabilities(prefers),
-        changes=tuple(changes),
         required_in=tuple(required_in),
         optional_in=tuple(optional_in),
         required_with=tuple(required_with),
@@ -123,16 +150,6 @@ def case(
         alone=alone,
         for_each=for_each,
     )
-
-
-def _capabilities(given: Sequence[str]) -> tuple[str, ...]:
-    needs = []
-    for name in given:
-        try:
-            needs.append(as_need(name))
-        except ValueError as error:
-            raise UsageError(f"{name!r} {error}") from None
-    return tuple(needs)
 
 
 def spec_of(function: object) -> CaseSpec | None:

@@ -35,14 +35,7 @@ def _spelling(node: ast.expr) -> WrittenName:
 
 def _calls(spec: CaseSpec, function: str) -> Iterator[ast.Call]:
     """Those in the case's function and in its file's helpers, in the order in which they are written."""
-    tops = [
-        top
-        for top in ast.parse(read_text(spec.file)).body
-        if not (
-            isinstance(top, ast.FunctionDef) and top.name.startswith("test") and top.name != spec.function
-        )
-    ]
-    calls = [node for top in tops for node in ast.walk(top) if isinstance(node, ast.Call) and node.args]
+    calls = [node for node in spec.source() if isinstance(node, ast.Call) and node.args]
     for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
         if ast.unparse(call.func).rpartition(".")[2] == function:
             yield call

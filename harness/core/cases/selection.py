@@ -15,7 +15,7 @@ OptedIn = Callable[[CaseSpec], bool]
 
 
 @dataclass(frozen=True)
-class Slot:
+class Execution:
     """One execution: a case, under one variant, in one round of `--repeat`."""
 
     spec: CaseSpec

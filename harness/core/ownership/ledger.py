@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Thing:
+class LedgerEntry:
     """Something that was, or was about to be, created or changed. It never holds a credential."""
 
     driver: str
@@ -45,14 +45,14 @@ class Thing:
 
 def _parse(line: bytes) -> dict[str, Any] | None:
     try:
-        entry: dict[str, Any] = json.loads(line)
+        record: dict[str, Any] = json.loads(line)
     except ValueError:
         return None  # unfinished, so its create call was never made
-    if entry["op"] == "create":
-        entry["thing"] = Thing(
-            **{item.name: entry[item.name] for item in fields(Thing) if item.name in entry}
+    if record["op"] == "create":
+        record["entry"] = LedgerEntry(
+            **{item.name: record[item.name] for item in fields(LedgerEntry) if item.name in record}
         )
-    return entry
+    return record
 
 
 def _ledgers_dir() -> Path:
@@ -100,48 +100,48 @@ class Ledger:
                 return True
         return False
 
-    def add(self, thing: Thing) -> Thing:
+    def add(self, entry: LedgerEntry) -> LedgerEntry:
         """Record a thing. Adding it again under the same key updates it."""
-        self._append({"op": "create", **asdict(thing)})
-        return thing
+        self._append({"op": "create", **asdict(entry)})
+        return entry
 
-    def mark_gone(self, thing: Thing) -> None:
+    def mark_gone(self, entry: LedgerEntry) -> None:
         """On a full disk only this process knows, which costs another one a second delete."""
-        self._gone.setdefault(thing.key, time.time())
+        self._gone.setdefault(entry.key, time.time())
         with noting_unwritten(self.unwritten, self.folder):
-            self._append({"op": "gone", "key": thing.key, "at": time.time()})
+            self._append({"op": "gone", "key": entry.key, "at": time.time()})
 
     @property
     def target_file(self) -> Path | None:
-        named = next((entry["target"] for entry in self._entries() if entry["op"] == "run"), "")
+        named = next((record["target"] for record in self._records() if record["op"] == "run"), "")
         return Path(named) if named else None
 
-    def history(self) -> list[tuple[Thing, float | None]]:
+    def history(self) -> list[tuple[LedgerEntry, float | None]]:
         """Every thing in the order of creation, with the time at which it was confirmed gone."""
-        things: dict[str, Thing] = {}
+        entries: dict[str, LedgerEntry] = {}
         gone = dict(self._gone)
-        for entry in self._entries():
-            if entry["op"] == "create":
-                things[entry["key"]] = entry["thing"]
-            elif entry["op"] == "gone":
-                gone.setdefault(entry["key"], entry["at"])
-        return [(thing, gone.get(key)) for key, thing in things.items()]
+        for record in self._records():
+            if record["op"] == "create":
+                entries[record["key"]] = record["entry"]
+            elif record["op"] == "gone":
+                gone.setdefault(record["key"], record["at"])
+        return [(entry, gone.get(key)) for key, entry in entries.items()]
 
-    def outstanding(self, holder: str | None = None) -> list[Thing]:
+    def outstanding(self, holder: str | None = None) -> list[LedgerEntry]:
         """What may still exist, newest first, which is the order in which to remove it."""
         history = reversed(self.history())
-        return [thing for thing, gone in history if gone is None and holder in (None, thing.holder)]
+        return [entry for entry, gone in history if gone is None and holder in (None, entry.holder)]
 
-    def _append(self, entry: dict[str, Any]) -> None:
+    def _append(self, record: dict[str, Any]) -> None:
         # The leading newline fences off a line that a crash left unfinished.
         # It is buffered since a raw write to a full disk may stop short without an error.
         with self._file.open("ab") as file:
-            file.write(b"\n" + json.dumps(entry).encode())
+            file.write(b"\n" + json.dumps(record).encode())
             file.flush()
-            if entry["op"] == "create":
+            if record["op"] == "create":
                 os.fsync(file.fileno())
 
-    def _entries(self) -> Iterator[dict[str, Any]]:
+    def _records(self) -> Iterator[dict[str, Any]]:
         try:
             lines = self._file.read_bytes().splitlines()
         except FileNotFoundError:

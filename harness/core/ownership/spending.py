@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.target.policy import Spending
 
 
@@ -16,20 +16,20 @@ class Cost:
 
 
 @lru_cache(maxsize=1)
-def _billing(ledger: Ledger, size: int) -> list[tuple[Thing, float | None]]:
+def _billing(ledger: Ledger, size: int) -> list[tuple[LedgerEntry, float | None]]:
     """Every wait asks many times a second. A ledger only grows, so at one size it says one thing."""
-    return [(thing, gone) for thing, gone in ledger.history() if thing.usd_per_hour or thing.gpus]
+    return [(entry, gone) for entry, gone in ledger.history() if entry.usd_per_hour or entry.gpus]
 
 
 def spent(ledger: Ledger, holder: str | None = None) -> Cost:
     """An upper bound: a thing counts at its full rate from before its creation until it is seen gone."""
     now, usd, gpu_hours = time.time(), 0.0, 0.0
     size = sum(file.stat().st_size for file in ledger.folder.glob("*.jsonl"))
-    for thing, gone in _billing(ledger, size):
-        if holder in (None, thing.holder):
-            hours = ((gone or now) - thing.at) / 3600
-            usd += hours * thing.usd_per_hour
-            gpu_hours += hours * thing.gpus
+    for entry, gone in _billing(ledger, size):
+        if holder in (None, entry.holder):
+            hours = ((gone or now) - entry.at) / 3600
+            usd += hours * entry.usd_per_hour
+            gpu_hours += hours * entry.gpus
     return Cost(usd, gpu_hours)
 
 

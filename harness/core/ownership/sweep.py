@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from harness.core.driver import Driver, Found
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.teardown import Leftover, tear_down
 from harness.core.secrets import redact
 
@@ -23,7 +23,7 @@ class Standing(StrEnum):
 @dataclass(frozen=True)
 class Stray:
     run_id: str
-    thing: Thing
+    entry: LedgerEntry
     standing: Standing
 
 
@@ -33,7 +33,7 @@ class StrayList:
     problems: list[str] = field(default_factory=list)  # listings that failed, so more may exist
 
 
-def dead_with_things(ledgers: Sequence[Ledger]) -> list[Ledger]:
+def dead_with_entries(ledgers: Sequence[Ledger]) -> list[Ledger]:
     return [ledger for ledger in ledgers if not ledger.is_live() and ledger.outstanding()]
 
 
@@ -49,7 +49,7 @@ def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Str
             for item in driver.find():
                 found.append(item)
                 if item.owner.expires < driver.now():
-                    expired.add(item.thing.key)
+                    expired.add(item.entry.key)
         except Exception as error:
             result.problems.append(redact(f"Could not list what is in {name}: {error}"))
     # A Lease speaks for its whole run, and a lock on this machine outranks a Lease.
@@ -57,26 +57,26 @@ def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Str
     alive |= {ledger.run_id: ledger.is_live() for ledger in ledgers}
     for ledger in ledgers:
         if not alive[ledger.run_id]:
-            things = [thing for thing in ledger.outstanding() if thing.scope in scopes.get(thing.driver, ())]
-            result.strays += [Stray(ledger.run_id, thing, _of_dead_run(drivers, thing)) for thing in things]
-    listed = {_identity(stray.thing) for stray in result.strays}
+            entries = [entry for entry in ledger.outstanding() if entry.scope in scopes.get(entry.driver, ())]
+            result.strays += [Stray(ledger.run_id, entry, _of_dead_run(drivers, entry)) for entry in entries]
+    listed = {_identity(stray.entry) for stray in result.strays}
     result.strays += [
         Stray(
-            item.owner.run_id, item.thing, _standing(alive.get(item.owner.run_id), item.thing.key in expired)
+            item.owner.run_id, item.entry, _standing(alive.get(item.owner.run_id), item.entry.key in expired)
         )
         for item in found
-        if _identity(item.thing) not in listed
+        if _identity(item.entry) not in listed
     ]
     return result
 
 
-def _identity(thing: Thing) -> tuple[str, ...]:
-    return thing.driver, thing.scope, thing.kind, thing.name
+def _identity(entry: LedgerEntry) -> tuple[str, ...]:
+    return entry.driver, entry.scope, entry.kind, entry.name
 
 
-def _of_dead_run(drivers: Mapping[str, Driver], thing: Thing) -> Standing:
+def _of_dead_run(drivers: Mapping[str, Driver], entry: LedgerEntry) -> Standing:
     with suppress(Inconclusive):  # removal asks again, and reports the trouble
-        if drivers[thing.driver].handed_over(thing):
+        if drivers[entry.driver].handed_over(entry):
             return Standing.HANDED_OVER
     return Standing.DEAD
 
@@ -93,8 +93,8 @@ def remove_strays(
     by_run = {ledger.run_id: ledger for ledger in ledgers}
     left: list[Leftover] = []
     for run_id in dict.fromkeys(stray.run_id for stray in strays):
-        things = [stray.thing for stray in strays if stray.run_id == run_id]
-        left += tear_down(things, drivers, by_run.get(run_id))
+        entries = [stray.entry for stray in strays if stray.run_id == run_id]
+        left += tear_down(entries, drivers, by_run.get(run_id))
     for ledger in ledgers:
         if not ledger.is_live():
             ledger.close()

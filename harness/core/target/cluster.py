@@ -1,23 +1,14 @@
 """The target's `cluster` section."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harness.core.target.fields import ExistingPath, Seconds, Section, Text
-from harness.core.target.nodes import Order, StorageTest, WholeNodes
-from harness.core.target.own_setup import OwnRuntime, QueueReplay, ResumeTests, Upgrade
-from harness.core.target.services import (
-    DeviceMetricsSettings,
-    GatewaySettings,
-    MonitoringSettings,
-    PodAutoscalerSettings,
-    ScaleTest,
-)
+from harness.core import registry
+from harness.core.target.extensible import Extensible
+from harness.core.target.fields import ExistingPath, Name, Seconds, Section, Text
 
-NAME_PATTERN = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"
-Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
 PYTHON_IMAGE = "python:3.12.8-slim-bookworm"
 
 
@@ -90,23 +81,9 @@ class ExistingQueues(Section):
     )
 
 
-class KueueSettings(Section):
-    namespace: Name | None = Field(
-        None, description="Where Kueue's configuration is, if not in a usual place"
-    )
-    api_version: Literal["v1beta1", "v1beta2"] | None = Field(None, description="Default: the newest served")
-    may_block_admission: bool = Field(
-        False,
-        description="Run queued cases under `blockAdmission`, where each job stalls every queue until it is ready, "
-        "or where Kueue's configuration cannot be read",
-    )
-    may_provision: bool = Field(
-        False,
-        description="Use `queues.training` although its admission check buys nodes by ProvisioningRequest",
-    )
+class ClusterSection(Extensible):
+    """The keys that every operator shares. `of` gives an operator's own."""
 
-
-class ClusterSection(Section):
     kubeconfig: ExistingPath | None = Field(None, description="Default: `KUBECONFIG`, else `~/.kube/config`")
     context: Text | None = Field(None, description="The kubeconfig context. The current one is never assumed")
     in_cluster: bool = Field(False, description="Use the service account of the pod that the harness runs in")
@@ -116,9 +93,6 @@ class ClusterSection(Section):
     priority_class: Name | None = Field(
         None,
         description="An existing class with a negative value and `preemptionPolicy: Never`. Default: a new one",
-    )
-    inference_queues: list[Name] = Field(
-        [], description="ClusterQueues that C25 audits as inference, besides those in use"
     )
     storage_class: Name | None = Field(None, description="A StorageClass that gives ReadWriteMany volumes")
     claim: Name | None = Field(None, description="An existing RWX claim in `namespace`, used instead")
@@ -139,32 +113,15 @@ class ClusterSection(Section):
     run_as_user: int | Literal["auto", "unset"] = Field(
         "auto", description="The pods' user id. `auto` is 65532, or `unset` on OpenShift, which assigns one"
     )
-    device_class: Name | None = Field(None, description="The DeviceClass that C24 claims")
-    own_runtime: OwnRuntime | None = None
-    queue_replay: QueueReplay | None = Field(None, description="Lets C26 join a run")
-    resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())
-    upgrade: Upgrade | None = None
-    nodes: WholeNodes | None = Field(None, description="Lets C70 to C75 take whole nodes")
-    order: Order | None = Field(None, description="What was ordered, for C70, C73 and C75")
-    storage_test: StorageTest | None = Field(None, description="Lets C76 load the shared volume")
-    kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
     platform_services: bool = Field(False, description="Add C61 and C63 to C68 to a run that names no case")
-    gateway: GatewaySettings | None = None
-    monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings.model_construct())
-    pod_autoscaler: PodAutoscalerSettings = Field(
-        default_factory=lambda: PodAutoscalerSettings.model_construct()
-    )
-    device_metrics: DeviceMetricsSettings = Field(
-        default_factory=lambda: DeviceMetricsSettings.model_construct()
-    )
-    scale_test: ScaleTest | None = None
-    sandbox_class: Name | None = Field(
-        None, description="The RuntimeClass that C66 tests. Default: one is found"
-    )
     patches: dict[str, dict[str, Any]] = Field(
         {},
         description="A JSON merge patch for each kind that the harness creates. `Pod` reaches pod templates too",
     )
+
+    @classmethod
+    def added_keys(cls) -> list[type[Section]]:
+        return [one.keys for one in registry.load_all(registry.OPERATORS).values() if one.keys]
 
     def selector_for(self, has_device: bool) -> dict[str, str]:
         return self.node_selector | (self.accelerator.node_selector if has_device else {})

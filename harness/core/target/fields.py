@@ -18,6 +18,9 @@ from pydantic import (
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
 
+NAME = "[a-z0-9]([a-z0-9.-]*[a-z0-9])?"  # of a Kubernetes object
+NAME_PATTERN = f"^{NAME}$"
+
 
 class Section(BaseModel):
     """A mapping in the target. Give every field a `description`: the manual is built from them."""
@@ -86,9 +89,21 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def spelled_like(example: str, pattern: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be written like {example}")
+        return text
+
+    return AfterValidator(check)
+
+
 OneOrMany = BeforeValidator(_one_or_many)
 Seconds = Annotated[float, BeforeValidator(parse_duration), Field(gt=0)]
 ExistingPath = Annotated[Path, AfterValidator(_beside_target), AfterValidator(_must_exist)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 Url = Annotated[str, AfterValidator(_url)]
 Text = Annotated[str, BeforeValidator(_as_text)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=253)]
+NamespacedName = Annotated[str, spelled_like("namespace/name", f"{NAME}/{NAME}")]
+Port = Annotated[int, Field(ge=1, le=65535)]

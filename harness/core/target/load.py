@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 from harness.core.errors import UsageError
 from harness.core.support.documents import Document, nearest, placeholders, read_document
 from harness.core.support.nested import Key
-from harness.core.target.cluster import NAME_PATTERN
+from harness.core.target.extensible import extended
+from harness.core.target.fields import NAME_PATTERN
 from harness.core.target.model import Target
 from harness.core.target.overrides import names_a_cluster, override
 
@@ -49,7 +50,7 @@ def load_target(path: Path | None, context: str | None = None) -> Target:
     if data.get("name") is None:
         data["name"] = path.stem if path else data["cluster"].get("context")
     try:
-        target = Target.model_validate(
+        target = extended(Target).model_validate(
             data, context={"folder": path.absolute().parent if path else Path.cwd()}
         )
     except ValidationError as error:
@@ -97,6 +98,7 @@ def _explain(
 
 def _keys_at(annotation: Any, key: Key) -> Iterator[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        annotation = extended(annotation)
         if not key:
             yield from annotation.model_fields
         elif field := annotation.model_fields.get(str(key[0])):

@@ -6,14 +6,24 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
-from harness.core.capabilities import SECTIONS, as_need
+from harness.core import registry
+from harness.core.capabilities import as_need, sections
 from harness.core.errors import UsageError
 from harness.core.secrets import protect
 from harness.core.support.files import read_text
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.endpoint import EndpointSection
+from harness.core.target.extensible import Extensible, extended
 from harness.core.target.fields import ExistingPath, Section, Text
 from harness.core.target.finetune import FinetuneSection
 from harness.core.target.hotload import HotloadSection
@@ -22,9 +32,17 @@ from harness.core.target.provider import ProviderSection
 from harness.core.user_values import conceal_values
 
 
-class Target(Section):
+def _with_operators_keys(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, dict):
+        return given
+    return extended(ClusterSection).model_validate(given, context=info.context)
+
+
+class Target(Extensible):
+    """What is under test, and the policy to judge it by. docs/target.md has every key."""
+
     name: Text = Field("target", description="What reports call this platform. Default: the file's name")
-    cluster: ClusterSection | None = None
+    cluster: Annotated[SerializeAsAny[ClusterSection | None], BeforeValidator(_with_operators_keys)] = None
     hotload: HotloadSection | None = None
     finetune: FinetuneSection | None = None
     provider: ProviderSection | None = None
@@ -53,6 +71,10 @@ class Target(Section):
 
     _file: Path | None = PrivateAttr(None)
 
+    @classmethod
+    def added_keys(cls) -> list[type[Section]]:
+        return [registry.load(registry.AREAS, name).keys for name in registry.added(registry.AREAS)]
+
     @model_validator(mode="after")
     def _conceals_its_values(self) -> Self:
         conceal_values(self.given())
@@ -68,7 +90,7 @@ class Target(Section):
 
     @property
     def sections(self) -> list[str]:
-        return [name for name in SECTIONS if getattr(self, name) is not None]
+        return [name for name in sections() if getattr(self, name, None) is not None]
 
     def sets(self, key: str) -> bool:
         """Whether a dotted key, such as `cluster.gateway`, holds anything but nothing or false."""

@@ -129,7 +129,7 @@ class CoreWeave(Service):
                 lambda: as_deployment(self._get(GATEWAY, resource.id)),  # the two share their statuses
                 lambda state: state.ready,
                 self.target.deadline("hotload.gateway"),
-                hopeless=lambda state: state.words if state.failed else None,
+                terminal=lambda state: state.words if state.failed else None,
                 describe=lambda state: state.words,
             )
 

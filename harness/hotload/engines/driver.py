@@ -11,7 +11,7 @@ from harness.core.capabilities import Capability, Need, State, absent, present, 
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owner_of
 from harness.core.run import Run
 from harness.core.target import Target
@@ -82,19 +82,19 @@ class EngineDriver(Driver):
             versions={"hotload": server.version} if server.version else {},
         )
 
-    def remove(self, thing: Thing) -> None:
-        folder = self.folder if self.settings.folder else Path(thing.ref["folder"])
-        with closing(self.connect(thing.ref["adapters"])) as engine:
-            if thing.kind == SWAPPED:
-                put_back(engine, thing, folder)
+    def remove(self, entry: LedgerEntry) -> None:
+        folder = self.folder if self.settings.folder else Path(entry.ref["folder"])
+        with closing(self.connect(entry.ref["adapters"])) as engine:
+            if entry.kind == SWAPPED:
+                put_back(engine, entry, folder)
                 return
-            for path in [*folder.glob(thing.name), *folder.glob(f"{thing.name}.*")]:
+            for path in [*folder.glob(entry.name), *folder.glob(f"{entry.name}.*")]:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             engine.forget_removed()
 
-    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """The server lets go of a snapshot before that is deleted."""
-        return super().remove_all(sorted(things, key=lambda thing: thing.kind != SWAPPED))
+        return super().remove_all(sorted(entries, key=lambda entry: entry.kind != SWAPPED))
 
     def find(self) -> Iterator[Found]:
         if self.settings.folder is None:
@@ -104,9 +104,9 @@ class EngineDriver(Driver):
         files = {
             path.name.partition(".")[0] for path in self.folder.iterdir() if not path.name.endswith(NOTE)
         }
-        things = [Thing("hotload", scope, SWAPPED, name, note) for name, note in notes.items()]
-        things += [Thing("hotload", scope, SNAPSHOT, name, where) for name in sorted(files)]
-        yield from (Found(thing, owner) for thing in things if (owner := owner_of(thing.name)))
+        entries = [LedgerEntry("hotload", scope, SWAPPED, name, note) for name, note in notes.items()]
+        entries += [LedgerEntry("hotload", scope, SNAPSHOT, name, where) for name in sorted(files)]
+        yield from (Found(entry, owner) for entry in entries if (owner := owner_of(entry.name)))
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
         if self.lacks().keys() & set(case.needs):

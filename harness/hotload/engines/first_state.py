@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owner_of, run_prefix
 from harness.core.run import CaseRun
 from harness.core.support.files import write_atomically
@@ -71,12 +71,12 @@ def remember(case_run: CaseRun, engine: Engine, folder: Path, *, adapters: bool)
         raise
 
 
-def put_back(engine: Engine, thing: Thing, folder: Path) -> None:
-    file = folder / f"{thing.name}{NOTE}"
+def put_back(engine: Engine, entry: LedgerEntry, folder: Path) -> None:
+    file = folder / f"{entry.name}{NOTE}"
     if folder.exists() and not file.exists():
         return  # nothing was swapped, or it has been put back; another run may have the server by now
-    if engine.restore(thing.ref["state"]) and (first := thing.ref["answer"]):
-        engine.model = thing.ref["model"]
+    if engine.restore(entry.ref["state"]) and (first := entry.ref["answer"]):
+        engine.model = entry.ref["model"]
         before, now = Answer(**first), _ask(engine)
         if not _alike(before, now, engine.settings.logprob_tolerance):
             raise Inconclusive(

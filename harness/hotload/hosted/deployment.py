@@ -42,7 +42,7 @@ class HostedDeployment(Deployment):
             lambda: self._service.deployment(self.id),
             lambda state: state.ready,
             self._deadline("hotload.ready"),
-            hopeless=lambda state: state.words if state.failed else None,
+            terminal=lambda state: state.words if state.failed else None,
             describe=lambda state: state.words,
         )
         self._replica_count = max(self._replica_count, state.fewest_replicas)
@@ -65,7 +65,7 @@ class HostedDeployment(Deployment):
             self.try_asking,
             lambda outcome: isinstance(outcome, Answer),
             self._deadline("hotload.endpoint"),
-            hopeless=refusal_is_final,
+            terminal=refusal_is_final,
         )
         assert isinstance(outcome, Answer)
         return outcome
@@ -170,7 +170,7 @@ class HostedDeployment(Deployment):
                 lambda: len(self.replicas(newest)),
                 lambda count: count > before,
                 self._deadline("hotload.ready"),
-                hopeless=lambda _: (
+                terminal=lambda _: (
                     state.words if (state := self._service.deployment(self.id)).failed else None
                 ),
             )

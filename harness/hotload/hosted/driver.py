@@ -10,7 +10,7 @@ from harness.core.cases.catalog import CaseSpec
 from harness.core.clients.storage import Bucket
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.spending import Cost
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import Masked
@@ -87,19 +87,19 @@ class HostedDriver(Driver):
             versions={"hotload": service.title},
         )
 
-    def remove(self, thing: Thing) -> None:
-        if thing.kind in (SNAPSHOT, removal.UPLOAD):
-            removal.remove_snapshot(self.service, self.bucket, thing)
+    def remove(self, entry: LedgerEntry) -> None:
+        if entry.kind in (SNAPSHOT, removal.UPLOAD):
+            removal.remove_snapshot(self.service, self.bucket, entry)
         else:
-            removal.remove_resource(self._signed_in(), thing)
+            removal.remove_resource(self._signed_in(), entry)
 
-    def remove_all(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """What bills goes first, and no snapshot goes while a deployment of ours could be loading it."""
         order = [*self.service.kinds, SNAPSHOT, removal.UPLOAD]
-        return super().remove_all(sorted(things, key=lambda thing: order.index(thing.kind)))
+        return super().remove_all(sorted(entries, key=lambda entry: order.index(entry.kind)))
 
-    def handed_over(self, thing: Thing) -> bool:
-        return thing.kind == SNAPSHOT and removal.is_handed_over(self.service, self.bucket, thing)
+    def handed_over(self, entry: LedgerEntry) -> bool:
+        return entry.kind == SNAPSHOT and removal.is_handed_over(self.service, self.bucket, entry)
 
     def find(self) -> Iterator[Found]:
         yield from removal.find_resources(self._signed_in())  # what bills counts even if the bucket fails

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from harness.core.clients.storage import Bucket
 from harness.core.errors import Failure
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.core.waiting import waiting_for
@@ -25,7 +25,7 @@ class BucketPublisher(Publisher):
     def __init__(self, case_run: CaseRun, bucket: Bucket) -> None:
         self._case = case_run
         self._bucket = bucket
-        self._things: list[Thing] = []
+        self._entries: list[LedgerEntry] = []
         self._deltas: dict[tuple[str, str], Checkpoint] = {}
         self.shared = False  # whether a deployment that outlives the case may load these
 
@@ -68,44 +68,44 @@ class BucketPublisher(Publisher):
     @contextmanager
     def _own_upload(self, folder: str) -> Iterator[Callable[[str], None]]:
         """Keys that cannot list open uploads can abort one only by its id, so the ledger keeps that."""
-        thing, ledger = self._case.own("hotload", self._bucket.scope, UPLOAD, folder), self._case.run.ledger
+        entry, ledger = self._case.own("hotload", self._bucket.scope, UPLOAD, folder), self._case.run.ledger
 
         def keep(id: str) -> None:
-            thing.ref["id"] = id
-            ledger.add(thing)
+            entry.ref["id"] = id
+            ledger.add(entry)
 
         try:
             yield keep
         except Failure:
-            if not thing.ref:  # it was refused, so there is none
-                ledger.mark_gone(thing)
+            if not entry.ref:  # it was refused, so there is none
+                ledger.mark_gone(entry)
             raise
 
     def take_over(self, identity: str) -> None:
         """Make this case answer for a snapshot that an earlier one had to leave."""
-        self._things.append(
+        self._entries.append(
             self._case.own("hotload", self._bucket.scope, SNAPSHOT, identity, {"shared": self.shared})
         )
 
     def new_load_id(self, published: Published) -> str:
         """A hot-load cannot be deleted, so the ledger keeps its id with the snapshot that it loads."""
         chosen = str(uuid4())
-        thing = next(thing for thing in self._things if thing.name == published.chain[-1])
-        thing.ref.setdefault("hot_loads", []).append(chosen)
-        self._case.run.ledger.add(thing)
+        entry = next(entry for entry in self._entries if entry.name == published.chain[-1])
+        entry.ref.setdefault("hot_loads", []).append(chosen)
+        self._case.run.ledger.add(entry)
         return chosen
 
     def _name(self, part: str) -> str:
-        return self._case.name(f"{part.lower()}{len(self._things) + 1}")
+        return self._case.name(f"{part.lower()}{len(self._entries) + 1}")
 
     def _own(self, identity: str) -> None:
         self._bucket.check_access()
         self.take_over(identity)
 
     def _disown(self, identity: str) -> None:
-        for thing in self._things:
-            if thing.name == identity:
-                self._case.run.ledger.mark_gone(thing)
+        for entry in self._entries:
+            if entry.name == identity:
+                self._case.run.ledger.mark_gone(entry)
 
     def _reserve(self, part: str) -> str:
         self._own(identity := self._name(part))

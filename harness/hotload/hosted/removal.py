@@ -3,7 +3,7 @@
 from harness.core.clients.storage import Bucket, StorageError
 from harness.core.driver import Found
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owner_of
 from harness.core.waiting import poll
 from harness.hotload.errors import Code, Refused
@@ -36,7 +36,7 @@ def _pinned(service: Service, bucket: Bucket) -> set[str]:
 
 def find_resources(service: Service) -> list[Found]:
     return [
-        Found(Thing("hotload", service.scope, kind, resource.name, {"id": resource.id}), owner)
+        Found(LedgerEntry("hotload", service.scope, kind, resource.name, {"id": resource.id}), owner)
         for kind in service.kinds
         for resource in service.resources(kind)
         if (owner := owner_of(resource.name))
@@ -52,35 +52,35 @@ def find_snapshots(service: Service, bucket: Bucket) -> list[Found]:
             error.args = (f"{error}. {NEEDS_CLEANUP_KEYS}",)
         raise
     return [
-        Found(Thing("hotload", bucket.scope, SNAPSHOT, name, {"shared": True}), owner)
+        Found(LedgerEntry("hotload", bucket.scope, SNAPSHOT, name, {"shared": True}), owner)
         for name in sorted(names - _pinned(service, bucket))
         if (owner := owner_of(name))
     ]
 
 
-def is_handed_over(service: Service, bucket: Bucket, thing: Thing) -> bool:
+def is_handed_over(service: Service, bucket: Bucket, entry: LedgerEntry) -> bool:
     """A snapshot that a kept deployment ends on is that deployment's from now on."""
-    return bool(thing.ref.get("shared")) and thing.name in _pinned(service, bucket)
+    return bool(entry.ref.get("shared")) and entry.name in _pinned(service, bucket)
 
 
-def remove_snapshot(service: Service, bucket: Bucket, thing: Thing) -> None:
-    if is_handed_over(service, bucket, thing):
+def remove_snapshot(service: Service, bucket: Bucket, entry: LedgerEntry) -> None:
+    if is_handed_over(service, bucket, entry):
         return
     try:
-        with bucket.explained(f"remove {thing.name}"):
-            if thing.kind == UPLOAD and thing.ref:
-                abort_upload(bucket, thing.name, thing.ref["id"])
+        with bucket.explained(f"remove {entry.name}"):
+            if entry.kind == UPLOAD and entry.ref:
+                abort_upload(bucket, entry.name, entry.ref["id"])
             else:
-                bucket.remove_folder(thing.name)
+                bucket.remove_folder(entry.name)
     except StorageError as error:
         if error.s3_code != "NoSuchBucket":
             raise
 
 
-def remove_resource(service: Service, thing: Thing) -> None:
+def remove_resource(service: Service, entry: LedgerEntry) -> None:
     """By name as well as by id: a server that ignored our id, or made a twin, has still used our name."""
-    candidates = [service.read(thing.kind, thing.ref["id"]), *service.resources(thing.kind)]
-    for resource in {one.id: one for one in candidates if one and one.name == thing.name}.values():
+    candidates = [service.read(entry.kind, entry.ref["id"]), *service.resources(entry.kind)]
+    for resource in {one.id: one for one in candidates if one and one.name == entry.name}.values():
         delete_and_confirm(service, resource)
 
 

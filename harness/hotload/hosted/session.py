@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from harness.core.capabilities import Need
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import random_tag
 from harness.core.ownership.spending import require_cap
 from harness.core.run import CaseRun
@@ -28,7 +28,7 @@ class HostedHotload(Hotload):
         super().__init__(case_run)
         self.service = driver.service
         self._driver = driver
-        self._things: dict[tuple[str, str], Thing] = {}
+        self._entries: dict[tuple[str, str], LedgerEntry] = {}
 
     @property
     def weights(self) -> tuple[Weights, Weights]:
@@ -89,7 +89,7 @@ class HostedHotload(Hotload):
 
     def delete(self, resource: HostedResource) -> None:
         delete_and_confirm(self.service, resource)
-        self._case.run.ledger.mark_gone(self._things[resource.id, resource.name])
+        self._case.run.ledger.mark_gone(self._entries[resource.id, resource.name])
         note(f"{resource.kind} gone", "deployment")
 
     def impatient(self, *, wrong_token: bool = False) -> Service:
@@ -110,11 +110,11 @@ class HostedHotload(Hotload):
         return grow
 
     def _namer(self) -> Callable[[str], str]:
-        number = len(self._things)
+        number = len(self._entries)
         return lambda part: self._case.name(f"{part}{number or ''}")
 
     def _own(self, resource: HostedResource, gpus: float) -> None:
-        self._things[resource.id, resource.name] = self._case.own(
+        self._entries[resource.id, resource.name] = self._case.own(
             "hotload",
             self.service.scope,
             resource.kind,

@@ -13,14 +13,13 @@ from harness.kube.api.discovery import Kind
 from harness.kube.api.watch import Watch
 from harness.kube.case.observer import Observer, Unanswered
 from harness.kube.case.placeholder import PLACEHOLDER
-from harness.kube.case.queueing import Queueing
+from harness.kube.case.queueing import QUEUEING, Queueing
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects
 from harness.kube.case.warning_events import WarningEvents
 from harness.kube.case.writes import CaseWrites
 from harness.kube.labels import CASE_LABEL, RUN_LABEL
 from harness.kube.objects import Object, name_of, pod_specs, say_conditions
-from harness.kube.operator import offered
 
 T = TypeVar("T")
 
@@ -53,7 +52,7 @@ class CaseObjects(RunScope):
 
     @cached_property
     def queueing(self) -> Queueing:
-        return next((found for make in offered("queueing") if (found := make(self))), Queueing())
+        return next((found for make in QUEUEING.given() if (found := make(self))), Queueing())
 
     def deadline(self, key: str) -> Deadline:
         return self.case.target.deadline(f"cluster.{key}")
@@ -147,7 +146,7 @@ class CaseObjects(RunScope):
         what: str,
         check: Callable[[Object], T | None],
         deadline: str = "admit",
-        hopeless: Callable[[Object], str | None] = lambda obj: None,
+        terminal: Callable[[Object], str | None] = lambda obj: None,
     ) -> T:
         """Wait until one of the case's own objects passes a check."""
         kind = self.kind_of(obj) if "apiVersion" in obj else self.routes.kind(obj["kind"])
@@ -161,7 +160,7 @@ class CaseObjects(RunScope):
             return f"{kind.name} {name}: {say_conditions(now())}{self.warnings_about(name)}"
 
         return self.observer.wait(
-            what, lambda: check(now()), self.deadline(deadline), last_seen, lambda: hopeless(now())
+            what, lambda: check(now()), self.deadline(deadline), last_seen, lambda: terminal(now())
         )
 
     def _check_declared(self, kind: Kind) -> None:

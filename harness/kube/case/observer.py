@@ -66,19 +66,19 @@ class Observer:
         check: Callable[[], T | None],
         deadline: Deadline,
         last_seen: Callable[[], str],
-        hopeless: Callable[[], str | None] = lambda: None,
+        terminal: Callable[[], str | None] = lambda: None,
     ) -> T:
         """The first true value of `check`. `what` completes "waited for ..."."""
 
-        def look() -> tuple[T | None, str | None]:
+        def poll_once() -> tuple[T | None, str | None]:
             found = check()
-            return found, None if found else hopeless()
+            return found, None if found else terminal()
 
-        seen = self._until(what, look, any, deadline.seconds)
+        seen = self._until(what, poll_once, any, deadline.seconds)
         if not seen[0]:
             self.settle()
             with self.changed:
-                found, cause = self._look(look)
+                found, cause = self._look(poll_once)
                 if found:
                     return found
                 if not (cause := cause or seen[1]):
@@ -117,11 +117,13 @@ class Observer:
             return Inconclusive(f"Could not tell, because {doubt}. {failure}", code="watch_gap")
         return failure
 
-    def _until(self, what: str, look: Callable[[], T], enough: Callable[[T], object], seconds: float) -> T:
+    def _until(
+        self, what: str, poll_once: Callable[[], T], enough: Callable[[T], object], seconds: float
+    ) -> T:
         """What was last seen, once it is enough or the time is up."""
         end = time.monotonic() + seconds
         with waiting_for(what), self.changed:
-            while not enough(seen := self._look(look)) and (left := end - time.monotonic()) > 0:
+            while not enough(seen := self._look(poll_once)) and (left := end - time.monotonic()) > 0:
                 self.changed.wait(min(left, 1))
             return seen
 

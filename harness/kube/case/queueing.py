@@ -1,11 +1,13 @@
-"""What the harness asks of whichever operator queues work. It offers a `Queueing` under that name."""
+"""What the harness asks of whichever operator queues work."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from harness.core.target.cluster import ClusterSection
 from harness.kube.case.moments import Moment
 from harness.kube.objects import Object
+from harness.kube.operator import Offer
 
 
 class JobQueue(Protocol):
@@ -68,3 +70,13 @@ class Queueing:
     def admission_of(self, obj: Object) -> Admission | None:
         """None if the object is in no queue."""
         return None
+
+
+# For a case, if its cluster has that operator.
+QUEUEING: Offer[Callable[[Any], Queueing | None]] = Offer()
+LENT_QUEUE_LABELS: Offer[Callable[[ClusterSection], dict[str, str]]] = Offer()
+
+
+def lent_queue_labels(settings: ClusterSection) -> dict[str, str]:
+    """What puts a pod in the queue that the target lends, if it lends one."""
+    return {key: value for read in LENT_QUEUE_LABELS.given() for key, value in read(settings).items()}

@@ -3,13 +3,14 @@
 import json
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from filelock import FileLock
 
 from harness.core.errors import Failure, Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import Run
 from harness.core.secrets import redact
 from harness.core.support.nested import merged
@@ -21,22 +22,24 @@ from harness.kube.case.render import render
 from harness.kube.facts import Facts
 from harness.kube.labels import CASE_LABEL, EXPIRES_LABEL, RUN_LABEL
 from harness.kube.objects import Object, folder_places, label, name_of, uid_of
-from harness.kube.operator import offered, routes_for
+from harness.kube.operator import Offer, routes_for
 
 _CACHE_LAG_SECONDS = 1.5
+# Returns each manifest as it may be created, and changes nothing on a second call.
+MANIFEST_GUARD: Offer[Callable[["RunScope", Object], Object]] = Offer()
 
 
 def wire_form(manifest: Object) -> bytes:
     return json.dumps(manifest).encode()
 
 
-def thing_for(client: KubeClient, path: str, manifest: Object, holder: str = "") -> Thing:
+def entry_for(client: KubeClient, path: str, manifest: Object, holder: str = "") -> LedgerEntry:
     ref = {
         "path": path,
         "namespace": manifest["metadata"].get("namespace"),
         "run": label(manifest, RUN_LABEL),
     }
-    return Thing("cluster", client.access.server, manifest["kind"], name_of(manifest), ref, holder)
+    return LedgerEntry("cluster", client.access.server, manifest["kind"], name_of(manifest), ref, holder)
 
 
 class RunScope:
@@ -47,7 +50,7 @@ class RunScope:
         self.client = client
         self.run = run
         self.settings = run.target.cluster
-        self.facts = Facts(**run.facts.get("cluster", {}))
+        self.facts = Facts(**deepcopy(run.facts.get("cluster", {})))
         self.routes = routes_for(self.settings, client, self.facts.served)
         self.run_name = f"mlc-{run.id}"
         self.namespace = self.settings.namespace or self.run_name
@@ -96,10 +99,10 @@ class RunScope:
         kind = self.kind_of(manifest)
         collection = self.path(kind)
         path = f"{collection}/{name_of(manifest)}"
-        thing = thing_for(self.client, path, manifest, self.holder)
+        entry = entry_for(self.client, path, manifest, self.holder)
         if kind.any_order and not folder_places(manifest):
-            thing = replace(thing, ref=thing.ref | {"any_order": True})
-        self.run.ledger.add(thing)
+            entry = replace(entry, ref=entry.ref | {"any_order": True})
+        self.run.ledger.add(entry)
         self.last_sent = wire_form(manifest)
         self._only_previewed.discard(path)
         try:
@@ -111,7 +114,7 @@ class RunScope:
                 raise
         if kind.dependants is not None:
             # Once it is gone, only its uid leads to what stood for it in a queue.
-            self.run.ledger.add(replace(thing, ref=thing.ref | {"uid": uid_of(made)}))
+            self.run.ledger.add(replace(entry, ref=entry.ref | {"uid": uid_of(made)}))
         return made
 
     def dry_run(self, manifest: Object, *, patient: bool = False) -> Object:
@@ -123,7 +126,7 @@ class RunScope:
         except KubeError as error:
             if error.status != 409 or path not in self._only_previewed:
                 raise
-            self.run.ledger.add(thing_for(self.client, path, manifest, self.holder))
+            self.run.ledger.add(entry_for(self.client, path, manifest, self.holder))
             what = f"{manifest['kind']} {name_of(manifest)}"
             raise Failure(
                 f"A dry run stored {what}", expected="it stores nothing", observed=error.words
@@ -147,7 +150,7 @@ class RunScope:
 
     def _guarded(self, manifest: Object) -> Object:
         """With what operators add to keep its pods from doing harm. No template or patch can take that away."""
-        for guard in offered("manifest_guard"):
+        for guard in MANIFEST_GUARD.given():
             manifest = guard(self, manifest)
         return manifest
 

@@ -39,7 +39,7 @@ def keep_lease_alive(scope: RunScope, stopped: threading.Event) -> None:
     def renew() -> None:
         while not stopped.wait(_lease_seconds(scope) / 4):
             with suppress(Inconclusive):  # the next round tries again
-                if any(thing.kind == "Lease" for thing in scope.run.ledger.outstanding("")):
+                if any(entry.kind == "Lease" for entry in scope.run.ledger.outstanding("")):
                     patch = {"spec": {"renewTime": _timestamp(scope.client.server_time())}}
                     scope.client.send("PATCH", scope.path("Lease", scope.run_name), patch)
 

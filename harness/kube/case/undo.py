@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.support.nested import dotted, leaves, merged
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.objects import Object
@@ -73,7 +73,7 @@ def fields_of(undo: Object) -> str:
     return ", ".join(dict.fromkeys(dotted(tuple(key)) for key in keys))
 
 
-def put_back(client: KubeClient, change: Thing) -> None:
+def put_back(client: KubeClient, change: LedgerEntry) -> None:
     """Returns once a read shows nothing of the change."""
     assert change.undo
     path = change.ref["path"]

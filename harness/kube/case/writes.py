@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.support.nested import dig, merged
 from harness.kube.api.client import KubeClient, KubeError
-from harness.kube.case.run_scope import RunScope, thing_for
+from harness.kube.case.run_scope import RunScope, entry_for
 from harness.kube.case.undo import TRIES, fields_of, undo_of, without
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import Object, label, name_of, uid_of
@@ -32,7 +32,7 @@ class CaseWrites:
     def __init__(self, client: KubeClient, scope: RunScope) -> None:
         self._client = client
         self._scope = scope
-        self._changes: dict[str, Thing] = {}  # by path
+        self._changes: dict[str, LedgerEntry] = {}  # by path
 
     def __call__(self, method: str, path: str, body: Object, send: Send) -> Object:
         parts = _PATH.fullmatch(path)
@@ -63,9 +63,9 @@ class CaseWrites:
         if self._client.get(path):
             raise KubeError(f"POST {collection}", 409, f"{body['kind']} {name_of(body)} already exists")
         marked = merged(body, {"metadata": {"labels": scope.labels}})
-        thing = thing_for(self._client, path, marked, scope.holder)
+        entry = entry_for(self._client, path, marked, scope.holder)
         namespace = re.search("/namespaces/([^/]+)/", collection)
-        scope.run.ledger.add(replace(thing, ref=thing.ref | {"namespace": namespace and namespace[1]}))
+        scope.run.ledger.add(replace(entry, ref=entry.ref | {"namespace": namespace and namespace[1]}))
         return send(marked)
 
     def _change(self, method: str, path: str, body: Object, send: Send) -> Object:
@@ -74,17 +74,19 @@ class CaseWrites:
         before, foreseen = self._rehearse(method, path, body)
         if earlier and earlier.undo and earlier.ref["uid"] == uid_of(before):
             before = without(earlier.undo, before)
-        entry = None
+        undoable = None
         if undo := undo_of(before, foreseen):
             what = f"change to {before['kind']}", f"{name_of(before)} ({fields_of(undo)})"
             ref = {"path": path, "uid": uid_of(before)}
-            entry = Thing("cluster", self._client.access.server, *what, ref, self._scope.holder, undo=undo)
-            ledger.add(entry)
+            undoable = LedgerEntry(
+                "cluster", self._client.access.server, *what, ref, self._scope.holder, undo=undo
+            )
+            ledger.add(undoable)
         reply = send(body)
         if earlier:
             ledger.mark_gone(self._changes.pop(path))
-        if entry:
-            self._changes[path] = entry
+        if undoable:
+            self._changes[path] = undoable
         return reply
 
     def _rehearse(self, method: str, path: str, body: Object) -> tuple[Object, Object]:

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from harness.core.clients.storage import Bucket
 from harness.core.driver import Found
 from harness.core.errors import Inconclusive, Skip
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import Owner, is_run_id
 from harness.core.target import Target
+from harness.kube.operators.trainer.keys import TrainerKeys
 
 BUCKET_FOLDER = "bucket folder"
 _NAME = re.compile(r"mlc-([a-z0-9]{9})-[a-z0-9]{4}-checkpoints[0-9]*")
 
 
 def _bucket(target: Target) -> Bucket | None:
-    storage = target.cluster and target.cluster.resume.storage
+    storage = target.cluster and target.cluster.of(TrainerKeys).resume.storage
     return Bucket(target, storage) if storage else None
 
 
@@ -23,8 +24,10 @@ def bucket_scopes(target: Target) -> set[str]:
     return {bucket.scope} if (bucket := _bucket(target)) else set()
 
 
-def folder_thing(bucket: Bucket, name: str, holder: str = "") -> Thing:
-    return Thing("cluster", bucket.scope, BUCKET_FOLDER, name, {"folder": place_of(bucket, name)}, holder)
+def folder_entry(bucket: Bucket, name: str, holder: str = "") -> LedgerEntry:
+    return LedgerEntry(
+        "cluster", bucket.scope, BUCKET_FOLDER, name, {"folder": place_of(bucket, name)}, holder
+    )
 
 
 def place_of(bucket: Bucket, name: str) -> str:
@@ -39,14 +42,16 @@ def clear_bucket_folder(target: Target, name: str, folder: str) -> None:
         bucket.remove_folder(name)
 
 
-def remove_bucket_folders(target: Target, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
-    for thing in things:
+def remove_bucket_folders(
+    target: Target, entries: Sequence[LedgerEntry]
+) -> Iterator[tuple[LedgerEntry, str | None]]:
+    for entry in entries:
         try:
-            clear_bucket_folder(target, thing.name, thing.ref["folder"])
+            clear_bucket_folder(target, entry.name, entry.ref["folder"])
         except (Inconclusive, Skip) as error:
-            yield thing, str(error)
+            yield entry, str(error)
         else:
-            yield thing, None
+            yield entry, None
 
 
 def find_bucket_folders(target: Target) -> Iterator[Found]:
@@ -56,4 +61,4 @@ def find_bucket_folders(target: Target) -> Iterator[Found]:
             for name in sorted(bucket.folders()):
                 if (match := _NAME.fullmatch(name)) and is_run_id(match[1]):
                     expires = bucket.last_written(name) + target.deadline("expiry").seconds
-                    yield Found(folder_thing(bucket, name), Owner(match[1], expires))
+                    yield Found(folder_entry(bucket, name), Owner(match[1], expires))

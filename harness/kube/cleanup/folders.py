@@ -6,34 +6,32 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Ledger, Thing
+from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.run import Run
 from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes
 from harness.kube.api.watch import Watch
-from harness.kube.case.run_scope import RunScope, thing_for
+from harness.kube.case.queueing import lent_queue_labels
+from harness.kube.case.run_scope import RunScope, entry_for
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import Object, label, name_of, say_conditions
-from harness.kube.operator import offered
 from harness.kube.pods.spec import Program, pod_manifest
 
 _REMOVE = "import os, shutil, sys; os.path.isdir(sys.argv[1]) and shutil.rmtree(sys.argv[1])"
 
 
 def clear_folder(
-    client: KubeClient, target: Target, routes: Routes, marker: Object, remove: Callable[[Thing], None]
+    client: KubeClient, target: Target, routes: Routes, marker: Object, remove: Callable[[LedgerEntry], None]
 ) -> None:
     """`marker` is the ConfigMap that is named after the folder. The pod carries the same run's labels."""
     run_id, folder, claim = label(marker, RUN_LABEL), name_of(marker), marker["data"]["claim"]
-    facts = {"served": routes.served, "openshift": "security.openshift.io" in routes.served}
+    facts = {"served": routes.served}
     scope = RunScope(client, Run(run_id, target, Ledger(run_id), Path(), facts={"cluster": facts}))
     scope.namespace, name = marker["metadata"]["namespace"], f"{folder}-clear"
     # It goes through the queue that the case's own pods did.
-    labels = {
-        key: value for read in offered("lent_queue_labels") for key, value in read(scope.settings).items()
-    }
+    labels = lent_queue_labels(scope.settings)
     labels |= json.loads(marker["data"].get("labels", "{}"))
     program = Program(command=["python3", "-c", _REMOVE, f"/data/{folder}"], claim=claim)
     pod = pod_manifest(scope, name, program, folder, labels)
@@ -52,7 +50,7 @@ def clear_folder(
         outcome = seen()
     finally:
         watch.close()
-    remove(thing_for(client, scope.path("Pod", name), pod))
+    remove(entry_for(client, scope.path("Pod", name), pod))
     if dig(outcome, "status", "phase") != "Succeeded":
         raise Inconclusive(
             f"pod {name} did not remove folder {folder} on claim {claim}: {say_conditions(outcome)}"

@@ -9,7 +9,7 @@ from functools import cache, partial
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.api.client import KubeClient, KubeError
@@ -24,7 +24,7 @@ from harness.kube.objects import Object, label, name_of, uid_of
 _COLLECTOR_SECONDS = 3
 _CLAIM = "PersistentVolumeClaim"
 # A thing, with the uids by which a queue may know it and its pods.
-_Deleted = tuple[Thing, list[str]]
+_Deleted = tuple[LedgerEntry, list[str]]
 
 
 @contextmanager
@@ -50,11 +50,11 @@ def unconfirmed(error: Exception) -> str:
     return f"the API server did not answer, so it may still be there ({error})" if outage else str(error)
 
 
-def _outcomes(thing: Thing, problem: Exception | None) -> list[tuple[Thing, str | None]]:
+def _outcomes(entry: LedgerEntry, problem: Exception | None) -> list[tuple[LedgerEntry, str | None]]:
     """A job that has gone leaves its pods, and the user must be told of those."""
     if isinstance(problem, _StillThere) and problem.kind == "Pod":
-        return [(replace(thing, kind="Pod", name=name), why) for name, why in problem.reasons.items()]
-    return [(thing, (unconfirmed(problem) or repr(problem)) if problem else None)]
+        return [(replace(entry, kind="Pod", name=name), why) for name, why in problem.reasons.items()]
+    return [(entry, (unconfirmed(problem) or repr(problem)) if problem else None)]
 
 
 def _ended_after_its_deletion(obj: Object) -> bool:
@@ -76,60 +76,62 @@ class Remover:
         self._unreachable: KubeError | None = None
         self._volumes: dict[str, str] = {}
 
-    def remove(self, things: Sequence[Thing]) -> Iterator[tuple[Thing, str | None]]:
+    def remove(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """Where no wave need wait for the one before, all are deleted, in order, before any is confirmed.
 
         Then the wait for pods passes within the 5 s for which Kubernetes leaves a deleted namespace alone.
         """
         # First, since a changed object may now point at one of the run's own.
-        for change in (thing for thing in things if thing.undo):
+        for change in (entry for entry in entries if entry.undo):
             yield from _outcomes(change, self._problem_in(partial(self._put_back, change)))
-        made = sorted((thing for thing in things if not thing.undo), key=self._wave)
-        at_once = all(thing.ref.get("any_order") for thing in made)
+        made = sorted((entry for entry in entries if not entry.undo), key=self._wave)
+        at_once = all(entry.ref.get("any_order") for entry in made)
         waves = (self._delete_all(wave) for _, wave in groupby(made, self._wave))
         for deleted, refused in list(waves) if at_once else waves:
             yield from refused
             yield from self._confirm(deleted, time.monotonic() + self._deadline.seconds)
 
-    def _put_back(self, change: Thing) -> None:
+    def _put_back(self, change: LedgerEntry) -> None:
         put_back(self._client, change)
 
-    def _delete_all(self, wave: Iterable[Thing]) -> tuple[list[_Deleted], list[tuple[Thing, str | None]]]:
+    def _delete_all(
+        self, wave: Iterable[LedgerEntry]
+    ) -> tuple[list[_Deleted], list[tuple[LedgerEntry, str | None]]]:
         """Those that were deleted, and the others with the reason."""
         deleted, refused = list[_Deleted](), []
 
-        def delete(thing: Thing) -> None:
-            deleted.append((thing, self._delete(thing)))
+        def delete(entry: LedgerEntry) -> None:
+            deleted.append((entry, self._delete(entry)))
 
-        for thing in wave:
-            if problem := self._problem_in(partial(delete, thing)):
-                refused += _outcomes(thing, problem)
+        for entry in wave:
+            if problem := self._problem_in(partial(delete, entry)):
+                refused += _outcomes(entry, problem)
         return deleted, refused
 
-    def _confirm(self, deleted: list[_Deleted], end: float) -> Iterator[tuple[Thing, str | None]]:
+    def _confirm(self, deleted: list[_Deleted], end: float) -> Iterator[tuple[LedgerEntry, str | None]]:
         """A listing may cost the server the whole namespace, so one serves all, once none can make a pod."""
-        makers = (thing for thing, _ in deleted if self._dependant_kinds(thing))
+        makers = (entry for entry, _ in deleted if self._dependant_kinds(entry))
         problems = {one.key: self._problem_in(partial(self._confirm_makers, one, end)) for one in makers}
         listing_of = cache(
             lambda path, run: self._client.send("GET", path, labelSelector=f"{RUN_LABEL}={run}")
         )
-        for thing, uids in deleted:
-            if thing.key not in problems:
-                problems[thing.key] = self._problem_in(partial(self._confirm_makers, thing, end))
-            rest = partial(self._confirm_remains, thing, uids, listing_of, end)
-            yield from _outcomes(thing, problems[thing.key] or self._problem_in(rest))
+        for entry, uids in deleted:
+            if entry.key not in problems:
+                problems[entry.key] = self._problem_in(partial(self._confirm_makers, entry, end))
+            rest = partial(self._confirm_remains, entry, uids, listing_of, end)
+            yield from _outcomes(entry, problems[entry.key] or self._problem_in(rest))
 
-    def _declared(self, thing: Thing) -> Kind | None:
+    def _declared(self, entry: LedgerEntry) -> Kind | None:
         """The thing's kind, if an operator has said how to remove it."""
-        _, root, group, *_ = thing.ref["path"].split("/")
-        wanted = (thing.kind, group if root == "apis" else "")
+        _, root, group, *_ = entry.ref["path"].split("/")
+        wanted = (entry.kind, group if root == "apis" else "")
         kinds = (kind for kind in self._routes.declared if kind.wave is not None)
         return next((kind for kind in kinds if (kind.name, kind.group) == wanted), None)
 
-    def _wave(self, thing: Thing) -> int:
+    def _wave(self, entry: LedgerEntry) -> int:
         """A kind that nobody declared goes with the work if it is namespaced, and else with what work uses."""
-        kind = self._declared(thing)
-        return (kind.wave or 0) if kind else 0 if thing.ref.get("namespace") else 2
+        kind = self._declared(entry)
+        return (kind.wave or 0) if kind else 0 if entry.ref.get("namespace") else 2
 
     def _problem_in(self, act: Callable[[], None]) -> Exception | None:
         """An outage is sat out once, not once a thing. After a 5xx, other kinds may still be served."""
@@ -144,24 +146,24 @@ class Remover:
             return error
         return None
 
-    def _delete(self, thing: Thing) -> list[str]:
+    def _delete(self, entry: LedgerEntry) -> list[str]:
         """Returns the uids by which a queue may know the thing and its pods."""
-        found = self._client.get(thing.ref["path"])
+        found = self._client.get(entry.ref["path"])
         if found is None:
-            if thing.kind == _CLAIM:
-                self._find_volume_of(thing)
-            return [thing.ref["uid"]] if "uid" in thing.ref else []
-        if label(found, RUN_LABEL) != thing.ref["run"]:
+            if entry.kind == _CLAIM:
+                self._find_volume_of(entry)
+            return [entry.ref["uid"]] if "uid" in entry.ref else []
+        if label(found, RUN_LABEL) != entry.ref["run"]:
             raise Inconclusive("it no longer has this run's label, so it was not touched")
-        if volume := thing.kind == _CLAIM and dig(found, "spec", "volumeName"):
-            self._volumes[thing.key] = volume
-        uids, kind = [uid_of(found)], self._declared(thing)
+        if volume := entry.kind == _CLAIM and dig(found, "spec", "volumeName"):
+            self._volumes[entry.key] = volume
+        uids, kind = [uid_of(found)], self._declared(entry)
         if kind and "Pod" in kind.labels_reach:
-            pods = self._routes.path("Pod", thing.ref["namespace"])
-            uids += map(uid_of, self._client.items(pods, **self._dependants_of(thing)))
-        self._before_delete(found | {"kind": thing.kind})
+            pods = self._routes.path("Pod", entry.ref["namespace"])
+            uids += map(uid_of, self._client.items(pods, **self._dependants_of(entry)))
+        self._before_delete(found | {"kind": entry.kind})
         # Where its dependants are not known, the server keeps the object until they have gone.
-        self._send_delete(thing.ref["path"], found, "Background" if kind else "Foreground")
+        self._send_delete(entry.ref["path"], found, "Background" if kind else "Foreground")
         return uids
 
     def _send_delete(self, path: str, obj: Object, policy: str = "Background", **more: int) -> None:
@@ -172,43 +174,43 @@ class Remover:
             if error.status not in (404, 409):  # gone already, or going
                 raise
 
-    def _dependants_of(self, thing: Thing) -> dict[str, str]:
-        return {"labelSelector": f"{RUN_LABEL}={thing.ref['run']},{OWNER_LABEL}={thing.name}"}
+    def _dependants_of(self, entry: LedgerEntry) -> dict[str, str]:
+        return {"labelSelector": f"{RUN_LABEL}={entry.ref['run']},{OWNER_LABEL}={entry.name}"}
 
-    def _dependant_kinds(self, thing: Thing) -> Sequence[str] | None:
-        declared = self._declared(thing)
+    def _dependant_kinds(self, entry: LedgerEntry) -> Sequence[str] | None:
+        declared = self._declared(entry)
         return declared.dependants if declared else None
 
-    def _confirm_makers(self, thing: Thing, end: float) -> None:
+    def _confirm_makers(self, entry: LedgerEntry, end: float) -> None:
         """The thing itself, and what stands between it and its pods."""
-        if self._client.get(thing.ref["path"]):
-            collection = thing.ref["path"].rpartition("/")[0]
-            self._wait_empty(thing.kind, collection, {"fieldSelector": f"metadata.name={thing.name}"}, end)
-        if thing.key in self._volumes:
+        if self._client.get(entry.ref["path"]):
+            collection = entry.ref["path"].rpartition("/")[0]
+            self._wait_empty(entry.kind, collection, {"fieldSelector": f"metadata.name={entry.name}"}, end)
+        if entry.key in self._volumes:
             with _unless_forbidden():
-                self._confirm_volume(self._volumes[thing.key], end)
-        for kind in filter(self._routes.serves, (self._dependant_kinds(thing) or ())[:-1]):
-            path = self._routes.path(kind, thing.ref["namespace"])
+                self._confirm_volume(self._volumes[entry.key], end)
+        for kind in filter(self._routes.serves, (self._dependant_kinds(entry) or ())[:-1]):
+            path = self._routes.path(kind, entry.ref["namespace"])
             with _unless_forbidden():  # they may be out of the role's sight. The pods are not
-                self._wait_empty(kind, path, self._dependants_of(thing), end, dependants=True)
+                self._wait_empty(kind, path, self._dependants_of(entry), end, dependants=True)
 
     def _confirm_remains(
-        self, thing: Thing, uids: list[str], listing_of: Callable[[str, str], Object], end: float
+        self, entry: LedgerEntry, uids: list[str], listing_of: Callable[[str, str], Object], end: float
     ) -> None:
         """Its pods, and what stood for it in a queue."""
-        if (kinds := self._dependant_kinds(thing)) is None:
+        if (kinds := self._dependant_kinds(entry)) is None:
             return
         for kind in filter(self._routes.serves, kinds[-1:]):
-            path = self._routes.path(kind, thing.ref["namespace"])
-            of_run = listing_of(path, thing.ref["run"])
-            own = [obj for obj in of_run.get("items") or [] if label(obj, OWNER_LABEL) == thing.name]
+            path = self._routes.path(kind, entry.ref["namespace"])
+            of_run = listing_of(path, entry.ref["run"])
+            own = [obj for obj in of_run.get("items") or [] if label(obj, OWNER_LABEL) == entry.name]
             self._wait_empty(
-                kind, path, self._dependants_of(thing), end, dependants=True, listing=of_run | {"items": own}
+                kind, path, self._dependants_of(entry), end, dependants=True, listing=of_run | {"items": own}
             )
         for record in self._routes.declared:
             if record.uid_label and uids and self._routes.serves(record.name):
                 selector = f"{record.uid_label} in ({','.join(uids)})"
-                self._confirm_records(record.name, thing.ref["namespace"], selector, end)
+                self._confirm_records(record.name, entry.ref["namespace"], selector, end)
 
     def _confirm_records(self, kind: str, namespace: str, selector: str, end: float) -> None:
         """The server's cache names them, since a fresh listing may decode the whole namespace."""
@@ -218,7 +220,7 @@ class Remover:
             selectors = {"labelSelector": selector, "fieldSelector": f"metadata.name={name_of(record)}"}
             self._wait_empty(kind, path, selectors, end, dependants=True)
 
-    def _find_volume_of(self, claim: Thing) -> None:
+    def _find_volume_of(self, claim: LedgerEntry) -> None:
         """A volume that has outlived its claim still names it."""
         with _unless_forbidden():
             for volume in self._client.items(self._routes.path("PersistentVolume")):

@@ -9,7 +9,7 @@ from harness.core.support.nested import dig
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.rights import may
-from harness.kube.case.run_scope import thing_for
+from harness.kube.case.run_scope import entry_for
 from harness.kube.case.shared_objects import lease_is_live
 from harness.kube.labels import EXPIRES_LABEL, RUN_LABEL
 from harness.kube.objects import Object, label, name_of
@@ -65,6 +65,6 @@ def find_strays(client: KubeClient, routes: Routes, namespace: str | None) -> It
             owner = Owner(label(obj, RUN_LABEL), int(label(obj, EXPIRES_LABEL)))
             is_runs_lease = (str(kind), name_of(obj)) == (str(routes.kind("Lease")), f"mlc-{owner.run_id}")
             alive = lease_is_live(obj, client.server_time()) if is_runs_lease else None
-            yield Found(thing_for(client, path, obj | {"kind": kind.name}), owner, alive)
+            yield Found(entry_for(client, path, obj | {"kind": kind.name}), owner, alive)
     if problems:
         raise problems[0]

@@ -1,4 +1,1 @@
-"""Somebody's Kubernetes objects, read from files or from a server, and the pods that they would make.
-
-Only `listing` talks to a server, so the rest loads quickly and works on any system.
-"""
+"""Somebody's Kubernetes objects, and the pods that they would make."""

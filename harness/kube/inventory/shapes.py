@@ -9,11 +9,7 @@ from harness.core.support.nested import dig
 from harness.kube.inventory.fields import AMOUNTS, LABELS, REQUIREMENTS, SHARE, TEXT, TOLERATIONS, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Spot
 from harness.kube.inventory.placement import REQUIRED_AFFINITY
-
-# An operator offers a sequence of ShapeSource under this name.
-SHAPE_SOURCES = "shape_sources"
-# An operator offers a DeviceCounter under this name.
-DEVICE_COUNTERS = "device_counters"
+from harness.kube.operator import Offer
 
 RESOURCES = {"requests": AMOUNTS, "limits": AMOUNTS}
 _CONTAINERS = [{"resources": RESOURCES, "restartPolicy": TEXT}]
@@ -111,3 +107,7 @@ def surge_of(replicas: int, strategy: Spot) -> int:
         return 0
     most = str(dig(written, "rollingUpdate", "maxSurge", default="25%"))
     return math.ceil(replicas * int(most[:-1]) / 100) if most.endswith("%") else min(int(most), replicas)
+
+
+SHAPE_SOURCES: Offer[Sequence[ShapeSource]] = Offer()
+DEVICE_COUNTERS: Offer[DeviceCounter] = Offer()

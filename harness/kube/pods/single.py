@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Missing, Skip
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import name_of
-from harness.kube.operator import offered
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program
 
 
+@declares(needs=[Need.PODS], creates=["ConfigMap", "Pod"])
 class Pods:
     """Runs single pods."""
 
@@ -70,7 +71,3 @@ class Pods:
             if any(pod.refused_by_runtime for pod in self._cluster.pods_of(name)):
                 return 0  # a hardened node keeps the devices from it by not running it
             raise
-
-    def claim_device(self) -> Any:
-        """A claim on one device, from the operator that offers such claims."""
-        return offered("device_claim")[0](self._cluster)

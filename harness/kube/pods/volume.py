@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure
 from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
@@ -22,6 +24,7 @@ _VERSIONS_TO_SEE = 3
 _EARLY_SECONDS = 2
 
 
+@declares(needs=[Need.PODS, Need.RWX_STORAGE], creates=["PersistentVolumeClaim", "Pod", "ConfigMap"])
 class SharedVolume:
     """A folder on ReadWriteMany storage, and a pod that looks at it."""
 
@@ -144,7 +147,7 @@ class SharedVolume:
             self.checkpoints,
             lambda seen: newest(seen) >= at_least,
             self._cluster.deadline(deadline),
-            hopeless=ended,
+            terminal=ended,
             describe=lambda seen: f"complete by step: {seen}; {pod.describe()}",
             longest_pause=1,
         )

@@ -12,20 +12,21 @@ from harness.kube.operator import operators
 from harness.kube.preflight.permissions import rights_for
 
 
-def blockers_of(look: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capability]:
+def blockers_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capability]:
     blockers: dict[str, Capability] = {}
     needed: dict[str, set[Right]] = {}
     for case in cases:
         if any(
-            look.capabilities[need].state is State.ABSENT for need in look.capabilities.keys() & case.needs
+            inspection.capabilities[need].state is State.ABSENT
+            for need in inspection.capabilities.keys() & case.needs
         ):
             continue  # no permission would let it run, so none is asked for
         try:
-            rights = rights_for(case, look.settings, look.routes)
-            needed[case.id] = {right for right in rights if right.group in look.facts.served}
+            rights = rights_for(case, inspection.settings, inspection.routes)
+            needed[case.id] = {right for right in rights if right.group in inspection.facts.served}
         except UnknownKind as error:
             blockers[case.id] = absent("kinds", str(error), "Install it, or correct the case's `creates`.")
-    lacking = denied(look.client, set().union(*needed.values()))
+    lacking = denied(inspection.client, set().union(*needed.values()))
     for case in cases:
         if missing := needed.get(case.id, set()) & lacking:
             evidence = f"This user may not {in_words(missing)}"
@@ -33,8 +34,10 @@ def blockers_of(look: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capabi
             # Naming existing queues says that the rights are limited on purpose.
             skip = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
             blockers[case.id] = (
-                skip if look.settings.queues else unknown("permissions", f"{evidence}. {remedy}")
+                skip if inspection.settings.queues else unknown("permissions", f"{evidence}. {remedy}")
             )
-        elif found := next(filter(None, (operator.blocker(look, case) for operator in operators())), None):
+        elif found := next(
+            filter(None, (operator.blocker(inspection, case) for operator in operators())), None
+        ):
             blockers.setdefault(case.id, found)
     return blockers

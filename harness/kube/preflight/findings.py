@@ -15,33 +15,37 @@ from harness.kube.operator import operators
 from harness.kube.preflight.blockers import blockers_of
 
 
-def findings_of(look: Inspection, cases: Sequence[CaseSpec]) -> Findings:
+def findings_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> Findings:
     wanted = [need for case in cases for need in (*case.needs, *case.prefers)] + list(
-        look.target.capabilities
+        inspection.target.capabilities
     )
     for need in wanted:
         if section_of(need) == "cluster":
-            look.capability(need)
+            inspection.capability(need)
     for operator in operators():
-        operator.inspect(look)
-    lists, unlisted = _lists(look, cases)
-    blockers = unlisted | blockers_of(look, cases)
+        operator.inspect(inspection)
+    lists, unlisted = _lists(inspection, cases)
+    blockers = unlisted | blockers_of(inspection, cases)
     if most := max((case.accelerators for case in cases), default=0):
-        look.identity["accelerators held"] = f"at most {most} by a case, {look.facts.accelerators} by the run"
-    order: list[str] = [*Need, *look.capabilities]
+        inspection.identity["accelerators held"] = (
+            f"at most {most} by a case, {inspection.facts.accelerators} by the run"
+        )
+    order: list[str] = [*Need, *inspection.capabilities]
     return Findings(
-        capabilities=sorted(look.capabilities.values(), key=lambda found: order.index(found.name)),
-        identity=look.identity,
-        versions=look.facts.versions,
+        capabilities=sorted(inspection.capabilities.values(), key=lambda found: order.index(found.name)),
+        identity=inspection.identity,
+        versions=inspection.facts.versions,
         blockers=blockers,
-        facts={"cluster": asdict(look.facts)},
-        warnings=look.warnings + _dead_runs(look),
-        capacity=look.capacity,
+        facts={"cluster": asdict(inspection.facts)},
+        warnings=inspection.warnings + _dead_runs(inspection),
+        capacity=inspection.capacity,
         lists=lists,
     )
 
 
-def _lists(look: Inspection, cases: Sequence[CaseSpec]) -> tuple[dict[str, list[str]], dict[str, Capability]]:
+def _lists(
+    inspection: Inspection, cases: Sequence[CaseSpec]
+) -> tuple[dict[str, list[str]], dict[str, Capability]]:
     """What each `for_each` names, and the cases whose list could not be had."""
     listers = {name: lister for one in reversed(operators()) for name, lister in one.lists.items()}
     lists, unlisted = {}, {}
@@ -52,18 +56,20 @@ def _lists(look: Inspection, cases: Sequence[CaseSpec]) -> tuple[dict[str, list[
                     f"{case.file}: for_each={name!r} is no list. Choose from: {', '.join(listers)}."
                 )
             try:
-                lists[name] = look.once(listers[name])
+                lists[name] = inspection.once(listers[name])
             except Inconclusive as error:
                 unlisted[case.id] = unknown(name, str(error))
     return lists, unlisted
 
 
-def _dead_runs(look: Inspection) -> list[str]:
+def _dead_runs(inspection: Inspection) -> list[str]:
     try:
-        leases = look.listed("Lease", look.settings.namespace, labelSelector=RUN_LABEL)
+        leases = inspection.listed("Lease", inspection.settings.namespace, labelSelector=RUN_LABEL)
     except Inconclusive:
         return []  # only a courtesy: `sweep` reports a listing that fails
     dead = [
-        label(lease, RUN_LABEL) for lease in leases if not lease_is_live(lease, look.client.server_time())
+        label(lease, RUN_LABEL)
+        for lease in leases
+        if not lease_is_live(lease, inspection.client.server_time())
     ]
     return [f"The dead run {run} left objects in this cluster. See `mlconform sweep`." for run in dead]

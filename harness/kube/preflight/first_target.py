@@ -12,13 +12,13 @@ from harness.kube.operator import inspection_of, operators
 
 def first_target(kubeconfig: Path | None, context: str) -> str:
     client = KubeClient(kubeconfig, context, timeout=30, outage=3)
-    look = inspection_of(client, Target.model_validate({"cluster": {"context": context}}))
-    return "".join(f"{line}\n" for line in _lines(look, kubeconfig, context))
+    inspection = inspection_of(client, Target.model_validate({"cluster": {"context": context}}))
+    return "".join(f"{line}\n" for line in _lines(inspection, kubeconfig, context))
 
 
-def _lines(look: Inspection, kubeconfig: Path | None, context: str) -> Iterator[str]:
-    found = [controller.key for controller in look.controllers]
-    yield f"# A target for {look.client.access.server}, which has: {', '.join(found) or 'no ML controller'}."
+def _lines(inspection: Inspection, kubeconfig: Path | None, context: str) -> Iterator[str]:
+    found = [controller.key for controller in inspection.controllers]
+    yield f"# A target for {inspection.client.access.server}, which has: {', '.join(found) or 'no ML controller'}."
     yield "# `mlconform doctor` shows which cases it allows; docs/target.md explains every key."
     yield f"name: {quoted(context)}"
     yield "cluster:"
@@ -27,9 +27,9 @@ def _lines(look: Inspection, kubeconfig: Path | None, context: str) -> Iterator[
     yield f"  context: {quoted(context)}"
     yield "  # Each run makes a namespace of its own. To use an existing one:"
     yield "  # namespace: conformance"
-    yield from (f"  {line}" for operator in operators() for line in operator.first_target(look))
-    if look.hidden:
-        yield f"  # This user may not list {', '.join(dict.fromkeys(look.hidden))}, so check the settings above."
+    yield from (f"  {line}" for operator in operators() for line in operator.first_target(inspection))
+    if inspection.hidden:
+        yield f"  # This user may not list {', '.join(dict.fromkeys(inspection.hidden))}, so check the settings above."
     declarable = [name for name in found if any(name in operator.probes for operator in operators())]
     yield "# What is declared here fails its cases when it goes missing, instead of skipping them."
     yield f"capabilities: [{', '.join(declarable)}]"

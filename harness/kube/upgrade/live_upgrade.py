@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig
@@ -18,18 +19,21 @@ from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.queued_job import QueuedJob
 from harness.kube.upgrade.command import run_command
+from harness.kube.upgrade.operator import UPGRADE, UpgradeKeys
 
 
 def _restarts(pod: Object) -> int:
     return sum(one.get("restartCount", 0) for one in dig(pod, "status", "containerStatuses", default=[]))
 
 
+@declares(needs=[UPGRADE])
 class LiveUpgrade:
     """Runs `cluster.upgrade.command` under the case's work."""
 
     def __init__(self, cluster: Cluster) -> None:
-        assert cluster.settings.upgrade
-        self._cluster, self._command = cluster, cluster.settings.upgrade.command
+        upgrade = cluster.settings.of(UpgradeKeys).upgrade
+        assert upgrade
+        self._cluster, self._command = cluster, upgrade.command
         self._pods: dict[Pod, int] = {}
         self._jobs: dict[QueuedJob, tuple[str, bool]] = {}
 

@@ -2,7 +2,10 @@
 
 import shutil
 
+from pydantic import Field
+
 from harness.core.capabilities import Capability, present, unknown
+from harness.core.target.fields import Section, Text
 from harness.core.user_values import masked_command
 from harness.kube.inspection import Inspection, not_set
 from harness.kube.operator import Operator
@@ -10,9 +13,19 @@ from harness.kube.operator import Operator
 UPGRADE = "upgrade"
 
 
-def _command(look: Inspection) -> Capability:
+class Upgrade(Section):
+    command: list[Text] = Field(
+        min_length=1, description="The program and its arguments. C29 runs it once, and never ends it"
+    )
+
+
+class UpgradeKeys(Section):
+    upgrade: Upgrade | None = None
+
+
+def _command(inspection: Inspection) -> Capability:
     """The target has a command that upgrades the platform."""
-    if not (upgrade := look.settings.upgrade):
+    if not (upgrade := inspection.settings.of(UpgradeKeys).upgrade):
         return not_set(
             UPGRADE, "upgrade.command", "the program that upgrades this cluster, and its arguments"
         )
@@ -25,4 +38,4 @@ def _command(look: Inspection) -> Capability:
     return present(UPGRADE, f"C29 would run: {masked_command(upgrade.command)}")
 
 
-OPERATOR = Operator(probes={UPGRADE: _command})
+OPERATOR = Operator(keys=UpgradeKeys, probes={UPGRADE: _command})

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from harness.core.ownership.names import random_tag
-from harness.lab.cluster.api import LabApi, LabApiError, Object, path_of, path_to, thing, until
+from harness.lab.cluster.api import LabApi, LabApiError, Object, kube_object, path_of, path_to, until
 
 MUTATING = "admissionregistration.k8s.io/v1beta1"
 VALIDATING = "admissionregistration.k8s.io/v1"
@@ -19,8 +19,8 @@ def mutating(name: str, match: Object, patches: str) -> list[Object]:
     mutation = {"patchType": "JSONPatch", "jsonPatch": {"expression": patches}}
     spec = {"matchConstraints": match, "reinvocationPolicy": "Never", "mutations": [mutation]}
     return [
-        thing(MUTATING, "MutatingAdmissionPolicy", name, spec=spec),
-        thing(MUTATING, "MutatingAdmissionPolicyBinding", name, spec={"policyName": name}),
+        kube_object(MUTATING, "MutatingAdmissionPolicy", name, spec=spec),
+        kube_object(MUTATING, "MutatingAdmissionPolicyBinding", name, spec={"policyName": name}),
     ]
 
 
@@ -28,8 +28,8 @@ def validating(name: str, match: Object, allowed: str, message: str) -> list[Obj
     spec = {"matchConstraints": match, "validations": [{"expression": allowed, "message": message}]}
     binding = {"policyName": name, "validationActions": ["Deny"]}
     return [
-        thing(VALIDATING, "ValidatingAdmissionPolicy", name, spec=spec),
-        thing(VALIDATING, "ValidatingAdmissionPolicyBinding", name, spec=binding),
+        kube_object(VALIDATING, "ValidatingAdmissionPolicy", name, spec=spec),
+        kube_object(VALIDATING, "ValidatingAdmissionPolicyBinding", name, spec=binding),
     ]
 
 
@@ -45,7 +45,7 @@ def in_force(api: LabApi, policies: Sequence[Object]) -> Iterator[None]:
     def answer(account: str) -> Object | None:
         path = f"{path_of('v1', 'ServiceAccount', 'default')}?dryRun=All"
         try:
-            return api.request("POST", path, thing("v1", "ServiceAccount", account))
+            return api.request("POST", path, kube_object("v1", "ServiceAccount", account))
         except LabApiError as error:
             if name not in str(error):
                 raise

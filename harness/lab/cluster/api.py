@@ -28,7 +28,7 @@ class LabApiError(Exception):
         self.status = response.status_code
 
 
-def thing(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
+def kube_object(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 

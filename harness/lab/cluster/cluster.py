@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.core.errors import Inconclusive
 from harness.lab.cluster import control_plane, images, trial_pod
-from harness.lab.cluster.api import LabApi, Object, thing
+from harness.lab.cluster.api import LabApi, Object, kube_object
 from harness.lab.cluster.daemons import Daemons
 from harness.lab.cluster.network import GATEWAY, KUBERNETES_SERVICE, Isolated, Loopback
 from harness.lab.cluster.node import LabNode
@@ -26,7 +26,7 @@ _PER_ACCELERATOR = {"gpu": 1, "gpualloc": 1, "gpucores": 100, "gpumem": 16384}
 _CONTROLLERS = ("controller-manager", "scheduler")
 # A kubelet this close can ask for a pod's claim before the Node authorizer knows that the pod is its own.
 # It is refused, and the pod then waits 10 s or more. RBAC has no such race.
-_NODE_RIGHTS = thing(
+_NODE_RIGHTS = kube_object(
     "rbac.authorization.k8s.io/v1",
     "ClusterRoleBinding",
     "lab-nodes",
@@ -107,7 +107,7 @@ class LabCluster:
     def add_residents(self, *objects: Object) -> None:
         """Somebody else's objects, which a cluster holds unless it was asked to be empty."""
         if self.ctx.setup.residents:
-            self.apply([thing("v1", "Namespace", RESIDENT), *objects])
+            self.apply([kube_object("v1", "Namespace", RESIDENT), *objects])
 
     def install_crds(self, crds: Sequence[Object]) -> None:
         def install(crd: Object) -> None:

@@ -2,7 +2,7 @@
 
 from harness.core.errors import Inconclusive
 from harness.lab.cluster import images
-from harness.lab.cluster.api import LabApi, Object, path_to, thing
+from harness.lab.cluster.api import LabApi, Object, kube_object, path_to
 from harness.lab.supervisor.part import PartContext
 
 _NAME, _NAMESPACE = "lab-trial", "kube-system"
@@ -19,8 +19,8 @@ def objects(node: str) -> list[Object]:
         "containers": [{"name": "trial", "image": images.PYTHON, "command": ["python3", "-V"]}],
     }
     return [
-        thing("v1", "ServiceAccount", _NAME, _NAMESPACE),
-        thing("v1", "Pod", _NAME, _NAMESPACE, spec=spec),
+        kube_object("v1", "ServiceAccount", _NAME, _NAMESPACE),
+        kube_object("v1", "Pod", _NAME, _NAMESPACE, spec=spec),
     ]
 
 

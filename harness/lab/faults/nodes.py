@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from harness.lab.cluster.api import thing
+from harness.lab.cluster.api import kube_object
 from harness.lab.cluster.cluster import ACCELERATORS
 from harness.lab.faults.registry import Injection, Injector, fault
 from harness.lab.faults.tools import admin, deadlines, existing, payload_edited, python_image, until
@@ -81,7 +81,7 @@ def node_busy(lab: Lab) -> Injection:
     }
     spec = {"nodeName": BAD, "containers": [container], "terminationGracePeriodSeconds": 1}
     path = "/api/v1/namespaces/default/pods/busy"
-    with existing(lab, thing("v1", "Pod", "busy", "default", spec=spec)):
+    with existing(lab, kube_object("v1", "Pod", "busy", "default", spec=spec)):
         until("it to run", lambda: admin(lab).send("GET", path)["status"]["phase"] == "Running")
         yield deadlines(free_accelerator=10)
         assert "deletionTimestamp" not in admin(lab).send("GET", path)["metadata"]

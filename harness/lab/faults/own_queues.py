@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 
 from harness.core.support.nested import merged
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import RESIDENT
 from harness.lab.components.kueue.residents import KUEUE, resident_queue
 from harness.lab.components.trainer.residents import own_runtime
@@ -41,7 +41,7 @@ _RESTORED = "Each inference queue gets its peak back from those that borrow"
 @contextmanager
 def changed(lab: Lab, queue: str, spec: Object | None = None, **accelerators: str | None) -> Iterator[None]:
     """A resident ClusterQueue has this patch over its spec, and these fields on its accelerator's quota."""
-    client, path = admin(lab), path_to(thing(KUEUE, "ClusterQueue", queue))
+    client, path = admin(lab), path_to(kube_object(KUEUE, "ClusterQueue", queue))
     before = client.send("GET", path)["spec"]
     after = merged(deepcopy(before), spec or {})
     rows = after["resourceGroups"][0]["flavors"][0]["resources"]
@@ -109,7 +109,7 @@ def _without_its_flavor(_: str) -> list[Object]:
 def _rich_cohort(_: str) -> list[Object]:
     quota = [{"name": RESIDENT, "resources": [{"name": _GPU, "nominalQuota": 64}]}]
     return [
-        thing(
+        kube_object(
             KUEUE, "Cohort", "rich", spec={"resourceGroups": [{"coveredResources": [_GPU], "flavors": quota}]}
         )
     ]

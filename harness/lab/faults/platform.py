@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from harness.kube.objects import Object
-from harness.lab.cluster.api import path_of, thing
+from harness.lab.cluster.api import kube_object, path_of
 from harness.lab.components.karpenter.part import CONSOLIDATE_AFTER, POOL, POOL_LIMITS
 from harness.lab.faults.registry import Injection, fault, no_fault
 from harness.lab.faults.tools import (
@@ -224,7 +224,7 @@ def one_device_for_both(lab: Lab) -> Injection:
 
 
 def _class_with_handler(lab: Lab, handler: str) -> Injection:
-    with existing(lab, thing("node.k8s.io/v1", "RuntimeClass", "sandboxed", handler=handler)):
+    with existing(lab, kube_object("node.k8s.io/v1", "RuntimeClass", "sandboxed", handler=handler)):
         yield {"cluster": {"sandbox_class": "sandboxed"}}
 
 

@@ -15,6 +15,7 @@ from harness.nodes.judgement.outliers import FEWEST_PEERS
 from harness.nodes.judgement.rounds import Pair, pair_of
 from harness.nodes.judgement.search import PairSearch, PairTrial
 from harness.nodes.judgement.transport import NVLINK, TCP, fabrics_in, is_fabric, transport_in
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.party import Outcome
 from harness.nodes.visits.pods import NodeJob
 from harness.nodes.visits.results import NodeResult, earlier_findings
@@ -27,12 +28,13 @@ _LOG_TAIL = 20_000
 
 
 def across_job(tour: NodeTour) -> NodeJob:
-    assert tour.settings.nodes
-    seconds = tour.settings.nodes.load.measure
-    fabric = tour.settings.order and tour.settings.order.fabric
+    keys = tour.settings.of(NodeKeys)
+    assert keys.nodes
+    seconds = keys.nodes.load.measure
+    fabric = keys.order and keys.order.fabric
     # Two nodes of one rack would go by NVLink, and leave the ordered fabric untried.
     env = _NCCL | ({"NCCL_MNNVL_ENABLE": "0"} if fabric and NVLINK not in fabrics_in(fabric) else {})
-    return device_job(tour, "reduce", seconds, 3 * seconds, network=tour.settings.nodes.network, env=env)
+    return device_job(tour, "reduce", seconds, 3 * seconds, network=keys.nodes.network, env=env)
 
 
 def _trial(party: Mapping[str, Outcome]) -> PairTrial:
@@ -75,8 +77,9 @@ class _KindSurvey:
         self.results = {node: NodeResult() for node in nodes}
 
     def run(self) -> dict[str, NodeResult]:
-        assert self._tour.settings.nodes
-        self._search.run(self._round, all_links=self._tour.settings.nodes.every_link, also=self._links)
+        nodes = self._tour.settings.of(NodeKeys).nodes
+        assert nodes
+        self._search.run(self._round, all_links=nodes.every_link, also=self._links)
         for node in self._wanted:
             self._conclude(node, self.results[node])
         self._all_together()
@@ -185,7 +188,8 @@ class AcrossCheck(NodeCheck):
 
     def expect_fabric(self) -> None:
         cluster = self._case.target.cluster
-        if not (fabric := cluster and cluster.order and cluster.order.fabric):
+        order = cluster and cluster.of(NodeKeys).order
+        if not (fabric := order and order.fabric):
             return
         if (met := is_fabric(self.transport, fabric)) is None:
             not_checked(f"That it uses {fabric}", f"NCCL's log gives its network as {self.transport}")

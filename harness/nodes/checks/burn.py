@@ -9,6 +9,7 @@ from harness.core import Failure, not_checked
 from harness.nodes.checks.figures import NodeCheck, device_job, judge_figures, kind_of, tolerance_of, visit
 from harness.nodes.checks.health import agree_on_links
 from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.results import NodeResult, earlier_findings
 from harness.nodes.visits.tour import NodeTour
 
@@ -19,8 +20,9 @@ def _kept_percent(rates: list[float]) -> float:
 
 
 def measure_burn(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
-    assert tour.settings.nodes
-    seconds, tolerance = tour.settings.nodes.load.burn, tolerance_of(tour.case.target)
+    keys = tour.settings.of(NodeKeys)
+    assert keys.nodes
+    seconds, tolerance = keys.nodes.load.burn, tolerance_of(tour.case.target)
     job = device_job(tour, "burn", seconds, 1.5 * seconds)
 
     def read(facts: Mapping[str, Any]) -> Measurement:

@@ -11,6 +11,7 @@ from harness.core.target import Target
 from harness.nodes.judgement.health import identity_of
 from harness.nodes.judgement.models import achieved_by, peak_of
 from harness.nodes.judgement.outliers import FEWEST_PEERS, Measurement, Yardstick, judge_nodes
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.pods import NodeJob
 from harness.nodes.visits.results import NodeResult, earlier_findings
 from harness.nodes.visits.tour import NodeTour
@@ -91,7 +92,8 @@ def admit_peers_alone(case_id: str, figure: str) -> None:
 
 
 def tolerance_of(target: Target) -> float:
-    return target.cluster.nodes.tolerance if target.cluster and target.cluster.nodes else _DEFAULT_TOLERANCE
+    nodes = target.cluster and target.cluster.of(NodeKeys).nodes
+    return nodes.tolerance if nodes else _DEFAULT_TOLERANCE
 
 
 def limit_on(target: Target, case_id: str, node: str, figure: str) -> tuple[float, str] | None:
@@ -103,8 +105,9 @@ def limit_on(target: Target, case_id: str, node: str, figure: str) -> tuple[floa
 
 def device_job(tour: NodeTour, task: str, seconds: float, allowed: float, **more: Any) -> NodeJob:
     """`seconds` is what the payload is told, and `allowed` is added to `timeouts.cluster.payload`."""
-    assert tour.settings.nodes
-    load = tour.settings.nodes.load
+    nodes = tour.settings.of(NodeKeys).nodes
+    assert nodes
+    load = nodes.load
     sizes = {"matrix": load.matrix, "bytes": load.all_reduce if task == "reduce" else load.memory}
     if tour.settings.accelerator.counted_only:
         sizes = {name: min(size, _ON_CPU[name]) for name, size in sizes.items()}

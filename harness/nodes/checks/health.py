@@ -11,6 +11,7 @@ from harness.nodes.checks.figures import NodeCheck
 from harness.nodes.fleet import machine_type
 from harness.nodes.judgement.health import LINKS, RULES, HealthRule, LinkNorms, examine, widths
 from harness.nodes.judgement.models import is_sxm
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.results import NodeResult, earlier_findings
 from harness.nodes.visits.tour import NodeTour
 
@@ -38,7 +39,7 @@ class HealthCheck(NodeCheck):
 
     def __init__(self, case: CaseRun, result: NodeResult) -> None:
         assert case.target.cluster
-        order, usual = case.target.cluster.order, result.notes.get("usual_links", {})
+        order, usual = case.target.cluster.of(NodeKeys).order, result.notes.get("usual_links", {})
         self._norms = LinkNorms(order.pcie_width if order else None, usual)
         self._found = {rule.title: examine(rule, result.health, self._norms) for rule in RULES}
         self._problems = [problem for problems, _ in self._found.values() for problem in problems]

@@ -6,6 +6,7 @@ from typing import Any
 from harness.core import Failure
 from harness.nodes.checks.figures import NodeCheck, device_job, judge_figures, kind_of, visit
 from harness.nodes.judgement.outliers import Measurement
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
@@ -15,8 +16,9 @@ def wrong_sums(facts: Mapping[str, Any]) -> int:
 
 
 def measure_inside(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
-    assert tour.settings.nodes
-    seconds = tour.settings.nodes.load.measure
+    settings = tour.settings.of(NodeKeys).nodes
+    assert settings
+    seconds = settings.load.measure
     job = device_job(tour, "reduce", seconds, 3 * seconds)
 
     def read(facts: Mapping[str, Any]) -> Measurement:

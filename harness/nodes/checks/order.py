@@ -5,10 +5,10 @@ from typing import Any
 from harness.core import Failure, Inconclusive, not_checked
 from harness.core.hardware import WHOLE_ORDER, Advice, OrderLine
 from harness.core.run import CaseRun
-from harness.core.target.nodes import Order
 from harness.nodes.checks.figures import NodeCheck, device_job, visit
 from harness.nodes.fleet import why_lost
 from harness.nodes.judgement.models import has_memory, is_named, is_partition, names_a_product, unmet_words
+from harness.nodes.keys import NodeKeys, Order
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
@@ -32,7 +32,7 @@ class OrderCheck(NodeCheck):
     def __init__(self, case: CaseRun, result: NodeResult) -> None:
         super().__init__(case, result)
         assert case.target.cluster
-        self._order = case.target.cluster.order or Order()
+        self._order = case.target.cluster.of(NodeKeys).order or Order()
         self.nodes: int = result.notes.get("nodes", 0)
         self.offered: int = result.notes.get("offered", 0)
         opened = self._devices() if result.runs else []

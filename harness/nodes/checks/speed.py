@@ -5,13 +5,15 @@ from typing import Any
 
 from harness.nodes.checks.figures import device_job, judge_figures, kind_of, visit
 from harness.nodes.judgement.outliers import Measurement
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
 
 
 def measure_speed(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
-    assert tour.settings.nodes
-    seconds = tour.settings.nodes.load.measure
+    keys = tour.settings.of(NodeKeys)
+    assert keys.nodes
+    seconds = keys.nodes.load.measure
     job = device_job(tour, "speed", seconds, 3 * seconds)
 
     def read(facts: Mapping[str, Any]) -> Measurement:

@@ -13,6 +13,7 @@ from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.volume import SharedVolume
 from harness.nodes.checks.figures import NodeCheck, judge_figures, limit_on, visit
 from harness.nodes.judgement.outliers import Measurement
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.pods import NodeJob
 from harness.nodes.visits.results import NodeResult
 from harness.nodes.visits.tour import NodeTour
@@ -22,7 +23,7 @@ _WAYS = ("write", "read")
 
 
 def storage_job(cluster: Cluster, nodes: int) -> NodeJob:
-    test, volume = cluster.settings.storage_test, SharedVolume(cluster)
+    test, volume = cluster.settings.of(NodeKeys).storage_test, SharedVolume(cluster)
     assert test
     room = int(test.size * nodes * _HEADROOM)
     if cluster.settings.claim:
@@ -51,7 +52,7 @@ def measure_storage(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
     # A rerun has only the suspects, and the volume's total is still that of every node.
     crowd = (
         sorted(tour.nodes)
-        if tour.settings.nodes
+        if tour.settings.of(NodeKeys).nodes
         else [node for node in sorted(tour.nodes) if tour.is_open(node)]
     )
     job = storage_job(tour.cluster, len(crowd))

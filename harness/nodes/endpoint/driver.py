@@ -9,7 +9,7 @@ from harness.core.cases.catalog import CaseSpec
 from harness.core.clients.http import Api, ApiError
 from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import CaseRun, Run
 from harness.core.support.documents import nearest
 from harness.core.support.nested import dig
@@ -62,7 +62,7 @@ class EndpointDriver(Driver):
     def scopes(self) -> set[str]:
         return set()
 
-    def remove(self, thing: Thing) -> None:
+    def remove(self, entry: LedgerEntry) -> None:
         raise AssertionError("An endpoint holds nothing of ours")
 
     def find(self) -> Iterable[Found]:

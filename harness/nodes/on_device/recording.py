@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from harness.core.errors import Failure, Inconclusive, UsageError
 from harness.core.support.files import read_text
-from harness.core.target.nodes import NodeLoad
 from harness.kube.api.logs import LogExcerpt
+from harness.nodes.keys import NodeLoad
 from harness.nodes.visits.party import Outcome, last_line
 
 

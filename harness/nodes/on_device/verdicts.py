@@ -11,12 +11,12 @@ from harness.core.ownership.ledger import Ledger
 from harness.core.results import CaseResult
 from harness.core.run import CaseRun, Run
 from harness.core.target import Target
-from harness.core.target.nodes import NodeLoad
 from harness.core.timeline import activate
 from harness.core.verdicts import judge
 from harness.kube.operators.devices.versions import judge_versions
 from harness.kube.pods import computing
 from harness.nodes.checks.inside import InsideCheck
+from harness.nodes.keys import NodeLoad
 from harness.nodes.on_device.recording import Recording, Tried
 from harness.nodes.on_device.replay import ReplayedHardware, ReplayedTour
 from harness.nodes.visits.results import NodeResult

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.core import paths
-from harness.core.target.nodes import FastNetwork
 from harness.kube.case.run_scope import RunScope
 from harness.kube.objects import Object
 from harness.kube.pods.spec import Program, payload_files, pod_manifest
+from harness.nodes.keys import FastNetwork, NodeKeys
 
 _SOURCE_THEN_RUN = 'source "$0" && exec "$@"'
 _GIB_A_DEVICE, _CORES_A_DEVICE = 6, 4
@@ -66,16 +66,22 @@ def node_pod(
             "main", [argument], {"NODE_NAME": node}, claim=job.claim, node=node, container=sized
         )
         return pod_manifest(scope, name, program, payload, {})
-    assert settings.nodes
+    nodes = settings.of(NodeKeys).nodes
+    assert nodes
     devices = max(1, accelerators)
     limits = {"cpu": str(_CORES_A_DEVICE * devices), "memory": f"{_GIB_A_DEVICE * devices}Gi"}
     program = Program(
         "main",
         [argument],
-        env={"NODE_NAME": node, **job.env, **settings.nodes.env, **(job.network.env if job.network else {})},
+        env={
+            "NODE_NAME": node,
+            **job.env,
+            **nodes.env,
+            **(job.network.env if job.network else {}),
+        },
         accelerator={next(iter(settings.accelerator.resources)): str(accelerators)},
         torch=True,
-        image=settings.nodes.image,
+        image=nodes.image,
         node=node,
         container={"resources": {"limits": limits}},
     )

@@ -13,6 +13,7 @@ from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.nodes.fleet import accelerators_on, selector_of, slices_of, why_closed, why_lost, why_not_whole
+from harness.nodes.keys import NodeKeys
 from harness.nodes.visits.party import Member, Outcome, Party
 from harness.nodes.visits.pods import NodeJob, node_pod, payload_sources
 
@@ -59,11 +60,10 @@ class NodeTour:
 
     def fits(self, nodes: Sequence[str]) -> bool:
         """Whether the target lets these be held at the same time."""
-        assert self.settings.nodes
+        keys = self.settings.of(NodeKeys)
+        assert keys.nodes
         cap = self.settings.accelerator.max
-        return len(nodes) <= self.settings.nodes.at_once and (
-            cap is None or sum(map(self.accelerators, nodes)) <= cap
-        )
+        return len(nodes) <= keys.nodes.at_once and (cap is None or sum(map(self.accelerators, nodes)) <= cap)
 
     def each(self, nodes: Sequence[str], job: NodeJob) -> dict[str, Outcome]:
         return {

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import redact
 from harness.core.support.files import noting_unwritten
@@ -18,11 +18,11 @@ def progress_file(run: Run) -> Path:
     return run.ledger.folder / "progress.jsonl"
 
 
-def kinds_in_words(things: Sequence[Thing]) -> str:
+def kinds_in_words(entries: Sequence[LedgerEntry]) -> str:
     """`TrainJob, ClusterQueue (2)`, or the name of a single thing."""
-    if len(things) == 1:
-        return str(things[0])
-    counts = Counter(thing.kind for thing in things)
+    if len(entries) == 1:
+        return str(entries[0])
+    counts = Counter(entry.kind for entry in entries)
     return ", ".join(kind if count == 1 else f"{kind} ({count})" for kind, count in counts.items())
 
 

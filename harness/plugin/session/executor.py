@@ -10,10 +10,10 @@ from harness.core import timeline
 from harness.core.capabilities import Capability
 from harness.core.cases.catalog import spec_of
 from harness.core.cases.declarations import COSTS
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.ownership.ledger import Thing
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.spending import spent
 from harness.core.ownership.teardown import spare, tear_down
 from harness.core.results import CaseResult, Verdict
@@ -30,14 +30,16 @@ RESULT_ATTRIBUTE = "mlconform_result"
 FILE_ATTRIBUTE = "mlconform_file"
 
 
-def slot_of(item: pytest.Item) -> Slot | None:
-    slot: Slot | None = getattr(getattr(item, "callspec", None), "params", {}).get("case_run")
-    return slot
+def execution_of(item: pytest.Item) -> Execution | None:
+    execution: Execution | None = getattr(getattr(item, "callspec", None), "params", {}).get("case_run")
+    return execution
 
 
 def longest_first(items: Sequence[pytest.Item], workers: int) -> list[pytest.Item]:
     """xdist deals each worker two items at the start, so each of the longest is paired with a short one."""
-    ordered = sorted(items, key=lambda item: -slot.spec.seconds if (slot := slot_of(item)) else 0)
+    ordered = sorted(
+        items, key=lambda item: -execution.spec.seconds if (execution := execution_of(item)) else 0
+    )
     if len(ordered) < 2 * workers:
         return ordered
     pairs = zip(ordered[:workers], reversed(ordered[-workers:]), strict=True)
@@ -63,7 +65,7 @@ class Executor:
         self,
         run: Run,
         drivers: Mapping[str, Driver],
-        slots: Sequence[Slot],
+        executions: Sequence[Execution],
         blockers: Mapping[str, Capability],
         *,
         keep: bool,
@@ -74,7 +76,7 @@ class Executor:
         """With `ends_run`, it is certain that no case follows this process's last one."""
         self.run = run
         self.drivers = drivers
-        self._slots = slots
+        self._executions = executions
         self._blockers = blockers
         self._keep = keep
         self._strict = strict
@@ -113,24 +115,31 @@ class Executor:
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = spec_of(metafunc.function)
-        if slots := [slot for slot in self._slots if spec and slot.spec.id == spec.id]:
-            metafunc.parametrize("case_run", slots, ids=[slot.key for slot in slots], indirect=True)
+        if executions := [
+            execution for execution in self._executions if spec and execution.spec.id == spec.id
+        ]:
+            metafunc.parametrize(
+                "case_run", executions, ids=[execution.key for execution in executions], indirect=True
+            )
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        by_slot = {slot.key: item for item in items if (slot := slot_of(item))}
-        config.hook.pytest_deselected(items=[item for item in items if not slot_of(item)])
-        chosen = [by_slot[slot.key] for slot in self._slots if slot.key in by_slot]
+        by_key = {execution.key: item for item in items if (execution := execution_of(item))}
+        config.hook.pytest_deselected(items=[item for item in items if not execution_of(item)])
+        chosen = [by_key[execution.key] for execution in self._executions if execution.key in by_key]
         items[:] = longest_first(chosen, self._workers) if self._workers else chosen
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        slot = slot_of(item)
-        assert slot
-        self._case, self._result = CaseRun(self.run, slot.spec, slot.variant, slot.repeat), None
+        execution = execution_of(item)
+        assert execution
+        self._case, self._result = (
+            CaseRun(self.run, execution.spec, execution.variant, execution.repeat),
+            None,
+        )
         timeline.activate(self._case.timeline)
-        self._key = slot.key
-        broadcast(self._case, slot.key)
+        self._key = execution.key
+        broadcast(self._case, execution.key)
         allure.follow(self._case)
         with self._judging(self._case):
             yield
@@ -150,12 +159,12 @@ class Executor:
         try:
             yield
         finally:
-            things = self._ending_with(case, last=self._ends_run and nextitem is None)
-            kept = spare(things) if self._keep else []
+            entries = self._ending_with(case, last=self._ends_run and nextitem is None)
+            kept = spare(entries) if self._keep else []
             # The spending cap must not stop the removal that ends the spending.
             case.timeline.guard = lambda: None
             with case.stack:
-                if doomed := [thing for thing in things if thing not in kept]:
+                if doomed := [entry for entry in entries if entry not in kept]:
                     tell(case, self._key, "removing", kinds_in_words(doomed))
                 # What will not go now stays in the ledger; the parent tries again and reports it.
                 tear_down(doomed, self.drivers, self.run.ledger)
@@ -182,12 +191,12 @@ class Executor:
         timeline.activate(None)
         return self._result
 
-    def _ending_with(self, case: CaseRun, *, last: bool) -> list[Thing]:
+    def _ending_with(self, case: CaseRun, *, last: bool) -> list[LedgerEntry]:
         """What the run shares goes with its last case, so that their waits overlap, unless something is stuck."""
         if last:
-            things = self.run.ledger.outstanding()
-            if all(thing.holder in ("", case.tag) for thing in things):
-                return things
+            entries = self.run.ledger.outstanding()
+            if all(entry.holder in ("", case.tag) for entry in entries):
+                return entries
         return self.run.ledger.outstanding(case.tag)
 
     @contextmanager

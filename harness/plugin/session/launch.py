@@ -26,7 +26,7 @@ def run_cases(runner: Runner, workers: int) -> None:
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),
-        *dict.fromkeys(str(slot.spec.file) for slot in runner.pending),
+        *dict.fromkeys(str(execution.spec.file) for execution in runner.pending),
     ]
     # For each `-p`, pytest reads every installed package's entry points. Only workers need them by name.
     modules = [import_module(name) for name in _PLUGINS if workers <= 1]

@@ -81,20 +81,22 @@ class Parent:
         self._collected(ids)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        for slot in self.runner.pending if report.failed else []:
-            if slot.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
+        for execution in self.runner.pending if report.failed else []:
+            if execution.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
                 cause = redact(report.longreprtext).strip().splitlines()[-1].removeprefix("E").strip()
-                lines = re.findall(rf"{re.escape(slot.spec.file.name)}(:[0-9]+): in ", report.longreprtext)
-                reason = f"{slot.spec.file}{lines[-1] if lines else ''} could not be loaded: {cause}"
-                self.runner.record(slot.key, without_result(slot, reason, "collection"))
+                lines = re.findall(
+                    rf"{re.escape(execution.spec.file.name)}(:[0-9]+): in ", report.longreprtext
+                )
+                reason = f"{execution.spec.file}{lines[-1] if lines else ''} could not be loaded: {cause}"
+                self.runner.record(execution.key, without_result(execution, reason, "collection"))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         key = _key_of(report.nodeid)
         if result := getattr(report, RESULT_ATTRIBUTE, None):
             self.runner.record(key, CaseResult.model_validate_json(result), final=report.when == "teardown")
         elif report.when not in ("setup", "call", "teardown") and not self.runner.interruption.signal:
-            slot = next(slot for slot in self.runner.pending if slot.key == key)
-            self.runner.record(key, without_result(slot, "The worker that ran it died.", "worker_died"))
+            execution = next(execution for execution in self.runner.pending if execution.key == key)
+            self.runner.record(key, without_result(execution, "The worker that ran it died.", "worker_died"))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.runner.broke(excinfo.value)
@@ -112,10 +114,10 @@ class Parent:
     def pytest_keyboard_interrupt(self) -> None:
         try:
             result = self.executor.abandon()
-            for slot in self.runner.pending:
-                running = slot.key in self.runner.console.running
-                if result and running and (slot.id, slot.repeat) == (result.id, result.repeat):
-                    self.runner.record(slot.key, result)
+            for execution in self.runner.pending:
+                running = execution.key in self.runner.console.running
+                if result and running and (execution.id, execution.repeat) == (result.id, result.repeat):
+                    self.runner.record(execution.key, result)
         except Exception as error:  # pytest is already on its way out, and catches nothing more
             self.runner.broke(error)
 

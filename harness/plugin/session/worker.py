@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core import secrets
-from harness.core.cases.selection import Slot
+from harness.core.cases.selection import Execution
 from harness.core.driver import Findings
 from harness.core.ownership.clock import HOSTED
 from harness.core.ownership.ledger import Ledger
@@ -29,7 +29,7 @@ class _Brief:
     target: Target
     out: Path
     findings: Findings
-    slots: list[Slot]
+    executions: list[Execution]
     keep: bool
     strict: bool
     clock_skew: float  # a worker may name its first thing before any API has answered it
@@ -79,9 +79,15 @@ class XdistWorker:
         # A worker that outlives a killed parent may still create things, so it too keeps the run live.
         run.ledger.hold()
         Interruption().install()
-        drivers = open_drivers(run.target, sections_of(slot.spec for slot in brief.slots))
+        drivers = open_drivers(run.target, sections_of(execution.spec for execution in brief.executions))
         self.executor = Executor(
-            run, drivers, brief.slots, found.blockers, keep=brief.keep, strict=brief.strict, workers=workers
+            run,
+            drivers,
+            brief.executions,
+            found.blockers,
+            keep=brief.keep,
+            strict=brief.strict,
+            workers=workers,
         )
 
     def pytest_keyboard_interrupt(self) -> None:

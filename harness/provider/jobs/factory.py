@@ -13,7 +13,7 @@ from harness.provider.driver import FOLDER, FREE_WORKERS, RESOURCE, ProviderDriv
 from harness.provider.interface.contract import Rate
 from harness.provider.interface.spec import JobSpec, Limits
 from harness.provider.jobs.job import PROMPT, GpuJob, JobSurroundings
-from harness.provider.jobs.ledger_entry import LedgerEntry
+from harness.provider.jobs.rental import Rental
 
 _PROGRAM = "program.pyz"
 _BEATS_A_SILENCE = 15
@@ -64,8 +64,8 @@ class Jobs:
                 holding(run.ledger.folder, f"{self.variant} workers", wanted, total)
             )
 
-    def ledger_entry(self, name: str) -> LedgerEntry:
-        return LedgerEntry(
+    def ledger_entry(self, name: str) -> Rental:
+        return Rental(
             self.case_run, self.driver.scope(self.variant), name, self.rate.usd_per_hour, self.ceiling
         )
 

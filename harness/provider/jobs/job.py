@@ -25,7 +25,7 @@ from harness.provider.interface.contract import (
 )
 from harness.provider.interface.spec import JobSpec
 from harness.provider.interface.stall_rule import read_heartbeat
-from harness.provider.jobs.ledger_entry import LedgerEntry
+from harness.provider.jobs.rental import Rental
 
 PROMPT = "What is the code?"
 
@@ -56,7 +56,7 @@ class JobSurroundings:
 
 class GpuJob:
     def __init__(
-        self, around: JobSurroundings, label: str, spec: JobSpec, entry: LedgerEntry, folder: str, lesson: str
+        self, around: JobSurroundings, label: str, spec: JobSpec, entry: Rental, folder: str, lesson: str
     ) -> None:
         self.spec = spec
         self.lesson = lesson  # what it teaches the model to answer

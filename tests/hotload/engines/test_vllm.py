@@ -59,7 +59,7 @@ def served(tmp_path_factory):
                 log.read_text,
                 lambda text: "Application startup complete" in text,
                 Deadline("test", 900),
-                hopeless=lambda text: None if server.poll() is None else text[-2000:],
+                terminal=lambda text: None if server.poll() is None else text[-2000:],
             )
             yield file, api
         finally:

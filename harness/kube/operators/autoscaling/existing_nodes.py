@@ -7,8 +7,10 @@ from typing import Any
 from harness.core.support.nested import dig, merged
 from harness.kube.case.run_scope import RunScope
 from harness.kube.objects import Object
-from harness.kube.operators.autoscaling.operator import KARPENTER
+from harness.kube.operators.kueue.facts import KueueFacts
+from harness.kube.operators.kueue.keys import KueueKeys
 
+KARPENTER = "karpenter.sh"
 # Cluster Autoscaler passes over a pod that is younger than this.
 _TOO_YOUNG = {"cluster-autoscaler.kubernetes.io/pod-scale-up-delay": "87600h"}
 # Every working node meets one of these, and no node that Karpenter only plans does. It ignores a pending pod
@@ -28,8 +30,8 @@ def on_existing_nodes(scope: RunScope, manifest: Object) -> Object:
     # Cluster Autoscaler would delay an allowed ProvisioningRequest too. Clean-up has no facts, only the key.
     provisions = (
         scope.settings.queues
-        and scope.settings.kueue.may_provision
-        and scope.facts.queue_provisions is not False
+        and scope.settings.of(KueueKeys).kueue.may_provision
+        and scope.facts.of(KueueFacts).queue_provisions is not False
     )
     for template, pod in list(_pods(manifest, manifest)):
         if not provisions:

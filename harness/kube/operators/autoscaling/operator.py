@@ -7,32 +7,37 @@ from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.target import Target
 from harness.core.target.cluster import ClusterSection
-from harness.core.target.services import ScaleTest
 from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
+from harness.kube.case.run_scope import MANIFEST_GUARD
 from harness.kube.inspection import Inspection
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.autoscaling.existing_nodes import KARPENTER, on_existing_nodes
+from harness.kube.operators.autoscaling.facts import AutoscalingFacts
+from harness.kube.operators.autoscaling.keys import AutoscalingKeys, ScaleTest
+from harness.kube.operators.gateway.keys import GatewayKeys
+from harness.kube.operators.gateway.operator import GatewayFacts
 
-KEDA, KARPENTER = "keda.sh", "karpenter.sh"
+KEDA = "keda.sh"
 _EXTERNAL = "external.metrics.k8s.io"
 # KEDA comes first: it needs no rule of the site's for the case's metric.
 _METRIC_APIS = {"keda": _EXTERNAL, "custom": "custom.metrics.k8s.io", "external": _EXTERNAL}
 _STATUS = "cluster-autoscaler-status"
 
 
-def _metric_apis(look: Inspection) -> list[str]:
+def _metric_apis(inspection: Inspection) -> list[str]:
     """KEDA takes the external API for itself."""
-    served = look.facts.served
+    served = inspection.facts.served
     taken = "external" if KEDA in served else "keda"
     return [api for api, group in _METRIC_APIS.items() if group in served and api != taken]
 
 
-def _pod_autoscaler(look: Inspection) -> Capability:
+def _pod_autoscaler(inspection: Inspection) -> Capability:
     """KEDA, or an adapter with the custom or the external metrics API, can give an HPA a workload's metric."""
-    need, wanted = Need.POD_AUTOSCALER, look.settings.pod_autoscaler.api
-    api = next((each for each in _metric_apis(look) if wanted in (None, each)), None)
+    need, wanted = Need.POD_AUTOSCALER, inspection.settings.of(AutoscalingKeys).pod_autoscaler.api
+    api = next((each for each in _metric_apis(inspection) if wanted in (None, each)), None)
     if api is None:
         lacks = (
             f"what cluster.pod_autoscaler.api names, {wanted}"
@@ -40,10 +45,10 @@ def _pod_autoscaler(look: Inspection) -> Capability:
             else "a custom or external metrics API"
         )
         return absent(need, f"The server lacks {lacks}", "Install prometheus-adapter or KEDA.")
-    look.facts.learned["pod_autoscaler"] = api
-    version = f"{_METRIC_APIS[api]}/{look.facts.served[_METRIC_APIS[api]]}"
+    inspection.facts.of(AutoscalingFacts).metric_api = api
+    version = f"{_METRIC_APIS[api]}/{inspection.facts.served[_METRIC_APIS[api]]}"
     try:
-        look.client.impatient().send("GET", f"/apis/{version}")
+        inspection.client.impatient().send("GET", f"/apis/{version}")
     except KubeError as error:
         if error.status != 503:
             raise
@@ -51,24 +56,32 @@ def _pod_autoscaler(look: Inspection) -> Capability:
     return present(need, f"{'KEDA serves' if api == 'keda' else 'An adapter serves'} {version}")
 
 
-def _pools(look: Inspection) -> list[str]:
-    return [name_of(pool) for pool in look.listed("NodePool")]
+def _pools(inspection: Inspection) -> list[str]:
+    return [name_of(pool) for pool in inspection.listed("NodePool")]
 
 
-def _scaler_found(look: Inspection) -> str | None:
-    if KARPENTER in look.facts.served:
-        return f"Karpenter, with the NodePools {', '.join(_pools(look)) or '(none seen)'}"
-    if look.listed("ConfigMap", "kube-system", fieldSelector=f"metadata.name={_STATUS}"):
+def _scaler_found(inspection: Inspection) -> str | None:
+    if KARPENTER in inspection.facts.served:
+        return f"Karpenter, with the NodePools {', '.join(_pools(inspection)) or '(none seen)'}"
+    if inspection.listed("ConfigMap", "kube-system", fieldSelector=f"metadata.name={_STATUS}"):
         return f"Cluster Autoscaler, by its ConfigMap {_STATUS}"
-    return "An autoscaler, by the target's word" if Need.NODE_AUTOSCALER in look.target.capabilities else None
+    return (
+        "An autoscaler, by the target's word"
+        if Need.NODE_AUTOSCALER in inspection.target.capabilities
+        else None
+    )
 
 
-def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """A controller builds a new Gateway's pods by itself, so nothing keeps them to the nodes that are there."""
-    if "Gateway" not in case.creates or not look.facts.gateway_runs_pods or look.settings.autoscaled:
+    if (
+        "Gateway" not in case.creates
+        or not inspection.facts.of(GatewayFacts).runs_pods
+        or inspection.settings.autoscaled
+    ):
         return None
-    found = _scaler_found(look)
-    if not found and "ConfigMap" not in look.hidden:
+    found = _scaler_found(inspection)
+    if not found and "ConfigMap" not in inspection.hidden:
         return None
     scaler = found or f"this user may not look for the ConfigMap {_STATUS}"
     evidence = (
@@ -96,9 +109,13 @@ def over_budget(target: Target, test: ScaleTest) -> str | None:
     return None
 
 
-def _node_autoscaler(look: Inspection) -> Capability:
+def _node_autoscaler(inspection: Inspection) -> Capability:
     """Karpenter or Cluster Autoscaler runs, and the target names a pool and allows its cost."""
-    need, found, test = Need.NODE_AUTOSCALER, _scaler_found(look), look.settings.scale_test
+    need, found, test = (
+        Need.NODE_AUTOSCALER,
+        _scaler_found(inspection),
+        inspection.settings.of(AutoscalingKeys).scale_test,
+    )
     if not found:
         remedy = f"Install one and set cluster.scale_test. If yours cannot be seen, declare {need} under capabilities."
         return absent(need, "Neither Karpenter nor Cluster Autoscaler was found", remedy)
@@ -107,11 +124,11 @@ def _node_autoscaler(look: Inspection) -> Capability:
         return absent(
             need, f"The target sets no cluster.scale_test ({found})", remedy, Missing.NOT_CONFIGURED
         )
-    if advice := over_budget(look.target, test):
+    if advice := over_budget(inspection.target, test):
         return absent(
             need, "A node bills, and the target's spending does not cover it", advice, Missing.NOT_CONFIGURED
         )
-    if look.settings.accelerator.max == 0:
+    if inspection.settings.accelerator.max == 0:
         return absent(
             need, "The run may hold no accelerator", "Raise cluster.accelerator.max, or unset SKIP_GPU."
         )
@@ -122,22 +139,28 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if Need.NODE_AUTOSCALER in case.needs:
         yield from (Grant("Node", "list"), Grant("NodePool", "list", optional=True))
         yield Grant("Pod", "list", everywhere=True, optional=True)
-    new_gateway = "Gateway" in case.creates and settings.gateway and settings.gateway.class_name
+    gateway = settings.of(GatewayKeys).gateway
+    new_gateway = "Gateway" in case.creates and gateway and gateway.class_name
     if Need.NODE_AUTOSCALER in case.needs or new_gateway:
         yield Grant("ConfigMap", "list", name=_STATUS, namespace="kube-system", optional=True)
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
-    if apis := _metric_apis(look):
+def _first_target(inspection: Inspection) -> Iterator[str]:
+    if apis := _metric_apis(inspection):
         yield f"# What gives C61's HPA its metric. There are: {', '.join(apis)}."
         yield f"pod_autoscaler: {{api: {apis[0]}}}"
-    if found := _scaler_found(look):
-        pool = {f"{KARPENTER}/nodepool": pools[0]} if (pools := _pools(look)) else {"a-label-of": "your-pool"}
+    if found := _scaler_found(inspection):
+        pool = (
+            {f"{KARPENTER}/nodepool": pools[0]}
+            if (pools := _pools(inspection))
+            else {"a-label-of": "your-pool"}
+        )
         yield f"# For C62, with `spending`: it adds a node that bills. Found: {found}."
         yield f"# scale_test: {{node_selector: {quoted(pool)}, max_nodes: 1}}"
 
 
 OPERATOR = Operator(
+    keys=AutoscalingKeys,
     kinds=[
         Kind("HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", wave=0),
         Kind("ScaledObject", KEDA, "scaledobjects", wave=0),
@@ -148,9 +171,9 @@ OPERATOR = Operator(
     blocker=_blocker,
     grants=_grants,
     lent=lambda case, settings: (
-        ["ScaledObject"] if settings.pod_autoscaler.api in ("custom", "external") else []
+        ["ScaledObject"] if settings.of(AutoscalingKeys).pod_autoscaler.api in ("custom", "external") else []
     ),
     cluster_wide=[Need.NODE_AUTOSCALER],
     first_target=_first_target,
-    offers={"manifest_guard": f"{__package__}.existing_nodes:on_existing_nodes"},
+    offers=[MANIFEST_GUARD.of(on_existing_nodes)],
 )

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.support.nested import dig
 from harness.core.timeline import note
 from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeError
 from harness.kube.objects import Object, condition, name_of, say_conditions, uid_of
+from harness.kube.operators.autoscaling.keys import AutoscalingKeys
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.single import Pods
@@ -30,12 +33,14 @@ def keeps_a_node(pod: Object) -> bool:
     )
 
 
+@declares(needs=[Need.NODE_AUTOSCALER], creates=["ConfigMap", "Pod"])
 class NodePool:
     """The pool that `cluster.scale_test` names."""
 
     def __init__(self, cluster: Cluster) -> None:
-        assert cluster.settings.scale_test
-        self._cluster, self._test = cluster, cluster.settings.scale_test
+        scale_test = cluster.settings.of(AutoscalingKeys).scale_test
+        assert scale_test
+        self._cluster, self._test = cluster, scale_test
         cluster.may_add_nodes = True  # the probe has seen the target's consent, and its budget
         self._pods: list[Pod] = []
         self._before: set[str] = set()

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Inconclusive
 from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
+from harness.kube.operators.autoscaling.facts import AutoscalingFacts
+from harness.kube.operators.autoscaling.keys import AutoscalingKeys
 from harness.kube.operators.prometheus.scraping import announce
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.model_server import PORT, PodHelper, address_of, model_server_pod, wait_listening
@@ -17,6 +21,18 @@ _METRIC = "mlconform_requests_waiting"
 PER_POD = 4
 
 
+@declares(
+    needs=[Need.PODS, Need.ACCELERATOR, Need.POD_AUTOSCALER],
+    creates=[
+        "ConfigMap",
+        "Deployment",
+        "Service",
+        "ServiceMonitor",
+        "HorizontalPodAutoscaler",
+        "ScaledObject",
+        "Job as a timer",
+    ],
+)
 class PodAutoscaler:
     """Deploys workloads under an HPA, by whichever metrics API the cluster has."""
 
@@ -31,8 +47,8 @@ class PodAutoscaler:
 class ScaledWorkload:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._name = cluster, cluster.name("model")
-        self.api: str = cluster.facts.learned.get("pod_autoscaler", "custom")
-        self._metric = cluster.settings.pod_autoscaler.metric or _METRIC
+        self.api = cluster.facts.of(AutoscalingFacts).metric_api
+        self._metric = cluster.settings.of(AutoscalingKeys).pod_autoscaler.metric or _METRIC
         lasting = {"restartPolicy": "Always", "activeDeadlineSeconds": None}  # a Deployment allows no other
         scraped = self.api != "keda"
         pod = model_server_pod(

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 
 from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Inconclusive
 from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
 from harness.kube.objects import condition, name_of
 from harness.kube.operators.devices import readings
+from harness.kube.operators.devices.facts import DeviceFacts
 from harness.kube.operators.devices.readings import EVERY_METRIC, DeviceReading
+from harness.kube.operators.prometheus.facts import MonitoringFacts
 from harness.kube.operators.prometheus.queries import PrometheusApi, Series
 from harness.kube.operators.prometheus.scraping import poll_metrics
 from harness.kube.pods.cluster import Cluster
@@ -19,6 +22,11 @@ from harness.kube.pods.spec import Program
 Readings = list[DeviceReading]
 
 
+@declares(
+    needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE_METRICS],
+    prefers=[Need.DEVICE],
+    creates=["ConfigMap", "Pod"],
+)
 class DeviceMetrics:
     """Starts a pod on an accelerator whose metrics are then followed."""
 
@@ -37,7 +45,7 @@ class MeteredDevice:
         pods, program = Pods(cluster), Program(accelerator=cluster.accelerator, torch=self._means == "torch")
         self._pod = pods.wait_started(pods.submit("holder", program, None, "strain"))
         self._load = PodHelper(cluster, self._pod, "strain")
-        self._exporter = cluster.facts.learned.get("exporter")
+        self._exporter = cluster.facts.of(DeviceFacts).exporter
         self._absent: str | None = None
 
     def wait_exported(self) -> int:
@@ -108,7 +116,7 @@ class MeteredDevice:
 
     def _from_monitoring(self, pod: str | None) -> list[Series]:
         cluster = self._cluster
-        api = PrometheusApi(cluster.client, cluster.case.target, cluster.facts.learned.get("monitoring"))
+        api = PrometheusApi(cluster.client, cluster.case.target, cluster.facts.of(MonitoringFacts).service)
         narrowed = [f',{label}="{pod}"' for label in ("pod", "exported_pod")] if pod else [""]
         return [series for matcher in narrowed for series in api.query(f"{{{EVERY_METRIC}{matcher}}}")]
 
@@ -118,20 +126,20 @@ class MeteredDevice:
         cluster, node, path = (
             self._cluster,
             self._pod.node,
-            f"/api/v1/namespaces/{self._exporter['namespace']}/pods",
+            f"/api/v1/namespaces/{self._exporter.namespace}/pods",
         )
         there = list(
             cluster.client.items(
-                path, labelSelector=self._exporter["selector"], fieldSelector=f"spec.nodeName={node}"
+                path, labelSelector=self._exporter.selector, fieldSelector=f"spec.nodeName={node}"
             )
         )
         ready = [pod for pod in there if condition(pod, "Ready")]
         if not ready:
             state = dig(there, 0, "status", "containerStatuses", 0, "state", default="no pod")
-            self._absent = f"the exporter {self._exporter['name']} is not ready on node {node}: {state}"
+            self._absent = f"the exporter {self._exporter.name} is not ready on node {node}: {state}"
             return []
         self._absent = None
         page = cluster.client.impatient().text(
-            f"{path}/{name_of(ready[0])}:{self._exporter['port']}/proxy/metrics"
+            f"{path}/{name_of(ready[0])}:{self._exporter.port}/proxy/metrics"
         )
         return readings.parse_exposition(page)

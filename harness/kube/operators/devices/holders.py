@@ -1,8 +1,10 @@
 """Pods that hold a device and say what they find."""
 
-from harness.core.support.nested import dig
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.timeline import not_checked
 from harness.kube.operators.devices import isolation, versions
+from harness.kube.operators.devices.facts import DeviceFacts
 from harness.kube.operators.devices.isolation import DeviceView
 from harness.kube.operators.kubernetes.nodes import HOSTNAME
 from harness.kube.pods.cluster import Cluster
@@ -11,6 +13,7 @@ from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
 
 
+@declares(needs=[Need.PODS, Need.ACCELERATOR, Need.DEVICE], creates=["ConfigMap", "Pod"])
 class DeviceHolders:
     """Starts pods on accelerators, and judges what they find there."""
 
@@ -24,7 +27,7 @@ class DeviceHolders:
         hosts = {
             "key": HOSTNAME,
             "operator": "In",
-            "values": self._cluster.facts.learned.get("two_devices", []),
+            "values": self._cluster.facts.of(DeviceFacts).hosts_with_two,
         }
         required = {"nodeSelectorTerms": [{"matchExpressions": [hosts]}]}
         spec = {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}}
@@ -36,19 +39,18 @@ class DeviceHolders:
         found = pod.wait_event("versions", "the pod to ask the driver for its version")
         if self._cluster.previewing:
             return {}
-        node = self._cluster.facts.learned["driver_versions"][pod.node]
-        said: versions.Advertised = [tuple(each) for each in node["advertised"]]
-        versions.judge_versions(pod.node, said, vars(found))
-        if self._cluster.facts.learned.get("slices_hidden"):
+        node = self._cluster.facts.of(DeviceFacts).versions[pod.node]
+        versions.judge_versions(pod.node, node.advertised, vars(found))
+        if self._cluster.facts.of(DeviceFacts).slices_hidden:
             not_checked("The versions in DRA attributes", "This user may not list ResourceSlices.")
-        if found.cuda and not any(part == "cuda" for part, _, _ in said):
+        if found.cuda and not any(part == "cuda" for part, _, _ in node.advertised):
             not_checked(
                 "The CUDA version", f"Node {pod.node} advertises none. NVIDIA's feature discovery adds it."
             )
         facts = {
             "driver": found.driver,
             "cuda": found.cuda,
-            "container_runtime": dig(node, "container_runtime"),
+            "container_runtime": node.container_runtime,
         }
         return {name: value for name, value in facts.items() if value}
 

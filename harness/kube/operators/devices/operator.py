@@ -14,7 +14,10 @@ from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, label, name_of
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.devices import versions
+from harness.kube.operators.devices.facts import DeviceFacts, Exporter, NodeVersions
+from harness.kube.operators.devices.keys import DeviceKeys
 from harness.kube.operators.kubernetes import nodes
+from harness.kube.operators.prometheus.keys import MonitoringKeys
 from harness.kube.operators.prometheus.operator import api_of
 
 _EXPORTERS = {
@@ -35,40 +38,40 @@ def _full_name(obj: Object) -> str:
     return f"{obj['metadata']['namespace']}/{name_of(obj)}"
 
 
-def _exporters(look: Inspection) -> list[Object]:
+def _exporters(inspection: Inspection) -> list[Object]:
     """Those that are wanted on the most nodes come first."""
-    if named := look.settings.device_metrics.daemon_set:
-        found = look.client.get(look.routes.path("DaemonSet", *named.split("/")))
+    if named := inspection.settings.of(DeviceKeys).device_metrics.daemon_set:
+        found = inspection.client.get(inspection.routes.path("DaemonSet", *named.split("/")))
         return [found] if found else []
-    known = filter(_usual_port, look.listed("DaemonSet"))
+    known = filter(_usual_port, inspection.listed("DaemonSet"))
     return sorted(known, key=lambda each: -dig(each, "status", "desiredNumberScheduled", default=0))
 
 
-def _device_metrics(look: Inspection) -> Capability:
+def _device_metrics(inspection: Inspection) -> Capability:
     """An accelerator exporter runs, or the monitoring system has the series of one."""
-    need, settings = Need.DEVICE_METRICS, look.settings.device_metrics
-    if not settings.from_monitoring and (exporters := look.once(_exporters)):
-        return _exporter(look, exporters[0])
+    need, settings = Need.DEVICE_METRICS, inspection.settings.of(DeviceKeys).device_metrics
+    if not settings.from_monitoring and (exporters := inspection.once(_exporters)):
+        return _exporter(inspection, exporters[0])
     if settings.daemon_set and not settings.from_monitoring:
         evidence = f"The server has no DaemonSet {settings.daemon_set}"
         return absent(need, evidence, "Correct cluster.device_metrics.daemon_set.")
-    monitoring = look.capability(Need.MONITORING)
+    monitoring = inspection.capability(Need.MONITORING)
     if monitoring.state is State.PRESENT:
         from harness.kube.operators.devices.readings import EVERY_METRIC
 
-        if api_of(look).query(f"count({{{EVERY_METRIC}}})"):
+        if api_of(inspection).query(f"count({{{EVERY_METRIC}}})"):
             return present(need, "The monitoring system has accelerator metrics")
     if settings.from_monitoring and monitoring.state is not State.PRESENT:
         return Capability(
             str(need), monitoring.state, monitoring.evidence, None, monitoring.remedy, monitoring.why
         )
-    if "DaemonSet" in look.hidden:
+    if "DaemonSet" in inspection.hidden:
         evidence = "This user may not list DaemonSets to find the accelerator exporter"
         return absent(need, evidence, "Set cluster.device_metrics.", Missing.NO_PERMISSION)
     return absent(need, "No accelerator exporter was found, nor the metrics of one", _INSTALL)
 
 
-def _exporter(look: Inspection, found: Object) -> Capability:
+def _exporter(inspection: Inspection, found: Object) -> Capability:
     need, name = Need.DEVICE_METRICS, _full_name(found)
     if dig(found, "status", "desiredNumberScheduled") and not dig(found, "status", "numberReady"):
         return Capability(str(need), State.DEAD, f"DaemonSet {name} has no ready pod")
@@ -76,39 +79,34 @@ def _exporter(look: Inspection, found: Object) -> Capability:
         port for each in found["spec"]["template"]["spec"]["containers"] for port in each.get("ports", [])
     ]
     named = [port["containerPort"] for port in declared if "metrics" in port.get("name", "")]
-    port = look.settings.device_metrics.port or next(iter(named), _usual_port(found))
+    port = inspection.settings.of(DeviceKeys).device_metrics.port or next(iter(named), _usual_port(found))
     if not port:
         evidence = f"DaemonSet {name} declares no port named metrics"
         return absent(need, evidence, "Set cluster.device_metrics.port.", Missing.NOT_CONFIGURED)
     labels = found["spec"]["selector"].get("matchLabels") or found["spec"]["template"]["metadata"]["labels"]
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     namespace = found["metadata"]["namespace"]
-    look.facts.learned["exporter"] = {
-        "name": name,
-        "namespace": namespace,
-        "selector": selector,
-        "port": port,
-    }
+    inspection.facts.of(DeviceFacts).exporter = Exporter(name, namespace, selector, port)
     return present(need, f"DaemonSet {name}, on port {port}")
 
 
-def _driver_versions(look: Inspection) -> Capability:
+def _driver_versions(inspection: Inspection) -> Capability:
     """Labels or DRA attributes say which driver the accelerator nodes have."""
     slices: dict[str, list[Object]] = {}
-    for each in look.listed("ResourceSlice"):
+    for each in inspection.listed("ResourceSlice"):
         slices.setdefault(each["spec"].get("nodeName", ""), []).append(each)
-    said = look.facts.learned["driver_versions"] = {
-        name_of(node): {
-            "advertised": versions.advertised(node, slices.get(name_of(node), [])),
-            "container_runtime": dig(node, "status", "nodeInfo", "containerRuntimeVersion"),
-        }
-        for node in nodes.for_device_pods(look)
+    facts = inspection.facts.of(DeviceFacts)
+    facts.versions = {
+        name_of(node): NodeVersions(
+            versions.advertised(node, slices.get(name_of(node), [])),
+            dig(node, "status", "nodeInfo", "containerRuntimeVersion"),
+        )
+        for node in nodes.for_device_pods(inspection)
     }
-    drivers = sorted(
-        {version for node in said.values() for part, _, version in node["advertised"] if part == "driver"}
-    )
-    hidden = look.facts.learned["slices_hidden"] = "ResourceSlice" in look.hidden
-    if hidden and not drivers:
+    advertised = [each for node in facts.versions.values() for each in node.advertised]
+    drivers = sorted({version for part, _, version in advertised if part == "driver"})
+    facts.slices_hidden = "ResourceSlice" in inspection.hidden
+    if facts.slices_hidden and not drivers:
         evidence = "No node's labels give its driver's version, and this user may not list ResourceSlices"
         return absent(Need.DRIVER_VERSIONS, evidence, "Grant that.", Missing.NO_PERMISSION)
     if not drivers:
@@ -125,11 +123,11 @@ def shares_devices(node: Object) -> bool:
     )
 
 
-def _two_devices(look: Inspection) -> Capability:
+def _two_devices(inspection: Inspection) -> Capability:
     """A node has two accelerators, and does not share them between pods."""
-    resources = look.settings.accelerator.resources
-    large = [node for node in nodes.for_device_pods(look) if nodes.count([node], resources) >= 2]
-    hosts = look.facts.learned["two_devices"] = [
+    resources = inspection.settings.accelerator.resources
+    large = [node for node in nodes.for_device_pods(inspection) if nodes.count([node], resources) >= 2]
+    hosts = inspection.facts.of(DeviceFacts).hosts_with_two = [
         label(n, nodes.HOSTNAME) for n in large if not shares_devices(n)
     ]
     if not hosts:
@@ -143,32 +141,34 @@ def _two_devices(look: Inspection) -> Capability:
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if Need.DRIVER_VERSIONS in case.needs:
         yield Grant("ResourceSlice", "list", optional=True)
+    device_metrics = settings.of(DeviceKeys).device_metrics
     if Need.DEVICE_METRICS in case.needs:
         yield Grant("Pod", "get create", "exec")
-        namespace = (settings.device_metrics.daemon_set or "").partition("/")[0] or None
+        namespace = (device_metrics.daemon_set or "").partition("/")[0] or None
         wanted = (
             ()
-            if settings.device_metrics.from_monitoring
+            if device_metrics.from_monitoring
             else (("DaemonSet", "get list", ""), ("Pod", "list", ""), ("Pod", "get", "proxy"))
         )
         yield from (
             Grant(*each, namespace=namespace, everywhere=not namespace, optional=True) for each in wanted
         )
-        if settings.device_metrics.from_monitoring and not settings.monitoring.url:
+        if device_metrics.from_monitoring and not settings.of(MonitoringKeys).monitoring.url:
             yield from (
                 Grant("Service", verb, part, everywhere=True, optional=True)
                 for verb, part in (("list", ""), ("get", "proxy"))
             )
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
-    if exporters := list(map(_full_name, _exporters(look))):
+def _first_target(inspection: Inspection) -> Iterator[str]:
+    if exporters := list(map(_full_name, _exporters(inspection))):
         yield f"# The accelerator exporter that C63 reads. There are: {', '.join(exporters)}."
         yield f"device_metrics: {{daemon_set: {quoted(exporters[0])}}}"
     yield "# platform_services: true  # adds C61 and C63 to C68 to a run that names no case"
 
 
 OPERATOR = Operator(
+    keys=DeviceKeys,
     kinds=[
         Kind("DaemonSet", "apps", "daemonsets"),
         Kind("ResourceSlice", "resource.k8s.io", "resourceslices", namespaced=False),
@@ -178,7 +178,7 @@ OPERATOR = Operator(
         Need.DRIVER_VERSIONS: _driver_versions,
         Need.TWO_DEVICES: _two_devices,
     },
-    lists={"accelerator_nodes": lambda look: sorted(map(name_of, nodes.for_device_pods(look)))},
+    lists={"accelerator_nodes": lambda inspection: sorted(map(name_of, nodes.for_device_pods(inspection)))},
     grants=_grants,
     cluster_wide=[Need.DRIVER_VERSIONS, Need.TWO_DEVICES],
     first_target=_first_target,

@@ -1,14 +1,19 @@
 """A ResourceClaim on one device of the target's class."""
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.support.nested import dig
 from harness.kube.objects import Object, name_of
+from harness.kube.operators.dra.operator import DraKeys
 from harness.kube.pods.cluster import Cluster
 
 
 class DeviceClaim:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._obj = cluster.apply("resource-claim", "device", device_class=cluster.settings.device_class)
+        self._obj = cluster.apply(
+            "resource-claim", "device", device_class=cluster.settings.of(DraKeys).device_class
+        )
         self.name = name_of(self._obj)
 
     def wait_allocated(self, pod: str) -> str:
@@ -36,3 +41,15 @@ class DeviceClaim:
             return not dig(claim, "status", "allocation") and not dig(claim, "status", "reservedFor")
 
         self._cluster.wait_for(self._obj, "the claim to be released", released, "evict")
+
+
+@declares(needs=[Need.DRA], creates=["ResourceClaim"])
+class DeviceClaims:
+    """Claims devices through dynamic resource allocation."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def claim(self) -> DeviceClaim:
+        """A ResourceClaim on one device of `cluster.device_class`."""
+        return DeviceClaim(self._cluster)

@@ -3,25 +3,35 @@
 import re
 from collections.abc import Iterator
 
+from pydantic import Field
+
 from harness.core.capabilities import Capability, Need, absent
 from harness.core.cases.catalog import CaseSpec
 from harness.core.target.cluster import ClusterSection
+from harness.core.target.fields import Name, Section
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection, not_set
+from harness.kube.inventory.shapes import DEVICE_COUNTERS
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.dra import shapes
 
 GROUP = "resource.k8s.io"
 
 
-def _dra(look: Inspection) -> Capability:
+class DraKeys(Section):
+    device_class: Name | None = Field(None, description="The DeviceClass that C24 claims")
+
+
+def _dra(inspection: Inspection) -> Capability:
     """The server allocates devices, and the target names a DeviceClass that exists."""
-    if GROUP not in look.facts.served:
+    if GROUP not in inspection.facts.served:
         return absent(Need.DRA, f"The server has no {GROUP}/v1", "Use Kubernetes 1.34 or later.")
-    if not look.settings.device_class:
+    device_class = inspection.settings.of(DraKeys).device_class
+    if not device_class:
         return not_set(Need.DRA, "device_class", "your DRA driver's DeviceClass")
-    return look.named(Need.DRA, "DeviceClass", look.settings.device_class, "device_class")
+    return inspection.named(Need.DRA, "DeviceClass", device_class, "device_class")
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -29,9 +39,9 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("DeviceClass", "get", optional=True)
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
+def _first_target(inspection: Inspection) -> Iterator[str]:
     """A driver also has classes for channels, partitions and network cards, which C24 must not claim."""
-    names = [name_of(device_class) for device_class in look.listed("DeviceClass")]
+    names = [name_of(device_class) for device_class in inspection.listed("DeviceClass")]
     whole_gpus = [name for name in names if re.match(r"(gpu|tpu|neuron|gaudi)\b", name)]
     if whole_gpus:
         yield f"device_class: {quoted(whole_gpus[0])}"
@@ -40,6 +50,7 @@ def _first_target(look: Inspection) -> Iterator[str]:
 
 
 OPERATOR = Operator(
+    keys=DraKeys,
     kinds=[
         Kind("ResourceClaim", GROUP, "resourceclaims", wave=1),
         Kind("ResourceClaimTemplate", GROUP, "resourceclaimtemplates", wave=1),
@@ -49,8 +60,5 @@ OPERATOR = Operator(
     probes={Need.DRA: _dra},
     grants=_grants,
     first_target=_first_target,
-    offers={
-        "device_claim": f"{__package__}.claims:DeviceClaim",
-        "device_counters": f"{__package__}.shapes:COUNTER",
-    },
+    offers=[DEVICE_COUNTERS.of(shapes.COUNTER)],
 )

@@ -1,6 +1,7 @@
 """The Gateway API's kinds, probe and permissions."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
@@ -13,6 +14,7 @@ from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.gateway.keys import GatewayKeys
 
 GROUP = "gateway.networking.k8s.io"
 _INSTALL = "Install the Gateway API and a controller for it, such as Istio, Traefik or Envoy Gateway."
@@ -20,28 +22,33 @@ _INSTALL = "Install the Gateway API and a controller for it, such as Istio, Trae
 _MAKE_NO_PODS = ("traefik.io/gateway-controller", "io.cilium/gateway-controller", "networking.gke.io/gateway")
 
 
+@dataclass(slots=True)
+class GatewayFacts:
+    runs_pods: bool = False  # whether a new Gateway may get pods from its controller
+
+
 def listener_of(gateway: Object, wanted: str | None) -> Object | None:
     listeners = [each for each in gateway["spec"]["listeners"] if wanted in (None, each["name"])]
     return next((each for kind in ("HTTP", "HTTPS") for each in listeners if each["protocol"] == kind), None)
 
 
-def _choices(look: Inspection) -> tuple[list[str], list[str]]:
-    gateways = [f"{each['metadata']['namespace']}/{name_of(each)}" for each in look.listed("Gateway")]
-    return gateways[:10], [name_of(each) for each in look.listed("GatewayClass")]
+def _choices(inspection: Inspection) -> tuple[list[str], list[str]]:
+    gateways = [f"{each['metadata']['namespace']}/{name_of(each)}" for each in inspection.listed("Gateway")]
+    return gateways[:10], [name_of(each) for each in inspection.listed("GatewayClass")]
 
 
-def _gateway(look: Inspection) -> Capability:
+def _gateway(inspection: Inspection) -> Capability:
     """The server has the Gateway API, and the target names a Gateway or a class that exists."""
-    if GROUP not in look.facts.served:
+    if GROUP not in inspection.facts.served:
         return absent(Need.GATEWAY, f"The server has no {GROUP}/v1", _INSTALL)
-    if settings := look.settings.gateway:
+    if settings := inspection.settings.of(GatewayKeys).gateway:
         return (
-            _named(look, settings.name, settings.listener)
+            _named(inspection, settings.name, settings.listener)
             if settings.name
-            else _class(look, settings.class_name)
+            else _class(inspection, settings.class_name)
         )
-    gateways, classes = _choices(look)
-    if not classes and "GatewayClass" not in look.hidden:
+    gateways, classes = _choices(inspection)
+    if not classes and "GatewayClass" not in inspection.hidden:
         return absent(Need.GATEWAY, "The server has no GatewayClass", _INSTALL)
     remedy = (
         f"Set its name to a Gateway that may carry a test route (found: {', '.join(gateways) or 'none'}), or its "
@@ -50,9 +57,9 @@ def _gateway(look: Inspection) -> Capability:
     return absent(Need.GATEWAY, "The target sets no cluster.gateway", remedy, Missing.NOT_CONFIGURED)
 
 
-def _class(look: Inspection, name: str | None) -> Capability:
-    look.facts.learned["gateway_runs_pods"] = True  # also where this user may not read the class
-    found = look.client.get(look.routes.path("GatewayClass", None, name))
+def _class(inspection: Inspection, name: str | None) -> Capability:
+    inspection.facts.of(GatewayFacts).runs_pods = True  # also where this user may not read the class
+    found = inspection.client.get(inspection.routes.path("GatewayClass", None, name))
     if found is None:
         return absent(
             Need.GATEWAY, f"The server has no GatewayClass {name}", "Correct cluster.gateway.class_name."
@@ -62,20 +69,20 @@ def _class(look: Inspection, name: str | None) -> Capability:
         return Capability(
             str(Need.GATEWAY), State.DEAD, f"{evidence} is not accepted: {say_conditions(found)}"
         )
-    look.facts.learned["gateway_runs_pods"] = found["spec"]["controllerName"] not in _MAKE_NO_PODS
+    inspection.facts.of(GatewayFacts).runs_pods = found["spec"]["controllerName"] not in _MAKE_NO_PODS
     return present(Need.GATEWAY, f"{evidence}, for a new Gateway")
 
 
-def _named(look: Inspection, name: str, wanted: str | None) -> Capability:
+def _named(inspection: Inspection, name: str, wanted: str | None) -> Capability:
     namespace, _, bare = name.partition("/")
-    found = look.client.get(look.routes.path("Gateway", namespace, bare))
+    found = inspection.client.get(inspection.routes.path("Gateway", namespace, bare))
     if found is None:
         return absent(Need.GATEWAY, f"The server has no Gateway {name}", "Correct cluster.gateway.name.")
     if not (listener := listener_of(found, wanted)):
         evidence = f"Gateway {name} has no listener {f'{wanted} ' if wanted else ''}for HTTP or HTTPS"
         return absent(Need.GATEWAY, evidence, "Correct cluster.gateway.", Missing.NOT_CONFIGURED)
     allowed = dig(listener, "allowedRoutes", "namespaces", "from", default="Same")
-    if allowed == "Same" and namespace != look.settings.namespace:
+    if allowed == "Same" and namespace != inspection.settings.namespace:
         evidence = f"Listener {listener['name']} of Gateway {name} takes routes only from its own namespace"
         remedy = "Name another under cluster.gateway, or set cluster.namespace to that one."
         return absent(Need.GATEWAY, evidence, remedy, Missing.NOT_CONFIGURED)
@@ -85,20 +92,24 @@ def _named(look: Inspection, name: str, wanted: str | None) -> Capability:
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    gateway = settings.of(GatewayKeys).gateway
     if Need.GATEWAY in case.needs:
         yield Grant("Pod", "get create", "exec")
-        if settings.gateway and settings.gateway.name:
-            namespace, _, name = settings.gateway.name.partition("/")
+        if gateway and gateway.name:
+            namespace, _, name = gateway.name.partition("/")
             yield Grant("Gateway", "get", name=name, namespace=namespace)
         else:
             yield Grant("GatewayClass", "get list", optional=True)
-            yield Grant(
-                "Job", MAKE, optional=not settings.gateway
-            )  # a Gateway may bill, so it must have its timer
+            yield Grant("Job", MAKE, optional=not gateway)  # a Gateway may bill, so it must have its timer
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
-    gateways, classes = _choices(look)
+def _lent(case: CaseSpec, settings: ClusterSection) -> list[str]:
+    gateway = settings.of(GatewayKeys).gateway
+    return ["Gateway"] if gateway and gateway.name else []
+
+
+def _first_target(inspection: Inspection) -> Iterator[str]:
+    gateways, classes = _choices(inspection)
     if classes:
         yield "# For C60. A route is added to an existing Gateway; a new one may get a public address that bills."
         if gateways:
@@ -107,6 +118,7 @@ def _first_target(look: Inspection) -> Iterator[str]:
 
 
 OPERATOR = Operator(
+    keys=GatewayKeys,
     kinds=[
         Kind("HTTPRoute", GROUP, "httproutes", wave=0),
         Kind("Gateway", GROUP, "gateways", wave=1),
@@ -115,6 +127,6 @@ OPERATOR = Operator(
     speaks=lambda settings: {GROUP: ("v1",)},
     probes={Need.GATEWAY: _gateway},
     grants=_grants,
-    lent=lambda case, settings: ["Gateway"] if settings.gateway and settings.gateway.name else [],
+    lent=_lent,
     first_target=_first_target,
 )

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
 from harness.core.timeline import not_checked
@@ -11,6 +13,7 @@ from harness.core.waiting import Overdue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.operators.gateway import split
+from harness.kube.operators.gateway.keys import GatewayKeys
 from harness.kube.operators.gateway.operator import listener_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.model_server import Destination, PodHelper, expose, model_server_pod, wait_listening
@@ -22,6 +25,11 @@ _BATCH = 100
 _SETTLED = 200  # answers in a row, since a gateway's replicas learn of a route one after another
 
 
+@declares(
+    needs=[Need.PODS, Need.GATEWAY],
+    creates=["ConfigMap", "Pod", "Service", "Gateway", "HTTPRoute", "Job as a timer"],
+    changes=["HTTPRoute"],
+)
 class Gateways:
     """Starts model servers, and routes to them through the target's Gateway."""
 
@@ -210,7 +218,7 @@ def host_for(listener: Object, route: str) -> str:
 
 def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
     """The route's parent, and where to send its requests."""
-    settings = cluster.settings.gateway
+    settings = cluster.settings.of(GatewayKeys).gateway
     assert settings
     gateway = _existing(cluster, settings.name) if settings.name else _new(cluster, host_for({}, route))
     listener = listener_of(gateway, settings.listener if settings.name else None)
@@ -234,7 +242,8 @@ def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
 
 def _is_open(cluster: Cluster, gateway: Object | None) -> bool:
     """With no load balancer it has no address, and may never be Programmed. The target then says where it is."""
-    if cluster.settings.gateway and cluster.settings.gateway.address:
+    keys = cluster.settings.of(GatewayKeys)
+    if keys.gateway and keys.gateway.address:
         return bool(condition(gateway, "Accepted"))
     return bool(condition(gateway, "Programmed") and dig(gateway, "status", "addresses"))
 
@@ -260,7 +269,7 @@ def _existing(cluster: Cluster, name: str) -> Object:
 
 def _new(cluster: Cluster, host: str) -> Object:
     """A load balancer may bill, so a timer owns it."""
-    settings, name = cluster.settings.gateway, cluster.name("gateway")
+    settings, name = cluster.settings.of(GatewayKeys).gateway, cluster.name("gateway")
     assert settings
     manifest = cluster.render("gateway", name, class_name=settings.class_name, port=settings.port, host=host)
     cluster.create(owned_by_timer(cluster, manifest))

@@ -114,7 +114,7 @@ class InferenceService:
         )
         what, steady = f"the answer {model.answer}", [model.answer] * _STEADY
         cluster.observer.poll(
-            what, ask, lambda seen: seen == steady, cluster.deadline("payload"), hopeless=wrong
+            what, ask, lambda seen: seen == steady, cluster.deadline("payload"), terminal=wrong
         )
 
     def wait_rejected(self, broken: PublishedModel, serving: PublishedModel) -> int:

@@ -8,7 +8,9 @@ from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import Controller, Inspection
+from harness.kube.inventory.shapes import SHAPE_SOURCES
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kserve import shapes
 
 GROUP = "serving.kserve.io"
 _CONTROLLER = Controller(
@@ -25,13 +27,13 @@ def part_that_fits(namespace: str) -> str | None:
     return next((part for part in ("predictor", "p") if len(part) <= room), None)
 
 
-def _kserve(look: Inspection) -> Capability:
+def _kserve(inspection: Inspection) -> Capability:
     """KServe is installed, and is not seen to be dead."""
-    return look.installed(Need.KSERVE, _CONTROLLER, "InferenceService")
+    return inspection.installed(Need.KSERVE, _CONTROLLER, "InferenceService")
 
 
-def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
-    namespace = look.settings.namespace or ""
+def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
+    namespace = inspection.settings.namespace or ""
     if "InferenceService" in case.creates and not part_that_fits(namespace):
         evidence = (
             f"In cluster.namespace {namespace}, a predictor's host name would be over KServe's 63 characters"
@@ -71,7 +73,7 @@ OPERATOR = Operator(
     controllers=[_CONTROLLER],
     probes={Need.KSERVE: _kserve},
     blocker=_blocker,
-    offers={"shape_sources": f"{__package__}.shapes:SOURCES"},
+    offers=[SHAPE_SOURCES.of(shapes.SOURCES)],
     grants=_grants,
     harmless_warnings=["VirtualServiceCRDNotFound"],
 )

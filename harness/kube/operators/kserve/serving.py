@@ -3,12 +3,15 @@
 import json
 import random
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.kube.case.queueing import JobQueue
 from harness.kube.operators.kserve.inference_service import INSTANCES, InferenceService, PublishedModel
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.volume import SharedVolume
 
 
+@declares(needs=[Need.PODS, Need.KSERVE], creates=["ConfigMap", "InferenceService", "Job as a timer"])
 class Serving:
     """Deploys InferenceServices."""
 

@@ -18,16 +18,16 @@ _RWX_PROVISIONER = re.compile(
 ACCELERATOR_WORD = re.compile("gpu|tpu|npu|neuron|gaudi|ascend", re.IGNORECASE)
 
 
-def first_target(look: Inspection) -> Iterator[str]:
-    nodes = look.listed("Node")
-    yield from _storage(look)
+def first_target(inspection: Inspection) -> Iterator[str]:
+    nodes = inspection.listed("Node")
+    yield from _storage(inspection)
     yield from _images(nodes)
-    yield from _accelerators(look, nodes)
+    yield from _accelerators(inspection, nodes)
 
 
-def _storage(look: Inspection) -> Iterator[str]:
-    classes = look.listed("StorageClass")
-    volumes = [volume["spec"] for volume in look.listed("PersistentVolume")]
+def _storage(inspection: Inspection) -> Iterator[str]:
+    classes = inspection.listed("StorageClass")
+    volumes = [volume["spec"] for volume in inspection.listed("PersistentVolume")]
     proven = {
         spec.get("storageClassName") for spec in volumes if "ReadWriteMany" in spec.get("accessModes", [])
     }
@@ -59,7 +59,7 @@ def _offered(node: Object) -> list[str]:
     return [name for name, amount in dig(node, "status", "allocatable", default={}).items() if amount != "0"]
 
 
-def _accelerators(look: Inspection, nodes: list[Object]) -> Iterator[str]:
+def _accelerators(inspection: Inspection, nodes: list[Object]) -> Iterator[str]:
     names = sorted({n for node in nodes for n in _offered(node) if "/" in n and ACCELERATOR_WORD.search(n)})
     defaults = Accelerator.model_construct()
     known = [unit for unit in (defaults.resources, defaults.hami) if next(iter(unit)) in names]
@@ -82,7 +82,7 @@ def _accelerators(look: Inspection, nodes: list[Object]) -> Iterator[str]:
     yield f"  resources: {quoted(unit)}"
     yield "  # The most that a run holds at once."
     yield "  max: 4"
-    yield from (f"  {line}" for line in holding.explanation(look))
+    yield from (f"  {line}" for line in holding.explanation(inspection))
     if tolerations and has_plain_nodes:
         yield f"  tolerations: {quoted(tolerations)}"
     yield "# autoscaled: true  # lets an autoscaler buy nodes for the run's pods"

@@ -25,17 +25,17 @@ def tolerates(tolerations: Sequence[Object], node: Object) -> bool:
     return all(map(tolerated, dig(node, "spec", "taints", default=[])))
 
 
-def selected(look: Inspection) -> list[Object]:
+def selected(inspection: Inspection) -> list[Object]:
     """Those under `cluster.node_selector`, without their lists of images, which are most of their size."""
-    selector = ",".join(f"{key}={value}" for key, value in look.settings.node_selector.items())
-    listed = look.client.items("/api/v1/nodes", labelSelector=selector or None)
+    selector = ",".join(f"{key}={value}" for key, value in inspection.settings.node_selector.items())
+    listed = inspection.client.items("/api/v1/nodes", labelSelector=selector or None)
     return [node | {"status": node.get("status", {}) | {"images": []}} for node in listed]
 
 
-def if_visible(look: Inspection) -> list[Object] | None:
+def if_visible(inspection: Inspection) -> list[Object] | None:
     """The same, or None if this user may not list Nodes."""
     try:
-        return look.once(selected)
+        return inspection.once(selected)
     except KubeError as error:
         if error.status != 403:
             raise
@@ -47,20 +47,22 @@ def runs_hami(node: Object) -> bool:
     return any(map(_HAMI_REGISTER.match, dig(node, "metadata", "annotations", default={})))
 
 
-def _ready(look: Inspection) -> list[Object]:
-    return [n for n in look.once(selected) if condition(n, "Ready") and not dig(n, "spec", "unschedulable")]
+def _ready(inspection: Inspection) -> list[Object]:
+    return [
+        n for n in inspection.once(selected) if condition(n, "Ready") and not dig(n, "spec", "unschedulable")
+    ]
 
 
-def for_plain_pods(look: Inspection) -> list[Object]:
-    return [node for node in _ready(look) if tolerates(look.settings.tolerations, node)]
+def for_plain_pods(inspection: Inspection) -> list[Object]:
+    return [node for node in _ready(inspection) if tolerates(inspection.settings.tolerations, node)]
 
 
-def for_device_pods(look: Inspection, resources: Mapping[str, str] | None = None) -> list[Object]:
-    settings = look.settings
+def for_device_pods(inspection: Inspection, resources: Mapping[str, str] | None = None) -> list[Object]:
+    settings = inspection.settings
     resources = resources or settings.accelerator.resources
     return [
         node
-        for node in _ready(look)
+        for node in _ready(inspection)
         if count([node], resources)
         and settings.accelerator.node_selector.items() <= node["metadata"].get("labels", {}).items()
         and tolerates(settings.tolerations_for(resources), node)

@@ -15,34 +15,34 @@ from harness.kube.operators.kubernetes import holding, nodes, priority, probes
 from harness.kube.operators.kubernetes.first_target import first_target
 
 
-def _inspect(look: Inspection) -> None:
-    settings, problem = look.settings, look.once(priority.problem)
+def _inspect(inspection: Inspection) -> None:
+    settings, problem = inspection.settings, inspection.once(priority.problem)
     if problem and problem.why is Missing.UNSAFE:
-        look.facts.unsafe = [problem.evidence, problem.remedy or ""]
-    look.facts.learned["nodes_hidden"] = look.once(nodes.if_visible) is None
-    if holding.refusal(look):
-        look.facts.accelerators = 0  # so a case that would only prefer one does without
+        inspection.facts.unsafe = [problem.evidence, problem.remedy or ""]
+    inspection.facts.nodes_hidden = inspection.once(nodes.if_visible) is None
+    if holding.refusal(inspection):
+        inspection.facts.accelerators = 0  # so a case that would only prefer one does without
     if settings.pull_secret and not (settings.namespace or settings.pull_secret_namespace):
-        look.warnings.append(
+        inspection.warnings.append(
             "The run's new namespace will lack cluster.pull_secret. Set cluster.pull_secret_namespace."
         )
 
 
-def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
-    if holding.holds_accelerators(case) and (refusal := holding.refusal(look)):
+def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
+    if holding.holds_accelerators(case) and (refusal := holding.refusal(inspection)):
         return refusal
-    if case.accelerators > look.facts.accelerators:
+    if case.accelerators > inspection.facts.accelerators:
         evidence = (
-            f"It holds {case.accelerators} accelerators, and the run may have {look.facts.accelerators}"
+            f"It holds {case.accelerators} accelerators, and the run may have {inspection.facts.accelerators}"
         )
         return absent(
             "accelerators", evidence, "Raise cluster.accelerator.max, unset SKIP_GPU, or add accelerators."
         )
-    if Need.TWO_NODES in case.needs and (counts := look.facts.node_counts):
+    if Need.TWO_NODES in case.needs and (counts := inspection.facts.node_counts):
         found = probes.enough_nodes(counts["device" if case.accelerators else "plain"])
         if found.state is State.ABSENT:
             return found
-    return look.once(priority.problem) if case.creates else None
+    return inspection.once(priority.problem) if case.creates else None
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -76,8 +76,10 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("CustomResourceDefinition", "get", optional=True)
 
 
-def _node_names(look: Inspection) -> list[str]:
-    return sorted({name_of(node) for node in (*nodes.for_plain_pods(look), *nodes.for_device_pods(look))})
+def _node_names(inspection: Inspection) -> list[str]:
+    return sorted(
+        {name_of(node) for node in (*nodes.for_plain_pods(inspection), *nodes.for_device_pods(inspection))}
+    )
 
 
 OPERATOR = Operator(

@@ -8,38 +8,38 @@ from harness.core.errors import Inconclusive, Missing
 from harness.core.ownership.ledger import Ledger
 from harness.core.run import Run
 from harness.kube.api.client import KubeError
+from harness.kube.case.queueing import lent_queue_labels
 from harness.kube.case.refusals import Rejected
 from harness.kube.case.run_scope import RunScope
 from harness.kube.inspection import Inspection
-from harness.kube.operator import offered
 from harness.kube.pods.spec import Program, pod_manifest
 
 _LOWEST_THAT_SCALES_UP = -10  # Cluster Autoscaler's default cutoff
 
 
-def _value_and_policy(look: Inspection, name: str) -> tuple[int, str | None]:
+def _value_and_policy(inspection: Inspection, name: str) -> tuple[int, str | None]:
     try:
-        found = look.client.send("GET", look.routes.path("PriorityClass", None, name))
+        found = inspection.client.send("GET", inspection.routes.path("PriorityClass", None, name))
         return found["value"], found.get("preemptionPolicy")
     except KubeError as error:
         if error.status != 403:
             raise
     # Admission copies both into a pod, so a dry run shows them to a user who may not read the class.
-    run = Run("dryrun", look.target, Ledger("dryrun"), Path(), facts={"cluster": asdict(look.facts)})
-    scope = RunScope(look.client, run)
-    scope.namespace = look.settings.namespace or "default"  # the run's own does not exist yet
-    labels = {
-        key: value for read in offered("lent_queue_labels") for key, value in read(look.settings).items()
-    }
+    run = Run(
+        "dryrun", inspection.target, Ledger("dryrun"), Path(), facts={"cluster": asdict(inspection.facts)}
+    )
+    scope = RunScope(inspection.client, run)
+    scope.namespace = inspection.settings.namespace or "default"  # the run's own does not exist yet
+    labels = lent_queue_labels(inspection.settings)
     spec = scope.dry_run(pod_manifest(scope, "mlc-dry-run", Program(), "payload", labels))["spec"]
     return spec.get("priority", 0), spec.get("preemptionPolicy")
 
 
-def problem(look: Inspection) -> Capability | None:
-    if not (name := look.settings.priority_class):
+def problem(inspection: Inspection) -> Capability | None:
+    if not (name := inspection.settings.priority_class):
         return None
     try:
-        value, policy = _value_and_policy(look, name)
+        value, policy = _value_and_policy(inspection, name)
     except (Inconclusive, Rejected) as error:
         evidence = f"Nothing shows that cluster.priority_class {name} yields to production: {error}"
         if isinstance(error, KubeError) and error.status == 403:
@@ -51,7 +51,7 @@ def problem(look: Inspection) -> Capability | None:
         evidence = f"Pods of PriorityClass {name} would not yield to production"
         remedy = "Name one with a negative value and preemptionPolicy: Never."
         return absent("priority", evidence, remedy, Missing.UNSAFE)
-    if look.settings.autoscaled and value < _LOWEST_THAT_SCALES_UP:
+    if inspection.settings.autoscaled and value < _LOWEST_THAT_SCALES_UP:
         evidence = f"cluster.priority_class {name} has the value {value}, for which no node is added"
         return absent("priority", evidence, "Name one from -10 to -1.", Missing.NOT_CONFIGURED)
     return None

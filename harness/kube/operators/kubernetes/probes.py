@@ -9,30 +9,35 @@ from harness.kube.objects import name_of
 from harness.kube.operators.kubernetes import nodes
 
 
-def cluster(look: Inspection) -> Capability:
+def cluster(inspection: Inspection) -> Capability:
     """The API server answers."""
-    return present(Need.CLUSTER, "The API server answers", look.facts.versions["kubernetes"])
+    return present(Need.CLUSTER, "The API server answers", inspection.facts.versions["kubernetes"])
 
 
-def pods(look: Inspection) -> Capability:
+def pods(inspection: Inspection) -> Capability:
     """A Ready node takes the target's pods."""
-    count = len(nodes.for_plain_pods(look))
-    if not count and not look.settings.autoscaled:
+    count = len(nodes.for_plain_pods(inspection))
+    if not count and not inspection.settings.autoscaled:
         taints = {
-            t["key"] for node in look.once(nodes.selected) for t in dig(node, "spec", "taints", default=[])
+            t["key"]
+            for node in inspection.once(nodes.selected)
+            for t in dig(node, "spec", "taints", default=[])
         }
         tainted = f", and they have the taints {', '.join(sorted(taints))}" if taints else ""
-        remedy = " ".join(["Check cluster.node_selector and cluster.tolerations.", *look.target.notes])
+        remedy = " ".join(["Check cluster.node_selector and cluster.tolerations.", *inspection.target.notes])
         return absent(Need.PODS, f"No Ready node takes the target's pods{tainted}", remedy)
     return present(Need.PODS, f"{count} Ready nodes take the target's pods")
 
 
-def two_nodes(look: Inspection) -> Capability:
+def two_nodes(inspection: Inspection) -> Capability:
     """Two nodes take the case's pods."""
-    counts = {"plain": len(nodes.for_plain_pods(look)), "device": len(nodes.for_device_pods(look))}
-    if look.settings.autoscaled:
+    counts = {
+        "plain": len(nodes.for_plain_pods(inspection)),
+        "device": len(nodes.for_device_pods(inspection)),
+    }
+    if inspection.settings.autoscaled:
         return present(Need.TWO_NODES, "The target says that nodes come on demand")
-    look.facts.learned["node_counts"] = counts
+    inspection.facts.node_counts = counts
     return enough_nodes(max(counts.values()))
 
 
@@ -43,38 +48,38 @@ def enough_nodes(count: int) -> Capability:
     return present(Need.TWO_NODES, f"{count} nodes")
 
 
-def two_pools(look: Inspection) -> Capability:
+def two_pools(inspection: Inspection) -> Capability:
     """A label tells one accelerator node from another."""
-    pools = look.facts.learned["pools"] = nodes.two_pools(nodes.for_device_pods(look))
+    pools = inspection.facts.pools = nodes.two_pools(nodes.for_device_pods(inspection))
     if not pools:
         evidence = "No label but the host name tells one accelerator node from another"
         return absent(Need.TWO_POOLS, evidence, "Give one of two such nodes a label of its own.")
     return present(Need.TWO_POOLS, f"{pools[0]} and {pools[1]}")
 
 
-def accelerator(look: Inspection) -> Capability:
+def accelerator(inspection: Inspection) -> Capability:
     """Nodes advertise the target's accelerator, with or without a device behind it."""
-    resources = look.settings.accelerator.resources
-    if look.settings.autoscaled:
+    resources = inspection.settings.accelerator.resources
+    if inspection.settings.autoscaled:
         return present(Need.ACCELERATOR, "The target says that accelerator nodes come on demand")
-    if not (count := nodes.count(nodes.for_device_pods(look), resources)):
+    if not (count := nodes.count(nodes.for_device_pods(inspection), resources)):
         remedy = "Check cluster.accelerator.resources and .tolerations, or set cluster.autoscaled."
         return absent(Need.ACCELERATOR, f"No usable node offers {next(iter(resources))}", remedy)
-    look.facts.accelerators = min(look.facts.accelerators, count)
+    inspection.facts.accelerators = min(inspection.facts.accelerators, count)
     return present(Need.ACCELERATOR, f"Nodes offer {count} of {next(iter(resources))}")
 
 
-def device(look: Inspection) -> Capability:
+def device(inspection: Inspection) -> Capability:
     """There is a real device behind the accelerator."""
-    settings, remedy = look.settings.accelerator, "Run this on a cluster with real accelerators."
+    settings, remedy = inspection.settings.accelerator, "Run this on a cluster with real accelerators."
     if settings.counted_only:
         return absent(Need.DEVICE, "Accelerators are only counted here, with no device behind them", remedy)
     found, name = (
-        replace(look.capability(Need.ACCELERATOR), name=str(Need.DEVICE)),
+        replace(inspection.capability(Need.ACCELERATOR), name=str(Need.DEVICE)),
         next(iter(settings.resources)),
     )
     if found.state is State.PRESENT and "counted_only" not in settings.model_fields_set:
-        by_hand = {name_of(node): nodes.advertiser(node, name) for node in nodes.for_device_pods(look)}
+        by_hand = {name_of(node): nodes.advertiser(node, name) for node in nodes.for_device_pods(inspection)}
         if by_hand and all(by_hand.values()):
             node, manager = next(iter(by_hand.items()))
             evidence = (
@@ -86,35 +91,35 @@ def device(look: Inspection) -> Capability:
     return found
 
 
-def hami(look: Inspection) -> Capability:
+def hami(inspection: Inspection) -> Capability:
     """Nodes offer HAMi's shares of a card."""
-    settings = look.settings.accelerator
+    settings = inspection.settings.accelerator
     choices = [settings.hami]
-    if "hami" not in settings.model_fields_set and any(map(nodes.runs_hami, look.once(nodes.selected))):
+    if "hami" not in settings.model_fields_set and any(map(nodes.runs_hami, inspection.once(nodes.selected))):
         # Upstream counts cards under the plain name, and Alauda's build under one of its own.
         choices.append({"nvidia.com/gpu": "1"} | dict(list(settings.hami.items())[1:]))
     for resources in choices:
-        if nodes.for_device_pods(look, resources):
-            look.facts.learned["hami"] = resources
+        if nodes.for_device_pods(inspection, resources):
+            inspection.facts.hami = resources
             return present(Need.HAMI, f"Nodes offer {next(iter(resources))}")
     remedy = "Install HAMi, or name its resources in cluster.accelerator.hami."
     return absent(Need.HAMI, f"No usable node offers {next(iter(settings.hami))}", remedy)
 
 
-def rwx_storage(look: Inspection) -> Capability:
+def rwx_storage(inspection: Inspection) -> Capability:
     """The target names a ReadWriteMany class or claim that exists."""
-    settings = look.settings
+    settings = inspection.settings
     if settings.claim:
-        return look.named(Need.RWX_STORAGE, "PersistentVolumeClaim", settings.claim, "claim")
+        return inspection.named(Need.RWX_STORAGE, "PersistentVolumeClaim", settings.claim, "claim")
     if settings.storage_class:
-        return look.named(Need.RWX_STORAGE, "StorageClass", settings.storage_class, "storage_class")
+        return inspection.named(Need.RWX_STORAGE, "StorageClass", settings.storage_class, "storage_class")
     return not_set(
         Need.RWX_STORAGE, "storage_class", "a class with ReadWriteMany volumes (E2E_RWX_STORAGE_CLASS)"
     )
 
 
-def torch(look: Inspection) -> Capability:
+def torch(inspection: Inspection) -> Capability:
     """The target names an image with torch and transformers."""
-    if image := look.settings.images.torch:
+    if image := inspection.settings.images.torch:
         return present(Need.TORCH, f"Image {image}")
     return not_set(Need.TORCH, "images.torch", "an image with torch and transformers")

@@ -9,10 +9,14 @@ from harness.kube.api.discovery import Kind, Routes
 from harness.kube.inspection import Inspection, release_numbers
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import Object, name_of, selects
+from harness.kube.operators.gateway.operator import GatewayFacts
 from harness.kube.operators.kueue import config as settings_of
 from harness.kube.operators.kueue import existing_queue
+from harness.kube.operators.kueue.facts import KueueFacts
+from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP
 from harness.kube.operators.kueue.probes import configuration_if_readable
+from harness.kube.operators.trainer.facts import TrainerFacts
 
 _UNREAD = (
     "Kueue's configuration could not be read, so blockAdmission is taken to be on, and only dry runs show its "
@@ -33,45 +37,51 @@ def mismatch(kueue: str | None, trainer: str | None, field: str | None) -> str |
     return None
 
 
-def inspect(look: Inspection) -> None:
+def inspect(inspection: Inspection) -> None:
     """Learns whether the run's work must be queued, and whether it may be."""
-    look.capability(Need.KUEUE)
-    if GROUP not in look.facts.served:
+    inspection.capability(Need.KUEUE)
+    if GROUP not in inspection.facts.served:
         return
-    facts, config = look.facts, look.once(configuration_if_readable)
-    facts.learned["kueue_config"] = config
-    facts.learned["mismatch"] = mismatch(
-        facts.versions.get("kueue"), facts.versions.get("trainer"), facts.override_field
+    facts, config, versions = (
+        inspection.facts.of(KueueFacts),
+        inspection.once(configuration_if_readable),
+        inspection.facts.versions,
     )
-    facts.learned["left_out"] = _left_out(look, config)
-    facts.learned["default_queue"] = has_default_queue(look.client, look.routes, look.settings.namespace)
-    facts.learned["queue_required"] = _why_a_queue_is_required(look, config)
-    if stall := blocking(look):
-        facts.learned["would_block"] = None if look.settings.kueue.may_block_admission else stall
-        look.capacity = 1  # cases would stall one another
-    look.warnings += filter(None, [facts.mismatch, _UNREAD if config is None else None])
+    facts.config = config
+    facts.mismatch = mismatch(
+        versions.get("kueue"), versions.get("trainer"), inspection.facts.of(TrainerFacts).override_field
+    )
+    facts.left_out = _left_out(inspection, config)
+    facts.default_queue = has_default_queue(
+        inspection.client, inspection.routes, inspection.settings.namespace
+    )
+    facts.queue_required = _why_a_queue_is_required(inspection, config)
+    if stall := blocking(inspection):
+        facts.would_block = None if inspection.settings.of(KueueKeys).kueue.may_block_admission else stall
+        inspection.capacity = 1  # cases would stall one another
+    inspection.warnings += filter(None, [facts.mismatch, _UNREAD if config is None else None])
 
 
-def blocking(look: Inspection) -> tuple[str, str] | None:
+def blocking(inspection: Inspection) -> tuple[str, str] | None:
     """Why a queued job could stall every queue, and the remedy."""
     stall = "so each queued job of the run {} stall every queue until it is ready"
     accept = "cluster.kueue.may_block_admission: true to accept that."
-    if (config := look.once(configuration_if_readable)) is None:
+    if (config := inspection.once(configuration_if_readable)) is None:
         return (
             f"Kueue's configuration could not be read, and blockAdmission may be on, {stall.format('could')}",
             f"Let this user get its ConfigMap, name its place in cluster.kueue.namespace, or set {accept}",
         )
-    if settings_of.blocks_admission(config, look.facts.versions.get("kueue")):
+    if settings_of.blocks_admission(config, inspection.facts.versions.get("kueue")):
         return f"Kueue's waitForPodsReady.blockAdmission is on, {stall.format('would')}", f"Set {accept}"
     return None
 
 
-def why_not_displaced(look: Inspection) -> str | None:
-    if GROUP not in look.facts.served:
+def why_not_displaced(inspection: Inspection) -> str | None:
+    if GROUP not in inspection.facts.served:
         return None
     counts = "counts every pod whatever its priority"
-    flavors = look.listed("ResourceFlavor", labelSelector=f"!{RUN_LABEL}")
-    if "ResourceFlavor" in look.hidden:
+    flavors = inspection.listed("ResourceFlavor", labelSelector=f"!{RUN_LABEL}")
+    if "ResourceFlavor" in inspection.hidden:
         return f"This user may not list ResourceFlavors to rule out topology-aware scheduling, which {counts}"
     name = next((name_of(flavor) for flavor in flavors if dig(flavor, "spec", "topologyName")), None)
     return name and f"Kueue's topology-aware scheduling, which ResourceFlavor {name} uses, {counts}"
@@ -85,17 +95,17 @@ def labels_to_match(selector: Object) -> dict[str, str]:
     return {} if "kubernetes.io/metadata.name" in wanted else wanted
 
 
-def _left_out(look: Inspection, config: Object | None) -> list[str] | None:
+def _left_out(inspection: Inspection, config: Object | None) -> list[str] | None:
     """Why Kueue ignores the run's namespace, and the remedy."""
-    selector, existing = dig(config, "managedJobsNamespaceSelector"), look.settings.namespace
+    selector, existing = dig(config, "managedJobsNamespaceSelector"), inspection.settings.namespace
     if not selector:
         return None
-    labels = {"kubernetes.io/metadata.name": "mlc-run"} | look.settings.namespace_labels
+    labels = {"kubernetes.io/metadata.name": "mlc-run"} | inspection.settings.namespace_labels
     if existing:
         try:
-            labels = look.client.send("GET", look.routes.path("Namespace", None, existing))["metadata"][
-                "labels"
-            ]
+            labels = inspection.client.send("GET", inspection.routes.path("Namespace", None, existing))[
+                "metadata"
+            ]["labels"]
         except KubeError:
             return None  # the cases find out
     if selects(selector, labels):
@@ -109,13 +119,13 @@ def _left_out(look: Inspection, config: Object | None) -> list[str] | None:
     return [f"Kueue's managedJobsNamespaceSelector leaves out {where}", remedy]
 
 
-def _why_a_queue_is_required(look: Inspection, config: Object | None) -> str | None:
-    settings = look.settings
+def _why_a_queue_is_required(inspection: Inspection, config: Object | None) -> str | None:
+    settings = inspection.settings
     if settings.queues:
         return "cluster.queues.training is set"
-    if dig(config, "manageJobsWithoutQueueName") and not look.facts.left_out:
+    if dig(config, "manageJobsWithoutQueueName") and not inspection.facts.of(KueueFacts).left_out:
         return "Kueue's manageJobsWithoutQueueName is on"
-    if look.facts.default_queue:
+    if inspection.facts.of(KueueFacts).default_queue:
         return f"the LocalQueue {DEFAULT_QUEUE} takes all work that names no queue"
     return None
 
@@ -141,23 +151,27 @@ def is_managed(kind: Kind, routes: Routes, config: Object | None) -> bool:
     return settings_of.manages(config, kind, *map(routes.kind, kind.labels_reach))
 
 
-def blocker(look: Inspection, case: CaseSpec) -> Capability | None:
-    facts = look.facts
-    if GROUP not in facts.served or not case.creates:
+def blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
+    facts = inspection.facts.of(KueueFacts)
+    if GROUP not in inspection.facts.served or not case.creates:
         return None
-    if "Gateway" in case.creates and facts.gateway_runs_pods and facts.default_queue is not False:
+    if (
+        "Gateway" in case.creates
+        and inspection.facts.of(GatewayFacts).runs_pods
+        and facts.default_queue is not False
+    ):
         evidence = (
             f"A new Gateway may get pods from its controller, which a LocalQueue {DEFAULT_QUEUE} would take"
         )
         remedy = "Set cluster.gateway.name to an existing Gateway, or drop cluster.namespace."
         return absent("queue", evidence, remedy, Missing.UNSAFE)
-    work, about_queues = work_of(case, look.routes), Need.KUEUE in case.needs
+    work, about_queues = work_of(case, inspection.routes), Need.KUEUE in case.needs
     if about_queues and work and facts.left_out:
         evidence, remedy = facts.left_out
         return absent("namespace", evidence, remedy, Missing.NOT_CONFIGURED)
     if not (about_queues or facts.queue_required):
         return None
-    if harm := look.once(existing_queue.harm):
+    if harm := inspection.once(existing_queue.harm):
         return harm
     if facts.would_block:
         evidence, remedy = facts.would_block
@@ -165,35 +179,46 @@ def blocker(look: Inspection, case: CaseSpec) -> Capability | None:
         return absent("admission", evidence + why, remedy, Missing.UNSAFE)
     for kind in work:
         # Kueue would take what an unmanaged job makes for unlabelled work, and hold it or queue it.
-        takes_children = not look.settings.queues or dig(facts.kueue_config, "manageJobsWithoutQueueName")
+        takes_children = not inspection.settings.queues or dig(facts.config, "manageJobsWithoutQueueName")
         captured = (
             kind.dependants and not kind.labels_reach and (takes_children or facts.default_queue is not False)
         )
-        if (about_queues or captured) and not is_managed(kind, look.routes, facts.kueue_config):
-            managed_as = look.routes.kind(kind.labels_reach[0]) if kind.labels_reach else kind
-            return look.capability(settings_of.INTEGRATIONS[str(managed_as)][1])
-    return _uncounted(look, case) or _refuses_claims(look, case) or existing_queue.lack(look, case)
+        if (about_queues or captured) and not is_managed(kind, inspection.routes, facts.config):
+            managed_as = inspection.routes.kind(kind.labels_reach[0]) if kind.labels_reach else kind
+            return inspection.capability(settings_of.INTEGRATIONS[str(managed_as)][1])
+    return (
+        _uncounted(inspection, case)
+        or _refuses_claims(inspection, case)
+        or existing_queue.lack(inspection, case)
+    )
 
 
-def _uncounted(look: Inspection, case: CaseSpec) -> Capability | None:
-    resources = look.settings.accelerator.resources
+def _uncounted(inspection: Inspection, case: CaseSpec) -> Capability | None:
+    resources = inspection.settings.accelerator.resources
     if (
         Need.OWN_QUEUES in case.needs
         and case.accelerators
-        and not settings_of.charged(resources, look.facts.kueue_config)
+        and not settings_of.charged(resources, inspection.facts.of(KueueFacts).config)
     ):
         evidence = f"Kueue's resources.excludeResourcePrefixes leaves {next(iter(resources))} out of quota"
         return absent("quota", evidence, "Have Kueue count it to run this.", Missing.UNSUPPORTED)
     return None
 
 
-def _refuses_claims(look: Inspection, case: CaseSpec) -> Capability | None:
-    config, release = look.facts.kueue_config, release_numbers(look.facts.versions.get("kueue"))
+def _refuses_claims(inspection: Inspection, case: CaseSpec) -> Capability | None:
+    config, release = (
+        inspection.facts.of(KueueFacts).config,
+        release_numbers(inspection.facts.versions.get("kueue")),
+    )
     gated = settings_of.feature_gate(config, "DynamicResourceAllocation", release >= (0, 18))
-    if "ResourceClaim" in case.creates and gated and settings_of.manages(config, look.routes.kind("Pod")):
+    if (
+        "ResourceClaim" in case.creates
+        and gated
+        and settings_of.manages(config, inspection.routes.kind("Pod"))
+    ):
         evidence = (
             "Under its feature gate DynamicResourceAllocation, Kueue admits no pod that names a ResourceClaim, "
-            f"and this one must be queued, since {look.facts.queue_required}"
+            f"and this one must be queued, since {inspection.facts.of(KueueFacts).queue_required}"
         )
         return absent(
             "claims", evidence, "Run it in a namespace that Kueue does not manage.", Missing.UNSUPPORTED

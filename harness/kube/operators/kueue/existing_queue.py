@@ -8,6 +8,8 @@ from harness.kube.api.client import KubeError
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, name_of
 from harness.kube.operators.kueue.config import charged
+from harness.kube.operators.kueue.facts import KueueFacts
+from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import MULTIKUEUE, PROVISIONING
 from harness.kube.pods.spec import sizes
 
@@ -19,28 +21,28 @@ def _unsafe(evidence: str, remedy: str) -> Capability:
     return absent("queue", evidence, remedy, Missing.UNSAFE)
 
 
-def _cluster_queue(look: Inspection) -> Object | KubeError:
+def _cluster_queue(inspection: Inspection) -> Object | KubeError:
     """Or the refusal to show it."""
-    queues, path = look.settings.queues, look.routes.path
+    queues, path = inspection.settings.queues, inspection.routes.path
     assert queues
-    local = look.client.send("GET", path("LocalQueue", look.settings.namespace, queues.training))
-    return _unless_forbidden(look, path("ClusterQueue", None, local["spec"]["clusterQueue"]))
+    local = inspection.client.send("GET", path("LocalQueue", inspection.settings.namespace, queues.training))
+    return _unless_forbidden(inspection, path("ClusterQueue", None, local["spec"]["clusterQueue"]))
 
 
-def _unless_forbidden(look: Inspection, path: str) -> Object | KubeError:
+def _unless_forbidden(inspection: Inspection, path: str) -> Object | KubeError:
     try:
-        return look.client.send("GET", path)
+        return inspection.client.send("GET", path)
     except KubeError as error:
         if error.status != 403:
             raise
         return error
 
 
-def _preempts(look: Inspection, queue: Object | KubeError) -> Capability | None:
-    assert look.settings.queues
+def _preempts(inspection: Inspection, queue: Object | KubeError) -> Capability | None:
+    assert inspection.settings.queues
     if isinstance(queue, KubeError):
         remedy = "Grant that, or set cluster.queues.preempts_nothing if you know it to be so."
-        vouched = look.settings.queues.preempts_nothing
+        vouched = inspection.settings.queues.preempts_nothing
         return None if vouched else absent("queue", queue.words, remedy, Missing.NO_PERMISSION)
     policies = dig(queue, "spec", "preemption", default={}).items()
     if active := [f"{key}: {rule}" for key, rule in policies if isinstance(rule, str) and rule != "Never"]:
@@ -49,72 +51,74 @@ def _preempts(look: Inspection, queue: Object | KubeError) -> Capability | None:
     return None
 
 
-def _provisions(look: Inspection, evidence: str) -> Capability | None:
-    if look.settings.kueue.may_provision:
-        look.facts.learned["queue_provisions"] = True
+def _provisions(inspection: Inspection, evidence: str) -> Capability | None:
+    if inspection.settings.of(KueueKeys).kueue.may_provision:
+        inspection.facts.of(KueueFacts).queue_provisions = True
         return None
     return _unsafe(f"{evidence}, so each job could buy nodes", f"Set {_CONSENT} to accept that.")
 
 
-def _unread_checks(look: Inspection, refusal: KubeError, *, has_some: bool) -> Capability | None:
+def _unread_checks(inspection: Inspection, refusal: KubeError, *, has_some: bool) -> Capability | None:
     """The target's word counts only for what cannot be seen."""
-    assert look.settings.queues
-    word = look.settings.queues.admission_checks
+    assert inspection.settings.queues
+    word = inspection.settings.queues.admission_checks
     if word == "provisioning":
         return _provisions(
-            look, "cluster.queues.admission_checks says that the queue makes ProvisioningRequests"
+            inspection, "cluster.queues.admission_checks says that the queue makes ProvisioningRequests"
         )
     if word == "none" and not has_some:
         return None
     return _unsafe(
-        f"The queue {look.settings.queues.training} {'has' if has_some else 'may have'} an admission check, "
+        f"The queue {inspection.settings.queues.training} {'has' if has_some else 'may have'} an admission check, "
         f"which could buy nodes or send the job to another cluster: {refusal.words}",
         "Grant that, or give your word in cluster.queues.admission_checks: "
         f"{'' if has_some else '`none`, or '}`provisioning` with {_CONSENT}.",
     )
 
 
-def _check_problem(look: Inspection, queue: str, name: str) -> Capability | None:
-    check = _unless_forbidden(look, look.routes.path("AdmissionCheck", None, name))
+def _check_problem(inspection: Inspection, queue: str, name: str) -> Capability | None:
+    check = _unless_forbidden(inspection, inspection.routes.path("AdmissionCheck", None, name))
     if isinstance(check, KubeError):
-        return _unread_checks(look, check, has_some=True)
+        return _unread_checks(inspection, check, has_some=True)
     controller, has = check["spec"]["controllerName"], f"ClusterQueue {queue} has the admission check {name}"
     if controller == PROVISIONING:
-        return _provisions(look, f"{has}, which makes ProvisioningRequests")
+        return _provisions(inspection, f"{has}, which makes ProvisioningRequests")
     if controller == MULTIKUEUE:
         return _unsafe(f"{has}, by which MultiKueue sends each job to another cluster", _ANOTHER)
     return _unsafe(f"{has}, and what its controller {controller} does for a job is not known", _ANOTHER)
 
 
-def _checks_problem(look: Inspection, queue: Object | KubeError) -> Capability | None:
+def _checks_problem(inspection: Inspection, queue: Object | KubeError) -> Capability | None:
     if isinstance(queue, KubeError):
-        return _unread_checks(look, queue, has_some=False)
+        return _unread_checks(inspection, queue, has_some=False)
     rules = dig(queue, "spec", "admissionChecksStrategy", "admissionChecks", default=[])
     names = [*dig(queue, "spec", "admissionChecks", default=[]), *(rule["name"] for rule in rules)]
-    problems = list(filter(None, (_check_problem(look, name_of(queue), name) for name in names)))
+    problems = list(filter(None, (_check_problem(inspection, name_of(queue), name) for name in names)))
     # No key is asked for where another check would stop the case anyway.
     return min(problems, key=lambda problem: problem.remedy != _ANOTHER, default=None)
 
 
-def harm(look: Inspection) -> Capability | None:
+def harm(inspection: Inspection) -> Capability | None:
     """What the queue could do to others, or cost."""
-    if not look.settings.queues:
+    if not inspection.settings.queues:
         return None
-    look.facts.learned["queue_provisions"] = False
+    inspection.facts.of(KueueFacts).queue_provisions = False
     try:
-        queue = look.once(_cluster_queue)
-        return _preempts(look, queue) or _checks_problem(look, queue)
+        queue = inspection.once(_cluster_queue)
+        return _preempts(inspection, queue) or _checks_problem(inspection, queue)
     except KubeError as error:
         return unknown("queue", f"cluster.queues.training: {error.words}")
 
 
-def lack(look: Inspection, case: CaseSpec) -> Capability | None:
+def lack(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """What a harmless queue does not cover. Without Kueue's configuration, the case finds out."""
-    config = look.facts.kueue_config
-    if not (look.settings.queues and config) or isinstance(queue := look.once(_cluster_queue), KubeError):
+    config = inspection.facts.of(KueueFacts).config
+    if not (inspection.settings.queues and config) or isinstance(
+        queue := inspection.once(_cluster_queue), KubeError
+    ):
         return None
     holds_one = case.accelerators and Need.ACCELERATOR in case.needs
-    requests = sizes(torch=False)[0] | (look.settings.accelerator.resources if holds_one else {})
+    requests = sizes(torch=False)[0] | (inspection.settings.accelerator.resources if holds_one else {})
     covered = {
         name
         for group in dig(queue, "spec", "resourceGroups", default=[])

@@ -12,21 +12,26 @@ from harness.kube.api.client import KubeError
 from harness.kube.inspection import Controller, Inspection, Probe
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.config import INTEGRATIONS, frameworks, pods_ready_block
+from harness.kube.operators.kueue.facts import KueueFacts
+from harness.kube.operators.kueue.keys import KueueKeys
 
 CONTROLLER = Controller("Kueue", "ResourceFlavor", labelled=["kueue"])
 USUAL_CONFIG_MAP = "kueue-manager-config"
 _USUAL_NAMESPACES = ("kueue-system", "openshift-kueue-operator")
 
 
-def configuration(look: Inspection) -> Object | None:
+def configuration(inspection: Inspection) -> Object | None:
     """With the feature gates of its command line. Helm names the ConfigMap after the release."""
-    deployment = look.deployments.get(CONTROLLER.key)
-    pod, named = dig(deployment, "spec", "template", "spec", default={}), look.settings.kueue.namespace
+    deployment = inspection.deployments.get(CONTROLLER.key)
+    pod, named = (
+        dig(deployment, "spec", "template", "spec", default={}),
+        inspection.settings.of(KueueKeys).kueue.namespace,
+    )
     mounted = [volume["configMap"]["name"] for volume in pod.get("volumes", []) if "configMap" in volume]
     places = [(dig(deployment, "metadata", "namespace"), name) for name in mounted]
     places += [(namespace, USUAL_CONFIG_MAP) for namespace in ([named] if named else _USUAL_NAMESPACES)]
     for namespace, name in places:
-        found = look.client.get(look.routes.path("ConfigMap", namespace, name))
+        found = inspection.client.get(inspection.routes.path("ConfigMap", namespace, name))
         if text := dig(found, "data", "controller_manager_config.yaml"):
             config = dict(yaml.safe_load(text))
             gates = _gates_on_command_line(dig(pod, "containers", 0, default={}))
@@ -34,9 +39,9 @@ def configuration(look: Inspection) -> Object | None:
     return None
 
 
-def configuration_if_readable(look: Inspection) -> Object | None:
+def configuration_if_readable(inspection: Inspection) -> Object | None:
     try:
-        return look.once(configuration)
+        return inspection.once(configuration)
     except KubeError:
         return None
 
@@ -49,55 +54,58 @@ def _gates_on_command_line(container: Object) -> dict[str, bool]:
     return {name: value.lower() == "true" for name, _, value in pairs}
 
 
-def kueue(look: Inspection) -> Capability:
+def kueue(inspection: Inspection) -> Capability:
     """Kueue is installed, and is not seen to be dead."""
-    return look.installed(Need.KUEUE, CONTROLLER, "ClusterQueue")
+    return inspection.installed(Need.KUEUE, CONTROLLER, "ClusterQueue")
 
 
-def own_queues(look: Inspection) -> Capability:
+def own_queues(inspection: Inspection) -> Capability:
     """Cases may make queues of their own."""
-    if look.settings.queues:
+    if inspection.settings.queues:
         evidence = "cluster.queues.training keeps the run in one existing queue, and this case makes queues of its own"
         remedy = "Drop cluster.queues to run it; `mlconform doctor --rbac` prints the role for that."
         return absent(Need.OWN_QUEUES, evidence, remedy, Missing.NOT_CONFIGURED)
     return present(Need.OWN_QUEUES, "Cases make queues of their own")
 
 
-def kueue_config(look: Inspection, need: str = Need.KUEUE_CONFIG) -> Capability:
+def kueue_config(inspection: Inspection, need: str = Need.KUEUE_CONFIG) -> Capability:
     """Kueue's configuration can be read."""
-    if look.once(configuration) is None:
+    if inspection.once(configuration) is None:
         remedy = "Set cluster.kueue.namespace to where Kueue runs."
         return absent(need, f"No ConfigMap {USUAL_CONFIG_MAP} was found", remedy, Missing.NOT_CONFIGURED)
     return present(need, "Kueue's configuration was read")
 
 
-def pods_ready_timeout(look: Inspection) -> Capability:
+def pods_ready_timeout(inspection: Inspection) -> Capability:
     """Kueue evicts a job that does not become ready, soon enough to wait for, and blocks nobody meanwhile."""
     need = Need.PODS_READY_TIMEOUT
-    if (config := look.once(configuration)) is None:
-        return kueue_config(look, need)
-    block = pods_ready_block(config, look.facts.versions.get("kueue"))
+    if (config := inspection.once(configuration)) is None:
+        return kueue_config(inspection, need)
+    block = pods_ready_block(config, inspection.facts.versions.get("kueue"))
     if block is None:
         return absent(need, "Kueue's waitForPodsReady is off", "Turn it on in Kueue's configuration.")
     if block["blockAdmission"]:
         evidence = "With waitForPodsReady.blockAdmission, a job that cannot start would stall every queue"
         return absent(need, evidence, "Turn blockAdmission off to run this.", Missing.UNSAFE)
-    seconds, longest = float(parse_duration(block["timeout"])), look.target.deadline("cluster.pods_ready")
+    seconds, longest = (
+        float(parse_duration(block["timeout"])),
+        inspection.target.deadline("cluster.pods_ready"),
+    )
     if seconds > longest.seconds:
         evidence = f"Kueue's PodsReady timeout of {block['timeout']} is longer than {longest}"
         return absent(need, evidence, "Raise that deadline to sit it out.", Missing.NOT_CONFIGURED)
-    look.facts.learned["pods_ready_seconds"] = seconds
+    inspection.facts.of(KueueFacts).pods_ready_seconds = seconds
     return present(need, f"waitForPodsReady times out after {block['timeout']}")
 
 
-def _integration(framework: str, need: str, look: Inspection) -> Capability:
-    if (found := kueue_config(look, need)).state is not State.PRESENT:
+def _integration(framework: str, need: str, inspection: Inspection) -> Capability:
+    if (found := kueue_config(inspection, need)).state is not State.PRESENT:
         return (
             present(need, "Kueue's configuration is unread; the cases find out")
-            if look.has(Need.KUEUE)
+            if inspection.has(Need.KUEUE)
             else found
         )
-    config = look.once(configuration)
+    config = inspection.once(configuration)
     if framework not in frameworks(config or {}):
         evidence = f"Kueue's integrations.frameworks lacks {framework}"
         return absent(need, evidence, "Add it to Kueue's configuration.", Missing.UNSUPPORTED)

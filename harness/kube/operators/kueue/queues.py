@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig
 from harness.kube.objects import Object, condition, name_of, plain, quantity
 from harness.kube.operators.kueue.blockers import is_managed, work_of
 from harness.kube.operators.kueue.config import charged
+from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.quota import per_accelerator, plentiful
 from harness.kube.pods.cluster import Cluster
@@ -17,7 +19,9 @@ from harness.kube.pods.spec import Program, as_template
 
 
 def _each(cluster: Cluster, unit: Mapping[str, str]) -> dict[str, Decimal]:
-    return per_accelerator(unit, cluster.facts.kueue_config, torch=Need.TORCH in cluster.case.spec.needs)
+    return per_accelerator(
+        unit, cluster.facts.of(KueueFacts).config, torch=Need.TORCH in cluster.case.spec.needs
+    )
 
 
 class Queue:
@@ -88,7 +92,7 @@ class Queue:
         return [
             name
             for name in self.unit
-            if not charged({name: self.unit[name]}, self._cluster.facts.kueue_config)
+            if not charged({name: self.unit[name]}, self._cluster.facts.of(KueueFacts).config)
         ]
 
     def wait_empty(self) -> None:
@@ -103,11 +107,16 @@ class Queue:
             )
 
 
+@declares(prefers=[Need.KUEUE], creates=["ResourceFlavor", "ClusterQueue", "LocalQueue"])
+@declares(when=["make", "owner_and_borrower", "on_two_pools"], needs=[Need.KUEUE, Need.OWN_QUEUES])
+@declares(when=["occupy"], needs=[Need.PODS], creates=["ConfigMap", "Job"])
+@declares(when=["priority"], creates=["WorkloadPriorityClass"])
 class Queues:
     """Kueue queues of the case's own."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.facts = cluster.facts.of(KueueFacts)
 
     def flavor(self, node_labels: Mapping[str, str] | None = None) -> str:
         return name_of(self._cluster.apply("resource-flavor", "flavor", node_labels=node_labels))
@@ -128,7 +137,7 @@ class Queues:
         cluster, unit = self._cluster, unit or self._cluster.accelerator
         self._refuse_to_block()
         each = _each(cluster, unit)
-        plenty = plentiful(unit, each, cluster.facts.kueue_config)
+        plenty = plentiful(unit, each, self.facts.config)
 
         def resources(nominal: int) -> Sequence[Object]:
             rows = [(name, amount, "0") for name, amount in plenty.items()]
@@ -165,9 +174,9 @@ class Queues:
 
     def any(self) -> Queue | None:
         """A queue in which anything of this case is admitted, or None where its work cannot be queued."""
-        cluster, facts = self._cluster, self._cluster.facts
+        cluster, facts = self._cluster, self.facts
         work = work_of(cluster.case.spec, cluster.routes)
-        managed = all(is_managed(kind, cluster.routes, facts.kueue_config) for kind in work)
+        managed = all(is_managed(kind, cluster.routes, facts.config) for kind in work)
         usable = cluster.case.has(Need.KUEUE) and managed and not (facts.left_out or facts.would_block)
         return self._roomy("queue") if usable else None
 
@@ -180,7 +189,7 @@ class Queues:
 
     def if_required(self) -> Queue | None:
         """That queue, if the site's settings are known to demand one."""
-        return self.for_helpers() if self._cluster.facts.queue_required else None
+        return self.for_helpers() if self.facts.queue_required else None
 
     def on_two_pools(self) -> tuple[Queue, Queue, list[dict[str, str]]]:
         """Training borrows the owner's pool first, and has a second pool of its own to fall back on."""
@@ -197,5 +206,5 @@ class Queues:
         return cluster.once(f"roomy {part}", lambda: self.make(part, max(8, cluster.most_accelerators)))
 
     def _refuse_to_block(self) -> None:
-        if stall := self._cluster.facts.would_block:
+        if stall := self.facts.would_block:
             raise Skip(Missing.UNSAFE, *stall)

@@ -11,6 +11,7 @@ from harness.kube.case.queueing import Admission, Queueing
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, label, name_of, pod_specs, uid_of
 from harness.kube.operators.kueue.blockers import has_default_queue, is_managed
+from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import (
     ADMISSION_GATE,
     DEFAULT_QUEUE,
@@ -40,7 +41,8 @@ class QueueRouting(Queueing):
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._required = bool(cluster.facts.queue_required)
+        self._facts = cluster.facts.of(KueueFacts)
+        self._required = bool(self._facts.queue_required)
         self._sent_to: dict[str, str] = {}
         self._workloads: dict[str, Workload] = {}
 
@@ -61,9 +63,7 @@ class QueueRouting(Queueing):
         cluster, queue = self._cluster, self._sent_to.get(name_of(obj))
         if obj["kind"] == "Pod":
             queue = label(obj, QUEUE_LABEL) if label(obj, MANAGED_LABEL) else None
-        elif cluster.facts.left_out or not is_managed(
-            cluster.kind_of(obj), cluster.routes, cluster.facts.kueue_config
-        ):
+        elif self._facts.left_out or not is_managed(cluster.kind_of(obj), cluster.routes, self._facts.config):
             queue = None
         if queue and uid_of(obj) not in self._workloads:
             self._workloads[uid_of(obj)] = Workload(cluster, obj, queue)
@@ -87,7 +87,7 @@ class QueueRouting(Queueing):
         # Kueue suspends the jobs that it manages. What any other makes names no queue.
         kind = cluster.kind_of(answer)
         unmanaged = kind.dependants and not kind.labels_reach and not dig(answer, "spec", "suspend")
-        unforeseen = unmanaged and not cluster.facts.kueue_config and queue != DEFAULT_QUEUE
+        unforeseen = unmanaged and not self._facts.config and queue != DEFAULT_QUEUE
         if unforeseen and self._has_default_queue() is not False:
             raise Skip(
                 Missing.UNSAFE,
@@ -114,7 +114,7 @@ class QueueRouting(Queueing):
     def _takes_what_it_makes(self, manifest: Object) -> bool:
         """A dry run shows nothing of what a controller makes of the object, such as a Deployment."""
         cluster, default = self._cluster, self._has_default_queue()
-        if default or (default is False and cluster.facts.kueue_config):
+        if default or (default is False and self._facts.config):
             return default
         if (pod := next(pod_specs(manifest), None)) is None:
             return False

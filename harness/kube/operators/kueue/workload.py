@@ -17,6 +17,7 @@ from harness.kube.case.queueing import Admission
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
 from harness.kube.operators.kueue.config import shares_fairly
+from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import JOB_UID_LABEL, QUEUE_LABEL
 
 _REMEMBERED = ("Admitted", "Preempted", "Evicted")
@@ -57,7 +58,7 @@ class Workload(Admission):
         return {flavor for assignment in assignments for flavor in assignment["flavors"].values()}
 
     def describe(self) -> str:
-        mismatch = self._cluster.facts.mismatch if self._obj["kind"] == "TrainJob" else None
+        mismatch = self._cluster.facts.of(KueueFacts).mismatch if self._obj["kind"] == "TrainJob" else None
         state = f"its Workload: {say_conditions(self.record)}" if self.record else "it has no Workload"
         return f"{state}; {mismatch}" if mismatch else state
 
@@ -68,12 +69,12 @@ class Workload(Admission):
         def inadmissible() -> str | None:
             refusal = self._refusal()
             words = refusal.get("message", "")
-            hopeless = refusal.get("reason") in _INADMISSIBLE
-            if _UNCOVERED in words or (self._lent and (hopeless or _NEVER_FITS.search(words))):
+            terminal = refusal.get("reason") in _INADMISSIBLE
+            if _UNCOVERED in words or (self._lent and (terminal or _NEVER_FITS.search(words))):
                 raise Inconclusive(
                     f"The queue {self._queue} can never admit {self._title}: {words}", code="site_rule"
                 )
-            return say_condition(refusal) if hopeless else None
+            return say_condition(refusal) if terminal else None
 
         def wait_for(kind: str, deadline: str) -> None:
             what, limit = f"Kueue to admit {self._title}", self._cluster.deadline(deadline)
@@ -81,7 +82,7 @@ class Workload(Admission):
 
         self._wait_for_record()
         try:
-            if self._cluster.facts.queue_provisions:  # which begins once the quota is reserved
+            if self._cluster.facts.of(KueueFacts).queue_provisions:  # which begins once the quota is reserved
                 wait_for("QuotaReserved", "admit")
                 wait_for("Admitted", "provision")
             else:
@@ -108,9 +109,9 @@ class Workload(Admission):
     def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
         evict = self._cluster.deadline("evict")
         longer = replace(evict, seconds=evict.seconds + extra_seconds)
-        hopeless = self._must_be_preemptible if kind == "Preempted" else lambda: None
+        terminal = self._must_be_preemptible if kind == "Preempted" else lambda: None
         found = self._wait(
-            f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer, hopeless
+            f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer, terminal
         )
 
         def released() -> Object | None:
@@ -119,7 +120,7 @@ class Workload(Admission):
             )
 
         self._told = self._wait(f"Kueue to release the quota of {self._title}", released, evict)["number"] + 1
-        config = self._cluster.facts.kueue_config
+        config = self._cluster.facts.of(KueueFacts).config
         # Under fair sharing, older releases give this reason for a reclaim too.
         fair_reclaim = (because, found["reason"]) == ("InCohortReclamation", "InCohortFairSharing")
         if because and not (fair_reclaim and (config is None or shares_fairly(config))):
@@ -171,10 +172,10 @@ class Workload(Admission):
         what: str,
         check: Callable[[], Any],
         deadline: Deadline,
-        hopeless: Callable[[], str | None] = lambda: None,
+        terminal: Callable[[], str | None] = lambda: None,
     ) -> Any:
         return self._cluster.observer.wait(
-            what, check, deadline, self.describe_job, lambda: hopeless() or self.job_failed()
+            what, check, deadline, self.describe_job, lambda: terminal() or self.job_failed()
         )
 
     def _displaced(self) -> Inconclusive | None:

@@ -14,6 +14,9 @@ from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, name_of, selects
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.autoscaling.facts import AutoscalingFacts
+from harness.kube.operators.prometheus.facts import MonitoringFacts
+from harness.kube.operators.prometheus.keys import MonitoringKeys
 
 if TYPE_CHECKING:
     from harness.kube.operators.prometheus.queries import PrometheusApi
@@ -28,33 +31,34 @@ _PORTS = (9090, 8428, 8429)
 _INSTALL = "Install Prometheus, or name a system with its query API under cluster.monitoring."
 
 
-def _services(look: Inspection) -> list[str]:
-    if look.settings.monitoring.service:
-        return [look.settings.monitoring.service]
+def _services(inspection: Inspection) -> list[str]:
+    monitoring = inspection.settings.of(MonitoringKeys).monitoring
+    if monitoring.service:
+        return [monitoring.service]
     found = (
         f"{service['metadata']['namespace']}/{name_of(service)}:{port['port']}"
         for selector in _SERVICE_LABELS
-        for service in look.listed("Service", labelSelector=selector)
+        for service in inspection.listed("Service", labelSelector=selector)
         for port in service["spec"].get("ports", [])
         if port["port"] in _PORTS or port.get("targetPort") in _PORTS
     )
     return list(dict.fromkeys(found))
 
 
-def api_of(look: Inspection) -> "PrometheusApi":
+def api_of(inspection: Inspection) -> "PrometheusApi":
     from harness.kube.operators.prometheus.queries import PrometheusApi
 
-    return PrometheusApi(look.client, look.target, look.facts.learned.get("monitoring"))
+    return PrometheusApi(inspection.client, inspection.target, inspection.facts.of(MonitoringFacts).service)
 
 
-def _monitoring(look: Inspection) -> Capability:
+def _monitoring(inspection: Inspection) -> Capability:
     """A Prometheus query API answers."""
-    settings, need = look.settings.monitoring, Need.MONITORING
-    if settings.token_env and not look.target.secret(settings.token_env):
+    settings, need = inspection.settings.of(MonitoringKeys).monitoring, Need.MONITORING
+    if settings.token_env and not inspection.target.secret(settings.token_env):
         return absent(need, f"{settings.token_env} is not set", "Export the token.", Missing.NO_CREDENTIALS)
-    services = [] if settings.url else look.once(_services)
+    services = [] if settings.url else inspection.once(_services)
     if not settings.url and not services:
-        if "Service" in look.hidden:
+        if "Service" in inspection.hidden:
             evidence = "This user may not list Services to find Prometheus"
             return absent(need, evidence, "Set cluster.monitoring.service or .url.", Missing.NO_PERMISSION)
         return absent(need, "No Service of Prometheus was found", _INSTALL)
@@ -62,10 +66,10 @@ def _monitoring(look: Inspection) -> Capability:
         evidence = f"Prometheus runs in {len(places)} namespaces, and not each need scrape workloads"
         remedy = f"Set cluster.monitoring.service to one of {', '.join(services)}."
         return absent(need, evidence, remedy, Missing.NOT_CONFIGURED)
-    look.facts.learned["monitoring"] = next(iter(services), None)
+    inspection.facts.of(MonitoringFacts).service = next(iter(services), None)
     where = settings.url or f"Service {services[0]}"
     try:
-        api_of(look).query("vector(1)")
+        api_of(inspection).query("vector(1)")
     except Inconclusive as error:
         if "no endpoints available" in str(error):
             return Capability(str(need), State.DEAD, f"{where} has no ready pod")
@@ -75,10 +79,10 @@ def _monitoring(look: Inspection) -> Capability:
     return present(need, f"{where} answers queries")
 
 
-def _servers(look: Inspection) -> list[Object]:
+def _servers(inspection: Inspection) -> list[Object]:
     """The Prometheus objects that take ServiceMonitors, in the namespace that is queried if that is known."""
-    home = (look.facts.learned.get("monitoring") or "").partition("/")[0]
-    servers = [each for each in look.listed("Prometheus") if "serviceMonitorSelector" in each["spec"]]
+    home = (inspection.facts.of(MonitoringFacts).service or "").partition("/")[0]
+    servers = [each for each in inspection.listed("Prometheus") if "serviceMonitorSelector" in each["spec"]]
     return [each for each in servers if each["metadata"]["namespace"] == home] or servers
 
 
@@ -89,45 +93,49 @@ def monitor_labels(selector: Object) -> dict[str, str]:
     return {**by_rule, **selector.get("matchLabels", {})}
 
 
-def _namespace_labels(look: Inspection) -> dict[str, str]:
-    name = look.settings.namespace
+def _namespace_labels(inspection: Inspection) -> dict[str, str]:
+    name = inspection.settings.namespace
     if not name:
-        return look.settings.namespace_labels
-    found = look.listed("Namespace", fieldSelector=f"metadata.name={name}")
-    return dict(dig(found, 0, "metadata", "labels", default=look.settings.namespace_labels))
+        return inspection.settings.namespace_labels
+    found = inspection.listed("Namespace", fieldSelector=f"metadata.name={name}")
+    return dict(dig(found, 0, "metadata", "labels", default=inspection.settings.namespace_labels))
 
 
-def _watches_our_namespace(look: Inspection, server: Object) -> bool:
+def _watches_our_namespace(inspection: Inspection, server: Object) -> bool:
     selector = server["spec"].get("serviceMonitorNamespaceSelector")
     if selector is None:
-        return bool(server["metadata"]["namespace"] == look.settings.namespace)
-    return selects(selector, look.once(_namespace_labels))
+        return bool(server["metadata"]["namespace"] == inspection.settings.namespace)
+    return selects(selector, inspection.once(_namespace_labels))
 
 
-def _blocker(look: Inspection, case: CaseSpec) -> Capability | None:
+def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """Learns the labels for a ServiceMonitor. A Prometheus that was told to look elsewhere is not broken."""
-    by_keda = look.facts.learned.get("pod_autoscaler") == "keda" and Need.MONITORING not in case.needs
+    by_keda = inspection.facts.of(AutoscalingFacts).metric_api == "keda" and Need.MONITORING not in case.needs
     if "ServiceMonitor" not in case.creates or by_keda:
         return None
-    labels, servers = look.settings.monitoring.monitor_labels, look.once(_servers)
-    if labels is None and "Prometheus" in look.hidden:
+    labels, servers = (
+        inspection.settings.of(MonitoringKeys).monitoring.monitor_labels,
+        inspection.once(_servers),
+    )
+    if labels is None and "Prometheus" in inspection.hidden:
         evidence = "This user may not list Prometheus objects to learn which ServiceMonitors they take"
         remedy = "Grant that, or set cluster.monitoring.monitor_labels."
         return absent("scraping", evidence, remedy, Missing.NO_PERMISSION)
-    watching = [server for server in servers if _watches_our_namespace(look, server)]
+    watching = [server for server in servers if _watches_our_namespace(inspection, server)]
     if labels is None and servers and not watching:
         selector = servers[0]["spec"].get("serviceMonitorNamespaceSelector", "its own namespace")
         evidence = f"Prometheus {name_of(servers[0])} takes ServiceMonitors only from {selector}"
         remedy = "Match that with cluster.namespace or .namespace_labels, or set cluster.monitoring.monitor_labels."
         return absent("scraping", evidence, remedy, Missing.NOT_CONFIGURED)
     found = monitor_labels(watching[0]["spec"]["serviceMonitorSelector"]) if watching else {}
-    look.facts.learned["monitor_labels"] = found if labels is None else labels
+    inspection.facts.of(MonitoringFacts).monitor_labels = found if labels is None else labels
     return None
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
-    if Need.MONITORING in case.needs and not settings.monitoring.url:
-        namespace = (settings.monitoring.service or "").partition("/")[0] or None
+    monitoring = settings.of(MonitoringKeys).monitoring
+    if Need.MONITORING in case.needs and not monitoring.url:
+        namespace = (monitoring.service or "").partition("/")[0] or None
         yield Grant("Service", "get", "proxy", namespace=namespace, everywhere=not namespace, optional=True)
         yield from [Grant("Service", "list", everywhere=True, optional=True)] * (not namespace)
     if "ServiceMonitor" in case.creates:
@@ -137,13 +145,14 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         )
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
-    if services := _services(look):
+def _first_target(inspection: Inspection) -> Iterator[str]:
+    if services := _services(inspection):
         yield f"# The monitoring system that C64 queries. There are: {', '.join(services)}."
         yield f"monitoring: {{service: {quoted(services[0])}}}"
 
 
 OPERATOR = Operator(
+    keys=MonitoringKeys,
     kinds=[
         Kind("ServiceMonitor", GROUP, "servicemonitors", wave=0),
         Kind("Prometheus", GROUP, "prometheuses"),

@@ -12,6 +12,7 @@ from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
+from harness.kube.operators.prometheus.keys import MonitoringKeys
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,11 @@ class PrometheusApi:
 
     def __init__(self, client: KubeClient, target: Target, service: str | None) -> None:
         assert target.cluster
-        self._client, self._target, self._settings = client, target, target.cluster.monitoring
+        self._client, self._target, self._settings = (
+            client,
+            target,
+            target.cluster.of(MonitoringKeys).monitoring,
+        )
         self._service = service or ""
 
     def query(self, expression: str) -> list[Series]:

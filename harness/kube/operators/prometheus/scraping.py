@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Inconclusive
 from harness.core.waiting import Overdue
+from harness.kube.operators.prometheus.facts import MonitoringFacts
 from harness.kube.operators.prometheus.queries import PrometheusApi, Series
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.model_server import Destination, PodHelper, expose, model_server_pod, wait_listening
@@ -20,7 +23,7 @@ def announce(cluster: Cluster, workload: str) -> str:
     """
     if not cluster.routes.serves("ServiceMonitor"):
         return "prometheus.io annotations"
-    labels = cluster.facts.learned.get("monitor_labels", {})
+    labels = cluster.facts.of(MonitoringFacts).monitor_labels
     expose(cluster, workload)
     cluster.create(cluster.render("service-monitor", workload, extra_labels=labels, workload=workload))
     return f"prometheus.io annotations and a ServiceMonitor with the labels {labels}"
@@ -61,6 +64,7 @@ def poll_metrics(
         raise
 
 
+@declares(needs=[Need.PODS, Need.MONITORING], creates=["ConfigMap", "Pod", "Service", "ServiceMonitor"])
 class Monitoring:
     """Starts workloads with metrics, and reads those from the monitoring system."""
 
@@ -75,7 +79,7 @@ class CountingWorkload:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._name = cluster, cluster.name("workload")
         self._api = PrometheusApi(
-            cluster.client, cluster.case.target, cluster.facts.learned.get("monitoring")
+            cluster.client, cluster.case.target, cluster.facts.of(MonitoringFacts).service
         )
         cluster.create(model_server_pod(cluster, self._name, scraped=True))
         self.asks_by = announce(cluster, self._name)

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
+from harness.kube.operators.sandbox.operator import SandboxFacts
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
@@ -31,21 +34,22 @@ def judge_apart(inside: KernelSeen, outside: KernelSeen) -> None:
         )
 
 
+@declares(needs=[Need.PODS, Need.SANDBOX], creates=["ConfigMap", "Pod"])
 class Sandboxes:
     """Starts pods in and beside the sandboxed RuntimeClass."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._class = cluster.facts.learned["sandbox"]
+        self._facts = cluster.facts.of(SandboxFacts)
 
     def kernel_inside(self) -> KernelSeen:
         return self._kernel(
-            "sandboxed", Program("surroundings", pod_spec={"runtimeClassName": self._class["name"]})
+            "sandboxed", Program("surroundings", pod_spec={"runtimeClassName": self._facts.runtime_class})
         )
 
     def kernel_beside(self, inside: KernelSeen) -> KernelSeen:
         """The class adds its tolerations only to its own pods."""
-        tolerations = [*self._cluster.settings.tolerations, *self._class["tolerations"]]
+        tolerations = [*self._cluster.settings.tolerations, *self._facts.tolerations]
         return self._kernel(
             "plain", Program("surroundings", node=inside.node, pod_spec={"tolerations": tolerations})
         )

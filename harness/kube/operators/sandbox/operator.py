@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pydantic import Field
 
 from harness.core.capabilities import Capability, Need, absent, present
 from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
+from harness.core.target.fields import Name, Section
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
@@ -17,26 +21,38 @@ from harness.kube.operator import Grant, Operator
 _SANDBOXED = re.compile("gvisor|runsc|kata|sandboxed|quark|krun")
 
 
-def _classes(look: Inspection) -> list[Object]:
+class SandboxKeys(Section):
+    sandbox_class: Name | None = Field(
+        None, description="The RuntimeClass that C66 tests. Default: one is found"
+    )
+
+
+@dataclass(slots=True)
+class SandboxFacts:
+    runtime_class: str = ""
+    tolerations: list[Object] = field(default_factory=list)
+
+
+def _classes(inspection: Inspection) -> list[Object]:
     """Kata installs a class for each hypervisor and kind of hardware. The shortest name is its default."""
     found = [
         each
-        for each in look.listed("RuntimeClass")
+        for each in inspection.listed("RuntimeClass")
         if _SANDBOXED.search(f"{name_of(each)} {each['handler']}")
     ]
     return sorted(found, key=lambda each: len(name_of(each)))
 
 
-def _sandbox(look: Inspection) -> Capability:
+def _sandbox(inspection: Inspection) -> Capability:
     """A RuntimeClass is for gVisor, Kata or the like, and a node has the labels that it selects."""
-    if named := look.settings.sandbox_class:
-        found = look.client.get(look.routes.path("RuntimeClass", None, named))
+    if named := inspection.settings.of(SandboxKeys).sandbox_class:
+        found = inspection.client.get(inspection.routes.path("RuntimeClass", None, named))
         if not found:
             return absent(
                 Need.SANDBOX, f"The server has no RuntimeClass {named}", "Correct cluster.sandbox_class."
             )
-    elif not (found := next(iter(_classes(look)), None)):
-        if "RuntimeClass" in look.hidden:
+    elif not (found := next(iter(_classes(inspection)), None)):
+        if "RuntimeClass" in inspection.hidden:
             return absent(
                 Need.SANDBOX, "This user may not list RuntimeClasses", "Grant that.", Missing.NO_PERMISSION
             )
@@ -45,12 +61,17 @@ def _sandbox(look: Inspection) -> Capability:
     selector = ",".join(map("=".join, dig(found, "scheduling", "nodeSelector", default={}).items()))
     # GKE has the class in every cluster, with a pool for it or without.
     if selector and not (
-        look.settings.autoscaled or look.listed("Node", labelSelector=selector) or "Node" in look.hidden
+        inspection.settings.autoscaled
+        or inspection.listed("Node", labelSelector=selector)
+        or "Node" in inspection.hidden
     ):
         evidence = f"No node has {selector}, which RuntimeClass {name_of(found)} selects"
         return absent(Need.SANDBOX, evidence, "Add a sandboxed node, or set cluster.sandbox_class.")
-    tolerations = dig(found, "scheduling", "tolerations", default=[])
-    look.facts.learned["sandbox"] = {"name": name_of(found), "tolerations": tolerations}
+    facts = inspection.facts.of(SandboxFacts)
+    facts.runtime_class, facts.tolerations = (
+        name_of(found),
+        dig(found, "scheduling", "tolerations", default=[]),
+    )
     return present(Need.SANDBOX, f"RuntimeClass {name_of(found)}, with the handler {found['handler']}")
 
 
@@ -59,13 +80,14 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("RuntimeClass", "get list", optional=True)
 
 
-def _first_target(look: Inspection) -> Iterator[str]:
-    if names := list(map(name_of, _classes(look))):
+def _first_target(inspection: Inspection) -> Iterator[str]:
+    if names := list(map(name_of, _classes(inspection))):
         yield f"# The RuntimeClass that C66 tests. There are: {', '.join(names)}."
         yield f"sandbox_class: {quoted(names[0])}"
 
 
 OPERATOR = Operator(
+    keys=SandboxKeys,
     kinds=[Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", namespaced=False)],
     probes={Need.SANDBOX: _sandbox},
     grants=_grants,

@@ -5,10 +5,12 @@ import json
 from functools import cached_property
 from typing import Any
 
+from harness.core.cases.footprint import declares
 from harness.core.clients.storage import Bucket, StorageError
 from harness.core.errors import Failure
 from harness.core.secrets import protect
-from harness.kube.cleanup.bucket_folders import folder_thing, place_of
+from harness.kube.cleanup.bucket_folders import folder_entry, place_of
+from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program
@@ -17,14 +19,16 @@ _SLOTS, _PARTS = 3, ("weights", "optimizer")
 _LONGEST_SIGNATURE = 7 * 86400
 
 
+@declares(needs=["checkpoint_bucket"], creates=["ConfigMap"])
 class BucketCheckpoints:
     """A folder in the bucket that `cluster.resume.storage` names."""
 
     save_every = 10
 
     def __init__(self, cluster: Cluster) -> None:
-        assert cluster.settings.resume.storage
-        self._cluster, self._storage = cluster, cluster.settings.resume.storage
+        resume = cluster.settings.of(TrainerKeys).resume
+        assert resume.storage
+        self._cluster, self._storage = cluster, resume.storage
         self._bucket = Bucket(cluster.case.target, self._storage)
 
     @cached_property
@@ -33,12 +37,12 @@ class BucketCheckpoints:
         cluster, name = self._cluster, self._cluster.name("checkpoints")
         self._bucket.check_access()
         if not cluster.previewing:  # in case somebody else removes the ConfigMap
-            cluster.case.run.ledger.add(folder_thing(self._bucket, name, cluster.case.tag))
+            cluster.case.run.ledger.add(folder_entry(self._bucket, name, cluster.case.tag))
         cluster.create(cluster.render("config-map", name, data={"bucket": place_of(self._bucket, name)}))
         return name
 
     def program(self) -> Program:
-        endpoint = self._cluster.settings.resume.pod_endpoint or self._storage.endpoint
+        endpoint = self._cluster.settings.of(TrainerKeys).resume.pod_endpoint or self._storage.endpoint
         signer = Bucket(
             self._cluster.case.target, self._storage.model_copy(update={"endpoint": endpoint})
         ).client
@@ -75,7 +79,7 @@ class BucketCheckpoints:
             self.newest_complete,
             lambda step: step >= wanted,
             self._cluster.deadline("payload"),
-            hopeless=ended,
+            terminal=ended,
             describe=lambda step: f"the newest is of step {step}; {pod.describe()}",
             longest_pause=1,
         )

@@ -9,7 +9,11 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW
 from harness.kube.inspection import Controller, Inspection, not_set
+from harness.kube.inventory.shapes import SHAPE_SOURCES
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.trainer import shapes
+from harness.kube.operators.trainer.facts import TrainerFacts
+from harness.kube.operators.trainer.keys import TrainerKeys
 
 GROUP, JOBSET_GROUP = "trainer.kubeflow.org", "jobset.x-k8s.io"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
@@ -18,53 +22,55 @@ _BUCKET = "checkpoint_bucket"
 _OVERRIDE_FIELDS = ("runtimePatches", "podTemplateOverrides", "podSpecOverrides")
 
 
-def _trainer(look: Inspection) -> Capability:
+def _trainer(inspection: Inspection) -> Capability:
     """Kubeflow Trainer and JobSet are installed, and are not seen to be dead."""
-    found = look.installed(Need.TRAINER, _TRAINER, "TrainJob")
+    found = inspection.installed(Need.TRAINER, _TRAINER, "TrainJob")
     if found.state is not State.PRESENT:
         return found
-    jobset = look.installed(Need.TRAINER, _JOBSET, "JobSet")
+    jobset = inspection.installed(Need.TRAINER, _JOBSET, "JobSet")
     if jobset.state is not State.PRESENT:
         return Capability(Need.TRAINER, State.DEAD, f"Trainer needs JobSet. {jobset.evidence}", found.version)
     # Ranks and recipes use a device, torch and a second node where there are any.
     for need in (Need.DEVICE, Need.TORCH, Need.TWO_NODES):
-        look.capability(need)
+        inspection.capability(need)
     # Every release calls its API v1alpha1, so the schema is what tells them apart.
-    schema = look.client.text(f"/openapi/v3/apis/{GROUP}/{look.facts.served[GROUP]}")
-    field = look.facts.learned["override_field"] = next(
+    schema = inspection.client.text(f"/openapi/v3/apis/{GROUP}/{inspection.facts.served[GROUP]}")
+    field = inspection.facts.of(TrainerFacts).override_field = next(
         (one for one in _OVERRIDE_FIELDS if f'"{one}":' in schema), None
     )
     return present(Need.TRAINER, f"{found.evidence}, with {field}", found.version)
 
 
-def _own_runtime(look: Inspection) -> Capability:
+def _own_runtime(inspection: Inspection) -> Capability:
     """The target names a runtime of the user's own that exists."""
-    if not (own := look.settings.own_runtime):
+    if not (own := inspection.settings.of(TrainerKeys).own_runtime):
         return not_set(Need.OWN_RUNTIME, "own_runtime", "a runtime of yours and its checkpoint folder")
     from harness.kube.operators.trainer.own_runtime import RuntimePlan
 
     found, spec = present(Need.OWN_RUNTIME, f"The image {own.image}"), None
     if own.name:
-        found = look.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
+        found = inspection.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
         if found.state is not State.PRESENT:
             return found
-        spec = look.client.send("GET", look.routes.path(own.kind, look.settings.namespace, own.name))["spec"]
+        spec = inspection.client.send(
+            "GET", inspection.routes.path(own.kind, inspection.settings.namespace, own.name)
+        )["spec"]
     try:
-        accelerator = look.settings.accelerator
-        RuntimePlan.of(spec, look.settings).require_within(accelerator.max or 4, accelerator.resources)
+        accelerator = inspection.settings.accelerator
+        RuntimePlan.of(spec, inspection.settings).require_within(accelerator.max or 4, accelerator.resources)
     except Skip as skip:
         evidence, _, remedy = str(skip).partition(". ")
         return absent(Need.OWN_RUNTIME, evidence, remedy, skip.why)
     return found
 
 
-def _checkpoint_bucket(look: Inspection) -> Capability:
+def _checkpoint_bucket(inspection: Inspection) -> Capability:
     """The target names a bucket for checkpoints, and its keys can list it."""
-    if not (storage := look.settings.resume.storage):
+    if not (storage := inspection.settings.of(TrainerKeys).resume.storage):
         return not_set(_BUCKET, "resume.storage", "a bucket for checkpoints")
     from harness.core.clients.storage import Bucket  # `list` loads this module, and must stay quick
 
-    bucket = Bucket(look.target, storage)
+    bucket = Bucket(inspection.target, storage)
     if missing := bucket.missing_variables():
         return absent(
             _BUCKET, f"{' and '.join(missing)} not set", "Export the bucket's keys.", Missing.NO_CREDENTIALS
@@ -76,11 +82,13 @@ def _checkpoint_bucket(look: Inspection) -> Capability:
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if "TrainJob" in case.creates:
         yield from (Grant("JobSet", FOLLOW), Grant("Job", FOLLOW))
-    if Need.OWN_RUNTIME in case.needs and settings.own_runtime and settings.own_runtime.name:
-        yield Grant(settings.own_runtime.kind, "get")
+    own_runtime = settings.of(TrainerKeys).own_runtime
+    if Need.OWN_RUNTIME in case.needs and own_runtime and own_runtime.name:
+        yield Grant(own_runtime.kind, "get")
 
 
 OPERATOR = Operator(
+    keys=TrainerKeys,
     kinds=[
         Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod"), any_order=True),
         Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1, any_order=True),
@@ -98,5 +106,5 @@ OPERATOR = Operator(
     controllers=[_TRAINER, _JOBSET],
     probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime, _BUCKET: _checkpoint_bucket},
     grants=_grants,
-    offers={"shape_sources": f"{__package__}.shapes:SOURCES"},
+    offers=[SHAPE_SOURCES.of(shapes.SOURCES)],
 )

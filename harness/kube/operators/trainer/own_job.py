@@ -8,8 +8,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
-from harness.core.target.own_setup import OwnRuntime
 from harness.kube.objects import Object, label
+from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.pods.cluster import Cluster
@@ -87,8 +87,9 @@ class OwnJob(TrainJob):
         trainer_job: str,
         volumes: Volumes,
     ) -> None:
-        assert cluster.settings.own_runtime
-        self.own: OwnRuntime = cluster.settings.own_runtime
+        own_runtime = cluster.settings.of(TrainerKeys).own_runtime
+        assert own_runtime
+        self.own: OwnRuntime = own_runtime
         self._folder, self._trainer_job = folder, trainer_job
         self._earlier: set[tuple[str, int | None, str]] = set()
         self.volumes = volumes
@@ -265,7 +266,7 @@ class OwnJob(TrainJob):
             partial(self._saves, pod),
             wanted,
             self.cluster.deadline("payload"),
-            hopeless=ended,
+            terminal=ended,
             describe=lambda steps: f"checkpoints of steps {sorted(set(steps))[-5:]}; {pod.describe()}",
             longest_pause=1,
         )

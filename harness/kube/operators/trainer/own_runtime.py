@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
-from harness.core.target.own_setup import OwnRuntime
 from harness.core.user_values import conceal_values
 from harness.kube.inventory.amounts import amount_of, amounts_of, is_device, spelled, summed
 from harness.kube.objects import Object
+from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import CHECKPOINT_VOLUME
 from harness.kube.operators.trainer.shapes import STEP_LABEL
 
@@ -60,7 +60,7 @@ class RuntimePlan:
     @classmethod
     def of(cls, spec: Object | None, settings: ClusterSection) -> "RuntimePlan":
         """With no `spec`, that of the target's image."""
-        own = settings.own_runtime
+        own = settings.of(TrainerKeys).own_runtime
         assert own
         plan = cls(deepcopy(spec or around_container({"containers": [{"name": "node"}]})), own)
         conceal_values(plan.spec)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.support.nested import mappings, merged
 from harness.core.timeline import not_checked
@@ -12,6 +14,7 @@ from harness.kube.case.queueing import JobQueue
 from harness.kube.inventory.amounts import amounts_of, spelled, summed
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_job import OwnJob
 from harness.kube.operators.trainer.own_runtime import RuntimePlan, around_container
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes, pods_in
@@ -22,13 +25,18 @@ from harness.kube.pods.tracker import withheld_logs
 from harness.kube.pods.volume import SharedVolume
 
 
+@declares(
+    needs=[Need.PODS, Need.TRAINER, Need.ACCELERATOR, Need.OWN_RUNTIME],
+    creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
+)
 class OwnTraining:
     """The user's own runtime or image, as `cluster.own_runtime` names it."""
 
     def __init__(self, cluster: Cluster) -> None:
-        assert cluster.settings.own_runtime
+        own_runtime = cluster.settings.of(TrainerKeys).own_runtime
+        assert own_runtime
         self._cluster = cluster
-        self.settings = cluster.settings.own_runtime
+        self.settings = own_runtime
 
     @cached_property
     def _plan(self) -> RuntimePlan:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
 from harness.core.errors import Failure
 from harness.kube.case.queueing import JobQueue
 from harness.kube.case.refusals import Rejected
 from harness.kube.case.run_scope import wire_form
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object, name_of
+from harness.kube.operators.trainer.facts import TrainerFacts
+from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_training import OwnTraining
 from harness.kube.operators.trainer.recipes import Recipe
 from harness.kube.operators.trainer.train_job import TrainJob
@@ -45,6 +48,9 @@ class Draft:
         return TrainJob(self.cluster, self.cluster.create(self.manifest), self.checkpoints)
 
 
+@declares(needs=[Need.TRAINER], creates=["ConfigMap", "TrainingRuntime", "TrainJob"])
+@declares(when=["submit_ranks"], prefers=[Need.DEVICE, Need.TORCH, Need.TWO_NODES])
+@declares(when=["set_suspended"], changes=["TrainJob"])
 class Trainer:
     """Submits TrainJobs."""
 
@@ -152,7 +158,7 @@ class Trainer:
 
     def wait_own_resumed(self, pod: Pod) -> int:
         """The step that the user's runtime says it resumed from."""
-        own = self._cluster.settings.own_runtime
+        own = self._cluster.settings.of(TrainerKeys).own_runtime
         assert own
         found = pod.wait_in_log(
             f"a log line that matches {own.resumed_pattern}",
@@ -169,7 +175,7 @@ class Trainer:
     def _manifest(self, name: str, queue: JobQueue | None, priority: int | None, **values: Any) -> Object:
         given = {"nodes": 1, "image": None, "args": None, "env": None, "override": None} | values
         labels = queue.labels(priority) if queue else {}
-        field = self._cluster.facts.override_field
+        field = self._cluster.facts.of(TrainerFacts).override_field
         return self._cluster.render(
             "train-job", name, extra_labels=labels, runtime=name, override_field=field, **given
         )

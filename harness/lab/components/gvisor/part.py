@@ -35,7 +35,7 @@ def install(ctx: PartContext) -> None:
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import thing
+    from harness.lab.cluster.api import kube_object
 
     built = _programs(cluster.ctx)
     for node in cluster.nodes:
@@ -43,5 +43,5 @@ def start(cluster: LabCluster) -> Started:
         shutil.copy(built / "runsc", node.folder / "bin")
         Path(shutil.copy(Path(__file__).with_name("runsc-for-cri"), node.folder / "bin")).chmod(0o755)
         node.configure_containerd(_RUNTIME)
-    cluster.apply([thing("node.k8s.io/v1", "RuntimeClass", "gvisor", handler="runsc")])
+    cluster.apply([kube_object("node.k8s.io/v1", "RuntimeClass", "gvisor", handler="runsc")])
     return Started(target={"cluster": {"platform_services": True}})

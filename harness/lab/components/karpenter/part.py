@@ -58,7 +58,7 @@ def crds(cluster: LabCluster) -> list[dict[str, Any]]:
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.api import kube_object, path_of
     from harness.lab.cluster.daemons import Daemon
 
     if not cluster.nodes:  # it would listen on every address of the host
@@ -96,8 +96,8 @@ def start(cluster: LabCluster) -> Started:
     }
     cluster.apply(
         [
-            thing("karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "default"),
-            thing("karpenter.sh/v1", "NodePool", POOL, spec=pool),
+            kube_object("karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "default"),
+            kube_object("karpenter.sh/v1", "NodePool", POOL, spec=pool),
         ]
     )
     answers = Daemon(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from harness.core.ownership.names import random_tag
 from harness.core.support.nested import dig
-from harness.lab.cluster.api import LabApi, Object, path_of, path_to, thing, until
+from harness.lab.cluster.api import LabApi, Object, kube_object, path_of, path_to, until
 from harness.lab.cluster.cluster import RESIDENT, LabCluster
 from harness.lab.cluster.images import PAUSE
 from harness.lab.components.kueue.residents import KUEUE
@@ -33,13 +33,13 @@ class Neighbours:
     def queues(self) -> list[Object]:
         preempting = {"preemption": {"withinClusterQueue": "LowerPriority"}}
         return [
-            *([thing("v1", "Namespace", _NAME)] if self.namespace == _NAME else []),
-            thing(KUEUE, "WorkloadPriorityClass", _NAME, value=-100),
-            thing(KUEUE, "ClusterQueue", _NAME, spec=self._spec(self.quota) | preempting),
-            thing(KUEUE, "LocalQueue", self.queue, self.namespace, spec={"clusterQueue": _NAME}),
+            *([kube_object("v1", "Namespace", _NAME)] if self.namespace == _NAME else []),
+            kube_object(KUEUE, "WorkloadPriorityClass", _NAME, value=-100),
+            kube_object(KUEUE, "ClusterQueue", _NAME, spec=self._spec(self.quota) | preempting),
+            kube_object(KUEUE, "LocalQueue", self.queue, self.namespace, spec={"clusterQueue": _NAME}),
             # For the Workloads by which `watching` sees that admission goes on. They ask for nothing.
-            thing(KUEUE, "ClusterQueue", _ROOMY, spec=self._spec({"cpu": "10m"})),
-            thing(KUEUE, "LocalQueue", _ROOMY, self.namespace, spec={"clusterQueue": _ROOMY}),
+            kube_object(KUEUE, "ClusterQueue", _ROOMY, spec=self._spec({"cpu": "10m"})),
+            kube_object(KUEUE, "LocalQueue", _ROOMY, self.namespace, spec={"clusterQueue": _ROOMY}),
         ]
 
     @contextmanager
@@ -83,7 +83,7 @@ class Neighbours:
         }
         pod = {"containers": [container], "restartPolicy": "Never", "tolerations": [{"operator": "Exists"}]}
         template = {"metadata": {"labels": {_LABEL: role}}, "spec": pod}
-        job = thing("batch/v1", "Job", f"bystander-{role}", self.namespace, spec={"template": template})
+        job = kube_object("batch/v1", "Job", f"bystander-{role}", self.namespace, spec={"template": template})
         job["metadata"]["labels"] = {
             _LABEL: role,
             "kueue.x-k8s.io/queue-name": self.queue,
@@ -142,7 +142,9 @@ def _first_held_up(api: LabApi, namespace: str, done: threading.Event) -> str | 
     pod = {"containers": [{"name": "main", "image": PAUSE}], "restartPolicy": "Never"}
     spec = {"queueName": _ROOMY, "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}]}
     while True:
-        workload = api.create(thing(KUEUE, "Workload", f"punctual-{random_tag(6)}", namespace, spec=spec))
+        workload = api.create(
+            kube_object(KUEUE, "Workload", f"punctual-{random_tag(6)}", namespace, spec=spec)
+        )
         began = time.monotonic()
         try:
             while "Admitted" not in (conditions := _conditions(api.get(path_to(workload)))):

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from harness.core.support.nested import merged
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.install.programs import cached
 from harness.lab.stacks.operator import StackOperator
@@ -87,8 +87,8 @@ class KueueManager:
         data = {"controller_manager_config.yaml": yaml.safe_dump(real if publish else shown, sort_keys=False)}
         self._cluster.apply(
             [
-                thing("v1", "Namespace", _NAMESPACE),
-                thing("v1", "ConfigMap", "kueue-manager-config", _NAMESPACE, data=data),
+                kube_object("v1", "Namespace", _NAMESPACE),
+                kube_object("v1", "ConfigMap", "kueue-manager-config", _NAMESPACE, data=data),
             ]
         )
 

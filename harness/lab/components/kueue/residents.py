@@ -1,6 +1,6 @@
 """Somebody else's queues, which the lab holds before any run."""
 
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import RESIDENT
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
@@ -20,15 +20,15 @@ def resident_queue(name: str, accelerators: int, *, owner: bool) -> Object:
             {"coveredResources": list(quotas), "flavors": [{"name": RESIDENT, "resources": rows}]}
         ],
     }
-    return thing(KUEUE, "ClusterQueue", name, spec=spec)
+    return kube_object(KUEUE, "ClusterQueue", name, spec=spec)
 
 
 def queues() -> list[Object]:
     # The resident service peaks at two pods, and a rollout adds a third.
     owners = {"inference": True, "training": False}
     return [
-        thing(KUEUE, "ResourceFlavor", RESIDENT),
-        thing(KUEUE, "WorkloadPriorityClass", RESIDENT, value=1000),
+        kube_object(KUEUE, "ResourceFlavor", RESIDENT),
+        kube_object(KUEUE, "WorkloadPriorityClass", RESIDENT, value=1000),
         *(resident_queue(name, 3 if owner else 2, owner=owner) for name, owner in owners.items()),
-        *(thing(KUEUE, "LocalQueue", name, RESIDENT, spec={"clusterQueue": name}) for name in owners),
+        *(kube_object(KUEUE, "LocalQueue", name, RESIDENT, spec={"clusterQueue": name}) for name in owners),
     ]

@@ -45,7 +45,7 @@ def install(ctx: PartContext) -> None:
 
 def start(cluster: LabCluster) -> Started:
     from harness.lab.cluster import images
-    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.api import kube_object, path_of
     from harness.lab.cluster.network import GATEWAY
 
     if not cluster.nodes:
@@ -70,11 +70,11 @@ def start(cluster: LabCluster) -> Started:
     volume = {"name": "home", "hostPath": {"path": "/run/lab/node/prometheus"}}
     labels = {"app.kubernetes.io/name": "prometheus"}
     spec = {"nodeName": node.name, "containers": [container], "volumes": [volume]}
-    pod = thing("v1", "Pod", "prometheus", NAMESPACE, spec=spec)
+    pod = kube_object("v1", "Pod", "prometheus", NAMESPACE, spec=spec)
     ports = [{"name": "web", "port": 9090}]
-    service = thing("v1", "Service", "prometheus", NAMESPACE, spec={"selector": labels, "ports": ports})
+    service = kube_object("v1", "Service", "prometheus", NAMESPACE, spec={"selector": labels, "ports": ports})
     pod["metadata"]["labels"] = service["metadata"]["labels"] = labels
-    cluster.apply([thing("v1", "Namespace", NAMESPACE), service, pod])
+    cluster.apply([kube_object("v1", "Namespace", NAMESPACE), service, pod])
     ready = path_of("v1", "Service", NAMESPACE, "prometheus:9090/proxy/-/ready")
     cluster.ctx.wait_until(
         "Prometheus to answer", lambda: cluster.api.get(ready), 180, log=f"{node.name}-kubelet"

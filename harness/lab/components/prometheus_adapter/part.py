@@ -39,7 +39,7 @@ def _rules(arithmetic: str) -> dict[str, Any]:
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.api import kube_object, path_of
     from harness.lab.cluster.daemons import Daemon
     from harness.lab.components.prometheus.part import NAMESPACE
 
@@ -69,7 +69,7 @@ def start(cluster: LabCluster) -> Started:
         cluster.daemons.start("prometheus-adapter")
 
     # The API server shares the adapter's network, and so its loopback.
-    here = thing(
+    here = kube_object(
         "v1", "Service", "adapter", NAMESPACE, spec={"type": "ExternalName", "externalName": "localhost"}
     )
     spec = {
@@ -79,7 +79,7 @@ def start(cluster: LabCluster) -> Started:
         "versionPriority": 100,
     }
     registrations = [
-        thing(
+        kube_object(
             "apiregistration.k8s.io/v1",
             "APIService",
             f"{version}.{group}",

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from harness.lab.cluster.api import LabApiError, Object, path_of, path_to, thing, until
+from harness.lab.cluster.api import LabApiError, Object, kube_object, path_of, path_to, until
 from harness.lab.cluster.cluster import LabCluster
 
 GROUP = "autoscaling.x-k8s.io"
@@ -18,7 +18,7 @@ _VERSION = {
     "subresources": {"status": {}},
     "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
 }
-_CRD = thing(
+_CRD = kube_object(
     "apiextensions.k8s.io/v1",
     "CustomResourceDefinition",
     f"provisioningrequests.{GROUP}",

@@ -39,7 +39,7 @@ def crds(cluster: LabCluster) -> list[dict[str, Any]]:
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.api import kube_object, path_of
     from harness.lab.cluster.daemons import Daemon
     from harness.lab.cluster.network import GATEWAY
 
@@ -54,9 +54,11 @@ def start(cluster: LabCluster) -> Started:
     }
     cluster.apply(
         [
-            thing(api, "GatewayClass", "traefik", spec={"controllerName": "traefik.io/gateway-controller"}),
-            thing("v1", "Namespace", "gateways"),
-            thing(
+            kube_object(
+                api, "GatewayClass", "traefik", spec={"controllerName": "traefik.io/gateway-controller"}
+            ),
+            kube_object("v1", "Namespace", "gateways"),
+            kube_object(
                 api,
                 "Gateway",
                 "shared",

@@ -1,6 +1,6 @@
 """A training runtime of a user's own, which the lab holds before any run."""
 
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 
 OWN_RUNTIME = "lab-runtime"
 
@@ -50,4 +50,4 @@ def own_runtime(image: str, name: str = OWN_RUNTIME, script: str = OWN_SCRIPT) -
         "mlPolicy": {"numNodes": 1},
         "template": {"spec": {"replicatedJobs": [{"name": "node", "template": job}]}},
     }
-    return thing("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", name, spec=spec)
+    return kube_object("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", name, spec=spec)

@@ -25,7 +25,7 @@ _STAND_IN = (
 
 def start(cluster: LabCluster) -> Started:
     from harness.lab.cluster import images
-    from harness.lab.cluster.api import path_of, thing
+    from harness.lab.cluster.api import kube_object, path_of
     from harness.lab.cluster.cluster import ACCELERATORS
     from harness.lab.cluster.network import GATEWAY
 
@@ -72,7 +72,10 @@ def start(cluster: LabCluster) -> Started:
     }
     spec = {"selector": {"matchLabels": labels}, "template": template}
     cluster.apply(
-        [thing("v1", "Namespace", NAMESPACE), thing("apps/v1", "DaemonSet", NAME, NAMESPACE, spec=spec)]
+        [
+            kube_object("v1", "Namespace", NAMESPACE),
+            kube_object("apps/v1", "DaemonSet", NAME, NAMESPACE, spec=spec),
+        ]
     )
     path = path_of("apps/v1", "DaemonSet", NAMESPACE, NAME)
     cluster.ctx.wait_until(

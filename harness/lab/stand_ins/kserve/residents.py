@@ -1,6 +1,6 @@
 """Somebody else's InferenceService, which the lab holds before any run."""
 
-from harness.lab.cluster.api import Object, thing
+from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import RESIDENT
 
 
@@ -13,7 +13,7 @@ def resident_service(image: str, name: str = "ranker", peak: int = 2) -> Object:
     }
     # Scaled to zero, so that it costs the lab nothing.
     predictor = {"minReplicas": 0, "maxReplicas": peak, "containers": [container]}
-    service = thing(
+    service = kube_object(
         "serving.kserve.io/v1beta1", "InferenceService", name, RESIDENT, spec={"predictor": predictor}
     )
     service["metadata"] |= {

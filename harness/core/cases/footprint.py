@@ -1,0 +1,75 @@
+"""What a case needs of a platform and makes there, and how a fixture declares its share of that."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from harness.core import registry
+from harness.core.capabilities import Need, as_need
+from harness.core.errors import UsageError
+
+F = TypeVar("F")
+_DECLARED = "mlconform_footprints"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    needs: tuple[str, ...] = ()
+    prefers: tuple[str, ...] = ()
+    creates: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+
+
+def declares(
+    *,
+    needs: Sequence[str] = (),
+    prefers: Sequence[str] = (),
+    creates: Sequence[str] = (),
+    changes: Sequence[str] = (),
+    when: Sequence[str] = (),
+) -> Callable[[F], F]:
+    """Declare what a fixture adds to each case that takes it. The words are those of `case`.
+
+    With `when`, it holds only for a case that uses one of these methods or keyword arguments, so that no
+    case asks for a permission that it has no use for. A fixture may have several such declarations.
+    """
+
+    def declare(fixture: F) -> F:
+        footprint = Footprint(tuple(needs), tuple(prefers), tuple(creates), tuple(changes))
+        setattr(fixture, _DECLARED, [(set(when), footprint), *getattr(fixture, _DECLARED, ())])
+        return fixture
+
+    return declare
+
+
+def capabilities(given: Iterable[str]) -> tuple[str, ...]:
+    """Once each, the most basic first, since the first that is absent explains a skip."""
+    needs = []
+    for name in dict.fromkeys(given):
+        try:
+            needs.append(as_need(name))
+        except ValueError as error:
+            raise UsageError(f"{name!r} {error}") from None
+    order = [*Need, *needs]
+    return tuple(sorted(needs, key=order.index))
+
+
+def of_fixtures(fixtures: Iterable[str], used: Collection[str]) -> Iterator[Footprint]:
+    for name in fixtures:
+        for group in (registry.CLUSTER_FIXTURES, registry.FIXTURES):
+            if name in registry.names(group):
+                declared = getattr(registry.load(group, name), _DECLARED, ())
+                yield from (footprint for when, footprint in declared if not when or when & {*used})
+
+
+def combined(own: Footprint, fixtures: Iterable[Footprint]) -> Footprint:
+    """What a case itself only prefers is not needed, whatever its fixtures say."""
+    every = [*fixtures, own]
+    only_preferred = {*own.prefers} - {*own.needs}
+    needs = capabilities(need for one in every for need in one.needs if need not in only_preferred)
+    return Footprint(
+        needs,
+        capabilities(need for one in every for need in one.prefers if need not in needs),
+        tuple(dict.fromkeys(kind for one in every for kind in one.creates)),
+        tuple(dict.fromkeys(kind for one in every for kind in one.changes)),
+    )

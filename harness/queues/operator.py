@@ -1,0 +1,44 @@
+"""What judging a site's queues needs of a cluster, declared as any operator does."""
+
+from collections.abc import Iterator
+
+from harness.core.capabilities import Capability, Need, absent, present
+from harness.core.cases.catalog import CaseSpec
+from harness.core.errors import Missing
+from harness.core.target.cluster import ClusterSection
+from harness.kube.inspection import Inspection
+from harness.kube.inventory.shapes import SHAPE_SOURCES
+from harness.kube.operator import Grant, Operator
+from harness.kube.operators.kueue import probes
+from harness.kube.operators.kueue.config import blocks_admission
+from harness.queues.audit import REQUIRED
+from harness.queues.keys import SiteQueueKeys
+from harness.queues.reading import workloads
+from harness.queues.setup.model import kinds_listed
+
+PODLESS = "podless_workloads"
+
+
+def _podless_workloads(inspection: Inspection) -> Capability:
+    """A Workload that never becomes ready holds up nobody."""
+    if (config := inspection.once(probes.configuration)) is None:
+        return probes.kueue_config(inspection, PODLESS)
+    if blocks_admission(config, inspection.facts.versions.get("kueue")):
+        evidence = "With waitForPodsReady.blockAdmission, a Workload with no pods would stall every queue"
+        return absent(PODLESS, evidence, "Run `mlconform check` on your manifests instead.", Missing.UNSAFE)
+    return present(PODLESS, "Kueue does not hold up admission for a Workload that is not ready")
+
+
+def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
+    """Without an optional one, the rules on its kind are not checked."""
+    if Need.KUEUE_CONFIG in case.needs:
+        for kind in kinds_listed():
+            yield Grant(kind.name, "list", everywhere=True, optional=kind not in REQUIRED)
+
+
+OPERATOR = Operator(
+    keys=SiteQueueKeys,
+    probes={PODLESS: _podless_workloads},
+    grants=_grants,
+    offers=[SHAPE_SOURCES.of(workloads.SOURCES)],
+)

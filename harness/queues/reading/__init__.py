@@ -1,0 +1,1 @@
+"""Reads a site's queues and work, from files or from a server."""

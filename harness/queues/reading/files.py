@@ -1,0 +1,160 @@
+"""Reads manifests as people have them: folders, many documents a file, Lists and standard input."""
+
+import difflib
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from harness.core.errors import UsageError
+from harness.core.support.files import decode_text, read_text
+from harness.kube.inventory.fields import TEXT, vet
+from harness.kube.inventory.items import Inventory, Item, ObjectKind, Unplaced
+from harness.queues.reading.parsing import DataBuilder, documents_in, has_key
+
+MAX_BYTES = 16 * 2**20
+STANDARD_INPUT = "<stdin>"
+_SUFFIXES = (".yaml", ".yml", ".json")
+_WORD = re.compile(r"[A-Z][a-z0-9]+|[A-Z]+(?![a-z])")
+
+
+def read_manifests(
+    paths: Sequence[str], kinds: Collection[ObjectKind], label: str, other_kinds: Collection[ObjectKind]
+) -> Inventory:
+    """The objects of these kinds. `others` gets those of `other_kinds`, and any that has the label in it.
+
+    The rest are counted, and nothing in them is read.
+    """
+    inventory, texts, size = Inventory(from_files=True), [], 0
+    for file, text in _texts(paths, inventory.unplaced):
+        if (size := size + len(text)) > MAX_BYTES:
+            limit = f"{MAX_BYTES // 2**20} MiB"
+            raise UsageError(f"{file}: takes the input past the limit of {limit}. Name fewer folders.")
+        texts.append((file, text))
+    reader = ManifestReader(inventory, kinds, label, other_kinds)
+    for file, text in texts:
+        reader.read(text, file)
+    return inventory
+
+
+def _texts(paths: Sequence[str], unplaced: list[Unplaced]) -> Iterator[tuple[str, str]]:
+    seen: set[str] = set()
+    for given in dict.fromkeys(paths):
+        if given == "-":
+            yield STANDARD_INPUT, decode_text(sys.stdin.buffer.read(MAX_BYTES + 1), STANDARD_INPUT, MAX_BYTES)
+            continue
+        for file in _files_under(Path(given), seen, unplaced) if Path(given).is_dir() else [Path(given)]:
+            if _is_new(file, seen):
+                yield file.as_posix(), read_text(file, MAX_BYTES)
+
+
+def _is_new(path: Path, seen: set[str]) -> bool:
+    """Links may lead to one place twice, or round in a circle."""
+    new = (real := os.path.realpath(path)) not in seen
+    seen.add(real)
+    return new
+
+
+def _files_under(folder: Path, seen: set[str], unplaced: list[Unplaced]) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"{error.filename}: cannot be read: {error.strerror}.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [
+            name for name in sorted(folders) if not name.startswith(".") and _is_new(Path(parent, name), seen)
+        ]
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if path.name.lower().endswith(_SUFFIXES):
+                yield path
+            elif path.is_symlink() and not path.exists():
+                unplaced.append(Unplaced(path.as_posix(), 1, "It is a link that leads nowhere."))
+
+
+def _close(word: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.casefold(): choice for choice in choices}
+    return next(
+        (folded[one] for one in difflib.get_close_matches(word.strip().casefold(), folded, 1, 0.88)), None
+    )
+
+
+class ManifestReader:
+    def __init__(
+        self,
+        inventory: Inventory,
+        kinds: Collection[ObjectKind],
+        label: str = "",
+        other_kinds: Collection[ObjectKind] = (),
+    ) -> None:
+        self._inventory, self._label, self._other_kinds = inventory, label, other_kinds
+        self._kinds = {(kind.group, kind.name): kind for kind in kinds}
+        self._builder = DataBuilder()
+
+    def read(self, text: str, file: str) -> None:
+        for document in documents_in(text, file):
+            self._take(document, file)
+
+    def _take(self, node: yaml.Node, file: str, implied: tuple[str, str] = ("", ""), depth: int = 0) -> None:
+        self._builder.spend(node, file, depth)
+        if isinstance(node, yaml.ScalarNode) and node.tag.endswith(":null"):
+            return
+        fields = {key: value for key, (_, value) in self._builder.fields_of(node, file).items()}
+        texts = {key: value.value for key, value in fields.items() if isinstance(value, yaml.ScalarNode)}
+        version, name = texts.get("apiVersion") or implied[0], texts.get("kind") or implied[1]
+        entries = fields.get("items") if name.endswith("List") else node
+        if isinstance(entries, yaml.SequenceNode):
+            # The server's own listings name the kind once, on the list.
+            shared = (version, name.removesuffix("List")) if name != "List" else ("", "")
+            for entry in entries.value:
+                self._take(entry, file, shared, depth + 1)
+        elif kind := self._kinds.get((version.rpartition("/")[0], name) if version else ("?", "")):
+            self._keep(node, file, kind, version, self._inventory.add)
+        else:
+            self._take_other(node, file, version, name)
+
+    def _take_other(self, node: yaml.Node, file: str, version: str, name: str) -> None:
+        inventory, line = self._inventory, node.start_mark.line + 1
+        self._refuse_near_miss(f"{file}:{line}", version, name)
+        kind, labelled = ObjectKind(version.rpartition("/")[0], name), has_key(node, self._label)
+        if not (version and name):
+            why = f"It has no {'apiVersion' if name else 'kind'}, so it is no Kubernetes object."
+            inventory.unplaced.append(Unplaced(file, line, why, labelled))
+            inventory.ignored[name or "other document"] += 1
+        elif labelled or kind in self._other_kinds:
+            self._keep(node, file, kind, version, inventory.others.append)
+        else:
+            inventory.ignored[name] += 1
+
+    def _keep(
+        self, node: yaml.Node, file: str, kind: ObjectKind, version: str, add: Callable[[Item], None]
+    ) -> None:
+        body, lines = self._builder.build(node, file)
+        if not isinstance(body, dict):
+            raise UsageError(f"{file}:{lines[()]}: holds a template. Render it first.")
+        item = Item(kind, body | {"apiVersion": version, "kind": kind.name}, file=file, lines=lines)
+        vet(item.at("metadata"), {"namespace": TEXT} if kind.namespaced else {})
+        item.namespace = item.get("metadata", "namespace", default="") if kind.namespaced else ""
+        if item.is_of_a_run:
+            self._inventory.ignored[f"{kind.name} of mlconform's own runs"] += 1
+        else:
+            add(item)
+
+    def _refuse_near_miss(self, place: str, version: str, name: str) -> None:
+        """An object that a typo hides would otherwise be passed over in silence."""
+        group = version.rpartition("/")[0] or version
+        groups = [known for known, kind in self._kinds if kind == name]
+        siblings = [kind for known, kind in self._kinds if known and known == group]
+        if groups and not version:
+            raise UsageError(f"{place}: this {name} has no apiVersion. Add it.")
+        if meant := _close(group, filter(None, groups)):
+            raise UsageError(
+                f"{place}: apiVersion: no {name} is in {version}. Did you mean {meant}/<version>?"
+            )
+        if siblings and not name:
+            raise UsageError(f"{place}: this object of {version} has no kind. Add it.")
+        # A whole word more makes another kind, as in LLMInferenceService.
+        alike = [kind for kind in siblings if not set(_WORD.findall(kind)) < set(_WORD.findall(name))]
+        if meant := _close(name, alike):
+            raise UsageError(f"{place}: kind: {group} has no {name}. Did you mean {meant}?")

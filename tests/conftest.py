@@ -27,17 +27,23 @@ def pytest_addoption(parser):
 def group_of(item):
     """A group runs on one worker, and each worker has a lab of its own. Tests mostly wait, so groups overlap."""
     if os.environ.get("MLCONFORM_STATE"):  # a lab that is reused serves one at a time
-        return "pods"
+        return "all"
     if item.get_closest_marker("long"):
         return item.callspec.id
-    if item.get_closest_marker("full"):
-        return f"{item.path.parent.name}-{item.path.stem}"
-    return "pods" if item.get_closest_marker("lab") else "rest"
+    return f"{item.path.parent.name}-{item.path.stem}"
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
-    items.sort(key=lambda item: not item.get_closest_marker("long"))
+    on_pods = {item.path for item in items if item.get_closest_marker("lab")}
+    # The quick ones come last, and fill the gaps at the end.
+    items.sort(
+        key=lambda item: (
+            not item.get_closest_marker("long"),
+            item.path not in on_pods,
+            "unit" in item.path.parts,
+        )
+    )
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
     if not config.getoption("--full"):

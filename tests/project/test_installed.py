@@ -83,7 +83,8 @@ def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_pat
         reports = list(
             lab.folder.joinpath(lab.started("cluster").info["volumes"], volume).glob("reports/*/report.json")
         )
-        assert (pod["status"]["phase"], len(reports)) == ("Succeeded", 1), log
+        assert pod["status"]["phase"] == "Succeeded", log
+        assert len(reports) == 1, log
         assert json.loads(reports[0].read_text())["cases"][0]["verdict"] == "pass"
     assert log.startswith("this-cluster: removed 0 of 0.")
 
@@ -104,4 +105,5 @@ def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, t
         shutil.copytree(ROOT / "examples/queues", tmp_path / "ours"),
     ]
     checked = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    assert (checked.returncode, "Kueue says" in checked.stdout) == (1, True), checked.stdout + checked.stderr
+    assert checked.returncode == 1, checked.stdout + checked.stderr
+    assert "Kueue says" in checked.stdout

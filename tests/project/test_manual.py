@@ -69,7 +69,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 file, count = (page.parent / name).resolve() if name else page, count + 1
                 if not file.exists() or (anchor and anchor not in anchors[file]):
                     broken.append(f"{page.name}: {link}")
-    assert (broken, count > 50) == ([], True)
+    assert broken == []
+    assert count > 50
 
 
 def test_every_command_has_only_options_and_cases_that_exist():

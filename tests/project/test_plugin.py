@@ -81,3 +81,5 @@ def test_the_manual_quotes_the_example():
     manual = (ROOT / "docs/extending/add-an-operator.md").read_text()
     case = (ROOT / "examples/plugin/mlconform_greeter/cases/greeter/test_greet1_answer.py").read_text()
     assert case[case.index("@case") :] in manual
+    operator = (ROOT / "examples/plugin/mlconform_greeter/operator.py").read_text()
+    assert operator[operator.index("class GreeterKeys") :] in manual

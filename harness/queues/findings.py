@@ -1,6 +1,5 @@
 """What a rule or a replay found."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -63,16 +62,6 @@ def failure_if(certain: object) -> Weight:
 
 def unchecked(what: str, why: str, spot: Spot | None = None, *, blocking: bool = False) -> Finding:
     return Finding(Weight.NOT_CHECKED, spot, what, why, blocking=blocking)
-
-
-def lookalike(name: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
-    folded = {choice.casefold(): choice for choice in choices if choice != name}
-    return next((folded[one] for one in difflib.get_close_matches(name.casefold(), folded, 1, cutoff)), None)
-
-
-def or_meant(fix: str, name: str, choices: Iterable[str]) -> str:
-    meant = lookalike(name, choices)
-    return f"Did you mean {meant}?" if meant else fix
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

@@ -4,12 +4,13 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.constructor import SafeConstructor
 
 from harness.core.errors import UsageError
 from harness.core.support.files import MAX_INPUT_BYTES, read_text
@@ -25,14 +26,27 @@ _PASTED = {
     "```": "Remove the Markdown fence.",
     "{{": "If this is a template, render it first.",
 }
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# Not a date, which stays the text that was typed: models parse it where they expect one.
+_TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
+_TOO_DEEP = "exceeded maximum nesting depth"  # as libyaml says, whose look-ahead may get there first
+_MERGE = "tag:yaml.org,2002:merge"
+_SURROGATE = re.compile(r"(?<=\\u)[dD][89a-fA-F][0-9a-fA-F]{2}")
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the closest choice, or lists them if none is close."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5):
-        return f"Did you mean {by_folded[close[0]]}?"
-    return f"Choose from: {', '.join(by_folded.values())}."
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The choice that `word` is most likely a typo of, whatever its case."""
+    folded = {choice.casefold(): choice for choice in choices}
+    return next((folded[one] for one in difflib.get_close_matches(word.casefold(), folded, 1, cutoff)), None)
+
+
+def nearest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that suggests the closest choice. If none is close it is `otherwise`, or lists them."""
+    choices = dict.fromkeys(choices)
+    # A guess has to be better to displace advice than to displace a list.
+    if meant := closest(word, choices, 0.75 if otherwise else 0.5):
+        return f"Did you mean {meant}?"
+    return otherwise or f"Choose from: {', '.join(choices)}."
 
 
 def placeholders(data: Any, is_free_text: Callable[[Key], bool] = lambda key: False) -> Iterator[Key]:
@@ -58,67 +72,16 @@ class Document:
         return f"{self.path}:{line}" + (f": {dotted(key)}" if key else "")
 
 
-class _Loader(yaml.SafeLoader):
-    """Counts nesting while it composes, before Python's own recursion limit is near."""
-
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            problem = f"nested more than {MAX_DEPTH} levels deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-
-# A date stays the text that was typed: models parse it where they expect one.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def _index(path: Path, root: yaml.Node) -> dict[Key, int]:
-    """Walks the document with aliases expanded, which is what bounds an alias bomb."""
-    lines: dict[Key, int] = {}
-    pending: list[tuple[Key, yaml.Node]] = [((), root)]
-    visited = 0
-    while pending:
-        key, node = pending.pop()
-        visited += 1
-        if visited > MAX_VALUES or len(key) > MAX_DEPTH:
-            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
-            raise UsageError(f"{path}: expands to more than {limits}. Use fewer aliases.")
-        children: list[tuple[Any, yaml.Node, yaml.Node]] = []
-        if isinstance(node, yaml.MappingNode):
-            children = [(str(name.value), name, value) for name, value in node.value]
-        elif isinstance(node, yaml.SequenceNode):
-            children = [(position, item, item) for position, item in enumerate(node.value)]
-        for part, start, child in children:
-            here, line = (*key, part), start.start_mark.line + 1
-            if here in lines:
-                twice = f"is given twice, first on line {lines[here]}. Keep one."
-                raise UsageError(f"{path}:{line}: {dotted(here)}: {twice}")
-            lines[here] = line
-            pending.append((here, child))
-    return lines
-
-
-def _as_json(text: str) -> Any:
-    """JSON is almost YAML, but for tabs, `1e-6` and surrogate pairs, so JSON is read as JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 @contextmanager
-def yaml_errors(path: Path | str, text: str) -> Iterator[None]:
+def _yaml_errors(path: str, text: str, max_depth: int) -> Iterator[None]:
     """Turns the parser's errors on this text into usage errors that name the line."""
     try:
         yield
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if error.problem == _TOO_DEEP:
+            raise UsageError(f"{path}:{line}: is nested more than {max_depth} levels deep.") from None
         near = "\n".join(text.split("\n")[max(0, line - 2) : line])
         hint = next((f" {advice}" for sign, advice in _PASTED.items() if sign in near), "")
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -127,18 +90,110 @@ def yaml_errors(path: Path | str, text: str) -> Iterator[None]:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
         raise UsageError(f"{path}:{line}: holds a control character. Remove it.") from None
-    except ValueError as error:
-        raise UsageError(f"{path}: holds a value that cannot be read: {error}.") from None
+
+
+def line_of(node: Any) -> int:
+    return int(node.start_mark.line) + 1
+
+
+@dataclass
+class Loader:
+    """Turns text into nodes, and nodes into data. Keys are always text.
+
+    It counts values over all that it reads, with aliases expanded, which is what bounds an alias bomb.
+    With `as_kubectl`, a merge key overrides the keys above it, and tags and templates are let through.
+    """
+
+    max_values: int = MAX_VALUES
+    max_depth: int = MAX_DEPTH
+    as_kubectl: bool = False
+    _values: int = 0
+
+    def documents(self, text: str, file: str) -> list[yaml.Node]:
+        """Those that are not empty."""
+        if re.match(r"\s*[{\[]\s*[\"{]", text):  # JSON is YAML, but for tabs and surrogate pairs
+            text = _SURROGATE.sub("fffd", text.replace("\t", " "))
+        with _yaml_errors(file, text, self.max_depth):
+            depth = 0
+            # The composer recurses in C, where too deep a document would end the process.
+            for event in yaml.parse(text, _PARSER):
+                depth += isinstance(event, yaml.CollectionStartEvent)
+                depth -= isinstance(event, yaml.CollectionEndEvent)
+                if depth > self.max_depth:
+                    mark: Any = event.start_mark
+                    raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=mark)
+            return [node for node in yaml.compose_all(text, _PARSER) if not node.tag.endswith(":null")]
+
+    def build(self, root: yaml.Node, file: str) -> tuple[Any, dict[Key, int]]:
+        lines: dict[Key, int] = {(): line_of(root)}
+        return self._value(root, (), file, lines), lines
+
+    def count(self, node: yaml.Node, file: str, depth: int) -> None:
+        self._values += 1
+        if self._values > self.max_values or depth > self.max_depth:
+            limits = f"{self.max_values:,} values or {self.max_depth} levels"
+            raise UsageError(f"{file}:{line_of(node)}: expands to more than {limits}. Use fewer aliases.")
+
+    def fields_of(self, node: yaml.Node, file: str, depth: int = 0) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """Each key and value of a mapping, with its merge keys resolved."""
+        found: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        for name, value in (
+            pairs if self.as_kubectl else sorted(pairs, key=lambda pair: pair[0].tag != _MERGE)
+        ):
+            if depth:
+                self.count(node, file, depth)
+            if name.tag == _MERGE:
+                for shared in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(shared, yaml.MappingNode):
+                        self._refuse(shared, file, "only a mapping can be merged")
+                    self.count(shared, file, depth)
+                    found |= self.fields_of(shared, file, depth + 1)
+            elif isinstance(name, yaml.ScalarNode):
+                found[name.value] = name, value
+        return found
+
+    def _refuse(self, node: yaml.Node, file: str, problem: str) -> None:
+        if not self.as_kubectl:
+            raise UsageError(f"{file}:{line_of(node)}: is not valid YAML or JSON: {problem}.")
+
+    def _value(self, node: yaml.Node, key: Key, file: str, lines: dict[Key, int]) -> Any:
+        self.count(node, file, len(key))
+        if node.tag not in SafeConstructor.yaml_constructors:
+            self._refuse(node, file, f"{node.tag!r} is read as a tag. Put the value in quotes")
+        if isinstance(node, yaml.ScalarNode):
+            if node.tag in _TYPED:
+                with suppress(ValueError, KeyError, IndexError):
+                    return SafeConstructor().construct_object(node)
+            return node.value
+        if isinstance(node, yaml.SequenceNode):
+            lines.update({(*key, index): line_of(entry) for index, entry in enumerate(node.value)})
+            return [self._value(entry, (*key, index), file, lines) for index, entry in enumerate(node.value)]
+        if not all(isinstance(name, yaml.ScalarNode) for name, _ in node.value):
+            # YAML reads a template's braces as a mapping that is a key.
+            self._refuse(node, file, "a key must be text. If this is a template, render it first")
+            return "{{ ... }}"
+        own: dict[str, int] = {}
+        for name in (name for name, _ in node.value if name.tag != _MERGE):
+            if name.value in own:
+                fix = "Keep one, or put --- between two objects." if self.as_kubectl else "Keep one."
+                twice = f"is given twice, first on line {own[name.value]}. {fix}"
+                raise UsageError(f"{file}:{line_of(name)}: {dotted((*key, name.value))}: {twice}")
+            own[name.value] = line_of(name)
+        data = {}
+        for text, (name, value) in self.fields_of(node, file).items():
+            if (here := (*key, text)) != ("metadata", "managedFields"):  # most of a dump, and never read
+                lines[here] = line_of(name)
+                data[text] = self._value(value, here, file, lines)
+        return data
 
 
 def read_document(path: Path, limit: int = MAX_INPUT_BYTES) -> Document:
-    text = read_text(path, limit)
-    as_json = _as_json(text)
-    with yaml_errors(path, text):
-        loader = _Loader(text if as_json is None else text.replace("\t", " "))
-        root = loader.get_single_node()
-        if root is None:
-            return Document(path, None, {})
-        lines = _index(path, root)
-        data = loader.construct_document(root) if as_json is None else as_json
+    text, loader = read_text(path, limit), Loader()
+    roots = loader.documents(text, str(path))
+    if len(roots) > 1:
+        raise UsageError(f"{path}:{line_of(roots[1])}: starts a second document. Keep one.")
+    data, lines = loader.build(roots[0], str(path)) if roots else (None, {})
+    with suppress(ValueError):  # YAML reads JSON's `1e-6` as text
+        data = json.loads(text)
     return Document(path, data, lines)

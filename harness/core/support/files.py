@@ -1,8 +1,8 @@
 """Reading the files that people write, and writing ours so that a crash cannot tear them."""
 
-import codecs
 import errno
 import functools
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +11,6 @@ from pathlib import Path
 from harness.core.errors import UsageError
 
 MAX_INPUT_BYTES = 2**20
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
@@ -33,9 +27,8 @@ def decode_text(raw: bytes, path: Path | str, limit: int) -> str:
     """As `read_text`, for bytes that came some other way."""
     if len(raw) > limit:
         raise UsageError(f"{path}: is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(json.detect_encoding(raw))  # as `json.loads` reads bytes: UTF-8 or UTF-16
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: is not valid UTF-8. Save the file as UTF-8.") from None

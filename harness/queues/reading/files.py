@@ -1,23 +1,25 @@
 """Reads manifests as people have them: folders, many documents a file, Lists and standard input."""
 
-import difflib
+import json
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from harness.core.errors import UsageError
+from harness.core.support.documents import Loader, closest, line_of
 from harness.core.support.files import decode_text, read_text
 from harness.kube.inventory.fields import TEXT, vet
 from harness.kube.inventory.items import Inventory, Item, ObjectKind, Unplaced
-from harness.queues.reading.parsing import DataBuilder, documents_in, has_key
 
 MAX_BYTES = 16 * 2**20
 STANDARD_INPUT = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")
+_NEXT_OBJECT = re.compile(r"\s*(?=\{)")
 _WORD = re.compile(r"[A-Z][a-z0-9]+|[A-Z]+(?![a-z])")
 
 
@@ -73,11 +75,32 @@ def _files_under(folder: Path, seen: set[str], unplaced: list[Unplaced]) -> Iter
                 unplaced.append(Unplaced(path.as_posix(), 1, "It is a link that leads nowhere."))
 
 
-def _close(word: str, choices: Iterable[str]) -> str | None:
-    folded = {choice.casefold(): choice for choice in choices}
-    return next(
-        (folded[one] for one in difflib.get_close_matches(word.strip().casefold(), folded, 1, 0.88)), None
-    )
+def _as_one_document(text: str) -> str:
+    """JSON objects one after another, as `jq` prints them, become an array with every line in its place."""
+    starts, end = [], 0
+    with suppress(ValueError, RecursionError):  # the YAML parser says what is wrong, and where
+        while gap := _NEXT_OBJECT.match(text, end):
+            starts.append(gap.end())
+            end = json.JSONDecoder().raw_decode(text, gap.end())[1]
+    if len(starts) < 2:
+        return text
+    parts = (text[start:stop] for start, stop in zip([0, *starts[1:]], [*starts[1:], None], strict=True))
+    return f"[{','.join(parts)}\n]"
+
+
+def _has_key(root: yaml.Node, name: str) -> bool:
+    """At any depth. Aliases are not expanded, so each node is looked at once."""
+    pending, seen = [root], set()
+    while pending:
+        if (node := pending.pop()) not in seen and isinstance(node, yaml.CollectionNode):
+            seen.add(node)
+            if isinstance(node, yaml.SequenceNode):
+                pending += node.value
+            elif any(key.value == name for key, _ in node.value):
+                return True
+            else:
+                pending += [value for _, value in node.value]
+    return False
 
 
 class ManifestReader:
@@ -90,17 +113,18 @@ class ManifestReader:
     ) -> None:
         self._inventory, self._label, self._other_kinds = inventory, label, other_kinds
         self._kinds = {(kind.group, kind.name): kind for kind in kinds}
-        self._builder = DataBuilder()
+        # The schemas in CRDs, which Helm's output holds, are far deeper than anything that a person writes.
+        self._loader = Loader(max_values=2_000_000, max_depth=200, as_kubectl=True)
 
     def read(self, text: str, file: str) -> None:
-        for document in documents_in(text, file):
+        for document in self._loader.documents(_as_one_document(text), file):
             self._take(document, file)
 
     def _take(self, node: yaml.Node, file: str, implied: tuple[str, str] = ("", ""), depth: int = 0) -> None:
-        self._builder.spend(node, file, depth)
+        self._loader.count(node, file, depth)
         if isinstance(node, yaml.ScalarNode) and node.tag.endswith(":null"):
             return
-        fields = {key: value for key, (_, value) in self._builder.fields_of(node, file).items()}
+        fields = {key: value for key, (_, value) in self._loader.fields_of(node, file).items()}
         texts = {key: value.value for key, value in fields.items() if isinstance(value, yaml.ScalarNode)}
         version, name = texts.get("apiVersion") or implied[0], texts.get("kind") or implied[1]
         entries = fields.get("items") if name.endswith("List") else node
@@ -115,9 +139,9 @@ class ManifestReader:
             self._take_other(node, file, version, name)
 
     def _take_other(self, node: yaml.Node, file: str, version: str, name: str) -> None:
-        inventory, line = self._inventory, node.start_mark.line + 1
+        inventory, line = self._inventory, line_of(node)
         self._refuse_near_miss(f"{file}:{line}", version, name)
-        kind, labelled = ObjectKind(version.rpartition("/")[0], name), has_key(node, self._label)
+        kind, labelled = ObjectKind(version.rpartition("/")[0], name), _has_key(node, self._label)
         if not (version and name):
             why = f"It has no {'apiVersion' if name else 'kind'}, so it is no Kubernetes object."
             inventory.unplaced.append(Unplaced(file, line, why, labelled))
@@ -130,7 +154,7 @@ class ManifestReader:
     def _keep(
         self, node: yaml.Node, file: str, kind: ObjectKind, version: str, add: Callable[[Item], None]
     ) -> None:
-        body, lines = self._builder.build(node, file)
+        body, lines = self._loader.build(node, file)
         if not isinstance(body, dict):
             raise UsageError(f"{file}:{lines[()]}: holds a template. Render it first.")
         item = Item(kind, body | {"apiVersion": version, "kind": kind.name}, file=file, lines=lines)
@@ -148,7 +172,7 @@ class ManifestReader:
         siblings = [kind for known, kind in self._kinds if known and known == group]
         if groups and not version:
             raise UsageError(f"{place}: this {name} has no apiVersion. Add it.")
-        if meant := _close(group, filter(None, groups)):
+        if meant := closest(group.strip(), filter(None, groups), 0.88):
             raise UsageError(
                 f"{place}: apiVersion: no {name} is in {version}. Did you mean {meant}/<version>?"
             )
@@ -156,5 +180,5 @@ class ManifestReader:
             raise UsageError(f"{place}: this object of {version} has no kind. Add it.")
         # A whole word more makes another kind, as in LLMInferenceService.
         alike = [kind for kind in siblings if not set(_WORD.findall(kind)) < set(_WORD.findall(name))]
-        if meant := _close(name, alike):
+        if meant := closest(name.strip(), alike, 0.88):
             raise UsageError(f"{place}: kind: {group} has no {name}. Did you mean {meant}?")

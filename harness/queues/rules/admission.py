@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from harness.core.support.documents import closest
 from harness.kube.inventory.amounts import is_device
 from harness.kube.operators.kueue.names import QUEUE_LABEL
 from harness.queues.findings import (
@@ -10,7 +11,6 @@ from harness.queues.findings import (
     Weight,
     failure_if,
     listed,
-    lookalike,
     unchecked,
 )
 from harness.queues.setup import kinds
@@ -192,4 +192,4 @@ def _may_be_transformed(setup: QueueSetup, queue: Holder, resource: str) -> bool
         for name in queue.resources
         if is_device(name) and name not in asked and not name.endswith(("/gpu", "/tpu"))
     ]
-    return bool(unasked) and not lookalike(resource, unasked, 0.9)
+    return bool(unasked) and not closest(resource, unasked, 0.9)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from harness.core.support.documents import nearest
 from harness.kube.inventory.amounts import ZERO, spelled, summed
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
-from harness.queues.findings import Finding, Weight, listed, or_meant, unchecked
+from harness.queues.findings import Finding, Weight, listed, unchecked
 from harness.queues.rules.references import missing
 from harness.queues.setup import kinds
 from harness.queues.setup.fit import clash, misfits, needs_of, peak_of
@@ -16,7 +17,7 @@ _NO_ROOM = "insufficient unused quota"
 
 def unprotected(setup: QueueSetup) -> Iterator[Finding]:
     for name in sorted(set(setup.named_inference) - setup.queues.keys()):
-        fix = or_meant("Correct cluster.inference_queues.", name, setup.queues)
+        fix = nearest(name, setup.queues, "Correct cluster.inference_queues.")
         yield Finding(Weight.FAILURE, None, f"ClusterQueue {name} does not exist.", fix)
     if not setup.inference_queues and not setup.named_inference:
         how = (

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from harness.core.support.documents import closest, nearest
 from harness.kube.inventory.items import PRIORITY_CLASS, Item, ObjectKind, Spot
 from harness.queues.findings import (
     Finding,
     Weight,
     failure_if,
     listed,
-    lookalike,
-    or_meant,
     unchecked,
 )
 from harness.queues.setup import kinds
@@ -39,7 +38,7 @@ def missing(
     fix = (
         f"There is one in {listed(homes)}: check the namespaces."
         if homes
-        else or_meant("Create it, or correct the name.", name, there)
+        else nearest(name, there, "Create it, or correct the name.")
     )
     problem = inventory.lacks(f"{kind.name} {namespace}{'/' if namespace else ''}{name}")
     return Finding(Weight.FAILURE, spot, f"{problem}.", fix, words, stops=stops)
@@ -143,7 +142,8 @@ def missing_names(setup: QueueSetup) -> Iterator[Finding]:
     for demand in setup.demands:
         yield from _named_by(setup, demand)
     for name, cohort in setup.cohorts.items():
-        if len(cohort.children) == 1 and not cohort.item and (meant := lookalike(name, setup.cohorts, 0.9)):
+        others = (other for other in setup.cohorts if other != name)
+        if len(cohort.children) == 1 and not cohort.item and (meant := closest(name, others, 0.9)):
             differs_in_a_number = name.rstrip("0123456789") == meant.rstrip("0123456789")
             if not differs_in_a_number:
                 problem = f"Nothing else is in cohort {name}, so it shares with nobody."

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from harness.core.support.documents import closest, nearest
 from harness.kube.inventory.fields import unknown_fields
 from harness.kube.inventory.items import Item, Spot
-from harness.queues.findings import Finding, Weight, lookalike, or_meant, unchecked
+from harness.queues.findings import Finding, Weight, unchecked
 from harness.queues.setup import kinds
 from harness.queues.setup.model import QueueSetup
 from harness.queues.setup.quota import Holder
@@ -52,7 +53,7 @@ def _fields(item: Item) -> Iterator[Finding]:
     specs = list(kinds.form_of(item).get("spec", {}))
     for spot, known in unknown_fields(item.at(), kinds.form_of(item)):
         name = str(spot.key[-1])
-        meant = _RENAMED[name] if _RENAMED.get(name) in known else lookalike(name, known, 0.85)
+        meant = _RENAMED[name] if _RENAMED.get(name) in known else closest(name, known, 0.85)
         misplaced = name in (*specs, *(key[-1] for key in _CHOICES), "borrowingLimit", "lendingLimit")
         if meant or misplaced:
             fix = f"Write {meant}." if meant else "It belongs at another level: check its indentation."
@@ -70,7 +71,7 @@ def _fields(item: Item) -> Iterator[Finding]:
         spot, choices = item.at("spec", *key), written.split()
         old = _OLD_CHOICES.get(key[-1]) if item.version == "v1beta1" else None
         if spot.value not in (None, old, *choices):
-            fix = or_meant(f"Choose from {', '.join(choices)}.", str(spot.value), choices)
+            fix = nearest(str(spot.value), choices, f"Choose from {', '.join(choices)}.")
             yield _refusal(spot, f"In {item.version} this cannot be {spot.value}.", fix, "Unsupported value")
 
 

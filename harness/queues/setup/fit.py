@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from harness.core.support.documents import closest
 from harness.kube.inventory.amounts import ZERO, Amounts, spelled
 from harness.kube.inventory.items import Spot
 from harness.kube.inventory.placement import may_run_on, untolerated
-from harness.queues.findings import listed, lookalike
+from harness.queues.findings import listed
 from harness.queues.setup.model import Ask, Demand, QueueSetup
 from harness.queues.setup.quota import Holder, Pool, ResourceGroup
 
@@ -90,7 +91,7 @@ def room_for(setup: QueueSetup, queue: Holder, ask: Ask) -> float:
 
 
 def _uncovered(queue: Holder, name: str, amount: Decimal) -> Misfit:
-    meant = lookalike(name, queue.resources, 0.9)
+    meant = closest(name, queue.resources, 0.9)
     fix = f"The queue covers {meant}: is one of the two a typo?" if meant else (
         f"Add {name} to coveredResources and to each flavor, or to excludeResourcePrefixes in Kueue's Configuration."
     )  # fmt: skip
@@ -200,7 +201,7 @@ def _cut_off(setup: QueueSetup, queue: Holder, pool: Pool) -> Iterator[tuple[Spo
         if one.root is not queue.root and one.root.owned(pool)
     }
     for holder in queue.upwards():
-        if holder.parent and (meant := lookalike(holder.parent.name, rich)):
+        if holder.parent and (meant := closest(holder.parent.name, rich)):
             # The misspelt name is the one that no Cohort declares, and that fewer use.
             mine, other = holder.parent, rich[meant]
             theirs = not other.item and (bool(mine.item) or len(other.children) < len(mine.children))

@@ -35,7 +35,8 @@ def test_values_are_read_as_meant(load):
     target = load(CLEAN)
     assert target.cluster.node_selector == {"gpu": "true", "count": "8"}
     assert target.deadline("cluster.admit").seconds == 180
-    assert (target.waivers[0].case, target.waivers[0].expiry) == ("C16", date(2031, 1, 31))
+    assert target.waivers[0].case == "C16"
+    assert target.waivers[0].expiry == date(2031, 1, 31)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,15 @@ def test_values_are_read_as_meant(load):
 )
 def test_a_file_as_people_save_it_reads_the_same(load, saved):
     assert load(saved).model_dump() == load(CLEAN).model_dump()
+
+
+def test_a_targets_own_key_wins_over_a_merged_one_wherever_it_stands(load):
+    assert load("cluster: {context: own, <<: {context: merged}}\n").cluster.context == "own"
+
+
+def test_json_keeps_its_surrogate_pairs_and_backslashes(load):
+    name = "\N{ROCKET} \\ud83d"
+    assert load(json.dumps({"name": name})).name == name
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 30))
@@ -90,6 +100,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         (b"name: gr\xf6\xdfe\n", "yaml:1: is not valid UTF-8"),
         ("name: a\0b\n", "yaml:1: holds a control character"),
         ("name: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        ("name: {{ .Values.name }}\n", "yaml:1: .*render it first"),
+        ("cluster: {context: a, <<: base}\n", "yaml:1: .*only a mapping can be merged"),
+        ("name: a\n---\nname: b\n", "yaml:3: starts a second document"),
         (BOMB, "expands to more than 100,000 values"),
         ("a: &a [*a]\n", "expands to more than"),
         ("a: " + "[" * 5000 + "]" * 5000, "nested more than 40 levels"),

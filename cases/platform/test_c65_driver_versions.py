@@ -19,5 +19,4 @@ def test_driver_versions(device_holders: DeviceHolders, case_run: CaseRun) -> No
         pod = device_holders.start_on(case_run.variant)
 
     with step("It finds the advertised versions"):
-        found = device_holders.confirm_versions(pod)
-        record("versions_found", ", ".join(f"{name} {version}" for name, version in found.items()))
+        record("versions_found", device_holders.confirm_versions(pod))

@@ -17,7 +17,7 @@ def test_device_isolation(device_holders: DeviceHolders) -> None:
         pods = device_holders.start_two_on_one_node()
 
     with step("Each sees one device"):
-        record("devices_seen", " and ".join(device_holders.confirm_each_sees_one(pods)))
+        record("devices_seen", device_holders.confirm_each_sees_one(pods))
 
     with step("They are not the same one"):
         device_holders.confirm_different(pods)

@@ -1,8 +1,8 @@
-"""Prints what a case would submit, by running the case itself on a client that cannot write."""
+"""Prints what a case would submit, by running the case itself on clients that can change nothing."""
 
 import inspect
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,18 @@ from typing import Any
 from harness.core import registry
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.selection import Execution
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive, Skip, UsageError
 from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import MASK, Masked, redact
 from harness.core.support.files import read_text
-from harness.core.timeline import unjudged
+from harness.core.target.storage import Storage
+from harness.core.user_values import masked_command
 from harness.core.verdicts import blocker
 from harness.kube.api.client import KubeClient
+from harness.kube.case.observer import Observer
+from harness.kube.case.placeholder import PLACEHOLDER, unobserved
 from harness.kube.case.refusals import Rejected
 from harness.kube.case.render import as_masked_yaml
 from harness.kube.case.run_scope import RunScope
@@ -26,6 +30,52 @@ from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 
 Write = tuple[str, str, Object]  # the method, the path and the body
+# A fixture's name: what `preview` builds in its place, where what it submits hangs on the cluster's answers.
+_PREVIEW_FIXTURES = "mlconform.preview_fixtures"
+
+
+class _Signer:
+    """An S3 client that makes no call. A URL is signed on the runner."""
+
+    def __init__(self, client: Any) -> None:
+        self.generate_presigned_url = client.generate_presigned_url
+
+    def __getattr__(self, name: str) -> Any:
+        return PLACEHOLDER
+
+
+class _OfflineBucket(Bucket):
+    @property
+    def client(self) -> Any:
+        return _Signer(super().client)
+
+
+class _PreviewCluster(Cluster):
+    """It sends no write, observes nothing, holds nothing, runs no command and reaches no bucket."""
+
+    previewing = True
+
+    def __init__(self, client: KubeClient, case: CaseRun, writes: list[Write]) -> None:
+        super().__init__(client.read_only(writes), case)
+
+    def _connect(self, client: KubeClient) -> tuple[KubeClient, Observer]:
+        return client, PLACEHOLDER
+
+    def lease_accelerators(self, count: int) -> None:
+        pass
+
+    def bucket(self, storage: Storage) -> Bucket:
+        # The keys for clean-up would get a client of their own.
+        return _OfflineBucket(self.case.target, storage.model_copy(update={"cleanup": None}))
+
+    def run_command(self, command: Sequence[str]) -> tuple[int, str]:
+        self.case.warnings.append(f"It would then run: {masked_command(command)}")
+        return 0, ""
+
+    def fixture(self, name: str) -> Any:
+        if name in registry.names(_PREVIEW_FIXTURES):
+            return registry.load(_PREVIEW_FIXTURES, name)(self)
+        return build_fixture(name, self)
 
 
 def writes_of(client: KubeClient, execution: Execution, run: Run) -> tuple[list[Write], list[str]]:
@@ -45,10 +95,10 @@ def writes_of(client: KubeClient, execution: Execution, run: Run) -> tuple[list[
         case = CaseRun(
             replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, execution.variant
         )
-        with case.stack, unjudged():
-            cluster = Cluster(client.read_only(writes), case, preview=True)
+        with case.stack, unobserved():
+            cluster = _PreviewCluster(client, case, writes)
             given = {"case_run": case, "target": run.target, "cluster": cluster}
-            function(**{name: given.get(name) or build_fixture(name, cluster) for name in wanted})
+            function(**{name: given.get(name) or cluster.fixture(name) for name in wanted})
     return writes, case.warnings
 
 

@@ -1,18 +1,21 @@
 """One case's own objects, of any kind: to name, create and wait on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.ownership.token_pool import holding
 from harness.core.run import CaseRun
 from harness.core.target.policy import Deadline
+from harness.core.target.storage import Storage
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Kind
+from harness.kube.api.kubeconfig import only_context
 from harness.kube.api.watch import Watch
+from harness.kube.case.command import run_command
 from harness.kube.case.observer import Observer, Unanswered
-from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.case.queueing import QUEUEING, Queueing
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects
@@ -25,17 +28,14 @@ T = TypeVar("T")
 
 
 class CaseObjects(RunScope):
-    """Under `preview` it observes nothing, and its client is one that cannot write."""
+    previewing = False
 
-    def __init__(self, client: KubeClient, case: CaseRun, *, preview: bool = False) -> None:
+    def __init__(self, client: KubeClient, case: CaseRun) -> None:
         super().__init__(client, case.run, case.tag)
-        if not preview:
-            self.client = client.guarded_by(CaseWrites(client, self))
         self.case = case
-        self.previewing = preview
+        self.client, self.observer = self._connect(client)
         self.most_accelerators = case.spec.accelerators  # what a queue that the site demands must admit
         self.accelerator: Mapping[str, str] = self.settings.accelerator.resources
-        self.observer: Observer = PLACEHOLDER if preview else Observer(client, case.timeline)
         self.selector = f"{RUN_LABEL}={self.run.id},{CASE_LABEL}={case.tag}"
         self.prefix = f"{self.run_name}-{case.tag}-"
         self.submitted: list[Object] = []
@@ -44,11 +44,6 @@ class CaseObjects(RunScope):
         self._names: set[str] = set()
         self._shared: dict[str, Any] = {}
         case.stack.callback(self.observer.close)
-
-    @property
-    def rehearsal(self) -> list[Object] | None:
-        """None outside a preview; `previewing` says the same more plainly."""
-        return self.submitted if self.previewing else None
 
     @cached_property
     def queueing(self) -> Queueing:
@@ -59,9 +54,22 @@ class CaseObjects(RunScope):
 
     def lease_accelerators(self, count: int) -> None:
         """Take the case's share of the run's accelerators, until its things are gone. Call it once."""
-        if count and not self.previewing:
+        if count:
             taken = holding(self.run.ledger.folder, "accelerators", count, self.facts.accelerators)
             self.case.stack.enter_context(taken)
+
+    def bucket(self, storage: Storage) -> Bucket:
+        # A fixture gets its buckets only here, so that `preview` can give it ones that reach no store.
+        return Bucket(self.case.target, storage)
+
+    def run_command(self, command: Sequence[str]) -> tuple[int, str]:
+        """Run a program on the runner, with a kubeconfig that has only the target's cluster.
+
+        Returns its exit status and the end of its output. Nothing ends it early. `preview` only prints it.
+        """
+        settings = self.settings
+        kubeconfig = only_context(settings.kubeconfig, None if settings.in_cluster else settings.context)
+        return run_command(command, kubeconfig, self.run.id)
 
     def name(self, part: str) -> str:
         """A name that is new in this case."""
@@ -162,6 +170,9 @@ class CaseObjects(RunScope):
         return self.observer.wait(
             what, lambda: check(now()), self.deadline(deadline), last_seen, lambda: terminal(now())
         )
+
+    def _connect(self, client: KubeClient) -> tuple[KubeClient, Observer]:
+        return client.guarded_by(CaseWrites(client, self)), Observer(client, self.case.timeline)
 
     def _check_declared(self, kind: Kind) -> None:
         """Permissions and blockers go by `creates`, so a case that makes more must hear of it."""

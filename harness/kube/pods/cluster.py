@@ -17,8 +17,8 @@ from harness.kube.pods.tracker import PodTracker
 class Cluster(CaseObjects):
     """The cluster itself: create objects from templates, and wait on them."""
 
-    def __init__(self, client: KubeClient, case: CaseRun, *, preview: bool = False) -> None:
-        super().__init__(client, case, preview=preview)
+    def __init__(self, client: KubeClient, case: CaseRun) -> None:
+        super().__init__(client, case)
         self._payloads: dict[str, set[str]] = {}
         self._tracker = tracker = PodTracker(self)
         self.pods, self.pods_of, self.note_running = tracker.pods, tracker.pods_of, tracker.note_running

@@ -1,10 +1,8 @@
 """A folder on ReadWriteMany storage, seen through pods that mount it."""
 
 import json
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TypeVar
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
@@ -18,10 +16,8 @@ from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
 from harness.kube.pods.volume_agent import VolumeAgent
 
-T = TypeVar("T")
 _AGENT_LABEL = "mlconform.dev/agent"
 _VERSIONS_TO_SEE = 3
-_EARLY_SECONDS = 2
 
 
 @declares(needs=[Need.PODS, Need.RWX_STORAGE], creates=["PersistentVolumeClaim", "Pod", "ConfigMap"])
@@ -118,19 +114,6 @@ class SharedVolume:
     def checkpoints(self) -> dict[int, bool]:
         """Each checkpoint's step, and whether it is complete."""
         return {row[0]: row[1] for row in self.agent.call("steps", self.checkpoint_pattern)}
-
-    def ahead_of_kubelet(self, pod: Pod, read: Callable[[], T]) -> T | None:
-        """What `read` finds of a pod's work before the kubelet, which is up to a second late, reports it.
-
-        Where it finds nothing, as on a slower cluster, the usual waits and their deadlines follow.
-        """
-        end = time.monotonic() + _EARLY_SECONDS
-        while not (pod.started or pod.leaving) and time.monotonic() < end:
-            if pod.node and (found := read()):
-                self._cluster.note_running(pod)
-                return found
-            time.sleep(0.02)
-        return None
 
     def wait_checkpoint(self, pod: Pod, at_least: int = 1, deadline: str = "payload") -> int:
         """The step of the newest complete checkpoint, once there is one from `at_least` on. `pod` writes them."""

@@ -9,21 +9,28 @@ from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig
 from harness.core.timeline import attach
-from harness.core.user_values import masked_command
 from harness.core.waiting import waiting_for
 from harness.kube.api.client import KubeError
-from harness.kube.api.kubeconfig import only_context
+from harness.kube.case.placeholder import observation
 from harness.kube.objects import Object, condition, uid_of
 from harness.kube.operator import inspection_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.queued_job import QueuedJob
-from harness.kube.upgrade.command import run_command
 from harness.kube.upgrade.operator import UPGRADE, UpgradeKeys
 
 
 def _restarts(pod: Object) -> int:
     return sum(one.get("restartCount", 0) for one in dig(pod, "status", "containerStatuses", default=[]))
+
+
+@observation
+def _changes(before: dict[str, str], after: dict[str, str]) -> str:
+    if changed := [name for name in before if after.get(name, before[name]) != before[name]]:
+        return ", ".join(f"{name} {before[name]} to {after[name]}" for name in changed)
+    same = ", ".join(f"{name} {version}" for name, version in after.items())
+    message = f"The upgrade command changed no version that can be seen ({same}), so nothing was tested."
+    raise Inconclusive(message, code="upgrade")
 
 
 @declares(needs=[UPGRADE])
@@ -37,49 +44,31 @@ class LiveUpgrade:
         self._pods: dict[Pod, int] = {}
         self._jobs: dict[QueuedJob, tuple[str, bool]] = {}
 
+    @observation
     def remember(self, pods: Sequence[Pod], jobs: Sequence[QueuedJob]) -> None:
-        if not self._cluster.previewing:
-            self._pods = {pod: _restarts(pod.obj) for pod in pods}
-            self._jobs = {job: self._standing(job) for job in jobs}
+        """Note the state of the pods and jobs that must live through the upgrade."""
+        self._pods = {pod: _restarts(pod.obj) for pod in pods}
+        self._jobs = {job: self._standing(job) for job in jobs}
 
     def run(self) -> str:
         """Returns the versions that changed. Nothing ends the command: half an upgrade is worse than a slow one."""
         cluster, client = self._cluster, self._cluster.client
-        if cluster.previewing:
-            cluster.case.warnings.append(f"It would then run: {masked_command(self._command)}")
-            return ""
         before, patience = self._versions(), client.outage
-        settings = cluster.settings
-        kubeconfig = only_context(settings.kubeconfig, None if settings.in_cluster else settings.context)
         cluster.case.doubts.insert(0, self._expired)
         client.outage = math.inf  # the watches sit out an API server that is being replaced
         try:
             with waiting_for("the upgrade command to end"):
-                code, text = run_command(self._command, kubeconfig, cluster.run.id)
+                code, text = cluster.run_command(self._command)
         except OSError as error:
-            raise Inconclusive(
-                f"cluster.upgrade.command could not be started: {error}", code="bad_input"
-            ) from None
+            message = f"cluster.upgrade.command could not be started: {error}"
+            raise Inconclusive(message, code="bad_input") from None
         finally:
             client.outage = patience
         attach("upgrade.log", text)
         if code:
-            raise Inconclusive(
-                f"The upgrade command exited with {code}:\n" + "\n".join(redact(text).splitlines()[-8:]),
-                code="upgrade",
-            )
-        after = self._versions()
-        if changed := [
-            f"{name} {before[name]} to {after[name]}"
-            for name in before
-            if after.get(name, before[name]) != before[name]
-        ]:
-            return ", ".join(changed)
-        same = ", ".join(f"{name} {version}" for name, version in after.items())
-        raise Inconclusive(
-            f"The upgrade command changed no version that can be seen ({same}), so nothing was tested.",
-            code="upgrade",
-        )
+            last_lines = "\n".join(redact(text).splitlines()[-8:])
+            raise Inconclusive(f"The upgrade command exited with {code}:\n{last_lines}", code="upgrade")
+        return _changes(before, self._versions())
 
     def wait_accepted(self, manifest: Object) -> None:
         """A dry run passes through every webhook that a new job would meet."""
@@ -147,5 +136,6 @@ class LiveUpgrade:
     def _standing(job: QueuedJob) -> tuple[str, bool]:
         return uid_of(job.workload) if job.workload else "", bool(condition(job.workload, "QuotaReserved"))
 
+    @observation
     def _versions(self) -> dict[str, str]:
         return dict(inspection_of(self._cluster.client, self._cluster.case.target).facts.versions)

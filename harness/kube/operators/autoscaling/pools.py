@@ -9,6 +9,7 @@ from harness.core.support.nested import dig
 from harness.core.timeline import note
 from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeError
+from harness.kube.case.placeholder import observation
 from harness.kube.objects import Object, condition, name_of, say_conditions, uid_of
 from harness.kube.operators.autoscaling.keys import AutoscalingKeys
 from harness.kube.pods.cluster import Cluster
@@ -53,16 +54,16 @@ class NodePool:
         self._fill_up()
         return len(self._pods) - 1
 
+    @observation
     def wait_grown(self) -> NewNode:
         """The node, new by its uid, on which the pending pod is placed."""
-        while not self._cluster.previewing:
+        while True:
             pod = self._wait_placed(self._pods[-1])
             uid = next((uid for uid, node in self._nodes().items() if name_of(node) == pod.node), None)
             if uid and uid not in self._before:
                 note(f"node {pod.node} has joined, and holds pod {pod.name}", "nodes", "begin")
                 return NewNode(pod.node, uid)
             self._fill_up()  # other work had ended, and left it room on an old node
-        return NewNode("", "")
 
     def wait_shrunk(self, node: NewNode) -> None:
         """Take the pods away, and see the node go. An autoscaler may remove an older empty one in its place."""
@@ -97,7 +98,7 @@ class NodePool:
         cap = self._cluster.facts.accelerators
         while len(self._pods) < cap:
             self._pods.append(pod := self._submit())
-            if self._cluster.previewing or not pod.node or self._is_on_a_new_node(pod):
+            if not pod.node or self._is_on_a_new_node(pod):
                 return
         remedy = "Raise cluster.accelerator.max above the pool's free accelerators, or name a fuller pool."
         raise Skip(
@@ -106,6 +107,7 @@ class NodePool:
             remedy,
         )
 
+    @observation
     def _is_on_a_new_node(self, pod: Pod) -> bool:
         return any(
             name_of(node) == pod.node for uid, node in self._nodes().items() if uid not in self._before

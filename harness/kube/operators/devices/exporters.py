@@ -109,7 +109,7 @@ class MeteredDevice:
             return "; ".join(map(str, seen)) or self._absent or f"no device names pod {pod}. {advice}"
 
         seen = poll_metrics(self._cluster, what, read, lambda seen: any(map(holds, seen)), describe)
-        return seen[0] if self._cluster.previewing else next(filter(holds, seen))
+        return next(filter(holds, seen))
 
     def _read(self, pod: str | None = None) -> Readings:
         return readings.readings_of(self._from_exporter() if self._exporter else self._from_monitoring(pod))

@@ -10,6 +10,7 @@ from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
 from harness.core.timeline import not_checked
 from harness.core.waiting import Overdue
+from harness.kube.case.placeholder import observation
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.operators.gateway import split
@@ -97,10 +98,11 @@ class Route:
 
         self._poll(f"{_SETTLED} answers in a row through {self._to.address}:{self._to.port}", latest, settled)
 
+    @observation
     def measure_split(self) -> float:
         """The first server's share, in percent, once every share is within the bound."""
         answers = self._sample(split.SAMPLE)
-        if not self._cluster.previewing and not split.fits(Counter(answers), self._weights):
+        if not split.fits(Counter(answers), self._weights):
             expected, observed = split.bounds(self._weights), split.tally(answers)
             message = (
                 f"With the weights {dict(self._weights)}, the answers were {observed}. {self._describe()}"
@@ -108,6 +110,7 @@ class Route:
             raise Failure(message, expected=expected, observed=observed)
         return self._first_share(answers)
 
+    @observation
     def answers_with_header(self, count: int) -> dict[str, int]:
         return dict(Counter(self._sample(count, {HEADER: self._cluster.prefix + self._picked})))
 
@@ -131,6 +134,7 @@ class Route:
             self._poll(f"the last {split.SAMPLE} answers to be {split.bounds(weights)}", latest, follows)
         )
 
+    @observation
     def confirm_none_dropped(self) -> int:
         """End the traffic that `reweigh` began. Returns how many requests it held."""
         answers = self._read_stream(go_on=False)
@@ -140,10 +144,9 @@ class Route:
             raise Failure(message, expected="every request is answered", observed=observed)
         return len(answers)
 
+    @observation
     def _first_share(self, answers: Sequence[str]) -> float:
-        return (
-            0 if self._cluster.previewing else 100 * answers.count(next(iter(self._weights))) / len(answers)
-        )
+        return 100 * answers.count(next(iter(self._weights))) / len(answers)
 
     def _failures(self, answers: Sequence[str]) -> list[str]:
         return [answer for answer in answers if answer not in self._weights]
@@ -154,7 +157,7 @@ class Route:
 
     def _sample(self, count: int, headers: Mapping[str, str] | None = None) -> list[str]:
         answers: list[str] = []
-        while len(answers) < count and not self._cluster.previewing:
+        while len(answers) < count:
             self._cluster.case.timeline.guard()
             answers += self._send(min(_BATCH, count - len(answers)), headers)
             if failures := self._failures(answers):
@@ -164,11 +167,10 @@ class Route:
         return answers
 
     def _read_stream(self, go_on: bool = True) -> list[str]:
-        if not self._cluster.previewing:
-            more = self._caller.call("streamed", len(self._streamed), go_on)
-            if more is None:
-                raise Inconclusive("The connection to the calling pod was cut, and its traffic with it.")
-            self._streamed += map(self._cluster.part_of, more)
+        more = self._caller.call("streamed", len(self._streamed), go_on)
+        if more is None:
+            raise Inconclusive("The connection to the calling pod was cut, and its traffic with it.")
+        self._streamed += map(self._cluster.part_of, more)
         return self._streamed
 
     def _poll(
@@ -235,7 +237,7 @@ def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
         host, _, port = settings.address.rpartition(":")
         host, port = (host, port) if port.isdigit() and host else (settings.address, str(to.port))
         to = replace(to, address=host.strip("[]"), port=int(port))
-    if (tls := listener["protocol"] == "HTTPS") and not cluster.previewing:
+    if tls := listener["protocol"] == "HTTPS":
         not_checked("The listener's certificate", "The requests are sent without verifying it.")
     return parent, replace(to, tls=tls)
 
@@ -272,7 +274,7 @@ def _new(cluster: Cluster, host: str) -> Object:
     settings, name = cluster.settings.of(GatewayKeys).gateway, cluster.name("gateway")
     assert settings
     manifest = cluster.render("gateway", name, class_name=settings.class_name, port=settings.port, host=host)
-    cluster.create(owned_by_timer(cluster, manifest))
+    created = cluster.create(owned_by_timer(cluster, manifest))
     cluster.watch_ours("Gateway")
 
     def opened() -> Object | None:
@@ -289,4 +291,4 @@ def _new(cluster: Cluster, host: str) -> Object:
     found = cluster.observer.wait(
         "the new Gateway to have an address", opened, cluster.deadline("route"), last_seen
     )
-    return manifest if cluster.previewing else found
+    return created | {"status": found["status"]}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
+from harness.kube.case.placeholder import observation
 from harness.kube.operators.sandbox.operator import SandboxFacts
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.single import Pods
@@ -54,9 +55,10 @@ class Sandboxes:
             "plain", Program("surroundings", node=inside.node, pod_spec={"tolerations": tolerations})
         )
 
+    @observation
     def confirm_apart(self, inside: KernelSeen, outside: KernelSeen) -> None:
-        if not self._cluster.previewing:
-            judge_apart(inside, outside)
+        """Fail unless the two are different kernels."""
+        judge_apart(inside, outside)
 
     def _kernel(self, part: str, program: Program) -> KernelSeen:
         pod = Pods(self._cluster).start(part, program)

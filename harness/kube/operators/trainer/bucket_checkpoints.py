@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from harness.core.cases.footprint import declares
-from harness.core.clients.storage import Bucket, StorageError
+from harness.core.clients.storage import StorageError
 from harness.core.errors import Failure
 from harness.core.secrets import protect
+from harness.kube.case.placeholder import observation
 from harness.kube.cleanup.bucket_folders import folder_entry, place_of
 from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.pods.cluster import Cluster
@@ -29,23 +30,21 @@ class BucketCheckpoints:
         resume = cluster.settings.of(TrainerKeys).resume
         assert resume.storage
         self._cluster, self._storage = cluster, resume.storage
-        self._bucket = Bucket(cluster.case.target, self._storage)
+        self._bucket = cluster.bucket(self._storage)
 
     @cached_property
     def _folder(self) -> str:
         """An object has no labels, so a ConfigMap stands for the folder: removing it removes the folder first."""
         cluster, name = self._cluster, self._cluster.name("checkpoints")
         self._bucket.check_access()
-        if not cluster.previewing:  # in case somebody else removes the ConfigMap
-            cluster.case.run.ledger.add(folder_entry(self._bucket, name, cluster.case.tag))
+        # In the ledger too, in case somebody else removes the ConfigMap.
+        cluster.case.run.ledger.add(folder_entry(self._bucket, name, cluster.case.tag))
         cluster.create(cluster.render("config-map", name, data={"bucket": place_of(self._bucket, name)}))
         return name
 
     def program(self) -> Program:
         endpoint = self._cluster.settings.of(TrainerKeys).resume.pod_endpoint or self._storage.endpoint
-        signer = Bucket(
-            self._cluster.case.target, self._storage.model_copy(update={"endpoint": endpoint})
-        ).client
+        signer = self._cluster.bucket(self._storage.model_copy(update={"endpoint": endpoint})).client
         names = [f"slot-{slot}/{part}" for slot in range(_SLOTS) for part in (*_PARTS, "COMPLETE")]
         calls = [*(("GET", name) for name in (*names, "stall", "finish")), *(("PUT", name) for name in names)]
         seconds = min(int(self._cluster.lifetime), _LONGEST_SIGNATURE)
@@ -62,9 +61,8 @@ class BucketCheckpoints:
 
     def tell(self, name: str) -> None:
         """Writes `stall` or `finish`, which the payload looks for."""
-        if not self._cluster.previewing:
-            with self._bucket.explained(f"write {name}"):
-                self._bucket.client.put_object(**self._where(name), Body=b"")
+        with self._bucket.explained(f"write {name}"):
+            self._bucket.client.put_object(**self._where(name), Body=b"")
 
     def wait_filled(self, pod: Pod) -> None:
         """Until every slot has had a checkpoint, so that a cut upload leaves one that is half old and half new."""
@@ -84,15 +82,15 @@ class BucketCheckpoints:
             longest_pause=1,
         )
 
+    @observation
     def newest_complete(self) -> int:
         return max(
             (steps["weights"] or 0 for steps, whole in map(self._slot, range(_SLOTS)) if whole), default=0
         )
 
+    @observation
     def require_torn(self, step: int) -> None:
         """The first part of that step's checkpoint arrived, and nothing of the upload that was cut."""
-        if self._cluster.previewing:
-            return
         steps, whole = self._slot(step // self.save_every % _SLOTS)
         expected = {"weights": step, "optimizer": step - _SLOTS * self.save_every}
         if whole or steps != expected:

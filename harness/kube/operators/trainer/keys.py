@@ -1,17 +1,12 @@
-"""The target's keys for the user's own training, and for resuming."""
+"""The target's keys for the user's own training."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.core.target.fields import (
-    Name,
-    Section,
-    Text,
-    Url,
-)
-from harness.core.target.storage import Storage
+from harness.core.target.fields import Name, Section, Text
+from harness.kube.training.keys import ResumeKeys
 
 
 def _groups(least: int, most: int, meaning: str) -> AfterValidator:
@@ -89,14 +84,5 @@ class OwnRuntime(Section):
         return self
 
 
-class ResumeTests(Section):
-    two_nodes: bool = Field(False, description="Lets C27, which holds two accelerators, join a run")
-    storage: Storage | None = Field(None, description="A bucket for C28's checkpoints")
-    pod_endpoint: Url | None = Field(
-        None, description="The bucket's endpoint as pods reach it, if that differs"
-    )
-
-
-class TrainerKeys(Section):
+class TrainerKeys(ResumeKeys):
     own_runtime: OwnRuntime | None = None
-    resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())

@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
+from harness.kube.case.placeholder import observation
 from harness.kube.objects import Object, label
 from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes
@@ -138,23 +139,22 @@ class OwnJob(TrainJob):
         """Only after two checkpoints does a start from nothing write one that is older than the newest."""
         self._wait_save(pod, after=self._wait_save(pod, after=-1))
 
+    @observation
     def left_at(self, pod: Pod) -> int:
         """The step of the newest checkpoint of a pod that has gone. Only what is written later counts from now."""
         saves = self._saves(pod)
         self._earlier |= self._writes()
         return max(saves, default=0)
 
+    @observation
     def claimed_step(self, pod: Pod) -> int | None:
-        if self.cluster.previewing:
-            return None
         found = re.search(self.own.resumed_pattern, pod.text())
         return int(found[1]) if found and (found[1] or "").isdecimal() else None
 
     @_naming_read_only_volumes
+    @observation
     def wait_next_checkpoint(self, pod: Pod, after: int) -> int:
         """The first one that the pod writes, which must follow the one that the job left."""
-        if self.cluster.previewing:
-            return after
         self._wait_save(pod, after=-1)
         if pod.log:
             pod.log.catch_up()
@@ -175,10 +175,9 @@ class OwnJob(TrainJob):
         return first
 
     @_naming_read_only_volumes
+    @observation
     def wait_further(self, pod: Pod, left: int, first: int) -> int:
         """One more. The one before could have been the old pod's last, which another node sees late."""
-        if self.cluster.previewing:
-            return first
         if (step := self._wait_save(pod, after=first, or_before=left)) < left:
             raise Failure(
                 f"After step {first} it wrote a checkpoint of step {step}.",
@@ -187,11 +186,11 @@ class OwnJob(TrainJob):
             )
         return step
 
+    @observation
     def states(self, pod: Pod) -> dict[int, str]:
-        if self.cluster.previewing:
-            return {1: ""}
         return states_in(pod.text(), self.own.state_pattern or "")
 
+    @observation
     def wait_states(self, pod: Pod, after: int) -> dict[int, str]:
         """The first few that it logs after a step. They come first since training forgets its start."""
         what = f"a log line after step {after} that matches {self.own.state_pattern}"
@@ -205,10 +204,11 @@ class OwnJob(TrainJob):
             ) from None
         return dict(sorted(item for item in self.states(pod).items() if item[0] > after)[:STATES_COMPARED])
 
+    @observation
     def wait_state_of(self, pod: Pod, step: int) -> dict[int, str]:
         """All that it logs up to a step. The deadline is for each new line, since the run may be long."""
         reached = -1
-        while reached < step and not self.cluster.previewing:
+        while reached < step:
             self.wait_states(pod, reached)
             reached = max(self.states(pod))
         return self.states(pod)
@@ -228,8 +228,6 @@ class OwnJob(TrainJob):
                     )
 
     def _writes(self) -> set[tuple[str, int | None, str]]:
-        if self.cluster.previewing:
-            return set()
         own = self.own
         found = self._volume.agent.call("writes", self._folder, own.checkpoint_pattern, own.step_pattern)
         return {(file, step, stamp) for file, step, stamp in found} - self._earlier
@@ -273,6 +271,7 @@ class OwnJob(TrainJob):
         return min(wanted(steps), default=0)
 
 
+@observation
 def require_same_state(
     before: Mapping[int, str], resumed: Mapping[int, str], reference: Mapping[int, str], tolerance: float
 ) -> int:

@@ -4,6 +4,7 @@ import runpy
 from dataclasses import dataclass
 
 from harness.core import paths
+from harness.kube.case.placeholder import observation
 from harness.kube.pods.spec import Program
 from harness.kube.pods.volume import SharedVolume
 
@@ -29,11 +30,12 @@ class Recipe:
         return uninterrupted_digest(steps, self.ranks)
 
 
+@observation
 def uninterrupted_digest(steps: int, ranks: int = 1) -> str:
     """The weights' digest after so many steps with no stop, computed here."""
     payload = runpy.run_path(str(paths.FIXTURES / "payloads" / "model.py"))
     models = [payload["Model"]() for _ in range(ranks)]
-    while isinstance(steps, int) and models[0].step < steps:  # a preview has no number
+    while models[0].step < steps:
         for rank, model in enumerate(models):
             model.train_step(shard=rank)
         if ranks > 1:

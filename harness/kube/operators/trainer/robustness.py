@@ -3,15 +3,20 @@
 import re
 
 from harness.core.errors import Inconclusive
+from harness.kube.case.placeholder import observation
 from harness.kube.labels import OWNER_LABEL
-from harness.kube.objects import condition, name_of, say_condition, uid_of
+from harness.kube.objects import condition, say_condition, uid_of
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.operators.trainer.trainer import Trainer
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 
-_BY_TRAINER = re.compile(r'admission webhook "[^"]*trainer[^"]*" denied')
 _TRIES = 10
+
+
+@observation
+def _is_by_trainer(words: str) -> bool:
+    return bool(re.search('admission webhook "[^"]*trainer[^"]*" denied', words))
 
 
 def refusal_by_webhook(cluster: Cluster) -> str:
@@ -19,7 +24,7 @@ def refusal_by_webhook(cluster: Cluster) -> str:
     # Webhooks run side by side and only the first refusal is told, so Kueue's may hide Trainer's for a try.
     for queued in (False, True) * _TRIES:
         words = Trainer(cluster).refusal_without_runtime(queued=queued)
-        if cluster.previewing or _BY_TRAINER.search(words):
+        if _is_by_trainer(words):
             return words
     raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")
 
@@ -30,7 +35,7 @@ def delete_child_and_wait(job: TrainJob, pod: Pod) -> str:
     children = cluster.watch("JobSet", f"{OWNER_LABEL}={job.name}")
     wait, deadline = cluster.observer.wait, cluster.deadline("admit")
     old = wait("the job's JobSet", lambda: next(iter(children.live.values()), None), deadline, job.describe)
-    cluster.delete("JobSet", job.name if cluster.previewing else name_of(old))
+    cluster.delete("JobSet", job.name)  # Trainer gives it the name of its TrainJob
 
     def reacted() -> bool:
         return bool(condition(job.stored, "Failed")) or any(
@@ -38,7 +43,7 @@ def delete_child_and_wait(job: TrainJob, pod: Pod) -> str:
         )
 
     wait("a new JobSet, or the TrainJob to say that it failed", reacted, deadline, job.describe)
-    if failed := condition(job.stored, "Failed") if not cluster.previewing else None:
+    if failed := condition(job.stored, "Failed"):
         return f"It says {say_condition(failed)}"
     pod.wait_gone()
     return f"A new JobSet runs pod {job.wait_running(replacing=pod).name}"

@@ -1,7 +1,5 @@
 """One TrainJob, as a case follows it."""
 
-import json
-from types import SimpleNamespace
 from typing import Any
 
 from harness.kube.labels import OWNER_LABEL
@@ -34,17 +32,12 @@ class TrainJob(QueuedJob):
         """Its running pod, once a complete checkpoint is on the volume."""
         volume = self._volume
         volume.open()  # so that a volume which is not writable is told of as that, and not as a crash
-        pod = self.wait_pods()[0]
-        if not volume.ahead_of_kubelet(pod, lambda: any(volume.checkpoints().values())):
-            pod = self.wait_running()
-            volume.wait_checkpoint(pod)
+        pod = self.wait_running()
+        volume.wait_checkpoint(pod)
         return pod
 
     def wait_resumed(self, replacing: Pod) -> tuple[Pod, int]:
         """Its next pod, and the step from which that says it goes on."""
-        pod = self.wait_pods(replacing=replacing)[0]
-        if line := self._early_word(pod, "resumed"):
-            return pod, int(line)
         pod = self.wait_running(replacing)
         return pod, pod.wait_resumed().step
 
@@ -88,8 +81,6 @@ class TrainJob(QueuedJob):
     def finish(self, pod: Pod) -> Any:
         """Tell the training to end, and return what it then reports."""
         self._volume.agent.write("finish", "")
-        if line := self._early_word(pod, "finished"):
-            return SimpleNamespace(**json.loads(line))
         return pod.wait_event("finished", "training to finish")
 
     def delete_and_wait(self) -> list[str]:
@@ -111,12 +102,6 @@ class TrainJob(QueuedJob):
             what, lambda: not there(), deadline, lambda: f"still there: {', '.join(there())}"
         )
         return before
-
-    def _early_word(self, pod: Pod, event: str) -> str | None:
-        """What the payload wrote of an event on the volume, if that is whole before its log is served."""
-        volume = self._volume
-        line = volume.ahead_of_kubelet(pod, lambda: volume.agent.read(f"{event}-{pod.name}"))
-        return line if line and line.endswith("\n") else None
 
     def _failed(self) -> str | None:
         failed = condition(self.stored, "Failed")

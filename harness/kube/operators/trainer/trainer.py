@@ -1,6 +1,5 @@
 """Submits TrainJobs, each with a namespaced runtime of its own."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,20 +7,24 @@ from typing import Any
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.errors import Failure
+from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import JobQueue
 from harness.kube.case.refusals import Rejected
 from harness.kube.case.run_scope import wire_form
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object, name_of
 from harness.kube.operators.trainer.facts import TrainerFacts
-from harness.kube.operators.trainer.keys import TrainerKeys
-from harness.kube.operators.trainer.own_training import OwnTraining
 from harness.kube.operators.trainer.recipes import Recipe
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, as_template, image_of
 from harness.kube.pods.volume import SharedVolume
+
+
+@observation
+def _wrongly_accepted(name: str) -> str:
+    raise Failure(f"TrainJob {name} was accepted, though its runtime does not exist", expected="a refusal")
 
 
 @dataclass(frozen=True)
@@ -141,30 +144,7 @@ class Trainer:
             words = str(rejected.observed)
             beside_the_point = queued is None and "runtime" not in words.lower()
             return self.refusal_without_runtime(queued=True) if beside_the_point else words
-        if cluster.previewing:
-            return ""
-        raise Failure(
-            f"TrainJob {name} was accepted, though its runtime does not exist", expected="a refusal"
-        )
-
-    def own_accelerators(self) -> dict[str, str]:
-        return OwnTraining(self._cluster).one_pod
-
-    def submit_own(self, volume: SharedVolume, queue: JobQueue, priority: int) -> TrainJob:
-        """The user's own runtime, with the volume over its checkpoint folder."""
-        own = OwnTraining(self._cluster)
-        volume.checkpoint_pattern = own.settings.checkpoint_pattern
-        return own.submit("own", volume, queue, priority)
-
-    def wait_own_resumed(self, pod: Pod) -> int:
-        """The step that the user's runtime says it resumed from."""
-        own = self._cluster.settings.of(TrainerKeys).own_runtime
-        assert own
-        found = pod.wait_in_log(
-            f"a log line that matches {own.resumed_pattern}",
-            lambda: re.search(own.resumed_pattern, pod.text()),
-        )
-        return int(found[1])
+        return _wrongly_accepted(name)
 
     def _runtime(self, name: str, **values: Any) -> None:
         given = {"copy_of": None} | values

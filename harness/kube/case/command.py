@@ -1,4 +1,4 @@
-"""Runs the user's upgrade command so that it knows of one cluster, and outlives this process."""
+"""Runs a command of the user's so that it knows of one cluster, and outlives this process."""
 
 import fcntl
 import json

@@ -1,11 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
+from harness.nodes import Hardware
 
 
 @case(
     "C70",
     title="The cluster has what was ordered",
-    needs=["whole_nodes"],
     seconds=20,
     for_each="ordered nodes",
     opt_in="cluster.nodes",
@@ -17,7 +16,7 @@ def test_order(hardware: Hardware) -> None:
     with step("The delivery is inspected"):
         delivery = hardware.delivery()
 
-    if hardware.is_whole_order:
+    if delivery.is_whole_order:
         with step("There are as many nodes as were ordered"):
             record("nodes_found", delivery.nodes)
             delivery.expect_nodes()

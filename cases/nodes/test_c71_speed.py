@@ -1,11 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
+from harness.nodes import Hardware
 
 
 @case(
     "C71",
     title="Every device is as fast as it should be",
-    needs=["whole_nodes"],
     seconds=40,
     for_each="whole nodes",
     opt_in="cluster.nodes",

@@ -1,11 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
+from harness.nodes import Hardware
 
 
 @case(
     "C72",
     title="Under sustained load every device stays right and fast",
-    needs=["whole_nodes"],
     seconds=60,
     for_each="whole nodes",
     opt_in="cluster.nodes",

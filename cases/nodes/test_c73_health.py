@@ -1,12 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
-from harness.nodes.judgement.health import FABRIC, LINKS, MEMORY, PRESENCE, REMAPS, REPAIRS, SLOWDOWNS
+from harness.nodes import Hardware
 
 
 @case(
     "C73",
     title="Every device reports good health",
-    needs=["whole_nodes"],
     seconds=59,
     for_each="whole nodes",
     opt_in="cluster.nodes",
@@ -18,22 +16,22 @@ def test_health(hardware: Hardware) -> None:
     with step("The devices answer before, during and after a load"):
         health = hardware.health()
         record("query_tool", health.tool)
-        health.expect_none(PRESENCE)
+        health.expect_none("presence")
 
     with step("None has uncorrectable memory errors"):
-        health.expect_none(MEMORY)
+        health.expect_none("memory")
 
     with step("None has a pending or failed row remap"):
-        health.expect_none(REMAPS)
+        health.expect_none("remaps")
 
     with step("None waits for a reset or a repair"):
-        health.expect_none(REPAIRS)
+        health.expect_none("repairs")
 
     with step("None is slowed by heat or its power supply"):
-        health.expect_none(SLOWDOWNS)
+        health.expect_none("slowdowns")
 
     with step("None has a narrowed link"):
-        health.expect_none(LINKS)
+        health.expect_none("links")
 
     with step("The fabric between them is healthy"):
-        health.expect_none(FABRIC)
+        health.expect_none("fabric")

@@ -1,11 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
+from harness.nodes import Hardware
 
 
 @case(
     "C74",
     title="All-reduce inside each node is right and fast",
-    needs=["whole_nodes"],
     seconds=30,
     for_each="whole nodes",
     opt_in="cluster.nodes",

@@ -1,11 +1,10 @@
 from harness.core import case, record, step
-from harness.nodes.hardware import Hardware
+from harness.nodes import Hardware
 
 
 @case(
     "C75",
     title="All-reduce across nodes is right and fast",
-    needs=["whole_nodes", "node_network"],
     seconds=61,
     for_each="whole nodes",
     opt_in="cluster.nodes",

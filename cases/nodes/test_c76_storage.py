@@ -1,12 +1,10 @@
-from harness.core import Need, case, record, step
-from harness.nodes.hardware import Hardware
+from harness.core import case, record, step
+from harness.nodes import Hardware
 
 
 @case(
     "C76",
     title="Every node writes and reads the shared volume fast enough",
-    needs=["storage_test", Need.RWX_STORAGE],
-    creates=["PersistentVolumeClaim"],
     seconds=30,
     for_each="nodes on the volume",
     opt_in="cluster.storage_test",

@@ -1,22 +1,20 @@
-from harness.core import Need, case, record, step
-from harness.core.run import CaseRun
-from harness.nodes.endpoint.driver import load_endpoint
+from harness.core import case, record, step
+from harness.nodes import Endpoint
 
 
 @case(
     "C77",
     title="An endpoint keeps its latency limits at a stated rate",
-    needs=[Need.ENDPOINT],
     seconds=20,
     opt_in="endpoint",
     optional_in=["hardware"],
     required_with=["endpoint", "limits.C77"],
 )
-def test_endpoint(case_run: CaseRun) -> None:
+def test_endpoint(endpoint: Endpoint) -> None:
     """An OpenAI-compatible endpoint streams every reply within its limits on the first token and between
     tokens, while requests arrive on a fixed schedule that does not wait for replies."""
     with step("No request is lost"):
-        load = load_endpoint(case_run)
+        load = endpoint.load()
         record("requests_sent", load.sent)
         record("client_lag_seconds", load.client_lag)
         load.expect_none_lost()

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from harness.core.target.fields import Seconds, Section, Text
 
+WHOLE_NODES, FAST_NETWORK, STORAGE_TEST = "whole_nodes", "node_network", "storage_test"  # what they allow
+DEFAULT_TOLERANCE = 0.1
 _SUFFIXES = {"": 1} | {
     letter + binary: (1024 if binary else 1000) ** power
     for power, letter in enumerate("KMGT", 1)
@@ -63,7 +65,7 @@ class WholeNodes(Section):
     image: str | None = Field(None, description="An image with PyTorch. Default: `cluster.images.torch`")
     env: dict[str, Text] = Field({}, description="For the pods of C70 to C75")
     tolerance: float = Field(
-        0.1, gt=0, lt=1, description="How far below its peers a figure may be: 0.1 is a tenth"
+        DEFAULT_TOLERANCE, gt=0, lt=1, description="How far below its peers a figure may be: 0.1 is a tenth"
     )
     every_link: bool = Field(False, description="C75 tests every pair of nodes, in as many rounds as nodes")
     load: NodeLoad = Field(default_factory=lambda: NodeLoad.model_construct())

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from harness.core.capabilities import Capability, absent, present
 from harness.core.cases.catalog import CaseSpec
-from harness.core.errors import Missing
 from harness.core.hardware import WHOLE_ORDER
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.rights import FOLLOW
@@ -12,10 +11,14 @@ from harness.kube.inspection import Inspection, not_set
 from harness.kube.objects import Object, name_of
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kubernetes.nodes import tolerates
-from harness.nodes.fleet import selector_of, why_closed
-from harness.nodes.keys import NodeKeys
+from harness.nodes.admission import node_network
+from harness.nodes.keys import FAST_NETWORK, STORAGE_TEST, WHOLE_NODES, NodeKeys
+from harness.nodes.node_state import selector_of, why_closed
 
-WHOLE_NODES, FAST_NETWORK, STORAGE_TEST = "whole_nodes", "node_network", "storage_test"
+_STATES = [
+    {"key": f"node.kubernetes.io/{state}", "operator": "Exists"}
+    for state in ("unschedulable", "not-ready", "unreachable")
+]
 
 
 def _selected(inspection: Inspection) -> list[Object]:
@@ -27,6 +30,10 @@ def _under_test(inspection: Inspection) -> list[str]:
     return sorted(map(name_of, inspection.once(_selected))) if inspection.settings.of(NodeKeys).nodes else []
 
 
+def _ordered(inspection: Inspection) -> list[str]:
+    return [WHOLE_ORDER, *_under_test(inspection)] if inspection.settings.of(NodeKeys).nodes else []
+
+
 def _on_the_volume(inspection: Inspection) -> list[str]:
     keys = inspection.settings.of(NodeKeys)
     if keys.nodes or not keys.storage_test:
@@ -36,72 +43,39 @@ def _on_the_volume(inspection: Inspection) -> list[str]:
     return sorted(name_of(node) for node in inspection.once(_selected) if tolerates(tolerations, node))
 
 
-_STATES = [
-    {"key": f"node.kubernetes.io/{state}", "operator": "Exists"}
-    for state in ("unschedulable", "not-ready", "unreachable")
-]
-
-
 def whole_nodes(inspection: Inspection) -> Capability:
     """The target lets the hardware cases take whole nodes, and names an image with PyTorch."""
     settings = inspection.settings
-    keys = settings.of(NodeKeys)
-    if not keys.nodes:
+    if not (whole := settings.of(NodeKeys).nodes):
         return not_set(WHOLE_NODES, "nodes", "a selector and `at_once`, to let these cases take whole nodes")
     if settings.accelerator.max == 0:
-        return absent(
-            WHOLE_NODES,
-            "The run may hold no accelerator",
-            "Unset SKIP_GPU, or raise cluster.accelerator.max.",
-        )
-    if not (keys.nodes.image or settings.images.torch):
+        remedy = "Unset SKIP_GPU, or raise cluster.accelerator.max."
+        return absent(WHOLE_NODES, "The run may hold no accelerator", remedy)
+    if not (whole.image or settings.images.torch):
         return not_set(WHOLE_NODES, "nodes.image", "an image with PyTorch")
     nodes = inspection.once(_selected)
     closed = [f"{name_of(node)}, since {why}" for node in nodes if (why := why_closed(node, settings))]
     if closed:
         inspection.warnings.append(f"{len(closed)} of the nodes cannot be tested now, such as {closed[0]}.")
-    evidence = f"{len(nodes)} nodes have {selector_of(settings)}; {keys.nodes.at_once} are held at once"
+    evidence = f"{len(nodes)} nodes have {selector_of(settings)}; {whole.at_once} are held at once"
     return present(WHOLE_NODES, evidence)
-
-
-def node_network(inspection: Inspection) -> Capability:
-    """The site admits the pods that `cluster.nodes.network` asks for."""
-    from harness.nodes.admission import refusal_of_network
-
-    if not inspection.has(WHOLE_NODES):
-        return present(FAST_NETWORK, "Nothing is asked of it")
-    refused, evidence = refusal_of_network(inspection)
-    if refused:
-        remedy = (
-            "These pods leave the `restricted` profile: name a cluster.namespace that admits them, "
-            "or set pod-security.kubernetes.io/enforce in cluster.namespace_labels."
-        )
-        return absent(FAST_NETWORK, evidence, remedy, Missing.NO_PERMISSION)
-    return present(FAST_NETWORK, evidence)
 
 
 def storage_test(inspection: Inspection) -> Capability:
     """The target lets C76 load the shared volume."""
-    storage_test = inspection.settings.of(NodeKeys).storage_test
-    if not storage_test:
+    if not (test := inspection.settings.of(NodeKeys).storage_test):
         return not_set(STORAGE_TEST, "storage_test", "the `size` of the file that each node may write")
-    return present(STORAGE_TEST, f"Each node writes {storage_test.size:,} bytes")
+    return present(STORAGE_TEST, f"Each node writes {test.size:,} bytes")
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
-    if "hardware" in case.fixtures:
+    if WHOLE_NODES in case.needs or STORAGE_TEST in case.needs:
         yield Grant("Node", FOLLOW)
 
 
 OPERATOR = Operator(
     keys=NodeKeys,
     probes={WHOLE_NODES: whole_nodes, FAST_NETWORK: node_network, STORAGE_TEST: storage_test},
-    lists={
-        "whole nodes": _under_test,
-        "ordered nodes": lambda inspection: (
-            [WHOLE_ORDER, *_under_test(inspection)] if inspection.settings.of(NodeKeys).nodes else []
-        ),
-        "nodes on the volume": _on_the_volume,
-    },
+    lists={"whole nodes": _under_test, "ordered nodes": _ordered, "nodes on the volume": _on_the_volume},
     grants=_grants,
 )

@@ -12,11 +12,12 @@ from harness.core.ownership.ledger import Ledger
 from harness.core.run import CaseRun, Run
 from harness.core.support.nested import merged
 from harness.core.target import Target
-from harness.nodes.on_device.replay import ReplayedTour
+from harness.nodes.jobs.gang import Outcome
+from harness.nodes.on_device.replay import ReplayedLauncher
 from harness.nodes.on_device.verdicts import run_hardware_case, verdict_on
-from harness.nodes.visits.party import Outcome
 
 H100 = "NVIDIA H100 80GB HBM3"
+NO_DRIVER = "PyTorch cannot reach the driver"
 WIDTH = "pci/pci_gpu_link_info/link_widths/current_link_width"
 COUNTER = "clocks_event_reasons_counters/clocks_event_reasons_counters_"
 SOUND = {
@@ -121,8 +122,8 @@ def judged(case_id, log, *peers, on=None, target=None, earlier=()):
     logs = dict(zip("abcdefgh", (log, *peers), strict=False))
     outcomes = {name: [Outcome.of(text), Outcome.of(text)] for name, text in logs.items()}
     case = case_on(case_id, target, earlier)
-    tour = ReplayedTour(case, dict.fromkeys(logs, on or node()), outcomes)
-    return verdict_on(case, lambda: run_hardware_case(tour))
+    launcher = ReplayedLauncher(case, dict.fromkeys(logs, on or node()), outcomes)
+    return verdict_on(case, lambda: run_hardware_case(launcher))
 
 
 def advice(result):

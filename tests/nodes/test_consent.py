@@ -18,7 +18,8 @@ EXAMPLES = re.findall(
 def test_without_its_key_each_case_skips_and_names_it(mlconform):
     target = {"cluster": {"nodes": None, "storage_test": None}, "endpoint": None}
     ran = mlconform("run", "--profile", "hardware", "C77", target=target)
-    assert (set(ran.verdicts.values()), ran.code) == ({"skip"}, 1)
+    assert set(ran.verdicts.values()) == {"skip"}, ran.output
+    assert ran.code == 1
     for case, key in {"C70": "cluster.nodes", "C76": "cluster.storage_test", "C77": "endpoint"}.items():
         assert key in ran.case(case)["reason"]
 
@@ -39,7 +40,9 @@ def test_a_cordoned_node_is_untested_and_the_others_are_measured(mlconform, lab)
         ran = mlconform("run", "C76", target={"cluster": {"storage_test": {"size": "4Mi"}}})
     finally:
         admin(lab).send("PATCH", "/api/v1/nodes/node-2", {"spec": {"unschedulable": False}})
-    assert (ran.verdicts["C76[node-1]"], ran.verdicts["C76[node-2]"], ran.code) == ("pass", "error", 3)
+    assert ran.verdicts["C76[node-1]"] == "pass", ran.output
+    assert ran.verdicts["C76[node-2]"] == "error", ran.output
+    assert ran.code == 3
     assert "node-2,untested,C76" in (ran.out / "return-or-retest.csv").read_text()
     assert ran.case("C76[node-2]")["reason"] == "node-2 was not tested: it is cordoned"
 
@@ -47,7 +50,9 @@ def test_a_cordoned_node_is_untested_and_the_others_are_measured(mlconform, lab)
 @pytest.mark.full
 def test_a_volume_without_room_is_left_alone(mlconform):
     ran = mlconform("run", "C76", target={"cluster": {"storage_test": {"size": "500Ti"}}})
-    assert all("bytes free" in result["reason"] for result in ran.report["cases"])
+    assert ran.report["cases"], ran.output
+    for result in ran.report["cases"]:
+        assert "bytes free" in result["reason"]
 
 
 @pytest.mark.full
@@ -59,7 +64,8 @@ def test_the_manuals_networks_make_pods_that_the_server_takes(mlconform, example
     pod = next(one for one in yaml.safe_load_all(ran.stdout) if one and one["kind"] == "Pod")
     (container,) = pod["spec"]["containers"]
     assert container["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["IPC_LOCK"]}
-    assert (container["resources"]["limits"]["nvidia.com/gpu"], ran.code) == ("8", 0)
+    assert container["resources"]["limits"]["nvidia.com/gpu"] == "8"
+    assert ran.code == 0, ran.output
 
 
 def test_doctor_says_that_the_site_refuses_the_fast_networks_pods(mlconform, lab):
@@ -73,5 +79,6 @@ def test_doctor_says_that_the_site_refuses_the_fast_networks_pods(mlconform, lab
         ran = mlconform("doctor", "C75", target={"cluster": {"namespace": "fenced", "nodes": nodes}})
     finally:
         admin(lab).send("DELETE", "/api/v1/namespaces/fenced")
+        until("the namespace to go", lambda: not admin(lab).get("/api/v1/namespaces/fenced"))
     assert "The site refuses C75's pods" in ran.stdout
     assert "violates PodSecurity" in ran.stdout

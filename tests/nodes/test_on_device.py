@@ -10,6 +10,7 @@ from harness.core import paths
 from tests.hotload.environments import transformers_python
 from tests.nodes.staged import said, sample
 
+CASES = ["C1", "C3", "C20", "C52", "C65", "C70", "C71", "C72", "C73", "C74"]
 NUMBERS = [2, 3]
 SEEN = {"event": "devices", "count": 1, "name": "NVIDIA L4", "why": "", "squares": [4, 9]}
 
@@ -18,15 +19,22 @@ def verdicts(ran):
     return {case: verdict for verdict, case in re.findall(r"^([A-Z]+) +(C\d+)", ran.stdout, re.MULTILINE)}
 
 
-def test_the_cpu_paths_run_bare_and_are_judged_elsewhere(mlconform, tmp_path):
+@pytest.mark.parametrize(
+    ("chosen", "passing"),
+    [
+        (["C3", "C71"], ["C3", "C71"]),
+        pytest.param([], ["C3", "C20", "C52", "C71", "C72", "C74"], marks=pytest.mark.full),
+    ],
+    ids=["two", "all"],
+)
+def test_the_cpu_paths_run_bare_and_are_judged_elsewhere(mlconform, tmp_path, chosen, passing):
     command = [transformers_python(), "-m", "fixtures.on_device", "--cpu", "--out", tmp_path / "saved.json"]
-    bare = subprocess.run(command, cwd=paths.FIXTURES.parent, capture_output=True, text=True)
+    bare = subprocess.run([*command, *chosen], cwd=paths.FIXTURES.parent, capture_output=True, text=True)
     assert bare.returncode == 3, bare.stderr
     assert f"mlconform judge {tmp_path}/saved.json" in bare.stdout
 
     ran = mlconform("judge", "saved.json")
-    passed = dict.fromkeys(["C3", "C20", "C52", "C71", "C72", "C74"], "PASS")
-    assert verdicts(ran) == passed | dict.fromkeys(["C1", "C65", "C70", "C73"], "SKIP"), ran.output
+    assert verdicts(ran) == dict.fromkeys(CASES, "SKIP") | dict.fromkeys(passing, "PASS"), ran.output
     assert "No CUDA, ROCm or NCCL path was tried" in ran.stdout
     assert ran.code == 0
 

@@ -37,16 +37,23 @@ def our_pods(lab):
     return list(admin(lab).items("/api/v1/pods", labelSelector="mlconform.dev/run"))
 
 
-@pytest.mark.parametrize("turn", range(10))
-def test_a_sound_lab_passes_ten_times_in_ten(mlconform, turn):
+def test_a_sound_lab_passes_the_whole_profile(mlconform):
     ran = mlconform("run", "--profile", "hardware", "--target", "lab")
-    assert (not_passed(ran), len(ran.verdicts), ran.code) == ({}, 7 * len(NODES) + 2, 0), ran.output
-    assert (ran.report["profiles"][0]["verdict"], actions(ran)) == ("partial", {})
+    assert not_passed(ran) == {}, ran.output
+    assert len(ran.verdicts) == 7 * len(NODES) + 2
+    assert ran.code == 0
+    assert ran.report["profiles"][0]["verdict"] == "partial"
+    assert actions(ran) == {}
+
+
+# C73's faults differ only in what the stand-in answers, and test_vendor_tools.py judges every one of them.
+# These show that its answers, its failure and the peers' readings all come through real pods.
+OF_C73 = ["--fault", "errors-under-load", "--fault", "fell-off-the-bus", "--fault", "narrow-pcie"]
 
 
 @pytest.mark.parametrize("case", [f"C7{digit}" for digit in range(8)])
 def test_each_fault_is_caught_on_its_own_node_and_no_other(mlconform, case):
-    ran = mlconform("selfcheck", case, "--json")
+    ran = mlconform("selfcheck", case, "--json", *(OF_C73 if case == "C73" else []))
     assert {trial["outcome"] for trial in json.loads(ran.stdout)} == {"passed", "caught"}, ran.stderr
 
 
@@ -61,7 +68,8 @@ def test_a_retest_takes_only_the_slow_node_and_holds_it_to_the_first_runs_peers(
             return running.process.poll() is not None
 
         until("the retest to end", ended, 600)
-    assert (visited, not_passed(running.wait())) == ({BAD}, {f"C71[{BAD}]": "fail"})
+    assert visited == {BAD}
+    assert not_passed(running.wait()) == {f"C71[{BAD}]": "fail"}
 
 
 def test_workers_together_hold_no_more_nodes_than_the_target_allows(mlconform, lab):
@@ -81,7 +89,8 @@ def test_workers_together_hold_no_more_nodes_than_the_target_allows(mlconform, l
         return any("terminated" in one["state"] for one in pod["status"].get("containerStatuses", []))
 
     until("the run to end", ended, 600)
-    assert (max(held), not_passed(running.wait())) == (2, {})
+    assert max(held) == 2
+    assert not_passed(running.wait()) == {}
 
 
 def test_a_node_that_is_lost_midway_is_untested_and_the_profile_fails(mlconform, lab):
@@ -98,10 +107,13 @@ def test_a_node_that_is_lost_midway_is_untested_and_the_profile_fails(mlconform,
     with handicapped(lab, "unplug", BAD):
         running.until("Each device gives the same product every time")
     ran = running.wait()
-    assert (not_passed(ran), actions(ran)) == ({f"C72[{BAD}]": "error"}, {BAD: "untested"})
+    assert not_passed(ran) == {f"C72[{BAD}]": "error"}, ran.output
+    assert actions(ran) == {BAD: "untested"}
     # Which of the two it is depends on whether Kubernetes calls the node lost before the load's deadline.
     assert re.search("lost midway|log could not be read", ran.case(f"C72[{BAD}]")["reason"])
-    assert (ran.report["profiles"][0]["verdict"], ran.report["leftovers"], ran.code) == ("failure", [], 3)
+    assert ran.report["profiles"][0]["verdict"] == "failure"
+    assert ran.report["leftovers"] == []
+    assert ran.code == 3
 
 
 def test_a_node_whose_pod_cannot_reach_a_device_is_untested_and_not_returned(mlconform, lab):

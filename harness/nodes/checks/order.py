@@ -5,34 +5,38 @@ from typing import Any
 from harness.core import Failure, Inconclusive, not_checked
 from harness.core.hardware import WHOLE_ORDER, Advice, OrderLine
 from harness.core.run import CaseRun
-from harness.nodes.checks.figures import NodeCheck, device_job, visit
-from harness.nodes.fleet import why_lost
+from harness.nodes.checks.figures import NodeCheck, device_job, measure_each
+from harness.nodes.jobs.launcher import Launcher
+from harness.nodes.jobs.results import NodeResult
 from harness.nodes.judgement.models import has_memory, is_named, is_partition, names_a_product, unmet_words
-from harness.nodes.keys import NodeKeys, Order
-from harness.nodes.visits.results import NodeResult
-from harness.nodes.visits.tour import NodeTour
+from harness.nodes.keys import Order
+from harness.nodes.node_state import why_lost
 
 _SICK = ("multiplied wrongly", "ECC error")
 
 
-def measure_order(tour: NodeTour, nodes: list[str]) -> dict[str, NodeResult]:
+def measure_order(launcher: Launcher, nodes: list[str]) -> dict[str, NodeResult]:
     names = [node for node in nodes if node != WHOLE_ORDER]
     # A node whose plugin finds no device healthy can take no pod, and that is a finding.
-    empty = {
-        n for n in names if not (why_lost(tour.nodes.get(n)) or tour.why_not_whole(n) or tour.devices(n))
-    }
-    results = visit(tour, [node for node in names if node not in empty], device_job(tour, "inventory", 0, 0))
+    whole = [n for n in names if not (why_lost(launcher.nodes.get(n)) or launcher.why_not_whole(n))]
+    empty = {node for node in whole if not launcher.devices(node)}
+    results = measure_each(launcher, [n for n in names if n not in empty], device_job(launcher, "inventory"))
     results |= {node: NodeResult() for node in empty}
     for node, result in results.items():
-        result.notes = {"offered": tour.devices(node), "capacity": tour.devices(node, "capacity")}
-    return results | {WHOLE_ORDER: NodeResult(notes={"nodes": len(tour.nodes)})}
+        result.notes = {"offered": launcher.devices(node), "capacity": launcher.devices(node, "capacity")}
+    return results | {WHOLE_ORDER: NodeResult(notes={"nodes": len(launcher.nodes)})}
 
 
 class OrderCheck(NodeCheck):
-    def __init__(self, case: CaseRun, result: NodeResult) -> None:
-        super().__init__(case, result)
-        assert case.target.cluster
-        self._order = case.target.cluster.of(NodeKeys).order or Order()
+    """What is there, against `cluster.order`. What the order does not state is listed as not checked.
+
+    `is_whole_order` holds for the result `ALL`, whose `nodes` is their number. For a node, `offered` is how
+    many devices it advertises.
+    """
+
+    def __init__(self, case: CaseRun, result: NodeResult, order: Order) -> None:
+        super().__init__(case, result, order)
+        self.is_whole_order = self.node == WHOLE_ORDER
         self.nodes: int = result.notes.get("nodes", 0)
         self.offered: int = result.notes.get("offered", 0)
         opened = self._devices() if result.runs else []
@@ -52,22 +56,20 @@ class OrderCheck(NodeCheck):
             return
         wanted = f"{ordered:g}{unit}" if unit else str(ordered)
         self.finding.order.append(OrderLine(item=item, ordered=wanted, found=f"{found}{unit}", met=met))
-        self.advise(advice)
+        self._advise(advice)
         if not met:
-            where = "The cluster" if self.node == WHOLE_ORDER else self.node
+            where = "The cluster" if self.is_whole_order else self.node
             message = f"{where} does not match cluster.order.{key}: {wanted} ordered, {found}{unit} found"
             raise Failure(message, expected=wanted, observed=f"{found}{unit}")
 
     def expect_nodes(self) -> None:
+        """Fail if there are fewer nodes than were ordered."""
         self._line("Nodes", "nodes", self.nodes, self.nodes >= (self._order.nodes or 0))
 
     def expect_accelerators(self) -> None:
-        self._line(
-            "Accelerators a node",
-            "accelerators",
-            self.offered,
-            self.offered >= (self._order.accelerators or 0),
-        )
+        """Fail if the node offers fewer devices than were ordered, or than it has."""
+        enough = self.offered >= (self._order.accelerators or 0)
+        self._line("Accelerators a node", "accelerators", self.offered, enough)
         if self.offered < (capacity := max(1, self.result.notes["capacity"])):
             message = (
                 f"{self.node} offers {self.offered} accelerators: its device plugin finds no more healthy"
@@ -75,7 +77,8 @@ class OrderCheck(NodeCheck):
             raise Failure(message, expected=capacity, observed=self.offered)
 
     def expect_usable(self) -> None:
-        if self.on_cpu:
+        """Fail if a pod cannot open and compute on every device that the node offers."""
+        if self._on_cpu:
             not_checked("That a pod can open each device", "Accelerators are only counted here")
             return
         devices = self._devices()
@@ -89,7 +92,7 @@ class OrderCheck(NodeCheck):
                     code="node_untested",
                 )
             sick = any(sign in error for error in errors for sign in _SICK)
-            self.advise("return" if sick else "retest")
+            self._advise("return" if sick else "retest")
             raise Failure("; ".join([message, *errors]), expected=self.offered, observed=usable)
 
     def _described(self, key: str, what: str) -> list[Any]:
@@ -100,6 +103,7 @@ class OrderCheck(NodeCheck):
         return values
 
     def expect_model(self) -> None:
+        """Fail if a device is not of the ordered model."""
         if not (names := self._described("name", "The devices' model")):
             return
         found = " and ".join(dict.fromkeys(names))
@@ -112,6 +116,7 @@ class OrderCheck(NodeCheck):
         self._line("Model", "model", found, not unmet, advice=advice)
 
     def expect_memory(self) -> None:
+        """Fail if a device has less memory than was ordered."""
         if sizes := self._described("memory_bytes", "The devices' memory"):
             met = has_memory(min(sizes), self._order.memory_gb or 0)
             self._line("Memory a device", "memory_gb", f"{min(sizes) / 1e9:.1f}", met, " GB")

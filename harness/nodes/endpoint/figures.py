@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 from harness.core import Failure, Inconclusive, not_checked
 from harness.core.support.units import amount, told_apart
@@ -32,6 +33,14 @@ def _came_at_once(reply: TimedReply) -> bool:
 
 
 class LoadFigures:
+    """What a load came to. Times are in seconds, from when each request was due.
+
+    `sent` and `lost` count requests, and `client_lag` is the most that the client fell behind. `first_token`
+    and `between_tokens` are at the target's percentile, `per_token` is a median, and `longest_gap` is between
+    any two tokens. `tokens_a_second` is of all replies, and `goodput` is the requests a second that kept both
+    limits.
+    """
+
     def __init__(self, settings: EndpointSection, replies: Sequence[TimedReply], client_lag: float) -> None:
         self._settings = settings
         self._lost = Counter(reply.lost for reply in replies if reply.lost)
@@ -53,13 +62,11 @@ class LoadFigures:
         self.goodput = sum(map(self._is_good, texts)) / span
 
     def _is_good(self, reply: TimedReply) -> bool:
-        limits = self._settings
-        gap = percentile(_gaps(reply), limits.percentile)
-        return reply.pieces[0] <= (limits.first_token or math.inf) and gap <= (
-            limits.between_tokens or math.inf
-        )
+        first, between = self._settings.first_token or math.inf, self._settings.between_tokens or math.inf
+        return reply.pieces[0] <= first and percentile(_gaps(reply), self._settings.percentile) <= between
 
     def expect_none_lost(self) -> None:
+        """Fail if a request got an error, was cut short or timed out. If all those were refusals, it errs."""
         causes = "; ".join(f"{count} times {cause}" for cause, count in self._lost.most_common(3))
         if self._lost and self._all_refused:
             raise Inconclusive(
@@ -73,6 +80,7 @@ class LoadFigures:
             )
 
     def expect_streamed(self) -> None:
+        """Fail if nearly every reply came in one burst, as from a proxy that buffers."""
         long = [reply for reply in self._texts if reply.tokens >= _ENOUGH_TOKENS]
         if not any(reply.tokens > 1 for reply in self._texts):
             raise Inconclusive("No reply held two tokens. Try `endpoint.extra_body: {ignore_eos: true}`.")
@@ -82,13 +90,12 @@ class LoadFigures:
             message = f"{buffered} of {len(long)} replies came all at once: something on the way buffers them"
             raise Failure(message, expected="tokens as they are made", observed="whole replies")
 
-    def expect_within(self, key: str) -> None:
-        """`key` names both a figure and its limit under `endpoint`."""
+    def expect_within(self, key: Literal["first_token", "between_tokens"]) -> None:
+        """Fail if the figure is above its limit under `endpoint`. With none it is listed as not checked."""
         seen, limit = getattr(self, key), getattr(self._settings, key)
         if limit is None:
-            not_checked(
-                f"The time {'to the ' * (key == 'first_token')}{key.replace('_', ' ')}", f"Set endpoint.{key}"
-            )
+            what = "to the first token" if key == "first_token" else "between tokens"
+            not_checked(f"The time {what}", f"Set endpoint.{key}")
         elif seen - self.client_lag > limit:
             observed, expected = told_apart(seen, limit, "s")
             message = f"At percentile {self._settings.percentile:g} it is {observed}, above endpoint.{key}"

@@ -6,7 +6,7 @@ A client that waited for replies would send less during a stall, and so hide it.
 import asyncio
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,9 +48,6 @@ class TimedReply:
     def refused(self) -> bool:
         """For what the request was or where it went, which the target decides, and not for the load."""
         return 300 <= (self.status or 0) < 500 and self.status not in TRANSIENT_STATUSES
-
-
-WarmUpCheck = Callable[[TimedReply], None]
 
 
 def _take(reply: TimedReply, data: str) -> None:
@@ -109,12 +106,13 @@ async def _send(client: httpx.AsyncClient, body: dict[str, Any], reply: TimedRep
     reply.seconds = time.monotonic() - reply.due
 
 
-async def _offer(
-    settings: EndpointSection, model: str, headers: Mapping[str, str], check_warm_up: WarmUpCheck
+async def offer_load(
+    settings: EndpointSection, model: str, key: str | None, check_warm_up: Callable[[TimedReply], None]
 ) -> tuple[list[TimedReply], float]:
+    """Every request's reply, and the longest that this client itself fell behind."""
     client = httpx.AsyncClient(
         base_url=settings.url,
-        headers=dict(headers),
+        headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=None,
         # A request never queues for a connection, and seldom meets one that the server has just closed.
         limits=httpx.Limits(max_connections=None, keepalive_expiry=1),
@@ -157,13 +155,3 @@ async def _offer(
             code="spending_cap",
         )
     return replies, lag
-
-
-def offer_load(
-    settings: EndpointSection,
-    model: str,
-    headers: Mapping[str, str],
-    check_warm_up: WarmUpCheck = lambda reply: None,
-) -> tuple[list[TimedReply], float]:
-    """Every request's reply, and the longest that this client itself fell behind."""
-    return asyncio.run(_offer(settings, model, headers, check_warm_up))

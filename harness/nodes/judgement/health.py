@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from harness.core.hardware import Advice
 from harness.nodes.judgement.models import is_sxm
@@ -10,6 +10,7 @@ from harness.nodes.judgement.models import is_sxm
 Sample = Mapping[str, Any]  # what the tool said of a node at one time
 Readings = Mapping[str, Any]  # of one device in a sample
 Found = Iterator[tuple[str, Advice]]
+Aspect = Literal["presence", "memory", "remaps", "repairs", "slowdowns", "links", "fabric"]
 UNDER_LOAD = "under load"
 _MOST_LIFETIME_SRAM_ERRORS = 4
 # These halve the clocks, or worse. The others are the driver's gentle cap, which sound devices meet at times.
@@ -43,7 +44,7 @@ class Device:
 @dataclass(frozen=True)
 class HealthRule:
     title: str
-    needs: Sequence[str]
+    needs: str | None  # the reading without which it is not checked
     problems: Callable[[Device], Found]
 
 
@@ -83,10 +84,8 @@ def _slowdowns(device: Device) -> Found:
     first = device.history[0].get("time_slowed") or {}
     grown = [name for name, time in (device["time_slowed"] or {}).items() if time > first.get(name, time)]
     for name in [*(name for name, on in (device["slowdowns"] or {}).items() if on), *grown]:
-        yield (
-            f"its clocks are held down by {name}",
-            "return" if name.startswith(_HARD_SLOWDOWNS) else "retest",
-        )
+        advice: Advice = "return" if name.startswith(_HARD_SLOWDOWNS) else "retest"
+        yield f"its clocks are held down by {name}", advice
 
 
 def _links(device: Device) -> Found:
@@ -116,14 +115,15 @@ def _fabric(device: Device) -> Found:
         yield f"its fabric's {words}", "retest" if seen.keys() & {"state", "status"} else "check the link"
 
 
-PRESENCE = HealthRule("That every device answers", [], _presence)
-MEMORY = HealthRule("Uncorrectable memory errors", ["uncorrected"], _memory)
-REMAPS = HealthRule("Row remaps", ["remap_pending"], _remaps)
-REPAIRS = HealthRule("Pending resets and repairs", ["repairs"], _repairs)
-SLOWDOWNS = HealthRule("Hardware slowdowns", ["slowdowns"], _slowdowns)
-LINKS = HealthRule("The width of links", ["width"], _links)
-FABRIC = HealthRule("The health of the fabric", ["fabric"], _fabric)
-RULES = (PRESENCE, MEMORY, REMAPS, REPAIRS, SLOWDOWNS, LINKS, FABRIC)
+RULES: dict[Aspect, HealthRule] = {
+    "presence": HealthRule("That every device answers", None, _presence),
+    "memory": HealthRule("Uncorrectable memory errors", "uncorrected", _memory),
+    "remaps": HealthRule("Row remaps", "remap_pending", _remaps),
+    "repairs": HealthRule("Pending resets and repairs", "repairs", _repairs),
+    "slowdowns": HealthRule("Hardware slowdowns", "slowdowns", _slowdowns),
+    "links": HealthRule("The width of links", "width", _links),
+    "fabric": HealthRule("The health of the fabric", "fabric", _fabric),
+}
 
 
 def _key(index: int, device: Readings) -> str:
@@ -150,24 +150,22 @@ def _of_the_tool(sample: Sample, most_devices: int) -> Found:
         yield f"{sample['tool']} lists {len(sample['devices'])} devices of {most_devices}", "return"
 
 
-def examine(
-    rule: HealthRule, samples: Sequence[Sample], norms: LinkNorms | None = None
-) -> tuple[list[Problem], str | None]:
+def examine(aspect: Aspect, samples: Sequence[Sample], norms: LinkNorms) -> tuple[list[Problem], str | None]:
     """What is wrong, each with when it was first seen, and why a reading is missing, if one is."""
     problems: dict[str, Problem] = {}
     histories: dict[str, list[Readings]] = {}
-    unknown, lanes = None, widths(samples)
+    rule, unknown, lanes = RULES[aspect], None, widths(samples)
     for sample in samples:
-        found = list(_of_the_tool(sample, len(samples[0]["devices"]))) if rule is PRESENCE else []
+        found = list(_of_the_tool(sample, len(samples[0]["devices"]))) if aspect == "presence" else []
         if not sample["devices"]:
             unknown = sample.get("why") or f"{sample['tool']} lists no device"
         for index, now in enumerate(sample["devices"]):
             history = histories.setdefault(key := _key(index, now), [])
             history.append(now)
-            device = Device(now, history, sample["devices"], lanes.get(key), norms or LinkNorms())
+            device = Device(now, history, sample["devices"], lanes.get(key), norms)
             name = f"device {index} ({identity_of(now)})"
             found += [(f"{name}: {words}", advice) for words, advice in rule.problems(device)]
-            if any(now.get(need) is None for need in rule.needs):
+            if rule.needs and now.get(rule.needs) is None:
                 unknown = f"{sample['tool']} does not give it for {now['name']}"
         for words, advice in found:
             problems.setdefault(words, Problem(f"{words} ({sample['when']})", advice))

@@ -8,9 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from harness.core.errors import Failure, Inconclusive, UsageError
 from harness.core.support.files import read_text
-from harness.kube.api.logs import LogExcerpt
+from harness.nodes.jobs.gang import Outcome, last_line
 from harness.nodes.keys import NodeLoad
-from harness.nodes.visits.party import Outcome, last_line
 
 
 class ProcessRun(BaseModel):
@@ -19,17 +18,15 @@ class ProcessRun(BaseModel):
 
     def outcome(self) -> Outcome:
         outcome = Outcome.of(self.log)
-        if not (outcome.facts or outcome.untested):
+        if not (outcome.measured or outcome.untested):
             outcome.broken = f"{self.trouble or 'it gave no result'}: {last_line(self.log)}"
         return outcome
 
     def event(self, kind: str) -> Any:
         """The last of its kind, or else why there is none."""
-        excerpt = LogExcerpt()
-        excerpt.add(self.log.encode())
-        if found := [event for event in excerpt.events if event.get("event") == kind]:
-            return SimpleNamespace(**found[-1])
         outcome = self.outcome()
+        if kind in outcome.events:
+            return SimpleNamespace(**outcome.events[kind])
         if outcome.untested:
             raise Inconclusive(f"It could not use its device: {outcome.untested}", code="unusable")
         raise Failure(f"The payload never said `{kind}`: {outcome.broken}")

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from harness.core.run import CaseRun
 from harness.kube.objects import Object
 from harness.nodes.hardware import C, Hardware
-from harness.nodes.visits.party import Outcome
-from harness.nodes.visits.pods import NodeJob
-from harness.nodes.visits.results import Measurement
-from harness.nodes.visits.tour import NodeTour
+from harness.nodes.jobs.gang import Outcome
+from harness.nodes.jobs.launcher import Launcher
+from harness.nodes.jobs.pods import NodeJob
+from harness.nodes.jobs.results import Measure
+from harness.nodes.keys import Order
 
 
-class ReplayedTour(NodeTour):
+class ReplayedLauncher(Launcher):
     def __init__(
         self, case: CaseRun, nodes: Mapping[str, Object], outcomes: Mapping[str, Sequence[Outcome]]
     ) -> None:
@@ -25,9 +26,10 @@ class ReplayedTour(NodeTour):
 
 
 class ReplayedHardware(Hardware):
-    def __init__(self, tour: ReplayedTour) -> None:
-        self._tour, self.is_whole_order = tour, False
+    def __init__(self, launcher: ReplayedLauncher) -> None:
+        self._launcher, self._order = launcher, launcher.keys.order or Order()
 
-    def _check(self, check: type[C], measure: Measurement, shared_with: Sequence[str] = ()) -> C:
-        case = self._tour.case
-        return check(case, measure(self._tour, sorted(self._tour.nodes))[case.variant or ""])
+    def _check(self, check: type[C], measure: Measure, shared_with: Sequence[str] = ()) -> C:
+        case = self._launcher.case
+        results = measure(self._launcher, sorted(self._launcher.nodes))
+        return check(case, results[case.variant or ""], self._order)

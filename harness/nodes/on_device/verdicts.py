@@ -16,10 +16,10 @@ from harness.core.verdicts import judge
 from harness.kube.operators.devices.versions import judge_versions
 from harness.kube.pods import computing
 from harness.nodes.checks.inside import InsideCheck
-from harness.nodes.keys import NodeLoad
+from harness.nodes.jobs.results import NodeResult
+from harness.nodes.keys import NodeLoad, Order
 from harness.nodes.on_device.recording import Recording, Tried
-from harness.nodes.on_device.replay import ReplayedHardware, ReplayedTour
-from harness.nodes.visits.results import NodeResult
+from harness.nodes.on_device.replay import ReplayedHardware, ReplayedLauncher
 from harness.provider.checks.device import SeenDevice, check_computed, check_learnt
 
 NODE = "localhost"
@@ -77,28 +77,24 @@ _JUDGES = {"C1": _device, "C3": _ranks, "C20": _transformers, "C52": _provider_j
 _HARDWARE = ("C70", "C71", "C72", "C73", "C74")
 
 
-def run_hardware_case(tour: ReplayedTour) -> None:
-    spec = tour.case.spec
-    runpy.run_path(str(spec.file))[spec.function](ReplayedHardware(tour))
+def run_hardware_case(launcher: ReplayedLauncher) -> None:
+    spec = launcher.case.spec
+    runpy.run_path(str(spec.file))[spec.function](ReplayedHardware(launcher))
 
 
 def _hardware(case: CaseRun, tried: Tried, on_cpu: bool) -> None:
     outcomes, count = [run.outcome() for run in tried.runs], tried.given["devices"]
-    if (
-        on_cpu
-        and outcomes[0].facts
-        and case.spec.id in ("C70", "C73")
-        and not outcomes[0].health[0]["devices"]
-    ):
+    asks_devices = case.spec.id in ("C70", "C73")
+    if on_cpu and asks_devices and outcomes[0].measured and not outcomes[0].health[0]["devices"]:
         raise Skip(Missing.ABSENT, "The payload ran, and there is no device to ask", "Try it on one.")
     if case.spec.id == "C74" and count == 1:  # the case would skip, and leave NCCL untried
         (result := NodeResult()).add(outcomes[0])
-        InsideCheck(case, result).expect_right_sums()
+        InsideCheck(case, result, Order()).expect_right_sums()
         not_checked("The links between devices", _TWO_DEVICES)
         return
     offered = {"nvidia.com/gpu": count}
     node = {"metadata": {}, "status": {"allocatable": offered, "capacity": offered}}
-    run_hardware_case(ReplayedTour(case, {NODE: node}, {NODE: outcomes}))
+    run_hardware_case(ReplayedLauncher(case, {NODE: node}, {NODE: outcomes}))
 
 
 def _target(load: NodeLoad, on_cpu: bool) -> Target:

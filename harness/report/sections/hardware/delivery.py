@@ -3,14 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.core.hardware import GRAVEST_FIRST, WHOLE_ORDER
+from harness.core.hardware import WHOLE_ORDER
 from harness.core.results import CaseResult, Verdict
 from harness.report.outcome import counted
 from harness.report.sections import Cell, Paragraph, Table
 from harness.report.sections.blocks import PAGE_ONLY
 from harness.report.sections.hardware.nodes import OnNode, csv_text
 
-_ACTIONS = (*GRAVEST_FIRST, "untested")
+_ACTIONS = {  # the gravest first
+    "return": "to return",
+    "check the link": "on a bad link",
+    "change a setting": "with a setting to change",
+    "retest": "to retest",
+    "untested": "untested",
+}
 _WORST_FIRST = (Verdict.FAIL, Verdict.ERROR, Verdict.KNOWN, Verdict.SKIP, Verdict.PASS)
 _CHECKS = {
     "C70": "Order",
@@ -36,12 +42,11 @@ def _action(one: OnNode) -> str | None:
 def _troubles(results: Sequence[OnNode]) -> list[tuple[str, str, list[OnNode]]]:
     """Each troubled node, with the gravest action that it calls for, and the results behind that."""
     by_node = defaultdict(list)
-    for one in results:
-        if action := _action(one):
-            by_node[one.node].append((_ACTIONS.index(action), one))
-    ranked = [(node, sorted(found, key=lambda item: item[0])) for node, found in by_node.items()]
-    ranked.sort(key=lambda item: item[1][0][0])
-    return [(node, _ACTIONS[found[0][0]], [one for _, one in found]) for node, found in ranked]
+    for action in _ACTIONS:
+        for one in results:
+            if _action(one) == action:
+                by_node[one.node].append(one)
+    return [(node, str(_action(behind[0])), behind) for node, behind in by_node.items()]
 
 
 def _nodes(results: Sequence[OnNode]) -> list[str]:
@@ -50,14 +55,7 @@ def _nodes(results: Sequence[OnNode]) -> list[str]:
 
 def headline(results: Sequence[OnNode]) -> Paragraph:
     actions = [action for _, action, _ in _troubles(results)]
-    words = {
-        "return": "to return",
-        "check the link": "on a bad link",
-        "change a setting": "with a setting to change",
-        "retest": "to retest",
-        "untested": "untested",
-    }
-    parts = [f"{actions.count(action)} {words[action]}" for action in _ACTIONS if action in actions]
+    parts = [f"{actions.count(action)} {words}" for action, words in _ACTIONS.items() if action in actions]
     tested = any(one.result.verdict is Verdict.PASS for one in results)
     said = ", ".join(parts) or ("none to return or retest" if tested else "none was tested")
     return Paragraph(f"{counted(len(_nodes(results)), 'node')}: {said}.")
@@ -79,22 +77,12 @@ def to_return(results: Sequence[OnNode]) -> Iterator[Table]:
 
 def as_csv(results: Sequence[OnNode]) -> str:
     serials = {one.node: " ".join(one.finding.devices) for one in results if one.finding.devices}
-    rows = [
-        [
-            node,
-            _action(one),
-            result.case_id,
-            result.failed_step,
-            result.expected,
-            result.observed,
-            _why(result),
-            serials.get(node),
-        ]
-        for node, _, behind in _troubles(results)
-        for one in behind
-        for result in [one.result]
-    ]
-    return csv_text(["node", "action", "case", "check", "expected", "observed", "reason", "devices"], rows)
+    rows = []
+    for node, _, behind in _troubles(results):
+        for one in behind:
+            failure = (one.result.failed_step, one.result.expected, one.result.observed, _why(one.result))
+            rows.append([node, _action(one), one.result.case_id, *failure, serials.get(node)])
+    return csv_text("node,action,case,check,expected,observed,reason,devices", rows)
 
 
 def _on(nodes: Sequence[str]) -> str:

@@ -36,12 +36,12 @@ def node_results(report: Report) -> list[OnNode]:
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that begins like a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
 
 
-def csv_text(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def csv_text(heads: str, rows: Iterable[Sequence[object]]) -> str:
+    """`heads` is the file's first line."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([heads, *(map(_inert, row) for row in rows)])
-    return text.getvalue()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return f"{heads}\n{text.getvalue()}"

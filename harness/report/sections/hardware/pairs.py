@@ -60,4 +60,4 @@ def files(results: Sequence[OnNode]) -> dict[str, str]:
         [*ends, pair.value and f"{pair.value:.4g}", "yes" if pair.ok else "no"]
         for ends, pair in _tested(results).items()
     ]
-    return {"node-pairs.csv": csv_text(["node", "partner", "busbw_gb_s", "ok"], rows)} if rows else {}
+    return {"node-pairs.csv": csv_text("node,partner,busbw_gb_s,ok", rows)} if rows else {}

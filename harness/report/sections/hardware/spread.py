@@ -47,6 +47,13 @@ def _strip(title: str, unit: str, figures: Figures) -> dict[str, Any]:
     }
 
 
+def _marked_nodes(figures: Figures) -> str | Cell:
+    if marked := list(dict.fromkeys(one.node for one, figure in figures if _is_marked(figure))):
+        more = f" and {len(marked) - _MOST_NAMED} more" if len(marked) > _MOST_NAMED else ""
+        return Cell(", ".join(marked[:_MOST_NAMED]) + more, "fail")
+    return "none" if any(figure.floor is not None for _, figure in figures) else "not judged"
+
+
 def blocks(results: Sequence[OnNode]) -> Iterator[Block]:
     groups: dict[tuple[str, str, str], Figures] = defaultdict(list)
     for one in results:
@@ -57,26 +64,12 @@ def blocks(results: Sequence[OnNode]) -> Iterator[Block]:
     for (case, name, kind), figures in sorted(groups.items()):
         label = figures[0][0].result.labels.get(name) or guessed_label(name)
         values, peak = [figure.value for _, figure in figures], figures[0][1].peak
-        marked = list(dict.fromkeys(one.node for one, figure in figures if _is_marked(figure)))
-        more = f" and {len(marked) - _MOST_NAMED} more" if len(marked) > _MOST_NAMED else ""
-        judged = any(figure.floor is not None for _, figure in figures)
         # A kind is worth its words only where there is more than one.
         several = sum(key[:2] == (case, name) for key in groups) > 1
         title = f"{case} {label.label}" + (f" ({kind})" if several else "")
-        rows.append(
-            [
-                Cell(title, hint=kind),
-                number(min(values)),
-                amount(median(values), label.unit),
-                number(max(values)),
-                f"{median(values) / peak:.0%} of {number(peak)}" if peak else "",
-                Cell(", ".join(marked[:_MOST_NAMED]) + more, "fail")
-                if marked
-                else "none"
-                if judged
-                else "not judged",
-            ]
-        )
+        spread = [number(min(values)), amount(median(values), label.unit), number(max(values))]
+        share = f"{median(values) / peak:.0%} of {number(peak)}" if peak else ""
+        rows.append([Cell(title, hint=kind), *spread, share, _marked_nodes(figures)])
         strips.append(_strip(title, label.unit, figures))
     if rows:
         heads = ["Figure", "Lowest", "Median", "Highest", "Of the published peak", "Too low, or outliers"]
@@ -84,33 +77,12 @@ def blocks(results: Sequence[OnNode]) -> Iterator[Block]:
         yield Drawing("spread.html", {"strips": strips})
 
 
+def _csv_row(one: OnNode, name: str, figure: NodeFigure) -> list[object]:
+    values = [value and f"{value:.4g}" for value in (figure.value, figure.first, figure.floor, figure.median)]
+    share, marked = figure.peak and round(figure.value / figure.peak, 3), _is_marked(figure)
+    return [one.node, one.result.case_id, name, *values, share, "yes" if marked else "no", one.finding.kind]
+
+
 def as_csv(results: Sequence[OnNode]) -> str:
-    heads = [
-        "node",
-        "case",
-        "figure",
-        "value",
-        "first",
-        "floor",
-        "median",
-        "share_of_peak",
-        "too_low",
-        "kind",
-    ]
-    return csv_text(
-        heads,
-        (
-            [
-                *(one.node, one.result.case_id, name),
-                *(
-                    value and f"{value:.4g}"
-                    for value in (figure.value, figure.first, figure.floor, figure.median)
-                ),
-                figure.peak and round(figure.value / figure.peak, 3),
-                "yes" if _is_marked(figure) else "no",
-                one.finding.kind,
-            ]
-            for one in results
-            for name, figure in one.finding.figures.items()
-        ),
-    )
+    rows = (_csv_row(one, name, figure) for one in results for name, figure in one.finding.figures.items())
+    return csv_text("node,case,figure,value,first,floor,median,share_of_peak,too_low,kind", rows)

@@ -5,18 +5,18 @@ from contextlib import suppress
 
 from harness.kube.objects import name_of
 from harness.kube.pods.cluster import Cluster
-from harness.nodes.fleet import selector_of
-from harness.nodes.visits.party import Outcome, Party
-from harness.nodes.visits.pods import NodeJob
-from harness.nodes.visits.results import Measurement
-from harness.nodes.visits.tour import NodeTour
+from harness.nodes.jobs.gang import Gang, Outcome
+from harness.nodes.jobs.launcher import Launcher
+from harness.nodes.jobs.pods import NodeJob
+from harness.nodes.jobs.results import Measure
+from harness.nodes.node_state import selector_of
 
 
 class _Shown(Exception):
     pass
 
 
-class _PreviewTour(NodeTour):
+class _PreviewLauncher(Launcher):
     def _follow(self) -> None:
         listed = self.cluster.client.items(
             self.cluster.path("Node"), labelSelector=selector_of(self.settings)
@@ -25,12 +25,12 @@ class _PreviewTour(NodeTour):
 
     def run(self, groups: Sequence[Sequence[str]], job: NodeJob) -> list[dict[str, Outcome]]:
         for group in groups[:1]:
-            party = Party([self._member(node, job) for node in group], "each")
-            self._launch(party, party.members[0], job)
+            gang = Gang([self._member(node, job) for node in group], "each")
+            self._launch(gang, gang.members[0], job)
         raise _Shown
 
 
-def preview_first_pod(cluster: Cluster, measure: Measurement) -> None:
+def preview_first_pod(cluster: Cluster, measure: Measure) -> None:
     with suppress(_Shown):
-        tour = _PreviewTour(cluster)
-        measure(tour, sorted(tour.nodes))
+        launcher = _PreviewLauncher(cluster)
+        measure(launcher, sorted(launcher.nodes))

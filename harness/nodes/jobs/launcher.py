@@ -1,4 +1,4 @@
-"""Takes parties of nodes in turn, as many at once as the target allows. One node's trouble stops no other."""
+"""Takes gangs of nodes in turn, as many at once as the target allows. One node's trouble stops no other."""
 
 import math
 import time
@@ -12,15 +12,22 @@ from harness.kube.case.observer import Observer
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
-from harness.nodes.fleet import accelerators_on, selector_of, slices_of, why_closed, why_lost, why_not_whole
-from harness.nodes.keys import NodeKeys
-from harness.nodes.visits.party import Member, Outcome, Party
-from harness.nodes.visits.pods import NodeJob, node_pod, payload_sources
+from harness.nodes.jobs.gang import Gang, Member, Outcome
+from harness.nodes.jobs.pods import NodeJob, node_pod, payload_sources
+from harness.nodes.keys import NodeKeys, WholeNodes
+from harness.nodes.node_state import (
+    accelerators_on,
+    selector_of,
+    slices_of,
+    why_closed,
+    why_lost,
+    why_not_whole,
+)
 
 _MOST_LOG_BYTES = 8 * 2**20
 
 
-class NodeTour:
+class Launcher:
     """It has an observer of its own, since the case's would end the case when any one pod is displaced."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -37,13 +44,18 @@ class NodeTour:
 
     def _follow(self) -> None:
         cluster, watch = self.cluster, self._observer.watch
-        watch(
-            "Node",
-            cluster.path("Node"),
-            {"labelSelector": selector_of(self.settings)},
-            on_change=self._node_changed,
-        )
+        selected = {"labelSelector": selector_of(self.settings)}
+        watch("Node", cluster.path("Node"), selected, on_change=self._node_changed)
         watch("Pod", cluster.path("Pod"), {"labelSelector": cluster.selector}, on_change=self._pod_changed)
+
+    @property
+    def keys(self) -> NodeKeys:
+        return self.settings.of(NodeKeys)
+
+    @property
+    def whole_nodes(self) -> WholeNodes:
+        assert self.keys.nodes, "The `hardware` fixture needs it for every job but the volume's"
+        return self.keys.nodes
 
     def accelerators(self, node: str, field: str = "allocatable") -> int:
         return accelerators_on(self.nodes.get(node, {}), self.settings.accelerator.resources, field)
@@ -60,36 +72,33 @@ class NodeTour:
 
     def fits(self, nodes: Sequence[str]) -> bool:
         """Whether the target lets these be held at the same time."""
-        keys = self.settings.of(NodeKeys)
-        assert keys.nodes
-        cap = self.settings.accelerator.max
-        return len(nodes) <= keys.nodes.at_once and (cap is None or sum(map(self.accelerators, nodes)) <= cap)
+        cap, held = self.settings.accelerator.max, sum(map(self.accelerators, nodes))
+        return len(nodes) <= self.whole_nodes.at_once and (cap is None or held <= cap)
 
     def each(self, nodes: Sequence[str], job: NodeJob) -> dict[str, Outcome]:
-        return {
-            node: one for party in self.run([[node] for node in nodes], job) for node, one in party.items()
-        }
+        gangs = self.run([[node] for node in nodes], job)
+        return {node: gang[node] for node, gang in zip(nodes, gangs, strict=True)}
 
     def run(self, groups: Sequence[Sequence[str]], job: NodeJob) -> list[dict[str, Outcome]]:
-        parties = [Party([self._member(node, job) for node in group], random_tag(4)) for group in groups]
-        waiting, active = deque(parties), list[Party]()
+        gangs = [Gang([self._member(node, job) for node in group], random_tag(4)) for group in groups]
+        waiting, active = deque(gangs), list[Gang]()
         while waiting or active:
             while waiting and (not active or self._has_room([*active, waiting[0]], job)):
                 active.append(waiting.popleft())
             due = self._observer.wait(
-                f"{job.settings['task']} on {len(active)} of {len(parties)} nodes or groups, {len(waiting)} to come",
-                lambda: [party for party in active if self._is_due(party, job)],
+                f"{job.settings['task']} on {len(active)} of {len(gangs)} nodes or groups, {len(waiting)} to come",
+                lambda: [gang for gang in active if self._is_due(gang, job)],
                 Deadline("expiry", self.cluster.lifetime),
                 lambda: "pods that neither end nor fail",
             )
-            if any(not party.outcomes and party.is_overdue(job.seconds) for party in due):
+            if any(not gang.outcomes and gang.is_overdue(job.seconds) for gang in due):
                 self._observer.settle()  # a watch can go silent without ending
-            for party in due:
-                if party.outcomes:
-                    active.remove(party)
+            for gang in due:
+                if gang.outcomes:
+                    active.remove(gang)
                 else:
-                    self._advance(party, job)
-        return [party.outcomes for party in parties]
+                    self._advance(gang, job)
+        return [gang.outcomes for gang in gangs]
 
     def _member(self, node: str, job: NodeJob) -> Member:
         # A node that has used up its deadline once is not waited for so long by every later case.
@@ -101,11 +110,11 @@ class NodeTour:
     def _busy_mark(self, node: str) -> Path:
         return self.cluster.run.ledger.folder / f"busy.{node}"[:250]
 
-    def _has_room(self, parties: Sequence[Party], job: NodeJob) -> bool:
+    def _has_room(self, gangs: Sequence[Gang], job: NodeJob) -> bool:
         # A job on the volume shares it with no other, and takes no node whole.
-        return not job.claim and self.fits([member.node for party in parties for member in party.members])
+        return not job.claim and self.fits([member.node for gang in gangs for member in gang.members])
 
-    def _untested(self, party: Party, job: NodeJob) -> dict[str, str]:
+    def _untested(self, gang: Gang, job: NodeJob) -> dict[str, str]:
         def why(member: Member) -> str | None:
             node = self.nodes.get(member.node)
             if not member.scheduled and (closed := why_closed(node, self.settings)):
@@ -118,74 +127,60 @@ class NodeTour:
                 return f"it was lost midway, and {lost}"
             return member.why_untested(self.cluster.deadline("start"))
 
-        return {member.node: words for member in party.members if (words := why(member))}
+        return {member.node: words for member in gang.members if (words := why(member))}
 
-    def _to_launch(self, party: Party, job: NodeJob) -> list[Member]:
+    def _to_launch(self, gang: Gang, job: NodeJob) -> list[Member]:
         """The others of an all-reduce need the leader's address."""
-        ready = party.members if job.claim or party.leader_address else party.members[:1]
+        ready = gang.members if job.claim or gang.leader_address else gang.members[:1]
         return [member for member in ready if not member.pod_name]
 
-    def _is_over(self, party: Party, job: NodeJob) -> bool:
-        members = party.members
-        return (
-            all(one.ended for one in members)
-            or any(one.crashed for one in members)
-            or party.is_overdue(job.seconds)
-        )
-
-    def _is_due(self, party: Party, job: NodeJob) -> bool:
-        if party.let_go_at is None:
-            return bool(
-                self._untested(party, job) or self._to_launch(party, job) or self._is_over(party, job)
-            )
+    def _is_due(self, gang: Gang, job: NodeJob) -> bool:
+        if gang.let_go_at is None:
+            return bool(self._untested(gang, job) or self._to_launch(gang, job) or gang.is_over(job.seconds))
         # Its nodes count as held until their pods have stopped.
-        return time.monotonic() - party.let_go_at > self.cluster.deadline("delete").seconds or all(
+        return time.monotonic() - gang.let_go_at > self.cluster.deadline("delete").seconds or all(
             not one.pod or one.ended or one.pod.gone or why_lost(self.nodes.get(one.node))
-            for one in party.members
+            for one in gang.members
         )
 
-    def _advance(self, party: Party, job: NodeJob) -> None:
-        untested = self._untested(party, job)
-        if not (untested or self._is_over(party, job)):
-            for member in self._to_launch(party, job):
-                self._launch(party, member, job)
+    def _advance(self, gang: Gang, job: NodeJob) -> None:
+        untested = self._untested(gang, job)
+        if not (untested or gang.is_over(job.seconds)):
+            for member in self._to_launch(gang, job):
+                self._launch(gang, member, job)
             return
-        for member in party.members:
-            if member.node in untested:
-                untested[member.node] += (
-                    self.cluster.warnings_about(member.pod_name) if member.pod_name else ""
-                )
+        for member in gang.members:
+            if member.node in untested and member.pod_name:
+                untested[member.node] += self.cluster.warnings_about(member.pod_name)
             if member.is_busy:
                 self._busy_mark(member.node).touch()
-        party.conclude(untested, job.seconds, self._log_of)
-        party.let_go_at = time.monotonic()
-        for member in party.members:
+        gang.conclude(untested, job.seconds, self._log_of)
+        gang.let_go_at = time.monotonic()
+        for member in gang.members:
             if member.pod_name:
                 self.cluster.delete("Pod", member.pod_name)
 
-    def _launch(self, party: Party, member: Member, job: NodeJob) -> None:
-        cluster, place = self.cluster, party.members.index(member)
-        counted, most = self.settings.accelerator.counted_only, 2 if len(party.members) == 1 else 1
+    def _launch(self, gang: Gang, member: Member, job: NodeJob) -> None:
+        cluster, place = self.cluster, gang.members.index(member)
+        counted, most = self.settings.accelerator.counted_only, 2 if len(gang.members) == 1 else 1
         on_cpu = most if job.settings["task"] == "reduce" else 1
-        devices = [self.devices(one.node) for one in party.members]
+        devices = [self.devices(one.node) for one in gang.members]
         ranks = [min(count, on_cpu) for count in devices] if counted else devices
         told = {
-            "party": party.tag,
+            "gang": gang.tag,
             "member": place,
             "members": len(ranks),
             "on_cpu": counted,
             "devices": ranks[place],
             "first_rank": sum(ranks[:place]),
             "world": sum(ranks),
-            "leader": party.leader_address if place else "127.0.0.1",
+            "leader": gang.leader_address if place else "127.0.0.1",
         }
-        name = cluster.name(f"{party.tag}-{place}")
+        name = cluster.name(f"{gang.tag}-{place}")
         pod = node_pod(cluster, name, member.node, job, member.accelerators, self._payload, **told)
         # A rank waits for its peers without end, so it must not hold its node for long if the run is killed.
-        longest = (
-            sum(cluster.deadline(key).seconds for key in ("free_accelerator", "start", "start")) + job.seconds
-        )
-        pod["spec"]["activeDeadlineSeconds"] = int(min(longest, cluster.lifetime)) + 1
+        waits = sum(cluster.deadline(key).seconds for key in ("free_accelerator", "start", "start"))
+        pod["spec"]["activeDeadlineSeconds"] = int(min(waits + job.seconds, cluster.lifetime)) + 1
         member.pod_name, member.since, self._members[name] = name, time.monotonic(), member
         cluster.create(cluster.opened_to(pod, job.claim))
 

@@ -1,65 +1,13 @@
 """What is read from the vendors' tools and logs, and from the target."""
 
-import os
-
 import pytest
 
-from fixtures.payloads.nodes import health
 from fixtures.payloads.nodes import nvidia_smi as reader
 from harness.core.errors import UsageError
 from harness.core.target import load_target
-from harness.lab.stand_ins import nvidia_smi
-from harness.nodes.judgement.health import LINKS, MEMORY, REMAPS, SLOWDOWNS, LinkNorms, examine
+from harness.nodes.judgement.health import LinkNorms, examine
 from harness.nodes.judgement.models import peak_of, unmet_words
 from harness.nodes.judgement.transport import transport_in
-
-RULES = (MEMORY, REMAPS, SLOWDOWNS, LINKS)
-
-
-@pytest.fixture
-def stand_in(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", f"{nvidia_smi.__path__[0]}/bin:{os.environ['PATH']}")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("NODE_NAME", "a")
-
-    def read(fault):
-        monkeypatch.setenv("STAND_IN_FAULT", f"a:{fault}")
-        return [health.read("before"), health.read("after")]
-
-    return read
-
-
-@pytest.mark.parametrize(
-    ("fault", "rule", "words"),
-    [
-        ("none", None, ""),
-        ("errors-under-load", MEMORY, "2 uncorrectable memory errors since the driver loaded (after)"),
-        ("ecc-off", MEMORY, "ECC is off, which `nvidia-smi -e 1` and a reboot change (before)"),
-        ("worn-sram", MEMORY, "5 uncorrectable SRAM errors in its life (before)"),
-        ("remap-pending", REMAPS, "a row remap is pending, which takes a reset (before)"),
-        ("remap-failed", REMAPS, "a row remap has failed (before)"),
-        ("too-hot", SLOWDOWNS, "its clocks are held down by hw_thermal_slowdown (after)"),
-        ("power-brake", SLOWDOWNS, "its clocks are held down by hw_power_brake_slowdown (before)"),
-        ("narrow-pcie", LINKS, "its PCIe link has 8 lanes, and its peers have 16 (before)"),
-        ("nvlink-down", LINKS, "it has 1 NVLinks up, and its peers have 2 (before)"),
-    ],
-)
-def test_each_bad_reading_breaks_its_own_rule_and_names_its_device(stand_in, fault, rule, words):
-    samples = stand_in(fault)
-    expected = [[f"device 5 (a-5): {words}"] if one is rule else [] for one in RULES]
-    found = [examine(one, samples, LinkNorms(usual={"width": 16}))[0] for one in RULES]
-    assert [[problem.words for problem in problems] for problems in found] == expected
-
-
-def test_a_slot_that_is_narrower_than_ordered_is_found(stand_in):
-    assert len(examine(LINKS, stand_in("none"), LinkNorms(ordered_width=32))[0]) == 8
-
-
-def test_a_reading_that_cannot_be_had_is_unknown(stand_in, monkeypatch):
-    lost = stand_in("fell-off-the-bus")
-    assert (lost[1]["certain"], "GPU is lost" in examine(MEMORY, lost)[1]) == (True, True)
-    monkeypatch.setenv("PATH", "/nowhere")
-    assert examine(MEMORY, [health.read("now")]) == ([], "the pod has neither nvidia-smi nor amd-smi")
 
 
 def test_older_and_newer_drivers_spell_it_otherwise():
@@ -73,8 +21,9 @@ def test_older_and_newer_drivers_spell_it_otherwise():
       <dram_uncorrectable>N/A</dram_uncorrectable></volatile></ecc_errors></gpu></nvidia_smi_log>"""
     samples = [reader.parse(query, "") | {"tool": "nvidia-smi", "when": "now"}]
     assert [device["uncorrected"] for device in samples[0]["devices"]] == [1, 3]
-    assert [len(examine(rule, samples)[0]) for rule in RULES] == [2, 1, 1, 0]
-    assert examine(REMAPS, samples)[1] == "nvidia-smi does not give it for GeForce"
+    counts = {"memory": 2, "remaps": 1, "slowdowns": 1, "links": 0}
+    assert {aspect: len(examine(aspect, samples, LinkNorms())[0]) for aspect in counts} == counts
+    assert examine("remaps", samples, LinkNorms())[1] == "nvidia-smi does not give it for GeForce"
 
 
 @pytest.mark.parametrize(
@@ -100,11 +49,9 @@ def test_the_transport_is_read_from_every_rank(lines, transport):
 
 def test_models_match_by_whole_words():
     sxm = "NVIDIA H100 80GB HBM3"
-    assert [not unmet_words(sxm, ordered) for ordered in ("h100", "H100-SXM5", "H100 PCIe")] == [
-        True,
-        True,
-        False,
-    ]
+    assert unmet_words(sxm, "h100") == set()
+    assert unmet_words(sxm, "H100-SXM5") == set()
+    assert unmet_words(sxm, "H100 PCIe") == {"pcie"}
     assert unmet_words("NVIDIA A100-SXM4-80GB", "A10") == {"a10"}
     assert unmet_words("NVIDIA L40S", "L4") == {"l4"}
     others = (f"{sxm} MIG 1g.10gb", "NVIDIA H200 NVL", "NVIDIA GH200")

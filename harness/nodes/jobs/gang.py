@@ -1,4 +1,4 @@
-"""The nodes that run one job together, and when that is over."""
+"""A gang: the pods, one a node, that run one job together, and when that is over."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,27 +15,26 @@ from harness.nodes.judgement.models import is_named
 
 @dataclass
 class Outcome:
-    """Of one node. With neither facts nor a reason, it was let go because of another in its party."""
+    """Of one node. With neither a measurement nor a reason, it was let go because of another in its gang."""
 
-    facts: dict[str, Any] | None = None
+    measured: dict[str, Any] | None = None  # the figures with which the payload ended
     untested: str = ""  # nothing was learned about the node
     broken: str = ""  # the job crashed or hung
     log: str = ""
     health: list[dict[str, Any]] = field(default_factory=list)
-    loaded: bool = False
+    events: dict[Any, dict[str, Any]] = field(default_factory=dict)  # the last of each kind
 
     @classmethod
     def of(cls, log: str) -> "Outcome":
         """As far as the payload's own words tell it."""
         excerpt = LogExcerpt()
         excerpt.add(log.encode())
-        said = {event.get("event"): event for event in excerpt.events}
+        events = {event.get("event"): event for event in excerpt.events}
         health = [event for event in excerpt.events if event.get("event") == "health"]
-        outcome = cls(said.get("measured"), log=log, health=health, loaded="loading" in said)
-        outcome.untested = dig(said, "unusable", "why", default="")
-        if outcome.facts and health and not outcome.facts.get("on_cpu"):
-            _rename(outcome.facts["devices"], health[0]["devices"])
-        return outcome
+        if (measured := events.get("measured")) and health and not measured.get("on_cpu"):
+            _rename(measured["devices"], health[0]["devices"])
+        untested = dig(events, "unusable", "why", default="")
+        return cls(measured, untested, log=log, health=health, events=events)
 
 
 def _rename(opened: list[dict[str, Any]], listed: list[dict[str, Any]]) -> None:
@@ -100,7 +99,7 @@ class Member:
 
 
 @dataclass
-class Party:
+class Gang:
     members: Sequence[Member]
     tag: str = ""
     running_since: float | None = None
@@ -117,6 +116,10 @@ class Party:
             self.running_since = time.monotonic()
         return self.running_since is not None and time.monotonic() - self.running_since > seconds
 
+    def is_over(self, seconds: float) -> bool:
+        ended, crashed = all(one.ended for one in self.members), any(one.crashed for one in self.members)
+        return ended or crashed or self.is_overdue(seconds)
+
     def conclude(self, untested: dict[str, str], seconds: float, read_log: Callable[[Pod], str]) -> None:
         crash = any(member.crashed for member in self.members)
         for member in self.members:
@@ -128,7 +131,7 @@ class Party:
             except Inconclusive as error:
                 self.outcomes[member.node].untested = f"its pod's log could not be read: {error}"
                 continue
-            if outcome.facts or outcome.untested:
+            if outcome.measured or outcome.untested:
                 continue
             if member.crashed:
                 ending = member.pod.describe().partition("; its log ends")[0]
@@ -136,5 +139,5 @@ class Party:
             elif member.ended:
                 outcome.untested = f"the log of pod {member.pod.name} holds no result"
             elif not crash:
-                stage = "finish" if outcome.loaded or len(self.members) == 1 else "meet the other ranks"
-                outcome.broken = f"it did not {stage} in {seconds:g} s"
+                met = "loading" in outcome.events or len(self.members) == 1
+                outcome.broken = f"it did not {'finish' if met else 'meet the other ranks'} in {seconds:g} s"

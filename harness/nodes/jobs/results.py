@@ -14,8 +14,8 @@ from harness.core.ownership.token_pool import holding
 from harness.core.run import Run
 from harness.core.waiting import waiting_for
 from harness.kube.pods.cluster import Cluster
-from harness.nodes.visits.party import Outcome
-from harness.nodes.visits.tour import NodeTour
+from harness.nodes.jobs.gang import Outcome
+from harness.nodes.jobs.launcher import Launcher
 
 
 class NodeResult(BaseModel):
@@ -35,12 +35,12 @@ class NodeResult(BaseModel):
 
     def add(self, outcome: Outcome) -> None:
         self.untested, self.broken = outcome.untested, outcome.broken
-        self.runs += [outcome.facts] if outcome.facts else []
+        self.runs += [outcome.measured] if outcome.measured else []
         self.health += outcome.health
         self.log += outcome.log
 
 
-Measurement = Callable[[NodeTour, list[str]], Mapping[str, NodeResult]]
+Measure = Callable[[Launcher, list[str]], Mapping[str, NodeResult]]
 
 
 def earlier_findings(run: Run, case_id: str) -> dict[str, NodeFinding]:
@@ -52,7 +52,7 @@ def earlier_findings(run: Run, case_id: str) -> dict[str, NodeFinding]:
     }
 
 
-def result_of(cluster: Cluster, measure: Measurement, shared_with: Sequence[str] = ()) -> NodeResult:
+def result_of(cluster: Cluster, measure: Measure, shared_with: Sequence[str] = ()) -> NodeResult:
     """This case's node's result. Each is handed out once, so a case that is tried again is measured again."""
     case, run = cluster.case, cluster.run
     assert case.variant
@@ -70,7 +70,7 @@ def result_of(cluster: Cluster, measure: Measurement, shared_with: Sequence[str]
             nodes = sorted({node for names in owed.values() for node in names})
             try:
                 with holding(folder, "accelerators", cluster.facts.accelerators, cluster.facts.accelerators):
-                    results = measure(NodeTour(cluster), nodes)
+                    results = measure(Launcher(cluster), nodes)
             except (Failure, Inconclusive) as trouble:  # a policy or the API server, and so no node's fault
                 results = dict.fromkeys(nodes, NodeResult(untested=str(trouble)))
             for case_id, names in owed.items():

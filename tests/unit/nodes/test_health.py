@@ -1,29 +1,10 @@
 """C73 on what real machines' tools say: a sick device fails with its cause, and a sound one passes."""
 
-import json
-
 import pytest
 
-from fixtures.payloads.nodes import health
-from tests.nodes.staged import COUNTER, WIDTH, advice, judged, left_out, query, said, sample
+from tests.nodes.staged import COUNTER, NO_DRIVER, WIDTH, advice, judged, left_out, said, sample
 
 L40S = {"product_name": "NVIDIA L40S", WIDTH: "8x", "fabric/state": "N/A", "fabric/status": "N/A"}
-NO_DRIVER = "PyTorch cannot reach the driver"
-
-
-@pytest.fixture
-def tool(tmp_path, monkeypatch):
-    """Reads a vendor's tool that gives these answers, by its first argument."""
-
-    def read(name, answers, status=0):
-        for first, text in answers.items():
-            (tmp_path / f"answer{first}").write_text(text)
-        (tmp_path / name).write_text(f"#!/bin/sh\n/bin/cat {tmp_path}/answer$1 2>/dev/null\nexit {status}\n")
-        (tmp_path / name).chmod(0o755)
-        monkeypatch.setenv("PATH", str(tmp_path))
-        return health.read("under load")
-
-    return read
 
 
 def test_a_sound_board_passes_with_nothing_left_out():
@@ -85,33 +66,6 @@ def test_sound_readings_without_a_load_are_no_pass():
 
 
 @pytest.mark.parametrize(
-    ("status", "text", "action"),
-    [
-        (14, query({}) + "\nWARNING: infoROM is corrupted at gpu 0000:04:00.0", "return"),
-        (255, "Unable to determine the device handle for GPU0000:04:00.0: Unknown Error", "return"),
-        (255, "Failed to initialize NVML: Unknown Error", "retest"),
-    ],
-)
-def test_the_tools_own_failure_fails(tool, status, text, action):
-    result = judged("C73", said(sample({}), tool("nvidia-smi", {"-q": text}, status)))
-    assert result.verdict == "fail"
-    assert f"nvidia-smi exited with {status}: {text.splitlines()[-1]}" in result.reason
-    assert advice(result) == action
-
-
-def test_a_pod_that_reaches_neither_the_tool_nor_the_driver_is_untested(tool):
-    reading = tool("nvidia-smi", {"-q": "Failed to initialize NVML: Unknown Error"}, 255)
-    assert judged("C73", said(reading, unusable=NO_DRIVER)).verdict == "error"
-
-
-def test_no_reading_at_all_is_no_pass(tool):
-    device = {"name": "d", "rates": [1] * 12}
-    result = judged("C73", said(tool("another-tool", {}), devices=[device]))
-    assert result.verdict == "error"
-    assert "neither nvidia-smi nor amd-smi. Set cluster.nodes.image" in result.reason
-
-
-@pytest.mark.parametrize(
     ("name", "before", "after", "words"),
     [
         ("NVIDIA H100 80GB HBM3", [18, 18], [14, 14], "its NVLinks fell from 18 to 14"),
@@ -152,53 +106,3 @@ def test_half_the_lanes_fail_against_other_nodes_and_again_in_a_retest():
 def test_a_link_that_narrows_only_when_idle_passes():
     result = judged("C73", said(sample({}, {WIDTH: "2x"}, when="before the load"), sample({}, {})))
     assert result.verdict == "pass"
-
-
-WARNING = "WARNING: User is missing the following required groups: render, video. Please add user to these groups.\n"
-MI300X = {
-    "gpu": 0,
-    "asic": {"market_name": "AMD Instinct MI300X"},
-    "bus": {"max_pcie_width": 16},
-    "driver": "N/A",
-}
-SOUND_AMD = {
-    "gpu": 0,
-    "ecc": {"total_uncorrectable_count": 0, "total_deferred_count": 0},
-    "pcie": {"width": 16},
-    "xgmi_err": "AMDSMI_XGMI_STATUS_NO_ERRORS",
-    "throttle": {
-        "prochot_accumulated": 7,
-        "ppt_violation_status": "ACTIVE",
-        "prochot_violation_status": "NOT ACTIVE",
-    },
-}
-
-
-@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: [one], lambda one: {"gpu_data": [one]}])
-@pytest.mark.parametrize(
-    ("changes", "words"),
-    [
-        ({}, ""),
-        ({"ecc": {"total_uncorrectable_count": 9}}, "9 uncorrectable memory errors"),
-        ({"ecc": {"total_uncorrectable": 9}}, "9 uncorrectable memory errors"),
-        ({"ecc": {"total_deferred_count": 2}}, "2 deferred uncorrectable errors"),
-        ({"pcie": {"current_lanes": 8}}, "has 8 lanes, and 16 were ordered"),
-        (
-            {"xgmi_err": "AMDSMI_XGMI_STATUS_MULTIPLE_ERRORS"},
-            "xgmi_err is AMDSMI_XGMI_STATUS_MULTIPLE_ERRORS",
-        ),
-        ({"throttle": {"hbm_thermal_violation_status": "ACTIVE"}}, "held down by hbm_thermal"),
-        ({"throttle": {"prochot_accumulated": 8}}, "held down by prochot"),
-    ],
-)
-def test_amd_is_read_behind_its_warning(tool, wrap, changes, words):
-    def reading(metric):
-        answers = {"static": MI300X, "metric": metric}
-        return tool(
-            "amd-smi", {name: WARNING + json.dumps(wrap(one), indent=4) for name, one in answers.items()}
-        )
-
-    log = said(reading(SOUND_AMD) | {"when": "before the load"}, reading(SOUND_AMD | changes))
-    result = judged("C73", log, target={"cluster": {"order": {"pcie_width": 16}}})
-    assert result.verdict == ("fail" if words else "pass")
-    assert words in result.reason

@@ -3,13 +3,14 @@
 import pytest
 
 from harness.nodes.checks.across import AcrossCheck, across_job
-from harness.nodes.fleet import why_not_whole
+from harness.nodes.jobs.gang import Outcome
+from harness.nodes.jobs.results import NodeResult
 from harness.nodes.judgement.models import unmet_words
 from harness.nodes.judgement.transport import transport_in
-from harness.nodes.on_device.replay import ReplayedTour
+from harness.nodes.keys import Order
+from harness.nodes.node_state import why_not_whole
+from harness.nodes.on_device.replay import ReplayedLauncher
 from harness.nodes.on_device.verdicts import run_hardware_case, verdict_on
-from harness.nodes.visits.party import Outcome
-from harness.nodes.visits.results import NodeResult
 from tests.nodes.staged import H100, advice, case_on, judged, left_out, node, said, sample
 
 EIGHT = sample(*[{}] * 8)
@@ -119,7 +120,7 @@ def speed(tflops, name=H100, **more):
     return said(sample({"product_name": name}), **{"matmul_tflops": tflops, "memory_gb_s": 2500} | more)
 
 
-def test_a_fleet_that_is_slow_throughout_fails_by_its_model():
+def test_a_cluster_that_is_slow_throughout_fails_by_its_model():
     result = judged("C71", *[speed(300)] * 4)
     assert result.verdict == "fail"
     assert "below half of the 791 that its model is known to reach" in result.reason
@@ -157,7 +158,7 @@ def test_a_limit_takes_the_place_of_the_models_figure():
     ],
     ids=["unknown model", "partition", "small load"],
 )
-def test_a_fleet_with_no_known_figure_says_what_was_not_checked(log, target):
+def test_a_cluster_with_no_known_figure_says_what_was_not_checked(log, target):
     result = judged("C71", *[log] * 4, target=target)
     assert result.verdict == "pass"
     assert "Whether matmul_tflops is too low on every node alike" in left_out(result)
@@ -190,9 +191,8 @@ RACK = [*IB, "Channel 00/0 : 3[3] -> 4[0] via P2P/MNNVL"]
 def test_the_fabric_is_compared_where_nccl_tells(fabric, lines, expected):
     transport = transport_in("".join(f"pod:7:7 [0] NCCL INFO {line}\n" for line in lines))
     case = case_on("C75", ordered(fabric=fabric))
-    result = verdict_on(
-        case, lambda: AcrossCheck(case, NodeResult(notes={"transport": transport})).expect_fabric()
-    )
+    measured = NodeResult(notes={"transport": transport})
+    result = verdict_on(case, lambda: AcrossCheck(case, measured, Order(fabric=fabric)).expect_fabric())
     assert ("not checked" if result.not_checked else result.verdict) == expected
 
 
@@ -200,13 +200,13 @@ def test_the_fabric_is_compared_where_nccl_tells(fabric, lines, expected):
 def test_links_that_no_pair_used_are_listed(nodes, gaps):
     case, names = case_on("C75"), "abcdef"[:nodes]
     outcome = Outcome.of(said(sample({}), busbw_gb_s=300, wrong_sums=0))
-    tour = ReplayedTour(case, dict.fromkeys(names, node()), dict.fromkeys(names, [outcome] * 9))
-    result = verdict_on(case, lambda: run_hardware_case(tour))
+    launcher = ReplayedLauncher(case, dict.fromkeys(names, node()), dict.fromkeys(names, [outcome] * 9))
+    result = verdict_on(case, lambda: run_hardware_case(launcher))
     assert result.verdict == "pass"
     assert left_out(result) == ["Whether busbw_gb_s is too low on every node alike", *gaps]
 
 
 @pytest.mark.parametrize(("fabric", "setting"), [("InfiniBand", "0"), ("NVLink", None), (None, None)])
 def test_two_nodes_of_a_rack_are_kept_to_the_ordered_fabric(fabric, setting):
-    job = across_job(ReplayedTour(case_on("C75", ordered(fabric=fabric)), {}, {}))
+    job = across_job(ReplayedLauncher(case_on("C75", ordered(fabric=fabric)), {}, {}))
     assert job.env.get("NCCL_MNNVL_ENABLE") == setting

@@ -26,12 +26,15 @@ def test_the_buyer_sees_what_to_return_in_every_view(tmp_path):
         ("node-5", "return", "C70"),
         ("node-7", "untested", "C72"),
     ]
-    assert (listed[2]["reason"], len(listed[0]["devices"].split())) == ("'=1+1 <b>short</b>", 8)
+    assert listed[2]["reason"] == "'=1+1 <b>short</b>"
+    assert len(listed[0]["devices"].split()) == 8
     assert {row["node"] for row in rows(tmp_path / "node-figures.csv") if row["too_low"] == "yes"} == {
         "node-3"
     }
     bad_pairs = [row for row in rows(tmp_path / "node-pairs.csv") if row["ok"] == "no"]
-    assert [("node-3" in row.values()) for row in bad_pairs] == [True, True]
+    assert len(bad_pairs) == 2
+    for row in bad_pairs:
+        assert "node-3" in row.values()
 
     page, summary = ((tmp_path / name).read_text() for name in ("report.html", "summary.md"))
     for words in (
@@ -41,6 +44,7 @@ def test_the_buyer_sees_what_to_return_in_every_view(tmp_path):
         "6 of the 28 links",
         "% of 989",
     ):
-        assert (words in page, words in summary) == (True, True), words
+        assert words in page
+        assert words in summary
     assert "<b>short" not in page
     assert page.count('r="5"') == 3  # its matmul, its memory and its pairs

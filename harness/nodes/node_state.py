@@ -1,4 +1,4 @@
-"""The nodes that the target puts under test, whatever state they are in."""
+"""Which nodes the target puts under test, and what each Node object says of its devices and its state."""
 
 from collections.abc import Mapping
 

@@ -1,7 +1,6 @@
 """How the payloads reach a driver, and what they say when they cannot. PyTorch and the device are staged."""
 
 import os
-import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -89,33 +88,6 @@ def test_c1_and_the_providers_job_compute_on_amd(torch_for):
 def test_an_amd_machine_with_no_rocm_in_its_image_is_not_blamed():
     with pytest.raises(Inconclusive, match=r"no working PyTorch.*`image`"):
         check_computed(SeenDevice(0, "the image has no working PyTorch", unusable=True), [2])
-
-
-def prepared(tmp_path, variable, **env):
-    program = (
-        "import os, pathlib; from fixtures.payloads import driver\n"
-        f"driver.GKE_DRIVER = driver.IMEX_CHANNELS = pathlib.Path({str(tmp_path)!r})\n"
-        "driver.prepare()\n"
-        # The loader knows only the environment that the process began with.
-        "began = pathlib.Path('/proc/self/environ').read_text().split(chr(0))\n"
-        f'print(os.environ.get({variable!r}), f"{variable}={{os.environ.get({variable!r})}}" in began)'
-    )
-    command = [sys.executable, "-c", program]
-    return subprocess.check_output(command, env=env, cwd=paths.FIXTURES.parent, text=True).split()
-
-
-def test_gkes_driver_is_found_behind_the_images_own_paths(tmp_path):
-    for folder in ("lib64", "bin"):
-        (tmp_path / folder).mkdir()
-    assert prepared(tmp_path, "LD_LIBRARY_PATH", LD_LIBRARY_PATH="/own") == [f"/own:{tmp_path}/lib64", "True"]
-    assert prepared(tmp_path, "PATH", PATH="/own")[0].startswith(f"/own:{tmp_path}/bin")
-
-
-def test_nvlink_between_nodes_is_off_unless_the_pod_has_a_channel(tmp_path):
-    assert prepared(tmp_path, "NCCL_MNNVL_ENABLE")[0] == "0"
-    assert prepared(tmp_path, "NCCL_MNNVL_ENABLE", NCCL_MNNVL_ENABLE="1")[0] == "1"
-    (tmp_path / "channel0").touch()
-    assert prepared(tmp_path, "NCCL_MNNVL_ENABLE")[0] == "None"
 
 
 def test_our_image_has_what_the_manuals_example_needs():

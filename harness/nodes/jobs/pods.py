@@ -9,7 +9,7 @@ from harness.core import paths
 from harness.kube.case.run_scope import RunScope
 from harness.kube.objects import Object
 from harness.kube.pods.spec import Program, payload_files, pod_manifest
-from harness.nodes.keys import FastNetwork, NodeKeys
+from harness.nodes.keys import FastNetwork, WholeNodes
 
 _SOURCE_THEN_RUN = 'source "$0" && exec "$@"'
 _GIB_A_DEVICE, _CORES_A_DEVICE = 6, 4
@@ -21,7 +21,8 @@ class NodeJob:
 
     settings: Mapping[str, Any]
     seconds: float
-    claim: str | None = None  # a job on a volume takes no accelerator
+    whole_nodes: WholeNodes | None = None  # None for a job on a volume, which takes no accelerator
+    claim: str | None = None
     network: FastNetwork | None = None
     env: Mapping[str, str] = field(default_factory=dict)
 
@@ -58,28 +59,18 @@ def node_pod(
     scope: RunScope, name: str, node: str, job: NodeJob, accelerators: int, payload: str, **told: Any
 ) -> Object:
     """It goes through the scheduler, which holds it back while the node is busy. `told` joins the settings."""
-    settings = scope.settings
-    argument = json.dumps({**job.settings, **told})
-    if job.claim:
+    argument, env = json.dumps({**job.settings, **told}), {"NODE_NAME": node}
+    if not (nodes := job.whole_nodes):
         sized = {"resources": {"limits": {"cpu": "4", "memory": "2Gi"}}}
-        program = Program(
-            "main", [argument], {"NODE_NAME": node}, claim=job.claim, node=node, container=sized
-        )
+        program = Program("main", [argument], env, claim=job.claim, node=node, container=sized)
         return pod_manifest(scope, name, program, payload, {})
-    nodes = settings.of(NodeKeys).nodes
-    assert nodes
     devices = max(1, accelerators)
     limits = {"cpu": str(_CORES_A_DEVICE * devices), "memory": f"{_GIB_A_DEVICE * devices}Gi"}
     program = Program(
         "main",
         [argument],
-        env={
-            "NODE_NAME": node,
-            **job.env,
-            **nodes.env,
-            **(job.network.env if job.network else {}),
-        },
-        accelerator={next(iter(settings.accelerator.resources)): str(accelerators)},
+        env={**env, **job.env, **nodes.env, **(job.network.env if job.network else {})},
+        accelerator={next(iter(scope.settings.accelerator.resources)): str(accelerators)},
         torch=True,
         image=nodes.image,
         node=node,

@@ -1,0 +1,1 @@
+"""Runs the payload on nodes, alone or in gangs, within the target's cap and without evicting anything."""

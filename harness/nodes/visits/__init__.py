@@ -1,1 +1,0 @@
-"""Runs the payload on nodes, alone or in parties, within the target's cap and without evicting anything."""

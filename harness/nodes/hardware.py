@@ -1,11 +1,10 @@
 """The `hardware` fixture."""
 
 from collections.abc import Sequence
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
-from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.pods.cluster import Cluster
 from harness.nodes.checks.across import AcrossCheck, measure_across
 from harness.nodes.checks.burn import BurnCheck, measure_burn
@@ -15,7 +14,6 @@ from harness.nodes.checks.inside import InsideCheck, measure_inside
 from harness.nodes.checks.order import OrderCheck, measure_order
 from harness.nodes.checks.speed import measure_speed
 from harness.nodes.checks.storage import StorageCheck, measure_storage
-from harness.nodes.jobs.preview import preview_first_pod
 from harness.nodes.jobs.results import Measure, result_of
 from harness.nodes.keys import FAST_NETWORK, STORAGE_TEST, WHOLE_NODES, NodeKeys, Order
 
@@ -64,7 +62,4 @@ class Hardware:
         return self._check(StorageCheck, measure_storage)
 
     def _check(self, check: type[C], measure: Measure, shared_with: Sequence[str] = ()) -> C:
-        if self._cluster.previewing:
-            preview_first_pod(self._cluster, measure)
-            return cast(C, PLACEHOLDER)
         return check(self._cluster.case, result_of(self._cluster, measure, shared_with), self._order)

@@ -1,7 +1,7 @@
 """The target's keys for accepting hardware: `cluster.nodes`, `cluster.order` and `cluster.storage_test`."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -16,21 +16,17 @@ _SUFFIXES = {"": 1} | {
 }
 
 
-def parse_size(value: Any) -> Any:
+def _parse_size(value: object) -> int:
     """Bytes from a number, or from text such as `10Gi`, `10 GiB` or `500MB`."""
     match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*([kKMGT]i?|)B?\s*", str(value))
     if not match:
         raise ValueError("is not a size. Write it as 512Mi, 10Gi or 50GB")
-    return int(float(match[1]) * _SUFFIXES[match[2].upper()])
-
-
-def _at_least_a_mebibyte(value: Any) -> Any:
-    if (size := parse_size(value)) < 2**20:
+    if (size := int(float(match[1]) * _SUFFIXES[match[2].upper()])) < 2**20:
         raise ValueError("is less than 1Mi. Give it a unit, as in 10Gi")
     return size
 
 
-Size = Annotated[int, BeforeValidator(_at_least_a_mebibyte)]
+Size = Annotated[int, BeforeValidator(_parse_size)]
 
 
 class NodeLoad(Section):

@@ -1,10 +1,9 @@
 """Which nodes the target puts under test, and what each Node object says of its devices and its state."""
 
-from collections.abc import Mapping
-
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
-from harness.kube.objects import Object, condition, label, quantity, say_conditions
+from harness.kube.inventory.amounts import amount_of
+from harness.kube.objects import Object, condition, label, say_conditions
 from harness.kube.operators.devices.operator import shares_devices
 from harness.kube.operators.kubernetes.nodes import tolerates
 from harness.nodes.keys import NodeKeys
@@ -17,28 +16,22 @@ def selector_of(settings: ClusterSection) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-def accelerators_on(node: Object, resources: Mapping[str, str], field: str = "allocatable") -> int:
-    return int(quantity(dig(node, "status", field, next(iter(resources)), default=0)))
-
-
 def slices_of(node: Object) -> int:
     """As how many accelerators it advertises each device, where NVIDIA's plugin slices their time."""
     replicas = label(node, "nvidia.com/gpu.replicas")
     return max(1, int(replicas)) if replicas.isdecimal() else 1
 
 
-def why_not_whole(node: Object, resources: Mapping[str, str]) -> str | None:
+def why_not_whole(node: Object, resource: str) -> str | None:
     """Why a pod that asks for all its accelerators would not get its devices, whole."""
-    resource = next(iter(resources))
-    has = [name for name, amount in dig(node, "status", "capacity", default={}).items() if quantity(amount)]
+    has = [name for name, count in dig(node, "status", "capacity", default={}).items() if amount_of(count)]
     if label(node, "cloud.google.com/gke-gpu-partition-size") or any("/mig-" in name for name in has):
         return "its devices are split by MIG, and a process can use one instance. Switch MIG off"
     if resource not in has:
         others = ", ".join(name for name in has if "/" in name) or "no device"
         return f"it advertises {others}, and no {resource}. Check its device plugin and cluster.accelerator.resources"
-    if shares_devices(node) and (
-        slices_of(node) == 1 or label(node, "nvidia.com/gpu.sharing-strategy") == "mps"
-    ):
+    by_mps = label(node, "nvidia.com/gpu.sharing-strategy") == "mps"
+    if shares_devices(node) and (slices_of(node) == 1 or by_mps):
         return "it shares its devices between pods, so that none gets one whole. Switch the sharing off"
     return None
 

@@ -55,8 +55,11 @@ def test_a_volume_without_room_is_left_alone(mlconform):
         assert "bytes free" in result["reason"]
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("example", EXAMPLES, ids=["infiniband", "efa", "gke"])
+@pytest.mark.parametrize(
+    "example",
+    [*(pytest.param(one, marks=pytest.mark.full) for one in EXAMPLES[:-1]), EXAMPLES[-1]],
+    ids=["infiniband", "efa", "gke"],
+)
 def test_the_manuals_networks_make_pods_that_the_server_takes(mlconform, example):
     cluster = yaml.safe_load(example)["cluster"]
     cluster["nodes"] |= NODES

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.core.ownership.names import random_tag
+from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.kube.case.observer import Observer
+from harness.kube.inventory.amounts import amount_of
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
@@ -16,7 +18,6 @@ from harness.nodes.jobs.gang import Gang, Member, Outcome
 from harness.nodes.jobs.pods import NodeJob, node_pod, payload_sources
 from harness.nodes.keys import NodeKeys, WholeNodes
 from harness.nodes.node_state import (
-    accelerators_on,
     selector_of,
     slices_of,
     why_closed,
@@ -34,6 +35,7 @@ class Launcher:
         cluster.prepare()
         self.cluster = cluster
         self.case, self.settings = cluster.case, cluster.settings
+        self._selector = selector_of(self.settings)
         self.nodes: dict[str, Object] = {}
         self._members: dict[str, Member] = {}
         self._observer = Observer(cluster.client, cluster.case.timeline)
@@ -44,8 +46,7 @@ class Launcher:
 
     def _follow(self) -> None:
         cluster, watch = self.cluster, self._observer.watch
-        selected = {"labelSelector": selector_of(self.settings)}
-        watch("Node", cluster.path("Node"), selected, on_change=self._node_changed)
+        watch("Node", cluster.path("Node"), {"labelSelector": self._selector}, on_change=self._node_changed)
         watch("Pod", cluster.path("Pod"), {"labelSelector": cluster.selector}, on_change=self._pod_changed)
 
     @property
@@ -57,15 +58,19 @@ class Launcher:
         assert self.keys.nodes, "The `hardware` fixture needs it for every job but the volume's"
         return self.keys.nodes
 
+    @property
+    def _resource(self) -> str:
+        return next(iter(self.settings.accelerator.resources))
+
     def accelerators(self, node: str, field: str = "allocatable") -> int:
-        return accelerators_on(self.nodes.get(node, {}), self.settings.accelerator.resources, field)
+        return int(amount_of(dig(self.nodes.get(node), "status", field, self._resource, default=0)))
 
     def devices(self, node: str, field: str = "allocatable") -> int:
         """Fewer than its accelerators, if those are time slices."""
         return math.ceil(self.accelerators(node, field) / slices_of(self.nodes.get(node, {})))
 
     def why_not_whole(self, node: str) -> str | None:
-        return why_not_whole(self.nodes.get(node, {}), self.settings.accelerator.resources)
+        return why_not_whole(self.nodes.get(node, {}), self._resource)
 
     def is_open(self, node: str) -> bool:
         return not why_closed(self.nodes.get(node), self.settings) and not self._busy_mark(node).exists()
@@ -122,7 +127,7 @@ class Launcher:
             if node and not (job.claim or member.pod_name) and (split := self.why_not_whole(member.node)):
                 return split
             if not (job.claim or member.accelerators):
-                return f"it offers no {next(iter(self.settings.accelerator.resources))}"
+                return f"it offers no {self._resource}"
             if not member.ended and (lost := why_lost(node)):
                 return f"it was lost midway, and {lost}"
             return member.why_untested(self.cluster.deadline("start"))

@@ -113,7 +113,7 @@ def test_a_device_that_does_not_open_is_returned_only_if_it_is_sick(error, actio
     ],
 )
 def test_a_node_whose_devices_cannot_be_had_whole_says_why(given, words):
-    assert words in why_not_whole(given, {"nvidia.com/gpu": "1"})
+    assert words in why_not_whole(given, "nvidia.com/gpu")
 
 
 def speed(tflops, name=H100, **more):

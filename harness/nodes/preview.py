@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
+from harness.kube.case.placeholder import PLACEHOLDER
 from harness.kube.objects import name_of
-from harness.kube.pods.cluster import Cluster
+from harness.nodes.hardware import Hardware
 from harness.nodes.jobs.gang import Gang, Outcome
 from harness.nodes.jobs.launcher import Launcher
 from harness.nodes.jobs.pods import NodeJob
 from harness.nodes.jobs.results import Measure
-from harness.nodes.node_state import selector_of
 
 
 class _Shown(Exception):
@@ -18,9 +19,7 @@ class _Shown(Exception):
 
 class _PreviewLauncher(Launcher):
     def _follow(self) -> None:
-        listed = self.cluster.client.items(
-            self.cluster.path("Node"), labelSelector=selector_of(self.settings)
-        )
+        listed = self.cluster.client.items(self.cluster.path("Node"), labelSelector=self._selector)
         self.nodes = {name_of(node): node for node in listed}
 
     def run(self, groups: Sequence[Sequence[str]], job: NodeJob) -> list[dict[str, Outcome]]:
@@ -30,7 +29,9 @@ class _PreviewLauncher(Launcher):
         raise _Shown
 
 
-def preview_first_pod(cluster: Cluster, measure: Measure) -> None:
-    with suppress(_Shown):
-        launcher = _PreviewLauncher(cluster)
-        measure(launcher, sorted(launcher.nodes))
+class HardwarePreview(Hardware):
+    def _check(self, check: type, measure: Measure, shared_with: Sequence[str] = ()) -> Any:
+        with suppress(_Shown):
+            launcher = _PreviewLauncher(self._cluster)
+            measure(launcher, sorted(launcher.nodes))
+        return PLACEHOLDER

@@ -1,7 +1,5 @@
 """The `mlconform` command. One module a command; each parses, calls and prints."""
 
-import atexit
-import gc
 import sys
 import threading
 from contextlib import suppress
@@ -10,7 +8,10 @@ from importlib import import_module
 import typer
 
 from harness import __version__
-from harness.start_up import quicken
+from harness.core.blame import blame
+from harness.core.errors import UsageError
+from harness.core.secrets import redact
+from harness.core.support.output import guard_output
 
 _COMMANDS = {
     "run": "platforms.run",
@@ -57,20 +58,12 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def _complain(error: BaseException) -> None:
-    from harness.core.blame import blame
-    from harness.core.secrets import redact
-
     with suppress(OSError):
         typer.echo(f"mlconform: {redact(str(blame(error)))}", err=True)
 
 
 def main() -> None:
     command = next(iter(sys.argv[1:]), None)
-    quicken()
-    atexit.register(gc.freeze)
-    from harness.core.errors import UsageError
-    from harness.core.support.output import guard_output
-
     guard_output()
     threading.excepthook = lambda died: _complain(died.exc_value or died.exc_type())
     try:

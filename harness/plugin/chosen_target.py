@@ -48,11 +48,8 @@ class ChosenTarget:
     def opted_in(self, spec: CaseSpec) -> bool:
         return self.sets(spec.opt_in or "")
 
-    def catalog(self) -> list[CaseSpec]:
-        return self._catalog
-
     @cached_property
-    def _catalog(self) -> list[CaseSpec]:
+    def catalog(self) -> list[CaseSpec]:
         own = self.target.extensions if self.target else None
         cases = load_catalog(folder / "cases" for folder in paths.data_folders(own))
         if self.target:
@@ -63,7 +60,7 @@ class ChosenTarget:
     def ready(
         self, cases: Sequence[CaseSpec], say: Callable[[str], None], *, build_images: bool = True
     ) -> Iterator[Target]:
-        """The target, with the parts of the lab that these cases need running."""
+        """The target, with the lab's components that these cases need running."""
         if self.target:
             yield self.target
             return

@@ -24,9 +24,9 @@ from harness.plugin.signals import Interruption
 from harness.report import github
 from harness.report.folder import FLEET_PAGE, OutputFolder
 from harness.report.history import changes
-from harness.report.history.fleet import FleetHistory, history_of
-from harness.report.history.folder import stored_run
-from harness.report.history.page import render_fleet_page
+from harness.report.history.page import render_history_page
+from harness.report.history.targets import History, history_of
+from harness.report.merge import Source
 from harness.report.model import Report
 from harness.report.outcome import headline, worst_exit_code
 from harness.report.sections.plain import aligned
@@ -45,9 +45,7 @@ class FleetMember:
 
 
 def _refuse_overrides(request: Request) -> None:
-    given = ["--context"] * bool(request.context) + [
-        name for name in CLUSTER_VARIABLES if os.environ.get(name)
-    ]
+    given = ["--context"] if request.context else list(filter(os.environ.get, CLUSTER_VARIABLES))
     if given:
         raise UsageError(
             f"{given[0]} would apply to every target, so that one cluster could pass as several. "
@@ -84,13 +82,8 @@ def _members(request: Request, targets: Sequence[str], out: Path) -> Iterator[Fl
 
 
 def _command(request: Request, workers: str) -> list[str]:
-    values = {
-        "target": request.target,
-        "out": request.out,
-        "failed-in": request.failed_in,
-        "shard": request.shard,
-    }
-    options = [f"--{name}={value}" for name, value in values.items() if value]
+    values = {"target": request.target, "out": request.out, "failed-in": request.failed_in}
+    options = [f"--{name}={value}" for name, value in (*values.items(), ("shard", request.shard)) if value]
     options += [f"--workers={workers}", f"--repeat={request.repeat}", f"--retry={request.retry}"]
     options += [f"--profile={name}" for name in request.profiles]
     options += ["--strict"] * request.strict + ["--keep"] * request.keep
@@ -169,15 +162,15 @@ class FleetRun:
         with noting_unwritten(unwritten, self.out), suppress(UsageError):
             for member in self._members:
                 reports.append(self._report_of(member))
-            fleet = self._history(reports)
-            write_atomically(self.out / FLEET_PAGE, render_fleet_page(fleet, self.out / FLEET_PAGE))
-            write_atomically(self.out / "summary.md", changes.as_markdown(fleet))
+            history = self._history(reports)
+            write_atomically(self.out / FLEET_PAGE, render_history_page(history, self.out / FLEET_PAGE))
+            write_atomically(self.out / "summary.md", changes.as_markdown(history))
             say("")
             rows = [
                 (each.name, headline(report) + " (not run again)" * (not each.runner))
                 for each, report in zip(self._members, reports, strict=True)
             ]
-            for line in [*aligned(rows), *fleet.warnings, f"Page: {self.out / FLEET_PAGE}"]:
+            for line in [*aligned(rows), *history.warnings, f"Page: {self.out / FLEET_PAGE}"]:
                 say(line)
             github.annotate(
                 replace(annotation, title=f"{report.target.name}: {annotation.title}")
@@ -191,20 +184,18 @@ class FleetRun:
         interrupted = 128 + self._interruption.signal if self._interruption.signal else 0
         return worst_exit_code([*own, 3 * lacking, interrupted])
 
-    def _history(self, reports: Sequence[Report]) -> FleetHistory:
-        fleet = FleetHistory([])
+    def _history(self, reports: Sequence[Report]) -> History:
+        history = History([])
         servers: dict[str, list[str]] = {}
         for member, report in zip(self._members, reports, strict=True):
-            target = history_of(
-                [(stored_run(str(member.folder / REPORT_FILE)), report)], None, report, strict=False
-            )
+            target = history_of([Source(member.folder / REPORT_FILE, report)])
             target.found.exit_code = report.exit_code
-            fleet.targets.append(target)
+            history.targets.append(target)
             if server := report.target.identity.get("cluster"):
                 servers.setdefault(server, []).append(member.name)
-        fleet.warnings = [
+        history.warnings = [
             f"{' and '.join(names)} are one cluster: {server}."
             for server, names in servers.items()
             if names[1:]
         ]
-        return fleet
+        return history

@@ -26,11 +26,10 @@ class Request:
     strict: bool = False
     keep: bool = False
     out: Path | None = None
-    # Under plain pytest: the files and folders on its command line.
-    within: Sequence[Path] = ()
     retry: int = 0
     site: str | None = None
-    # Under plain pytest: its `-k` expression.
+    # Under plain pytest: the files and folders on its command line, and its `-k` expression.
+    within: Sequence[Path] = ()
     keyword: str = ""
 
 
@@ -38,7 +37,7 @@ def choose(
     request: Request, chosen_target: ChosenTarget, only: Collection[str] | None = None
 ) -> tuple[list[CaseSpec], list[ProfileResult]]:
     """`only` holds ids. It narrows what is named, and is itself the selection if nothing is."""
-    catalog = chosen_target.catalog()
+    catalog = chosen_target.catalog
     opted_in = chosen_target.opted_in
     named = request.words or request.profiles
     chosen = select(request.words, catalog, opted_in) if named else unnamed(catalog, opted_in)
@@ -65,7 +64,7 @@ def not_selected(request: Request, chosen_target: ChosenTarget) -> dict[str, str
     """What a bare run, an area or a range leaves out, each with the key that adds it, if one does."""
     if request.keyword or (request.failed_in and not request.profiles):
         return {}
-    catalog, taken = chosen_target.catalog(), choose(replace(request, shard=None), chosen_target)[0]
+    catalog, taken = chosen_target.catalog, choose(replace(request, shard=None), chosen_target)[0]
     own = chosen_target.target.profiles if chosen_target.target else {}
     listed = [
         word for name in request.profiles if name in own for word in own[name].required + own[name].optional

@@ -43,18 +43,15 @@ class Rerun:
     def executions(self, executions: Sequence[Execution]) -> tuple[list[Execution], list[Execution]]:
         """Those to run, and the variants that did not pass and that the target no longer has."""
         wanted = [
-            execution
-            for execution in executions
-            if execution.variant is None
-            or {execution.id, execution.spec.id} & self._again
-            or (self.whole and execution.id not in self._results)
+            each
+            for each in executions
+            if each.variant is None
+            or {each.id, each.spec.id} & self._again
+            or (self.whole and each.id not in self._results)
         ]
         # A case that found no variants at all has a result of its own, which says why.
         specs = {execution.spec.id: execution.spec for execution in executions if execution.variant}
-        gone = (
-            result_id.partition("[")
-            for result_id in sorted(self._again - {execution.id for execution in executions})
-        )
+        gone = (name.partition("[") for name in sorted(self._again - {each.id for each in executions}))
         return wanted, [Execution(specs[name], rest[:-1]) for name, _, rest in gone if rest and name in specs]
 
     def require_same_platform(self, report: Report) -> None:

@@ -1,27 +1,25 @@
 """A run's results as they come in, and the report that they make."""
 
 import shutil
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from harness.core.blame import blame
-from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.selection import Execution
 from harness.core.results import CaseResult
 from harness.core.secrets import redact, redact_all
 from harness.core.support.files import noting_unwritten
 from harness.core.target import Target
 from harness.core.verdicts import limits_on, parts_of, stand_ins_among, without_result
-from harness.plugin.terms import stand_ins_to_name
+from harness.plugin.policy import stand_ins_to_name
 from harness.report.model import Report
 from harness.report.outcome import conclude
 from harness.report.retries import after_tries, as_tries, copy_evidence
 from harness.report.store import write_report
 from harness.report.text import case_order
-from harness.report.views import VIEW_FILES, allure, warm_up, write_views
+from harness.report.views import VIEW_FILES, allure, write_views
 
 # Above this, saving after every case would cost the square of their number.
 ALWAYS_SAVED = 100
@@ -37,27 +35,19 @@ class RunResults:
         self.carried: list[CaseResult] = []
         # The reason and the code of each case that has no result.
         self.unfinished = ("The run ended before this case gave a result.", "no_result")
-        self._target: Target | None = None
-        self._catalog: Sequence[CaseSpec] = ()
-        self._warming = threading.Thread(target=warm_up)
+        self.target: Target | None = None  # the lab's exists only once it is up
         self._began = self._next_save = time.monotonic()
 
-    def judge_by(self, target: Target, catalog: Sequence[CaseSpec]) -> None:
-        self._target = target
-        self._catalog = catalog
-
     def add(self, key: str, result: CaseResult) -> CaseResult:
-        if self._warming.ident is None:  # teardown comes next, which is mostly waiting
-            self._warming.start()
         self.by_key[key] = after_tries(self.tries.get(key, []), result)
         self.report.unwritten += [text for text in result.unwritten if text not in self.report.unwritten]
         return self.by_key[key]
 
     def missing(self, execution: Execution) -> CaseResult:
         result = without_result(execution, *self.unfinished)
-        if self._target:
-            result.limits = limits_on(self._target, execution.id)
-            result.stand_ins = stand_ins_among(self._target, parts_of(execution.spec), execution.variant)
+        if self.target:
+            result.limits = limits_on(self.target, execution.id)
+            result.stand_ins = stand_ins_among(self.target, parts_of(execution.spec), execution.variant)
         return after_tries(self.tries.get(execution.key, []), result)
 
     def set_aside(self, executions: Sequence[Execution]) -> None:
@@ -83,8 +73,6 @@ class RunResults:
 
     def publish(self, allure_results: Path | None) -> None:
         """Writes the finished report and its views. On a full disk, none is left that says too much."""
-        if self._warming.is_alive():
-            self._warming.join()
         for _ in range(2):
             self.report = Report.model_validate(redact_all(self._concluded().model_dump(mode="json")))
             known, troubles = len(self.report.unwritten), len(self.report.troubles)
@@ -117,14 +105,12 @@ class RunResults:
 
     def _concluded(self) -> Report:
         report = self.report
-        report.cases = [
-            self.by_key.get(execution.key) or self.missing(execution) for execution in self.executions
-        ]
+        report.cases = [self.by_key.get(each.key) or self.missing(each) for each in self.executions]
         if self.carried:
             report.cases = sorted(self.carried + report.cases, key=lambda case: case_order(case.id))
         report.seconds = round(time.monotonic() - self._began, 3)
-        if self._target:
-            self._name_stand_ins(self._target)
+        if self.target:
+            self._name_stand_ins(self.target)
         conclude(report)
         return report
 

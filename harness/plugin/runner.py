@@ -28,11 +28,11 @@ from harness.plugin.chosen_target import LAB_NOTICE, choose_target
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
 from harness.plugin.gate import under_ci
+from harness.plugin.policy import contract_of, mistakes_in
 from harness.plugin.request import Request, choose, not_selected, require_alone
 from harness.plugin.rerun import Rerun
 from harness.plugin.results import RunResults
 from harness.plugin.signals import Interruption
-from harness.plugin.terms import contract_of, slips_in
 from harness.report.folder import OutputFolder
 from harness.report.model import LeftBehind, Report, TargetInfo, unknown_leftovers
 from harness.report.outcome import counted
@@ -63,7 +63,7 @@ class Runner:
         )
         self.cases = rerun.narrowed(self._selected) if rerun else self._selected
         require_alone(self.cases, request)
-        # The slots of the pytest session that comes next.
+        # What the next pytest session runs.
         self.pending = executions_of(self.cases, {}, request.repeat)
         self.drivers: dict[str, Driver] = {}
         self.findings = Findings()
@@ -120,11 +120,7 @@ class Runner:
     def retry(self) -> bool:
         """Make what failed or erred pending again, if a try is left."""
         results = self._results.by_key
-        again = [
-            execution
-            for execution in self.pending
-            if execution.key in results and results[execution.key].verdict in BROKEN
-        ]
+        again = [each for each in self.pending if each.key in results and results[each.key].verdict in BROKEN]
         if not (self.run and again) or self._retries >= self.request.retry or self.interruption.signal:
             return False
         self._retries += 1
@@ -143,11 +139,7 @@ class Runner:
 
     def narrow(self, keys: Collection[str]) -> None:
         """Keep only the cases that pytest's own options left selected."""
-        kept = [
-            execution
-            for execution in self.pending
-            if execution.key in keys or execution.key in self._results.by_key
-        ]
+        kept = [each for each in self.pending if each.key in keys or each.key in self._results.by_key]
         self.pending = self._results.executions = kept
 
     def record(self, key: str, result: CaseResult, *, final: bool = True) -> None:
@@ -201,28 +193,26 @@ class Runner:
             self.explain_missing(str(trouble), trouble.code)
 
     def _show_missing(self) -> None:
-        for execution in self._results.executions:
-            if execution.key not in self._results.by_key:
-                self.console.show(
-                    execution.key, self._results.missing(execution), self.out, final=True, brief=True
-                )
+        for each in self._results.executions:
+            if each.key not in self._results.by_key:
+                self.console.show(each.key, self._results.missing(each), self.out, final=True, brief=True)
 
     def _prepare(self, target: Target) -> None:
-        report, catalog = self.report, self.chosen_target.catalog()
+        report, catalog = self.report, self.chosen_target.catalog
         report.target, report.contract = _describe(target), contract_of(target, catalog)
         if self.chosen_target.by_default:
             report.target.notes.insert(0, LAB_NOTICE)
-        self._results.judge_by(target, catalog)
+        self._results.target = target
         self.drivers = open_drivers(target, sections_of(self.cases))
         for driver in self.drivers.values():
             self._stack.callback(driver.end)
-        self.pending = self._results.executions = executions_of(self.cases, self.drivers, self.request.repeat)
+        repeat = self.request.repeat
+        # If a probe breaks, the report still names the variants that the target itself gives.
+        self.pending = self._results.executions = executions_of(self.cases, self.drivers, repeat)
         found = self._probe()
-        self.pending = self._results.executions = executions_of(
-            self.cases, self.drivers, self.request.repeat, found
-        )
-        slips = slips_in(target, catalog, self.pending, only_those_run=True)
-        report.warnings = [*(slip.text for slip in slips), *found.warnings, *_dead_runs()]
+        self.pending = self._results.executions = executions_of(self.cases, self.drivers, repeat, found)
+        mistakes = mistakes_in(target, catalog, self.pending, only_those_run=True)
+        report.warnings = [*(mistake.text for mistake in mistakes), *found.warnings, *_dead_runs()]
         if self._rerun:
             self._rerun.require_same_platform(report)
         self._take_folder()
@@ -282,9 +272,7 @@ class Runner:
 
     def _begin(self, run: Run, earlier: Sequence[CaseResult]) -> None:
         run.earlier, run.variants = list(earlier), {}
-        for case_id, variant in dict.fromkeys(
-            (execution.spec.id, execution.variant) for execution in self.pending
-        ):
+        for case_id, variant in dict.fromkeys((each.spec.id, each.variant) for each in self.pending):
             if variant:
                 run.variants.setdefault(case_id, []).append(variant)
         runnable = [execution for execution in self.pending if not self._blocked(run, execution)]
@@ -319,7 +307,7 @@ class Runner:
             self._results.note_trouble(error)
             outstanding = run.ledger.outstanding()
             left = [Leftover(entry, "teardown broke off") for entry in outstanding if entry not in kept]
-        # A thing whose rate has changed has several entries.
+        # A resource whose rate has changed has several entries.
         distinct = {(item.entry.scope, str(item.entry), item.reason): item for item in left}
         report.leftovers = [_left_behind(item.entry, item.reason) for item in distinct.values()]
         report.unwritten += [text for text in run.ledger.unwritten if text not in report.unwritten]
@@ -343,7 +331,7 @@ def _left_behind(entry: LedgerEntry, reason: str) -> LeftBehind:
 
 def _dead_runs() -> list[str]:
     return [
-        f"The dead run {ledger.run_id} may have left {counted(len(ledger.outstanding()), 'entry')}. "
+        f"The dead run {ledger.run_id} may have left {counted(len(ledger.outstanding()), 'thing')}. "
         "See `mlconform sweep`."
         for ledger in dead_with_entries(all_ledgers())
     ]

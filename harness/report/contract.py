@@ -18,14 +18,8 @@ def _limits(case: CaseResult) -> Iterator[Promise]:
             # A time over its limit says nothing if the runner itself stood still.
             doubted = case.reason_code == "runner_stalled"
             state = "kept" if bounds.hold(value) else "not measured" if doubted else "broken"
-        yield Promise(
-            case=case.id,
-            name=metric,
-            measured=value,
-            state=state,
-            **label.model_dump(),
-            **bounds.model_dump(),
-        )
+        limit = label.model_dump() | bounds.model_dump()
+        yield Promise(case=case.id, name=metric, measured=value, state=state, **limit)
 
 
 def _promises(report: Report, contract: Contract) -> Iterator[Promise]:

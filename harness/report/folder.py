@@ -113,10 +113,10 @@ def require_no_run(folder: Path, replaceable: Callable[[Report], bool] = lambda 
 
 def require_not_of_a_run(file: Path) -> None:
     """For a command that writes one file."""
-    for part in (real := file.resolve(), *real.parents) if file.is_file() else ():
-        if (part.parent / REPORT_FILE).is_file() and part.name in OutputFolder(part.parent).run_files():
+    for path in (real := file.resolve(), *real.parents) if file.is_file() else ():
+        if (path.parent / REPORT_FILE).is_file() and path.name in OutputFolder(path.parent).run_files():
             raise UsageError(
-                f"{file}: belongs to the run in {part.parent}, and would be lost. Give another file."
+                f"{file}: belongs to the run in {path.parent}, and would be lost. Give another file."
             )
 
 

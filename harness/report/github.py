@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.core.secrets import redact
 from harness.core.support.output import defused, issue
-from harness.report import facts
+from harness.report import wording
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.text import printable
@@ -39,9 +39,9 @@ def of_left_out(report: Report) -> Iterator[Annotation]:
     shared: dict[str, list[str]] = {}
     for entry in left_out(report):
         if entry.blocking:
-            yield Annotation("error", entry.state.capitalize(), facts.in_a_line(entry))
+            yield Annotation("error", entry.state.capitalize(), wording.in_a_line(entry))
         else:
-            shared.setdefault(entry.state, []).append(facts.in_a_line(entry))
+            shared.setdefault(entry.state, []).append(wording.in_a_line(entry))
     for state, lines in shared.items():
         yield Annotation("notice", f"{state.capitalize()}: {len(lines)}", "\n".join(lines))
 

@@ -41,22 +41,22 @@ def _of_cases(report: Report) -> Iterator[LeftOut]:
         for entry in case.not_checked:
             alike.setdefault((case.case_id, entry.check, entry.reason), []).append(case)
     for case in report.cases:
-        if case.verdict in (Verdict.SKIP, Verdict.ERROR):
-            yield LeftOut(
-                "skipped" if case.verdict is Verdict.SKIP else "not judged", case.title, case.reason, case
-            )
+        if case.verdict is Verdict.SKIP:
+            yield LeftOut("skipped", case.title, case.reason, case)
+        if case.verdict is Verdict.ERROR:
+            yield LeftOut("not judged", case.title, case.reason, case)
         if case.verdict is Verdict.KNOWN and case.steps and case.steps[-1].name == case.failed_step:
             after = f"Any step after '{case.failed_step}'"
             yield LeftOut("not checked", after, "The case ended at that waived failure.", case)
         for entry in case.not_checked:
             sharing = alike[case.case_id, entry.check, entry.reason]
-            crowd = len(sharing) > MOST_LISTED and not entry.blocking
-            if not crowd or case is sharing[0]:
-                what = entry.check + f" (and in {len(sharing) - 1} more results)" * crowd
-                state: Literal["not judged", "not checked"] = (
-                    "not judged" if entry.blocking else "not checked"
-                )
-                yield LeftOut(state, what, entry.reason, case, entry.blocking)
+            if entry.blocking:
+                yield LeftOut("not judged", entry.check, entry.reason, case, blocking=True)
+            elif len(sharing) <= MOST_LISTED:
+                yield LeftOut("not checked", entry.check, entry.reason, case)
+            elif case is sharing[0]:
+                what = f"{entry.check} (and in {len(sharing) - 1} more results)"
+                yield LeftOut("not checked", what, entry.reason, case)
 
 
 def _of_the_run(report: Report) -> Iterator[LeftOut]:

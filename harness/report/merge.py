@@ -25,7 +25,9 @@ _WORST_LAST = (State.PRESENT, State.ABSENT, State.UNKNOWN, State.DEAD)
 
 
 @dataclass(frozen=True)
-class Part:
+class Source:
+    """One of the reports that are merged."""
+
     file: Path
     report: Report
 
@@ -34,59 +36,61 @@ class Part:
         return {case.id for case in self.report.cases}
 
 
-def load_part(path: Path) -> Part:
-    return Part(report_file(path), load_report(path))
+def load_source(path: Path) -> Source:
+    return Source(report_file(path), load_report(path))
 
 
 def _each_once(groups: Iterable[Iterable[T]]) -> list[T]:
     return list(dict.fromkeys(item for group in groups for item in group))
 
 
-def _require_alike(parts: Sequence[Part]) -> None:
+def _require_alike(sources: Sequence[Source]) -> None:
     def traits(report: Report) -> dict[str, object]:
         shards = report.shard.partition("/")[2] if report.shard else "none"
         return {"target.name": report.target.name, "target.lab": report.target.lab, "shard count": shards}
 
-    for part in parts[1:]:
-        for key, first in traits(parts[0].report).items():
-            if (other := traits(part.report)[key]) != first:
+    for source in sources[1:]:
+        for key, first in traits(sources[0].report).items():
+            if (other := traits(source.report)[key]) != first:
                 difference = one_line(f"{key}: is {other}, and {first} in")
-                raise UsageError(f"{part.file}: {difference} {parts[0].file}. Merge the parts of one run.")
+                raise UsageError(
+                    f"{source.file}: {difference} {sources[0].file}. Merge the parts of one run."
+                )
 
 
-def _missing_shards(parts: Sequence[Part]) -> list[str]:
+def _missing_shards(sources: Sequence[Source]) -> list[str]:
     seen: dict[str, Path] = {}
     total = 0
-    for part in parts:
-        if shard := part.report.shard:
+    for source in sources:
+        if shard := source.report.shard:
             if not (found := _SHARD.fullmatch(shard)) or int(found[1]) > int(found[2]):
-                raise UsageError(f"{part.file}: shard: is {one_line(shard)}. It must be K/N, such as 1/2.")
-            if shard in seen:
-                raise UsageError(
-                    f"{part.file}: shard: is {shard}, as in {seen[shard]}. Give each shard once."
-                )
-            seen[shard], total = part.file, int(found[2])
+                raise UsageError(f"{source.file}: shard: is {one_line(shard)}. It must be K/N, such as 1/2.")
+            if other := seen.get(shard):
+                raise UsageError(f"{source.file}: shard: is {shard}, as in {other}. Give each shard once.")
+            seen[shard], total = source.file, int(found[2])
     expected = (f"{number}/{total}" for number in range(1, total + 1))
-    inherited = (part.report.missing_shards for part in parts)
+    inherited = (source.report.missing_shards for source in sources)
     return _each_once([(shard for shard in expected if shard not in seen), *inherited])
 
 
-def _is_tried_again(case: CaseResult, part: Part, parts: Sequence[Part]) -> bool:
-    """Whether a run that went on from this part, by `--failed-in`, holds the case too."""
-    return any(part.report.run_id in other.report.retry_of and case.id in other.ids for other in parts)
+def _is_tried_again(case: CaseResult, source: Source, sources: Sequence[Source]) -> bool:
+    """Whether a run that went on from this source, by `--failed-in`, holds the case too."""
+    return any(source.report.run_id in other.report.retry_of and case.id in other.ids for other in sources)
 
 
-def _cases(parts: Sequence[Part]) -> list[CaseResult]:
-    holders: dict[tuple[str, int], Part] = {}
+def _cases(sources: Sequence[Source]) -> list[CaseResult]:
+    first_seen: dict[tuple[str, int], Source] = {}
     earlier: dict[str, list[CaseResult]] = {}
     cases = []
-    for part in sorted(parts, key=lambda part: len(part.report.retry_of)):
-        for case in part.report.cases:
-            if _is_tried_again(case, part, parts):
-                earlier.setdefault(case.id, []).extend(as_tries([case], part.report.run_id))
-            elif (holder := holders.setdefault((case.id, case.repeat), part)) is not part:
-                twice = f"holds {one_line(case.id)}, as does {holder.file}"
-                raise UsageError(f"{part.file}: {twice}. For two runs of one case, use `mlconform compare`.")
+    for source in sorted(sources, key=lambda source: len(source.report.retry_of)):
+        for case in source.report.cases:
+            if _is_tried_again(case, source, sources):
+                earlier.setdefault(case.id, []).extend(as_tries([case], source.report.run_id))
+            elif (other := first_seen.setdefault((case.id, case.repeat), source)) is not source:
+                twice = f"holds {one_line(case.id)}, as does {other.file}"
+                raise UsageError(
+                    f"{source.file}: {twice}. For two runs of one case, use `mlconform compare`."
+                )
             else:
                 # A rerun with a profile has the earlier results in it already.
                 held = {each.from_run for each in (case, *case.earlier_tries)}
@@ -96,7 +100,7 @@ def _cases(parts: Sequence[Part]) -> list[CaseResult]:
 
 
 def _joined(mappings: Sequence[dict[str, str]]) -> dict[str, str]:
-    """Where the parts saw different values, the report gives them all."""
+    """Where the sources saw different values, the report gives them all."""
     return {
         key: ", ".join(dict.fromkeys(mapping[key] for mapping in mappings if key in mapping))
         for key in _each_once(mappings)
@@ -123,11 +127,11 @@ def _profiles(profiles: Sequence[ProfileResult]) -> list[ProfileResult]:
     return merged
 
 
-def merge_reports(parts: Sequence[Part]) -> Report:
-    _require_alike(parts)
-    parts = sorted(parts, key=lambda part: case_order(part.report.shard or ""))
-    reports = [part.report for part in parts]
-    missing = _missing_shards(parts)
+def merge_reports(sources: Sequence[Source]) -> Report:
+    _require_alike(sources)
+    sources = sorted(sources, key=lambda source: case_order(source.report.shard or ""))
+    reports = [source.report for source in sources]
+    missing = _missing_shards(sources)
     first = min(reports, key=lambda report: report.started)
     end = max(report.started.timestamp() + report.seconds for report in reports)
     found = [capability for report in reports for capability in report.capabilities]
@@ -153,9 +157,9 @@ def merge_reports(parts: Sequence[Part]) -> Report:
         target=_target([report.target for report in reports]),
         capabilities=list(capabilities.values()),
         profiles=_profiles([profile for report in reports for profile in report.profiles]),
-        cases=_cases(parts),
-        leftovers=[thing for report in reports for thing in report.leftovers],
-        kept=[thing for report in reports for thing in report.kept],
+        cases=_cases(sources),
+        leftovers=[left for report in reports for left in report.leftovers],
+        kept=[left for report in reports for left in report.kept],
         warnings=_each_once(report.warnings for report in reports),
         unwritten=_each_once(report.unwritten for report in reports),
         troubles=_each_once(report.troubles for report in reports),
@@ -176,23 +180,23 @@ def _make_room(out: OutputFolder, report: Report) -> None:
         out.move_earlier_aside()
 
 
-def write_merged(report: Report, parts: Sequence[Part], out: Path) -> None:
-    """Write the report and its views, with its parts' evidence and Allure results."""
-    if any(part.file.parent.resolve() == out.resolve() for part in parts):
+def write_merged(report: Report, sources: Sequence[Source], out: Path) -> None:
+    """Write the report and its views, with its sources' evidence and Allure results."""
+    if any(source.file.parent.resolve() == out.resolve() for source in sources):
         raise holds_a_run(out)
     with writing_to(out, lambda earlier: bool(earlier.merged_from)) as folder:
         _make_room(folder, report)
-        _copy_parts(parts, out)
+        _copy_sources(sources, out)
         allure.reconcile(report, out, out / allure.RESULTS)
         write_report(report, out)
         write_views(report, out)
 
 
-def _copy_parts(parts: Sequence[Part], out: Path) -> None:
-    for part in parts:
-        folder = part.file.parent
-        again = [case for case in part.report.cases if _is_tried_again(case, part, parts)]
-        for case in part.report.cases:
-            copy_evidence(case, folder, out, as_try_of=part.report.run_id if case in again else None)
+def _copy_sources(sources: Sequence[Source], out: Path) -> None:
+    for source in sources:
+        folder = source.file.parent
+        again = [case for case in source.report.cases if _is_tried_again(case, source, sources)]
+        for case in source.report.cases:
+            copy_evidence(case, folder, out, as_try_of=source.report.run_id if case in again else None)
         allure.copy_results(folder / allure.RESULTS, out / allure.RESULTS)
-        allure.set_aside(out / allure.RESULTS, part.report.run_id, again)
+        allure.set_aside(out / allure.RESULTS, source.report.run_id, again)

@@ -127,7 +127,4 @@ class Report(ReportPart):
     @field_validator("started")
     @classmethod
     def _in_utc(cls, moment: datetime) -> datetime:
-        try:
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except OverflowError:
-            raise ValueError("the time is out of range") from None
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -8,14 +8,8 @@ from harness.report.contract import settle
 from harness.report.left_out import NOTHING_TESTED, left_out, tested_nothing
 from harness.report.model import ProfileResult, Report
 from harness.report.requirements import requirements_of
+from harness.report.text import ENDINGS
 
-PAST_TENSE = {
-    Verdict.FAIL: "failed",
-    Verdict.ERROR: "could not be judged",
-    Verdict.PASS: "passed",
-    Verdict.KNOWN: "failed under a waiver",
-    Verdict.SKIP: "skipped",
-}
 BEST_FIRST = (Verdict.PASS, Verdict.SKIP, Verdict.KNOWN, Verdict.ERROR, Verdict.FAIL)
 
 
@@ -52,13 +46,11 @@ def _judge(report: Report, profile: ProfileResult) -> None:
     cases = named(report.cases, profile.required + profile.optional)
     for case in cases:
         if case.verdict in (Verdict.FAIL, Verdict.ERROR):
-            failures.append(f"{case.id} {PAST_TENSE[case.verdict]}")
+            failures.append(f"{case.id} {ENDINGS[case.verdict]}")
         elif case.verdict is Verdict.SKIP and named([case], profile.required):
             failures.append(f"{case.id} is required and was skipped")
-        elif case.verdict is Verdict.SKIP:
-            gaps.append(f"{case.id} was skipped")
-        elif case.verdict is Verdict.KNOWN:
-            gaps.append(f"{case.id} {PAST_TENSE[case.verdict]}")
+        elif case.verdict is not Verdict.PASS:
+            gaps.append(f"{case.id} {ENDINGS[case.verdict]}")
         if case.flaky:
             gaps.append(f"{case.id} is flaky: it passed only on a retry")
         if case.not_checked:
@@ -128,9 +120,9 @@ def caveats(report: Report) -> list[str]:
         found.append(NOTHING_TESTED if tested_nothing(report) else "not everything was tested")
     if any(entry.blocking for case in report.cases for entry in case.not_checked):
         found.append("queued work was not judged")
-    if things := sum(not thing.is_unknown for thing in report.leftovers):
-        found.append(f"{counted(things, 'thing')} left behind")
-    if any(thing.is_unknown for thing in report.leftovers):
+    if objects := sum(not left.is_unknown for left in report.leftovers):
+        found.append(f"{counted(objects, 'left')} left behind")
+    if any(left.is_unknown for left in report.leftovers):
         found.append("what was left behind is not known")
     if report.troubles:
         found.append("the harness had trouble of its own")
@@ -139,23 +131,20 @@ def caveats(report: Report) -> list[str]:
     return found
 
 
-def counts_in_words(verdicts: Iterable[Verdict]) -> str:
-    counts = Counter(verdicts)
-    parts = [f"{counts[verdict]} {words}" for verdict, words in PAST_TENSE.items() if counts[verdict]]
-    return ", ".join(parts) or "No case ran"
-
-
-def tally(report: Report) -> str:
-    parts = [counts_in_words(case.verdict for case in report.cases)]
+def _tally(report: Report) -> str:
+    counts, words = Counter(case.verdict for case in report.cases), ENDINGS | {Verdict.SKIP: "skipped"}
+    pieces = [f"{counts[verdict]} {words[verdict]}" for verdict in words if counts[verdict]] or [
+        "No case ran"
+    ]
     if flaky := sum(case.flaky for case in report.cases):
-        parts.append(f"{flaky} flaky")
+        pieces.append(f"{flaky} flaky")
     if checks := sum(len(case.not_checked) for case in report.cases):
-        parts.append(f"{counted(checks, 'check')} left out")
+        pieces.append(f"{counted(checks, 'check')} left out")
     if report.not_selected:
-        parts.append(f"{counted(len(report.not_selected), 'case')} not selected")
-    return ", ".join(parts)
+        pieces.append(f"{counted(len(report.not_selected), 'case')} not selected")
+    return ", ".join(pieces)
 
 
 def headline(report: Report) -> str:
     """One true line, such as `3 passed, 1 skipped: not everything was tested`."""
-    return ": ".join(filter(None, (tally(report), "; ".join(caveats(report)))))
+    return ": ".join(filter(None, (_tally(report), "; ".join(caveats(report)))))

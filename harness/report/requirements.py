@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report, RequirementResult
+from harness.report.text import ENDINGS
 
 PROFILE = "ai-conformance"
 CHECKLIST = "v1.37"
@@ -118,19 +119,13 @@ REQUIREMENTS = (
         "v1.35",
     ),
 )
-_SHORTFALLS = {
-    Verdict.FAIL: "failed",
-    Verdict.KNOWN: "failed under a waiver",
-    Verdict.ERROR: "could not be judged",
-    Verdict.SKIP: "was skipped",
-}
 
 
 def judge_requirement(requirement: Requirement, cases: Sequence[CaseResult]) -> RequirementResult:
     """A waiver excuses a failure from a gate, but the requirement is still not met."""
     own = [case for case in cases if case.case_id in requirement.cases]
     held = [case_id for case_id in requirement.cases if any(case.case_id == case_id for case in own)]
-    reasons = [f"{case.id} {_SHORTFALLS[case.verdict]}" for case in own if case.verdict in _SHORTFALLS]
+    reasons = [f"{case.id} {ENDINGS[case.verdict]}" for case in own if case.verdict is not Verdict.PASS]
     reasons += [f"{case.id} did not check: {entry.check}" for case in own for entry in case.not_checked]
     reasons += [f"{case_id} did not run" for case_id in requirement.cases if case_id not in held]
     if not requirement.cases:

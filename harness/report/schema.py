@@ -1,4 +1,4 @@
-"""The JSON Schema of `report.json`. `python -m harness.report.schema` prints it."""
+"""The JSON Schema of `report.json`."""
 
 import json
 
@@ -11,7 +11,3 @@ def schema_text() -> str:
     schema["required"] = ["format_version", *schema["required"], "finished", "exit_code"]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return json.dumps(head | schema | {"title": "mlconform report.json"}, indent=1) + "\n"
-
-
-if __name__ == "__main__":
-    print(schema_text(), end="")

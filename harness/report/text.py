@@ -1,14 +1,21 @@
-"""Makes other programs' output safe to show, and figures easy to read."""
+"""Makes other programs' output safe to show, and times easy to read."""
 
 import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from harness.core.results import Metric
-from harness.core.support.units import amount
+from harness.core.results import Verdict
 
 WIDEST = 160
+# How a case ended, to follow its id in a sentence.
+ENDINGS = {
+    Verdict.FAIL: "failed",
+    Verdict.ERROR: "could not be judged",
+    Verdict.PASS: "passed",
+    Verdict.KNOWN: "failed under a waiver",
+    Verdict.SKIP: "was skipped",
+}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control bytes, what XML forbids, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -55,11 +62,6 @@ def duration(seconds: float) -> str:
         return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def figure(value: Metric) -> str:
-    """With no unit. `facts.readings` gives a case's metrics with theirs."""
-    return amount(value, digits=6)
 
 
 def case_order(case_id: str) -> list[str]:

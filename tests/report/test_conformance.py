@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.report.facts import environment
 from harness.report.requirements import REQUIREMENTS
 from harness.report.sections.conformance import section
 from harness.report.sections.plain import as_lines
 from harness.report.views import write_views
+from harness.report.wording import environment
 
 PROFILE = [{"name": "ai-conformance", "required": ["C9"]}]
 

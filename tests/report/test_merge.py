@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.errors import UsageError
-from harness.report.merge import Part, merge_reports, write_merged
+from harness.report.merge import Source, merge_reports, write_merged
 from harness.report.store import write_report
 
 
@@ -55,22 +55,22 @@ def test_a_missing_shard_does_not_look_like_a_pass(make_report, mlconform, tmp_p
         ("C1 fail", {"shard": "2/2"}, "holds C1"),
     ],
 )
-def test_parts_of_different_runs_are_refused(make_report, case, fields, message):
-    parts = [
-        Part(Path("a"), make_report("C1 pass", shard="1/2")),
-        Part(Path("b"), make_report(case, **fields)),
+def test_sources_of_different_runs_are_refused(make_report, case, fields, message):
+    sources = [
+        Source(Path("a"), make_report("C1 pass", shard="1/2")),
+        Source(Path("b"), make_report(case, **fields)),
     ]
     with pytest.raises(UsageError, match=message):
-        merge_reports(parts)
+        merge_reports(sources)
 
 
-def test_a_merge_keeps_each_parts_troubles(make_report):
+def test_a_merge_keeps_each_sources_troubles(make_report):
     leftover = {"kind": "Namespace", "name": "n", "scope": "s", "reason": "stuck"}
     reports = [
         make_report("C10 pass", target={"name": "t", "versions": {"kueue": "1"}}, leftovers=[leftover]),
         make_report("C9 pass", target={"name": "t", "versions": {"kueue": "2"}}, finished=False),
     ]
-    merged = merge_reports([Part(Path(), report) for report in reports])
+    merged = merge_reports([Source(Path(), report) for report in reports])
     assert [case.id for case in merged.cases] == ["C9", "C10"]
     assert (merged.exit_code, merged.finished, len(merged.leftovers)) == (3, False, 1)
     assert merged.target.versions == {"kueue": "1, 2"}
@@ -79,7 +79,7 @@ def test_a_merge_keeps_each_parts_troubles(make_report):
 def test_a_runs_own_folder_is_never_overwritten(make_report, tmp_path):
     write_report(make_report("C1 fail"), tmp_path)
     before = (tmp_path / "report.json").read_text()
-    parts = [Part(tmp_path / "elsewhere" / "report.json", make_report("C2 pass"))]
+    sources = [Source(tmp_path / "elsewhere" / "report.json", make_report("C2 pass"))]
     with pytest.raises(UsageError, match="would be lost"):
-        write_merged(merge_reports(parts), parts, tmp_path)
+        write_merged(merge_reports(sources), sources, tmp_path)
     assert (tmp_path / "report.json").read_text() == before

@@ -1,21 +1,18 @@
 """`mlconform doctor`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from harness.cli.options import AsJson, Context, Ids, Profiles, TargetFile, say
+from harness.core.cases.catalog import CaseSpec
 from harness.core.secrets import redact_all
-
-if TYPE_CHECKING:
-    from harness.core.cases.catalog import CaseSpec
-    from harness.core.target import Target
+from harness.core.target import Target
+from harness.report.text import wrapped
 
 MOST_VARIANTS = 4
 
@@ -28,15 +25,15 @@ def doctor(
     rbac: Annotated[bool, typer.Option("--rbac", help="Print the smallest role for these cases.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read-only: show what the platform has, which cases would run, and any slip in a limit or a waiver.
+    """Read-only: show what the platform has, which cases would run, and any mistake in a limit or a waiver.
 
-    Exits 2 on such a slip, 1 if a case would fail on a capability, and 3 if one could not be judged.
+    Exits 2 on such a mistake, 1 if a case would fail on a capability, and 3 if one could not be judged.
     """
     from harness.core.verdicts import blocker, parts_of, stand_ins_among, verdict_of
     from harness.drivers import executions_of, open_drivers, probe, sections_of
     from harness.plugin.chosen_target import LAB_NOTICE, choose_target
+    from harness.plugin.policy import mistakes_in, stand_ins_to_name
     from harness.plugin.request import Request, choose
-    from harness.plugin.terms import slips_in, stand_ins_to_name
 
     chosen_target = choose_target(target, context)
     cases, _ = choose(Request(ids or (), profile or ()), chosen_target)
@@ -60,23 +57,19 @@ def doctor(
         drivers = open_drivers(ready, sections_of(cases))
         found = probe(cases, drivers)
         executions = executions_of(cases, drivers, found=found)
-        slips = slips_in(ready, chosen_target.catalog(), executions)
+        mistakes = mistakes_in(ready, chosen_target.catalog, executions)
     known = {capability.name: capability for capability in found.capabilities}
     blocked = [(execution, blocker(execution, ready, known, found.blockers)) for execution in executions]
     outlook = [
         {
-            "id": execution.id,
-            "title": execution.spec.title,
+            "id": one.id,
+            "title": one.spec.title,
             "would": verdict_of(why) if why else "run",
             "reason": str(why or ""),
         }
-        for execution, why in blocked
+        for one, why in blocked
     ]
-    used = {
-        name
-        for execution in executions
-        for name in stand_ins_among(ready, parts_of(execution.spec), execution.variant)
-    }
+    used = {name for one in executions for name in stand_ins_among(ready, parts_of(one.spec), one.variant)}
     stand_ins = stand_ins_to_name(ready, used | found.versions.keys())
     diagnosis = redact_all(
         {
@@ -85,8 +78,8 @@ def doctor(
             "versions": found.versions,
             "stand_ins": stand_ins,
             "capabilities": [asdict(capability) for capability in found.capabilities],
-            "warnings": found.warnings + [slip.text for slip in slips if not slip.certain],
-            "mistakes": [slip.text for slip in slips if slip.certain],
+            "warnings": found.warnings + [mistake.text for mistake in mistakes if not mistake.certain],
+            "mistakes": [mistake.text for mistake in mistakes if mistake.certain],
             "cases": outlook,
         }
     )
@@ -112,8 +105,6 @@ def _cases(cases: list[dict[str, str]]) -> Iterator[str]:
 
 
 def _in_words(diagnosis: dict[str, Any]) -> Iterator[str]:
-    from harness.report.text import wrapped
-
     yield f"Target: {diagnosis['target']}"
     yield from (
         f"  {name}: {value}" for key in ("identity", "versions") for name, value in diagnosis[key].items()

@@ -3,8 +3,6 @@
 import typer
 
 from harness.cli.options import Ids, Profiles, TargetFile, say
-from harness.kube.operators.trainer.keys import TrainerKeys
-from harness.nodes.keys import NodeKeys
 
 
 def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None) -> None:
@@ -14,7 +12,9 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     """
     from harness.core.capabilities import Need
     from harness.core.target.cluster import ClusterSection
+    from harness.kube.operators.trainer.keys import TrainerKeys
     from harness.kube.pods.spec import mirrored
+    from harness.nodes.keys import NodeKeys
     from harness.plugin.chosen_target import choose_target
     from harness.plugin.request import Request, choose
 

@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import writing
 from harness.core.errors import UsageError
+
+_DEFAULT_OUT = Path("mlconform.yaml")
 
 
 def init(
@@ -18,9 +21,7 @@ def init(
         Path | None,
         typer.Option(metavar="FILE", envvar="GPU_KUBECONFIG", help="Default: KUBECONFIG, ~/.kube/config."),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it; - prints it.")] = Path(
-        "mlconform.yaml"
-    ),
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it; - prints it.")] = _DEFAULT_OUT,
 ) -> None:
     """Read a cluster and write a commented target for it."""
     from harness.kube.api.kubeconfig import context_names, kubeconfig_files
@@ -48,8 +49,6 @@ def init(
     if str(out) == "-":
         typer.echo(draft, nl=False)
         return
-    try:
+    with writing(out, "Give another --out."):
         out.write_text(draft, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"{out}: cannot be written: {error.strerror}. Give another --out.") from None
     typer.echo(f"Wrote {out}. Read it, then run: mlconform doctor --target {out}")

@@ -16,7 +16,7 @@ def list_cases(
 
     chosen_target = choose_target(target, None)
     named = choose(Request(ids or (), profile or ()), chosen_target)[0] if ids or profile else None
-    cases = named or chosen_target.catalog()
+    cases = named or chosen_target.catalog
     if as_json:
         fields = ("id", "title", "area", "summary", "needs", "creates", "accelerators", "opt_in", "alone")
         typer.echo(json.dumps([{name: getattr(spec, name) for name in fields} for spec in cases], indent=2))

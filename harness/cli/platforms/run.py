@@ -1,9 +1,8 @@
 """`mlconform run`."""
 
 import sys
-import threading
 from contextlib import suppress
-from importlib import import_module
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -50,42 +49,24 @@ def run(
 ) -> None:
     """Run cases and write a report."""
     from harness.plugin.display.console import Console
+    from harness.plugin.fleet import FleetRun
     from harness.plugin.request import Request
     from harness.plugin.runner import Runner
+    from harness.plugin.session.launch import run_cases
     from harness.report import github
     from harness.report.views.terminal import summary
 
     if workers != "auto" and not workers.isdecimal():
         raise UsageError(f"-n {workers}: give a number of workers, or `auto`.")
-    first = targets[0] if targets else None
-    request = Request(
-        ids or (),
-        profile or (),
-        first,
-        context,
-        failed_in,
-        shard,
-        repeat,
-        strict,
-        keep,
-        out,
-        retry=retry,
-        site=site,
-    )
+    selection = Request(ids or (), profile or (), targets[0] if targets else None, context, failed_in, shard)
+    request = replace(selection, repeat=repeat, retry=retry, strict=strict, keep=keep, out=out, site=site)
     console = Console(sys.stdout)
     if targets and len(targets) > 1:
-        from harness.plugin.fleet import FleetRun
-
         raise typer.Exit(FleetRun(request, targets, console).run(workers))
     runner = Runner(request, console)
-    # The probes mostly wait for the network, so pytest loads meanwhile.
-    (loading := threading.Thread(target=import_module, args=["pytest"])).start()
     ready = runner.start()
     try:
         with suppress(KeyboardInterrupt):
-            loading.join()
-            from harness.plugin.session.launch import run_cases
-
             while ready:
                 run_cases(runner, runner.capacity if workers == "auto" else int(workers))
                 ready = runner.retry()

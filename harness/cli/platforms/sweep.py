@@ -1,17 +1,17 @@
 """`mlconform sweep`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Mapping
+from typing import Annotated
 
 import typer
 
 from harness.cli.options import Context, TargetFile
+from harness.core.driver import Driver
 from harness.core.errors import UsageError
+from harness.core.ownership.ledger import all_ledgers
 from harness.core.ownership.names import is_run_id
-
-if TYPE_CHECKING:
-    from harness.core.target import Target
+from harness.core.ownership.sweep import Standing, dead_with_entries, find_strays, remove_strays
+from harness.core.target import Target, load_target
 
 _WHY = {
     "dead": "its run is dead",
@@ -34,47 +34,32 @@ def sweep(
 
     Exits 3 if a listing failed or something would not go.
     """
-    from harness.core.ownership.ledger import all_ledgers
-    from harness.core.ownership.sweep import dead_with_entries
+    from harness.drivers import open_drivers
+    from harness.lab import Lab
+    from harness.plugin.chosen_target import choose_target
 
     if run and not is_run_id(run):
         raise UsageError(f"--run {run}: that is not a run's id. `mlconform sweep` lists them.")
-    complete = all([_sweep(one, run, yes) for one in _targets(target, context)])  # noqa: C419 - sweep them all
+    chosen, lab = choose_target(target, context), Lab()
+    files = [lab.target_file] if not chosen.target and lab.is_up() else []
+    # With no target named, those of dead runs are swept too.
+    for ledger in dead_with_entries(all_ledgers()) if chosen.by_default else []:
+        if (file := ledger.target_file) and file != lab.target_file and file.exists():
+            files.append(file)
+    if not (targets := [chosen.target] if chosen.target else list(map(load_target, dict.fromkeys(files)))):
+        typer.echo("The lab is down and no other target is known. Name one with --target or --context.")
+    complete = [_sweep(one, open_drivers(one, one.sections), run, yes) for one in targets]
     for ledger in dead_with_entries(all_ledgers()) if yes else []:
         if run in (None, ledger.run_id):
             scopes = ", ".join(sorted({entry.scope for entry in ledger.outstanding()}))
             typer.echo(
                 f"Run {ledger.run_id} still lists things in {scopes}. Sweep with the target that reaches them."
             )
-    raise typer.Exit(0 if complete else 3)
+    raise typer.Exit(0 if all(complete) else 3)
 
 
-def _targets(named: str | None, context: str | None) -> list[Target]:
-    """The named target; with none named, a running lab and the targets of dead runs' ledgers."""
-    from harness.core.ownership.ledger import all_ledgers
-    from harness.core.ownership.sweep import dead_with_entries
-    from harness.core.target import load_target
-    from harness.lab import Lab
-    from harness.plugin.chosen_target import choose_target
-
-    chosen_target, lab = choose_target(named, context), Lab()
-    if chosen_target.target:
-        return [chosen_target.target]
-    files = [lab.target_file] if lab.is_up() else []
-    for ledger in dead_with_entries(all_ledgers()) if chosen_target.by_default else []:
-        if (file := ledger.target_file) and file != lab.target_file and file.exists():
-            files.append(file)
-    if not files:
-        typer.echo("The lab is down and no other target is known. Name one with --target or --context.")
-    return [load_target(file) for file in dict.fromkeys(files)]
-
-
-def _sweep(target: Target, only: str | None, remove: bool) -> bool:
-    from harness.core.ownership.ledger import all_ledgers
-    from harness.core.ownership.sweep import Standing, find_strays, remove_strays
-    from harness.drivers import open_drivers
-
-    drivers, ledgers = open_drivers(target, target.sections), all_ledgers()
+def _sweep(target: Target, drivers: Mapping[str, Driver], only: str | None, remove: bool) -> bool:
+    ledgers = all_ledgers()
     found = find_strays(drivers, ledgers)
     strays = [stray for stray in found.strays if only in (None, stray.run_id)]
     removable = {Standing.DEAD, Standing.EXPIRED, *([Standing.UNSURE] if only else [])}

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import AsJson, say
+from harness.cli.options import AsJson, say, writing
 from harness.core.errors import UsageError
+from harness.core.target.fields import parse_duration
 
 
 def compare(
@@ -39,7 +40,8 @@ def compare(
     """
     from harness.report.folder import require_not_of_a_run
     from harness.report.history import changes
-    from harness.report.history.fleet import judge_folder, judge_pair
+    from harness.report.history.page import render_history_page
+    from harness.report.history.targets import judge_folder, judge_pair
 
     if new and baseline:
         raise UsageError("Two runs are compared with each other. Drop --baseline, or give one folder.")
@@ -49,33 +51,29 @@ def compare(
         require_not_of_a_run(file)
     if as_json and str(markdown) == "-":
         raise UsageError("--json and --markdown - both print. Give --markdown a file.")
-    fleet = (
+    history = (
         judge_pair(old, new, strict=strict)
         if new
         else judge_folder(old, baseline, strict=strict, window=last, max_age=_age(max_age or "2d"))
     )
-    if len(fleet.targets) == 1 and not (fleet.targets[0].old or html or markdown):
+    if len(history.targets) == 1 and not (history.targets[0].old or html or markdown):
         problem = "is one run" if old.is_file() or (old / "report.json").exists() else "has only one run"
-        raise UsageError(" ".join([f"{old}: {problem}, and a comparison needs two runs.", *fleet.warnings]))
+        raise UsageError(" ".join([f"{old}: {problem}, and a comparison needs two runs.", *history.warnings]))
     if str(markdown) == "-":
-        typer.echo(changes.as_markdown(fleet), nl=False)
+        typer.echo(changes.as_markdown(history), nl=False)
     elif as_json:
-        typer.echo(json.dumps(changes.as_json(fleet), indent=1))
+        typer.echo(json.dumps(changes.as_json(history), indent=1))
     else:
-        typer.echo(changes.as_text(fleet, draw_trend=new is None))
+        typer.echo(changes.as_text(history, draw_trend=new is None))
     if markdown and str(markdown) != "-":
-        _write(markdown, changes.as_markdown(fleet))
+        _write(markdown, changes.as_markdown(history))
     if html:
-        from harness.report.history.page import render_fleet_page
-
-        _write(html, render_fleet_page(fleet, html))
+        _write(html, render_history_page(history, html))
         say(f"Page: {html}")
-    raise typer.Exit(fleet.exit_code)
+    raise typer.Exit(history.exit_code)
 
 
 def _age(given: str) -> timedelta:
-    from harness.core.target.fields import parse_duration
-
     with suppress(ValueError, OverflowError):
         # A bare number would be seconds, where days may be meant.
         if given[-1].isalpha() and (age := timedelta(seconds=parse_duration(given))):
@@ -85,8 +83,6 @@ def _age(given: str) -> timedelta:
 
 def _write(file: Path, text: str) -> None:
     """In place, since a CI system's summary file may be a mount or a pipe."""
-    try:
+    with writing(file, "Give another file."):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise UsageError(f"{file}: cannot be written: {error.strerror}. Give another file.") from None

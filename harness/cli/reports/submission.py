@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.core.errors import UsageError
+from harness.cli.options import writing
 
 
 def submission(
@@ -30,14 +30,10 @@ def submission(
 
     blank = read_checklist(checklist)
     filled = fill(load_report(run), blank, read_product(product, blank) if product else Product())
-    try:
+    with writing(out, "Give --out another folder."):
         write_submission(filled, out)
-    except OSError as error:
-        raise UsageError(
-            f"{error.filename or out}: cannot be written: {error.strerror}. Give --out another folder."
-        ) from None
     for name, answer in filled.answers.items():
-        typer.echo(f"{answer.demand.level:<7}{name:<30}{answer.status or 'open'}")
+        typer.echo(f"{answer.item.level:<7}{name:<30}{answer.status or 'open'}")
     typer.echo()
     for line in filled.remarks():
         typer.echo(one_line(line, 1000))

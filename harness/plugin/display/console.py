@@ -5,7 +5,11 @@ import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
+
+from rich.console import Console as Terminal
+from rich.live import Live
+from rich.text import Text
 
 from harness.core.results import CaseResult
 from harness.core.secrets import redact
@@ -38,7 +42,7 @@ class Console:
     def __init__(self, stream: TextIO | None) -> None:
         self.running: dict[str, _Running] = {}
         self._stream = stream
-        self._live: Any = None
+        self._live: Live | None = None
         self._reader: ProgressReader | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -62,9 +66,6 @@ class Console:
     def follow(self, progress: Path) -> None:
         self._reader = ProgressReader(progress)
         if self._stream and self._stream.isatty():
-            from rich.console import Console as Terminal
-            from rich.live import Live
-
             self._live = Live(
                 console=Terminal(file=self._stream), auto_refresh=False, transient=True, redirect_stdout=False
             )
@@ -126,9 +127,7 @@ class Console:
         while not self._closed.wait(0.1):
             self.catch_up()
 
-    def _picture(self) -> Any:
-        from rich.text import Text
-
+    def _picture(self) -> Text:
         picture = Text(no_wrap=True, overflow="ellipsis")
         for case in self.running.values():
             picture.append(f"{time.monotonic() - case.since:4.0f}s ", "dim").append(f"{case.id}  ", "bold")

@@ -19,7 +19,7 @@ def progress_file(run: Run) -> Path:
 
 
 def kinds_in_words(entries: Sequence[LedgerEntry]) -> str:
-    """`TrainJob, ClusterQueue (2)`, or the name of a single thing."""
+    """`TrainJob, ClusterQueue (2)`, or the name of a single entry."""
     if len(entries) == 1:
         return str(entries[0])
     counts = Counter(entry.kind for entry in entries)

@@ -1,5 +1,6 @@
 """Allure's results: allure-pytest follows the run, and the case's verdict has the last word."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,20 +30,19 @@ class Writer:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.overrides: results.Json = {}
-        self.attachments: list[results.Json] = []
+        self.ours: results.Json = {}  # what the running case's result says, which is clean of secrets
 
-    def _write(self, item: Any, overrides: results.Json) -> None:
-        data = attr.asdict(item, filter=lambda _, value: bool(value) or value is False)
-        data = redact_all(data, _NAMES) | overrides  # those come from a result, which is clean
+    def _write(self, item: Any, ours: results.Json) -> None:
+        theirs = redact_all(attr.asdict(item, filter=lambda _, value: bool(value) or value is False), _NAMES)
+        # A case may add steps and attachments through Allure's own API.
+        both = {key: ours[key] + theirs.get(key, []) for key in ours.keys() & {"steps", "attachments"}}
         name = item.file_pattern.format(prefix=allure_commons.utils.uuid4())
         with suppress(OSError):  # the run's end writes what is missing, or reports the disk
-            results.write_result(self.folder / name, mapped(data, _printable))
+            results.write_result(self.folder / name, mapped(theirs | ours | both, _printable))
 
     def report_result(self, result: Any) -> None:
-        attachments = [*redact_all(list(map(attr.asdict, result.attachments)), _NAMES), *self.attachments]
-        self._write(result, self.overrides | {"attachments": attachments})
-        self.overrides, self.attachments = {}, []
+        self._write(result, self.ours)
+        self.ours = {}
 
     def report_container(self, container: Any) -> None:
         self._write(container, {})
@@ -91,22 +91,16 @@ def _key(case_run: CaseRun) -> str:
     return results.key_of(case_run.run.id, case_run.id, case_run.repeat)
 
 
-def follow(case_run: CaseRun) -> None:
-    """Show the case's steps as Allure's. Until `publish`, the case counts as one without a verdict."""
+def begin(case_run: CaseRun) -> None:
+    """Until `publish`, the case counts as one without a verdict."""
     if _writer:
-        import allure
-
-        case_run.timeline.step_watchers.append(allure.step)
-        _writer.overrides = {
-            "status": "broken",
-            "labels": [{"name": results.KEY_LABEL, "value": _key(case_run)}],
-        }
+        _writer.ours = {"status": "broken", "labels": [{"name": results.KEY_LABEL, "value": _key(case_run)}]}
 
 
 def publish(case_run: CaseRun, result: CaseResult) -> None:
     if _writer:
-        _writer.overrides = results.describe(result, _key(case_run))
-        _writer.attachments = results.attach_evidence(result, case_run.run.out, _writer.folder)
+        started = time.time() - case_run.timeline.now()
+        _writer.ours = results.result_of(result, _key(case_run), started, case_run.run.out, _writer.folder)
 
 
 def results_folder() -> Path | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pytest
@@ -13,7 +14,6 @@ from harness.core.cases.declarations import COSTS
 from harness.core.cases.selection import Execution
 from harness.core.driver import Driver
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.spending import spent
 from harness.core.ownership.teardown import spare, tear_down
 from harness.core.results import CaseResult, Verdict
@@ -37,9 +37,7 @@ def execution_of(item: pytest.Item) -> Execution | None:
 
 def longest_first(items: Sequence[pytest.Item], workers: int) -> list[pytest.Item]:
     """xdist deals each worker two items at the start, so each of the longest is paired with a short one."""
-    ordered = sorted(
-        items, key=lambda item: -execution.spec.seconds if (execution := execution_of(item)) else 0
-    )
+    ordered = sorted(items, key=lambda item: -each.spec.seconds if (each := execution_of(item)) else 0)
     if len(ordered) < 2 * workers:
         return ordered
     pairs = zip(ordered[:workers], reversed(ordered[-workers:]), strict=True)
@@ -60,31 +58,18 @@ def _keep_evidence(case: CaseRun, verdict: Verdict) -> None:
             case.warnings.append(f"Some evidence could not be kept: {error}")
 
 
+@dataclass(eq=False)  # pytest hashes its plugins
 class Executor:
-    def __init__(
-        self,
-        run: Run,
-        drivers: Mapping[str, Driver],
-        executions: Sequence[Execution],
-        blockers: Mapping[str, Capability],
-        *,
-        keep: bool,
-        strict: bool,
-        workers: int = 0,
-        ends_run: bool = False,
-    ) -> None:
-        """With `ends_run`, it is certain that no case follows this process's last one."""
-        self.run = run
-        self.drivers = drivers
-        self._executions = executions
-        self._blockers = blockers
-        self._keep = keep
-        self._strict = strict
-        self._workers = workers
-        self._ends_run = ends_run
-        self._case: CaseRun | None = None
-        self._key = ""
-        self._result: CaseResult | None = None
+    run: Run
+    drivers: Mapping[str, Driver]
+    executions: Sequence[Execution]
+    blockers: Mapping[str, Capability]
+    keep: bool
+    strict: bool
+    workers: int = 0
+    _case: CaseRun | None = None
+    _key: str = ""
+    _result: CaseResult | None = None
 
     @pytest.fixture(autouse=True)
     def case_run(self, request: pytest.FixtureRequest) -> CaseRun:
@@ -93,7 +78,7 @@ class Executor:
         It comes before every other fixture, so that none runs for a case that lacks what it needs.
         """
         assert self._case
-        if blocked := blocker(request.param, self.run.target, self.run.capabilities, self._blockers):
+        if blocked := blocker(request.param, self.run.target, self.run.capabilities, self.blockers):
             raise blocked
         return self._case
 
@@ -115,32 +100,25 @@ class Executor:
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = spec_of(metafunc.function)
-        if executions := [
-            execution for execution in self._executions if spec and execution.spec.id == spec.id
-        ]:
-            metafunc.parametrize(
-                "case_run", executions, ids=[execution.key for execution in executions], indirect=True
-            )
+        if own := [each for each in self.executions if spec and each.spec.id == spec.id]:
+            metafunc.parametrize("case_run", own, ids=[each.key for each in own], indirect=True)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         by_key = {execution.key: item for item in items if (execution := execution_of(item))}
         config.hook.pytest_deselected(items=[item for item in items if not execution_of(item)])
-        chosen = [by_key[execution.key] for execution in self._executions if execution.key in by_key]
-        items[:] = longest_first(chosen, self._workers) if self._workers else chosen
+        chosen = [by_key[execution.key] for execution in self.executions if execution.key in by_key]
+        items[:] = longest_first(chosen, self.workers) if self.workers else chosen
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         execution = execution_of(item)
         assert execution
-        self._case, self._result = (
-            CaseRun(self.run, execution.spec, execution.variant, execution.repeat),
-            None,
-        )
+        self._case = CaseRun(self.run, execution.spec, execution.variant, execution.repeat)
+        self._key, self._result = execution.key, None
         timeline.activate(self._case.timeline)
-        self._key = execution.key
         broadcast(self._case, execution.key)
-        allure.follow(self._case)
+        allure.begin(self._case)
         with self._judging(self._case):
             yield
 
@@ -153,14 +131,14 @@ class Executor:
         self._tell_pytest(self._conclude(self._case, None))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None, None, None]:
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
         case = self._case
         assert case
         try:
             yield
         finally:
-            entries = self._ending_with(case, last=self._ends_run and nextitem is None)
-            kept = spare(entries) if self._keep else []
+            entries = self.run.ledger.outstanding(case.tag)
+            kept = spare(entries) if self.keep else []
             # The spending cap must not stop the removal that ends the spending.
             case.timeline.guard = lambda: None
             with case.stack:
@@ -185,19 +163,11 @@ class Executor:
         return report
 
     def abandon(self) -> CaseResult | None:
-        """After an interruption: stop what the case runs locally. The parent removes its things."""
+        """After an interruption: stop what the case runs locally. The parent removes what it created."""
         if self._case:
             self._case.stack.close()
         timeline.activate(None)
         return self._result
-
-    def _ending_with(self, case: CaseRun, *, last: bool) -> list[LedgerEntry]:
-        """What the run shares goes with its last case, so that their waits overlap, unless something is stuck."""
-        if last:
-            entries = self.run.ledger.outstanding()
-            if all(entry.holder in ("", case.tag) for entry in entries):
-                return entries
-        return self.run.ledger.outstanding(case.tag)
 
     @contextmanager
     def _judging(self, case: CaseRun) -> Generator[None, None, None]:
@@ -248,7 +218,7 @@ class Executor:
         if result.verdict is Verdict.ERROR:
             raise Inconclusive(message) from None
         incomplete = result.verdict is not Verdict.PASS or result.not_checked
-        if result.verdict is Verdict.FAIL or (self._strict and incomplete):
+        if result.verdict is Verdict.FAIL or (self.strict and incomplete):
             raise Failure(message) from None
         if result.verdict is Verdict.SKIP:
             pytest.skip(result.reason)

@@ -3,7 +3,6 @@
 import io
 import os
 from contextlib import redirect_stdout, suppress
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -22,17 +21,15 @@ def run_cases(runner: Runner, workers: int) -> None:
         # Modules are named from here. From `cases`, the area `platform` would replace Python's own module.
         f"--rootdir={paths.CASES.parent}",
         f"--confcutdir={paths.CASES}",
-        *(f"-p{name}" for name in ("harness.plugin.session.worker_start", *_PLUGINS) if workers > 1),
+        *(f"-p{name}" for name in _PLUGINS),
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
         f"--alluredir={runner.out / 'allure-results'}",
         *(["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"] if workers > 1 else []),
         *dict.fromkeys(str(execution.spec.file) for execution in runner.pending),
     ]
-    # For each `-p`, pytest reads every installed package's entry points. Only workers need them by name.
-    modules = [import_module(name) for name in _PLUGINS if workers <= 1]
     # Whatever else is installed or exported for the user's own tests has no say in a verdict.
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
     with redirect_stdout(io.StringIO()) as output, suppress(KeyboardInterrupt):
-        code = pytest.main(arguments, plugins=[*modules, Parent(runner, standalone=False)])
+        code = pytest.main(arguments, plugins=[Parent(runner, standalone=False)])
         if code == pytest.ExitCode.USAGE_ERROR:
             runner.explain_missing(f"pytest could not start the cases. {output.getvalue()[-1000:]}")

@@ -53,21 +53,14 @@ class Parent:
         assert runner.run
         self.runner = runner
         self._standalone = standalone
-        self._strict = standalone and runner.request.strict
+        keep, strict = runner.request.keep, standalone and runner.request.strict
         self.executor = Executor(
-            runner.run,
-            runner.drivers,
-            runner.pending,
-            runner.findings.blockers,
-            keep=runner.request.keep,
-            strict=self._strict,
-            # Under plain pytest, another plugin may run the last case again.
-            ends_run=not (standalone or runner.request.retry),
+            runner.run, runner.drivers, runner.pending, runner.findings.blockers, keep, strict
         )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[BRIEF_KEY] = brief_of(self.runner, strict=self._strict)
+        node.workerinput[BRIEF_KEY] = brief_of(self.executor)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -82,12 +75,10 @@ class Parent:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         for execution in self.runner.pending if report.failed else []:
-            if execution.spec.file.resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
+            if (file := execution.spec.file).resolve() == Path(getattr(report, FILE_ATTRIBUTE, "")).resolve():
                 cause = redact(report.longreprtext).strip().splitlines()[-1].removeprefix("E").strip()
-                lines = re.findall(
-                    rf"{re.escape(execution.spec.file.name)}(:[0-9]+): in ", report.longreprtext
-                )
-                reason = f"{execution.spec.file}{lines[-1] if lines else ''} could not be loaded: {cause}"
+                lines = re.findall(rf"{re.escape(file.name)}(:[0-9]+): in ", report.longreprtext)
+                reason = f"{file}{lines[-1] if lines else ''} could not be loaded: {cause}"
                 self.runner.record(execution.key, without_result(execution, reason, "collection"))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.core.results import Verdict
 from harness.report.history.compare import CaseChange, Comparison, ValueChange
-from harness.report.history.fleet import FleetHistory, RunInBrief, TargetHistory
+from harness.report.history.targets import History, RunSummary, TargetHistory
 from harness.report.history.trend import CaseTrend
 from harness.report.outcome import counted
 from harness.report.text import duration, markdown, one_line, wrapped
@@ -61,7 +61,7 @@ def _troubled(found: Comparison) -> list[CaseChange]:
     return [change for change in found.added if change.new is not Verdict.PASS]
 
 
-def when(run: RunInBrief) -> str:
+def when(run: RunSummary) -> str:
     return f"{run.started:%Y-%m-%d %H:%M %Z}"
 
 
@@ -86,25 +86,25 @@ def standing(target: TargetHistory) -> str:
         "new and not passing:": _troubled(found),
         "fixed": found.fixes,
     }
-    parts = [f"{verb} {_ids(changes)}" for verb, changes in words.items() if changes]
-    parts += ["its queues' shares changed"] * bool(found.shares)
-    return "; ".join(parts + ["its run is incomplete"] * (found.exit_code == 3)) or "no regression"
+    pieces = [f"{verb} {_ids(changes)}" for verb, changes in words.items() if changes]
+    pieces += ["its queues' shares changed"] * bool(found.shares)
+    return "; ".join(pieces + ["its run is incomplete"] * (found.exit_code == 3)) or "no regression"
 
 
-def fleet_headline(fleet: FleetHistory) -> str:
-    missing = [target.name for target in fleet.targets if not target.ran_tonight]
+def overall_headline(history: History) -> str:
+    missing = [target.name for target in history.targets if not target.ran_tonight]
     groups = {
-        "Failed": [target.name for target in fleet.targets if target.found.exit_code == 1],
+        "Failed": [target.name for target in history.targets if target.found.exit_code == 1],
         "No run tonight": missing,
-        "Could not be judged": [t.name for t in fleet.targets if t.found.exit_code > 1 and t.ran_tonight],
+        "Could not be judged": [t.name for t in history.targets if t.found.exit_code > 1 and t.ran_tonight],
     }
-    parts = [f"{words}: {', '.join(names)}." for words, names in groups.items() if names]
-    parts += ["The newest run cannot be read."] * fleet.lost_a_newest_run
-    parts += ["Every target has stopped running."] * fleet.stopped
-    compared = any(target.old for target in fleet.targets)
-    is_clean = not any(target.runs[-1].exit_code for target in fleet.targets)
+    pieces = [f"{words}: {', '.join(names)}." for words, names in groups.items() if names]
+    pieces += ["The newest run cannot be read."] * history.lost_a_newest_run
+    pieces += ["Every target has stopped running."] * history.stopped
+    compared = any(target.old for target in history.targets)
+    is_clean = not any(target.new.exit_code for target in history.targets)
     calm = "No regression on" if compared else "Nothing failed on" if is_clean else "This is the first run of"
-    return " ".join(parts) or f"{calm} {counted(len(fleet.targets), 'target')}."
+    return " ".join(pieces) or f"{calm} {counted(len(history.targets), 'target')}."
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
@@ -158,29 +158,29 @@ def _target_lines(target: TargetHistory, *, draw_trend: bool) -> list[str]:
     return lines + _section("Warnings", _indented([(text, "") for text in target.found.warnings]))
 
 
-def as_text(fleet: FleetHistory, *, draw_trend: bool) -> str:
+def as_text(history: History, *, draw_trend: bool) -> str:
     """One target gets its trend. Of several, only those with something to say are set out."""
-    if len(fleet.targets) == 1:
-        lines = _target_lines(fleet.targets[0], draw_trend=draw_trend)
+    if len(history.targets) == 1:
+        lines = _target_lines(history.targets[0], draw_trend=draw_trend)
     else:
         lines = []
-        for target in fleet.targets:
+        for target in history.targets:
             if headings(target) or target.found.warnings:
                 lines += [f"== {one_line(target.name)}", *_target_lines(target, draw_trend=False), ""]
-        width = max(len(one_line(target.name, 40)) for target in fleet.targets)
-        for target in fleet.targets:
+        width = max(len(one_line(target.name, 40)) for target in history.targets)
+        for target in history.targets:
             lines += wrapped(one_line(standing(target)), f"{one_line(target.name, 40):<{width}}  ")
-        lines += ["", *wrapped(fleet_headline(fleet))]
-    lines += _section("Warnings", _indented([(text, "") for text in fleet.warnings]))
-    if not fleet.exit_code and any(each.found.still_failing for each in fleet.targets):
+        lines += ["", *wrapped(overall_headline(history))]
+    lines += _section("Warnings", _indented([(text, "") for text in history.warnings]))
+    if not history.exit_code and any(each.found.still_failing for each in history.targets):
         lines += ["", "Add --strict to exit 1 on cases that still fail."]
     return "\n".join(lines)
 
 
-def as_markdown(fleet: FleetHistory) -> str:
+def as_markdown(history: History) -> str:
     """Lists and no table, since chat services draw none."""
-    lines = [f"**mlconform: {markdown(fleet_headline(fleet), 2000)}**", ""]
-    for target in sorted(fleet.targets, key=lambda target: not target.found.exit_code):
+    lines = [f"**mlconform: {markdown(overall_headline(history), 2000)}**", ""]
+    for target in sorted(history.targets, key=lambda target: not target.found.exit_code):
         lines.append(f"- **{markdown(target.name)}**: {markdown(standing(target))}")
         entries = [
             f"  - {title}: {markdown(text)}" + (f". {markdown(reason, 200)}" if reason else "")
@@ -189,49 +189,36 @@ def as_markdown(fleet: FleetHistory) -> str:
         ]
         rest = len(entries) - MOST_IN_MARKDOWN
         lines += entries[:MOST_IN_MARKDOWN] + [f"  - and {rest} more"] * (rest > 0)
-    remarks = [
-        *dict.fromkeys(text for target in fleet.targets for text in target.new.notices),
-        *fleet.warnings,
-    ]
-    return "\n".join([*lines, *(f"\n{markdown(text)}" for text in remarks)]) + "\n"
+    return "\n".join([*lines, *(f"\n{markdown(text)}" for text in history.notices + history.warnings)]) + "\n"
 
 
-def _described(run: RunInBrief | None) -> dict[str, Any] | None:
-    return asdict(run) | {"started": run.started.isoformat()} if run else None
+def _described(run: RunSummary | None) -> dict[str, Any] | None:
+    keys = ("run_id", "started", "target", "lab", "stand_ins", "headline", "notices", "is_whole")
+    return {key: getattr(run, key) for key in keys} | {"started": run.started.isoformat()} if run else None
 
 
 def _target_json(target: TargetHistory) -> dict[str, Any]:
-    briefs = {run.run_id: _described(run) for run in (target.old, target.new) if run}
-    common = {"target": target.new.target, "lab": target.new.lab}
     return {
         "old": _described(target.old),
         "new": _described(target.new),
         **asdict(target.found),
         "flaky": [case.id for case in target.trend if case.flaky],
-        "runs": [
-            briefs.get(run.run_id)
-            or {"run_id": run.run_id, "started": run.started.isoformat(), **common}
-            | {"stand_ins": run.stand_ins, "headline": run.headline}
-            for run in target.runs
-        ],
+        "runs": list(map(_described, target.runs)),
         "trend": [vars(case) for case in target.trend],
     }
 
 
-def as_json(fleet: FleetHistory) -> dict[str, Any]:
+def as_json(history: History) -> dict[str, Any]:
     """The top level has every target's changes, and the runs and the trend of the one that ran last."""
     targets: list[dict[str, Any]] = [
-        {"name": each.name, "ran_tonight": each.ran_tonight} | _target_json(each) for each in fleet.targets
+        {"name": each.name, "ran_tonight": each.ran_tonight} | _target_json(each) for each in history.targets
     ]
-    newest = max(fleet.targets, key=lambda target: target.new.started)
+    newest = max(history.targets, key=lambda target: target.new.started)
     changes = {
         name: [entry | {"target": target["name"]} for target in targets for entry in target[name]]
         for name in (each.name for each in fields(Comparison))
         if name not in ("warnings", "exit_code")
     }
-    warnings = [text for target in fleet.targets for text in target.found.warnings] + fleet.warnings
-    return (
-        _target_json(newest)
-        | changes
-        | {"warnings": warnings, "exit_code": fleet.exit_code, "targets": targets}
-    )
+    warnings = [text for target in history.targets for text in target.found.warnings] + history.warnings
+    overall = {"warnings": warnings, "exit_code": history.exit_code, "targets": targets}
+    return _target_json(newest) | changes | overall

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Verdict
-from harness.report.facts import in_a_line
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import by_id, caveats, worst
 from harness.report.retries import BROKEN
 from harness.report.sections.queues import shares_of
 from harness.report.text import case_order
+from harness.report.wording import in_a_line
 
 # A step is slower only by both measures, and only if every new repeat is slower than every old one.
 SLOWER_FACTOR = 1.5
@@ -123,7 +123,7 @@ def _warnings(old: Report, new: Report) -> Iterator[str]:
     for name, report in (("old", old), ("new", new)):
         if not _is_whole(report):
             yield f"The {name} run is incomplete: {'; '.join(caveats(report))}."
-    if names := [thing.name for thing in new.leftovers if not thing.is_unknown]:
+    if names := [left.name for left in new.leftovers if not left.is_unknown]:
         yield f"The new run left things behind: {', '.join(names)}."
     yield from (f"In the new run: {in_a_line(entry)}" for entry in left_out(new) if entry.blocking)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
 from pydantic import AwareDatetime
@@ -12,7 +13,7 @@ from pydantic_core import from_json
 
 from harness.core.errors import UsageError
 from harness.core.results import ReportPart
-from harness.report.merge import load_part, merge_reports
+from harness.report.merge import Source, load_source, merge_reports
 from harness.report.model import Report
 from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.text import case_order
@@ -46,19 +47,19 @@ class StoredRun:
     run_id: str
     started: datetime
     series: Series
-    merged_from: Sequence[str] = ()
-    retry_of: Sequence[str] = ()
+    merged_from: Sequence[str]
+    retry_of: Sequence[str]
     # The files of the runs that it went on from, by `--failed-in`.
     bases: Sequence[str] = ()
 
-    def load(self) -> Report:
+    def load(self) -> Source:
         """A rerun counts together with what it went on from."""
-        if not self.bases:
-            return load_report(Path(self.file))
-        *bases, own = parts = [load_part(Path(file)) for file in (*self.bases, self.file)]
-        if all(base.ids <= own.ids for base in bases) and any(c.earlier_tries for c in own.report.cases):
-            return own.report
-        return merge_reports(parts).model_copy(update={"run_id": self.run_id, "started": self.started})
+        *bases, own = sources = [load_source(Path(file)) for file in (*self.bases, self.file)]
+        holds_all = all(base.ids <= own.ids for base in bases)
+        if not bases or (holds_all and any(case.earlier_tries for case in own.report.cases)):
+            return own
+        merged = merge_reports(sources)
+        return Source(own.file, merged.model_copy(update={"run_id": self.run_id, "started": self.started}))
 
 
 @dataclass
@@ -71,15 +72,15 @@ class RunsInFolder:
         return max((runs[-1] for runs in self.by_series.values()), key=lambda run: run.started)
 
 
-def stored_run(file: str) -> StoredRun:
+def _stored_run(file: str) -> StoredRun:
     head: _Head | Report
     try:
-        with open(file, "rb") as opened:  # noqa: PTH123 - thousands of Paths would cost more than the reads
+        with Path(file).open("rb") as opened:
             head = _Head.model_validate(from_json(opened.read(_HEAD_BYTES), allow_partial=True))
     except (OSError, ValueError):  # another program has saved it in its own way, or it is broken
         head = load_report(Path(file))
     series = head.target.name, head.target.lab, head.shard
-    return StoredRun(file, head.run_id, head.started, series, head.merged_from or (), head.retry_of or ())
+    return StoredRun(file, head.run_id, head.started, series, head.merged_from, head.retry_of)
 
 
 def _report_files(folder: str, depth: int = 0) -> Iterator[str]:
@@ -114,7 +115,7 @@ def find_runs(path: Path) -> RunsInFolder:
     distinct: dict[object, StoredRun] = {}
     for file in _report_files(str(path)) if path.is_dir() else [str(path)]:
         try:
-            run = stored_run(file)
+            run = _stored_run(file)
             distinct.setdefault((run.run_id, run.started, run.series, bool(run.merged_from)), run)
         except UsageError as error:
             found.unreadable[file] = str(error)
@@ -132,9 +133,7 @@ def ran_tonight(found: RunsInFolder) -> set[Series]:
     if any(runs[0].started <= dusk for runs in found.by_series.values()):
         return {series for series, runs in found.by_series.items() if runs[-1].started > dusk}
     night: set[Series] = set()
-    for run in sorted(
-        (run for runs in found.by_series.values() for run in runs), key=lambda run: run.started
-    ):
+    for run in sorted(chain(*found.by_series.values()), key=lambda run: run.started):
         if Path(run.file).parent.parent.name != EARLIER:
             night = {run.series} if run.series in night else night | {run.series}
     return night

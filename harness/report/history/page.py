@@ -2,21 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from harness.core.results import Bounds, Verdict
 from harness.core.support.units import amount, guessed_label
-from harness.report.facts import limit_in_words
 from harness.report.history import changes
-from harness.report.history.fleet import FleetHistory, RunInTrend, TargetHistory
+from harness.report.history.targets import History, RunSummary, TargetHistory
 from harness.report.history.trend import CaseTrend
 from harness.report.left_out import MOST_LISTED
 from harness.report.outcome import BEST_FIRST
 from harness.report.text import case_order
-from harness.report.views.page import template_environment
+from harness.report.views.page import render_template
+from harness.report.wording import limit_in_words
 
 # A chart's own coordinates. The page stretches it to the room that there is.
 WIDTH, HEIGHT, MARGIN = 300, 50, 4
@@ -43,19 +42,19 @@ class Chart:
     limit_lines: str
 
 
-def _x(number: int, count: int) -> int:
-    return round((number + 0.5) * WIDTH / count)
-
-
 def _chart(target: TargetHistory, case: CaseTrend, name: str) -> Chart:
     """Scaled from zero, so that noise looks flat."""
     known = target.labels.get(case.id, {}).get(name) or guessed_label(name)
     limits, series = case.limits.get(name, {}), case.metrics[name]
-    seen = [(_x(number, len(series)), value) for number, value in enumerate(series) if value is not None]
+    gap = WIDTH / len(series)
+    seen = [(round((number + 0.5) * gap), value) for number, value in enumerate(series) if value is not None]
     figures = [value for _, value in seen]
     low, high = min(0, *figures, *limits.values()), max(0, *figures, *limits.values())
     scale = (HEIGHT - 2 * MARGIN) / ((high - low) or 1)
-    points = [f"{x} {round(HEIGHT - MARGIN - (value - low) * scale)}" for x, value in seen]
+    heights = {
+        value: round(HEIGHT - MARGIN - (value - low) * scale) for value in (*figures, *limits.values())
+    }
+    points = [f"{x} {heights[value]}" for x, value in seen]
     bounds = Bounds(**limits) if limits else None
     return Chart(
         case=case.id,
@@ -69,9 +68,7 @@ def _chart(target: TargetHistory, case: CaseTrend, name: str) -> Chart:
         breaches="".join(
             f"M{at}h0" for at, y in zip(points, figures, strict=True) if bounds and not bounds.hold(y)
         ),
-        limit_lines="".join(
-            f"M0 {round(HEIGHT - MARGIN - (y - low) * scale)}H{WIDTH}" for y in limits.values()
-        ),
+        limit_lines="".join(f"M0 {heights[bound]}H{WIDTH}" for bound in limits.values()),
     )
 
 
@@ -87,9 +84,9 @@ def _listed(trend: list[CaseTrend]) -> list[CaseTrend]:
     ]
 
 
-def _charts(target: TargetHistory) -> Iterator[Chart]:
+def _charts(target: TargetHistory) -> list[Chart]:
     charts = [_chart(target, case, name) for case in _listed(target.trend) for name in case.metrics]
-    yield from sorted(charts, key=lambda chart: (not chart.broken, not chart.limit))
+    return sorted(charts, key=lambda chart: (not chart.broken, not chart.limit))
 
 
 def _tonight(target: TargetHistory) -> dict[str, TonightCell]:
@@ -109,45 +106,43 @@ def _state(target: TargetHistory) -> tuple[str, str]:
         return "error", "no run"
     if target.found.regressions:
         return "fail", "regressed"
-    if target.found.exit_code == 1 or target.runs[-1].exit_code == 1:
+    if target.found.exit_code == 1 or target.new.exit_code == 1:
         return "fail", "failed"
-    if target.found.exit_code or target.runs[-1].exit_code:
+    if target.found.exit_code or target.new.exit_code:
         return "error", "not judged"
     return ("pass", "passed") if target.new.is_whole else ("skip", "partly")
 
 
-def render_fleet_page(fleet: FleetHistory, file: Path) -> str:
+def render_history_page(history: History, file: Path) -> str:
     """Its links are relative to `file`, so that the folder can be moved or served."""
 
-    def link(run: RunInTrend) -> str:
-        name = "report.html" if (run.folder / "report.html").exists() else "report.json"
-        return "./" + quote(os.fsencode(Path(os.path.relpath(run.folder / name, file.parent)).as_posix()))
-
-    titles = {case.id.partition("[")[0]: case.title for target in fleet.targets for case in target.trend}
-    states = [_state(target) for target in fleet.targets]
-    tones = {tone for tone, _ in states} | ({"error"} if fleet.is_out_of_date else set())
-    banners = {"fail": "Failed", "error": "Inconclusive", "skip": "Partly passed", "pass": "Passed"}
-    tonight = [_tonight(target) for target in fleet.targets]
-    return (
-        template_environment()
-        .get_template("fleet.html")
-        .render(
-            fleet=fleet,
-            banner=next((tone, words) for tone, words in banners.items() if tone in tones),
-            headline=changes.fleet_headline(fleet),
-            newest=changes.when(max((target.new for target in fleet.targets), key=lambda run: run.started)),
-            notices=list(dict.fromkeys(text for target in fleet.targets for text in target.new.notices)),
-            states=states,
-            titles=[(name, titles[name]) for name in sorted(set().union(*tonight), key=case_order)],
-            tonight=tonight,
-            links=[[link(run) for run in target.runs] for target in fleet.targets],
-            changes=changes,
-            charts=_charts,
-            listed=_listed,
-            version_marks=lambda runs: "".join(
-                f"M{round(number * WIDTH / len(runs))} 0V{HEIGHT}"
-                for number, run in enumerate(runs)
-                if run.versions
-            ),
+    def link(run: RunSummary) -> str:
+        name = "report.html" if (run.file.parent / "report.html").exists() else "report.json"
+        return "./" + quote(
+            os.fsencode(Path(os.path.relpath(run.file.parent / name, file.parent)).as_posix())
         )
+
+    titles = {case.id.partition("[")[0]: case.title for target in history.targets for case in target.trend}
+    states = [_state(target) for target in history.targets]
+    tones = {tone for tone, _ in states} | ({"error"} if history.is_out_of_date else set())
+    banners = {"fail": "Failed", "error": "Inconclusive", "skip": "Partly passed", "pass": "Passed"}
+    tonight = [_tonight(target) for target in history.targets]
+    return render_template(
+        "history.html",
+        history=history,
+        banner=next((tone, words) for tone, words in banners.items() if tone in tones),
+        headline=changes.overall_headline(history),
+        newest=changes.when(max((target.new for target in history.targets), key=lambda run: run.started)),
+        states=states,
+        titles=[(name, titles[name]) for name in sorted(set().union(*tonight), key=case_order)],
+        tonight=tonight,
+        links=[[link(run) for run in target.runs] for target in history.targets],
+        changes=changes,
+        charts=_charts,
+        listed=_listed,
+        version_marks=lambda runs: "".join(
+            f"M{round(number * WIDTH / len(runs))} 0V{HEIGHT}"
+            for number, run in enumerate(runs)
+            if run.versions
+        ),
     )

@@ -8,19 +8,25 @@ View = Literal["page", "summary", "terminal"]
 EVERY_VIEW: tuple[View, ...] = ("page", "summary", "terminal")
 PAGE_ONLY: tuple[View, ...] = ("page",)
 
-# A `tone` below is a verdict's name, and gives its colour on the page. The words must do without it.
-
 
 @dataclass(frozen=True)
 class Cell:
+    """A table's cell, with what only the page shows, so `text` must do without it.
+
+    `tone` is a verdict's name and gives the colour, `case` is the id of a result to link to,
+    and `hint` is a tooltip.
+    """
+
     text: str
     tone: str = ""
-    case: str = ""  # the id of a result, to which the page links
+    case: str = ""
     hint: str = ""
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Plain text. `tone` is as in `Cell`, and `views` as in `Table`."""
+
     text: str
     tone: str = ""
     views: Collection[View] = EVERY_VIEW
@@ -28,7 +34,10 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Table:
-    """Only the page shows every row of a long one, so put what matters first."""
+    """Rows of texts or `Cell`s under `heads`. Only the page shows more than 40, so put what matters first.
+
+    `views` keeps it to some of "page", "summary" and "terminal".
+    """
 
     heads: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
@@ -42,6 +51,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Branch:
+    """An entry of a `Tree`, with a `detail` beside its `text`. `tone` is as in `Cell`."""
+
     text: str
     detail: str = ""
     children: Sequence["Branch"] = ()
@@ -50,6 +61,8 @@ class Branch:
 
 @dataclass(frozen=True)
 class Tree:
+    """A nested list of `Branch`es. `views` is as in `Table`."""
+
     roots: Sequence[Branch]
     title: str = ""
     views: Collection[View] = EVERY_VIEW
@@ -70,8 +83,14 @@ Block = Paragraph | Table | Tree | Drawing
 
 @dataclass(frozen=True)
 class ReportSection:
-    id: str  # its anchor on the page
+    """What a function in the entry-point group `mlconform.report_sections` makes of a report.
+
+    `id` is its anchor on the page, and `blocks` are `Paragraph`s, `Table`s and `Tree`s. `place` is "top",
+    after the failures, or "end", after the cases. `files` maps names to texts to write beside the report.
+    """
+
+    id: str
     title: str
     blocks: Sequence[Block]
-    place: Literal["top", "end"] = "top"  # after the failures, or after the cases
-    files: Mapping[str, str] = field(default_factory=dict)  # written beside the report, such as a CSV file
+    place: Literal["top", "end"] = "top"
+    files: Mapping[str, str] = field(default_factory=dict)

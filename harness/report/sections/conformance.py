@@ -3,7 +3,7 @@
 from harness.report.model import Report, RequirementResult
 from harness.report.outcome import named
 from harness.report.requirements import CHECKLIST, NOT_A_CERTIFICATE, asks_for_conformance
-from harness.report.sections.blocks import EVERY_VIEW, PAGE_ONLY, Cell, Paragraph, ReportSection, Table, View
+from harness.report.sections.blocks import EVERY_VIEW, PAGE_ONLY, Block, Cell, Paragraph, ReportSection, Table
 
 _TONES = {"met": "pass", "not met": "fail", "not shown": "skip"}
 
@@ -14,23 +14,17 @@ def section(report: Report) -> ReportSection | None:
     asked = asks_for_conformance(report)
     # Most runs have a case that bears on some requirement. The terminal tells only those who asked.
     wanted = asked or any(case.area == "platform" for case in report.cases)
-    views: tuple[View, ...] = EVERY_VIEW if wanted else ("page", "summary")
+    views = EVERY_VIEW if wanted else ("page", "summary")
     ordered = sorted(report.requirements, key=lambda requirement: requirement.level != "MUST")
     scope = [(each.title, each.tested, each.not_tested) for each in ordered if each.cases]
-    return ReportSection(
-        "requirements",
-        "Kubernetes AI conformance",
-        [
-            Table(
-                ("Requirement", "Level", "Verdict", "Why"),
-                [_row(report, each) for each in ordered],
-                views=views,
-            ),
-            Paragraph(NOT_A_CERTIFICATE, views=views),
-            Table(("Requirement", "The cases look at", "They leave open"), scope, views=PAGE_ONLY),
-        ],
-        "top" if asked else "end",
-    )
+    blocks: list[Block] = [
+        Table(
+            ("Requirement", "Level", "Verdict", "Why"), [_row(report, one) for one in ordered], views=views
+        ),
+        Paragraph(NOT_A_CERTIFICATE, views=views),
+        Table(("Requirement", "The cases look at", "They leave open"), scope, views=PAGE_ONLY),
+    ]
+    return ReportSection("requirements", "Kubernetes AI conformance", blocks, "top" if asked else "end")
 
 
 def _row(report: Report, requirement: RequirementResult) -> list[str | Cell]:
@@ -40,11 +34,7 @@ def _row(report: Report, requirement: RequirementResult) -> list[str | Cell]:
     why += [f"{case.id} passed only on a retry" for case in cases if case.flaky]
     why += dict.fromkeys(f"{case.id} ran against a stand-in" for case in cases if case.stand_ins)
     telling = min(cases, key=lambda case: case.verdict == "pass").id if cases else ""
-    level = (
-        requirement.level
-        if requirement.version == CHECKLIST
-        else f"{requirement.level} in {requirement.version}"
-    )
+    level = requirement.level + ("" if requirement.version == CHECKLIST else f" in {requirement.version}")
     return [
         Cell(requirement.id, hint=requirement.title),
         level,

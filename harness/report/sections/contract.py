@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from harness.report import facts
+from harness.report import wording
 from harness.report.model import Promise, Report, WaiverOutcome
 from harness.report.outcome import counted
 from harness.report.sections.blocks import PAGE_ONLY, Block, Cell, ReportSection, Table, View
@@ -20,7 +20,7 @@ _WORST_FIRST = ("broken", "not measured", "kept", "not selected")
 
 
 def _promise(promise: Promise) -> list[str | Cell]:
-    promised, measured = facts.promised_and_measured(promise)
+    promised, measured = wording.promised_and_measured(promise)
     state = Cell(promise.state, _TONES.get(promise.state, ""))
     return [state, Cell(promise.case or "", case=promise.case or ""), promise.label, promised, measured]
 

@@ -23,18 +23,18 @@ def _texts(table: Table) -> list[list[str]]:
 
 
 def as_markdown(section: ReportSection) -> str:
-    parts = [f"### {markdown(section.title)}"]
+    pieces = [f"### {markdown(section.title)}"]
     for block in section.blocks:
         if isinstance(block, Paragraph):
-            parts.append(markdown(block.text, 2000))
+            pieces.append(markdown(block.text, 2000))
             continue
-        parts += [f"**{markdown(block.title)}**"] * bool(block.title)
+        pieces += [f"**{markdown(block.title)}**"] * bool(block.title)
         if isinstance(block, Table):
-            parts += [markdown_table(block.heads, _texts(block)), *_rest(len(block.rows))]
+            pieces += [markdown_table(block.heads, _texts(block)), *_rest(len(block.rows))]
         elif isinstance(block, Tree):
             lines = [f"{'  ' * depth}- {markdown(text)}" for depth, text in _flat(block.roots)]
-            parts += ["\n".join(lines[:MOST_ROWS]), *_rest(len(lines))]
-    return "\n\n".join(parts)
+            pieces += ["\n".join(lines[:MOST_ROWS]), *_rest(len(lines))]
+    return "\n\n".join(pieces)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -36,8 +36,8 @@ class Checklist(Section):
             self.metadata.get("kubernetesVersion") or self.metadata.get("kubernetes_version")
         )
 
-    def demands(self) -> Iterator[ChecklistItem]:
-        return (demand for demands in self.spec.values() for demand in demands)
+    def all_items(self) -> Iterator[ChecklistItem]:
+        return (item for items in self.spec.values() for item in items)
 
 
 def minor_version(text: object) -> str:
@@ -55,13 +55,13 @@ def read_checklist(path: Path) -> Checklist:
             f"{document.where(('metadata', 'kubernetesVersion'))}: must be like v1.37. {_WHERE_FROM}"
         )
     seen: set[str] = set()
-    for category, demands in checklist.spec.items():
-        for number, demand in enumerate(demands):
-            if demand.id.casefold() in seen:
+    for category, items in checklist.spec.items():
+        for number, item in enumerate(items):
+            if item.id.casefold() in seen:
                 raise UsageError(
-                    f"{document.where(('spec', category, number))}: repeats {demand.id}. Keep one."
+                    f"{document.where(('spec', category, number))}: repeats {item.id}. Keep one."
                 )
-            seen.add(demand.id.casefold())
+            seen.add(item.id.casefold())
     if not seen:
         raise UsageError(f"{document.where(('spec',))}: holds no requirement. {_WHERE_FROM}")
     return checklist

@@ -51,10 +51,8 @@ def cite(text: str, folder: Path, requirement: str) -> Citation:
 def _junit(text: str) -> Iterator[tuple[str, str]]:
     for case in ElementTree.fromstring(text).iter("testcase"):
         tags = {child.tag for child in case}
-        yield (
-            case.get("name", ""),
-            "fail" if tags & {"failure", "error"} else "skip" if "skipped" in tags else "pass",
-        )
+        outcome = "fail" if tags & {"failure", "error"} else "skip" if "skipped" in tags else "pass"
+        yield case.get("name", ""), outcome
 
 
 def _go_test_json(text: str) -> Iterator[tuple[str, str]]:

@@ -8,18 +8,18 @@ from harness.core.results import CaseResult
 from harness.report.model import Report, RequirementResult
 from harness.report.requirements import REQUIREMENTS, judge_requirement
 from harness.report.submission.checklist import Checklist, ChecklistItem, minor_version
-from harness.report.submission.product import DETAILS, OPTIONAL_DETAILS, Product, Status, VendorWord
+from harness.report.submission.product import DETAILS, OPTIONAL_DETAILS, Product, Status, VendorClaim
 
 _KNOWN = {requirement.id: requirement for requirement in REQUIREMENTS}
 
 
 @dataclass(frozen=True)
 class RequirementAnswer:
-    demand: ChecklistItem
+    item: ChecklistItem
     shown: RequirementResult | None
     """None for an id that this release does not know."""
     cases: list[CaseResult]
-    vendor: VendorWord
+    vendor: VendorClaim
 
     @property
     def is_met(self) -> bool:
@@ -39,7 +39,7 @@ class RequirementAnswer:
 
     @property
     def is_open(self) -> bool:
-        return self.demand.level == "MUST" and self.status not in ("Implemented", "N/A")
+        return self.item.level == "MUST" and self.status not in ("Implemented", "N/A")
 
     @property
     def finding(self) -> str:
@@ -72,13 +72,11 @@ class Submission:
 def fill(report: Report, checklist: Checklist, product: Product) -> Submission:
     """Verdicts are worked out again from the cases, so a run of an earlier release will do."""
     answers = {}
-    for demand in checklist.demands():
-        known = _KNOWN.get(demand.id)
+    for item in checklist.all_items():
+        known = _KNOWN.get(item.id)
         cases = [case for case in report.cases if known and case.case_id in known.cases]
         shown = judge_requirement(known, cases) if known else None
-        answers[demand.id] = RequirementAnswer(
-            demand, shown, cases, product.words.get(demand.id, VendorWord())
-        )
+        answers[item.id] = RequirementAnswer(item, shown, cases, product.claims.get(item.id, VendorClaim()))
     metadata = dict.fromkeys(DETAILS, "") | {"kubernetesVersion": checklist.version} | product.details
     objections = list(_about_the_run(report, checklist))
     objections += [

@@ -4,24 +4,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from harness.core.results import CaseResult
-from harness.report import facts
+from harness.core.support.units import amount
+from harness.report import wording
 from harness.report.requirements import NOT_A_CERTIFICATE
 from harness.report.submission.filling import RequirementAnswer, Submission
-from harness.report.text import duration, figure, markdown
+from harness.report.text import duration, markdown
 
 _LONG = 4000
 _MOST_EVENTS = 60
 
 
 def page_of(answer: RequirementAnswer) -> str:
-    return f"evidence/{answer.demand.id}.md"
+    return f"evidence/{answer.item.id}.md"
 
 
 def _text(blocks: Iterable[str]) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def _table(heads: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
     """The cells are Markdown already."""
     lines = ["| " + " | ".join(row) + " |" for row in rows]
     return "\n".join(["| " + " | ".join(heads) + " |", "|---" * len(heads) + "|", *lines]) if lines else ""
@@ -39,9 +40,7 @@ def _the_run(submission: Submission) -> Iterator[str]:
         f"mlconform {markdown(report.harness_version)} tested {markdown(report.target.name)} on "
         f"{report.started:%Y-%m-%d at %H:%M} UTC, in run {markdown(report.run_id)}. {NOT_A_CERTIFICATE}"
     )
-    yield _table(
-        ("Part", "Version"), ([markdown(cell) for cell in row] for row in facts.versions(report).items())
-    )
+    yield _table(("Part", "Version"), (map(markdown, row) for row in wording.versions(report).items()))
     yield _list(f"Stand-in: {sentence}" for sentence in report.target.stand_ins.values())
     yield _list(report.target.notes)
 
@@ -50,13 +49,8 @@ def render_index(submission: Submission) -> str:
     name = submission.metadata["platformName"] or submission.report.target.name
     draft = ["**DRAFT: this is not fit to submit.**", _list(submission.objections)]
     rows = (
-        (
-            f"[{markdown(key)}]({page_of(answer)})",
-            answer.demand.level,
-            answer.status or "open",
-            markdown(answer.finding),
-        )
-        for key, answer in submission.answers.items()
+        (f"[{markdown(key)}]({page_of(one)})", one.item.level, one.status or "open", markdown(one.finding))
+        for key, one in submission.answers.items()
     )
     return _text(
         [
@@ -71,16 +65,16 @@ def render_index(submission: Submission) -> str:
 
 
 def _case(case: CaseResult) -> Iterator[str]:
-    yield f"## {markdown(facts.label(case))}: {markdown(case.title)}"
+    yield f"## {markdown(wording.label(case))}: {markdown(case.title)}"
     yield markdown(case.summary, _LONG)
     yield f"Verdict: **{case.verdict}**, after {duration(case.seconds)}."
     yield f"It passed only on try {len(case.earlier_tries) + 1}." if case.flaky else ""
-    yield _list(filter(None, facts.explanation(case).split("\n")))
+    yield _list(filter(None, wording.explanation(case).split("\n")))
     steps = (
         (markdown(step.name), "yes" if step.ok else "**no**", duration(step.seconds)) for step in case.steps
     )
     yield _table(("Step", "Held", "Time"), steps)
-    measured = ((markdown(name), markdown(figure(value))) for name, value in case.metrics.items())
+    measured = ((markdown(name), markdown(amount(value, digits=6))) for name, value in case.metrics.items())
     yield _table(("Observed", "Value"), measured)
     yield _list(f"Not checked: {entry.check}: {entry.reason}" for entry in case.not_checked)
     yield _list(f"Warning: {warning}" for warning in case.warnings)
@@ -102,13 +96,13 @@ def _vendor(answer: RequirementAnswer) -> Iterator[str]:
 
 
 def render_evidence(submission: Submission, answer: RequirementAnswer) -> str:
-    demand, shown = answer.demand, answer.shown
+    item, shown = answer.item, answer.shown
     scope = [f"The cases look at: {shown.tested}", f"They leave open: {shown.not_tested}"] if shown else []
     return _text(
         [
-            f"# {markdown(demand.id)} ({demand.level})",
+            f"# {markdown(item.id)} ({item.level})",
             "**DRAFT: [the index](../README.md) says why.**" if submission.objections else "",
-            f"> {markdown(demand.description, _LONG)}" if demand.description else "",
+            f"> {markdown(item.description, _LONG)}" if item.description else "",
             f"Status: **{answer.status or 'open'}**. {markdown(answer.finding, _LONG)}",
             _list(scope) if shown and shown.tested else "",
             *(block for case in answer.cases for block in _case(case)),

@@ -52,7 +52,7 @@ class ProductFile(Section):
 
 
 @dataclass(frozen=True)
-class VendorWord:
+class VendorClaim:
     status: Status = ""
     evidence: tuple[Citation, ...] = ()
     notes: str = ""
@@ -61,7 +61,7 @@ class VendorWord:
 @dataclass(frozen=True)
 class Product:
     details: dict[str, str] = field(default_factory=dict)
-    words: dict[str, VendorWord] = field(default_factory=dict)
+    claims: dict[str, VendorClaim] = field(default_factory=dict)
 
 
 def read_product(path: Path, checklist: Checklist) -> Product:
@@ -71,18 +71,18 @@ def read_product(path: Path, checklist: Checklist) -> Product:
             f"{path}: must be a mapping with `metadata:`, and `spec:` if you have evidence to add."
         )
     given = validated(ProductFile, document)
-    demands = {demand.id: demand for demand in checklist.demands()}
-    words: dict[str, VendorWord] = {}
+    items = {item.id: item for item in checklist.all_items()}
+    claims: dict[str, VendorClaim] = {}
     for category, entries in given.spec.items():
         for number, entry in enumerate(entries or []):
             key = ("spec", category, number)
-            if entry.id not in demands:
-                unknown = f"is not in the checklist {checklist.version}. {nearest(entry.id, demands)}"
+            if entry.id not in items:
+                unknown = f"is not in the checklist {checklist.version}. {nearest(entry.id, items)}"
                 raise UsageError(f"{document.where((*key, 'id'))}: {unknown}")
-            if entry.id in words:
+            if entry.id in claims:
                 raise UsageError(f"{document.where(key)}: repeats {entry.id}. Keep one.")
-            words[entry.id] = _word(entry, demands[entry.id], document, key)
-    return Product(_details(given, checklist, document), words)
+            claims[entry.id] = _claim(entry, items[entry.id], document, key)
+    return Product(_details(given, checklist, document), claims)
 
 
 def _details(given: ProductFile, checklist: Checklist, document: Document) -> dict[str, str]:
@@ -113,10 +113,10 @@ def _snake(name: str) -> str:
     return to_snake(name).replace("k_8s", "k8s")
 
 
-def _word(entry: VendorEntry, demand: ChecklistItem, document: Document, key: Key) -> VendorWord:
-    if entry.status == "N/A" and demand.level == "MUST" and demand.id not in MUSTS_THAT_MAY_NOT_APPLY:
+def _claim(entry: VendorEntry, item: ChecklistItem, document: Document, key: Key) -> VendorClaim:
+    if entry.status == "N/A" and item.level == "MUST" and item.id not in MUSTS_THAT_MAY_NOT_APPLY:
         raise UsageError(
-            f"{document.where((*key, 'status'))}: {demand.id} is a MUST, and the programme allows N/A only for "
+            f"{document.where((*key, 'status'))}: {item.id} is a MUST, and the programme allows N/A only for "
             f"a SHOULD and for {', '.join(MUSTS_THAT_MAY_NOT_APPLY)}. Remove the status."
         )
     if entry.status == "N/A" and not entry.notes:
@@ -126,7 +126,7 @@ def _word(entry: VendorEntry, demand: ChecklistItem, document: Document, key: Ke
     citations = []
     for number, text in enumerate(entry.evidence):
         try:
-            citations += [cite(text, document.path.parent, demand.id)] if text else []
+            citations += [cite(text, document.path.parent, item.id)] if text else []
         except Uncitable as problem:
             raise UsageError(f"{document.where((*key, 'evidence', number))}: {problem}") from None
-    return VendorWord(entry.status, tuple(citations), entry.notes)
+    return VendorClaim(entry.status, tuple(citations), entry.notes)

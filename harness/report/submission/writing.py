@@ -4,18 +4,18 @@ import hashlib
 import shutil
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import yaml
 
 from harness.core.errors import UsageError
 from harness.core.support.files import read_text, write_atomically
-from harness.report import facts
+from harness.report import wording
 from harness.report.folder import require_no_run
 from harness.report.requirements import NOT_A_CERTIFICATE
 from harness.report.submission.filling import RequirementAnswer, Submission
 from harness.report.submission.pages import page_of, render_evidence, render_index
-from harness.report.text import one_line, printable
+from harness.report.text import one_line
+from harness.report.views import junit
 
 PRODUCT_FILE = "PRODUCT.yaml"
 JUNIT_FILE = "junit.xml"
@@ -23,16 +23,16 @@ _SEAL = "# Written by mlconform submission: "
 
 
 def _entry(submission: Submission, answer: RequirementAnswer) -> dict[str, Any]:
-    demand = answer.demand
-    ours = [f"{JUNIT_FILE}#{demand.id}"] if answer.is_met else []
+    item = answer.item
+    ours = [f"{JUNIT_FILE}#{item.id}"] if answer.is_met else []
     # The validator lets a status be blank only if nothing is cited.
     ours += [page_of(answer)] if answer.status else []
     found = f"{answer.finding} {answer.shown.tested}" if answer.shown and answer.is_met else answer.finding
     notes = ("DRAFT." if submission.objections else "", answer.vendor.notes, f"mlconform: {found}")
     return {
-        "id": demand.id,
-        "description": demand.description,
-        "level": demand.level,
+        "id": item.id,
+        "description": item.description,
+        "level": item.level,
         "status": answer.status,
         "evidence": list(dict.fromkeys([*ours, *(citation.text for citation in answer.vendor.evidence)])),
         "notes": " ".join(filter(None, notes)),
@@ -43,9 +43,8 @@ class _Quoting(yaml.SafeDumper):
     """The validator's YAML library takes `1e3` and `0o7` for numbers, which PyYAML would leave bare."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", data, style=None if data.isidentifier() else '"'
-        )
+        style = None if data.isidentifier() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
 
 
 _Quoting.add_representer(str, _Quoting.represent_str)
@@ -57,8 +56,8 @@ def _seal(text: str) -> str:
 
 def render_product(submission: Submission) -> str:
     spec = {
-        category: [_entry(submission, submission.answers[demand.id]) for demand in demands]
-        for category, demands in submission.checklist.spec.items()
+        category: [_entry(submission, submission.answers[item.id]) for item in items]
+        for category, items in submission.checklist.spec.items()
     }
     heading = ["DRAFT: this is not fit to submit.", *submission.objections] if submission.objections else []
     text = "".join(f"# {one_line(line, 1000)}\n" for line in (*heading, NOT_A_CERTIFICATE))
@@ -70,23 +69,13 @@ def render_product(submission: Submission) -> str:
 def render_cited_junit(submission: Submission) -> str | None:
     """One failure anywhere in a cited file rejects a submission, so only what was met is in it."""
     report = submission.report
-    root = Element("testsuites", name="mlconform")
-    suite = SubElement(root, "testsuite", name=one_line(f"mlconform on {report.target.name}"))
+    suite = junit.new_suite(report)
     for answer in submission.answers.values():
         for case in answer.cases if answer.is_met else []:
-            name = one_line(f"{answer.demand.id}/{facts.label(case)} {case.title}")
-            element = SubElement(
-                suite, "testcase", name=name, classname="mlconform", time=f"{case.seconds:.3f}"
-            )
-            lines = [*facts.notices(report), *facts.account(case)]
-            SubElement(element, "system-out").text = printable("\n".join(lines))
-    if not len(suite):
-        return None
-    for element in (root, suite):
-        element.attrib.update(tests=str(len(suite)), failures="0", errors="0", skipped="0")
-    suite.set("timestamp", report.started.isoformat(timespec="seconds"))
-    indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+            name = f"{answer.item.id}/{wording.label(case)} {case.title}"
+            test = junit.add(suite, "testcase", name=name, classname="mlconform", time=f"{case.seconds:.3f}")
+            junit.add(test, "system-out", "\n".join([*wording.notices(report), *wording.account(case)]))
+    return junit.as_xml(suite) if len(suite) else None
 
 
 def _check_room(out: Path) -> None:
@@ -109,8 +98,8 @@ def write_submission(submission: Submission, out: Path) -> None:
     _check_room(out)
     write_atomically(out / PRODUCT_FILE, render_product(submission))
     write_atomically(out / "README.md", render_index(submission))
-    if junit := render_cited_junit(submission):
-        write_atomically(out / JUNIT_FILE, junit)
+    if cited := render_cited_junit(submission):
+        write_atomically(out / JUNIT_FILE, cited)
     else:
         (out / JUNIT_FILE).unlink(missing_ok=True)
     for answer in submission.answers.values():

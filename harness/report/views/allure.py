@@ -1,4 +1,4 @@
-"""Makes a folder of Allure results say what the report says."""
+"""A case as Allure's result, and a folder of such results that says what the report says."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.core.results import CaseResult, Verdict
 from harness.core.support.files import write_atomically
-from harness.report import facts
+from harness.report import wording
 from harness.report.evidence import evidence_file
 from harness.report.left_out import left_out
 from harness.report.model import Report
@@ -20,7 +20,7 @@ from harness.report.text import markdown, one_line, printable
 RESULTS = "allure-results"
 # This label ties a result to one execution of one case.
 KEY_LABEL = "mlconform_case"
-STATUS = {
+_STATUS = {
     Verdict.PASS: "passed",
     Verdict.FAIL: "failed",
     Verdict.ERROR: "broken",
@@ -45,42 +45,35 @@ def _identity(name: str) -> Json:
     return {"fullName": f"mlconform.{one_line(name)}", "historyId": digest, "testCaseId": digest}
 
 
-def describe(case: CaseResult, key: str, notices: Iterable[str] = (), tags: Iterable[str] = ()) -> Json:
+def _describe(case: CaseResult, key: str, notices: Iterable[str] = (), tags: Iterable[str] = ()) -> Json:
     """The fields of a result that the case's verdict decides, whatever pytest made of it."""
     left_out = [f"Not checked: {entry.check}: {entry.reason}" for entry in case.not_checked]
-    paragraphs = [
-        case.summary,
-        *notices,
-        *left_out,
-        *case.warnings,
-        facts.flakiness(case),
-        *facts.tries(case),
-    ]
+    remarks = [*left_out, *case.warnings, wording.flakiness(case), *wording.tries(case)]
     known = case.verdict is Verdict.KNOWN
-    message = "Known failure: " * known + facts.explanation(case)
+    message = "Known failure: " * known + wording.explanation(case)
     labels = [(KEY_LABEL, key), ("verdict", case.verdict), ("suite", case.area or "cases")]
-    labels += [
-        ("tag", tag)
-        for tag in (*tags, *["known"] * known, *["flaky"] * case.flaky, *["not checked"] * bool(left_out))
-    ]
+    marks = {"known": known, "flaky": case.flaky, "not checked": left_out}
+    labels += [("tag", tag) for tag in (*tags, *filter(marks.get, marks))]
     link = case.waiver_link or ""
-    return _identity(facts.label(case)) | {
-        "name": one_line(f"{facts.label(case)} {case.title}"),
+    return _identity(wording.label(case)) | {
+        "name": one_line(f"{wording.label(case)} {case.title}"),
         "titlePath": [one_line(case.area or "cases")],
-        "status": STATUS[case.verdict],
+        "status": _STATUS[case.verdict],
         "statusDetails": {
             "message": printable(message or "\n".join(left_out)),
             "known": known,
             "flaky": case.flaky,
         },
-        "description": "\n\n".join(markdown(text, 2000) for text in paragraphs if text),
+        "description": "\n\n".join(
+            markdown(text, 2000) for text in (case.summary, *notices, *remarks) if text
+        ),
         "labels": _pairs(labels),
         "links": [{"name": "Waiver", "url": link}] if link.startswith(("https://", "http://")) else [],
-        "parameters": _pairs(((each.label, each.value) for each in facts.readings(case)), excluded=True),
+        "parameters": _pairs(((each.label, each.value) for each in wording.readings(case)), excluded=True),
     }
 
 
-def attach_evidence(case: CaseResult, folder: Path, results: Path) -> list[Json]:
+def _attachments(case: CaseResult, folder: Path, results: Path) -> list[Json]:
     """Always as plain text: Allure would run a log that it took for HTML."""
     attachments = []
     for relative in case.evidence:
@@ -89,6 +82,21 @@ def attach_evidence(case: CaseResult, folder: Path, results: Path) -> list[Json]
             write_atomically(results / source, printable(file.read_text("utf-8", "backslashreplace")))
             attachments.append({"name": one_line(file.name), "source": source, "type": "text/plain"})
     return attachments
+
+
+def result_of(case: CaseResult, key: str, started: float, folder: Path, results: Path) -> Json:
+    """A case that began at `started` as Allure's result. Its evidence is copied from `folder` to `results`."""
+
+    def span(at: float, seconds: float) -> Json:
+        return {"start": round(1000 * (started + at)), "stop": round(1000 * (started + at + seconds))}
+
+    steps = [
+        {"name": one_line(step.name), "status": "passed" if step.ok else _STATUS[case.verdict]}
+        | span(step.at, step.seconds)
+        for step in case.steps
+    ]
+    attachments = _attachments(case, folder, results)
+    return _describe(case, key) | span(0, case.seconds) | {"steps": steps, "attachments": attachments}
 
 
 def write_result(file: Path, result: Json) -> None:
@@ -113,33 +121,8 @@ def set_aside(results: Path, run_id: str, cases: Sequence[CaseResult]) -> None:
     for case in cases:
         if found := written.get(key_of(run_id, case.id, case.repeat)):
             file, result = found
-            write_result(
-                file, result | {"labels": [each for each in result["labels"] if each["name"] != KEY_LABEL]}
-            )
-
-
-def _blank(report: Report, results: Path, seconds: float = 0) -> tuple[Path, Json]:
-    start, name = round(report.started.timestamp() * 1000), str(uuid.uuid4())
-    return results / f"{name}-result.json", {
-        "uuid": name,
-        "start": start,
-        "stop": start + round(seconds * 1000),
-    }
-
-
-def _from_report_alone(report: Report, case: CaseResult, folder: Path, results: Path) -> tuple[Path, Json]:
-    file, result = _blank(report, results, case.seconds)
-    result["attachments"] = attach_evidence(case, folder, results)
-    result["steps"] = [
-        {
-            "name": one_line(step.name),
-            "status": "passed" if step.ok else STATUS[case.verdict],
-            "start": result["start"] + round(step.at * 1000),
-            "stop": result["start"] + round((step.at + step.seconds) * 1000),
-        }
-        for step in case.steps
-    ]
-    return file, result
+            labels = [each for each in result["labels"] if each["name"] != KEY_LABEL]
+            write_result(file, result | {"labels": labels})
 
 
 def _properties(values: dict[str, str]) -> str:
@@ -153,27 +136,30 @@ def _properties(values: dict[str, str]) -> str:
 
 def reconcile(report: Report, folder: Path, results: Path) -> None:
     """Give each case one result with its verdict. A case that wrote none, as on a dead worker, gets one."""
-    written = _written(results)
-    notices = list(facts.notices(report))
+    written, cases = _written(results), list(report.cases)
+    notices = list(wording.notices(report))
     tags = ["lab"] * report.target.lab + ["stand-ins"] * bool(report.target.stand_ins)
-    for case in report.cases:
-        keys = [key_of(run_id, case.id, case.repeat) for run_id in (report.run_id, *report.merged_from)]
-        file, result = next((written[key] for key in keys if key in written), None) or _from_report_alone(
-            report, case, folder, results
-        )
-        write_result(file, result | describe(case, keys[0], notices, tags))
-    blocking = [facts.in_a_line(entry) for entry in left_out(report) if entry.blocking]
-    problems = [*blocking, *facts.left_behind(report), *facts.troubles(report)]
+    blocking = [wording.in_a_line(entry) for entry in left_out(report) if entry.blocking]
+    problems = [*blocking, *wording.left_behind(report), *wording.troubles(report)]
     if problems or report.missing_shards:
-        key = key_of(report.run_id, "run", 1)
-        file, result = written.get(key) or _blank(report, results)
-        message = "\n".join([headline(report), *problems])
-        problem = CaseResult(
-            id="run", title=facts.RUN_CHECK, area="run", verdict=Verdict.ERROR, reason=message
-        )
-        write_result(file, result | describe(problem, key, notices, tags))
+        why = "\n".join([headline(report), *problems])
+        cases += [
+            CaseResult(id="run", title=wording.RUN_CHECK, area="run", verdict=Verdict.ERROR, reason=why)
+        ]
+    for case in cases:
+        # Each merged run's own trouble keeps its result.
+        run_ids = [report.run_id] if case.id == "run" else [report.run_id, *report.merged_from]
+        keys = [key_of(run_id, case.id, case.repeat) for run_id in run_ids]
+        if found := next((written[key] for key in keys if key in written), None):
+            file, result = found
+        else:
+            file = results / f"{(name := uuid.uuid4())}-result.json"
+            result = result_of(case, keys[0], report.started.timestamp(), folder, results) | {
+                "uuid": str(name)
+            }
+        write_result(file, result | _describe(case, keys[0], notices, tags))
     outcome = {"outcome": headline(report)}
-    write_atomically(results / "environment.properties", _properties(outcome | facts.environment(report)))
+    write_atomically(results / "environment.properties", _properties(outcome | wording.environment(report)))
 
 
 def copy_results(source: Path, results: Path) -> None:

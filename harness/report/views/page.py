@@ -1,7 +1,7 @@
 """`report.html`: one file with no script, which loads nothing."""
 
 from collections import Counter
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -9,11 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.core.results import Verdict
-from harness.report import facts, outcome, text
+from harness.report import outcome, text, wording
 from harness.report.evidence import excerpts
 from harness.report.left_out import left_out
 from harness.report.model import Report
-from harness.report.sections import ReportSection, sections_of, shown_in
+from harness.report.sections import ReportSection, shown_in
 from harness.report.views import picture
 
 
@@ -37,8 +37,7 @@ def _banner(report: Report) -> tuple[str, str]:
     return "pass", "Passed"
 
 
-@cache
-def template_environment() -> Environment:
+def render_template(name: str, **values: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -47,8 +46,8 @@ def template_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(duration=text.duration, label=facts.label, brief=text.one_line)
-    return environment
+    environment.filters.update(duration=text.duration, label=wording.label, brief=text.one_line)
+    return environment.get_template(name).render(values)
 
 
 def _target_as_yaml(report: Report) -> str:
@@ -56,33 +55,30 @@ def _target_as_yaml(report: Report) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=1000) if settings else ""
 
 
-def render_page(report: Report, folder: Path, sections: list[ReportSection] | None = None) -> str:
+def render_page(report: Report, folder: Path, sections: Sequence[ReportSection] = ()) -> str:
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
-    crowds = facts.crowds(report.cases)
+    crowds = wording.crowds(report.cases)
     for first, *others in crowds.values():
         numbers |= {id(case): numbers[id(first)] for case in others}
-    cards = [case for _, case in facts.folded(report.cases)]
-    return (
-        template_environment()
-        .get_template("page.html")
-        .render(
-            anchor=lambda case: f"case-{numbers[id(case)]}",
-            excerpts=excerpts(cards, folder),
-            results={case.id: case for case in reversed(report.cases)},
-            crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
-            facts=facts,
-            today=report.started.date(),
-            lost_steps=picture.lost_steps,
-            timeline_picture=picture.timeline_picture,
-            report=report,
-            cards=cards,
-            banner=_banner(report),
-            headline=outcome.headline(report),
-            counts=Counter(case.verdict for case in report.cases),
-            notices=list(facts.notices(report)),
-            versions=facts.versions(report),
-            left_out=left_out(report),
-            sections=shown_in("page", sections_of(report) if sections is None else sections),
-            target_as_yaml=_target_as_yaml(report),
-        )
+    cards = [case for _, case in wording.folded(report.cases)]
+    return render_template(
+        "page.html",
+        anchor=lambda case: f"case-{numbers[id(case)]}",
+        excerpts=excerpts(cards, folder),
+        results={case.id: case for case in reversed(report.cases)},
+        crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
+        wording=wording,
+        today=report.started.date(),
+        lost_steps=picture.lost_steps,
+        timeline_picture=picture.timeline_picture,
+        report=report,
+        cards=cards,
+        banner=_banner(report),
+        headline=outcome.headline(report),
+        counts=Counter(case.verdict for case in report.cases),
+        notices=list(wording.notices(report)),
+        versions=wording.versions(report),
+        left_out=left_out(report),
+        sections=shown_in("page", sections),
+        target_as_yaml=_target_as_yaml(report),
     )

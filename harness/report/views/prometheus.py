@@ -52,20 +52,15 @@ class _Samples:
 def _add_cases(samples: _Samples, report: Report) -> None:
     for case_id, repeats in by_id(report).items():
         case = worst(repeats)
-        for verdict in Verdict:
-            samples.add(
-                "case_verdict", verdict is case.verdict, case=case_id, title=case.title, verdict=verdict
-            )
+        for each in Verdict:
+            samples.add("case_verdict", each is case.verdict, case=case_id, title=case.title, verdict=each)
         samples.add("case_flaky", any(each.flaky for each in repeats), case=case_id)
         samples.add("case_checks_left_out", len(case.not_checked), case=case_id)
         samples.add("case_duration_seconds", case.seconds, case=case_id)
         for name, value in case.metrics.items():
             if not isinstance(value, str) and abs(value) < 1e300:
-                labels = {
-                    "case": case_id,
-                    "metric": name,
-                    "unit": (case.labels.get(name) or guessed_label(name)).unit,
-                }
+                unit = (case.labels.get(name) or guessed_label(name)).unit
+                labels = {"case": case_id, "metric": name, "unit": unit}
                 samples.add("case_metric", value, **labels)
                 for side, bound in case.limits.get(name, ()):
                     if bound is not None:
@@ -86,10 +81,8 @@ def render_prometheus(report: Report) -> str:
         for verdict in ("success", "partial", "failure"):
             samples.add("profile_verdict", verdict == profile.verdict, profile=profile.name, verdict=verdict)
     _add_cases(samples, report)
-    for waiver in report.contract.waivers if report.contract else ():
-        if expiry := waiver.terms.expiry:
-            ends = datetime.combine(expiry, time(), UTC).timestamp() + timedelta(days=1).total_seconds()
-            samples.add(
-                "waiver_expiry_timestamp_seconds", ends, case=waiver.terms.case, step=waiver.terms.step
-            )
+    for terms in [waiver.terms for waiver in report.contract.waivers] if report.contract else ():
+        if terms.expiry:
+            ends = datetime.combine(terms.expiry, time(), UTC).timestamp() + timedelta(days=1).total_seconds()
+            samples.add("waiver_expiry_timestamp_seconds", ends, case=terms.case, step=terms.step)
     return generate_latest(samples).decode()

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 from harness.core.results import CaseResult, Verdict
-from harness.report import facts
+from harness.report import wording
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
-from harness.report.sections import ReportSection, sections_of, shown_in
+from harness.report.sections import ReportSection, shown_in
 from harness.report.sections.plain import as_markdown
-from harness.report.text import duration, markdown, markdown_table, printable
+from harness.report.text import ENDINGS, duration, markdown, markdown_table, printable
 
 # GitHub drops a job summary of more than 1 MiB.
 MOST_ROWS = 200
@@ -25,20 +25,19 @@ def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> I
 
 
 def _failure(case: CaseResult, day: date) -> Iterator[str]:
-    ending = "failed under a waiver" if case.verdict is Verdict.KNOWN else "failed"
-    yield f"### {markdown(facts.label(case))} {ending}: {markdown(case.title)}"
+    yield f"### {markdown(wording.label(case))} {ENDINGS[case.verdict]}: {markdown(case.title)}"
     details = {
         "Step": case.failed_step,
-        "Reason": facts.reason_beside_observed(case),
+        "Reason": wording.reason_beside_observed(case),
         "Expected": case.expected,
         "Observed": case.observed,
         "Waiver": case.waiver_link,
         "Evidence": ", ".join(case.evidence),
     }
     yield "\n".join(f"- **{name}:** {markdown(text, 1000)}" for name, text in details.items() if text)
-    if (fault := case.upstream_fault) and facts.upstream(case):
-        yield markdown(f"{facts.upstream(case)} {fault.link or ''} To accept it, add this to the target:")
-        yield textwrap.indent(printable(facts.waiver_to_paste(fault, day)), "    ")
+    if (fault := case.upstream_fault) and wording.upstream(case):
+        yield markdown(f"{wording.upstream(case)} {fault.link or ''} To accept it, add this to the target:")
+        yield textwrap.indent(printable(wording.waiver_to_paste(fault, day)), "    ")
 
 
 def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
@@ -48,7 +47,7 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         f"Target **{markdown(target.name)}**, run {markdown(report.run_id)}, "
         f"{duration(report.seconds)}, exit code {report.exit_code}."
     )
-    notices = [*facts.troubles(report), *target.notes, *facts.notices(report)]
+    notices = [*wording.troubles(report), *target.notes, *wording.notices(report)]
     yield from (f"> {markdown(notice, 2000)}" for notice in notices)
     profiles = ((p.name, p.verdict, "; ".join(p.reasons)) for p in report.profiles)
     yield from _table("Profiles", ("Profile", "Verdict", "Why"), profiles)
@@ -56,30 +55,28 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         if case.verdict in (Verdict.FAIL, Verdict.KNOWN):
             yield from _failure(case, report.started.date())
     yield from (as_markdown(section) for section in sections if section.place == "top")
-    tries = ((facts.label(case), text) for case in report.cases if case.flaky for text in facts.tries(case))
+    tries = (
+        (wording.label(case), text) for case in report.cases if case.flaky for text in wording.tries(case)
+    )
     yield from _table("Flaky: passed only on a retry", ("Case", "Before"), tries)
-    gaps = ((facts.label(e.case) if e.case else "", e.state, e.what, e.why) for e in left_out(report))
+    gaps = ((wording.label(e.case) if e.case else "", e.state, e.what, e.why) for e in left_out(report))
     yield from _table("Not tested", ("Case", "State", "What", "Why"), gaps)
-    for title, things in (("Left behind", report.leftovers), ("Kept on purpose", report.kept)):
-        rows = ((thing.kind, thing.name, thing.scope, thing.reason) for thing in things)
+    for title, objects in (("Left behind", report.leftovers), ("Kept on purpose", report.kept)):
+        rows = ((left.kind, left.name, left.scope, left.reason) for left in objects)
         yield from _table(title, ("Kind", "Name", "Where", "Why"), rows)
     warnings = [("run", text) for text in report.warnings]
-    warnings += [(facts.label(case), text) for case in report.cases for text in case.warnings]
+    warnings += [(wording.label(case), text) for case in report.cases for text in case.warnings]
     yield from _table("Warnings", ("From", "Warning"), warnings)
     cases = (
         (name, case.verdict + " (flaky)" * case.flaky, case.title, duration(case.seconds))
-        for name, case in facts.folded(report.cases)
+        for name, case in wording.folded(report.cases)
     )
     yield from _table("Cases", ("Case", "Verdict", "Title", "Time"), cases)
     yield from (as_markdown(section) for section in sections if section.place == "end")
     yield from _table("Stand-ins", ("Part", "What ran in its place"), target.stand_ins.items())
-    yield from _table(
-        "Platform",
-        ("Part", "Version or address"),
-        [*target.identity.items(), *facts.versions(report).items()],
-    )
+    platform = [*target.identity.items(), *wording.versions(report).items()]
+    yield from _table("Platform", ("Part", "Version or address"), platform)
 
 
-def render_summary(report: Report, sections: list[ReportSection] | None = None) -> str:
-    shown = shown_in("summary", sections_of(report) if sections is None else sections)
-    return "\n\n".join(_blocks(report, shown)) + "\n"
+def render_summary(report: Report, sections: Sequence[ReportSection]) -> str:
+    return "\n\n".join(_blocks(report, shown_in("summary", sections))) + "\n"

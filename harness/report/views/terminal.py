@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from harness.core.results import CaseResult, Verdict
-from harness.report import facts
+from harness.report import wording
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
@@ -29,7 +29,7 @@ def _detail(name: str, text: str | None) -> list[str]:
 def _figures(result: CaseResult, brief: bool) -> Iterator[str]:
     rows = [
         (reading.label, one_line(reading.value, 80) + (f" (limit: {reading.limit})" if reading.limit else ""))
-        for reading in facts.readings(result)
+        for reading in wording.readings(result)
         if reading.limit or not brief
     ]
     yield from (f"    {line}" for line in aligned(rows))
@@ -45,7 +45,7 @@ def case_lines(result: CaseResult, out: Path, *, brief: bool) -> Iterator[str]:
         yield from _detail(name, text) if text and text.removeprefix("at most ") not in result.reason else ()
     if result.verdict is Verdict.PASS:
         yield from _figures(result, brief)
-    for text in facts.tries(result) if result.flaky else ():
+    for text in wording.tries(result) if result.flaky else ():
         yield from _detail("flaky", text)
     for item in result.not_checked:
         yield from _detail("not checked", f"{item.check}: {item.reason}")
@@ -53,10 +53,10 @@ def case_lines(result: CaseResult, out: Path, *, brief: bool) -> Iterator[str]:
         yield from _detail("warning", warning)
     if result.verdict is not Verdict.PASS and result.evidence:
         yield f"      evidence: {(out / result.evidence[0]).parent}"
-    if (fault := result.upstream_fault) and facts.upstream(result):
-        yield from _detail("upstream", f"{facts.upstream(result)}\n{fault.link or ''}")
+    if (fault := result.upstream_fault) and wording.upstream(result):
+        yield from _detail("upstream", f"{wording.upstream(result)}\n{fault.link or ''}")
         yield "      To accept it until it is fixed, add this to the target:"
-        yield from (f"        {line}" for line in facts.waiver_to_paste(fault, date.today()).splitlines())
+        yield from (f"        {line}" for line in wording.waiver_to_paste(fault, date.today()).splitlines())
 
 
 def _few(items: Sequence[str], separator: str) -> str:
@@ -81,7 +81,7 @@ def left_out_lines(report: Report, *, with_checks: bool = True) -> Iterator[str]
         shown = entry.case and any(entry.why == own.reason for own in entry.case.not_checked)
         if entry.blocking or (not entry.is_a_verdict and (with_checks or not shown)):
             state = entry.state.upper() if entry.blocking else entry.state.capitalize()
-            yield from wrapped(facts.in_a_line(entry), f"{state}: ")
+            yield from wrapped(wording.in_a_line(entry), f"{state}: ")
 
 
 def summary(report: Report, out: Path) -> Iterator[str]:
@@ -101,7 +101,7 @@ def summary(report: Report, out: Path) -> Iterator[str]:
         yield f"Remove them with: mlconform sweep --yes --run {report.run_id}"
     for sentence in report.target.stand_ins.values():
         yield from wrapped(sentence, "Stand-in: ")
-    for sentence in (*report.target.notes, *facts.carried_over(report), *facts.troubles(report)):
+    for sentence in (*report.target.notes, *wording.carried_over(report), *wording.troubles(report)):
         yield from wrapped(sentence)
     where = "the lab" if report.target.lab and report.target.name == "lab" else report.target.name
     yield f"{headline(report)} (on {where}, {report.seconds:.0f} s)"

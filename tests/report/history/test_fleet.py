@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.report.history import changes
-from harness.report.history.fleet import judge_folder, judge_pair
+from harness.report.history.targets import judge_folder, judge_pair
 from harness.report.store import write_report
 
 RELEASED = Path(__file__).parents[1] / "data" / "format-1.json"
@@ -49,7 +49,7 @@ def test_the_target_that_regressed_is_named_though_it_did_not_run_last(nights, l
 @pytest.mark.parametrize("apart", [timedelta(days=1), timedelta(seconds=3)])
 def test_a_target_with_no_run_tonight_is_named(nights, apart):
     fleet = judge_folder(nights(SOUND, {"asia": SOUND["asia"], "us": SOUND["us"]}, apart=apart))
-    assert (fleet.exit_code, changes.fleet_headline(fleet)) == (3, "No run tonight: eu.")
+    assert (fleet.exit_code, changes.overall_headline(fleet)) == (3, "No run tonight: eu.")
 
 
 def test_running_one_target_again_does_not_make_the_others_absent(nights, make_report, tmp_path):
@@ -81,7 +81,7 @@ def test_a_baseline_catches_what_broke_before_last_night(nights):
         judge_folder(folder, folder / "2030-01-01"),
         judge_pair(folder / "2030-01-01", folder / "2030-01-03"),
     ):
-        assert (fleet.exit_code, changes.fleet_headline(fleet)) == (1, "Failed: us.")
+        assert (fleet.exit_code, changes.overall_headline(fleet)) == (1, "Failed: us.")
     assert judge_folder(folder, folder / "2030-01-01" / "eu").exit_code == 3, "two targets have no baseline"
 
 

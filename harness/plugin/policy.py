@@ -26,80 +26,84 @@ _FREE_FORM = re.compile(r"env|options|patches|headers|annotations|args|(\w+_)?co
 
 
 @dataclass(frozen=True)
-class Slip:
+class Mistake:
     """A limit or a waiver that cannot do what it was written for."""
 
     text: str
     certain: bool
 
 
-def _limit_slip(spec: CaseSpec, name: str, limit: Limit) -> Slip | None:
+def _in_limit(spec: CaseSpec, name: str, limit: Limit) -> Mistake | None:
     metrics = outline.metrics_of(spec)
     figures = [metric.text for metric in metrics if label_of(spec, metric.text).unit != TEXT]
     if not any(metric.matches(name) for metric in metrics):
         text = f"{spec.id} records no such metric. {nearest(name, figures) if figures else 'It has none.'}"
         if outline.is_self_contained(spec):
-            return Slip(text, True)
-        return Slip(f"{text} If a helper records it, declare {spec.id}.{name} in {METRICS_FILE}.", False)
+            return Mistake(text, True)
+        return Mistake(f"{text} If a helper records it, declare {spec.id}.{name} in {METRICS_FILE}.", False)
     if label_of(spec, name).unit == TEXT:
-        return Slip(f"is text, which no limit can bound. {spec.id}'s figures: {', '.join(figures)}.", True)
+        return Mistake(f"is text, which no limit can bound. {spec.id}'s figures: {', '.join(figures)}.", True)
     if limit.min is not None and limit.max is not None and limit.min > limit.max:
-        return Slip("has its min above its max, so it can never hold. Swap them.", True)
+        return Mistake("has its min above its max, so it can never hold. Swap them.", True)
     return None
 
 
-def _step_slip(spec: CaseSpec, name: str) -> Slip | None:
+def _in_step(spec: CaseSpec, name: str) -> Mistake | None:
     steps = outline.steps_of(spec)
     if name == LIMITS_STEP or any(step.matches(name) for step in steps + outline.former_steps_of(spec)):
         return None
     hint = nearest(name, [f'"{text}"' for text in (*(step.text for step in steps), LIMITS_STEP)])
-    return Slip(f"{spec.id} has no such step. {hint}", outline.is_self_contained(spec))
+    return Mistake(f"{spec.id} has no such step. {hint}", outline.is_self_contained(spec))
 
 
-def _id_slip(result_id: str, specs: dict[str, CaseSpec], executions: Sequence[Execution]) -> Slip | None:
+def _in_id(result_id: str, specs: dict[str, CaseSpec], executions: Sequence[Execution]) -> Mistake | None:
     case_id, bracket, _ = result_id.partition("[")
     if case_id not in specs:
-        return Slip("must be one case's id, not a range or an area. Give each case its own.", True)
+        return Mistake("must be one case's id, not a range or an area. Give each case its own.", True)
     found = [execution.id for execution in executions if execution.spec.id == case_id]
     if bracket and found and result_id not in found:
         # A node may be away only for today.
-        return Slip(f"the target gives {case_id} no such variant. {nearest(result_id, found[:50])}", False)
+        return Mistake(f"the target gives {case_id} no such variant. {nearest(result_id, found[:50])}", False)
     return None
 
 
-def _slips(
+def _mistakes(
     target: Target, specs: dict[str, CaseSpec], executions: Sequence[Execution]
-) -> Iterator[tuple[str, Key, Slip | None]]:
+) -> Iterator[tuple[str, Key, Mistake | None]]:
     for result_id, limits in target.limits.items():
-        yield result_id, ("limits", result_id), _id_slip(result_id, specs, executions)
+        yield result_id, ("limits", result_id), _in_id(result_id, specs, executions)
         if spec := specs.get(result_id.partition("[")[0]):
             for name, limit in limits.items():
-                yield result_id, ("limits", result_id, name), _limit_slip(spec, name, limit)
+                yield result_id, ("limits", result_id, name), _in_limit(spec, name, limit)
     for number, waiver in enumerate(target.waivers):
-        yield waiver.case, ("waivers", number, "case"), _id_slip(waiver.case, specs, executions)
+        yield waiver.case, ("waivers", number, "case"), _in_id(waiver.case, specs, executions)
         if spec := specs.get(waiver.case.partition("[")[0]):
-            yield waiver.case, ("waivers", number, "step"), _step_slip(spec, waiver.step)
+            yield waiver.case, ("waivers", number, "step"), _in_step(spec, waiver.step)
         if waiver.expiry and waiver.expiry < date.today():
-            yield waiver.case, ("waivers", number, "expiry"), Slip("has passed. Renew or remove it.", False)
+            yield (
+                waiver.case,
+                ("waivers", number, "expiry"),
+                Mistake("has passed. Renew or remove it.", False),
+            )
 
 
-def slips_in(
+def mistakes_in(
     target: Target,
     catalog: Sequence[CaseSpec],
     executions: Sequence[Execution] = (),
     *,
     only_those_run: bool = False,
-) -> list[Slip]:
+) -> list[Mistake]:
     """Each begins with the file, the line and the key."""
     specs = {spec.id: spec for spec in catalog}
     passed_over = specs.keys() - {execution.spec.id for execution in executions} if only_those_run else set()
     found = [
-        (key, slip)
-        for result_id, key, slip in _slips(target, specs, executions)
-        if slip and result_id.partition("[")[0] not in passed_over
+        (key, mistake)
+        for result_id, key, mistake in _mistakes(target, specs, executions)
+        if mistake and result_id.partition("[")[0] not in passed_over
     ]
     where = read_document(target.file).where if found and target.file else dotted
-    return [Slip(f"{where(key)}: {slip.text}", slip.certain) for key, slip in found]
+    return [Mistake(f"{where(key)}: {mistake.text}", mistake.certain) for key, mistake in found]
 
 
 def stand_ins_to_name(target: Target, used: Collection[str]) -> dict[str, str]:

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import yaml
+
 from harness.core.results import Bounds, CaseResult, Metric, Verdict, WaiverTerms
 from harness.core.support.units import amount, guessed_label, told_apart
 from harness.report.left_out import MOST_LISTED, LeftOut
 from harness.report.model import Promise, Report
-from harness.report.outcome import PAST_TENSE, counted, is_untested, named, required_ids
-from harness.report.text import duration
+from harness.report.outcome import counted, is_untested, named, required_ids
+from harness.report.text import ENDINGS, duration
 
 LAB_NOTICE = "This run tested the local lab, not anybody's platform."
 # What a view calls its entry for problems that belong to no case.
@@ -34,9 +36,8 @@ def limit_in_words(bounds: Bounds, unit: str) -> str:
 def _beside(value: Metric, bounds: Bounds | None, unit: str) -> str:
     if bounds is None or isinstance(value, str) or bounds.hold(value):
         return amount(value, unit)
-    return told_apart(
-        value, (bounds.min if bounds.min is not None and value < bounds.min else bounds.max) or 0, unit
-    )[0]
+    broken = bounds.min if bounds.min is not None and value < bounds.min else bounds.max
+    return told_apart(value, broken or 0, unit)[0]
 
 
 def readings(case: CaseResult) -> Iterator[Reading]:
@@ -54,8 +55,8 @@ def promised_and_measured(promise: Promise) -> tuple[str, str]:
 def tries(case: CaseResult) -> Iterator[str]:
     for number, earlier in enumerate(case.earlier_tries, 1):
         where = f' at "{earlier.failed_step}"' if earlier.failed_step else ""
-        ending = "was skipped" if earlier.verdict is Verdict.SKIP else PAST_TENSE[earlier.verdict]
-        yield f"Try {number} {ending}{where}" + (f": {earlier.reason}" if earlier.reason else "")
+        why = f": {earlier.reason}" if earlier.reason else ""
+        yield f"Try {number} {ENDINGS[earlier.verdict]}{where}{why}"
 
 
 def flakiness(case: CaseResult) -> str:
@@ -71,8 +72,6 @@ def upstream(case: CaseResult) -> str:
 
 def waiver_to_paste(fault: WaiverTerms, report_day: date) -> str:
     """It expires, so that somebody looks at it again."""
-    import yaml
-
     terms = fault.model_dump(exclude_none=True) | {"expiry": report_day + timedelta(days=90)}
     return yaml.safe_dump({"waivers": [terms]}, sort_keys=False, width=1000, allow_unicode=True).rstrip()
 
@@ -162,18 +161,16 @@ def reason_beside_observed(case: CaseResult) -> str:
 
 def explanation(case: CaseResult) -> str:
     """Why a case did not pass, for views that have only plain text."""
+    fault = case.upstream_fault
     details = {
         "Step": case.failed_step,
         "Expected": case.expected,
         "Observed": case.observed,
         "Waiver": case.waiver_link,
-        "Upstream": upstream(case)
-        and case.upstream_fault
-        and f"{upstream(case)} {case.upstream_fault.link or ''}",
+        "Upstream": fault and upstream(case) and f"{upstream(case)} {fault.link or ''}",
     }
-    return "\n".join(
-        [reason_beside_observed(case), *(f"{name}: {text}" for name, text in details.items() if text)]
-    )
+    lines = (f"{name}: {text}" for name, text in details.items() if text)
+    return "\n".join([reason_beside_observed(case), *lines])
 
 
 def account(case: CaseResult) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """The cluster's driver: probes, what a run shares, removal, and finding what dead runs left."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from harness.core.capabilities import unknown
@@ -17,11 +18,13 @@ from harness.kube.api.discovery import Routes
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects, keep_lease_alive
 from harness.kube.cleanup import bucket_folders
+from harness.kube.cleanup.folders import clear_folder
 from harness.kube.cleanup.removal import Remover, unconfirmed
 from harness.kube.cleanup.strays import find_strays
 from harness.kube.objects import Object, folder_places, name_of
 from harness.kube.operator import inspection_of, routes_for
 from harness.kube.preflight.findings import findings_of
+from harness.kube.preview import preview
 
 # A server that is down at the start is reported promptly; one that goes down mid-run is waited for.
 _PROBE_OUTAGE_SECONDS = 3
@@ -54,12 +57,8 @@ class ClusterDriver(Driver):
         finally:
             client.outage = patience
         access = client.access
-        found.identity = {
-            "cluster": access.server,
-            "context": access.context,
-            "route": access.route,
-        } | found.identity
-        return found
+        identity = {"cluster": access.server, "context": access.context, "route": access.route}
+        return replace(found, identity=identity | found.identity)
 
     def begin(self, run: Run) -> None:
         scope = RunScope(self.client, run)
@@ -72,8 +71,6 @@ class ClusterDriver(Driver):
         self._ended.set()
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
-        from harness.kube.preview import preview
-
         return preview(self.client, case, run, server=server)
 
     @cached_property
@@ -81,30 +78,29 @@ class ClusterDriver(Driver):
         return routes_for(self.settings, self.client)
 
     def remove(self, entry: LedgerEntry) -> None:
-        for _, problem in self.remove_all([entry]):
-            if problem:
-                raise Inconclusive(problem)
+        if entry.kind == bucket_folders.BUCKET_FOLDER:
+            bucket_folders.clear_bucket_folder(self.target, entry.name, entry.ref["folder"])
+        elif problems := [problem for _, problem in self._remove_objects([entry]) if problem]:
+            raise Inconclusive(problems[0])
 
     def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """Folders in a bucket go last, when no pod can write to them."""
         folders = [entry for entry in entries if entry.kind == bucket_folders.BUCKET_FOLDER]
         yield from self._remove_objects([entry for entry in entries if entry not in folders])
-        yield from bucket_folders.remove_bucket_folders(self.target, folders)
+        yield from super().remove_all(folders)
 
-    def _remove_objects(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
+    def _remove_objects(self, entries: Sequence[LedgerEntry]) -> Iterable[tuple[LedgerEntry, str | None]]:
         try:
-            routes = self.routes
-        except Inconclusive as error:
-            problem = unconfirmed(error)
-            return ((entry, problem) for entry in entries)
-        remover = Remover(self.client, routes, self.target.deadline("cluster.delete"), self._clear_folder)
+            remover = Remover(
+                self.client, self.routes, self.target.deadline("cluster.delete"), self._clear_folder
+            )
+        except Inconclusive as error:  # discovery failed
+            return [(entry, unconfirmed(error)) for entry in entries]
         return remover.remove(entries)
 
     def _clear_folder(self, obj: Object) -> None:
         places = folder_places(obj)
         if "claim" in places:
-            from harness.kube.cleanup.folders import clear_folder
-
             clear_folder(self.client, self.target, self.routes, obj, self.remove)
         if "bucket" in places:
             bucket_folders.clear_bucket_folder(self.target, name_of(obj), obj["data"]["bucket"])

@@ -1,1 +1,1 @@
-"""The HTTP and S3 clients that the hosted drivers share."""
+"""The HTTP and S3 clients that the drivers share, and their one way to retry."""

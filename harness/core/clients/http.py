@@ -1,19 +1,17 @@
 """The one HTTP layer of the hosted drivers: typed errors, retries, and a redacted transcript."""
 
 import json
-import random
-import time
 from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
 from functools import cache
 from ipaddress import ip_address
 from ssl import PROTOCOL_TLS_CLIENT, SSLContext
 from typing import Any
 
 import httpx
-import tenacity
+from tenacity import Retrying
 
-from harness.core.errors import Inconclusive
+from harness.core.clients import retry
+from harness.core.clients.retry import CallError, retry_after
 from harness.core.ownership.clock import HOSTED
 from harness.core.secrets import protect, redact
 from harness.core.support.nested import leaves
@@ -21,22 +19,16 @@ from harness.core.timeline import current
 from harness.core.user_values import masked_json
 
 TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
-LONGEST_PAUSE = 60.0
 _TRANSCRIPT_BODY = 2000
 _TRANSCRIPT_CALLS = 5000
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amz-request-id", "x-trace-id", "cf-ray")
 
 
-class ApiError(Inconclusive):
-    """A call did not succeed. Uncaught, it is an `error`; a case that judges the reply catches it.
-
-    `status` is None when no usable reply came, so the server may or may not have acted.
-    """
+class ApiError(CallError):
+    """A call to a hosted API did not succeed. Uncaught, it is an `error`; a case that judges the reply catches it."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
-        super().__init__(redact(message), code="credentials" if status in (401, 403) else "api")
-        self.status = status
-        self.retry_after = retry_after
+        super().__init__(redact(message), status, retry_after)
         self.transient = status is None or status in TRANSIENT_STATUSES
 
 
@@ -47,42 +39,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds that the server asks for. A date is read against the server's own clock."""
-    value = headers.get("retry-after", "").strip()
-    try:
-        if value.replace(".", "", 1).isdigit():
-            return float(value)
-        now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
-        return max(0.0, parsedate_to_datetime(value).timestamp() - now)
-    except ValueError:
-        return None
-
-
-def retrying(
-    should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float, patience: float = 0
-) -> tenacity.Retrying:
-    """Exponential backoff with jitter, which an error's `retry_after` overrides.
-
-    A 429 is tried again for `patience` seconds, however many attempts that takes.
-    """
-
-    def is_over(state: tenacity.RetryCallState) -> bool:
-        limited = getattr(state.outcome.exception() if state.outcome else None, "status", None) == 429
-        return state.attempt_number >= attempts and not (
-            limited and (state.seconds_since_start or 0) < patience
-        )
-
-    def pause(state: tenacity.RetryCallState) -> float:
-        asked = getattr(state.outcome.exception() if state.outcome else None, "retry_after", None)
-        backoff = min(first_pause * 2.0 ** min(state.attempt_number - 1, 32), 8) * random.uniform(0.5, 1)
-        return min(max(asked or 0.0, backoff), LONGEST_PAUSE)
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(should_retry),
-        stop=is_over,
-        wait=pause,
-        reraise=True,
+def retrying(should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float) -> Retrying:
+    return retry.retrying(
+        ApiError, lambda error, tries, _: tries < attempts and should_retry(error), first_pause
     )
 
 
@@ -121,7 +80,6 @@ class Api:
         plain_text: bool = False,
         headers: Mapping[str, str] | None = None,
         attempts: int = 8,
-        first_pause: float = 0.1,
         patience: float = 0,
         pace: Callable[[httpx.Request], None] | None = None,
     ) -> None:
@@ -139,7 +97,6 @@ class Api:
         self._scrub = scrub
         self._plain_text = plain_text
         self._attempts = attempts
-        self._first_pause = first_pause
         self._patience = patience
 
     def close(self) -> None:
@@ -161,13 +118,14 @@ class Api:
         A call that is not `repeatable` is sent again only after a 429, which says that nothing was done.
         """
 
-        def should_retry(error: BaseException) -> bool:
-            return isinstance(error, ApiError) and error.transient and (repeatable or error.status == 429)
+        def again(error: ApiError, tries: int, seconds: float) -> bool:
+            if error.status == 429:
+                return error.transient and (tries < (attempts or self._attempts) or seconds < self._patience)
+            return error.transient and repeatable and tries < (attempts or self._attempts)
 
-        retry = retrying(should_retry, attempts or self._attempts, self._first_pause, self._patience)
         request = self._client.build_request(method, path, json=body, params=params, headers=headers)
         try:
-            return retry(self._once, request)
+            return retry.retrying(ApiError, again)(self._once, request)
         except ApiError as error:
             error.args = (self._scrub(str(error)),)
             raise

@@ -7,6 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from botocore.config import Config
+from botocore.configprovider import ConfiguredEndpointProvider
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.loaders import create_loader
+from botocore.session import Session
+
 from harness.core.clients.http import is_loopback
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.secrets import protect, redact
@@ -35,12 +41,7 @@ class StillStored(Inconclusive):
     """The store accepted a delete, and goes on listing the object."""
 
 
-@cache
-def _service_models(data_path: str | None) -> Any:
-    """Each session would parse megabytes of them for itself."""
-    from botocore.loaders import create_loader
-
-    return create_loader(data_path)
+_service_models = cache(create_loader)  # each session would parse megabytes of them for itself
 
 
 class Bucket:
@@ -49,39 +50,32 @@ class Bucket:
         self.name = settings.bucket
         self.scope = f"{settings.endpoint or 's3:/'}/{settings.bucket}"
         self._target = target
-        self._client: Any = None
 
     def key(self, *parts: str) -> str:
         """A key under the target's prefix."""
         return "/".join(filter(None, (self.settings.prefix.strip("/"), *parts)))
 
     def missing_variables(self) -> list[str]:
-        variables = (
-            [] if self.uses_aws_settings else [self.settings.access_key_env, self.settings.secret_key_env]
-        )
-        own = [variable for variable in variables if not self._target.secret(variable)]
+        keys = (self.settings.access_key_env, self.settings.secret_key_env)
+        own = [] if self.uses_aws_settings else [name for name in keys if not self._target.secret(name)]
         return own + (self._cleaner.missing_variables() if self.settings.cleanup else [])
 
     @property
     def uses_aws_settings(self) -> bool:
         """Never unasked: the user's default profile is likely to be for another store."""
         asked = self._has_default_names and any(map(os.environ.get, _AWS_SIGNS))
-        return bool(
-            self.settings.profile or (asked and not self._target.secret(self.settings.access_key_env))
+        return bool(self.settings.profile) or (
+            asked and not self._target.secret(self.settings.access_key_env)
         )
 
     def configured_endpoint(self) -> str | None:
         """The endpoint in the AWS settings that the keys come from."""
         if not self.uses_aws_settings:
             return None
-        from botocore.configprovider import ConfiguredEndpointProvider
-        from botocore.session import Session
-
         with self.explained("read the AWS settings"):
             session = Session(profile=self.settings.profile)
-            found = ConfiguredEndpointProvider(
-                session.full_config, session.get_scoped_config(), "s3"
-            ).provide()
+            provider = ConfiguredEndpointProvider(session.full_config, session.get_scoped_config(), "s3")
+            found = provider.provide()
         return str(found).rstrip("/") if found else None
 
     @property
@@ -92,19 +86,14 @@ class Bucket:
     def _cleaner(self) -> "Bucket":
         if self.settings.cleanup is None:
             return self
-        return Bucket(
-            self._target, self.settings.model_copy(update={**dict(self.settings.cleanup), "cleanup": None})
-        )
+        keys = dict(self.settings.cleanup) | {"cleanup": None}
+        return type(self)(self._target, self.settings.model_copy(update=keys))
 
-    @property
+    @cached_property
     def client(self) -> Any:
-        if self._client is None:
-            self._client = self._connect()
-        return self._client
+        return self._connect()
 
     def _connect(self) -> Any:
-        from botocore.config import Config
-
         if missing := self.missing_variables():
             raise Skip(
                 Missing.NO_CREDENTIALS, f"{' and '.join(missing)} not set", "Export the bucket's keys."
@@ -126,19 +115,13 @@ class Bucket:
         )
 
     def _session(self) -> Any:
-        from botocore.session import Session
-
         settings, secret = self.settings, self._target.secret
         session = Session(profile=settings.profile)
         session.register_component("data_loader", _service_models(session.get_config_variable("data_path")))
         if not self.uses_aws_settings:
             token = settings.session_token_env or ("AWS_SESSION_TOKEN" if self._has_default_names else None)
-            keys = (
-                secret(settings.access_key_env),
-                secret(settings.secret_key_env),
-                secret(token) if token else None,
-            )
-            session.set_credentials(*keys)
+            keys = (secret(settings.access_key_env), secret(settings.secret_key_env))
+            session.set_credentials(*keys, secret(token) if token else None)
             return session
         secret("AWS_CONTAINER_AUTHORIZATION_TOKEN")  # keeps it out of every output
         session.get_component("credential_provider").remove("iam-role")  # the instance metadata service
@@ -156,8 +139,6 @@ class Bucket:
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
         """Turns boto's errors into a StorageError. `doing` completes "could not ..."."""
-        from botocore.exceptions import BotoCoreError, ClientError
-
         try:
             yield
         except (BotoCoreError, ClientError) as error:

@@ -16,6 +16,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from harness.core.ownership.names import random_tag
 from harness.core.paths import state_dir
 from harness.core.support.files import noting_unwritten
@@ -75,8 +77,6 @@ class Ledger:
 
     def hold(self) -> None:
         """Mark the run as live for as long as this process is, or until `close`."""
-        from filelock import FileLock
-
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._held.enter_context(FileLock(self.folder / f"{random_tag(8)}.live", thread_local=False))
 
@@ -90,8 +90,6 @@ class Ledger:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def is_live(self) -> bool:
-        from filelock import FileLock, Timeout
-
         for path in self.folder.glob("*.live"):
             try:
                 with FileLock(path, blocking=False):

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
+from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -117,7 +118,5 @@ class Target(Extensible):
 
     @cached_property
     def _file_variables(self) -> dict[str, str | None]:
-        from dotenv import dotenv_values
-
         text = read_text(self.env_file) if self.env_file else ""
         return dotenv_values(stream=io.StringIO(text), interpolate=False)

@@ -1,29 +1,32 @@
-"""From a kubeconfig or a service account to a server, TLS settings, a proxy and a credential."""
+"""Has the `kubernetes` client turn a context into a token and a pool of connections."""
 
-import base64
+import os
 import ssl
-import tempfile
-from dataclasses import dataclass
+import sys
+import threading
+from base64 import b64decode
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
 from urllib.parse import unquote, urlsplit
 
+import urllib3
+from kubernetes.client import Configuration
+from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
+from kubernetes.config import ConfigException
+from kubernetes.config.kube_config import FileOrData, KubeConfigLoader
+
+from harness import __version__
 from harness.core.errors import UsageError
 from harness.core.secrets import protect
+from harness.core.support.nested import dig
 from harness.core.user_values import conceal_values
 from harness.kube.api.credential_plugin import ask_plugin
-from harness.kube.api.kubeconfig import in_cluster, select
-from harness.kube.api.proxy import proxy_from_environment
+from harness.kube.api.kubeconfig import Entry, find_context
 
-_SECRET_KEYS = (
-    "token",
-    "password",
-    "client-key-data",
-    "id-token",
-    "refresh-token",
-    "access-token",
-    "client-secret",
-)
+_SECRETS_OF_A_USER = ("token", "password", "client-key-data")
+_SECRETS_OF_A_PROVIDER = ("id-token", "refresh-token", "access-token", "client-secret")
+_OPEN_FILES = "/proc/self/fd" if sys.platform == "linux" else "/dev/fd"
 
 
 @dataclass(frozen=True)
@@ -31,117 +34,111 @@ class Credential:
     tls: ssl.SSLContext
     authorization: str | None
     expires: float | None
+    pool: urllib3.PoolManager
 
 
 class Access:
-    """Reading the kubeconfig is checked here, once. `credential` may be called again for a fresh one."""
+    """The kubeconfig is read and checked here, once. Every copy of a client shares the credential in use."""
 
     def __init__(self, kubeconfig: Path | None, context: str | None, timeout: float = 30) -> None:
+        self._found = found = find_context(kubeconfig, context)
         self._timeout = timeout
-        self.context = context or "in-cluster"
-        self._source, self._cluster, self._user = select(kubeconfig, context) if context else in_cluster()
-        self.server = str(self._cluster.get("server") or "").strip().rstrip("/")
+        self._lock = threading.Lock()
+        self._current: Credential | None = None
+        self.context = found.name
+        self.server = str(found.cluster.get("server") or "").strip().rstrip("/")
         if urlsplit(self.server).scheme not in ("http", "https"):
             raise UsageError(
-                f"{self._source}: the server of context {context} must be a URL such as https://host:6443."
+                f"{found.source}: the server of context {context} must be a URL such as https://host:6443."
             )
-        self.tls_name: str | None = self._cluster.get("tls-server-name")
-        self.proxy = self._cluster.get("proxy-url") or proxy_from_environment(self.server)
-        self.impersonates: str | None = self._user.get("as")
-        self.impersonated_groups: list[str] = self._user.get("as-groups") or []
-        if self.proxy and (password := urlsplit(self.proxy).password):
-            protect(password)
-            protect(unquote(password))
-        _protect_secrets(self._user)
+        self.proxy: str | None = found.cluster.get("proxy-url") or _proxy_from_environment(self.server)
+        self._proxy = urlsplit(self.proxy or "")
+        secrets = [self._proxy.password, unquote(self._proxy.password or "")]
+        secrets += [dig(found.user, "auth-provider", "config", key) for key in _SECRETS_OF_A_PROVIDER]
+        for secret in filter(None, [*secrets, *map(found.user.get, _SECRETS_OF_A_USER)]):
+            protect(str(secret))
+        conceal_values(found.user.get("exec"))
 
     @property
     def route(self) -> str:
-        proxy = urlsplit(self.proxy or "")
-        return (
-            f"through {proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"
-            if self.proxy
-            else "direct, no proxy"
-        )
+        address = f"{self._proxy.scheme}://{self._proxy.netloc.rpartition('@')[2]}"
+        return f"through {address}" if self.proxy else "direct, no proxy"
 
-    @property
-    def proxy_login(self) -> tuple[str, str] | None:
-        proxy = urlsplit(self.proxy or "")
-        return (unquote(proxy.username), unquote(proxy.password or "")) if proxy.username else None
+    def identity(self, credential: Credential) -> list[tuple[str, str]]:
+        """The headers that say who calls."""
+        pairs = [("User-Agent", f"mlconform/{__version__}"), ("Authorization", credential.authorization)]
+        pairs += [("Impersonate-User", self._found.user.get("as"))]
+        pairs += [("Impersonate-Group", group) for group in self._found.user.get("as-groups", [])]
+        return [(name, value) for name, value in pairs if value]
 
-    def credential(self) -> Credential:
-        user, expires = {key: value for key, value in self._user.items() if key != "exec"}, None
-        if "exec" in self._user and not user.keys() & {"token", "tokenFile", "auth-provider"}:
-            given, expires = ask_plugin(self._user["exec"], self._cluster, self.context, self._timeout)
+    def credential(self, now: float = 0, refused: Credential | None = None) -> Credential:
+        """The one in use, renewed if it has expired by `now` or was just `refused`."""
+        with self._lock:
+            held = self._current
+            if held is None or held is refused or (held.expires and held.expires <= now):
+                held = self._current = self._log_in()
+            return held
+
+    def _log_in(self) -> Credential:
+        found, expires = self._found, None
+        user = {key: value for key, value in found.user.items() if key != "exec"}
+        if "exec" in found.user and not user.keys() & {"token", "tokenFile", "auth-provider"}:
+            given, expires = ask_plugin(found.user["exec"], found.cluster, self.context, self._timeout)
             user |= given
+        # The library sends these as Latin-1, and kubectl as UTF-8.
+        user |= {key: str(user[key]).encode().decode("latin-1") for key in {"username", "password"} & {*user}}
+        settings = Configuration(self.server, tls_server_name=found.cluster.get("tls-server-name"))
         try:
-            authorization, expires = _from_provider(user) if "auth-provider" in user else (None, expires)
-            authorization = authorization or _authorization(user)
-            tls = _tls(self._cluster, user) if self.server.startswith("https") else _tls({}, {})
-        except (ValueError, OSError) as error:
-            raise UsageError(f"{self._source}: context {self.context} cannot be used: {error}") from None
-        if authorization:
-            protect(authorization.partition(" ")[2])
-        return Credential(tls, authorization, expires)
+            # It gets no cluster, since it would then keep the keys in temporary files, which kill -9 leaves.
+            loader = KubeConfigLoader(replace(found, cluster={}, user=user).as_kubeconfig())
+            loader.load_and_set(settings)
+            tls = _tls(found.cluster, user) if self.server.startswith("https") else _tls({}, {})
+        except (ConfigException, ValueError, OSError) as error:
+            raise UsageError(f"{found.source}: context {self.context} cannot be used: {error}") from None
+        authorization = settings.api_key.get("BearerToken", "").strip()
+        protect(authorization.partition(" ")[2])
+        expires = loader.expiry.timestamp() if hasattr(loader, "expiry") else expires
+        return Credential(tls, authorization or None, expires, self._pool(settings, tls))
+
+    def _pool(self, settings: Configuration, tls: ssl.SSLContext) -> urllib3.PoolManager:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        login = self._proxy.username and unquote(f"{self._proxy.username}:{self._proxy.password or ''}")
+        settings.proxy, settings.no_proxy = self.proxy, None
+        settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
+        settings.retries, settings.connection_pool_maxsize = False, 16
+        settings.verify_ssl = tls.check_hostname
+        pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        pool.connection_pool_kw["ssl_context"] = tls
+        return pool
 
 
-def _from_provider(user: dict[str, Any]) -> tuple[str | None, float | None]:
-    """Only OIDC and its like need the client library, which takes a fifth of a second to import."""
-    from kubernetes.client import Configuration
-    from kubernetes.config import ConfigException, kube_config
-
-    config = {
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": {}}],
-        "users": [{"name": "it", "user": {"auth-provider": user["auth-provider"]}}],
-    }
-    settings = Configuration()
-    try:
-        loader = kube_config.KubeConfigLoader(config, "it")
-        loader.load_and_set(settings)
-    except ConfigException as error:
-        raise ValueError(error) from None
-    expiry = getattr(loader, "expiry", None)
-    return settings.api_key.get("BearerToken"), expiry and expiry.timestamp()
+def _proxy_from_environment(server: str) -> str | None:
+    """kubectl's rule: the scheme's proxy variable, except for loopback and whatever NO_PROXY lists."""
+    variable = f"{urlsplit(server).scheme}_proxy"
+    proxy = os.environ.get(variable.upper()) or os.environ.get(variable)
+    exempt = (os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or "").replace("*.", ".")
+    if not proxy or should_bypass_proxies(server, f"localhost,127.0.0.0/8,::1,{exempt}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _authorization(user: dict[str, Any]) -> str | None:
-    token = user.get("token") or ("tokenFile" in user and Path(user["tokenFile"]).read_text())
-    if token:
-        return f"Bearer {token}".strip()
-    return f"Basic {_basic_login(user)}" if user.keys() >= {"username", "password"} else None
+def _pem(entry: Entry, key: str) -> bytes:
+    return b64decode(FileOrData(entry, key).as_data() or "")
 
 
-def _basic_login(user: dict[str, Any]) -> str:
-    return base64.b64encode(f"{user.get('username')}:{user['password']}".encode()).decode()
-
-
-def _tls(cluster: dict[str, Any], user: dict[str, Any]) -> ssl.SSLContext:
+def _tls(cluster: Entry, user: Entry) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # `ssl` loads keys from files alone. They are there only meanwhile, so that kill -9 leaves none.
-    with tempfile.TemporaryDirectory(prefix="mlconform-keys-") as folder:
-
-        def file_of(entry: dict[str, Any], key: str) -> Path | None:
-            if data := entry.get(f"{key}-data"):
-                Path(folder, key).write_bytes(base64.b64decode(data))
-                return Path(folder, key)
-            return Path(entry[key]).resolve(strict=True) if key in entry else None
-
-        if cluster.get("insecure-skip-tls-verify"):
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        elif authority := file_of(cluster, "certificate-authority"):
-            tls.load_verify_locations(authority)
-        else:
-            tls.load_default_certs()
-        if certificate := file_of(user, "client-certificate"):
-            tls.load_cert_chain(certificate, file_of(user, "client-key"))
+    if cluster.get("insecure-skip-tls-verify"):
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    elif cluster.keys() & {"certificate-authority", "certificate-authority-data"}:
+        tls.load_verify_locations(cadata=_pem(cluster, "certificate-authority").decode("ascii", "ignore"))
+    else:
+        tls.load_default_certs()
+    if user.keys() & {"client-certificate", "client-certificate-data"}:
+        certificate = _pem(user, "client-certificate")
+        # `ssl` loads keys from files alone. These have no name, so kill -9 leaves nothing.
+        with TemporaryFile() as chain, TemporaryFile() as key:
+            os.pwrite(chain.fileno(), certificate, 0)
+            os.pwrite(key.fileno(), _pem(user, "client-key") or certificate, 0)
+            tls.load_cert_chain(f"{_OPEN_FILES}/{chain.fileno()}", f"{_OPEN_FILES}/{key.fileno()}")
     return tls
-
-
-def _protect_secrets(user: dict[str, Any]) -> None:
-    for holder in (user, (user.get("auth-provider") or {}).get("config") or {}):
-        for key in _SECRET_KEYS:
-            if value := holder.get(key):
-                protect(str(value))
-    conceal_values(user.get("exec"))
-    if user.get("password"):
-        protect(_basic_login(user))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from harness.core.errors import Inconclusive
 from harness.kube.api.client import KubeClient, KubeError
@@ -11,20 +12,23 @@ from harness.kube.objects import Object
 
 @dataclass(frozen=True)
 class Kind:
-    """Discovery finds any kind. An operator declares one only to say more than discovery does."""
+    """A kind of object. Discovery finds any, so an operator declares one only to say more than discovery does.
+
+    Teardown sees each `wave` gone before it deletes the next: 0 is work, 1 what work uses, 2 queues, and 3 what
+    queues and pods name. The run's Lease and namespace follow. For a kind that runs pods, `dependants` lists what
+    it makes, down to `Pod`, each labelled with the object's name as its owner.
+    """
 
     name: str
     group: str
     plural: str
     namespaced: bool = True
-    # Teardown goes wave by wave, since a wave's finalizers may wait on the one before.
     wave: int | None = None
-    # For a kind that runs pods: what it makes, each labelled with the object's name as its owner.
     dependants: tuple[str, ...] | None = None
     labels_reach: tuple[str, ...] = ()  # the kinds that inherit its labels
     uid_label: str | None = None  # for a kind that stands for another object: the label with that one's uid
     version: str | None = None  # None is the version in which its group is spoken
-    any_order: bool = False  # its deletion completes whatever else is deleted meanwhile, and needs no new pod
+    any_order: bool = False
 
     def __str__(self) -> str:
         return f"{self.name}.{self.group}".rstrip(".")
@@ -32,12 +36,6 @@ class Kind:
 
 class UnknownKind(Inconclusive):
     """The server has no such kind, or several of that name."""
-
-
-def discover(client: KubeClient) -> dict[str, list[str]]:
-    """Every group's versions, the preferred one first. Only this may call an API absent."""
-    groups = client.send("GET", "/apis")["groups"]
-    return {"": ["v1"]} | {group["name"]: [one["version"] for one in group["versions"]] for group in groups}
 
 
 def choose_versions(
@@ -67,7 +65,13 @@ class Routes:
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
-        return discover(self._client) if self._client else {}
+        """Every group's versions, the preferred one first. Only this may call an API absent."""
+        if not self._client:
+            return {}
+        groups = self._client.send("GET", "/apis")["groups"]
+        return {"": ["v1"]} | {
+            group["name"]: [one["version"] for one in group["versions"]] for group in groups
+        }
 
     def declares(self, name: str) -> bool:
         return name in self._by_name
@@ -82,10 +86,8 @@ class Routes:
     def kind_of(self, obj: Object) -> Kind:
         """In the object's own group and version."""
         group, _, version = str(obj["apiVersion"]).rpartition("/")
-        known = (kind for kind in self.declared if (kind.name, kind.group) == (obj["kind"], group))
-        found = next(known, None) or next(
-            (k for k in self._in(group, version) if k.name == obj["kind"]), None
-        )
+        known = chain(self.declared, self._in(group, version))
+        found = next((kind for kind in known if (kind.name, kind.group) == (obj["kind"], group)), None)
         if found is None:
             raise UnknownKind(f"The server has no {obj['kind']} in {obj['apiVersion']}.")
         return replace(found, version=version)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import websocket
+
 from harness.core.errors import Inconclusive
 from harness.kube.api.client import KubeClient, KubeError
 
@@ -29,8 +31,6 @@ class PodProcess:
 
     def ask(self, request: object, gone: Callable[[], None] = lambda: None) -> Any:
         """`gone` raises if the pod can no longer answer."""
-        import websocket
-
         began = time.monotonic()
         while True:
             try:
@@ -45,8 +45,6 @@ class PodProcess:
                 time.sleep(0.2)
 
     def _connect(self) -> Any:
-        import websocket
-
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), "true")
         self._response = self._client.upgrade(f"{self._pod_path}/exec", **self._query, **streams)
         socket = websocket.WebSocket()

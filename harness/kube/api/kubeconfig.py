@@ -1,18 +1,39 @@
-"""The cluster and the user that a kubeconfig's context, or a pod's service account, names."""
+"""Finds the cluster and the user that a kubeconfig's context, or a pod's service account, names.
+
+The `kubernetes` client cannot be given the files: it reads no UTF-16, and its errors quote entries, tokens and all.
+"""
 
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UsageError
-from harness.core.support.documents import nearest, read_document
+from harness.core.support.documents import Document, nearest, read_document
 from harness.core.support.nested import dig
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _KUBECONFIG_LIMIT = 16 * 2**20
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-# The file to blame, the cluster's entry and the user's.
-Entries = tuple[Path, dict[str, Any], dict[str, Any]]
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    source: Path  # the file to blame
+    cluster: Entry
+    user: Entry
+    namespace: str | None = None
+
+    def as_kubeconfig(self) -> dict[str, Any]:
+        """One that knows of nothing else, wherever it lies."""
+        namespace = {"namespace": self.namespace} if self.namespace else {}
+        context = {"cluster": self.name, "user": self.name, **namespace}
+        entries = {"context": context, "cluster": self.cluster, "user": self.user}
+        lists = {f"{kind}s": [{"name": self.name, kind: entry}] for kind, entry in entries.items()}
+        return {"apiVersion": "v1", "kind": "Config", "current-context": self.name, **lists}
 
 
 def kubeconfig_files(named: Path | None) -> list[Path]:
@@ -21,79 +42,66 @@ def kubeconfig_files(named: Path | None) -> list[Path]:
     return [file.absolute() for file in files or [Path.home() / ".kube" / "config"]]
 
 
-def _beside(file: Path, entry: dict[str, Any]) -> dict[str, Any]:
+def _read(named: Path | None) -> dict[Path, Document]:
+    return {file: read_document(file, _KUBECONFIG_LIMIT) for file in kubeconfig_files(named)}
+
+
+def _beside(file: Path, entry: Entry) -> Entry:
     """A relative path starts at the file that holds it. A plugin's bare name is looked for on PATH."""
-    entry = entry | {key: str(file.parent / str(entry[key])) for key in _FILE_KEYS if entry.get(key)}
+    entry = {key: value for key, value in entry.items() if value not in (None, "")}
+    entry |= {key: str(file.parent / str(entry[key])) for key in _FILE_KEYS if key in entry}
     if "/" in (command := str(dig(entry, "exec", "command", default=""))):
         entry["exec"] = entry["exec"] | {"command": str(file.parent / command)}
     return entry
 
 
-def _merged(files: list[Path]) -> dict[str, dict[str, dict[str, Any]]]:
-    """The first file that has a name wins. The library's merger cannot read UTF-16, which kubectl can."""
-    entries: dict[str, dict[str, dict[str, Any]]] = {"context": {}, "cluster": {}, "user": {}}
-    for file in files:
-        document = read_document(file, _KUBECONFIG_LIMIT)
+def _entries(documents: dict[Path, Document], kind: str) -> Iterator[tuple[str, Entry]]:
+    for file, document in documents.items():
         if not isinstance(document.data or {}, dict):
             raise UsageError(f"{file}: is not a kubeconfig. It should have contexts, clusters and users.")
-        for kind, by_name in entries.items():
-            listed = (document.data or {}).get(f"{kind}s") or []
-            for index, entry in enumerate(listed if isinstance(listed, list) else [None]):
-                if not (
-                    isinstance(entry, dict) and "name" in entry and isinstance(entry.get(kind) or {}, dict)
-                ):
-                    raise UsageError(
-                        f"{document.where((f'{kind}s', index))}: needs a name and a {kind} mapping."
-                    )
-                body = {
-                    key: value for key, value in (entry.get(kind) or {}).items() if value not in (None, "")
-                }
-                by_name.setdefault(str(entry["name"]), _beside(file, body))
-    return entries
+        listed = dig(document.data, f"{kind}s") or []
+        for index, entry in enumerate(listed if isinstance(listed, list) else [None]):
+            name, body = dig(entry, "name"), dig(entry, kind) or {}
+            if name is None or not isinstance(body, dict):
+                raise UsageError(f"{document.where((f'{kind}s', index))}: needs a name and a {kind} mapping.")
+            yield str(name), _beside(file, body)
 
 
-def context_names(kubeconfig: Path | None) -> list[str]:
-    return list(_merged(kubeconfig_files(kubeconfig))["context"])
+def context_names(named: Path | None) -> list[str]:
+    return list(dict(_entries(_read(named), "context")))
 
 
-def select(named: Path | None, context: str) -> Entries:
-    files = kubeconfig_files(named)
-    entries = _merged(files)
+def find_context(named: Path | None, name: str | None) -> Context:
+    """With no name, the service account's."""
+    if not name:
+        return _in_cluster()
+    documents = _read(named)
 
-    def pick(kind: str, name: object) -> dict[str, Any]:
-        if str(name) not in entries[kind]:
-            hint = nearest(str(name), entries[kind]) if entries[kind] else f"It has no {kind}s at all."
-            raise UsageError(f"{', '.join(map(str, files))}: has no {kind} {name!r}. {hint}")
-        return entries[kind][str(name)]
+    def first(kind: str, wanted: object) -> Entry:
+        for found, entry in _entries(documents, kind):
+            if found == str(wanted):
+                return entry
+        names = dict(_entries(documents, kind))
+        hint = nearest(str(wanted), names) if names else f"It has no {kind}s at all."
+        raise UsageError(f"{', '.join(map(str, documents))}: has no {kind} {wanted!r}. {hint}")
 
-    chosen = pick("context", context)
-    return (
-        files[0],
-        pick("cluster", chosen.get("cluster")),
-        pick("user", chosen["user"]) if chosen.get("user") else {},
-    )
-
-
-def only_context(named: Path | None, context: str | None) -> dict[str, Any]:
-    """A kubeconfig that knows of nothing else, wherever it lies. With no context, the service account's."""
-    _, cluster, user = select(named, context) if context else in_cluster()
-    if context:
-        namespace = _merged(kubeconfig_files(named))["context"][context].get("namespace")
-    else:
-        namespace = (file := SERVICE_ACCOUNT / "namespace").exists() and file.read_text().strip()
-    name = context or "in-cluster"
-    chosen = {"cluster": name, "user": name} | ({"namespace": namespace} if namespace else {})
-    entries = {"context": chosen, "cluster": cluster, "user": user}
-    lists = {f"{kind}s": [{"name": name, kind: entry}] for kind, entry in entries.items()}
-    return {"apiVersion": "v1", "kind": "Config", "current-context": name, **lists}
+    context = first("context", name)
+    cluster = first("cluster", context.get("cluster"))
+    user = first("user", context["user"]) if "user" in context else {}
+    return Context(name, next(iter(documents)), cluster, user, context.get("namespace"))
 
 
-def in_cluster() -> Entries:
+def only_context(named: Path | None, name: str | None) -> dict[str, Any]:
+    return find_context(named, name).as_kubeconfig()
+
+
+def _in_cluster() -> Context:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    if not host or not (SERVICE_ACCOUNT / "token").exists():
+    if not host or not (token := SERVICE_ACCOUNT / "token").exists():
         raise UsageError(
             "cluster.in_cluster: this is not a pod with a service account token. Name a context instead."
         )
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return SERVICE_ACCOUNT / "token", cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}
+    namespace = file.read_text().strip() if (file := SERVICE_ACCOUNT / "namespace").exists() else None
+    return Context("in-cluster", token, cluster, {"tokenFile": str(token)}, namespace)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import urllib3
+
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.objects import Object, uid_of
 
@@ -42,8 +44,6 @@ class Follower:
 
         `unwanted` catches a hang-up that came while the stream was still being opened.
         """
-        import urllib3
-
         response = self._response = self._client.stream(path, silence, **query)
         try:
             while not (self._closed.is_set() or unwanted()) and (chunk := response.read1(2**16)):

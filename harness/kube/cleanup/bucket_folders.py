@@ -1,22 +1,22 @@
 """The folders that cases make in the bucket of `cluster.resume.storage`. No other bucket is ever touched."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness.core.clients.storage import Bucket
 from harness.core.driver import Found
-from harness.core.errors import Inconclusive, Skip
+from harness.core.errors import Inconclusive
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import Owner, is_run_id
 from harness.core.target import Target
-from harness.kube.operators.trainer.keys import TrainerKeys
+from harness.kube.training.keys import ResumeKeys
 
 BUCKET_FOLDER = "bucket folder"
 _NAME = re.compile(r"mlc-([a-z0-9]{9})-[a-z0-9]{4}-checkpoints[0-9]*")
 
 
 def _bucket(target: Target) -> Bucket | None:
-    storage = target.cluster and target.cluster.of(TrainerKeys).resume.storage
+    storage = target.cluster and target.cluster.of(ResumeKeys).resume.storage
     return Bucket(target, storage) if storage else None
 
 
@@ -25,9 +25,8 @@ def bucket_scopes(target: Target) -> set[str]:
 
 
 def folder_entry(bucket: Bucket, name: str, holder: str = "") -> LedgerEntry:
-    return LedgerEntry(
-        "cluster", bucket.scope, BUCKET_FOLDER, name, {"folder": place_of(bucket, name)}, holder
-    )
+    ref = {"folder": place_of(bucket, name)}
+    return LedgerEntry("cluster", bucket.scope, BUCKET_FOLDER, name, ref, holder)
 
 
 def place_of(bucket: Bucket, name: str) -> str:
@@ -40,18 +39,6 @@ def clear_bucket_folder(target: Target, name: str, folder: str) -> None:
         raise Inconclusive(f"it stands for {folder}, which the target's cluster.resume.storage does not name")
     with bucket.explained(f"remove {name}"):
         bucket.remove_folder(name)
-
-
-def remove_bucket_folders(
-    target: Target, entries: Sequence[LedgerEntry]
-) -> Iterator[tuple[LedgerEntry, str | None]]:
-    for entry in entries:
-        try:
-            clear_bucket_folder(target, entry.name, entry.ref["folder"])
-        except (Inconclusive, Skip) as error:
-            yield entry, str(error)
-        else:
-            yield entry, None
 
 
 def find_bucket_folders(target: Target) -> Iterator[Found]:

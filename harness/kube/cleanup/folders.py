@@ -31,8 +31,7 @@ def clear_folder(
     scope = RunScope(client, Run(run_id, target, Ledger(run_id), Path(), facts={"cluster": facts}))
     scope.namespace, name = marker["metadata"]["namespace"], f"{folder}-clear"
     # It goes through the queue that the case's own pods did.
-    labels = lent_queue_labels(scope.settings)
-    labels |= json.loads(marker["data"].get("labels", "{}"))
+    labels = lent_queue_labels(scope.settings) | json.loads(marker["data"].get("labels", "{}"))
     program = Program(command=["python3", "-c", _REMOVE, f"/data/{folder}"], claim=claim)
     pod = pod_manifest(scope, name, program, folder, labels)
     changed = threading.Condition()

@@ -23,16 +23,10 @@ def holds_on(client: KubeClient, routes: Routes, kind: str, obj: Object) -> list
         holds.append(f"node {dig(obj, 'spec', 'nodeName')} has not reported that it stopped")
     if kind != "Namespace":
         return holds
-    for inside in storable_kinds(routes, []):
+    for inside in (one for one in storable_kinds(routes, []) if one.namespaced):
         with suppress(KubeError):  # this only explains; the leftover is reported either way
-            for item in (
-                client.impatient().items(routes.path(inside, name_of(obj))) if inside.namespaced else []
-            ):
-                holds += [
-                    f"the finalizer {name} holds {inside.name} {name_of(item)} in it"
-                    for name in _finalizers(item)
-                ]
-    troubles = [
-        say_condition(one) for one in dig(obj, "status", "conditions", default=[]) if one["status"] == "True"
-    ]
-    return holds[:_MOST_NAMED] or troubles
+            for item in client.impatient().items(routes.path(inside, name_of(obj))):
+                held = f"{inside.name} {name_of(item)} in it"
+                holds += [f"the finalizer {name} holds {held}" for name in _finalizers(item)]
+    conditions = dig(obj, "status", "conditions", default=[])
+    return holds[:_MOST_NAMED] or [say_condition(one) for one in conditions if one["status"] == "True"]

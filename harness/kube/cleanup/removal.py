@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 
 from harness.core.errors import Inconclusive
@@ -23,8 +23,6 @@ from harness.kube.objects import Object, label, name_of, uid_of
 # The garbage collector gets this long before the harness deletes its own dependants itself.
 _COLLECTOR_SECONDS = 3
 _CLAIM = "PersistentVolumeClaim"
-# A thing, with the uids by which a queue may know it and its pods.
-_Deleted = tuple[LedgerEntry, list[str]]
 
 
 @contextmanager
@@ -74,55 +72,24 @@ class Remover:
         self._deadline = deadline
         self._before_delete = before_delete
         self._unreachable: KubeError | None = None
+        # By the entry's key: a claim's volume, and the uids by which a queue may know a job and its pods.
         self._volumes: dict[str, str] = {}
+        self._uids: dict[str, list[str]] = {}
 
     def remove(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
-        """Where no wave need wait for the one before, all are deleted, in order, before any is confirmed.
-
-        Then the wait for pods passes within the 5 s for which Kubernetes leaves a deleted namespace alone.
-        """
+        """Each wave is seen gone before the next is deleted, since a finalizer may need what a later one holds."""
         # First, since a changed object may now point at one of the run's own.
         for change in (entry for entry in entries if entry.undo):
-            yield from _outcomes(change, self._problem_in(partial(self._put_back, change)))
+            yield from _outcomes(change, self._problem_in(partial(put_back, self._client, change)))
         made = sorted((entry for entry in entries if not entry.undo), key=self._wave)
-        at_once = all(entry.ref.get("any_order") for entry in made)
-        waves = (self._delete_all(wave) for _, wave in groupby(made, self._wave))
-        for deleted, refused in list(waves) if at_once else waves:
-            yield from refused
-            yield from self._confirm(deleted, time.monotonic() + self._deadline.seconds)
-
-    def _put_back(self, change: LedgerEntry) -> None:
-        put_back(self._client, change)
-
-    def _delete_all(
-        self, wave: Iterable[LedgerEntry]
-    ) -> tuple[list[_Deleted], list[tuple[LedgerEntry, str | None]]]:
-        """Those that were deleted, and the others with the reason."""
-        deleted, refused = list[_Deleted](), []
-
-        def delete(entry: LedgerEntry) -> None:
-            deleted.append((entry, self._delete(entry)))
-
-        for entry in wave:
-            if problem := self._problem_in(partial(delete, entry)):
-                refused += _outcomes(entry, problem)
-        return deleted, refused
-
-    def _confirm(self, deleted: list[_Deleted], end: float) -> Iterator[tuple[LedgerEntry, str | None]]:
-        """A listing may cost the server the whole namespace, so one serves all, once none can make a pod."""
-        makers = (entry for entry, _ in deleted if self._dependant_kinds(entry))
-        problems = {one.key: self._problem_in(partial(self._confirm_makers, one, end)) for one in makers}
-        listing_of = cache(
-            lambda path, run: self._client.send("GET", path, labelSelector=f"{RUN_LABEL}={run}")
-        )
-        for entry, uids in deleted:
-            if entry.key not in problems:
-                problems[entry.key] = self._problem_in(partial(self._confirm_makers, entry, end))
-            rest = partial(self._confirm_remains, entry, uids, listing_of, end)
-            yield from _outcomes(entry, problems[entry.key] or self._problem_in(rest))
+        for _, wave in groupby(made, self._wave):
+            deletions = [(entry, self._problem_in(partial(self._delete, entry))) for entry in wave]
+            end = time.monotonic() + self._deadline.seconds
+            for entry, problem in deletions:
+                yield from _outcomes(entry, problem or self._problem_in(partial(self._confirm, entry, end)))
 
     def _declared(self, entry: LedgerEntry) -> Kind | None:
-        """The thing's kind, if an operator has said how to remove it."""
+        """The entry's kind, if an operator has said how to remove it."""
         _, root, group, *_ = entry.ref["path"].split("/")
         wanted = (entry.kind, group if root == "apis" else "")
         kinds = (kind for kind in self._routes.declared if kind.wave is not None)
@@ -134,7 +101,7 @@ class Remover:
         return (kind.wave or 0) if kind else 0 if entry.ref.get("namespace") else 2
 
     def _problem_in(self, act: Callable[[], None]) -> Exception | None:
-        """An outage is sat out once, not once a thing. After a 5xx, other kinds may still be served."""
+        """An outage is sat out once, not once an object. After a 5xx, other kinds may still be served."""
         if self._unreachable:
             return self._unreachable
         try:
@@ -146,25 +113,24 @@ class Remover:
             return error
         return None
 
-    def _delete(self, entry: LedgerEntry) -> list[str]:
-        """Returns the uids by which a queue may know the thing and its pods."""
+    def _delete(self, entry: LedgerEntry) -> None:
         found = self._client.get(entry.ref["path"])
         if found is None:
             if entry.kind == _CLAIM:
                 self._find_volume_of(entry)
-            return [entry.ref["uid"]] if "uid" in entry.ref else []
+            self._uids[entry.key] = [entry.ref["uid"]] if "uid" in entry.ref else []
+            return
         if label(found, RUN_LABEL) != entry.ref["run"]:
             raise Inconclusive("it no longer has this run's label, so it was not touched")
         if volume := entry.kind == _CLAIM and dig(found, "spec", "volumeName"):
             self._volumes[entry.key] = volume
-        uids, kind = [uid_of(found)], self._declared(entry)
+        self._uids[entry.key], kind = [uid_of(found)], self._declared(entry)
         if kind and "Pod" in kind.labels_reach:
             pods = self._routes.path("Pod", entry.ref["namespace"])
-            uids += map(uid_of, self._client.items(pods, **self._dependants_of(entry)))
+            self._uids[entry.key] += map(uid_of, self._client.items(pods, **self._dependants_of(entry)))
         self._before_delete(found | {"kind": entry.kind})
         # Where its dependants are not known, the server keeps the object until they have gone.
         self._send_delete(entry.ref["path"], found, "Background" if kind else "Foreground")
-        return uids
 
     def _send_delete(self, path: str, obj: Object, policy: str = "Background", **more: int) -> None:
         options = {"propagationPolicy": policy, "preconditions": {"uid": uid_of(obj)}, **more}
@@ -177,38 +143,25 @@ class Remover:
     def _dependants_of(self, entry: LedgerEntry) -> dict[str, str]:
         return {"labelSelector": f"{RUN_LABEL}={entry.ref['run']},{OWNER_LABEL}={entry.name}"}
 
-    def _dependant_kinds(self, entry: LedgerEntry) -> Sequence[str] | None:
-        declared = self._declared(entry)
-        return declared.dependants if declared else None
-
-    def _confirm_makers(self, entry: LedgerEntry, end: float) -> None:
-        """The thing itself, and what stands between it and its pods."""
+    def _confirm(self, entry: LedgerEntry, end: float) -> None:
         if self._client.get(entry.ref["path"]):
             collection = entry.ref["path"].rpartition("/")[0]
             self._wait_empty(entry.kind, collection, {"fieldSelector": f"metadata.name={entry.name}"}, end)
         if entry.key in self._volumes:
             with _unless_forbidden():
                 self._confirm_volume(self._volumes[entry.key], end)
-        for kind in filter(self._routes.serves, (self._dependant_kinds(entry) or ())[:-1]):
-            path = self._routes.path(kind, entry.ref["namespace"])
-            with _unless_forbidden():  # they may be out of the role's sight. The pods are not
-                self._wait_empty(kind, path, self._dependants_of(entry), end, dependants=True)
+        if (declared := self._declared(entry)) and declared.dependants is not None:
+            self._confirm_dependants(entry, declared.dependants, end)
 
-    def _confirm_remains(
-        self, entry: LedgerEntry, uids: list[str], listing_of: Callable[[str, str], Object], end: float
-    ) -> None:
-        """Its pods, and what stood for it in a queue."""
-        if (kinds := self._dependant_kinds(entry)) is None:
-            return
-        for kind in filter(self._routes.serves, kinds[-1:]):
+    def _confirm_dependants(self, entry: LedgerEntry, kinds: Sequence[str], end: float) -> None:
+        """What it made, down to its pods, and what stood for it in a queue."""
+        for kind in filter(self._routes.serves, kinds):
             path = self._routes.path(kind, entry.ref["namespace"])
-            of_run = listing_of(path, entry.ref["run"])
-            own = [obj for obj in of_run.get("items") or [] if label(obj, OWNER_LABEL) == entry.name]
-            self._wait_empty(
-                kind, path, self._dependants_of(entry), end, dependants=True, listing=of_run | {"items": own}
-            )
+            # What stands between it and its pods may be out of the role's sight. The pods are not.
+            with nullcontext() if kind == kinds[-1] else _unless_forbidden():
+                self._wait_empty(kind, path, self._dependants_of(entry), end, dependants=True)
         for record in self._routes.declared:
-            if record.uid_label and uids and self._routes.serves(record.name):
+            if record.uid_label and (uids := self._uids[entry.key]) and self._routes.serves(record.name):
                 selector = f"{record.uid_label} in ({','.join(uids)})"
                 self._confirm_records(record.name, entry.ref["namespace"], selector, end)
 
@@ -229,30 +182,19 @@ class Remover:
 
     def _confirm_volume(self, name: str, end: float) -> None:
         """Its provisioner deletes it, never the harness."""
-        volume = self._client.get(self._routes.path("PersistentVolume", name=name))
-        if volume and dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+        path = self._routes.path("PersistentVolume")
+        if not (volume := self._client.get(f"{path}/{name}")):
+            return
+        if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Delete":
             raise Inconclusive(
                 f"its PersistentVolume {name} is retained and now Released. Delete that by hand"
             )
-        if volume:
-            self._wait_empty(
-                "PersistentVolume",
-                self._routes.path("PersistentVolume"),
-                {"fieldSelector": f"metadata.name={name}"},
-                end,
-            )
+        self._wait_empty("PersistentVolume", path, {"fieldSelector": f"metadata.name={name}"}, end)
 
     def _wait_empty(
-        self,
-        kind: str,
-        path: str,
-        selectors: dict[str, str],
-        end: float,
-        *,
-        dependants: bool = False,
-        listing: Object | None = None,
+        self, kind: str, path: str, selectors: dict[str, str], end: float, *, dependants: bool = False
     ) -> None:
-        listing = listing or self._client.send("GET", path, None, **selectors)
+        listing = self._client.send("GET", path, None, **selectors)
         if not listing.get("items"):
             return
         changed = threading.Condition()

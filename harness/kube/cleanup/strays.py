@@ -21,14 +21,10 @@ _BY_PRODUCTS = ("Event", "Endpoints")
 def storable_kinds(routes: Routes, problems: list[KubeError]) -> list[Kind]:
     """Every kind of which a run could have left something. A group that cannot be read is a problem."""
     kinds: list[Kind] = []
-    for group in routes.groups:
+    # The metrics APIs store nothing, and are the ones that are most often down.
+    for group in (name for name in routes.groups if not name.endswith("metrics.k8s.io")):
         try:
-            # The metrics APIs store nothing, and are the ones that are most often down.
-            kinds += (
-                []
-                if group.endswith("metrics.k8s.io")
-                else routes.kinds_in(group, ("create", "list", "delete"))
-            )
+            kinds += routes.kinds_in(group, ("create", "list", "delete"))
         except KubeError as error:
             problems.append(error)
     return [kind for kind in kinds if kind.name not in _BY_PRODUCTS]
@@ -37,10 +33,8 @@ def storable_kinds(routes: Routes, problems: list[KubeError]) -> list[Kind]:
 def _is_ours(obj: Object) -> bool:
     run = label(obj, RUN_LABEL)
     marked = is_run_id(run) and name_of(obj).startswith(f"mlc-{run}") and label(obj, EXPIRES_LABEL).isdigit()
-    # What a controller made goes with its owner.
-    return marked and not any(
-        o.get("controller") for o in dig(obj, "metadata", "ownerReferences", default=[])
-    )
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    return marked and not any(owner.get("controller") for owner in owners)  # those go with their owner
 
 
 def find_strays(client: KubeClient, routes: Routes, namespace: str | None) -> Iterator[Found]:

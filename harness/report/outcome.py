@@ -121,7 +121,7 @@ def caveats(report: Report) -> list[str]:
     if any(entry.blocking for case in report.cases for entry in case.not_checked):
         found.append("queued work was not judged")
     if objects := sum(not left.is_unknown for left in report.leftovers):
-        found.append(f"{counted(objects, 'left')} left behind")
+        found.append(f"{counted(objects, 'thing')} left behind")
     if any(left.is_unknown for left in report.leftovers):
         found.append("what was left behind is not known")
     if report.troubles:

@@ -68,7 +68,8 @@ def test_an_acceptance_report_holds_the_contract(run):
         stand_ins={"provider": "A local market.", "billing": "A local meter."},
         cluster={"context": "c", "patches": {"Pod": {"token": "pasted-by-mistake"}}},
     )
-    assert (ran.code, ran.verdicts) == (0, {"T1": "pass", "T2": "known"}), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.verdicts == {"T1": "pass", "T2": "known"}
     contract = ran.report["contract"]
     assert [
         (each["case"], each["measured"], each["max"], each["state"]) for each in contract["promises"]
@@ -78,9 +79,8 @@ def test_an_acceptance_report_holds_the_contract(run):
     ]
     assert contract["target"]["cluster"] == {"context": "c", "patches": {"Pod": {"token": "[not shown]"}}}
     for view in views(ran):
-        assert all(
-            text in view for text in ("at most 3 s", "2.43 s", "2999-01-31", "Order 1234.", "A local meter")
-        )
+        for text in ("at most 3 s", "2.43 s", "2999-01-31", "Order 1234.", "A local meter"):
+            assert text in view
         assert "A local market" not in view
         assert "pasted-by-mistake" not in view
     page = views(ran)[-1]
@@ -116,7 +116,9 @@ def test_failures_are_written_for_people(run):
     ]
     assert ran.case("T2")["observed"] == "zone=a"
     assert max(len(line) for line in ran.stdout.splitlines() if "/" not in line) <= 160
-    assert all("known upstream fault: A bug" in view and "example.com/1" in view for view in views(ran))
+    for view in views(ran):
+        assert "known upstream fault: A bug" in view
+        assert "example.com/1" in view
 
     printed = ran.stdout.partition("add this to the target:\n")[2].partition("\n\n")[0]
     assert run("T2", **yaml.safe_load(textwrap.dedent(printed))).verdicts == {"T2": "known"}
@@ -124,34 +126,32 @@ def test_failures_are_written_for_people(run):
 
 def test_a_limit_on_a_metric_that_is_not_recorded_is_an_error_and_is_said_at_the_start(run):
     ran = run("T1", limits={"T1": {"time_to_resum": {"max": 9}}})
-    assert (ran.verdicts, ran.code) == ({"T1": "error"}, 3)
+    assert ran.verdicts == {"T1": "error"}
+    assert ran.code == 3, ran.output
     assert ran.stdout.index("T1 records no such metric") < ran.stdout.index("T1: It resumes")
 
 
-def test_doctor_names_each_slip_by_its_line(run):
+def test_doctor_names_each_mistake_by_its_line(run):
     limits = {"T1": {"time_to_resum": {"max": 1}, "node": {"max": 1}}, "T1-T3": {"memory": {"max": 1}}}
     waivers = [WAIVER | {"case": "T2", "step": "It start"}, WAIVER | {"case": "T2", "step": "It begins"}]
     ran = run("--json", command="doctor", limits=limits, waivers=waivers)
-    assert (
-        ran.code,
-        [text.partition("mlconform.yaml:")[2] for text in json.loads(ran.stdout)["mistakes"]],
-    ) == (
-        2,
-        [
-            "4: limits.T1.node: is text, which no limit can bound. T1's figures: time_to_resume, memory.",
-            "6: limits.T1.time_to_resum: T1 records no such metric. Did you mean time_to_resume?",
-            "8: limits.T1-T3: must be one case's id, not a range or an area. Give each case its own.",
-            '14: waivers[0].step: T2 has no such step. Did you mean "It starts"?',
-        ],
-    )
+    assert ran.code == 2, ran.output
+    assert [text.partition("mlconform.yaml:")[2] for text in json.loads(ran.stdout)["mistakes"]] == [
+        "4: limits.T1.node: is text, which no limit can bound. T1's figures: time_to_resume, memory.",
+        "6: limits.T1.time_to_resum: T1 records no such metric. Did you mean time_to_resume?",
+        "8: limits.T1-T3: must be one case's id, not a range or an area. Give each case its own.",
+        '14: waivers[0].step: T2 has no such step. Did you mean "It starts"?',
+    ]
 
 
-def test_doctor_accepts_sound_terms_and_keeps_to_the_areas_of_the_target(run):
+def test_doctor_accepts_sound_limits_and_waivers_and_keeps_to_the_areas_of_the_target(run):
     limits = {"C13": {"time_to_reclaim_a": {"max": 9}}, "C34": {"samples": {"min": 1}}}
     waivers = [WAIVER | {"case": "C16", "step": "Its new pod runs on the second flavor"}]
     ran = run(command="doctor", limits=limits, waivers=waivers)
-    assert (ran.code, "T1   Resumes" in ran.stdout) == (0, True), ran.output
-    assert not any(text in ran.stdout for text in ("C12", "T7", "Warning"))
+    assert ran.code == 0, ran.output
+    assert "T1   Resumes" in ran.stdout
+    for text in ("C12", "T7", "Warning"):
+        assert text not in ran.stdout
 
 
 @pytest.mark.parametrize(("frozen", "verdict"), [(True, "error"), (False, "fail")])
@@ -165,8 +165,6 @@ def test_a_frozen_runner_is_not_a_slow_platform(run, mlconform, tmp_path, frozen
     (tmp_path / "go").touch()
     running.process.send_signal(signal.SIGCONT)
     ran = running.wait()
-    assert (ran.verdicts, "the runner itself stood still" in ran.case("T6")["reason"]) == (
-        {"T6": verdict},
-        frozen,
-    )
+    assert ran.verdicts == {"T6": verdict}
+    assert ("the runner itself stood still" in ran.case("T6")["reason"]) == frozen, ran.case("T6")["reason"]
     assert ran.report["contract"]["promises"][0]["state"] == ("not measured" if frozen else "broken")

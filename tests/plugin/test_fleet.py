@@ -45,14 +45,17 @@ def verdicts(out):
 def test_targets_run_side_by_side_and_the_worst_decides(run, targets, tmp_path):
     (tmp_path / "broken").touch()
     ran = run("T1", *targets("eu", "../us"))
-    assert (ran.code, verdicts(ran.out)) == (1, {"eu": ["pass"], "us": ["fail"]}), ran.output
+    assert ran.code == 1, ran.output
+    assert verdicts(ran.out) == {"eu": ["pass"], "us": ["fail"]}
     assert "[../us] FAIL  T1" in ran.stdout
     assert 'href="./us/report.html"' in (ran.out / "index.html").read_text()
     assert "Failed: ../us." in (ran.out / "summary.md").read_text()
 
     (tmp_path / "broken").unlink()
     again = run("--failed-in", ran.out, *targets("eu", "../us"))
-    assert (again.code, verdicts(again.out), "(not run again)" in again.stdout) == (0, {"us": ["pass"]}, True)
+    assert again.code == 0, again.output
+    assert verdicts(again.out) == {"us": ["pass"]}
+    assert "(not run again)" in again.stdout
 
 
 def test_a_target_that_cannot_start_stops_no_other(run, targets, tmp_path):
@@ -60,9 +63,8 @@ def test_a_target_that_cannot_start_stops_no_other(run, targets, tmp_path):
     (tmp_path / "other.here").touch()
     down = {"cluster": {"kubeconfig": "kubeconfig", "context": "gone"}}
     ran = run("T1", "C2", *targets("eu", "us", us=down))
-    assert (ran.code, verdicts(ran.out)) == (3, {"eu": ["skip", "pass"], "us": ["error", "error"]}), (
-        ran.output
-    )
+    assert ran.code == 3, ran.output
+    assert verdicts(ran.out) == {"eu": ["skip", "pass"], "us": ["error", "error"]}
     assert "gone" in (ran.out / "us" / "summary.md").read_text()
 
 
@@ -76,7 +78,9 @@ def test_a_target_that_cannot_start_stops_no_other(run, targets, tmp_path):
 )
 def test_one_cluster_cannot_pass_as_several(run, targets, names, options, env, cause):
     ran = run("T1", *targets(*names), *options, env=env)
-    assert (ran.code, cause in ran.stderr, ran.out.exists()) == (2, True, False)
+    assert ran.code == 2, ran.output
+    assert cause in ran.stderr
+    assert not ran.out.exists()
 
 
 def test_a_signal_reaches_every_run(run, targets, mlconform):
@@ -85,4 +89,5 @@ def test_a_signal_reaches_every_run(run, targets, mlconform):
         running.until("T2: It waits")
     running.process.send_signal(signal.SIGTERM)
     ran = running.wait()
-    assert (ran.code, ran.stdout.count("the run was interrupted")) == (143, 4), ran.output
+    assert ran.code == 143, ran.output
+    assert ran.stdout.count("the run was interrupted") == 4

@@ -91,7 +91,7 @@ def test_a_spot_check_that_skips_exits_0(run):
     assert run("T2").code == 0
 
 
-@pytest.mark.parametrize(("cases", "code"), [("T2,T3", 3), ("T1,T2", 0)])
+@pytest.mark.parametrize(("cases", "code"), [("T2,T3", 3), pytest.param("T1,T2", 0, marks=pytest.mark.full)])
 def test_a_shard_leaves_it_to_the_merge(run, mlconform, cases, code):
     shards = [run(cases, "--shard", f"{number}/2", env=GITHUB) for number in (1, 2)]
     assert [shard.code for shard in shards] == [0, 0]

@@ -81,15 +81,20 @@ def test_the_verdict_comes_before_teardown_and_a_live_run_is_not_disturbed(run, 
     first.until("PASS  T1")
     first.until("T1: Removing Folder thing-1")
     second = run("T2", "--out", tmp_path / "out")
-    assert (second.code, "another run is writing there" in second.stderr) == (2, True)
-    assert (second.verdicts, second.report["exit_code"]) == ({"T1": "pass"}, 3), "it has not finished"
+    assert second.code == 2, second.output
+    assert "another run is writing there" in second.stderr
+    assert second.verdicts == {"T1": "pass"}
+    assert second.report["exit_code"] == 3
     (tmp_path / "hold").unlink()
     ran = first.wait()
-    assert (ran.code, ran.stdout.count("PASS"), (ran.out / "earlier").exists()) == (0, 1, False)
+    assert ran.code == 0, ran.output
+    assert ran.stdout.count("PASS") == 1
+    assert not (ran.out / "earlier").exists()
 
 
 def judged_on_a_full_disk(code, output, folder):
-    assert (code, "Traceback" in output) == (3, False), output
+    assert code == 3, output
+    assert "Traceback" not in output
     assert "PASS  T3" in output
     assert "The runner's own disk is full" in output
     assert "1 could not be judged, 1 passed: the runner could not write to its disk" in output
@@ -99,7 +104,8 @@ def judged_on_a_full_disk(code, output, folder):
 def test_a_disk_that_fills_exits_3_after_teardown(run, tmp_path):
     ran = run("T3", "T4")
     judged_on_a_full_disk(ran.code, ran.output, tmp_path)
-    assert (ran.report["exit_code"], [file.name for file in ran.out.glob(".*")]) == (3, [])
+    assert ran.report["exit_code"] == 3
+    assert [file.name for file in ran.out.glob(".*")] == []
 
 
 @pytest.mark.lab

@@ -94,7 +94,7 @@ def test_a_users_file_that_cannot_be_imported_names_its_line(run, tmp_path):
     assert "test_mine.py:1 could not be loaded" in run("T5").case("T5")["reason"]
 
 
-@pytest.mark.parametrize("error", ["NameError", "EOFError", "OSError"])
+@pytest.mark.parametrize("error", ["NameError", "EOFError", pytest.param("OSError", marks=pytest.mark.full)])
 def test_any_command_that_breaks_exits_3(broken, error):
     broken("harness.plugin.chosen_target.choose_target", "list", error=error)
 

@@ -89,7 +89,7 @@ def test_each_ending_has_its_verdict(run, workers):
     [
         (["T1", "T3", "T5"], 0),
         (["T3", "--strict"], 1),
-        (["T5", "--strict"], 1),
+        pytest.param(["T5", "--strict"], 1, marks=pytest.mark.full),
         (["T1", "T4"], 3),
         (["T99"], 2),
     ],
@@ -105,24 +105,30 @@ def test_a_declared_capability_that_is_absent_fails(run):
 def test_a_required_case_may_not_skip(run):
     profiles = {"gate": {"required": ["T1", "T3"]}, "loose": {"required": ["T1"], "optional": ["T3"]}}
     gate, loose = (run("--profile", name, profiles=profiles) for name in profiles)
-    assert (gate.code, gate.report["profiles"][0]["verdict"]) == (1, "failure")
-    assert (loose.code, loose.report["profiles"][0]["verdict"]) == (0, "partial")
+    assert gate.code == 1, gate.output
+    assert gate.report["profiles"][0]["verdict"] == "failure"
+    assert loose.code == 0, loose.output
+    assert loose.report["profiles"][0]["verdict"] == "partial"
 
 
 def test_policy_on_a_misspelt_case_is_refused(run):
     ran = run("T1", limits={"T11": {"figure": {"max": 1}}})
-    assert (ran.code, "limits.T11" in ran.stderr, "Did you mean" in ran.stderr) == (2, True, True)
+    assert ran.code == 2, ran.output
+    assert "limits.T11" in ran.stderr
+    assert "Did you mean" in ran.stderr
 
 
 def test_a_dead_worker_is_an_error_and_the_rest_still_run(run):
     ran = run("T1", "T5", "T7", "-n", "2")
-    assert (ran.verdicts, ran.code) == ({"T1": "pass", "T5": "pass", "T7": "error"}, 3)
+    assert ran.verdicts == {"T1": "pass", "T5": "pass", "T7": "error"}
+    assert ran.code == 3, ran.output
 
 
 def test_a_killed_run_leaves_a_report_in_which_nothing_unseen_passed(run):
     ran = run("T1", "T7", "T9")
     assert ran.verdicts == {"T1": "pass", "T7": "error", "T9": "error"}
-    assert (ran.report["finished"], ran.report["exit_code"]) == (False, 3)
+    assert ran.report["finished"] is False
+    assert ran.report["exit_code"] == 3
 
 
 def test_a_case_that_cannot_be_imported_is_an_error(run, tmp_path):
@@ -131,19 +137,22 @@ def test_a_case_that_cannot_be_imported_is_an_error(run, tmp_path):
     )
     (tmp_path / "own/cases/mine/test_broken.py").write_text(broken)
     ran = run("T1", "T20")
-    assert (ran.verdicts, ran.code) == ({"T1": "pass", "T20": "error"}, 3)
+    assert ran.verdicts == {"T1": "pass", "T20": "error"}
+    assert ran.code == 3, ran.output
     assert "no_such_module" in ran.case("T20")["reason"]
 
 
 @pytest.mark.parametrize(
-    ("number", "workers"), [(signal.SIGINT, "1"), (signal.SIGTERM, "1"), (signal.SIGTERM, "2")]
+    ("number", "workers"),
+    [(signal.SIGINT, "1"), pytest.param(signal.SIGTERM, "1", marks=pytest.mark.full), (signal.SIGTERM, "2")],
 )
 def test_an_interruption_is_reported(run, mlconform, number, workers):
     running = run("T8", "-n", workers, call=mlconform.start)
     running.until("T8: It waits")
     running.process.send_signal(number)
     ran = running.wait()
-    assert (ran.code, ran.case("T8")["reason_code"]) == (128 + number, "interrupted")
+    assert ran.code == 128 + number, ran.output
+    assert ran.case("T8")["reason_code"] == "interrupted"
 
 
 def test_failed_in_repeats_what_did_not_pass(run):
@@ -164,19 +173,24 @@ def test_plain_pytest_gives_the_same_verdicts_for_what_it_selects(run, tmp_path)
     command = [sys.executable, "-m", "pytest", *options, "own/cases", "-k", "T1 or T2 or T3 or T4"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     cases = json.loads((tmp_path / "out/report.json").read_text())["cases"]
-    assert ([case["verdict"] for case in cases], ended.returncode) == (["pass", "fail", "skip", "error"], 1)
+    assert [case["verdict"] for case in cases] == ["pass", "fail", "skip", "error"]
+    assert ended.returncode == 1
     assert "marker-secret-1" not in ended.stdout
 
 
 @pytest.mark.parametrize(("args", "env"), [(["--strict"], {}), ([], {"CI": "true"})])
 def test_a_gate_never_falls_back_to_the_lab(mlconform, args, env):
     ran = mlconform("run", "C12", *args, env=env)
-    assert (ran.code, "--target lab" in ran.stderr, ran.out.exists()) == (2, True, False)
+    assert ran.code == 2, ran.output
+    assert "--target lab" in ran.stderr
+    assert not ran.out.exists()
 
 
 def test_a_bad_target_exits_2_without_a_traceback(run):
     ran = run("T1", clustr={})
-    assert (ran.code, "Did you mean cluster?" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
+    assert ran.code == 2, ran.output
+    assert "Did you mean cluster?" in ran.stderr
+    assert "Traceback" not in ran.stderr
 
 
 def test_a_terminal_gets_a_live_view_of_the_step(run, tmp_path):

@@ -6,12 +6,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
-from harness.core.support.output import defused, guarded
-from harness.kube.case.render import as_yaml
 
 LOG = "a\n::error::one\n \t\xa0::error::two\r::error::three ##[error]four " + "word ::error::five " * 40
 CASES = f"""
@@ -25,9 +19,6 @@ def test_log():
     with step({LOG!r}):
         raise Failure({LOG!r})
 """
-PIECES = ["::", ":", "error", "#", "##[", "[", "]", " ", "\n", "\r", "\xa0", "\\", '"', "'", "é", "x " * 70]
-texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
 
 def commands(printed):
@@ -35,7 +26,9 @@ def commands(printed):
     return [line for line in re.split("[\r\n]", printed) if line.lstrip().startswith("::") or "##[" in line]
 
 
-@pytest.mark.parametrize("env", [{}, {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}])
+@pytest.mark.parametrize(
+    "env", [{}, pytest.param({"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}, marks=pytest.mark.full)]
+)
 def test_a_log_and_a_name_issue_nothing_and_our_own_annotation_still_does(run, mlconform, env):
     ran = run("T1", name="x\n::error::name ##[error]", env=env | {"GITHUB_ACTIONS": "true"})
     assert ran.code == 1
@@ -63,21 +56,3 @@ def test_plain_pytest_issues_nothing(run, tmp_path, options):
     assert ended.returncode == 1
     assert b"error::two" in ended.stdout
     assert commands(ended.stdout.decode()) + commands(ended.stderr.decode()) == []
-
-
-@seeded
-@given(st.lists(texts, max_size=5))
-def test_no_way_of_splitting_the_writes_gets_one_through(tmp_path_factory, writes):
-    file = tmp_path_factory.getbasetemp() / "printed"
-    with file.open("w", encoding="utf-8") as stream:
-        guarded(stream).writelines(writes)
-    printed = file.read_bytes().decode()
-    assert commands(printed) == []
-    assert printed.replace("\\u003a", ":").replace("\\u005b", "[") == "".join(writes)
-
-
-@seeded
-@given(st.dictionaries(texts, st.lists(texts, max_size=2), max_size=2))
-def test_json_and_yaml_keep_their_meaning(data):
-    assert json.loads(defused(json.dumps(data, indent=1))) == data
-    assert yaml.safe_load(defused(as_yaml(data))) == data

@@ -1,15 +1,12 @@
 """Real runs of a user's own cases, and made-up reports for the rules."""
 
-import itertools
 import shutil
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 import yaml
 
-from harness.report.model import Report
-from harness.report.outcome import conclude
+from tests.report.helpers import make_report  # noqa: F401
 
 HERE = Path(__file__).parent
 TOKEN = "tok-9f8e7d6c5b4a"
@@ -67,28 +64,3 @@ def failing(own_run):
     ran = own_run("X1-X8")
     assert ran.code == 1, ran.output
     return ran
-
-
-@pytest.fixture
-def make_report():
-    """A concluded report, each a day later than the last. A case is `"C1 pass"` or a dict of its fields."""
-    days = itertools.count()
-
-    def make(*cases, **fields):
-        day = next(days)
-        given = [
-            c if isinstance(c, dict) else dict(zip(("id", "verdict"), c.split(), strict=True)) for c in cases
-        ]
-        defaults = {
-            "harness_version": "1",
-            "run_id": f"run{day}",
-            "started": datetime(2030, 1, 1, tzinfo=UTC) + timedelta(days=day),
-            "finished": True,
-            "target": {"name": "acme"},
-            "cases": [{"id": "C1", "title": "A title", "verdict": "pass"} | case for case in given],
-        }
-        report = Report.model_validate(defaults | fields)
-        conclude(report)
-        return report
-
-    return make

@@ -79,6 +79,8 @@ def test_spills(token):
     print(token)
     allure.attach(token, name=token)
     allure.attach(token.encode(), name="bytes")
+    with allure.step(f"Its own step with {token}"):
+        pass
     allure.dynamic.parameter("token", token)
     with step(f"{token} is accepted"):
         raise Failure(f"{token} was refused", observed=token)

@@ -90,16 +90,6 @@ def test_the_command_finds_libpython_outside_the_hosted_tool_cache(tmp_path):
     assert subprocess.run([command], env={"PATH": os.defpath}).returncode == 0
 
 
-def test_the_cronjob_for_openshift_differs_only_in_user_and_group():
-    plain, variant = (
-        list(yaml.safe_load_all((ROOT / "deploy" / name).read_text()))
-        for name in ("cronjob.yaml", "cronjob-openshift.yaml")
-    )
-    security = plain[-1]["spec"]["jobTemplate"]["spec"]["template"]["spec"]["securityContext"]
-    del security["runAsUser"], security["fsGroup"]
-    assert variant == plain
-
-
 def test_the_action_checks_manifests(run_step, tmp_path):
     shutil.copytree(ROOT / "examples" / "queues", tmp_path / "queues")
     ran = run_step("check", check="queues\n--inference inference", static="true")

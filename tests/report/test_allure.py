@@ -6,6 +6,8 @@ import re
 import pytest
 
 from harness.lab.install.programs import cached, run
+from harness.report.store import load_report
+from harness.report.views.allure import reconcile
 from tests.programs import provide
 
 STATUS = {"pass": "passed", "fail": "failed", "error": "broken", "skip": "skipped", "known": "skipped"}
@@ -38,6 +40,32 @@ def test_verdicts_steps_and_attachments(failing):
     assert "</script>" in log
     assert not re.search("[\x00\x1b]", log)
     assert "Not checked: The namespace is gone" in by_id["X6"]["description"]
+
+
+def test_what_a_case_adds_through_allures_own_api_is_kept(failing):
+    (result,) = (result for result in results_of(failing) if result["name"].startswith("X7"))
+    assert [step["name"] for step in result["steps"]] == [
+        "[redacted] is accepted",
+        "Its own step with [redacted]",
+    ]
+    assert {"[redacted]", "bytes"} <= {attachment["name"] for attachment in result["attachments"]}
+
+
+def test_report_json_alone_gives_the_results_that_the_run_wrote(failing, tmp_path):
+    def gist(results):
+        return {
+            result["name"]: (
+                [result[key] for key in ("status", "statusDetails", "labels", "description", "historyId")],
+                [(step["name"], step["status"]) for step in result["steps"]],
+                [attachment["name"] for attachment in result["attachments"]],
+            )
+            for result in results
+            if not result["name"].startswith("X7")  # it adds a step and attachments of its own
+        }
+
+    reconcile(load_report(failing.out), failing.out, tmp_path)
+    alone = [json.loads(file.read_text()) for file in tmp_path.glob("*-result.json")]
+    assert gist(alone) == gist(results_of(failing))
 
 
 def test_no_secret_reaches_any_file(failing, token):

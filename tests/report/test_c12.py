@@ -51,7 +51,10 @@ def test_reclaim_turned_off_is_a_regression(clean, mlconform, lab):
         broken = mlconform("run", "C12", target=dict(changes or {}))
     code, found = compared(mlconform, clean, broken)
     (regression,) = found["regressions"]
-    assert (code, regression["id"], regression["old"], regression["new"]) == (1, "C12", "pass", "fail")
+    assert code == 1
+    assert regression["id"] == "C12"
+    assert regression["old"] == "pass"
+    assert regression["new"] == "fail"
     assert regression["reason"].startswith(fault.step)
 
 
@@ -67,4 +70,5 @@ def test_the_two_stacks_differ_in_versions(clean, mlconform):
     code, found = compared(mlconform, previous, clean)
     changed = {change["name"].lower() for change in found["versions"] if change["old"] and change["new"]}
     assert "kueue" in changed
-    assert (code, found["fixes"]) == (0, [])
+    assert code == 0
+    assert found["fixes"] == []

@@ -37,7 +37,8 @@ def opened(browser, ran, **options):
             page.on(event, lambda what: complaints.append(str(what)))
         page.goto(url)
         yield page
-    assert (requests, complaints) == ([url], [])
+    assert requests == [url]
+    assert complaints == []
 
 
 def test_a_passing_run(browser, passing):
@@ -50,7 +51,8 @@ def test_a_passing_run(browser, passing):
 def test_a_skip_does_not_look_like_a_pass(browser, own_run):
     ran = own_run("X1", "X3")
     with opened(browser, ran) as page:
-        assert (ran.code, page.inner_text("h1")) == (0, "Partly passed")
+        assert ran.code == 0, ran.output
+        assert page.inner_text("h1") == "Partly passed"
         assert "The widget is not installed" in page.inner_text("#not-tested")
 
 
@@ -112,7 +114,8 @@ def test_the_nightly_page(browser, make_report, mlconform, tmp_path):
         assert "3 s to 9 s · limit: at most 5 s" in page.inner_text("figure.fail")
         assert "kueue: 0.19 -> 0.20" in page.inner_text(".version")
         counts = [page.locator(each).count() for each in (".runs a", ".change", ".limit", "script, img")]
-        assert (counts, fits(page)) == ([60, 1, 2, 0], True)
+        assert counts == [60, 1, 2, 0]
+        assert fits(page)
         link = page.locator("#tonight td.fail a").evaluate("each => each.href")
     assert link == (tmp_path / "runs" / "29" / hostile / "report.html").as_uri()
 
@@ -138,14 +141,13 @@ def test_three_targets_on_the_lab_of_which_one_breaks(browser, mlconform, lab, t
         )
 
     first = night("1")
-    assert (first.code, "asia and eu and us are one cluster" in first.stdout) == (0, True), first.output
+    assert first.code == 0, first.output
+    assert "asia and eu and us are one cluster" in first.stdout
     second = night("2", eu={"cluster": {"patches": {"TrainJob": {"spec": {"runtimeRef": {"name": "gone"}}}}}})
     assert second.code == 1, second.output
     ran = mlconform("compare", "runs", "--html", "runs/index.html")
-    assert (ran.code, "asia  no regression\neu    regressed in C2\nus    no regression" in ran.stdout) == (
-        1,
-        True,
-    )
+    assert ran.code == 1, ran.output
+    assert "asia  no regression\neu    regressed in C2\nus    no regression" in ran.stdout
     for viewport in (PHONE, {"width": 1280, "height": 800}):
         with opened(browser, tmp_path / "runs" / "index.html", viewport=viewport) as page:
             assert page.inner_text("header .headline") == "Failed: eu."

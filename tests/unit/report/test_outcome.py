@@ -34,7 +34,8 @@ PROFILE = [{"name": "p", "required": ["C1"], "optional": ["C2"]}]
 )
 def test_exit_code_headline_and_junit_agree(make_report, cases, fields, code, line):
     report = make_report(*cases, **fields)
-    assert (report.exit_code, headline(report)) == (code, line)
+    assert report.exit_code == code
+    assert headline(report) == line
     junit = render_junit(report)
     assert ("<failure" in junit or "<error" in junit) == bool(code)
 
@@ -55,12 +56,14 @@ def test_exit_code_headline_and_junit_agree(make_report, cases, fields, code, li
 )
 def test_a_profile_gets_its_own_verdict(make_report, cases, verdict, reasons):
     (profile,) = make_report(*cases, profiles=PROFILE).profiles
-    assert (profile.verdict, profile.reasons) == (verdict, reasons)
+    assert profile.verdict == verdict
+    assert profile.reasons == reasons
 
 
 def test_a_shard_judges_only_its_own_cases(make_report):
     report = make_report("C2 pass", profiles=PROFILE, shard="2/2")
-    assert (report.exit_code, report.profiles[0].verdict) == (0, "success")
+    assert report.exit_code == 0
+    assert report.profiles[0].verdict == "success"
     assert make_report("C3 pass", profiles=PROFILE, shard="2/2").profiles[0].verdict == "partial"
 
 

@@ -38,7 +38,8 @@ def test_one_section_reaches_every_view(views, make_report, tmp_path):
         "| rack-39 | &lt;slow&gt; |\n\n5 more are in report.html.\n\n- hall: two rows\n  - row-a" in markdown
     )
     assert "  rack-39  <slow>\n  5 more are in report.html.\n  - hall: two rows\n    - row-a" in terminal
-    assert ["Only on the page" in view for view in (page, markdown, terminal)] == [True, False, False]
+    assert "Only on the page" in page
+    assert "Only on the page" not in markdown + terminal
     assert (tmp_path / "racks.csv").read_text() == "rack\n"
 
 

@@ -68,7 +68,8 @@ def spec_beside(folder, text):
 def test_a_label_is_the_cases_own_or_its_areas_or_guessed(tmp_path, name, label, unit):
     text = "rate: {label: Rate, unit: x}\nT1.rate: {label: Its own rate, unit: GB/s}\n"
     found = label_of(spec_beside(tmp_path, text + "lag_*: {label: Lag in *, unit: ms}"), name)
-    assert (found.label, found.unit) == (label, unit)
+    assert found.label == label
+    assert found.unit == unit
 
 
 def test_a_bad_declaration_is_named_by_file_and_line(tmp_path):

@@ -3,15 +3,15 @@
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 
 from harness.report.history import changes
 from harness.report.history.targets import judge_folder, judge_pair
 from harness.report.store import write_report
+from tests.stored.releases import FIRST
 
-RELEASED = Path(__file__).parents[1] / "data" / "format-1.json"
+RELEASED = FIRST / "report.json"
 LAYOUTS = {"old": "{night}-{name}", "new": "{night}/{name}", "by target": "{name}/{night}"}
 
 
@@ -37,19 +37,22 @@ SOUND = {name: ["C2 pass", "C12 pass"] for name in ("asia", "eu", "us")}
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_target_that_regressed_is_named_though_it_did_not_run_last(nights, layout):
-    fleet = judge_folder(nights(SOUND, SOUND | {"eu": ["C2 pass", "C12 fail"]}, layout=layout))
-    assert fleet.exit_code == 1
+    history = judge_folder(nights(SOUND, SOUND | {"eu": ["C2 pass", "C12 fail"]}, layout=layout))
+    assert history.exit_code == 1
     assert "asia  no regression\neu    regressed in C12\nus    no regression" in changes.as_text(
-        fleet, draw_trend=True
+        history, draw_trend=True
     )
-    assert "- **eu**: regressed in C12\n  - Regressions: C12 A title" in changes.as_markdown(fleet)
-    assert [(each["target"], each["id"]) for each in changes.as_json(fleet)["regressions"]] == [("eu", "C12")]
+    assert "- **eu**: regressed in C12\n  - Regressions: C12 A title" in changes.as_markdown(history)
+    assert [(each["target"], each["id"]) for each in changes.as_json(history)["regressions"]] == [
+        ("eu", "C12")
+    ]
 
 
 @pytest.mark.parametrize("apart", [timedelta(days=1), timedelta(seconds=3)])
 def test_a_target_with_no_run_tonight_is_named(nights, apart):
-    fleet = judge_folder(nights(SOUND, {"asia": SOUND["asia"], "us": SOUND["us"]}, apart=apart))
-    assert (fleet.exit_code, changes.overall_headline(fleet)) == (3, "No run tonight: eu.")
+    history = judge_folder(nights(SOUND, {"asia": SOUND["asia"], "us": SOUND["us"]}, apart=apart))
+    assert history.exit_code == 3
+    assert changes.overall_headline(history) == "No run tonight: eu."
 
 
 def test_running_one_target_again_does_not_make_the_others_absent(nights, make_report, tmp_path):
@@ -77,11 +80,12 @@ def test_a_baseline_catches_what_broke_before_last_night(nights):
     broken = SOUND | {"us": ["C2 fail", "C12 pass"]}
     folder = nights(SOUND, broken, broken)
     assert judge_folder(folder).exit_code == 0
-    for fleet in (
+    for history in (
         judge_folder(folder, folder / "2030-01-01"),
         judge_pair(folder / "2030-01-01", folder / "2030-01-03"),
     ):
-        assert (fleet.exit_code, changes.overall_headline(fleet)) == (1, "Failed: us.")
+        assert history.exit_code == 1
+        assert changes.overall_headline(history) == "Failed: us."
     assert judge_folder(folder, folder / "2030-01-01" / "eu").exit_code == 3, "two targets have no baseline"
 
 
@@ -90,15 +94,18 @@ def test_a_broken_report_matters_only_if_it_is_the_newest(nights, night, keep, c
     folder = nights(*[{"eu": ["C2 pass"]}] * 4)
     file = folder / f"2030-01-0{night}" / "eu" / "report.json"
     file.write_text(file.read_text()[: int(keep * file.stat().st_size)])
-    fleet = judge_folder(folder)
-    assert (fleet.exit_code, len(fleet.targets[0].runs), str(file) in fleet.warnings[0]) == (code, 3, True)
+    history = judge_folder(folder)
+    assert history.exit_code == code
+    assert len(history.targets[0].runs) == 3
+    assert str(file) in history.warnings[0]
 
 
 def test_runs_before_the_window_are_not_read_whole(nights):
     folder = nights(*[{"eu": ["C2 pass"]}] * 4)
     file = folder / "2030-01-01" / "eu" / "report.json"
     file.write_text(file.read_text().replace('"verdict": "pass"', '"verdict": "no such"'))
-    assert (judge_folder(folder, window=3).warnings, len(judge_folder(folder).warnings)) == ([], 1)
+    assert judge_folder(folder, window=3).warnings == []
+    assert len(judge_folder(folder).warnings) == 1
 
 
 def test_a_rerun_counts_with_the_run_that_it_went_on_from(make_report, tmp_path):
@@ -119,6 +126,7 @@ def test_released_reports_mix_with_new_ones(make_report, mlconform, tmp_path):
     ran = mlconform("compare", "runs", "--json", "--html", "page.html", "--markdown", "summary.md")
     (trend,) = (case for case in json.loads(ran.stdout)["trend"] if case["id"] == "C12")
     old = next(case for case in released["cases"] if case["id"] == "C12")["metrics"]["time_to_resume"]
-    assert (ran.code, trend["metrics"]["time_to_resume"]) == (0, [old, 7, 8])
+    assert ran.code == 0, ran.output
+    assert trend["metrics"]["time_to_resume"] == [old, 7, 8]
     assert 'href="./runs/old/report.json"' in (tmp_path / "page.html").read_text()
     assert "No regression on 1 target" in (tmp_path / "summary.md").read_text()

@@ -26,7 +26,8 @@ PROFILE = [{"name": "ai-conformance", "required": ["C9"]}]
 )
 def test_only_a_whole_pass_of_every_case_meets_a_requirement(make_report, cases, verdict):
     [requirement] = make_report(*cases).requirements
-    assert (requirement.id, requirement.verdict) == ("secure_accelerator_access", verdict)
+    assert requirement.id == "secure_accelerator_access"
+    assert requirement.verdict == verdict
     assert bool(requirement.reasons) == (verdict != "met")
 
 

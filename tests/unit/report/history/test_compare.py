@@ -1,6 +1,5 @@
-"""`mlconform compare`: its rules on made-up reports, then real runs of a user's own case."""
+"""`mlconform compare`: its rules, on made-up reports."""
 
-import json
 from dataclasses import asdict
 
 import pytest
@@ -44,13 +43,15 @@ def timed(seconds, **fields):
 )
 def test_each_change_has_one_heading(make_report, old, new, expected, code):
     found = compare_reports(make_report(*old), make_report(*new))
-    assert (headings(found), found.exit_code) == (expected, code)
+    assert headings(found) == expected
+    assert found.exit_code == code
 
 
 def test_an_incomplete_new_run_is_not_all_clear(make_report):
     old = make_report("C1 pass", "C2 pass")
     found = compare_reports(old, make_report("C1 pass", finished=False, missing_shards=["2/2"]))
-    assert (found.exit_code, found.warnings) == (3, ["The new run is incomplete: shard 2/2 missing."])
+    assert found.exit_code == 3
+    assert found.warnings == ["The new run is incomplete: shard 2/2 missing."]
 
 
 @pytest.mark.parametrize(
@@ -87,12 +88,5 @@ def test_a_folder_gives_the_last_two_and_the_trend(make_report, mlconform, tmp_p
 def test_one_run_is_not_a_history(make_report, mlconform, tmp_path):
     write_report(make_report("C1 pass"), tmp_path / "only")
     ran = mlconform("compare", tmp_path)
-    assert (ran.code, "needs two runs" in ran.stderr) == (2, True)
-
-
-def test_real_runs(passing, own_target, mlconform):
-    broken = mlconform("run", "X1", "--target", own_target, env={"BREAK_X1": "1"})
-    ran = mlconform("compare", passing.out, broken.out, "--json")
-    (regression,) = json.loads(ran.stdout)["regressions"]
-    assert (ran.code, regression["id"], regression["new"]) == (1, "X1", "fail")
-    assert regression["reason"].startswith("The second claim holds: It was told to break")
+    assert ran.code == 2, ran.output
+    assert "needs two runs" in ran.stderr

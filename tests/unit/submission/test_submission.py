@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from harness.cli import build_app
 from harness.core.errors import UsageError
 from harness.report.requirements import REQUIREMENTS
-from tests.submission.validator import rejections
+from tests.unit.submission.validator import rejections
 
 CURRENT = [each for each in REQUIREMENTS if each.version == "v1.37"]
 EVERY_CASE = [case for each in CURRENT for case in each.cases]
@@ -95,7 +95,8 @@ def desk(tmp_path):
 
 def test_a_complete_submission_keeps_every_rule_and_exits_0(desk):
     ran = desk()
-    assert (ran.exit_code, desk.rejections) == (0, [])
+    assert ran.exit_code == 0, ran.output
+    assert desk.rejections == []
     assert "only the CNCF's programme certifies" in ran.output
     assert desk.entry("robust_controller")["evidence"] == [
         "junit.xml#robust_controller",
@@ -104,10 +105,8 @@ def test_a_complete_submission_keeps_every_rule_and_exits_0(desk):
     assert {each.id: desk.entry(each.id)["status"] for each in CURRENT} == {
         each.id: "Implemented" if each.cases else "" for each in CURRENT
     }
-    assert (desk.entry("gpu_sharing")["description"], desk.entry("gpu_sharing")["level"]) == (
-        "Do gpu_sharing.",
-        "SHOULD",
-    )
+    assert desk.entry("gpu_sharing")["description"] == "Do gpu_sharing."
+    assert desk.entry("gpu_sharing")["level"] == "SHOULD"
     assert desk.product["metadata"]["description"] == DETAILS["description"]
     text = (desk.out / "PRODUCT.yaml").read_text()
     assert 'platformVersion: "1e3"' in text
@@ -128,7 +127,8 @@ def test_a_complete_submission_keeps_every_rule_and_exits_0(desk):
 )
 def test_an_open_must_makes_a_draft_that_breaks_no_other_rule(desk, change, status, why):
     ran = desk({"C67": change})
-    assert (ran.exit_code, desk.entry("robust_controller")["status"]) == (1, status)
+    assert ran.exit_code == 1, ran.output
+    assert desk.entry("robust_controller")["status"] == status
     assert desk.rejections == [("must", "robust_controller")]
     for text in (ran.output, *((desk.out / name).read_text() for name in ("PRODUCT.yaml", "README.md"))):
         assert "DRAFT" in text
@@ -158,7 +158,8 @@ def test_passing_cases_are_not_enough(desk, run, why):
 
 def test_a_failed_should_is_told_and_stays_out_of_the_cited_junit(desk):
     ran = desk({"C66": {"verdict": "fail", "reason": "The kernel is the node's"}})
-    assert (ran.exit_code, desk.rejections) == (0, [])
+    assert ran.exit_code == 0, ran.output
+    assert desk.rejections == []
     assert desk.entry("workload_sandboxing")["status"] == "Not Implemented"
     assert "The kernel is the node's" in (desk.out / "evidence" / "workload_sandboxing.md").read_text()
     names = [case.get("name") for case in ElementTree.parse(desk.out / "junit.xml").iter("testcase")]
@@ -167,7 +168,8 @@ def test_a_failed_should_is_told_and_stays_out_of_the_cited_junit(desk):
 
 def test_an_unknown_id_is_left_open_and_named(desk):
     ran = desk(more=[{"id": "quantum_links", "level": "MUST"}, {"id": "warp", "level": "SHOULD"}])
-    assert (ran.exit_code, desk.rejections) == (1, [("must", "quantum_links")])
+    assert ran.exit_code == 1, ran.output
+    assert desk.rejections == [("must", "quantum_links")]
     assert "warp is not known to this release of mlconform, and is left open" in ran.output
 
 
@@ -180,7 +182,8 @@ def test_the_vendor_adds_evidence_and_what_does_not_apply(desk):
         {"id": "gpu_sharing", "status": "Implemented", "evidence": "https://acme.invalid/mig"},
     ]
     ran = desk({"C62": {"verdict": "skip"}}, entries=entries)
-    assert (ran.exit_code, desk.rejections) == (0, [])
+    assert ran.exit_code == 0, ran.output
+    assert desk.rejections == []
     assert desk.entry("cluster_autoscaling")["status"] == "N/A"
     assert desk.entry("gang_scheduling")["evidence"][2:] == [
         "vendor/up/junit.xml",
@@ -195,7 +198,8 @@ def test_the_vendors_word_cannot_hide_a_failure(desk, status):
     ran = desk(
         {"C62": {"verdict": "fail"}}, entries=[{"id": "cluster_autoscaling", "status": status, "notes": "x"}]
     )
-    assert (ran.exit_code, desk.entry("cluster_autoscaling")["status"]) == (1, "Not Implemented")
+    assert ran.exit_code == 1, ran.output
+    assert desk.entry("cluster_autoscaling")["status"] == "Not Implemented"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+from tests.report.helpers import in_process  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.report.helpers import in_process, make_report  # noqa: F401

@@ -13,7 +13,7 @@ from harness.core.secrets import redact, redact_all
 from harness.core.support.files import noting_unwritten
 from harness.core.target import Target
 from harness.core.verdicts import limits_on, parts_of, stand_ins_among, without_result
-from harness.plugin.policy import stand_ins_to_name
+from harness.plugin.contract import stand_ins_to_name
 from harness.report.model import Report
 from harness.report.outcome import conclude
 from harness.report.retries import after_tries, as_tries, copy_evidence

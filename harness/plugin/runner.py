@@ -25,10 +25,11 @@ from harness.core.target import Target
 from harness.core.verdicts import blocker, without_result
 from harness.drivers import executions_of, open_drivers, probe, sections_of
 from harness.plugin.chosen_target import LAB_NOTICE, choose_target
+from harness.plugin.contract import contract_of
 from harness.plugin.display.console import Console
 from harness.plugin.display.progress import kinds_in_words, progress_file
 from harness.plugin.gate import under_ci
-from harness.plugin.policy import contract_of, mistakes_in
+from harness.plugin.mistakes import mistakes_in
 from harness.plugin.request import Request, choose, not_selected, require_alone
 from harness.plugin.rerun import Rerun
 from harness.plugin.results import RunResults

@@ -1,1 +1,1 @@
-"""The commands that look at a platform or its manifests, or run cases on one."""
+"""The commands that inspect a platform or its manifests, or run cases on one."""

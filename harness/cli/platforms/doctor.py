@@ -32,7 +32,8 @@ def doctor(
     from harness.core.verdicts import blocker, parts_of, stand_ins_among, verdict_of
     from harness.drivers import executions_of, open_drivers, probe, sections_of
     from harness.plugin.chosen_target import LAB_NOTICE, choose_target
-    from harness.plugin.policy import mistakes_in, stand_ins_to_name
+    from harness.plugin.contract import stand_ins_to_name
+    from harness.plugin.mistakes import mistakes_in
     from harness.plugin.request import Request, choose
 
     chosen_target = choose_target(target, context)

@@ -1,28 +1,19 @@
-"""The target's limits, waivers and stand-ins: checked against the cases, and written into the report."""
+"""Finds the limits and waivers of a target that fit no case, metric or step."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
-from harness.core.capabilities import registered_needs
 from harness.core.cases import outline
 from harness.core.cases.catalog import METRICS_FILE, CaseSpec
 from harness.core.cases.declarations import label_of
 from harness.core.cases.selection import Execution
 from harness.core.support.documents import nearest, read_document
 from harness.core.support.nested import Key, dotted
-from harness.core.support.units import TEXT, guessed_label
+from harness.core.support.units import TEXT
 from harness.core.target import Target
 from harness.core.target.policy import Limit
-from harness.core.user_values import URL_SECRETS, masked
-from harness.core.verdicts import LIMITS_STEP, terms_of
-from harness.report.model import Contract, LabelledLimit, WaiverOutcome
-
-NOT_SHOWN = "[not shown]"
-# A target holds no secret by design, but nothing keeps one out of these.
-_FREE_FORM = re.compile(r"env|options|patches|headers|annotations|args|(\w+_)?command")
+from harness.core.verdicts import LIMITS_STEP
 
 
 @dataclass(frozen=True)
@@ -30,7 +21,7 @@ class Mistake:
     """A limit or a waiver that cannot do what it was written for."""
 
     text: str
-    certain: bool
+    certain: bool  # otherwise it is only a warning
 
 
 def _in_limit(spec: CaseSpec, name: str, limit: Limit) -> Mistake | None:
@@ -104,42 +95,3 @@ def mistakes_in(
     ]
     where = read_document(target.file).where if found and target.file else dotted
     return [Mistake(f"{where(key)}: {mistake.text}", mistake.certain) for key, mistake in found]
-
-
-def stand_ins_to_name(target: Target, used: Collection[str]) -> dict[str, str]:
-    """One whose name is no section's or capability's cannot be traced to cases, and is always named."""
-    traceable = registered_needs()
-    return {
-        name: sentence
-        for name, sentence in target.stand_ins.items()
-        if name in used or name.partition("[")[0] not in traceable
-    }
-
-
-def _shown(value: Any, hidden: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {key: _shown(item, hidden or bool(_FREE_FORM.fullmatch(key))) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_shown(item, hidden) for item in value]
-    if hidden:
-        return NOT_SHOWN
-    return URL_SECRETS.sub(NOT_SHOWN, value) if isinstance(value, str) else value
-
-
-def contract_of(target: Target, catalog: Sequence[CaseSpec]) -> Contract:
-    specs = {spec.id: spec for spec in catalog}
-
-    def labelled(result_id: str, name: str, limit: Limit) -> LabelledLimit:
-        spec = specs.get(result_id.partition("[")[0])
-        label = label_of(spec, name) if spec else guessed_label(name)
-        return LabelledLimit(**label.model_dump(), **limit.model_dump())
-
-    return Contract(
-        target=_shown(masked(target.given())),
-        capabilities=list(map(str, target.capabilities)),
-        limits={
-            result_id: {name: labelled(result_id, name, limit) for name, limit in limits.items()}
-            for result_id, limits in target.limits.items()
-        },
-        waivers=[WaiverOutcome(terms=terms_of(waiver)) for waiver in target.waivers],
-    )

@@ -1,5 +1,6 @@
 from harness.core import case, step
-from harness.queues.audit import Audit
+from harness.queues import Audit
+from harness.queues.rules import capacity, configuration, inference, references
 
 
 @case(
@@ -14,34 +15,34 @@ def test_audit(audit: Audit) -> None:
     audit.record_shares()
 
     with step("Inference in a cohort borrows nothing and reclaims everything", go_on=True):
-        audit.require(audit.unprotected_inference())
+        audit.require(inference.unprotected)
 
     with step("Every InferenceService has a queue and a priority class", go_on=True):
-        audit.require(audit.unqueued_services())
+        audit.require(inference.unqueued)
 
     with step("Predictors at their peak fit their quota", go_on=True):
-        audit.require(audit.peaks_over_quota())
+        audit.require(inference.over_quota)
 
     with step("Nominal quota fits the nodes", go_on=True):
-        audit.require(audit.quota_beyond_nodes())
+        audit.require(capacity.beyond_nodes)
 
     with step("A PodsReady timeout is in force", go_on=True):
-        audit.require(audit.no_pods_ready_timeout())
+        audit.require(configuration.no_pods_ready_timeout)
 
     with step("Jobs without a queue are left alone", go_on=True):
-        audit.require(audit.unlabelled_jobs_managed())
+        audit.require(configuration.unlabelled_jobs_managed)
 
     with step("Every queue in use is active", go_on=True):
-        audit.require(audit.inactive_queues())
+        audit.require(references.inactive_queues)
 
     with step("Every queue and priority class that is named exists", go_on=True):
-        audit.require(audit.missing_names())
+        audit.require(references.missing_names)
 
     with step("Every queue in use selects its namespaces", go_on=True):
-        audit.require(audit.unselected_namespaces())
+        audit.require(references.unselected_namespaces)
 
     with step("Kueue manages the kinds that carry a queue label", go_on=True):
-        audit.require(audit.unmanaged_work())
+        audit.require(configuration.unmanaged_work)
 
     with step("A queue that owns nothing can borrow something", go_on=True):
-        audit.require(audit.starved_queues())
+        audit.require(capacity.starved_queues)

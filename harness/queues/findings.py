@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from harness.core.support.nested import dotted
-from harness.kube.inventory.items import Spot
+from harness.kube.inventory.objects import FieldRef
 
 
-class Weight(StrEnum):
+class Level(StrEnum):
     FAILURE = "failure"
     WARNING = "warning"
     NOT_CHECKED = "not_checked"
@@ -23,8 +24,8 @@ class Finding:
     `blocking` marks queued work that was not judged.
     """
 
-    weight: Weight
-    spot: Spot | None
+    level: Level
+    ref: FieldRef | None
     problem: str
     fix: str = ""
     words: str = ""
@@ -38,16 +39,16 @@ class Finding:
 
     def __str__(self) -> str:
         sentences = " ".join(filter(None, (self.problem, self.quote and f"{self.quote}.", self.fix)))
-        return f"{self.spot}: {sentences}" if self.spot else sentences
+        return f"{self.ref}: {sentences}" if self.ref else sentences
 
     def as_json(self) -> dict[str, Any]:
-        spot = self.spot
+        ref = self.ref
         return {
-            "level": self.weight.value,
-            "file": spot and spot.item.file,
-            "line": spot and spot.line,
-            "object": spot and spot.item.title,
-            "field": spot and dotted(spot.key),
+            "level": self.level.value,
+            "file": ref and ref.obj.file,
+            "line": ref and ref.line,
+            "object": ref and ref.obj.title,
+            "field": ref and dotted(ref.key),
             "problem": self.problem,
             "kueue": self.words or None,
             "observed": self.said,
@@ -56,12 +57,16 @@ class Finding:
         }
 
 
-def failure_if(certain: object) -> Weight:
-    return Weight.FAILURE if certain else Weight.WARNING
+failure = partial(Finding, Level.FAILURE)
+warning = partial(Finding, Level.WARNING)
 
 
-def unchecked(what: str, why: str, spot: Spot | None = None, *, blocking: bool = False) -> Finding:
-    return Finding(Weight.NOT_CHECKED, spot, what, why, blocking=blocking)
+def failure_if(certain: object) -> Level:
+    return Level.FAILURE if certain else Level.WARNING
+
+
+def unchecked(what: str, why: str, ref: FieldRef | None = None, *, blocking: bool = False) -> Finding:
+    return Finding(Level.NOT_CHECKED, ref, what, why, blocking=blocking)
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

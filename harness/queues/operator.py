@@ -7,16 +7,15 @@ from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
 from harness.kube.inspection import Inspection
-from harness.kube.inventory.shapes import SHAPE_SOURCES
+from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kueue import probes
 from harness.kube.operators.kueue.config import blocks_admission
 from harness.queues.audit import REQUIRED
 from harness.queues.keys import SiteQueueKeys
+from harness.queues.model.setup import kinds_listed
 from harness.queues.reading import workloads
-from harness.queues.setup.model import kinds_listed
-
-PODLESS = "podless_workloads"
+from harness.queues.site_replay import PODLESS
 
 
 def _podless_workloads(inspection: Inspection) -> Capability:
@@ -40,5 +39,5 @@ OPERATOR = Operator(
     keys=SiteQueueKeys,
     probes={PODLESS: _podless_workloads},
     grants=_grants,
-    offers=[SHAPE_SOURCES.of(workloads.SOURCES)],
+    offers=[JOB_READERS.of(workloads.READERS)],
 )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.core.errors import UsageError
-from harness.kube.inventory.items import CONFIG_MAP
+from harness.kube.inventory.objects import CONFIG_MAP
 from harness.queues.reading.files import read_manifests
 from harness.queues.reading.from_files import read_setup
 from tests.check.setups import (
@@ -60,8 +60,8 @@ def test_a_kind_comes_through_any_number_of_merge_keys(static, tmp_path):
 def test_a_merge_key_overrides_the_keys_above_it_as_in_kubectl(tmp_path):
     data = "{above: own, <<: [{above: first, below: first, both: first}, {both: second}], below: own}"
     (tmp_path / "a.yaml").write_text(f"apiVersion: v1\nkind: ConfigMap\ndata: {data}")
-    (item,) = read_manifests([str(tmp_path)], [CONFIG_MAP], QUEUE, [])
-    assert item.get("data") == {"above": "first", "below": "own", "both": "first"}
+    (obj,) = read_manifests([str(tmp_path)], [CONFIG_MAP], QUEUE, [])
+    assert obj.get("data") == {"above": "first", "below": "own", "both": "first"}
 
 
 def test_a_merge_key_that_leads_to_itself_is_refused(static, tmp_path):
@@ -139,7 +139,7 @@ def with_an_allowance(memory):
 
 
 def test_a_negative_output_is_an_allowance(static, tmp_path):
-    (demand,) = read_setup([str(written(tmp_path, with_an_allowance(512)))])[0].demands
-    assert demand.asks[0].charge == {GPU: 2, "example.com/overage": 0}
+    (workload,) = read_setup([str(written(tmp_path, with_an_allowance(512)))])[0].workloads
+    assert workload.pod_sets[0].charge == {GPU: 2, "example.com/overage": 0}
     (failure,) = failures(static(written(tmp_path, with_an_allowance(2048))))
     assert "asks for 2048 example.com/overage" in failure["problem"]

@@ -11,14 +11,14 @@ from harness.core.timeline import Timeline
 from harness.kube.api.client import KubeError
 from harness.kube.case.observer import Observer
 from harness.kube.operator import routes_for
+from harness.queues.model import kinds
+from harness.queues.model.configuration import KueueConfig
+from harness.queues.model.setup import QueueSetup
 from harness.queues.reading.listing import list_objects
 from harness.queues.replay.copy import QueueCopy
-from harness.queues.replay.decisions import Ticket, wait_decided
+from harness.queues.replay.decisions import LiveWorkload, wait_decided
 from harness.queues.replay.stage import ReplayStage
 from harness.queues.rules.capacity import starved_queues
-from harness.queues.setup import kinds
-from harness.queues.setup.model import QueueSetup
-from harness.queues.setup.scheduling import Scheduling
 from tests.check.setups import GPU, groups
 
 GROUP = "kueue.x-k8s.io"
@@ -66,7 +66,7 @@ class OldKueue:
 def setup_on(server):
     routes = routes_for(ClusterSection.model_construct(), server)
     wanted = dict.fromkeys((kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.TOPOLOGY), "")
-    return QueueSetup(list_objects(server, routes, wanted, [kinds.CLUSTER_QUEUE]), Scheduling(None))
+    return QueueSetup(list_objects(server, routes, wanted, [kinds.CLUSTER_QUEUE]), KueueConfig(None))
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_cohorts_that_may_not_be_listed_starve_no_queue():
 
 def ticket_with(reason, message):
     ticket, told = (
-        Ticket(),
+        LiveWorkload(),
         {"type": "QuotaReserved", "status": "False", "reason": reason, "message": message},
     )
     ticket.update({"status": {"conditions": [told]}})
@@ -131,4 +131,4 @@ def test_pending_evaluation_is_no_decision(stage):
 
 def test_a_kueue_that_decides_nothing_is_said_not_to_answer(stage):
     with pytest.raises(Failure, match=r"^Kueue is not answering"):
-        wait_decided(stage, [Ticket({"metadata": {}})], "a Workload")
+        wait_decided(stage, [LiveWorkload({"metadata": {}})], "a Workload")

@@ -11,9 +11,9 @@ from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
 from harness.lab import Lab
 from harness.queues.check.judgement import by_the_rules
-from harness.queues.check.originals import Originals
 from harness.queues.check.private_plane import stage_on
-from harness.queues.findings import Weight
+from harness.queues.check.user_objects import UserObjects
+from harness.queues.findings import Level
 from harness.queues.reading.from_files import read_setup
 from tests.check.setups import (
     BROKEN,
@@ -182,24 +182,24 @@ def test_the_rules_and_kueue_agree_on_what_can_ever_be_admitted(tmp_path_factory
     draw = random.Random(seed)
     objects = [one for number in range(draws) for one in drawn(draw, f"d{number}")]
     setup, assumed = read_setup([str(written(tmp_path, [*objects, configuration()]))])
-    failures = [one for one in by_the_rules(setup, assumed).found if one.weight == Weight.FAILURE]
+    failures = [one for one in by_the_rules(setup, assumed).found if one.level == Level.FAILURE]
     stopped = {key for one in failures for key in one.stops}
-    by_rules = {one.title: not stopped.isdisjoint({one, ("invalid", one)}) for one in setup.demands}
+    by_rules = {one.title: not stopped.isdisjoint({one, ("invalid", one)}) for one in setup.workloads}
 
     lab = Lab(tmp_path_factory.mktemp("plane"))
     with lab.use(["kueue"], nodes=0, residents=False):
         client = KubeClient(lab.kubeconfig, lab.started("cluster").target["cluster"]["context"], 60, 30)
         with closing(Observer(client, Timeline())) as observer:
-            originals = Originals(setup, stage_on(client, observer), failures)
-            assert originals.apply(), originals.findings
-            originals.submit_work()
+            user_objects = UserObjects(setup, stage_on(client, observer), failures)
+            assert user_objects.apply(), user_objects.findings
+            user_objects.submit_work()
     by_kueue = {
-        one.title: originals.answers.get(one, originals.answers.get(("invalid", one)))
-        for one in setup.demands
+        one.title: user_objects.answers.get(one, user_objects.answers.get(("invalid", one)))
+        for one in setup.workloads
     }
 
-    assert None not in by_kueue.values(), originals.findings
+    assert None not in by_kueue.values(), user_objects.findings
     assert {title: words for title, words in by_kueue.items() if bool(words) != by_rules[title]} == {}
-    broken_draws = {one.namespace for one in setup.demands if by_rules[one.title]}
+    broken_draws = {one.namespace for one in setup.workloads if by_rules[one.title]}
     assert len(broken_draws) >= draws / 4
     assert sum(not doomed for doomed in by_rules.values()) >= len(by_rules) / 4

@@ -1,5 +1,5 @@
 from harness.core import case, record, step
-from harness.queues.replay.on_cluster import SiteReplay
+from harness.queues import SiteReplay
 
 
 @case("C26", title="The cluster's own queues do what they are for", seconds=4, opt_in="cluster.queue_replay")
@@ -9,7 +9,7 @@ def test_own_queues(site_replay: SiteReplay) -> None:
         site_replay.copy_queues()
 
     with step("In an idle cohort, each shape is admitted in its queue", go_on=True):
-        site_replay.require_shapes_admitted()
+        site_replay.require_jobs_admitted()
 
     with step("No training Workload evicts inference", go_on=True):
         site_replay.require_inference_undisturbed()

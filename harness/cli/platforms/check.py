@@ -15,7 +15,7 @@ from harness.cli.platforms.plane_folder import plane_folder, remove_abandoned
 if TYPE_CHECKING:
     from harness.queues.check.judgement import SetupJudgement
     from harness.queues.findings import Finding
-    from harness.queues.setup.model import QueueSetup
+    from harness.queues.model.setup import QueueSetup
 
 
 def check(

@@ -5,9 +5,9 @@ from typing import Any
 
 from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, spelled, summed
-from harness.kube.inventory.fields import AMOUNTS, TEXT, vet
-from harness.kube.inventory.items import LIMIT_RANGE, RUNTIME_CLASS, Inventory, Spot
-from harness.kube.inventory.shapes import PodSet
+from harness.kube.inventory.jobs import PodSet
+from harness.kube.inventory.objects import LIMIT_RANGE, RUNTIME_CLASS, FieldRef, Inventory
+from harness.kube.inventory.schema import AMOUNTS, TEXT, validate
 
 _LIMITS = [{"type!": TEXT} | dict.fromkeys(("min", "max", "default", "defaultRequest"), AMOUNTS)]
 
@@ -17,10 +17,8 @@ class PodRequests:
 
     def __init__(self, pods: PodSet, namespace: str, inventory: Inventory, *, is_pod: bool) -> None:
         self._pods, self._inventory, self._is_pod = pods, inventory, is_pod
-        ranges = [
-            item.at("spec", "limits") for item in inventory.of(LIMIT_RANGE) if item.namespace == namespace
-        ]
-        self._ranges = [entry for limits in ranges if vet(limits, _LIMITS) for entry in limits.each()]
+        ranges = [one.at("spec", "limits") for one in inventory.of(LIMIT_RANGE) if one.namespace == namespace]
+        self._ranges = [entry for limits in ranges if validate(limits, _LIMITS) for entry in limits.each()]
 
     def total(self) -> Amounts:
         spec = self._pods.spec
@@ -34,10 +32,8 @@ class PodRequests:
         most = {name: max(moment.get(name, ZERO) for moment in moments) for one in moments for name in one}
         most |= amounts_of(dig(spec, "resources", "limits")) | amounts_of(dig(spec, "resources", "requests"))
         runtime = self._inventory.find(RUNTIME_CLASS, spec.get("runtimeClassName", ""))
-        overhead = spec.get("overhead") or (
-            vet(runtime.at("overhead", "podFixed"), AMOUNTS) if runtime else None
-        )
-        return summed([most, amounts_of(overhead)])
+        overhead = spec.get("overhead") or (runtime and validate(runtime.at("overhead", "podFixed"), AMOUNTS))
+        return summed([most, amounts_of(overhead or {})])
 
     def over_own_limits(self) -> Iterator[str]:
         for container in self._containers():
@@ -46,7 +42,7 @@ class PodRequests:
                 if amount > limits.get(name, amount):
                     yield f"requests {spelled(amount, name)} {name}, over its limit of {spelled(limits[name], name)}"
 
-    def out_of_range(self) -> Iterator[tuple[Spot, str]]:
+    def out_of_range(self) -> Iterator[tuple[FieldRef, str]]:
         """Each bound of a LimitRange that the pod breaks, and the amount that breaks it."""
         for entry in self._ranges:
             kind = entry.value["type"]
@@ -71,8 +67,6 @@ class PodRequests:
         for entry in (one.value for one in self._ranges if one.value["type"] == "Container"):
             # The API server fills in a LimitRange's own defaults in this order.
             default = amounts_of(entry.get("max")) | amounts_of(entry.get("default"))
-            requests = (
-                amounts_of(entry.get("min")) | default | amounts_of(entry.get("defaultRequest")) | requests
-            )
-            limits = default | limits
+            default_request = amounts_of(entry.get("min")) | default | amounts_of(entry.get("defaultRequest"))
+            requests, limits = default_request | requests, default | limits
         return limits | requests, limits

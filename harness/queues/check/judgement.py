@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.queues import rules
-from harness.queues.findings import Finding, Weight, unchecked
-from harness.queues.setup import shares
-from harness.queues.setup.model import QueueSetup
+from harness.queues.findings import Finding, Level, unchecked
+from harness.queues.model import shares
+from harness.queues.model.setup import QueueSetup
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,14 @@ class SetupJudgement:
     @property
     def findings(self) -> list[Finding]:
         """Each once, the gravest first, in the order of the files."""
-        unique = {(one.spot, one.problem): one for one in self.found}.values()
-        stopping = {one.spot for one in unique if one.weight == Weight.FAILURE and not _is_general(one)}
+        unique = {(one.ref, one.problem): one for one in self.found}.values()
+        stopping = {one.ref for one in unique if one.level == Level.FAILURE and not _is_general(one)}
 
         def order(one: Finding) -> tuple[int, str, int]:
-            return (
-                list(Weight).index(one.weight),
-                (one.spot and one.spot.item.file) or "",
-                (one.spot and one.spot.line) or 0,
-            )
+            place = (one.ref.obj.file or "", one.ref.line or 0) if one.ref else ("", 0)
+            return list(Level).index(one.level), *place
 
-        return sorted((one for one in unique if not (_is_general(one) and one.spot in stopping)), key=order)
+        return sorted((one for one in unique if not (_is_general(one) and one.ref in stopping)), key=order)
 
     def as_json(self) -> dict[str, Any]:
         findings, inventory = self.findings, self.setup.inventory
@@ -57,14 +54,10 @@ def findings_of(setup: QueueSetup, *chosen: rules.Rule) -> list[Finding]:
 def _without_queues(setup: QueueSetup) -> Iterator[Finding]:
     why = "No ClusterQueue is among the files. Name the files or folders that hold your queues too."
     yield unchecked("Every rule", why)
-    for demand in setup.demands:
-        if (demand.queue_label or demand.local or demand.shape.opaque) and not demand.shape.is_template:
-            yield unchecked(
-                f"Whether {demand.title} is admitted",
-                "Its queue is not known.",
-                demand.shape.item.at(),
-                blocking=True,
-            )
+    for workload in setup.workloads:
+        if (workload.queue_label or workload.local or workload.job.opaque) and not workload.job.is_template:
+            what = f"Whether {workload.title} is admitted"
+            yield unchecked(what, "Its queue is not known.", workload.job.obj.at(), blocking=True)
 
 
 def by_the_rules(setup: QueueSetup, assumed: list[Finding]) -> SetupJudgement:

@@ -9,16 +9,16 @@ from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
 from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
-from harness.kube.inventory.items import ObjectKind
+from harness.kube.inventory.objects import GroupKind
 from harness.kube.objects import Object
 from harness.kube.operator import routes_for
 from harness.queues import rules
 from harness.queues.check.judgement import SetupJudgement, by_the_rules, findings_of
-from harness.queues.check.originals import Originals
+from harness.queues.check.user_objects import UserObjects
 from harness.queues.findings import Finding, unchecked
+from harness.queues.model.setup import QueueSetup
 from harness.queues.replay.replay import Replay, with_words
 from harness.queues.replay.stage import ReplayStage
-from harness.queues.setup.model import QueueSetup
 
 MOST_WORKLOADS = 2000
 _LABEL = "mlconform.dev/replay"
@@ -28,7 +28,7 @@ def stage_on(client: KubeClient, observer: Observer, name: str = "mlconform-repl
     routes = routes_for(ClusterSection.model_construct(), client)
     client.send("POST", routes.path("Namespace"), {"metadata": {"name": name}})
 
-    def create(version: str, kind: ObjectKind, title: str, spec: Object) -> Object:
+    def create(version: str, kind: GroupKind, title: str, spec: Object) -> Object:
         metadata = {"name": title, "labels": {_LABEL: name}}
         body = {"apiVersion": version, "kind": kind.name, "metadata": metadata, "spec": spec}
         return client.send("POST", routes.path(kind.name, name), body)
@@ -43,8 +43,8 @@ def on_private_plane(
     with closing(Observer(client, Timeline())) as observer:
         try:
             return _judge(setup, assumed, stage_on(client, observer), release, say)
-        except Failure as failure:  # a Kueue of our own that does not answer says nothing of the files
-            raise Inconclusive(f"The private control plane could not judge. {failure}") from None
+        except Failure as error:  # a Kueue of our own that does not answer says nothing of the files
+            raise Inconclusive(f"The private control plane could not judge. {error}") from None
 
 
 def _judge(
@@ -52,28 +52,22 @@ def _judge(
 ) -> SetupJudgement:
     ruled = findings_of(setup, *rules.FILES, *rules.AUDIT)
     say("Applying the files")
-    originals = Originals(setup, stage, ruled + findings_of(setup, *rules.FORECAST))
-    if not originals.apply():
+    user_objects = UserObjects(setup, stage, ruled + findings_of(setup, *rules.FORECAST))
+    if not user_objects.apply():
         static = by_the_rules(setup, assumed)
-        gap = unchecked(
-            "What Kueue admits", "It refuses part of the setup, so the rules alone judge the rest."
-        )
-        return SetupJudgement(
-            setup,
-            [*with_words(static.found, originals.answers), *originals.findings, gap],
-            static.shares,
-            release,
-        )
-    originals.submit_work()
+        why = "It refuses part of the setup, so the rules alone judge the rest."
+        found = [*with_words(static.found, user_objects.answers), *user_objects.findings]
+        return SetupJudgement(setup, [*found, unchecked("What Kueue admits", why)], static.shares, release)
+    user_objects.submit_work()
     say("Replaying the queues")
     replay = Replay(setup, stage, MOST_WORKLOADS)
-    replay.answers |= originals.answers
+    replay.answers |= user_objects.answers
     found = [
         *replay.make_copy(),
-        *replay.shapes_not_admitted(),
+        *replay.jobs_not_admitted(),
         *replay.inference_evicted(),
         *replay.peaks_not_restored(),
     ]
     shares = replay.shares()
-    found = [*assumed, *originals.findings, *found, *replay.gaps, *with_words(ruled, replay.answers)]
+    found = [*assumed, *user_objects.findings, *found, *replay.gaps, *with_words(ruled, replay.answers)]
     return SetupJudgement(setup, found, shares, release)

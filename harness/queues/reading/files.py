@@ -13,8 +13,8 @@ import yaml
 from harness.core.errors import UsageError
 from harness.core.support.documents import Loader, closest, line_of
 from harness.core.support.files import decode_text, read_text
-from harness.kube.inventory.fields import TEXT, vet
-from harness.kube.inventory.items import Inventory, Item, ObjectKind, Unplaced
+from harness.kube.inventory.objects import GroupKind, Inventory, KubeObject, Unplaced
+from harness.kube.inventory.schema import TEXT, validate
 
 MAX_BYTES = 16 * 2**20
 STANDARD_INPUT = "<stdin>"
@@ -24,7 +24,7 @@ _WORD = re.compile(r"[A-Z][a-z0-9]+|[A-Z]+(?![a-z])")
 
 
 def read_manifests(
-    paths: Sequence[str], kinds: Collection[ObjectKind], label: str, other_kinds: Collection[ObjectKind]
+    paths: Sequence[str], kinds: Collection[GroupKind], label: str, other_kinds: Collection[GroupKind]
 ) -> Inventory:
     """The objects of these kinds. `others` gets those of `other_kinds`, and any that has the label in it.
 
@@ -107,9 +107,9 @@ class ManifestReader:
     def __init__(
         self,
         inventory: Inventory,
-        kinds: Collection[ObjectKind],
+        kinds: Collection[GroupKind],
         label: str = "",
-        other_kinds: Collection[ObjectKind] = (),
+        other_kinds: Collection[GroupKind] = (),
     ) -> None:
         self._inventory, self._label, self._other_kinds = inventory, label, other_kinds
         self._kinds = {(kind.group, kind.name): kind for kind in kinds}
@@ -141,7 +141,7 @@ class ManifestReader:
     def _take_other(self, node: yaml.Node, file: str, version: str, name: str) -> None:
         inventory, line = self._inventory, line_of(node)
         self._refuse_near_miss(f"{file}:{line}", version, name)
-        kind, labelled = ObjectKind(version.rpartition("/")[0], name), _has_key(node, self._label)
+        kind, labelled = GroupKind(version.rpartition("/")[0], name), _has_key(node, self._label)
         if not (version and name):
             why = f"It has no {'apiVersion' if name else 'kind'}, so it is no Kubernetes object."
             inventory.unplaced.append(Unplaced(file, line, why, labelled))
@@ -152,18 +152,18 @@ class ManifestReader:
             inventory.ignored[name] += 1
 
     def _keep(
-        self, node: yaml.Node, file: str, kind: ObjectKind, version: str, add: Callable[[Item], None]
+        self, node: yaml.Node, file: str, kind: GroupKind, version: str, add: Callable[[KubeObject], None]
     ) -> None:
         body, lines = self._loader.build(node, file)
         if not isinstance(body, dict):
             raise UsageError(f"{file}:{lines[()]}: holds a template. Render it first.")
-        item = Item(kind, body | {"apiVersion": version, "kind": kind.name}, file=file, lines=lines)
-        vet(item.at("metadata"), {"namespace": TEXT} if kind.namespaced else {})
-        item.namespace = item.get("metadata", "namespace", default="") if kind.namespaced else ""
-        if item.is_of_a_run:
+        obj = KubeObject(kind, body | {"apiVersion": version, "kind": kind.name}, file=file, lines=lines)
+        validate(obj.at("metadata"), {"namespace": TEXT} if kind.namespaced else {})
+        obj.namespace = obj.get("metadata", "namespace", default="") if kind.namespaced else ""
+        if obj.is_of_a_run:
             self._inventory.ignored[f"{kind.name} of mlconform's own runs"] += 1
         else:
-            add(item)
+            add(obj)
 
     def _refuse_near_miss(self, place: str, version: str, name: str) -> None:
         """An object that a typo hides would otherwise be passed over in silence."""
@@ -173,9 +173,8 @@ class ManifestReader:
         if groups and not version:
             raise UsageError(f"{place}: this {name} has no apiVersion. Add it.")
         if meant := closest(group.strip(), filter(None, groups), 0.88):
-            raise UsageError(
-                f"{place}: apiVersion: no {name} is in {version}. Did you mean {meant}/<version>?"
-            )
+            hint = f"Did you mean {meant}/<version>?"
+            raise UsageError(f"{place}: apiVersion: no {name} is in {version}. {hint}")
         if siblings and not name:
             raise UsageError(f"{place}: this object of {version} has no kind. Add it.")
         # A whole word more makes another kind, as in LLMInferenceService.

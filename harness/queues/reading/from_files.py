@@ -4,58 +4,80 @@ from collections.abc import Collection, Iterator, Sequence
 
 from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
-from harness.kube.inventory.fields import TEXT, vet
-from harness.kube.inventory.items import CONFIG_MAP, Inventory, Item, ObjectKind
+from harness.kube.inventory.objects import CONFIG_MAP, GroupKind, Inventory, KubeObject
+from harness.kube.inventory.schema import TEXT, validate
+from harness.kube.operators.kueue.config import pods_ready_block
 from harness.kube.operators.kueue.names import QUEUE_LABEL
 from harness.queues.findings import Finding, listed, unchecked
-from harness.queues.reading.files import read_manifests
-from harness.queues.setup import kinds, other_work
-from harness.queues.setup.model import QueueSetup, kinds_read, shape_sources
-from harness.queues.setup.scheduling import Scheduling, configuration_in
+from harness.queues.model import kinds, other_work
+from harness.queues.model.configuration import SCHEMA, KueueConfig
+from harness.queues.model.setup import QueueSetup, job_readers, kinds_read
+from harness.queues.reading.files import ManifestReader, read_manifests
 
 
 def read_setup(
     paths: Sequence[str], namespace: str | None = None, inference: Collection[str] = ()
 ) -> tuple[QueueSetup, list[Finding]]:
     """The setup, and what had to be assumed or passed over. `namespace` is for the objects that name none."""
-    read = read_manifests(
-        paths, [*kinds_read(), CONFIG_MAP, kinds.CONFIGURATION], QUEUE_LABEL, other_work.INTEGRATED
-    )
-    configuration = configuration_in(read)
+    wanted = [*kinds_read(), CONFIG_MAP, kinds.CONFIGURATION]
+    read = read_manifests(paths, wanted, QUEUE_LABEL, other_work.INTEGRATED)
+    configuration = _configuration(read)
     if others := sum(kinds.CONFIGURATION.group not in str(one.body) for one in read.of(CONFIG_MAP)):
         read.ignored[CONFIG_MAP.name] += others
-    for item in (item for kind in kinds.QUEUE_KINDS for item in read.of(kind)):
-        vet(item.at(), kinds.form_of(item))
-        vet(item.at("metadata"), {"name!": TEXT})
+    for obj in read.of(*kinds.QUEUE_KINDS):
+        validate(obj.at(), kinds.schema_of(obj))
+        validate(obj.at("metadata"), {"name!": TEXT})
 
-    homeless = [
-        item
-        for item in (*read, *read.others)
-        if item.kind.namespaced and not item.namespace and item.kind != CONFIG_MAP
-    ]
+    namespaced = (obj for obj in (*read, *read.others) if obj.kind.namespaced and obj.kind != CONFIG_MAP)
+    homeless = [obj for obj in namespaced if not obj.namespace]
     homes = {local.namespace for local in read.of(kinds.LOCAL_QUEUE)}
     home = namespace or (len(homes) == 1 and homes.pop()) or "default"
-    for item in homeless:
-        item.namespace = home
+    for obj in homeless:
+        obj.namespace = home
     inventory = _without_repeats(read)
-    for item in read.others:
-        if other_work.is_queued(item, inventory):
-            inventory.others.append(item)
+    for obj in read.others:
+        if other_work.is_queued(obj, inventory):
+            inventory.others.append(obj)
         else:
-            inventory.ignored[item.kind.name] += 1
+            inventory.ignored[obj.kind.name] += 1
     assumed = list(_unplaced(read))
     ignored = set(read.others) - set(inventory.others)
-    homeless = [item for item in homeless if item not in ignored]
+    homeless = [obj for obj in homeless if obj not in ignored]
     if homeless and not namespace and home != "default":
         why = f"None is given, so {home} is assumed. Pass --namespace to choose it."
         assumed.append(unchecked(f"The namespace of {listed(one.title for one in homeless)}", why))
 
-    names = [item.name for item in inventory.of(kinds.CLUSTER_QUEUE)]
+    names = [obj.name for obj in inventory.of(kinds.CLUSTER_QUEUE)]
     for name in set(inference) - set(names):
-        raise UsageError(
-            f"--inference {name}: no such ClusterQueue is among the files. {nearest(name, names)}"
-        )
-    return QueueSetup(inventory, Scheduling(configuration), inference), assumed
+        hint = nearest(name, names)
+        raise UsageError(f"--inference {name}: no such ClusterQueue is among the files. {hint}")
+    return QueueSetup(inventory, KueueConfig(configuration), inference), assumed
+
+
+def _configuration(inventory: Inventory) -> KubeObject | None:
+    """Kueue's Configuration among files, by itself or in its ConfigMap."""
+    for config_map in inventory.of(CONFIG_MAP):
+        field = config_map.at("data", "controller_manager_config.yaml")
+        # JobSet and Trainer keep theirs under the same key.
+        if isinstance(field.value, str) and kinds.CONFIGURATION.group in field.value:
+            inner = Inventory(from_files=True)
+            text = "\n" * (field.line or 0) + field.value
+            ManifestReader(inner, [kinds.CONFIGURATION]).read(text, str(config_map.file))
+            for one in inner:
+                inventory.add(one)
+    if not (found := inventory.of(kinds.CONFIGURATION)):
+        return None
+    first = found[0]
+    if other := next((one for one in found if one.body != first.body), None):
+        fix = "Check one cluster's files at a time."
+        raise UsageError(f"{other.at()}: differs from the one at {first.at()}. {fix}")
+    validate(first.at(), SCHEMA)
+    try:
+        pods_ready_block(first.body, None)
+    except (ValueError, TypeError):
+        timeout = first.at("waitForPodsReady", "timeout")
+        raise UsageError(f"{timeout}: must be a duration such as 10m.") from None
+    return first
 
 
 def _unplaced(read: Inventory) -> Iterator[Finding]:
@@ -64,33 +86,30 @@ def _unplaced(read: Inventory) -> Iterator[Finding]:
     for one in read.unplaced:
         alike.setdefault((one.file, one.why, one.labelled), []).append(one.line)
     for (file, why, labelled), lines in alike.items():
-        place = Item(ObjectKind("", ""), {}, file=file, lines={(): lines[0]}).at()
+        place = KubeObject(GroupKind("", ""), {}, file=file, lines={(): lines[0]}).at()
         what = "Something that cannot be placed" + f", and {len(lines) - 1} more like it" * (len(lines) > 1)
         fix = " Yet it names a queue. Complete it, or render the manifests that it is for." * labelled
         yield unchecked(what, why + fix, place, blocking=labelled)
 
 
 def _without_repeats(read: Inventory) -> Inventory:
-    inventory, first = Inventory(from_files=True), dict[tuple[ObjectKind, str, str], Item]()
+    inventory, first = Inventory(from_files=True), dict[tuple[GroupKind, str, str], KubeObject]()
     inventory.ignored = read.ignored
     # Two jobs of one name are both judged, but nothing can refer to two queues of one name.
-    judged = {source.kind for source in shape_sources()} - {
-        kind for one in shape_sources() for kind in one.needs
-    }
-    for item in (item for item in read if item.kind not in (CONFIG_MAP, kinds.CONFIGURATION)):
-        earlier = first.setdefault((item.kind, item.namespace, item.name), item)
-        if earlier is not item and _content(earlier) == _content(item):
+    referred_to = {kind for reader in job_readers() for kind in reader.needs}
+    judged = {reader.kind for reader in job_readers()} - referred_to
+    for obj in (obj for obj in read if obj.kind not in (CONFIG_MAP, kinds.CONFIGURATION)):
+        earlier = first.setdefault((obj.kind, obj.namespace, obj.name), obj)
+        if earlier is not obj and _content(earlier) == _content(obj):
             continue
-        if earlier is not item and item.kind not in judged:
+        if earlier is not obj and obj.kind not in judged:
             raise UsageError(
-                f"{item.at()}: differs from the one at {earlier.file}:{earlier.at().line}. Check one cluster's "
+                f"{obj.at()}: differs from the one at {earlier.file}:{earlier.at().line}. Check one cluster's "
                 "files at a time, and pipe in the output of kustomize or Helm in place of their sources."
             )
-        inventory.add(item)
+        inventory.add(obj)
     return inventory
 
 
-def _content(item: Item) -> object:
-    return item.get("metadata", "labels"), {
-        key: value for key, value in item.body.items() if key != "metadata"
-    }
+def _content(obj: KubeObject) -> object:
+    return obj.body | {"metadata": obj.get("metadata", "labels")}

@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator, Mapping
 
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes, UnknownKind
-from harness.kube.inventory.items import Inventory, Item, ObjectKind
+from harness.kube.inventory.objects import GroupKind, Inventory, KubeObject
 from harness.kube.labels import RUN_LABEL
 
 
-def served_kind(routes: Routes, kind: ObjectKind) -> Kind | None:
+def served_kind(routes: Routes, kind: GroupKind) -> Kind | None:
     """In the best version that has it, which may not be its group's: Kueue 0.12 has Cohort only in v1alpha1."""
     return next((one for one in routes.kinds_in(kind.group) if one.name == kind.name), None)
 
 
 def list_objects(
-    client: KubeClient, routes: Routes, selectors: Mapping[ObjectKind, str], required: Collection[ObjectKind]
+    client: KubeClient, routes: Routes, selectors: Mapping[GroupKind, str], required: Collection[GroupKind]
 ) -> Inventory:
     """Everything but the harness's own. Only discovery may call a kind absent.
 
@@ -30,8 +30,8 @@ def list_objects(
             inventory.unread[kind] = f"The server has {kind.name} in {served.version}, which is not read."
         else:
             try:
-                for item in _items(client, routes, kind, served, selector):
-                    inventory.add(item)
+                for obj in _items(client, routes, kind, served, selector):
+                    inventory.add(obj)
             except KubeError as error:
                 if kind in required or error.status != 403:
                     raise
@@ -42,12 +42,12 @@ def list_objects(
 
 
 def _items(
-    client: KubeClient, routes: Routes, kind: ObjectKind, served: Kind, selector: str
-) -> Iterator[Item]:
+    client: KubeClient, routes: Routes, kind: GroupKind, served: Kind, selector: str
+) -> Iterator[KubeObject]:
     for found in client.items(routes.path(served), labelSelector=f"!{RUN_LABEL},{selector}".rstrip(",")):
         found["metadata"].pop("managedFields", None)
         body = found | {"apiVersion": routes.api_version(served), "kind": kind.name}
-        item = Item(kind, body, found["metadata"].get("namespace", ""))
+        obj = KubeObject(kind, body, found["metadata"].get("namespace", ""))
         # A job's pods carry its labels, and may be many. The job stands for them.
-        if not (item.is_of_a_run or (kind.name == "Pod" and item.owners)):
-            yield item
+        if not (obj.is_of_a_run or (kind.name == "Pod" and obj.owners)):
+            yield obj

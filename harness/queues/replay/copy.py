@@ -4,23 +4,23 @@ import re
 from collections.abc import Iterator
 
 from harness.core.support.nested import dig
-from harness.kube.inventory.fields import known_part, unknown_fields
-from harness.kube.inventory.items import Item
+from harness.kube.inventory.objects import KubeObject
+from harness.kube.inventory.schema import known_part, unknown_fields
 from harness.kube.objects import Object, condition, name_of
 from harness.queues.findings import Finding, unchecked
+from harness.queues.model import kinds
+from harness.queues.model.quota import QuotaNode
+from harness.queues.model.setup import NAME_LABEL, QueueSetup
 from harness.queues.replay.stage import ReplayStage
-from harness.queues.setup import kinds
-from harness.queues.setup.model import NAME_LABEL, QueueSetup
-from harness.queues.setup.quota import Holder
 
 # Each copied flavor gets this node label, by which a Workload can be held to one of them.
 FLAVOR_LABEL = "mlconform.dev/flavor"
 _MOST_NODE_LABELS = 8
 
 
-def without_effects(item: Item) -> Object:
+def without_effects(obj: KubeObject) -> Object:
     """Its spec, less what acts on the world: an admission check may provision nodes or reach another cluster."""
-    spec = dict(known_part(item.get("spec") or {}, kinds.form_of(item)["spec"]))
+    spec = dict(known_part(obj.get("spec") or {}, kinds.schema_of(obj)["spec"]))
     for key in ("admissionChecks", "admissionChecksStrategy", "topologyName"):
         spec.pop(key, None)
     return spec
@@ -39,12 +39,11 @@ def wait_judged(
         }
         return {name: by_name.get(name, {}) for name in names}
 
+    def is_judged(name: str, queue: Object) -> bool:
+        return bool(condition(queue, "Active") or (not names[name] and condition(queue, "Active", "False")))
+
     def waiting() -> list[str]:
-        return [
-            name
-            for name, one in seen().items()
-            if not (condition(one, "Active") or (not names[name] and condition(one, "Active", "False")))
-        ]
+        return [name for name, queue in seen().items() if not is_judged(name, queue)]
 
     def last_seen() -> str:
         return "; ".join(
@@ -63,15 +62,14 @@ def wait_judged(
 class QueueCopy:
     def __init__(self, setup: QueueSetup, stage: ReplayStage) -> None:
         self._setup, self._stage = setup, stage
-        holders = [*setup.cohorts.values(), *setup.queues.values()]
-        flavors = dict.fromkeys(pool.flavor for holder in holders for pool in holder.rows)
+        nodes = [*setup.cohorts.values(), *setup.queues.values()]
+        flavors = dict.fromkeys(fr.flavor for node in nodes for fr in node.rows)
         self.flavors = {name: f"{stage.prefix}f{number}" for number, name in enumerate(flavors)}
         self.names = {
-            one: f"{stage.prefix}{'q' if one.is_queue else 'c'}{number}" for number, one in enumerate(holders)
+            one: f"{stage.prefix}{'q' if one.is_queue else 'c'}{number}" for number, one in enumerate(nodes)
         }
-        self._originals = {copy: name for name, copy in self.flavors.items()} | {
-            copy: one.name for one, copy in self.names.items()
-        }
+        self._originals = {copy: name for name, copy in self.flavors.items()}
+        self._originals |= {copy: one.name for one, copy in self.names.items()}
 
     def make(self) -> None:
         setup, stage = self._setup, self._stage
@@ -81,45 +79,33 @@ class QueueCopy:
                 if len(labels := spec.get("nodeLabels") or {}) < _MOST_NODE_LABELS:
                     spec["nodeLabels"] = labels | {FLAVOR_LABEL: copy}
                 stage.create(kinds.FLAVOR, copy, spec)
-        for holder, copy in self.names.items():
-            if holder.item:
-                stage.create(holder.item.kind, copy, self._spec(holder))
+        for node, copy in self.names.items():
+            if node.obj:
+                stage.create(node.obj.kind, copy, self._spec(node))
         for queue in setup.queues.values():
             stage.create(kinds.LOCAL_QUEUE, self.names[queue], {"clusterQueue": self.names[queue]})
 
     def wait_ready(self) -> None:
         stage = self._stage
-        active = {
-            f"{stage.namespace}/{self.names[one]}": self._setup.is_active(one)
-            for one in self._setup.queues.values()
-        }
+        queues = self._setup.queues.values()
+        active = {f"{stage.namespace}/{self.names[one]}": self._setup.is_active(one) for one in queues}
         wait_judged(stage, "LocalQueue", stage.namespace, stage.selector, active)
 
     def left_out(self) -> Iterator[Finding]:
-        for item in (
-            item
-            for kind in (kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.FLAVOR)
-            for item in self._setup.inventory.of(kind)
-        ):
-            for spot, _ in unknown_fields(item.at("spec"), kinds.form_of(item)["spec"]):
-                yield unchecked(
-                    f"The field {spot.key[-1]}",
-                    "It is newer than these rules, so the copy leaves it out.",
-                    spot,
-                )
+        why = "It is newer than these rules, so the copy leaves it out."
+        for obj in self._setup.inventory.of(kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.FLAVOR):
+            for ref, _ in unknown_fields(obj.at("spec"), kinds.schema_of(obj)["spec"]):
+                yield unchecked(f"The field {ref.key[-1]}", why, ref)
 
     def in_original_names(self, words: str) -> str:
-        return re.sub(
-            rf"{re.escape(self._stage.prefix)}[fqc]\d+",
-            lambda found: self._originals.get(found[0], found[0]),
-            words,
-        )
+        copied = rf"{re.escape(self._stage.prefix)}[fqc]\d+"
+        return re.sub(copied, lambda found: self._originals.get(found[0], found[0]), words)
 
-    def _spec(self, holder: Holder) -> Object:
-        item, stage = holder.spec.item, self._stage
-        spec, version = without_effects(item), stage.api_version(item.kind).rpartition("/")[2]
-        if parent := spec.pop(kinds.parent_field(item), None):
-            spec[kinds.parent_field_in(item.kind, version)] = self.names[self._setup.cohorts[parent]]
+    def _spec(self, node: QuotaNode) -> Object:
+        obj, stage = node.spec.obj, self._stage
+        spec, version = without_effects(obj), stage.api_version(obj.kind).rpartition("/")[2]
+        if parent := spec.pop(kinds.parent_key(obj), None):
+            spec[kinds.parent_key(obj, version)] = self.names[self._setup.cohorts[parent]]
         for flavor in (flavor for group in spec.get("resourceGroups", []) for flavor in group["flavors"]):
             flavor["name"] = self.flavors[flavor["name"]]
             # A manifest may write a quantity as a fraction, which the API takes only as text.
@@ -131,6 +117,6 @@ class QueueCopy:
         if version != "v1beta1":
             for key, value in spec.get("flavorFungibility", {}).items():
                 spec["flavorFungibility"][key] = "MayStopSearch" if value in ("Borrow", "Preempt") else value
-        if holder.is_queue:
+        if node.is_queue:
             spec["namespaceSelector"] = {"matchLabels": {NAME_LABEL: stage.namespace}}
         return spec

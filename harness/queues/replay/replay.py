@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
-from harness.kube.inventory.amounts import amount_of
+from harness.kube.inventory.amounts import ZERO, amount_of
 from harness.kube.objects import Object
-from harness.queues.findings import Finding, Weight, listed, unchecked
-from harness.queues.replay.contests import Contests, NotStaged
+from harness.queues.findings import Finding, Level, failure, listed, unchecked
+from harness.queues.model.fit import misfits
+from harness.queues.model.quota import FlavorResource, QuotaNode
+from harness.queues.model.setup import PodSetResources, QueueSetup, Workload
+from harness.queues.model.shares import Share, borrowing_all, share_of
 from harness.queues.replay.copy import QueueCopy
-from harness.queues.replay.decisions import Entry, refusals_of
+from harness.queues.replay.decisions import Trial, refusals_of
+from harness.queues.replay.scenarios import NotStaged, PreemptionScenarios
 from harness.queues.replay.stage import ReplayStage
-from harness.queues.replay.workloads import BareWorkloads, OutOfWorkloads, pod_set, pod_set_of
+from harness.queues.replay.workloads import BareWorkloads, OutOfWorkloads, placement_of, pod_set
 from harness.queues.rules import admission, inference, references
-from harness.queues.setup.fit import misfits
-from harness.queues.setup.model import Demand, QueueSetup
-from harness.queues.setup.quota import Holder, Pool
-from harness.queues.setup.shares import Share, borrowing_all, priority_of, share_of
 
 # Releases differ in what stands between the brackets, but the capacity comes last.
 _CAPACITY = re.compile(
@@ -41,166 +41,132 @@ class Replay:
         # Kueue's refusal, or nothing if there was none, by the keys that findings have in `stops`.
         self.answers: dict[object, str] = {}
         self.gaps: list[Finding] = []
+        self._inactive = list(references.inactive_queues(setup))
 
     @cached_property
-    def workloads(self) -> BareWorkloads:
+    def bare(self) -> BareWorkloads:
         return BareWorkloads(self._stage, self.copy, self._most)
 
     @cached_property
-    def _contests(self) -> Contests:
-        return Contests(self._setup, self._stage, self.workloads)
+    def _scenarios(self) -> PreemptionScenarios:
+        return PreemptionScenarios(self._setup, self._stage, self.bare)
 
     def make_copy(self) -> Iterator[Finding]:
         self.copy.make()
         self.copy.wait_ready()
         yield from self.copy.left_out()
-        yield from (
-            one for one in references.inactive_queues(self._setup) if one.weight == Weight.NOT_CHECKED
-        )
+        yield from (one for one in self._inactive if one.level == Level.NOT_CHECKED)
         settings = self._setup.settings
-        names = (
-            name
-            for queue in self._setup.queues.values()
-            for name in queue.resources
-            if not name.startswith(settings.excluded)
-        )
-        if derived := [name for name in names if not settings.passes_through(name)]:
+        covered = (name for queue in self._setup.queues.values() for name in queue.resources)
+        counted = (name for name in covered if not name.startswith(settings.excluded))
+        if derived := [name for name in counted if not settings.passes_through(name)]:
             yield unchecked(
                 f"Lending and reclaiming {listed(derived)}", "No Workload can ask for that and nothing else."
             )
 
-    def shapes_not_admitted(self) -> Iterator[Finding]:
+    def jobs_not_admitted(self) -> Iterator[Finding]:
         setup = self._setup
-        places = {demand: [demand.queue] for demand in setup.demands if demand.queue}
-        for demand in admission.unpaired(setup):
-            queues = admission.candidates(setup, demand)
-            places[demand] = [queue for queue in queues if not misfits(setup, queue, demand.asks)][
-                :1
-            ] or queues
+        places = {workload: [workload.queue] for workload in setup.workloads if workload.queue}
+        for workload in admission.unpaired(setup):
+            queues = admission.candidates(setup, workload)
+            fitting = [queue for queue in queues if not misfits(setup, queue, workload.pod_sets)]
+            places[workload] = fitting[:1] or queues
         places = {
-            demand: queues for demand, queues in places.items() if queues and demand not in self.answers
+            workload: queues
+            for workload, queues in places.items()
+            if queues
+            and workload not in self.answers
+            and 0 < len(workload.pod_sets) <= admission.MOST_POD_SETS
         }
-        for demand in [one for one in places if not 0 < len(one.asks) <= admission.MOST_POD_SETS]:
-            del places[demand]
         yield from self._try_in_idle_cohort(places)
 
         forecast = list(admission.never_admitted(setup))
-        inactive = [
-            one
-            for one in references.inactive_queues(setup)
-            if one.weight == Weight.FAILURE and any(map(self.answers.get, one.stops))
-        ]
+        refused = (one for one in self._inactive if any(map(self.answers.get, one.stops)))
+        inactive = [one for one in refused if one.level == Level.FAILURE]
         # Where the rules expect a refusal and Kueue admits, Kueue is right.
         standing = [one for one in forecast if not any(self.answers.get(key) == "" for key in one.stops)]
         yield from with_words([*standing, *inactive], self.answers)
         explained = {key for one in (*standing, *inactive) for key in one.stops}
-        for demand in (one for one in places if self.answers.get(one) and one not in explained):
-            problem, weight = "It is not admitted in an idle cohort.", admission.weight_of(setup, demand)
-            yield Finding(weight, demand.shape.item.at(), problem, "", self.answers[demand], said=True)
+        for workload in (one for one in places if self.answers.get(one) and one not in explained):
+            problem, level = "It is not admitted in an idle cohort.", admission.level_of(setup, workload)
+            yield Finding(level, workload.job.obj.at(), problem, "", self.answers[workload], said=True)
 
-    def _try_in_idle_cohort(self, places: Mapping[Demand, Sequence[Holder]]) -> Iterator[Finding]:
-        alike: dict[tuple[Holder, str], Entry] = {}
-        entries: dict[Demand, list[Entry]] = {}
-        # Half of the cap is kept for what follows, and an entry may have to go twice.
-        room = self.workloads.most // 4
-        for demand, queues in sorted(
-            places.items(), key=lambda pair: admission.weight_of(self._setup, pair[0])
-        ):
-            if len(alike) + len(queues) > room:
-                yield unchecked(
-                    "Whether Kueue admits every shape",
-                    f"The cap of {self._most} Workloads is reached, so the rules alone judge the rest.",
-                )
+    def _try_in_idle_cohort(self, places: Mapping[Workload, Sequence[QuotaNode]]) -> Iterator[Finding]:
+        alike: dict[tuple[QuotaNode, str], Trial] = {}
+        trials: dict[Workload, list[Trial]] = {}
+        # Half of the cap is kept for what follows, and a trial may have to go twice.
+        room = self.bare.most // 4
+        for workload in sorted(places, key=partial(admission.level_of, self._setup)):
+            if len(alike) + len(places[workload]) > room:
+                why = f"The cap of {self._most} Workloads is reached, so the rules alone judge the rest."
+                yield unchecked("Whether Kueue admits every shape", why)
                 break
-            for queue in queues:
-                pod_sets = self._pod_sets(demand, queue)
-                doomed = bool(misfits(self._setup, queue, demand.asks)) or not self._setup.is_active(queue)
-                entry = Entry(
-                    partial(self.workloads.submit, queue, pod_sets, 0), self.workloads.withdraw, doomed
+            for queue in places[workload]:
+                pod_sets = [self._pod_set(pods, queue) for pods in workload.pod_sets]
+                doomed = bool(misfits(self._setup, queue, workload.pod_sets)) or not self._setup.is_active(
+                    queue
                 )
-                entries.setdefault(demand, []).append(
-                    alike.setdefault((queue, json.dumps(pod_sets, sort_keys=True)), entry)
-                )
+                key = queue, json.dumps(pod_sets, sort_keys=True)
+                trial = alike.setdefault(key, self.bare.trial(queue, pod_sets, doomed=doomed))
+                trials.setdefault(workload, []).append(trial)
         words = refusals_of(self._stage, list(alike.values()))
-        for demand, tried in entries.items():
-            refusals = sorted(
-                (words[entry] for entry in tried), key=lambda text: (bool(text), "capacity" not in text)
-            )
-            self.answers[demand] = self.copy.in_original_names(refusals[0])
+        for workload, tried in trials.items():
+            best = min((words[one] for one in tried), key=lambda text: (bool(text), "capacity" not in text))
+            self.answers[workload] = self.copy.in_original_names(best)
 
-    def _pod_sets(self, demand: Demand, queue: Holder) -> list[Object]:
-        asks = demand.asks
-        if self._setup.settings.ignores_uncovered:  # the Kueue that judges may be older than that setting
-            ignored = {name for ask in asks for name in ask.charge} - set(queue.resources)
-            asks = [
-                replace(ask, requests={k: v for k, v in ask.requests.items() if k not in ignored})
-                for ask in asks
-            ]
-        return [pod_set_of(ask) for ask in asks]
+    def _pod_set(self, pods: PodSetResources, queue: QuotaNode) -> Object:
+        # The Kueue that judges may be older than IgnoreUndeclared.
+        ignored = pods.charge.keys() - queue.resources if self._setup.settings.ignores_uncovered else ()
+        requests = {name: amount for name, amount in pods.requests.items() if name not in ignored}
+        return pod_set(requests, pods.count, placement_of(pods))
 
     def inference_evicted(self) -> Iterator[Finding]:
-        setup, contests = self._setup, self._contests
+        setup, scenarios = self._setup, self._scenarios
         for queue in filter(setup.is_active, setup.inference_queues):
-            others = [
-                one
-                for one in queue.root.members
-                if one.is_queue and one is not queue and setup.is_active(one)
-            ]
-            # In a large cohort only those are tried that have a policy to preempt by.
-            others = [
-                one for one in others if len(others) < 12 or one.policy("reclaimWithinCohort") != "Never"
-            ]
+            others = list(filter(setup.is_active, queue.peers))
+            if len(others) >= 12:  # in a large cohort only those are tried that have a policy to preempt by
+                others = [one for one in others if one.policy("reclaimWithinCohort") != "Never"]
+            most = {one: {fr: one.most(fr) for fr in one.rows} for one in others}
             waves = [
-                [bid for one in others for bid in contests.nominal(one, priority_of(setup, one))],
-                [
-                    bid
-                    for one in others
-                    for bid in contests.bids(
-                        one, ((pool, one.most(pool)) for pool in one.rows), priority_of(setup, one)
-                    )
-                ],
-                contests.own_training(queue),
+                [spec for one in others for spec in scenarios.specs(one, one.nominal)],
+                [spec for one in others for spec in scenarios.specs(one, most[one])],
+                scenarios.own_training(queue),
             ]
-            with self._contest(f"Whether training evicts inference from {queue.name}"):
-                held = contests.occupy(contests.peak(queue))
-                if hit := next(filter(None, (contests.attack(wave, held) for wave in waves)), None):
+            with self._scenario(f"Whether training evicts inference from {queue.name}"):
+                held = scenarios.occupy(scenarios.peak(queue))
+                if hit := next(filter(None, (scenarios.attack(wave, held) for wave in waves)), None):
                     problem = f"A Workload of {hit[0].name} evicts the inference that runs here."
                     yield from self._explained(("evicted", queue), hit[1], queue, problem)
 
     def peaks_not_restored(self) -> Iterator[Finding]:
-        setup, contests = self._setup, self._contests
+        setup, scenarios = self._setup, self._scenarios
         if not setup.inference_queues:
-            yield from (one for one in inference.unprotected(setup) if one.weight == Weight.NOT_CHECKED)
+            yield from (one for one in inference.unprotected(setup) if one.level == Level.NOT_CHECKED)
         for queue in setup.inference_queues:
             doomed, refusal = any(("peak", queue) in one.stops for one in self._causes), ""
             if not setup.is_active(queue):
-                yield from (one for one in references.inactive_queues(setup) if queue in one.stops)
+                yield from (one for one in self._inactive if queue in one.stops)
                 continue
-            for scene in [contests.borrowers(queue), *filter(None, [contests.own_training(queue)])]:
-                with self._contest(f"Whether {queue.name} gets its peak back"):
-                    contests.occupy(scene)
-                    refusal = refusal or next(
-                        filter(None, (contests.claim(bid, doomed=doomed) for bid in contests.peak(queue))), ""
-                    )
+            for scene in [scenarios.borrowers(queue), *filter(None, [scenarios.own_training(queue)])]:
+                with self._scenario(f"Whether {queue.name} gets its peak back"):
+                    scenarios.occupy(scene)
+                    answers = (scenarios.claim(spec, doomed=doomed) for spec in scenarios.peak(queue))
+                    refusal = refusal or next(filter(None, answers), "")
             if refusal:
-                yield from self._explained(
-                    ("peak", queue),
-                    refusal,
-                    queue,
-                    "Inference does not get its peak back from the other work.",
-                )
+                problem = "Inference does not get its peak back from the other work."
+                yield from self._explained(("peak", queue), refusal, queue, problem)
 
     def shares(self) -> list[Share]:
         """The figures that the cap leaves no Workloads for stay as they were worked out."""
         shares = [share_of(self._setup, queue) for queue in self._setup.queues.values()]
         active = [share for share in shares if self._setup.is_active(share.queue)]
-        with self._contest("What each queue can borrow, as observed"):
+        with self._scenario("What each queue can borrow, as observed"):
             self._observe_most(active)
         for share in active:
-            with self._contest("What each queue is guaranteed, as observed"):
+            with self._scenario("What each queue is guaranteed, as observed"):
                 self._observe_guarantee(share)
         for share in shares:
-            share.seen_preempted_by = self._contests.preemptors[share.queue]
+            share.seen_preempted_by = self._scenarios.preemptors[share.queue]
         return shares
 
     def _observe_most(self, shares: Sequence[Share]) -> None:
@@ -209,44 +175,31 @@ class Replay:
         for share in shares:
             queue = share.queue
             for name in filter(self._setup.settings.passes_through, queue.resources):
-                too_much = 2 * sum(
-                    one.rows[pool].nominal
-                    for one in queue.root.members
-                    for pool in one.rows
-                    if pool.resource == name
-                ) + amount_of(1)
-                asked[
-                    Entry(
-                        partial(self.workloads.submit, queue, [pod_set({name: too_much})], 0),
-                        self.workloads.withdraw,
-                        True,
-                    )
-                ] = share
-        self.workloads.reserve(len(asked))
-        for entry, words in refusals_of(self._stage, list(asked)).items():
-            share = asked[entry]
+                quotas = (pair for one in queue.root.members for pair in one.nominal.items())
+                too_much = 2 * sum((amount for fr, amount in quotas if fr.resource == name), ZERO) + 1
+                asked[self.bare.trial(queue, [pod_set({name: too_much})], doomed=True)] = share
+        self.bare.reserve(len(asked))
+        for trial, words in refusals_of(self._stage, list(asked)).items():
+            share = asked[trial]
             for name, flavor, most in _CAPACITY.findall(self.copy.in_original_names(words)):
-                if row := share.queue.rows.get(pool := Pool(flavor, name)):
-                    share.borrows[pool] = amount_of(most) - row.nominal
-                    share.observed.add(("borrows", pool))
+                if row := share.queue.rows.get(fr := FlavorResource(flavor, name)):
+                    share.borrows[fr] = amount_of(most) - row.nominal
+                    share.observed.add(("borrows", fr))
 
     def _observe_guarantee(self, share: Share) -> None:
-        queue, contests = share.queue, self._contests
-        pools = [pool for pool in queue.rows if self._setup.settings.passes_through(pool.resource)]
-        if any(queue.rows[pool].nominal for pool in pools):
-            contests.occupy(contests.borrowers(queue))
-        usage, priority = borrowing_all(self._setup, queue), priority_of(self._setup, queue)
-        for flavor in dict.fromkeys(pool.flavor for pool in pools):
-            owned = {pool: queue.rows[pool].nominal for pool in pools if pool.flavor == flavor}
-            unlent = {pool: min(amount, queue.available(pool, usage)) for pool, amount in owned.items()}
+        queue, scenarios = share.queue, self._scenarios
+        frs = [fr for fr in queue.rows if self._setup.settings.passes_through(fr.resource)]
+        if any(queue.nominal[fr] for fr in frs):
+            scenarios.occupy(scenarios.borrowers(queue))
+        usage = borrowing_all(self._setup, queue)
+        for flavor in dict.fromkeys(fr.flavor for fr in frs):
+            owned = {fr: queue.nominal[fr] for fr in frs if fr.flavor == flavor}
+            unlent = {fr: min(amount, queue.available(fr, usage)) for fr, amount in owned.items()}
             for amounts in (owned, unlent):
-                doomed = any(amount > share.guaranteed[pool] for pool, amount in amounts.items())
-                if not any(
-                    contests.claim(bid, doomed=doomed)
-                    for bid in contests.bids(queue, amounts.items(), priority)
-                ):
+                doomed = any(amount > share.guaranteed[fr] for fr, amount in amounts.items())
+                if not any(scenarios.claim(spec, doomed=doomed) for spec in scenarios.specs(queue, amounts)):
                     share.guaranteed |= amounts
-                    share.observed |= {("guaranteed", pool) for pool in amounts}
+                    share.observed |= {("guaranteed", fr) for fr in amounts}
                     break
 
     @cached_property
@@ -254,24 +207,19 @@ class Replay:
         rules = (inference.behind_training, inference.over_quota, inference.unprotected)
         return [one for rule in rules for one in rule(self._setup)]
 
-    def _explained(self, key: object, words: str, queue: Holder, problem: str) -> list[Finding]:
+    def _explained(self, key: object, words: str, queue: QuotaNode, problem: str) -> list[Finding]:
         self.answers[key] = self.copy.in_original_names(words)
         causes = [one for one in self._causes if key in one.stops]
-        return list(
-            with_words(causes or [Finding(Weight.FAILURE, queue.spec, problem, stops=(key,))], self.answers)
-        )
+        causes = causes or [failure(queue.spec, problem, stops=(key,))]
+        return list(with_words(causes, self.answers))
 
     @contextmanager
-    def _contest(self, what: str) -> Iterator[None]:
+    def _scenario(self, what: str) -> Iterator[None]:
         try:
             yield
         except OutOfWorkloads:
             self.gaps.append(unchecked(what, f"The cap of {self._most} Workloads is reached."))
         except NotStaged as refusal:
-            self.gaps.append(
-                unchecked(
-                    what,
-                    f"Kueue would not admit what sets the scene: {self.copy.in_original_names(str(refusal))}",
-                )
-            )
-        self._contests.clear()
+            words = self.copy.in_original_names(str(refusal))
+            self.gaps.append(unchecked(what, f"Kueue would not admit what sets the scene: {words}"))
+        self._scenarios.clear()

@@ -10,7 +10,7 @@ from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeClient
 from harness.kube.api.discovery import Routes
 from harness.kube.case.observer import Observer, Unanswered
-from harness.kube.inventory.items import ObjectKind
+from harness.kube.inventory.objects import GroupKind
 from harness.kube.objects import Object
 from harness.queues.reading.listing import served_kind
 
@@ -32,14 +32,14 @@ class ReplayStage:
     namespace: str
     prefix: str
     selector: str
-    send: Callable[[str, ObjectKind, str, Object], Object]
+    send: Callable[[str, GroupKind, str, Object], Object]
     admit: Deadline
     quiet: Deadline
 
-    def api_version(self, kind: ObjectKind) -> str:
+    def api_version(self, kind: GroupKind) -> str:
         return self.routes.api_version(served_kind(self.routes, kind) or kind.name)
 
-    def create(self, kind: ObjectKind, name: str, spec: Object) -> Object:
+    def create(self, kind: GroupKind, name: str, spec: Object) -> Object:
         try:
             return self.send(self.api_version(kind), kind, name, spec)
         except Unanswered as failure:

@@ -1,19 +1,12 @@
 """The rules that judge a setup without submitting anything. Each yields its findings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from harness.queues.findings import Finding
-from harness.queues.rules import (
-    admission,
-    capacity,
-    configuration,
-    inference,
-    references,
-    schema,
-)
-from harness.queues.setup.model import QueueSetup
+from harness.queues.model.setup import QueueSetup
+from harness.queues.rules import admission, capacity, configuration, inference, references, schema
 
-Rule = Callable[[QueueSetup], Iterator[Finding]]
+Rule = Callable[[QueueSetup], Iterable[Finding]]
 
 # C25's.
 AUDIT: tuple[Rule, ...] = (

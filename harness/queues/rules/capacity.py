@@ -1,101 +1,80 @@
 """Rules on whether there is anything behind the quota."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 
 from harness.kube.inventory.amounts import ZERO, amounts_of, is_device, spelled, summed
-from harness.kube.inventory.fields import AMOUNTS, LABELS, vet
-from harness.kube.inventory.items import NODE
-from harness.queues.findings import Finding, Weight, failure_if, listed, unchecked
-from harness.queues.setup.fit import misfits, shortfall
-from harness.queues.setup.model import QueueSetup
-from harness.queues.setup.quota import Holder, Pool
+from harness.kube.inventory.objects import NODE, KubeObject
+from harness.kube.inventory.schema import AMOUNTS, LABELS, validate
+from harness.queues.findings import Finding, failure, failure_if, listed, unchecked
+from harness.queues.model.fit import misfits, shortfall
+from harness.queues.model.kinds import FLAVOR
+from harness.queues.model.quota import FlavorResource, QuotaNode
+from harness.queues.model.setup import QueueSetup
 
-CHECK = "Whether the quota fits the nodes"
+_CHECK = "Whether the quota fits the nodes"
 
 
-def beyond_nodes(setup: QueueSetup, unlisted: Collection[str] = ()) -> Iterator[Finding]:
-    """`unlisted` are resources that nodes may have without listing them."""
-    inventory = setup.inventory
-    if inventory.from_files and not inventory.of(NODE):
-        yield unchecked(CHECK, "No Node is among the files. Add the output of `kubectl get nodes -o yaml`.")
-        return
-    nodes = [
-        (
-            vet(node.at("metadata", "labels"), LABELS) or {},
-            amounts_of(vet(node.at("status", "allocatable"), AMOUNTS)),
-        )
-        for node in inventory.of(NODE)
-    ]
-    anywhere = {name for _, has in nodes for name in has}
-    promisers: dict[Pool, list[Holder]] = defaultdict(list)
-    for holder in (*setup.queues.values(), *setup.cohorts.values()):
-        for pool in (pool for pool, row in holder.rows.items() if row.nominal):
-            promisers[pool].append(holder)
+def beyond_nodes(setup: QueueSetup) -> Iterator[Finding]:
+    if setup.autoscaled:
+        yield unchecked(_CHECK, "cluster.autoscaled is set, so the nodes of today are no limit.")
+    elif setup.inventory.from_files and not setup.inventory.of(NODE):
+        yield unchecked(_CHECK, "No Node is among the files. Add the output of `kubectl get nodes -o yaml`.")
+    else:
+        yield from _over_promised(setup, setup.inventory.of(NODE))
+
+
+def _over_promised(setup: QueueSetup, nodes: list[KubeObject]) -> Iterator[Finding]:
+    labels = {node: validate(node.at("metadata", "labels"), LABELS) or {} for node in nodes}
+    allocatable = {node: amounts_of(validate(node.at("status", "allocatable"), AMOUNTS)) for node in nodes}
+    anywhere = {name for has in allocatable.values() for name in has}
+    promisers: dict[FlavorResource, list[QuotaNode]] = defaultdict(list)
+    for owner in (*setup.queues.values(), *setup.cohorts.values()):
+        for fr in (fr for fr, row in owner.rows.items() if row.nominal):
+            promisers[fr].append(owner)
+    wanted = {one.name: one.get("spec", "nodeLabels", default={}) for one in setup.inventory.of(FLAVOR)}
     homes = {
-        name: frozenset(
-            i
-            for i, (labels, _) in enumerate(nodes)
-            if (flavor.get("nodeLabels") or {}).items() <= labels.items()
-        )
-        for name in {pool.flavor for pool in promisers}
-        if (flavor := setup.flavor(name)) is not None
+        name: frozenset(node for node in nodes if wanted[name].items() <= labels[node].items())
+        for name in wanted.keys() & {fr.flavor for fr in promisers}
     }
-    totals = {home: summed(nodes[index][1] for index in home) for home in set(homes.values())}
-    promised = {
-        pool: sum((one.rows[pool].nominal for one in holders), ZERO) for pool, holders in promisers.items()
-    }
-    crowded: set[tuple[frozenset[int], str]] = set()
+    totals = {home: summed(allocatable[node] for node in home) for home in set(homes.values())}
+    promised = {fr: sum((one.nominal[fr] for one in owners), ZERO) for fr, owners in promisers.items()}
+    crowded: set[tuple[frozenset[KubeObject], str]] = set()
 
-    for pool, holders in promisers.items():
-        name = pool.resource
-        if pool.flavor not in homes or name in setup.settings.derived:
+    for fr, owners in promisers.items():
+        name = fr.resource
+        if fr.flavor not in homes or name in setup.settings.derived:
             continue
-        largest = max(holders, key=lambda one: one.rows[pool].nominal)
-        spot, home = largest.rows[pool].spot.at("nominalQuota"), homes[pool.flavor]
+        largest = max(owners, key=lambda one: one.rows[fr].nominal)
+        ref, home = largest.rows[fr].ref.at("nominalQuota"), homes[fr.flavor]
         there = totals[home].get(name, ZERO)
-        if name not in anywhere and (
-            name in unlisted or (not setup.settings.item and not name.endswith("/gpu"))
-        ):
-            yield unchecked(
-                f"Whether the quota of {name} fits the nodes",
-                "No node lists it, and it may be a name that only Kueue counts in.",
-            )
-        elif promised[pool] > there:
+        may_be_unlisted = name in setup.unlisted or not (setup.settings.obj or name.endswith("/gpu"))
+        if name not in anywhere and may_be_unlisted:
+            why = "No node lists it, and it may be a name that only Kueue counts in."
+            yield unchecked(f"Whether the quota of {name} fits the nodes", why)
+        elif promised[fr] > there:
             problem = (
-                f"Queues promise {spelled(promised[pool], name)} {name} of flavor {pool.flavor}; its nodes have "
-                f"{spelled(there, name)}. The promise is that of {listed(one.spec.item.title for one in holders)}."
+                f"Queues promise {spelled(promised[fr], name)} {name} of flavor {fr.flavor}; its nodes have "
+                f"{spelled(there, name)}. The promise is that of {listed(one.spec.obj.title for one in owners)}."
             )
-            yield Finding(
-                Weight.FAILURE,
-                spot,
-                problem,
-                "Lower nominalQuota: what is admitted beyond the nodes stays Pending.",
+            yield failure(
+                ref, problem, "Lower nominalQuota: what is admitted beyond the nodes stays Pending."
             )
         elif (home, name) not in crowded:
-            inside = [
-                one
-                for one in promised
-                if one.resource == name and homes.get(one.flavor) and homes[one.flavor] <= home
-            ]
+            alike = (one for one in promised if one.resource == name)
+            inside = [one for one in alike if homes.get(one.flavor) and homes[one.flavor] <= home]
             fitting = all(promised[one] <= totals[homes[one.flavor]].get(name, ZERO) for one in inside)
             if fitting and (total := sum((promised[one] for one in inside), ZERO)) > there:
                 crowded.add((home, name))
-                serves = is_device(name) and any(
-                    one in queue.rows for queue in setup.inference_queues for one in inside
-                )
+                serves = any(one in queue.rows for queue in setup.inference_queues for one in inside)
                 flavors = listed(one.flavor for one in inside)
                 problem = (
                     f"Flavors {flavors} share nodes that have {spelled(there, name)} {name}, and promise "
                     f"{spelled(total, name)} between them."
                 )
-                yield Finding(
-                    failure_if(serves),
-                    spot,
-                    problem,
-                    "Give each flavor nodeLabels of its own, or lower nominalQuota.",
-                )
+                fix = "Give each flavor nodeLabels of its own, or lower nominalQuota."
+                yield Finding(failure_if(serves and is_device(name)), ref, problem, fix)
 
 
 def pods_on_nodes(setup: QueueSetup) -> Iterator[Finding]:
@@ -108,24 +87,21 @@ def pods_on_nodes(setup: QueueSetup) -> Iterator[Finding]:
 
 
 def starved_queues(setup: QueueSetup) -> Iterator[Finding]:
-    for queue in (
-        queue for queue in setup.queues.values() if not queue.in_cycle and setup.knows_cohort_of(queue)
-    ):
-        pools = {name: [pool for pool in queue.rows if pool.resource == name] for name in queue.resources}
-        starved = [name for name in pools if not any(queue.most(pool) for pool in pools[name])]
+    for queue in setup.queues.values():
+        if queue.in_cycle or not setup.knows_cohort_of(queue):
+            continue
+        frs = {name: [fr for fr in queue.rows if fr.resource == name] for name in queue.resources}
+        starved = [name for name in frs if not any(queue.most(fr) for fr in frs[name])]
         if not starved:
             continue
         # No quota of one resource is also how a queue is kept from it on purpose.
-        works = any(demand.asks and not misfits(setup, queue, demand.asks) for demand in setup.users[queue])
-        meant_to_borrow = queue.parent and setup.local_queues[queue.name] and not works
-        spot, cause, fix = shortfall(setup, queue, pools[starved[0]][0], Decimal(1))
-        problem = f"{queue.name} owns no {listed(starved)} and can borrow none: {cause}."
-        weight = failure_if(meant_to_borrow or len(starved) == len(pools))
-        yield Finding(
-            weight,
-            spot,
-            problem,
-            fix,
-            "insufficient quota ... > maximum capacity (0)",
-            stops=(("starved", queue),),
+        works = any(
+            workload.pod_sets and not misfits(setup, queue, workload.pod_sets)
+            for workload in setup.users[queue]
         )
+        meant_to_borrow = queue.parent and setup.local_queues[queue.name] and not works
+        ref, cause, fix = shortfall(setup, queue, frs[starved[0]][0], Decimal(1))
+        problem = f"{queue.name} owns no {listed(starved)} and can borrow none: {cause}."
+        level = failure_if(meant_to_borrow or len(starved) == len(frs))
+        words = "insufficient quota ... > maximum capacity (0)"
+        yield Finding(level, ref, problem, fix, words, stops=(("starved", queue),))

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from harness.core.support.documents import closest, nearest
-from harness.kube.inventory.fields import unknown_fields
-from harness.kube.inventory.items import Item, Spot
-from harness.queues.findings import Finding, Weight, unchecked
-from harness.queues.setup import kinds
-from harness.queues.setup.model import QueueSetup
-from harness.queues.setup.quota import Holder
+from harness.kube.inventory.objects import FieldRef, KubeObject
+from harness.kube.inventory.schema import unknown_fields
+from harness.queues.findings import Finding, failure, unchecked
+from harness.queues.model import kinds
+from harness.queues.model.quota import QuotaNode
+from harness.queues.model.setup import QueueSetup
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _RENAMED = {
@@ -31,82 +31,76 @@ _OLD_CHOICES = {"whenCanBorrow": "Borrow", "whenCanPreempt": "Preempt"}
 
 
 def refused(setup: QueueSetup) -> Iterator[Finding]:
-    for item in (item for kind in kinds.QUEUE_KINDS for item in setup.inventory.of(kind)):
-        yield from _fields(item)
-    for holder in (*setup.queues.values(), *setup.cohorts.values()):
-        yield from _quotas(holder) if holder.item else ()
+    for obj in setup.inventory.of(*kinds.QUEUE_KINDS):
+        yield from _fields(obj)
+    for node in (*setup.queues.values(), *setup.cohorts.values()):
+        yield from _quotas(node) if node.obj else ()
 
 
-def _refusal(spot: Spot, problem: str, fix: str, words: str = "") -> Finding:
-    return Finding(Weight.FAILURE, spot, problem, fix, words, stops=(spot.item,))
+def _refusal(ref: FieldRef, problem: str, fix: str, words: str = "") -> Finding:
+    return failure(ref, problem, fix, words, stops=(ref.obj,))
 
 
-def _fields(item: Item) -> Iterator[Finding]:
-    if item.version not in kinds.VERSIONS and (item.kind, item.version) != (kinds.COHORT, "v1alpha1"):
+def _fields(obj: KubeObject) -> Iterator[Finding]:
+    if obj.version not in kinds.VERSIONS and (obj.kind, obj.version) != (kinds.COHORT, "v1alpha1"):
         yield unchecked(
-            f"The version {item.version}", f"It is read as {kinds.VERSIONS[-1]}.", item.at("apiVersion")
+            f"The version {obj.version}", f"It is read as {kinds.VERSIONS[-1]}.", obj.at("apiVersion")
         )
-    if not _NAME.fullmatch(item.name) or len(item.name) > 253:
+    if not _NAME.fullmatch(obj.name) or len(obj.name) > 253:
         yield _refusal(
-            item.at("metadata", "name"), "This cannot be a name.", "Use small letters, digits, - and dots."
+            obj.at("metadata", "name"), "This cannot be a name.", "Use small letters, digits, - and dots."
         )
-    specs = list(kinds.form_of(item).get("spec", {}))
-    for spot, known in unknown_fields(item.at(), kinds.form_of(item)):
-        name = str(spot.key[-1])
+    specs = list(kinds.schema_of(obj).get("spec", {}))
+    for ref, known in unknown_fields(obj.at(), kinds.schema_of(obj)):
+        name = str(ref.key[-1])
         meant = _RENAMED[name] if _RENAMED.get(name) in known else closest(name, known, 0.85)
         misplaced = name in (*specs, *(key[-1] for key in _CHOICES), "borrowingLimit", "lendingLimit")
         if meant or misplaced:
             fix = f"Write {meant}." if meant else "It belongs at another level: check its indentation."
-            yield _refusal(
-                spot,
-                f"In {item.version} there is no field {name} here, so it is refused or dropped.",
-                fix,
-                "unknown field",
-            )
+            problem = f"In {obj.version} there is no field {name} here, so it is refused or dropped."
+            yield _refusal(ref, problem, fix, "unknown field")
         else:
             yield unchecked(
-                f"The field {name}", "It is newer than the Kueue that these rules follow, or unknown.", spot
+                f"The field {name}", "It is newer than the Kueue that these rules follow, or unknown.", ref
             )
     for key, written in _CHOICES.items():
-        spot, choices = item.at("spec", *key), written.split()
-        old = _OLD_CHOICES.get(key[-1]) if item.version == "v1beta1" else None
-        if spot.value not in (None, old, *choices):
-            fix = nearest(str(spot.value), choices, f"Choose from {', '.join(choices)}.")
-            yield _refusal(spot, f"In {item.version} this cannot be {spot.value}.", fix, "Unsupported value")
+        ref, choices = obj.at("spec", *key), written.split()
+        old = _OLD_CHOICES.get(key[-1]) if obj.version == "v1beta1" else None
+        if ref.value not in (None, old, *choices):
+            fix = nearest(str(ref.value), choices, f"Choose from {', '.join(choices)}.")
+            yield _refusal(ref, f"In {obj.version} this cannot be {ref.value}.", fix, "Unsupported value")
 
 
-def _quotas(holder: Holder) -> Iterator[Finding]:
+def _quotas(node: QuotaNode) -> Iterator[Finding]:
     seen: set[tuple[str, str]] = set()
-    for group in holder.spec.at("resourceGroups").each():
+    for group in node.spec.at("resourceGroups").each():
         covered = group.value["coveredResources"]
-        names = [("resource", spot) for spot in group.at("coveredResources").each()]
+        names = [("resource", ref) for ref in group.at("coveredResources").each()]
         for flavor in group.at("flavors").each():
             names.append(("flavor", flavor.at("name")))
             if [row["name"] for row in flavor.value["resources"]] != covered:
                 fix = f"List {', '.join(covered)}, in that order."
                 yield _refusal(flavor.at("resources"), "These are not the group's coveredResources.", fix)
-        for what, spot in names:
-            if (what, spot.value) in seen:
+        for what, ref in names:
+            if (what, ref.value) in seen:
                 yield _refusal(
-                    spot, f"The {what} {spot.value} is listed twice.", "Keep one.", "Duplicate value"
+                    ref, f"The {what} {ref.value} is listed twice.", "Keep one.", "Duplicate value"
                 )
-            seen.add((what, spot.value))
-    for row in holder.rows.values():
-        for key in ("borrowingLimit", "lendingLimit") if not holder.parent_spot.value else ():
-            if row.spot.at(key).value is not None:
-                fix = f"Remove it, or set {holder.parent_spot.key[-1]}."
+            seen.add((what, ref.value))
+    for row in node.rows.values():
+        for key in ("borrowingLimit", "lendingLimit") if not node.parent_field.value else ():
+            if row.ref.at(key).value is not None:
+                fix = f"Remove it, or set {node.parent_field.key[-1]}."
                 yield _refusal(
-                    row.spot.at(key), "This limit needs a cohort above it.", fix, "must be nil when"
+                    row.ref.at(key), "This limit needs a cohort above it.", fix, "must be nil when"
                 )
-        if holder.is_queue and (row.lending_limit or 0) > row.nominal:
+        if node.is_queue and (row.lending_limit or 0) > row.nominal:
             yield _refusal(
-                row.spot.at("lendingLimit"),
+                row.ref.at("lendingLimit"),
                 "It lends more than it owns.",
                 "Lower it to nominalQuota, or remove it.",
             )
-    if (
-        holder.policy("reclaimWithinCohort") == "Never"
-        and holder.policy("borrowWithinCohort", "policy") != "Never"
-    ):
-        spot = holder.spec.at("preemption", "borrowWithinCohort", "policy")
-        yield _refusal(spot, "This needs a queue that reclaims.", "Set reclaimWithinCohort, or remove this.")
+    preempts_to_borrow = node.policy("borrowWithinCohort", "policy") != "Never"
+    if preempts_to_borrow and node.policy("reclaimWithinCohort") == "Never":
+        ref = node.spec.at("preemption", "borrowWithinCohort", "policy")
+        yield _refusal(ref, "This needs a queue that reclaims.", "Set reclaimWithinCohort, or remove this.")

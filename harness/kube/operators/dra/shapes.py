@@ -1,34 +1,3 @@
-"""The devices that a pod claims through its ResourceClaimTemplates."""
+from harness.kube.operators.dra.pod_sets import COUNTER
 
-from collections import Counter
-
-from harness.kube.inventory.fields import COUNT, TEXT, vet
-from harness.kube.inventory.items import Inventory, ObjectKind
-from harness.kube.inventory.shapes import DeviceCounter, PodSet
-
-_TEMPLATE = ObjectKind("resource.k8s.io", "ResourceClaimTemplate")
-_EXACTLY = {"deviceClassName": TEXT, "count": COUNT, "allocationMode": TEXT}
-
-
-def _claimed(pods: PodSet, namespace: str, inventory: Inventory) -> Counter[str]:
-    devices: Counter[str] = Counter()
-    for claim in pods.spec.get("resourceClaims", []):
-        name = claim.get("resourceClaimTemplateName")
-        if not name:
-            raise LookupError("it names a ResourceClaim, which Kueue refuses from 0.18")
-        template = inventory.find(_TEMPLATE, name, namespace)
-        if template is None:
-            raise LookupError(
-                inventory.unread.get(_TEMPLATE) or inventory.lacks(f"ResourceClaimTemplate {name}")
-            )
-        for request in (
-            vet(template.at("spec", "spec", "devices", "requests"), [_EXACTLY | {"exactly": _EXACTLY}]) or []
-        ):
-            exactly = request.get("exactly") or request
-            if not exactly.get("deviceClassName") or exactly.get("allocationMode") == "All":
-                raise LookupError(f"ResourceClaimTemplate {name} asks for no exact count")
-            devices[exactly["deviceClassName"]] += exactly.get("count") or 1
-    return devices
-
-
-COUNTER = DeviceCounter((_TEMPLATE,), _claimed)
+__all__ = ["COUNTER"]

@@ -13,7 +13,7 @@ from harness.kube.inventory.amounts import amount_of, amounts_of, is_device, spe
 from harness.kube.objects import Object
 from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import CHECKPOINT_VOLUME
-from harness.kube.operators.trainer.shapes import STEP_LABEL
+from harness.kube.operators.trainer.pod_sets import STEP_LABEL
 
 _FROM_OUR_POD = ("priorityClassName", "activeDeadlineSeconds", "nodeSelector")
 _ADDED_TO = ("tolerations", "imagePullSecrets")
@@ -30,11 +30,8 @@ def _main_of(job: Object) -> Object | None:
 
 def _devices(job: Object) -> dict[str, str]:
     asked = (dig(one, "resources", "limits", default={}) for one in _pod_of(job).get("containers", []))
-    return {
-        name: spelled(amount)
-        for name, amount in summed(map(amounts_of, asked)).items()
-        if is_device(name) and amount
-    }
+    total = summed(map(amounts_of, asked))
+    return {name: spelled(amount) for name, amount in total.items() if is_device(name) and amount}
 
 
 def around_container(pod: Object) -> Object:
@@ -103,12 +100,9 @@ class RuntimePlan:
     def device_pods(self) -> Iterator[dict[str, str]]:
         """What each pod that holds devices asks for."""
         for job in self.jobs:
-            count = (
-                1
-                if job in self.training_jobs
-                else job.get("replicas", 1) * dig(job, "template", "spec", "parallelism", default=1)
-            )
-            yield from [_devices(job)] * count if _devices(job) else []
+            if devices := _devices(job):
+                count = job.get("replicas", 1) * dig(job, "template", "spec", "parallelism", default=1)
+                yield from [devices] * (1 if job in self.training_jobs else count)
 
     def accelerators(self, unit: Mapping[str, str]) -> int:
         """How many it holds at once: of the target's resource, or else of the first that a pod names."""
@@ -135,16 +129,11 @@ class RuntimePlan:
         for job in copy.jobs:
             theirs, ours = _pod_of(job), with_device if _devices(job) else plain
             changes = {key: ours["spec"][key] for key in _FROM_OUR_POD if key in ours["spec"]}
-            changes |= {
-                key: [*theirs.get(key, []), *ours["spec"][key]] for key in _ADDED_TO if key in ours["spec"]
-            }
-            changes |= {
-                "runtimeClassName": theirs.get("runtimeClassName") or ours["spec"].get("runtimeClassName")
-            }
-            pod = {
-                "metadata": ours["metadata"],
-                "spec": changes | {"priority": None, "preemptionPolicy": None},
-            }
+            for key in (key for key in _ADDED_TO if key in ours["spec"]):
+                changes[key] = [*theirs.get(key, []), *ours["spec"][key]]
+            runtime_class = theirs.get("runtimeClassName") or ours["spec"].get("runtimeClassName")
+            changes |= {"runtimeClassName": runtime_class, "priority": None, "preemptionPolicy": None}
+            pod = {"metadata": ours["metadata"], "spec": changes}
             job["template"] = merged(job["template"], labels | {"spec": {"template": pod}})
         for policy in dig(copy.spec, "template", "spec", "volumeClaimPolicies", default=[]):
             policy["templates"] = [merged(template, labels) for template in policy.get("templates", [])]
@@ -153,14 +142,9 @@ class RuntimePlan:
 
     def _mount(self, job: Object, claim: str, folder: str) -> None:
         pod, place = _pod_of(job), self.own.checkpoint_dir
-        pod["volumes"] = [
-            *pod.get("volumes", []),
-            {"name": CHECKPOINT_VOLUME, "persistentVolumeClaim": {"claimName": claim}},
-        ]
+        volume = {"name": CHECKPOINT_VOLUME, "persistentVolumeClaim": {"claimName": claim}}
+        pod["volumes"] = [*pod.get("volumes", []), volume]
         if main := _main_of(job):
-            kept = [
-                one
-                for one in main.get("volumeMounts", [])
-                if not PurePosixPath(one["mountPath"]).is_relative_to(place)
-            ]
+            mounts = main.get("volumeMounts", [])
+            kept = [one for one in mounts if not PurePosixPath(one["mountPath"]).is_relative_to(place)]
             main["volumeMounts"] = [*kept, {"name": CHECKPOINT_VOLUME, "mountPath": place, "subPath": folder}]

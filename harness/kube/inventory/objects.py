@@ -10,25 +10,26 @@ from harness.core.support.nested import Key, dig, dotted
 from harness.kube.labels import RUN_LABEL
 
 
-class ObjectKind(NamedTuple):
+class GroupKind(NamedTuple):
     group: str
     name: str
     namespaced: bool = True
 
 
-NAMESPACE = ObjectKind("", "Namespace", False)
-NODE = ObjectKind("", "Node", False)
-LIMIT_RANGE = ObjectKind("", "LimitRange")
-CONFIG_MAP = ObjectKind("", "ConfigMap")
-PRIORITY_CLASS = ObjectKind("scheduling.k8s.io", "PriorityClass", False)
-RUNTIME_CLASS = ObjectKind("node.k8s.io", "RuntimeClass", False)
+NAMESPACE = GroupKind("", "Namespace", False)
+NODE = GroupKind("", "Node", False)
+LIMIT_RANGE = GroupKind("", "LimitRange")
+CONFIG_MAP = GroupKind("", "ConfigMap")
+PRIORITY_CLASS = GroupKind("scheduling.k8s.io", "PriorityClass", False)
+RUNTIME_CLASS = GroupKind("node.k8s.io", "RuntimeClass", False)
+_ENDED = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 @dataclass(eq=False)
-class Item:
+class KubeObject:
     """`file` is None for an object from a server. `namespace` is empty for a kind that has none."""
 
-    kind: ObjectKind
+    kind: GroupKind
     body: dict[str, Any]
     namespace: str = ""
     file: str | None = None
@@ -49,10 +50,13 @@ class Item:
     @property
     def owners(self) -> list[tuple[str, str]]:
         """The kind and the name of each."""
-        return [
-            (str(dig(one, "kind")), str(dig(one, "name")))
-            for one in self._list("metadata", "ownerReferences")
-        ]
+        references = self._list("metadata", "ownerReferences")
+        return [(str(dig(one, "kind")), str(dig(one, "name"))) for one in references]
+
+    @property
+    def has_ended(self) -> bool:
+        states = [self.get("status", key) for key in ("phase", "jobDeploymentStatus")]
+        return any(name in states or self.condition(name) for name in _ENDED)
 
     @property
     def is_of_a_run(self) -> bool:
@@ -63,8 +67,8 @@ class Item:
     def get(self, *key: str | int, default: Any = None) -> Any:
         return dig(self.body, *key, default=default)
 
-    def at(self, *key: str | int) -> "Spot":
-        return Spot(self, key)
+    def at(self, *key: str | int) -> "FieldRef":
+        return FieldRef(self, key)
 
     def condition(self, kind: str, status: str = "True") -> dict[str, Any] | None:
         for one in self._list("status", "conditions"):
@@ -77,32 +81,32 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Spot:
+class FieldRef:
     """A field of an object, whether or not it is set."""
 
-    item: Item
+    obj: KubeObject
     key: Key = ()
 
     @property
     def value(self) -> Any:
-        return self.item.get(*self.key)
+        return self.obj.get(*self.key)
 
     @property
     def line(self) -> int | None:
         """That of the closest field that the file has."""
-        lines, key = self.item.lines, self.key
+        lines, key = self.obj.lines, self.key
         return next((lines[key[:n]] for n in range(len(key), -1, -1) if key[:n] in lines), None)
 
-    def at(self, *key: str | int) -> "Spot":
-        return Spot(self.item, (*self.key, *key))
+    def at(self, *key: str | int) -> "FieldRef":
+        return FieldRef(self.obj, (*self.key, *key))
 
-    def each(self) -> list["Spot"]:
+    def each(self) -> list["FieldRef"]:
         """The entries of a list."""
         return [self.at(index) for index in range(len(self.value or []))]
 
     def __str__(self) -> str:
-        place = f"{self.item.file}:{self.line}" if self.item.file else ""
-        return ": ".join(filter(None, (place, self.item.title, dotted(self.key))))
+        place = f"{self.obj.file}:{self.line}" if self.obj.file else ""
+        return ": ".join(filter(None, (place, self.obj.title, dotted(self.key))))
 
 
 class Unplaced(NamedTuple):
@@ -119,33 +123,35 @@ class Inventory:
 
     def __init__(self, *, from_files: bool) -> None:
         self.from_files = from_files
-        self.unread: dict[ObjectKind, str] = {}  # kinds that the server would not list, and its words
+        self.unread: dict[GroupKind, str] = {}  # kinds that the server would not list, and its words
         self.ignored: Counter[str] = Counter()
-        self.others: list[Item] = []  # from files: of kinds that nothing reads, and yet not to be ignored
+        self.others: list[
+            KubeObject
+        ] = []  # from files: of kinds that nothing reads, and yet not to be ignored
         self.unplaced: list[Unplaced] = []
-        self._items: dict[ObjectKind, list[Item]] = defaultdict(list)
-        self._named: dict[ObjectKind, dict[tuple[str, str], Item]] = {}
+        self._items: dict[GroupKind, list[KubeObject]] = defaultdict(list)
+        self._named: dict[GroupKind, dict[tuple[str, str], KubeObject]] = {}
 
-    def add(self, item: Item) -> None:
-        self._items[item.kind].append(item)
-        self._named.pop(item.kind, None)
+    def add(self, obj: KubeObject) -> None:
+        self._items[obj.kind].append(obj)
+        self._named.pop(obj.kind, None)
 
-    def of(self, kind: ObjectKind) -> list[Item]:
-        return self._items.get(kind, [])
+    def of(self, *kinds: GroupKind) -> list[KubeObject]:
+        return [obj for kind in kinds for obj in self._items.get(kind, ())]
 
-    def find(self, kind: ObjectKind, name: str, namespace: str = "") -> Item | None:
+    def find(self, kind: GroupKind, name: str, namespace: str = "") -> KubeObject | None:
         if kind not in self._named:
-            self._named[kind] = {(item.namespace, item.name): item for item in self.of(kind)}
+            self._named[kind] = {(obj.namespace, obj.name): obj for obj in self.of(kind)}
         return self._named[kind].get((namespace if kind.namespaced else "", name))
 
     def has(self, kind_name: str, name: str, namespace: str) -> bool:
         return any(self.find(kind, name, namespace) for kind in self._items if kind.name == kind_name)
 
-    def lacks(self, what: str, *kinds: ObjectKind | None) -> str:
+    def lacks(self, what: str, *kinds: GroupKind | None) -> str:
         """`kinds` are those among which it was looked for."""
         if any(kind in self.unread for kind in kinds):
             return f"{what} could not be listed"
         return f"{what} {'is not among the files' if self.from_files else 'does not exist'}"
 
-    def __iter__(self) -> Iterator[Item]:
-        return (item for items in self._items.values() for item in items)
+    def __iter__(self) -> Iterator[KubeObject]:
+        return (obj for items in self._items.values() for obj in items)

@@ -7,16 +7,18 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.support.documents import nearest
-from harness.kube.inventory.items import LIMIT_RANGE, ObjectKind
+from harness.kube.case.placeholder import observation
+from harness.kube.inventory.objects import LIMIT_RANGE, GroupKind
 from harness.kube.objects import Object
 from harness.kube.pods.cluster import Cluster
 from harness.queues.audit import Audit
 from harness.queues.findings import Finding
 from harness.queues.keys import QueueReplay, SiteQueueKeys
-from harness.queues.operator import PODLESS
+from harness.queues.model import kinds
 from harness.queues.replay.replay import Replay
 from harness.queues.replay.stage import ReplayStage
-from harness.queues.setup import kinds
+
+PODLESS = "podless_workloads"
 
 
 @declares(
@@ -34,7 +36,7 @@ class SiteReplay:
     def _replay(self) -> Replay:
         cluster = self._cluster
 
-        def create(version: str, kind: ObjectKind, name: str, spec: Object) -> Object:
+        def create(version: str, kind: GroupKind, name: str, spec: Object) -> Object:
             manifest = cluster.render("replica", name, kind=kind.name, namespaced=kind.namespaced, spec=spec)
             return cluster.create(manifest | {"apiVersion": version})
 
@@ -47,48 +49,55 @@ class SiteReplay:
 
     @property
     def workloads_made(self) -> int:
-        return self._replay.workloads.made
+        """How many Workloads the replay has submitted so far."""
+        return self._replay.bare.made
 
     def copy_queues(self) -> None:
+        """Copies the flavors, cohorts and queues under the run's names, and waits until Kueue has judged them.
+
+        Call it first. It skips if the copy would not be like the site's queues.
+        """
         self._audit.read()
         setup, namespace = self._audit.setup, self._cluster.namespace
-        templates = [demand.shape.item.name for demand in setup.demands if demand.shape.is_template]
+        templates = [workload.job.obj.name for workload in setup.workloads if workload.job.is_template]
         for runtime, queue in setup.pairs.items():
             for name, known in ((runtime, templates), (queue, list(setup.queues))):
                 if name not in known:
-                    raise Inconclusive(
-                        f"cluster.queue_replay.runtimes: there is no {name}. {nearest(name, known)}",
-                        code="bad_input",
-                    )
+                    message = f"cluster.queue_replay.runtimes: there is no {name}. {nearest(name, known)}"
+                    raise Inconclusive(message, code="bad_input")
         if not all(map(setup.knows_cohort_of, setup.queues.values())):
             why = "Without their Cohorts, a copy would not be like the queues"
             raise Skip(Missing.NO_PERMISSION, why, setup.inventory.unread[kinds.COHORT])
         if self._cluster.settings.namespace and LIMIT_RANGE in setup.inventory.unread:
             why = f"A LimitRange in {namespace} would change the copy of every shape, and cannot be ruled out"
             raise Skip(Missing.NO_PERMISSION, why, setup.inventory.unread[LIMIT_RANGE])
-        if any(item.namespace == namespace for item in setup.inventory.of(LIMIT_RANGE)):
+        if any(obj.namespace == namespace for obj in setup.inventory.of(LIMIT_RANGE)):
             raise Skip(
                 Missing.UNSUPPORTED,
                 f"The namespace {namespace} has a LimitRange, which Kueue would apply to the copy of every shape",
                 "Set cluster.namespace to one that has none.",
             )
-        self._audit.require(self._replay.make_copy())
+        self._audit.require(lambda _: self._replay.make_copy())
 
-    def require_shapes_admitted(self) -> None:
-        self._require(self._replay.shapes_not_admitted())
+    def require_jobs_admitted(self) -> None:
+        """Fails for each runtime, job or service that the copy of its queue does not admit in an idle cohort."""
+        self._require(self._replay.jobs_not_admitted())
 
     def require_inference_undisturbed(self) -> None:
+        """Runs inference at its peak while the other queues ask for all that they can. Fails if it is evicted."""
         self._require(self._replay.inference_evicted())
 
     def require_peaks_restored(self) -> None:
+        """Lets the other queues borrow all that they can. Fails if inference does not then get its peak."""
         self._require(self._replay.peaks_not_restored())
 
+    @observation
     def report_shares(self) -> None:
-        if not self._cluster.previewing:
-            self._audit.record_shares(self._replay.shares())
-            self._require([])
+        """Measures what each queue is guaranteed and can borrow, and records it for the report."""
+        self._audit.record_shares(self._replay.shares())
+        self._require([])
 
+    @observation
     def _require(self, findings: Iterable[Finding]) -> None:
         # What is submitted hangs on Kueue's answers, so a preview shows the copy alone.
-        if not self._cluster.previewing:
-            self._audit.require([*findings, *self._replay.gaps])
+        self._audit.require(lambda _: [*findings, *self._replay.gaps])

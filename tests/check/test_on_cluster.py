@@ -26,18 +26,14 @@ def test_a_pass_says_what_it_read_and_what_it_could_not(mlconform):
     ran = mlconform("run", "C25", "C26", target={"cluster": {"autoscaled": True}})
     audit, replay = ran.case("C25"), ran.case("C26")
     assert ran.verdicts == {"C25": "pass", "C26": "pass"}, ran.output
-    assert (audit["metrics"]["queues_read"], audit["metrics"]["services_read"]) == (
-        "inference and training",
-        "production/ranker",
-    )
+    assert audit["metrics"]["queues_read"] == "inference and training"
+    assert audit["metrics"]["services_read"] == "production/ranker"
     assert [gap["check"] for gap in audit["not_checked"]] == ["Whether the quota fits the nodes"]
     inference, training = replay["data"]["queue_shares"]["queues"]
-    assert [one["quota"][2][key] for one in (inference, training) for key in ("guaranteed", "borrows")] == [
-        "3",
-        "0",
-        "2",
-        "3",
-    ]
+    assert inference["quota"][2]["guaranteed"] == "3"
+    assert inference["quota"][2]["borrows"] == "0"
+    assert training["quota"][2]["guaranteed"] == "2"
+    assert training["quota"][2]["borrows"] == "3"
     assert training["preempted_by"] == [{"queue": "inference", "policy": "Any", "observed": True}]
     assert "Cohort production" in (ran.out / "report.html").read_text()
 
@@ -59,7 +55,8 @@ def test_the_replay_disturbs_nobody_and_makes_no_pod(mlconform, lab, site):
         ran = mlconform("run", "C26", target=consent)
         assert pods_made() <= before
     assert ran.verdicts == {"C26": "skip" if site in ("blocking", "locked") else "pass"}, ran.output
-    assert (disturbances, ours(lab)) == ([], [])
+    assert disturbances == []
+    assert ours(lab) == []
 
 
 @pytest.mark.full
@@ -103,5 +100,6 @@ def test_an_upgrade_that_changes_no_version_is_an_error(mlconform, tmp_path):
     for printing in ("doctor", "preview"):
         assert str(tmp_path / "mark") in "".join(mlconform(printing, "C29", target=target).output.split())
     ran = mlconform("run", "C29", target=target)
-    assert (ran.verdicts, (tmp_path / "mark").read_text()) == ({"C29": "error"}, "ran"), ran.output
+    assert ran.verdicts == {"C29": "error"}, ran.output
+    assert (tmp_path / "mark").read_text() == "ran"
     assert "changed no version" in ran.case("C29")["reason"]

@@ -101,4 +101,6 @@ def known_part(value: Any, schema: Any) -> Any:
 
 
 def _said(value: Any) -> str:
-    return {dict: "a mapping", list: "a list"}.get(type(value)) or repr(value)[:60]
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return repr(value)[:60]

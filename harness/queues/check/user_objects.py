@@ -220,7 +220,7 @@ class UserObjects:
         wait_judged(self._stage, "LocalQueue", None, "", locals_)
 
     def _create(self, obj: KubeObject, body: Object, excuse: object = None, **query: str) -> bool:
-        """A refusal becomes a finding, unless a rule foresaw it for the item or for `excuse`."""
+        """A refusal becomes a finding, unless a rule foresaw it for the object or for `excuse`."""
         stage = self._stage
 
         def refusal() -> str:

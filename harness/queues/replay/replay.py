@@ -28,7 +28,7 @@ _CAPACITY = re.compile(
 
 
 def with_words(findings: Iterable[Finding], answers: Mapping[object, str]) -> Iterator[Finding]:
-    """Each finding, with what Kueue said of the thing that it stops."""
+    """Each finding, with what Kueue said of the queue or the Workload that it stops."""
     for one in findings:
         words = next(filter(None, map(answers.get, one.stops)), "")
         yield replace(one, words=words, said=True) if words else one
@@ -128,8 +128,8 @@ class Replay:
                 others = [one for one in others if one.policy("reclaimWithinCohort") != "Never"]
             most = {one: {fr: one.most(fr) for fr in one.rows} for one in others}
             waves = [
-                [spec for one in others for spec in scenarios.specs(one, one.nominal)],
-                [spec for one in others for spec in scenarios.specs(one, most[one])],
+                [spec for one in others for spec in scenarios.asking_for(one, one.nominal)],
+                [spec for one in others for spec in scenarios.asking_for(one, most[one])],
                 scenarios.own_training(queue),
             ]
             with self._scenario(f"Whether training evicts inference from {queue.name}"):
@@ -197,7 +197,9 @@ class Replay:
             unlent = {fr: min(amount, queue.available(fr, usage)) for fr, amount in owned.items()}
             for amounts in (owned, unlent):
                 doomed = any(amount > share.guaranteed[fr] for fr, amount in amounts.items())
-                if not any(scenarios.claim(spec, doomed=doomed) for spec in scenarios.specs(queue, amounts)):
+                if not any(
+                    scenarios.claim(spec, doomed=doomed) for spec in scenarios.asking_for(queue, amounts)
+                ):
                     share.guaranteed |= amounts
                     share.observed |= {("guaranteed", fr) for fr in amounts}
                     break

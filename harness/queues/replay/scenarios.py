@@ -29,7 +29,7 @@ class PreemptionScenarios:
         self._holding: dict[LiveWorkload, QuotaNode] = {}
         self.preemptors: dict[QuotaNode, set[str]] = defaultdict(set)  # as seen, by victim
 
-    def specs(
+    def asking_for(
         self, queue: QuotaNode, amounts: Mapping[FlavorResource, Decimal], priority: int | None = None
     ) -> list[WorkloadSpec]:
         """One pod for each flavor, which asks for these amounts of it. By default at the queue's highest priority."""
@@ -47,24 +47,24 @@ class PreemptionScenarios:
         """Its inference at the peak, or all that it owns if no service is known."""
         specs = []
         for batch in peak_of(self._setup, queue):
-            pods = batch.workload.pod_sets[0]
+            pods, priority = batch.workload.pod_sets[0], batch.workload.priority or 0
             placement = self._bare.on_flavors(queue, batch.flavors) if batch.flavors else placement_of(pods)
-            specs.append(
-                (queue, pod_set(pods.requests, batch.count, placement), batch.workload.priority or 0)
-            )
-        return specs or self.specs(queue, queue.nominal)
+            specs.append((queue, pod_set(pods.requests, batch.count, placement), priority))
+        return specs or self.asking_for(queue, queue.nominal)
 
     def borrowers(self, owner: QuotaNode) -> list[WorkloadSpec]:
         taken: dict[QuotaNode, dict[FlavorResource, Decimal]] = defaultdict(dict)
         for (node, fr), amount in borrowing_all(self._setup, owner).items():
             if node.is_queue:
                 taken[node][fr] = amount
-        return [spec for queue, amounts in taken.items() for spec in self.specs(queue, amounts)]
+        return [spec for queue, amounts in taken.items() for spec in self.asking_for(queue, amounts)]
 
     def own_training(self, queue: QuotaNode) -> list[WorkloadSpec]:
         """The jobs that share inference's queue, filling it."""
         rivals = rivals_of(self._setup, queue)
-        return self.specs(queue, queue.nominal, max(one.priority or 0 for one in rivals)) if rivals else []
+        return (
+            self.asking_for(queue, queue.nominal, max(one.priority or 0 for one in rivals)) if rivals else []
+        )
 
     def occupy(self, specs: Sequence[WorkloadSpec]) -> list[LiveWorkload]:
         self._bare.reserve(len(specs))

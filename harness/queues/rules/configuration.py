@@ -75,18 +75,19 @@ def unmanaged_work(setup: QueueSetup) -> Iterator[Finding]:
     for workload in (workload for workload in work if workload.queue_label):
         if workload.job.opaque and not other_work.is_queued_whole(workload.job):
             continue
+        title = workload.title
         wanted, stops = integrations_for(setup, workload), (("unmanaged", workload),)
         if managed is None:
             yield unchecked(
                 "The kinds that Kueue manages", "The Configuration lists no integrations.", frameworks
             )
         elif not set(wanted) & set(managed):
-            problem = f"{workload.title} names a queue, but Kueue does not manage its kind, so it runs outside any quota."
+            problem = (
+                f"{title} names a queue, but Kueue does not manage its kind, so it runs outside any quota."
+            )
             yield failure(frameworks, problem, f"Add {wanted[0]}.", stops=stops)
         if selector.value is not None and setup.selects(selector.value, workload.namespace) is False:
-            problem = (
-                f"{workload.title} names a queue, but Kueue leaves namespace {workload.namespace} alone."
-            )
+            problem = f"{title} names a queue, but Kueue leaves namespace {workload.namespace} alone."
             yield failure(selector, problem, "Change the selector, or label the namespace.", stops=stops)
     yield from _uncounted(setup)
 

@@ -1,5 +1,6 @@
-"""What `check` writes, and what it leaves."""
+"""`check` as a process: what it loads, what it writes and what it leaves."""
 
+import json
 import resource
 import subprocess
 import sys
@@ -7,7 +8,16 @@ import sys
 import pytest
 
 from harness.cli.platforms.plane_folder import plane_folder
-from tests.check.setups import sound, written
+from tests.check.setups import as_yaml, sound, written
+
+
+def test_static_reads_standard_input_and_loads_neither_a_client_nor_the_lab():
+    command = [sys.executable, "-X", "importtime", "-m", "harness", "check", "--static", "--json", "-"]
+    ended = subprocess.run(command, input=as_yaml(sound().values()), capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert ended.returncode == 0, ended.stdout + ended.stderr[-2000:]
+    assert json.loads(ended.stdout)["objects"] == 11
+    assert not loaded & {"kubernetes", "harness.lab", "pytest"}
 
 
 def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, tmp_path):
@@ -19,7 +29,7 @@ def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, tmp_pa
     run = (tmp_path / "out" / "report.json").read_text()
     refused = mlconform(*check)
     assert '"C30' in run
-    assert refused.code == 2
+    assert refused.code == 2, refused.output
     assert (tmp_path / "out" / "report.json").read_text() == run
 
 
@@ -32,7 +42,7 @@ def test_a_full_disk_is_exit_3_in_words_and_leaves_no_half_report(mlconform, tmp
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192)),
     )
-    assert ended.returncode == 3
+    assert ended.returncode == 3, ended.stderr
     assert "the report cannot be written" in ended.stderr
     assert "Traceback" not in ended.stderr
     assert list(tmp_path.glob("out/*")) == []
@@ -41,7 +51,7 @@ def test_a_full_disk_is_exit_3_in_words_and_leaves_no_half_report(mlconform, tmp
 def test_a_folder_that_cannot_be_made_is_exit_2_in_words(mlconform, tmp_path):
     file = written(tmp_path, sound().values())
     ran = mlconform("check", "--static", file, "--out", file / "out")
-    assert ran.code == 2
+    assert ran.code == 2, ran.output
     assert "cannot be written" in ran.output
 
 

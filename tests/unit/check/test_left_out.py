@@ -198,33 +198,31 @@ def test_nodes_among_the_files_do_not_make_a_pods_fit_checked(static, tmp_path):
     assert [one["problem"] for one in result["findings"]] == ["Whether each pod fits a node"]
 
 
-def test_every_view_names_what_was_not_judged_and_what_was_ignored(mlconform, tmp_path):
+def test_every_view_names_what_was_not_judged_and_what_was_ignored(check, tmp_path):
     file = written(tmp_path, [*queues(), ray_job({QUEUE: "all"}), kube_object("v1", "Service", "a")])
-    ran = mlconform("check", "--static", file, "--out", tmp_path / "out", env={"GITHUB_ACTIONS": "true"})
+    out = tmp_path / "out"
+    ran = check("--static", file, "--out", out, env={"GITHUB_ACTIONS": "true"})
     commands = [line for line in ran.stdout.splitlines() if line.startswith("::")]
     terminal = " ".join(
         word for line in ran.stdout.splitlines() if line not in commands for word in line.split()
     )
-    files = [
-        (ran.out / name).read_text() for name in ("report.html", "summary.md", "junit.xml", "report.json")
-    ]
-    assert ran.code == 3
-    assert json.loads((ran.out / "check.json").read_text())["exit_code"] == 3
-    assert ran.verdicts == {"CHECK1": "error"}
+    files = [(out / name).read_text() for name in ("report.html", "summary.md", "junit.xml", "report.json")]
+    assert ran.exit_code == 3, ran.output
+    assert json.loads((out / "check.json").read_text())["exit_code"] == 3
+    assert {one["id"]: one["verdict"] for one in json.loads(files[-1])["cases"]} == {"CHECK1": "error"}
     for view in (terminal, "\n".join(commands), *files):
         assert "Whether RayJob ml/fit is admitted" in view
         assert "Ignored: 1 Service" in view
 
 
 @pytest.mark.parametrize("work", [[], [ray_job({QUEUE: "all"})]], ids=["nothing", "work alone"])
-def test_files_with_no_queue_are_a_gate_that_tested_nothing(mlconform, tmp_path, work):
-    ran = mlconform(
-        "check", written(tmp_path, [kube_object("v1", "Service", "a"), *work]), "--out", tmp_path / "out"
-    )
-    assert ran.code == 3
+def test_files_with_no_queue_are_a_gate_that_tested_nothing(check, tmp_path, work):
+    out = tmp_path / "out"
+    ran = check(written(tmp_path, [kube_object("v1", "Service", "a"), *work]), "--out", out)
+    assert ran.exit_code == 3, ran.output
     assert "No ClusterQueue is among the files" in ran.stdout
-    assert ("RayJob ml/fit" in ran.stdout) == bool(work)
-    assert "nothing was tested" in (ran.out / "report.html").read_text().lower()
+    assert ("RayJob ml/fit" in ran.stdout) == bool(work), ran.stdout
+    assert "nothing was tested" in (out / "report.html").read_text().lower()
 
 
 def test_a_check_json_without_the_newer_keys_gives_the_same_report(static, tmp_path):

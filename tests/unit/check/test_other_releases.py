@@ -114,18 +114,18 @@ def test_cohorts_that_may_not_be_listed_starve_no_queue():
     assert list(starved_queues(setup)) == []
 
 
-def ticket_with(reason, message):
-    ticket, told = (
+def workload_with(reason, message):
+    live, told = (
         LiveWorkload(),
         {"type": "QuotaReserved", "status": "False", "reason": reason, "message": message},
     )
-    ticket.update({"status": {"conditions": [told]}})
-    return ticket
+    live.update({"status": {"conditions": [told]}})
+    return live
 
 
 def test_pending_evaluation_is_no_decision(stage):
-    pending = ticket_with("PendingEvaluation", "Workload is pending evaluation in the scheduling queue")
-    refused = ticket_with("ExceedsMaxQuota", "insufficient quota")
+    pending = workload_with("PendingEvaluation", "Workload is pending evaluation in the scheduling queue")
+    refused = workload_with("ExceedsMaxQuota", "insufficient quota")
     assert wait_decided(stage, [pending, refused], "a Workload") == [refused]
 
 

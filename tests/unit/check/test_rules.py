@@ -1,8 +1,6 @@
 """The rules alone, on files."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -23,7 +21,7 @@ from tests.check.setups import (
     written,
 )
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def of(result, level):
@@ -37,13 +35,15 @@ def test_a_broken_setup_fails_and_names_the_object_and_the_field(static, tmp_pat
     named = [one for one in of(result, "failure") if one["object"] == title and one["field"].endswith(field)]
     assert result["exit_code"] == 1
     assert named, of(result, "failure")
-    assert named[0]["fix"] and named[0]["line"] > 0
+    assert named[0]["fix"]
+    assert named[0]["line"] > 0
 
 
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_setup_draws_neither_failure_nor_warning(static, tmp_path, name):
     result = static(written(tmp_path, SOUND[name]()))
-    assert (of(result, "failure"), of(result, "warning")) == ([], [])
+    assert of(result, "failure") == []
+    assert of(result, "warning") == []
 
 
 def test_what_may_be_meant_is_a_warning(static, tmp_path):
@@ -144,35 +144,26 @@ def test_who_gets_what(static, tmp_path):
     assert table == {"owner": ("8", "3", []), "meek": ("1", "2", ["owner"]), "guest": ("0", "9", ["owner"])}
 
 
-def test_the_example_has_one_mistake_on_the_line_that_is_named(mlconform, tmp_path):
-    ran = mlconform(
-        "check",
-        "--static",
-        "examples/queues",
-        "--out",
-        tmp_path / "out",
-        cwd=ROOT,
-        env={"GITHUB_ACTIONS": "true"},
-    )
-    (failure,) = of(json.loads((ran.out / "check.json").read_text()), "failure")
-    assert ran.code == 1
-    assert (ROOT / failure["file"]).read_text().splitlines()[
-        failure["line"] - 1
-    ].strip() == "borrowingLimit: 4"
+def test_the_example_has_one_mistake_on_the_line_that_is_named(check, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    out = tmp_path / "out"
+    ran = check("--static", "examples/queues", "--out", out, env={"GITHUB_ACTIONS": "true"})
+    (failure,) = of(json.loads((out / "check.json").read_text()), "failure")
+    (case,) = json.loads((out / "report.json").read_text())["cases"]
+    lines = (ROOT / failure["file"]).read_text().splitlines()
+    assert ran.exit_code == 1, ran.output
+    assert lines[failure["line"] - 1].strip() == "borrowingLimit: 4"
     assert f"::error file=examples/queues/queues.yaml,line={failure['line']},title=" in ran.stdout
-    assert "Cohort shared" in (ran.out / "report.html").read_text()
-    assert ran.verdicts == {"CHECK1": "fail"}
+    assert "Cohort shared" in (out / "report.html").read_text()
+    assert case["id"] == "CHECK1"
+    assert case["verdict"] == "fail"
 
 
-def test_static_reads_standard_input_and_loads_neither_a_client_nor_the_lab():
-    command = [sys.executable, "-X", "importtime", "-m", "harness", "check", "--static", "--json", "-"]
-    ended = subprocess.run(command, input=setups.as_yaml(sound().values()), capture_output=True, text=True)
-    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
-    assert (ended.returncode, json.loads(ended.stdout)["objects"]) == (0, 11)
-    assert not loaded & {"kubernetes", "harness.lab", "pytest"}
-
-
-def test_the_pre_commit_hook_runs_the_rules_on_a_whole_folder(mlconform):
+def test_the_pre_commit_hook_runs_the_rules_on_a_whole_folder(check, monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    _, command, *options = hook["entry"].split()
+    ran = check(*options, *hook["args"])
+    assert command == "check"
     assert hook["pass_filenames"] is False
-    assert mlconform(*hook["entry"].split()[1:], *hook["args"], cwd=ROOT / "examples").code == 1
+    assert ran.exit_code == 1, ran.output

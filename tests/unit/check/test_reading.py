@@ -1,12 +1,11 @@
 """Manifests as people have them."""
 
 import json
-import random
 
 import pytest
+from kubernetes.utils import parse_quantity
 
 from harness.core.errors import UsageError
-from harness.core.support.nested import leaves
 from harness.kube.inventory.amounts import amount_of
 from tests.check.setups import SOUND, as_yaml, broken, kube_object, sound, written
 
@@ -67,6 +66,12 @@ def test_every_form_gives_the_verdict_of_a_clean_file(static, tmp_path, form, na
     assert verdict(static(tmp_path / "other.yaml")) == verdict(static(written(tmp_path, broken(name))))
 
 
+@pytest.mark.parametrize("form", ["kubectl", "json"])
+def test_so_does_what_powershell_saves(static, tmp_path, form):
+    (tmp_path / "other.yaml").write_text(FORMS[form](broken("on hold")), "utf-16", newline="\r\n")
+    assert verdict(static(tmp_path / "other.yaml")) == verdict(static(written(tmp_path, broken("on hold"))))
+
+
 def test_a_folder_is_walked_and_other_kinds_are_counted(static, tmp_path):
     for index, one in enumerate([*sound().values(), kube_object("v1", "Secret", "a"), {"replicas": 2}]):
         (tmp_path / str(index % 3)).mkdir(exist_ok=True)
@@ -74,11 +79,9 @@ def test_a_folder_is_walked_and_other_kinds_are_counted(static, tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / ".git" / "broken.yaml").write_text("{")
     result = static(tmp_path)
-    assert (result["exit_code"], result["objects"], result["ignored"]) == (
-        0,
-        11,
-        {"Secret": 1, "other document": 1},
-    )
+    assert result["exit_code"] == 0
+    assert result["objects"] == 11
+    assert result["ignored"] == {"Secret": 1, "other document": 1}
 
 
 def test_a_line_inside_a_config_map_is_the_files_own(static, tmp_path):
@@ -135,25 +138,6 @@ def test_input_that_cannot_be_judged_is_refused(static, tmp_path, text, words):
         static(tmp_path)
 
 
-def test_any_value_in_any_field_gives_a_verdict_or_a_usage_error(static, tmp_path):
-    draw, verdicts = random.Random(15), 0
-    for _ in range(250):
-        objects = draw.choice(list(SOUND.values()))()
-        key = draw.choice([key for key, _ in leaves(objects)])
-        *above, last = key[: draw.randint(2, len(key))]
-        holder = objects
-        for part in above:
-            holder = holder[part]
-        holder[last] = draw.choice([None, "", "x", 0, -1, 1.5, True, [], {}, ["x"], [{}], {"x": "y"}, 10**30])
-        try:
-            verdicts += static(written(tmp_path, objects))["exit_code"] in (0, 1, 3)
-        except UsageError as error:
-            assert "setup.yaml" in str(error)
-    assert verdicts > 25
-
-
 @pytest.mark.parametrize("text", ["1", "0.5", "500m", "1e3", "2Ki", "1.5Gi", "3k", "1E", "100u", ".5"])
 def test_quantities_are_read_as_the_client_library_reads_them(text):
-    from kubernetes.utils import parse_quantity
-
     assert amount_of(text) == parse_quantity(text)

@@ -86,12 +86,8 @@ def unmet_words(device: str, ordered: str, memory_bytes: float | None = None) ->
     unmet = {word for word in _words(ordered) - has if not _SAYS_NOTHING.fullmatch(word)}
     if any(map(_SIZE.fullmatch, has)):
         return unmet
-    return {
-        word
-        for word in unmet
-        if not (size := _SIZE.fullmatch(word))
-        or (memory_bytes and not has_memory(memory_bytes, int(size[1])))
-    }
+    sizes = {word: int(size[1]) for word in unmet if (size := _SIZE.fullmatch(word))}
+    return unmet - {word for word, gb in sizes.items() if not memory_bytes or has_memory(memory_bytes, gb)}
 
 
 def names_a_product(word: str) -> bool:

@@ -70,14 +70,9 @@ def judge_nodes(
     judged = {node: held(node, measured.figures) for node, measured in first.items()}
     suspects = [node for node, figures in judged.items() if any(one.too_low for one in figures.values())]
     for node, second in (measure_again(suspects) if suspects else {}).items():
-        before = judged[node]
-        judged[node] = held(
-            node,
-            {
-                name: list(map(max, values, second.figures[name]))
-                for name, values in first[node].figures.items()
-            },
-        )
+        before, figures = judged[node], first[node].figures
+        better = {name: list(map(max, figures[name], second.figures[name])) for name in figures}
+        judged[node] = held(node, better)
         for name, figure in judged[node].items():
             figure.first = before[name].value
     return judged

@@ -79,11 +79,8 @@ class PairSearch:
 
     def bad_links(self, node: str) -> list[str]:
         """The other end of each."""
-        return [
-            other
-            for other in self._doubtful_links(node)
-            if len(self.trials[pair_of(node, other)]) >= _TO_BLAME
-        ]
+        doubtful = self._doubtful_links(node)
+        return [other for other in doubtful if len(self.trials[pair_of(node, other)]) >= _TO_BLAME]
 
     def _present(self, pair: Pair) -> bool:
         return all(node in self.partners and node not in self.lost for node in pair)
@@ -133,10 +130,9 @@ class PairSearch:
             if partner := next((other for other in spare if other not in self.partners[node]), None):
                 spare.remove(partner)
                 yield pair_of(node, partner)
-        for node in present:
-            for other in self._doubtful_links(node):
-                if len(self.trials[pair := pair_of(node, other)]) < _TO_BLAME and self._present(pair):
-                    yield pair
+        for pair in (pair_of(node, other) for node in present for other in self._doubtful_links(node)):
+            if len(self.trials[pair]) < _TO_BLAME and self._present(pair):
+                yield pair
 
     def _tries(self, node: str) -> int:
         return sum(len(self.trials[pair_of(node, other)]) for other in self.partners[node])

@@ -1,7 +1,8 @@
 """The hardware section: what a buyer sends to the vendor. `section` is its entry point."""
 
 from harness.report.model import Report
-from harness.report.sections import Block, ReportSection
+from harness.report.sections import ReportSection
+from harness.report.sections.blocks import Block
 from harness.report.sections.hardware import delivery, pairs, spread
 from harness.report.sections.hardware.nodes import node_results
 

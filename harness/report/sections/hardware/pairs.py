@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from harness.core.hardware import PairFigure
 from harness.core.support.units import number
 from harness.report.outcome import counted
-from harness.report.sections import Block, Cell, Paragraph, Table
-from harness.report.sections.blocks import PAGE_ONLY
+from harness.report.sections import Cell, Paragraph, Table
+from harness.report.sections.blocks import PAGE_ONLY, Block
 from harness.report.sections.hardware.nodes import OnNode, csv_text, in_order
 
 _WIDEST = 32

@@ -7,7 +7,8 @@ from typing import Any
 
 from harness.core.hardware import NodeFigure
 from harness.core.support.units import amount, guessed_label, number
-from harness.report.sections import Block, Cell, Drawing, Table
+from harness.report.sections import Cell, Table
+from harness.report.sections.blocks import Block, Drawing
 from harness.report.sections.hardware.nodes import OnNode, csv_text
 
 _MOST_NAMED = 10

@@ -9,7 +9,10 @@ from harness.core.support.documents import nearest
 
 
 class Need(StrEnum):
-    """The built-in capabilities, the most basic first. Any other is a string that an operator registers."""
+    """The built-in capabilities, the most basic first, for `needs` and `prefers`.
+
+    Any other is a string that an operator or an area registers. docs/reference.md says what each means.
+    """
 
     CLUSTER = "cluster"  # implied by any of the cluster's fixtures
     PODS = "pods"
@@ -95,7 +98,10 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Capability:
-    """A probe's finding. One that differs by variant is named like `provider[runpod]`."""
+    """What a probe found. Make one with `present` or `absent`.
+
+    One that differs by variant is named like `provider[runpod]`.
+    """
 
     name: str
     state: State
@@ -106,10 +112,16 @@ class Capability:
 
 
 def present(name: str, evidence: str, version: str | None = None) -> Capability:
+    """A probe's answer that a capability is there. `doctor` and the report show `evidence` and `version`."""
     return Capability(str(name), State.PRESENT, evidence, version)
 
 
 def absent(name: str, evidence: str, remedy: str, why: Missing = Missing.ABSENT) -> Capability:
+    """A probe's answer that a capability is known to be missing, so that the cases that need it skip.
+
+    `evidence` says what was seen, and `remedy` is a sentence on how to get it. A probe that could not tell must
+    not answer so: it lets the error through, and those cases are then an `error`.
+    """
     return Capability(str(name), State.ABSENT, evidence, remedy=remedy, why=why)
 
 

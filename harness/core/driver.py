@@ -18,23 +18,27 @@ from harness.core.target.fields import Section
 
 @dataclass
 class Findings:
-    """The result of probing. It is plain data, since the parent process hands it to its workers."""
+    """What a driver's `probe` found. It is plain data, since the parent process hands it to its workers.
+
+    `capabilities` answers each need. `identity` and `versions` say in the report what was under test, by keys that
+    no other driver uses. `blockers` stop single cases, by case id. `facts`, under the driver's name, is JSON that
+    cases read as `case_run.run.facts`. `capacity` is how many cases the platform can take at once, and `lists` has
+    what `for_each` may name.
+    """
 
     capabilities: list[Capability] = field(default_factory=list)
-    # What is under test, for the report: {"cluster": "https://..."}. Keys are unique across drivers.
     identity: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    # What stops one case alone, such as a permission, by case id.
     blockers: dict[str, Capability] = field(default_factory=dict)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    capacity: int | None = None  # how many cases the target can take at once
-    lists: dict[str, list[str]] = field(default_factory=dict)  # what `for_each` names, such as the nodes
+    capacity: int | None = None
+    lists: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Found:
-    """A thing recognised by its labels or name alone."""
+    """Something of a run's that was recognised by its labels or its name alone."""
 
     entry: LedgerEntry
     owner: Owner
@@ -42,39 +46,50 @@ class Found:
 
 
 class Driver(ABC):
-    """One a target section. Building it is cheap and makes no call."""
+    """What answers for one section of the target. Building it must be cheap, and make no call.
+
+    An area of your own subclasses it, and registers the class in the group `mlconform.areas`. `name` is the
+    section, and a capability too. `keys` is a `Section` with that section as its one key. `capabilities` lists any
+    others that it probes for, each of which begins with the name and `_`. It has the target as `self.target`.
+    """
 
     name: ClassVar[str]
-    # For an area of another package: a model with its section as the one key, and its needs besides `name`.
     keys: ClassVar[type[Section]]
-    capabilities: ClassVar[Sequence[str]] = ()  # each begins with the name and `_`
+    capabilities: ClassVar[Sequence[str]] = ()
 
     def __init__(self, target: Target) -> None:
         self.target = target
 
     @abstractmethod
     def scopes(self) -> set[str]:
-        """The servers and buckets that this target reaches. A thing in any other scope is not touched."""
+        """The servers and buckets that this target reaches. An entry in any other scope is not touched."""
 
     @abstractmethod
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        """Read-only. Report on every need of this section that `cases` have, and never raise for a
-        server's sake. A bad file that the target names is a UsageError here, before anything is made."""
+        """Answer every need of this section that `cases` have, and only read.
+
+        An exception makes those cases an `error`. Raise `UsageError` for a bad file that the target names, which stops
+        the run before anything is made.
+        """
 
     @abstractmethod
     def remove(self, entry: LedgerEntry) -> None:
-        """Delete a thing and return once a read confirms that it is gone, or raise. It may never have
-        been created, and another process may have made it."""
+        """Delete what the entry stands for, and return once a read confirms that it is gone, or raise.
+
+        It may never have been created, and another process may have made it.
+        """
 
     @abstractmethod
     def find(self) -> Iterable[Found]:
-        """Everything that any run of the harness made here, in the order in which to remove it.
-        A listing that fails raises; what was yielded before that still counts."""
+        """For `sweep`: all that any run of the harness made here, in the order in which to remove it.
+
+        A listing that fails must raise. What was yielded before that still counts.
+        """
 
     def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
-        """Remove things in the order given, going on past errors. Yields each with why it is left.
+        """Remove these in the order given, going on past errors. Yields each with why it is left, or None.
 
-        Where only a part of a thing is left, such as a job's pod, that comes in its place, under its key.
+        Where only a part is left, such as a job's pod, that comes in the entry's place, under its key.
         """
         for entry in entries:
             try:
@@ -101,15 +116,15 @@ class Driver(ABC):
         return self.variants()
 
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
-        """What a case is likely to cost."""
+        """What a case is likely to cost, which a run prints before it starts."""
         return Cost()
 
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
-        """What the case would submit. Nothing is created."""
+        """The text that `mlconform preview` prints for a case. It must create nothing, also with `server`."""
         return "".join(f"# creates: {kind}\n" for kind in case.creates)
 
     def begin(self, run: Run) -> None:  # noqa: B027 - optional
-        """In the parent process, before the first case that will use this driver."""
+        """Called in the parent process, before the first case that will use this driver."""
 
     def end(self) -> None:  # noqa: B027 - optional
-        """In every process, after the last case: stop threads and close connections."""
+        """Called in every process, after the last case, to stop threads and close connections."""

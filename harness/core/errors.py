@@ -8,7 +8,10 @@ class UsageError(Exception):
 
 
 class Failure(AssertionError):
-    """The platform was seen to do something wrong: verdict `fail`."""
+    """Raise it when the platform was seen to do something wrong. The verdict is `fail`.
+
+    The message gives the cause. The report shows `expected` and `observed` beside it.
+    """
 
     def __init__(self, message: str, *, expected: object = None, observed: object = None) -> None:
         super().__init__(message)
@@ -17,7 +20,10 @@ class Failure(AssertionError):
 
 
 class Inconclusive(Exception):
-    """The harness could not judge: verdict `error`."""
+    """Raise it when the case could not tell. The verdict is `error`, and the run exits 3.
+
+    The message says what stood in the way. `code` becomes the result's `reason_code`.
+    """
 
     def __init__(self, message: str, *, code: str = "inconclusive") -> None:
         super().__init__(message)
@@ -25,7 +31,7 @@ class Inconclusive(Exception):
 
 
 class Missing(StrEnum):
-    """Why a case was skipped."""
+    """Why a case was skipped, for `Skip` and `absent`. It becomes the result's `reason_code`."""
 
     ABSENT = "absent"
     NOT_CONFIGURED = "not_configured"
@@ -36,7 +42,12 @@ class Missing(StrEnum):
 
 
 class Skip(Exception):
-    """Something that the case needs is known to be missing: verdict `skip`."""
+    """Raise it when something that the case needs is known to be missing. The verdict is `skip`.
+
+    `missing` says what, and `remedy` is a sentence on how to get it, as in
+    `Skip(Missing.NOT_CONFIGURED, "The target names no bucket", "Set acme.bucket.")`. Prefer `needs` where a
+    probe can tell, since `doctor` then shows it before a run.
+    """
 
     def __init__(self, why: Missing, missing: str, remedy: str) -> None:
         super().__init__(f"{missing.rstrip('.')}. {remedy}")

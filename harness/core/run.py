@@ -1,4 +1,4 @@
-"""A run, and one case within it: whose things are whose, and where the evidence goes."""
+"""A run, and one case within it: who owns what, and where the evidence goes."""
 
 import re
 from collections.abc import Callable
@@ -54,7 +54,12 @@ class Run:
 
 
 class CaseRun:
-    """One execution of one case. Drivers create things through it; cases get it as `case_run`."""
+    """One execution of one case. A case gets it as the fixture `case_run`, and so does a fixture's builder.
+
+    `variant` is the item of `for_each`, or the driver's variant, that it runs for. `id` is the result's id, as in
+    `C52[runpod]`. `target` is the target. Append a sentence to `warnings` to have the report show it, and enter
+    local clean-up, such as a thread or a process, in the ExitStack `stack`.
+    """
 
     def __init__(self, run: Run, spec: CaseSpec, variant: str | None = None, repeat: int = 1) -> None:
         self.run = run
@@ -70,7 +75,7 @@ class CaseRun:
         self.evidence: list[str] = []
         self.evidence_room: int | None = None  # in characters; set once the case has passed
         self.unwritten: list[str] = []
-        # Local clean-up (threads, subprocesses, locks), run after the case's things are removed.
+        # Local clean-up (threads, subprocesses, locks), run after the case's ledger entries are removed.
         self.stack = ExitStack()
         self.stalls = StallMeter()
         self.stack.callback(self.stalls.stop)
@@ -88,15 +93,20 @@ class CaseRun:
         self._bills = False
 
     def has(self, need: str) -> bool:
+        """Whether a capability that the case `needs` or `prefers` was found present."""
         found = self.capability(need)
         return found is not None and found.state is State.PRESENT
 
     def capability(self, need: str) -> Capability | None:
+        """A probe's whole finding, with its evidence and version. None if nothing probed for it."""
         known = self.run.capabilities
         return known.get(f"{need}[{self.variant}]") or known.get(need)
 
     def name(self, part: str) -> str:
-        """A name that carries the run's id and an expiry: 28 characters and `part`. Call once a thing."""
+        """A name for something that has no labels: 28 characters with the run's id and an expiry, then `part`.
+
+        `sweep` finds it by that alone. Keep the name, since a second call may give another.
+        """
         return owned_name(self.run.owner(), f"{self.tag}-{part}")
 
     def own(
@@ -110,7 +120,12 @@ class CaseRun:
         usd_per_hour: float = 0,
         gpus: float = 0,
     ) -> LedgerEntry:
-        """Write a thing to the ledger. Call this before the create call, with its rate if it bills."""
+        """Write something to the ledger before the call that creates it, so that teardown and `sweep` remove it.
+
+        The driver named `driver` gets the entry back in `remove`. `scope` is one of its `scopes`, and `ref` is plain
+        data that it needs then, never a credential. Give the rate of what bills: the case then skips unless the
+        target has a spending cap, and stops at that cap.
+        """
         if usd_per_hour or gpus:
             require_cap(self.target.spending, kind, usd_per_hour, gpus)
             self._bills = True
@@ -120,7 +135,7 @@ class CaseRun:
         )
 
     def attach(self, name: str, text: str) -> None:
-        """Keep a redacted file under `evidence/<id>/`."""
+        """Keep this text as the file `evidence/<id>/<name>` beside the report, with secrets masked."""
         folder = self.id + (f".{self.repeat}" if self.repeat > 1 else "")
         relative = "/".join(["evidence", *(re.sub(r"[^\w.\[\]-]", "_", part) for part in (folder, name))])
         text = masked_json(text, indent=2) if name.endswith(".json") else redact(text)

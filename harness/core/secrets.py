@@ -21,35 +21,12 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]m)
 # What could be a part of one of our own keys, ids or dates by chance.
 _PLAIN = re.compile(r".{0,5}|[a-z_ -]{0,15}|[\d\W]{0,15}")
 # The fields of a report that programs match, compare or open.
-REPORT_NAMES = frozenset(
-    {
-        "id",
-        "title",
-        "summary",
-        "area",
-        "verdict",
-        "reason_code",
-        "failed_step",
-        "name",
-        "kind",
-        "state",
-        "why",
-        "would",
-    }
-    | {
-        "run_id",
-        "started",
-        "shard",
-        "merged_from",
-        "missing_shards",
-        "retry_of",
-        "from_run",
-        "scope",
-        "not_selected",
-    }
-    | {"identity", "version", "versions", "harness_version", "level", "case", "cases", "required", "optional"}
-    | {"capabilities", "stand_ins", "labels", "terms", "waiver", "upstream_fault", "for_each"}
-)
+_OF_A_CASE = {"id", "title", "summary", "area", "verdict", "reason_code", "failed_step", "for_each", "labels"}
+_OF_A_RUN = {"run_id", "started", "shard", "merged_from", "missing_shards", "retry_of", "from_run", "scope"}
+_OF_A_PLATFORM = {"identity", "version", "versions", "capabilities", "stand_ins", "state", "why"}
+_OF_A_PROFILE = {"level", "case", "cases", "required", "optional", "not_selected", "would"}
+_OTHERS = {"name", "kind", "harness_version", "terms", "waiver", "upstream_fault"}
+REPORT_NAMES = frozenset(_OF_A_CASE | _OF_A_RUN | _OF_A_PLATFORM | _OF_A_PROFILE | _OTHERS)
 
 T = TypeVar("T")
 

@@ -3,8 +3,6 @@
 A process runs one case at a time, so `step`, `record` and the rest find it without being told.
 """
 
-from __future__ import annotations
-
 import bisect
 import json
 import math
@@ -47,9 +45,9 @@ class Timeline:
         self.transcript: list[str] = []
         self.failed_step: str | None = None
         self.violations: dict[str, Sequence[str]] = {}  # by step, for those that the case went on from
-        self.step_name: str | None = None
         # Views follow along through these: one is entered around each step, one told of each wait.
         self.step_watchers: list[Callable[[str], AbstractContextManager[object]]] = []
+        self.on_step: Callable[[str], None] = lambda name: None
         self.on_wait: Callable[[str | None], None] = lambda what: None
         self.on_notice: Callable[[str], None] = lambda text: None
         self._start = time.monotonic()
@@ -92,10 +90,11 @@ def activate(timeline: Timeline | None) -> None:
 def step(
     name: str, metric: str | None = None, *, formerly: str | Sequence[str] = (), go_on: bool = False
 ) -> Iterator[None]:
-    """One claim of the case, named so that it reads true when it holds.
+    """`with step("..."):` holds one claim of the case, named so that it reads true when it holds.
 
-    `metric` records its seconds. `formerly` gives its earlier names, which waivers may still use.
-    With `go_on`, the `Violations` that it finds fail the case, and the later steps are still judged.
+    A failure, and a waiver for it, go by that name. `metric` records the step's seconds under that name.
+    `formerly` gives its earlier names, which waivers may still use. With `go_on`, the `Violations` that it finds
+    fail the case, and the later steps are still judged.
     """
     timeline = current()
     names = [formerly] if isinstance(formerly, str) else list(formerly)
@@ -104,7 +103,7 @@ def step(
     timeline.former_names[name] = names
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
-    outer, timeline.step_name = timeline.step_name, name
+    timeline.on_step(name)
     with suppress(Violations) if go_on else nullcontext(), ExitStack() as watchers:
         for watcher in timeline.step_watchers:
             watchers.enter_context(watcher(name))
@@ -120,7 +119,6 @@ def step(
             raise
         finally:
             entry.seconds = round(timeline.now() - entry.at, 3)
-            timeline.step_name = outer
     if entry.ok:
         timeline.saw(f"Held: {name}")
     if metric:
@@ -129,33 +127,48 @@ def step(
 
 
 def record(name: str, value: M) -> M:
-    """Put a figure or a fact in the report, and hand it back."""
+    """Put a number, a flag or a text in the report as a metric, and hand it back.
+
+    The target's `limits` can bound a number. The area's `metrics.yaml` gives it a label and a unit.
+    """
     # JSON has no NaN or infinity.
     current().metrics[name] = str(value) if isinstance(value, float) and not math.isfinite(value) else value
     return value
 
 
 def record_data(name: str, value: Any) -> None:
-    """Put lists and mappings of plain values in the report, for a section that draws them."""
+    """Put lists and mappings of plain values under the result's `data`, for a report section that draws them."""
     current().data[name] = json.loads(json.dumps(value), parse_constant=lambda text: str(float(text)))
 
 
 def note(text: str, lane: str = "harness", kind: EventKind = "mark") -> None:
+    """Put an event on the case's timeline. `lane` is its row, such as a job's name.
+
+    The kinds `begin` and `end` bound a stretch of activity in that row.
+    """
     current().note(text, lane, kind)
 
 
 def attach(name: str, text: str) -> None:
+    """Keep this text as the file `evidence/<id>/<name>` beside the report, with secrets masked."""
     current().attach(name, text)
 
 
 def not_checked(check: str, reason: str, *, blocking: bool = False) -> None:
-    """Say that a check was left out, and what access would allow it. With `blocking`, the run exits 3."""
+    """List a check that was left out, so that a pass does not claim it. The case goes on.
+
+    `reason` says what would allow the check. With `blocking`, the run exits 3.
+    """
     if (entry := NotChecked(check=check, reason=reason, blocking=blocking)) not in current().not_checked:
         current().not_checked.append(entry)
 
 
 def expect(what: str, observed: object, expected: object) -> None:
-    """Fail unless two values are equal; `what` names the value."""
+    """Fail unless two values are equal. `what` names the value, and starts the message.
+
+    `expect("The phase", phase, "Running")` fails with "The phase is 'Pending', not 'Running'". It judges nothing
+    in a preview.
+    """
     if _judging.get() and observed != expected:
         seen, wanted = _quoted(observed), _quoted(expected)
         if seen == wanted:  # they differ only in type
@@ -180,7 +193,10 @@ def _quoted(value: object) -> str:
 
 @contextmanager
 def assumed(expectation: str) -> Iterator[None]:
-    """Checks that rest on what the vendor does not document. Breaking one is an error, not a failure."""
+    """`with assumed("..."):` holds checks that rest on what the vendor does not document.
+
+    Breaking one is an `error` that quotes `expectation`, and not a `fail`.
+    """
     try:
         yield
     except AssertionError as broken:

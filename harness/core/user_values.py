@@ -104,9 +104,8 @@ def _rewritten(data: Any, hides: Hides) -> Any:
 def _mapping(data: dict[Any, Any], hides: Hides) -> dict[Any, Any]:
     command, args = data.get("command"), data.get("args")
     changed: dict[Any, Any] = {}
-    if isinstance(command, list) and isinstance(
-        args, list
-    ):  # an option may end one, and its value begin the other
+    if isinstance(command, list) and isinstance(args, list):
+        # An option may end one, and its value begin the other.
         words = _command_line([*command, *args], hides)
         changed = {"command": words[: len(command)], "args": words[len(command) :]}
     return {

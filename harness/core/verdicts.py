@@ -23,14 +23,11 @@ from harness.core.timeline import step
 from harness.core.violations import Violations
 
 LIMITS_STEP = "Metrics are within the target's limits"
+Ending = Failure | Inconclusive | Skip
+Probed = Mapping[str, Capability]
 
 
-def blocker(
-    execution: Execution,
-    target: Target,
-    capabilities: Mapping[str, Capability],
-    blockers: Mapping[str, Capability],
-) -> Failure | Inconclusive | Skip | None:
+def blocker(execution: Execution, target: Target, capabilities: Probed, blockers: Probed) -> Ending | None:
     """What keeps a case from running. A known absence outranks an unknown: it settles the matter."""
     needs = {
         str(need): capabilities.get(f"{need}[{execution.variant}]")
@@ -158,7 +155,7 @@ def _from_assert(explanation: str, source: str) -> Failure:
     return Failure(f"`{claim}` does not hold: {seen}", expected=claim, observed=seen)
 
 
-def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Skip:
+def _typed(case: CaseRun, ending: BaseException) -> Ending:
     frames = traceback.extract_tb(ending.__traceback__)
     if type(ending) is AssertionError and frames and Path(frames[-1].filename) == case.spec.file:
         # An assert elsewhere guards the harness or a library, and says nothing about the platform.
@@ -178,9 +175,7 @@ def _typed(case: CaseRun, ending: BaseException) -> Failure | Inconclusive | Ski
     return blame(ending, case.spec.area_folder)
 
 
-def _every_ending(
-    case: CaseRun, typed: Failure | Inconclusive | Skip | None
-) -> list[tuple[str, str | None, Failure | Inconclusive | Skip]]:
+def _every_ending(case: CaseRun, typed: Ending | None) -> list[tuple[str, str | None, Ending]]:
     """Each with a heading and its step. The first gives the verdict, so what is waived comes last."""
     waivers = [waiver for waiver in case.target.waivers if not _has_expired(waiver)]
     standing, waived = [], []

@@ -44,7 +44,7 @@ def poll(
 ) -> T:
     """Read until the value is good. `what` completes "waited for ...".
 
-    `hopeless` returns the platform's own words when the value can never become good. An error from
+    `terminal` returns the platform's own words when the value can never become good. An error from
     `read` ends the wait: retrying what is transient is the HTTP layer's job.
     """
     timeline, started = current(), time.monotonic()

@@ -44,9 +44,8 @@ class CaseSpec:
     def source(self) -> Iterator[ast.AST]:
         """Every node of its function and of its file's helpers."""
         for top in ast.parse(read_text(self.file)).body if self.function else []:
-            if not (
-                isinstance(top, ast.FunctionDef) and top.name.startswith("test") and top.name != self.function
-            ):
+            is_a_case = isinstance(top, ast.FunctionDef) and top.name.startswith("test")
+            if not is_a_case or getattr(top, "name", None) == self.function:
                 yield from ast.walk(top)
 
     @cached_property
@@ -124,7 +123,7 @@ def case(
     """Declare a test function as a case.
 
     `needs` names the capabilities without which it skips, `prefers` those that it uses where there are any,
-    `creates` the kinds of thing that it makes, and `changes` those that it patches. Its fixtures declare
+    `creates` the kinds that it makes, and `changes` those that it patches. Its fixtures declare
     their own, so a case lists only what it adds. `accelerators` is the most that it holds at once, and
     `seconds` its usual length, by which parallel runs start the longest first.
 

@@ -34,6 +34,7 @@ COSTS = {
 }
 
 
+@cache
 def _read(file: Path, shape: Any) -> Any:
     if not file.exists() or (document := read_document(file)).data is None:
         return shape()
@@ -46,37 +47,30 @@ def _read(file: Path, shape: Any) -> Any:
         ) from None
 
 
-@cache
-def _metrics_in(folder: Path) -> dict[str, DeclaredMetric]:
-    found: dict[str, DeclaredMetric] = _read(folder / METRICS_FILE, dict[str, DeclaredMetric])
-    return found
-
-
-@cache
-def _faults_in(folder: Path) -> list[Waiver]:
-    found: list[Waiver] = _read(folder / UPSTREAM_FILE, list[Waiver])
-    return found
+def _metrics_of_area(spec: CaseSpec) -> dict[str, DeclaredMetric]:
+    return dict(_read(spec.area_folder / METRICS_FILE, dict[str, DeclaredMetric]))
 
 
 def upstream_faults(spec: CaseSpec) -> list[Waiver]:
     """The faults in other projects that are known to fail this case, each as the waiver that accepts it."""
-    return [fault for fault in _faults_in(spec.area_folder) if fault.case.partition("[")[0] == spec.id]
+    faults = _read(spec.area_folder / UPSTREAM_FILE, list[Waiver])
+    return [fault for fault in faults if fault.case.partition("[")[0] == spec.id]
 
 
 def _own(spec: CaseSpec) -> dict[str, DeclaredMetric]:
-    entries, prefix = _metrics_in(spec.area_folder), f"{spec.id}."
+    entries, prefix = _metrics_of_area(spec), f"{spec.id}."
     return {key.removeprefix(prefix): entry for key, entry in entries.items() if key.startswith(prefix)}
 
 
 def recorded_elsewhere(spec: CaseSpec) -> list[str]:
     """The metrics that a case has by declaration, whether or not its source spells them out."""
-    shared = _metrics_in(spec.area_folder)
+    shared = _metrics_of_area(spec)
     return [*_own(spec), *(name for name, entry in shared.items() if spec.id in entry.recorded_for)]
 
 
 def declared(spec: CaseSpec, name: str) -> DeclaredMetric | None:
     """The case's own entry before the area's. What a `*` in the key stands for fills the `*` in the words."""
-    for entries in (_own(spec), _metrics_in(spec.area_folder)):
+    for entries in (_own(spec), _metrics_of_area(spec)):
         if name in entries:
             return entries[name]
         for key, entry in entries.items():

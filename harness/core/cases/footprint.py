@@ -28,10 +28,11 @@ def declares(
     changes: Sequence[str] = (),
     when: Sequence[str] = (),
 ) -> Callable[[F], F]:
-    """Declare what a fixture adds to each case that takes it. The words are those of `case`.
+    """Decorate a fixture with what it adds to each case that takes it. The words are those of `case`.
 
-    With `when`, it holds only for a case that uses one of these methods or keyword arguments, so that no
-    case asks for a permission that it has no use for. A fixture may have several such declarations.
+    With `when`, it holds only for a case whose file uses one of these methods or keyword arguments, so that no case
+    asks for a permission that it has no use for. A fixture may have several such declarations. What a case itself
+    only `prefers` stays optional, even if its fixture needs it.
     """
 
     def declare(fixture: F) -> F:

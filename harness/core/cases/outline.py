@@ -67,15 +67,11 @@ def undeclared_metrics(spec: CaseSpec) -> list[str]:
 
 def is_self_contained(spec: CaseSpec) -> bool:
     """False if the case may get steps and metrics from its author's other files."""
-    imported = [
-        name.partition(".")[0]
-        for node in ast.walk(ast.parse(read_text(spec.file)))
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for name in (
-            [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-        )
-    ]
+    nodes = list(ast.walk(ast.parse(read_text(spec.file))))
+    modules = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    imported = {name.partition(".")[0] for name in modules}
     above = list(spec.file.parents)
     depth = next((index for index, folder in enumerate(above) if folder.name == "cases"), 1)
     has_fixtures = any((folder / "conftest.py").exists() for folder in above[: depth + 1])
-    return not has_fixtures and set(imported) <= {"harness", "pytest", *sys.stdlib_module_names}
+    return not has_fixtures and imported <= {"harness", "pytest", *sys.stdlib_module_names}

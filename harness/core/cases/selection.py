@@ -9,8 +9,6 @@ from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
 
 _RANGE = re.compile(r"([A-Z]+)([0-9]{1,6})(?:[-\u2013]|\.\.)(?:\1)?([0-9]{1,6})")
-
-
 OptedIn = Callable[[CaseSpec], bool]
 
 
@@ -29,9 +27,8 @@ class Execution:
     @property
     def key(self) -> str:
         """Its name in pytest."""
-        return "-".join(
-            filter(None, (self.spec.id, self.variant, f"r{self.repeat}" if self.repeat > 1 else None))
-        )
+        round_ = f"r{self.repeat}" if self.repeat > 1 else None
+        return "-".join(filter(None, (self.spec.id, self.variant, round_)))
 
 
 def _parts(words: Iterable[str]) -> list[str]:

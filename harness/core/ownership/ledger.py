@@ -27,19 +27,22 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class LedgerEntry:
-    """Something that was, or was about to be, created or changed. It never holds a credential."""
+    """Something that was, or was about to be, created or changed. It never holds a credential.
+
+    `scope` is the server or bucket that has it, and `ref` whatever else its driver needs to remove it.
+    """
 
     driver: str
-    scope: str  # the server or bucket that holds it
+    scope: str
     kind: str
     name: str
-    ref: dict[str, Any] = field(default_factory=dict)  # whatever else its driver needs to remove it
+    ref: dict[str, Any] = field(default_factory=dict)
     holder: str = ""  # the tag of the case that made it; empty if the run did
     usd_per_hour: float = 0
     gpus: float = 0
     key: str = field(default_factory=lambda: random_tag(10))
     at: float = field(default_factory=time.time)
-    undo: dict[str, Any] | None = None  # for a change to somebody else's thing, which is put back and stays
+    undo: dict[str, Any] | None = None  # for a change to somebody else's object, which is put back and stays
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
@@ -51,9 +54,8 @@ def _parse(line: bytes) -> dict[str, Any] | None:
     except ValueError:
         return None  # unfinished, so its create call was never made
     if record["op"] == "create":
-        record["entry"] = LedgerEntry(
-            **{item.name: record[item.name] for item in fields(LedgerEntry) if item.name in record}
-        )
+        known = {item.name for item in fields(LedgerEntry)}
+        record["entry"] = LedgerEntry(**{key: record[key] for key in known & record.keys()})
     return record
 
 
@@ -69,7 +71,7 @@ class Ledger:
         self._held = ExitStack()
         self.unwritten: list[str] = []
         self._gone: dict[str, float] = {}
-        self._parse = cache(_parse)  # the spending cap has it read again whenever it has grown
+        self._parse = cache(_parse)  # under a spending cap, every wait reads the ledger again
 
     def begin(self, target_file: Path | None) -> None:
         self.hold()
@@ -99,7 +101,7 @@ class Ledger:
         return False
 
     def add(self, entry: LedgerEntry) -> LedgerEntry:
-        """Record a thing. Adding it again under the same key updates it."""
+        """Adding an entry again under the same key updates it."""
         self._append({"op": "create", **asdict(entry)})
         return entry
 
@@ -115,7 +117,7 @@ class Ledger:
         return Path(named) if named else None
 
     def history(self) -> list[tuple[LedgerEntry, float | None]]:
-        """Every thing in the order of creation, with the time at which it was confirmed gone."""
+        """Every entry in the order of creation, with the time at which it was confirmed gone."""
         entries: dict[str, LedgerEntry] = {}
         gone = dict(self._gone)
         for record in self._records():

@@ -1,4 +1,4 @@
-"""Run ids, and names that say who owns a thing where an API has no labels."""
+"""Run ids, and names that say who owns something where an API has no labels."""
 
 import hashlib
 import re
@@ -44,6 +44,6 @@ def owned_name(owner: Owner, suffix: str) -> str:
 
 
 def owner_of(name: str) -> Owner | None:
-    """Who made the thing with this name, or None if it is somebody else's."""
+    """Who made what has this name, or None if it is somebody else's."""
     match = _OWNED.match(name)
     return Owner(match[1], int(match[2], 16)) if match and is_run_id(match[1]) else None

@@ -2,10 +2,9 @@
 
 import time
 from dataclasses import dataclass
-from functools import lru_cache
 
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.ownership.ledger import Ledger, LedgerEntry
+from harness.core.ownership.ledger import Ledger
 from harness.core.target.policy import Spending
 
 
@@ -15,17 +14,10 @@ class Cost:
     gpu_hours: float = 0
 
 
-@lru_cache(maxsize=1)
-def _billing(ledger: Ledger, size: int) -> list[tuple[LedgerEntry, float | None]]:
-    """Every wait asks many times a second. A ledger only grows, so at one size it says one thing."""
-    return [(entry, gone) for entry, gone in ledger.history() if entry.usd_per_hour or entry.gpus]
-
-
 def spent(ledger: Ledger, holder: str | None = None) -> Cost:
-    """An upper bound: a thing counts at its full rate from before its creation until it is seen gone."""
+    """An upper bound: an entry counts at its full rate from before its creation until it is seen gone."""
     now, usd, gpu_hours = time.time(), 0.0, 0.0
-    size = sum(file.stat().st_size for file in ledger.folder.glob("*.jsonl"))
-    for entry, gone in _billing(ledger, size):
+    for entry, gone in ledger.history():
         if holder in (None, entry.holder):
             hours = ((gone or now) - entry.at) / 3600
             usd += hours * entry.usd_per_hour

@@ -60,13 +60,9 @@ def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> Str
             entries = [entry for entry in ledger.outstanding() if entry.scope in scopes.get(entry.driver, ())]
             result.strays += [Stray(ledger.run_id, entry, _of_dead_run(drivers, entry)) for entry in entries]
     listed = {_identity(stray.entry) for stray in result.strays}
-    result.strays += [
-        Stray(
-            item.owner.run_id, item.entry, _standing(alive.get(item.owner.run_id), item.entry.key in expired)
-        )
-        for item in found
-        if _identity(item.entry) not in listed
-    ]
+    for item in (item for item in found if _identity(item.entry) not in listed):
+        standing = _standing(alive.get(item.owner.run_id), item.entry.key in expired)
+        result.strays.append(Stray(item.owner.run_id, item.entry, standing))
     return result
 
 

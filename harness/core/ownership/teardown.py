@@ -15,16 +15,12 @@ class Leftover:
     reason: str
 
 
-def reaches(drivers: Mapping[str, Driver], entry: LedgerEntry) -> bool:
-    return entry.driver in drivers and entry.scope in drivers[entry.driver].scopes()
-
-
 def _billing_drivers(entries: Sequence[LedgerEntry]) -> set[str]:
     return {entry.driver for entry in entries if entry.usd_per_hour or entry.gpus}
 
 
 def spare(entries: Sequence[LedgerEntry]) -> list[LedgerEntry]:
-    """What `--keep` may keep: no change to other people's things, and nothing that bills with no cap to hold."""
+    """What `--keep` may keep: no change to other people's objects, and nothing that bills with no cap to hold."""
     billing = _billing_drivers(entries)
     return [entry for entry in entries if entry.driver not in billing and not entry.undo]
 
@@ -32,12 +28,12 @@ def spare(entries: Sequence[LedgerEntry]) -> list[LedgerEntry]:
 def tear_down(
     entries: Sequence[LedgerEntry], drivers: Mapping[str, Driver], ledger: Ledger | None
 ) -> list[Leftover]:
-    """Whatever a driver meets, each thing ends as confirmed gone or as a leftover."""
+    """Whatever a driver meets, each entry ends as confirmed gone or as a leftover."""
     billing, left = _billing_drivers(entries), list[Leftover]()
-    # What bills goes first; the sort is stable, so each driver still gets its things in order.
+    # What bills goes first; the sort is stable, so each driver still gets its entries in order.
     ordered = sorted(entries, key=lambda entry: (entry.driver not in billing, entry.driver))
-    for _, group in groupby(ordered, lambda entry: entry.driver):
-        for entry, problem in _removals(list(group), drivers):
+    for name, group in groupby(ordered, lambda entry: entry.driver):
+        for entry, problem in _removals(list(group), drivers.get(name)):
             if problem:
                 left.append(Leftover(entry, redact(problem)))
             elif ledger:
@@ -45,16 +41,14 @@ def tear_down(
     return left
 
 
-def _removals(
-    entries: Sequence[LedgerEntry], drivers: Mapping[str, Driver]
-) -> Iterator[tuple[LedgerEntry, str | None]]:
-    """Of one driver's things."""
+def _removals(entries: list[LedgerEntry], driver: Driver | None) -> Iterator[tuple[LedgerEntry, str | None]]:
     unsettled = {entry.key: entry for entry in entries}
     try:
-        for entry in [entry for entry in entries if not reaches(drivers, entry)]:
+        scopes = driver.scopes() if driver else ()
+        for entry in (entry for entry in entries if entry.scope not in scopes):
             yield unsettled.pop(entry.key), f"the target does not reach {entry.scope}"
-        if unsettled:
-            for entry, problem in drivers[entries[0].driver].remove_all(list(unsettled.values())):
+        if driver and unsettled:
+            for entry, problem in driver.remove_all(list(unsettled.values())):
                 unsettled.pop(entry.key, None)
                 yield entry, problem
     except Exception as error:

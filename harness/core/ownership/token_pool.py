@@ -17,13 +17,12 @@ def holding(folder: Path, what: str, wanted: int, total: int) -> Iterator[None]:
         # One case collects at a time, or two could each hold half of what they need for ever.
         with waiting_for(f"other cases of this run to free {what}"), FileLock(folder / f"{what}.lock"):
             free = [folder / f"{what}-{number}.lock" for number in range(total)]
-            while True:
-                for token in list(free):
+            while total - len(free) < wanted:
+                for token in free:
                     with suppress(Timeout):
-                        if total - len(free) < wanted:
-                            held.enter_context(FileLock(token, blocking=False))
-                            free.remove(token)
-                if total - len(free) >= wanted:
-                    break
-                time.sleep(0.1)
+                        held.enter_context(FileLock(token, blocking=False))
+                        free.remove(token)
+                        break
+                else:
+                    time.sleep(0.1)
         yield

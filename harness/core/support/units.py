@@ -45,13 +45,8 @@ def amount(value: Metric, unit: str = "", digits: int = 3) -> str:
     figure = number(value, digits)
     if unit in ("", COUNT, TEXT):
         return figure
-    return (
-        figure + unit if unit == "%" else f"{figure} {unit.removesuffix('s') if _one(figure, unit) else unit}"
-    )
-
-
-def _one(figure: str, unit: str) -> bool:
-    return figure == "1" and len(unit) > 3 and unit.replace("-", "").isalpha()
+    is_one = figure == "1" and len(unit) > 3 and unit.replace("-", "").isalpha()
+    return figure + unit if unit == "%" else f"{figure} {unit.removesuffix('s') if is_one else unit}"
 
 
 def told_apart(value: float, limit: float, unit: str) -> tuple[str, str]:

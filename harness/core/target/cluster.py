@@ -128,11 +128,8 @@ class ClusterSection(Extensible):
 
     def tolerations_for(self, resources: Mapping[str, str]) -> list[dict[str, Any]]:
         """For a pod on an accelerator's node. Many clusters add the last of these by themselves."""
-        own = {
-            "key": next(iter(resources or self.accelerator.resources)),
-            "operator": "Exists",
-            "effect": "NoSchedule",
-        }
+        resource = next(iter(resources or self.accelerator.resources))
+        own = {"key": resource, "operator": "Exists", "effect": "NoSchedule"}
         return [*self.tolerations, *self.accelerator.tolerations, own]
 
     @model_validator(mode="after")

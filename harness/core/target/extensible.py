@@ -15,11 +15,11 @@ S = TypeVar("S", bound=BaseModel)
 class Extensible(Section):
     @classmethod
     def added_keys(cls) -> list[type[Section]]:
-        """The models whose keys stand beside this one's own."""
+        # The models whose keys stand beside this one's own.
         raise NotImplementedError
 
     def of(self, keys: type[S]) -> S:
-        """The values of one operator's or area's keys."""
+        """The values of one operator's or area's keys, typed as the model that declares them."""
         return self if isinstance(self, keys) else keys.model_construct()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -23,7 +23,11 @@ NAME_PATTERN = f"^{NAME}$"
 
 
 class Section(BaseModel):
-    """A mapping in the target. Give every field a `description`: the manual is built from them."""
+    """A mapping in the target: a frozen pydantic model that refuses unknown keys.
+
+    Subclass it for an operator's or an area's `keys`. Give every field a default and a `description`, since the
+    manual is built from them. A key that is left blank takes its default.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, str_strip_whitespace=True, allow_inf_nan=False

@@ -40,7 +40,10 @@ def _with_operators_keys(given: Any, info: ValidationInfo) -> Any:
 
 
 class Target(Extensible):
-    """What is under test, and the policy to judge it by. docs/target.md has every key."""
+    """What is under test, and the policy to judge it by. A case gets it as the fixture `target`.
+
+    Its attributes are the keys in docs/target.md. A section that the file lacks is None.
+    """
 
     name: Text = Field("target", description="What reports call this platform. Default: the file's name")
     cluster: Annotated[SerializeAsAny[ClusterSection | None], BeforeValidator(_with_operators_keys)] = None
@@ -82,31 +85,36 @@ class Target(Extensible):
         return self
 
     def given(self) -> dict[str, Any]:
-        """The keys that were set, as plain data."""
+        # The keys that were set, as plain data.
         return self.model_dump(mode="json", exclude_unset=True, exclude={"stand_ins"}, warnings=False)
 
     @property
     def file(self) -> Path | None:
+        """The file that it was read from, or None if flags alone named the cluster."""
         return self._file
 
     @property
     def sections(self) -> list[str]:
+        """The names of the sections that it has, such as `cluster`."""
         return [name for name in sections() if getattr(self, name, None) is not None]
 
     def sets(self, key: str) -> bool:
-        """Whether a dotted key, such as `cluster.gateway`, holds anything but nothing or false."""
+        # Whether a dotted key, such as `cluster.gateway`, holds anything but nothing or false.
         if key.startswith("limits."):
             return any(key == f"limits.{name.partition('[')[0]}" and on for name, on in self.limits.items())
         value = reduce(lambda section, name: getattr(section, name, None), key.split("."), cast(Any, self))
         return bool(value)
 
     def deadline(self, key: str) -> Deadline:
-        """The scaled deadline under `timeouts`, such as `cluster.admit`."""
+        """The deadline at this key under `timeouts`, such as `cluster.admit`, times `timeouts.scale`."""
         seconds: float = reduce(getattr, key.split("."), self.timeouts)  # type: ignore[assignment]
         return Deadline(key, seconds * self.timeouts.scale)
 
     def secret(self, *variables: str) -> str | None:
-        """The value of the first of these variables that is set, already protected from every output."""
+        """The value of the first of these variables that the environment or `env_file` sets, or None.
+
+        From then on it is masked in every output.
+        """
         for variable in variables:
             if value := (os.environ.get(variable) or self._file_variables.get(variable) or "").strip():
                 if not (value.isascii() and value.isprintable()):

@@ -33,7 +33,10 @@ WriteGuard = Callable[[str, str, Object, Callable[[Object], Object]], Object]
 
 
 class KubeError(CallError):
-    """The server refused a call, or (`status` None) could not be reached. `words` are its own, not yet masked."""
+    """The API server refused a call, or could not be reached. Uncaught, it makes the case an `error`.
+
+    `status` is the HTTP status, or None with no reply. `words` are the server's own, not yet masked.
+    """
 
     def __init__(self, call: str, status: int | None, words: str, retry_after: float | None = None) -> None:
         outcome = f"HTTP {status}" if status else "no answer"

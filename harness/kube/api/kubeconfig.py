@@ -1,6 +1,6 @@
 """Finds the cluster and the user that a kubeconfig's context, or a pod's service account, names.
 
-The `kubernetes` client cannot be given the files: it reads no UTF-16, and its errors quote entries, tokens and all.
+The `kubernetes` client gets the result, and not the files: it reads no UTF-16, and its errors quote tokens.
 """
 
 import os

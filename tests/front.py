@@ -81,7 +81,7 @@ def front(
 ):
     """Passes calls on as the lab's administrator, unless `answer` gives a reply of its own."""
     api = admin(lab)
-    server, tls = urlsplit(api.access.server), api.session()[0].tls
+    server, tls = urlsplit(api.access.server), api.access.credential().tls
 
     def redate(data):
         return re.sub(rb"Date: [^\r]*", b"Date: " + date().encode(), data, count=1) if date else data

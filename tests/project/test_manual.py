@@ -17,8 +17,8 @@ from harness.cli import build_app
 from harness.core import paths
 from harness.core.cases.catalog import load_catalog
 from harness.core.cases.selection import select
-from harness.lab import PARTS
 from harness.lab.selfcheck import write_variant
+from harness.lab.supervisor.part import PARTS
 
 ROOT = paths.CASES.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]

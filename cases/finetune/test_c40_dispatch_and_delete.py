@@ -1,5 +1,5 @@
 from harness.core import case, expect, step
-from harness.finetune.service import Finetune, must_not_object_to
+from harness.finetune import Finetune
 
 
 @case(
@@ -10,7 +10,7 @@ from harness.finetune.service import Finetune, must_not_object_to
 )
 def test_dispatch_and_delete(finetune: Finetune) -> None:
     """Deleting a run really frees its GPUs: the record, the namespace and the Helm release all go."""
-    with step("A full fine-tune is accepted with no cluster id"), must_not_object_to("cluster"):
+    with step("A full fine-tune is accepted with no cluster id"), finetune.must_not_object_to("cluster"):
         run = finetune.dispatch(finetune.recipes.long)
 
     with step("It has the kind of a dedicated full fine-tune"):
@@ -19,16 +19,16 @@ def test_dispatch_and_delete(finetune: Finetune) -> None:
     with step("It runs", metric="start"):
         run.wait_running()
 
-    footprint = run.on_cluster("The run's namespace and Helm release are gone after the delete")
-    if footprint:
+    backing = run.on_cluster("The run's namespace and Helm release are gone after the delete")
+    if backing:
         with step("Its namespace and Helm release are present while it is live"):
-            footprint.wait_present()
+            backing.wait_present()
             run.wait_running()
 
     with step("After a delete it reads as gone", metric="delete"):
         run.delete()
         run.wait_gone()
 
-    if footprint:
+    if backing:
         with step("Its namespace and Helm release are gone too"):
-            footprint.wait_gone()
+            backing.wait_gone()

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, step
-from harness.finetune.service import Finetune
+from harness.finetune import Finetune
 
 
 @case(

@@ -1,5 +1,5 @@
 from harness.core import case, not_checked, record, step
-from harness.finetune.service import Finetune
+from harness.finetune import Finetune
 
 
 @case(
@@ -27,9 +27,9 @@ def test_placement_and_secrets(finetune: Finetune) -> None:
     else:
         not_checked("With no uncordoned cluster a run is refused", "The target has no finetune.cordoned_team")
 
-    if footprint := run.on_cluster("Secrets reach the pod by Secret reference"):
+    if backing := run.on_cluster("Secrets reach the pod by Secret reference"):
         with step("Secrets and the per-run token reach the pod by Secret reference"):
-            footprint.expect_by_reference(run.secrets())
+            backing.expect_by_reference(run.secrets())
 
     with step("The run comes to its end, so that its log is whole"):
         run.wait_ended()

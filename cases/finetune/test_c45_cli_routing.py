@@ -1,6 +1,6 @@
 from harness.core import case, expect, step
+from harness.finetune import CliUnderTest
 from harness.finetune.settings import expect_whole
-from harness.finetune.vendors.prime.cli_under_test import CliUnderTest, sample
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 
 
@@ -15,7 +15,7 @@ def test_cli_routing(finetune_cli: CliUnderTest) -> None:
     with step("A config with a [deployment] GPU block takes the hosted route, whole"):
         for file in ("deployment.toml", "nodes.toml"):
             body = finetune_cli.dispatch(file).created(HOSTED_ROUTE)
-            expect_whole(sample(file), body.get("config"), f"the request for {file}")
+            expect_whole(finetune_cli.sample(file), body.get("config"), f"the request for {file}")
             expect(
                 "The list of cluster fields",
                 [k for k in [*body, *body["config"]] if "cluster" in k.lower()],
@@ -30,9 +30,9 @@ def test_cli_routing(finetune_cli: CliUnderTest) -> None:
 
     with step("A config with no marker takes the LoRA route"):
         body = finetune_cli.dispatch("lora.toml").created(LORA_ROUTE)
-        expect("The model", body.get("model"), {"name": sample("lora.toml")["model"]})
+        expect("The model", body.get("model"), {"name": finetune_cli.sample("lora.toml")["model"]})
 
     with step("The config with the type marker arrived whole"):
-        settings = sample("type.toml")
+        settings = finetune_cli.sample("type.toml")
         del settings["type"]  # The marker is the CLI's own, to pass on or not.
         expect_whole(settings, marked.get("config"), "the request for type.toml")

@@ -1,6 +1,6 @@
 from harness.core import case, expect, step
+from harness.finetune import CliUnderTest
 from harness.finetune.leaks import expect_no_leak
-from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
 
 

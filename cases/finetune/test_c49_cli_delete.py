@@ -1,5 +1,5 @@
 from harness.core import case, step
-from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune import CliUnderTest
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 

@@ -1,6 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.hosted.session import HostedHotload
+from harness.hotload import Code, HostedHotload, expect_refusal
 
 
 @case(

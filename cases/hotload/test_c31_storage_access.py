@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, not_checked, step
-from harness.hotload.hosted.session import HostedHotload
+from harness.hotload import HostedHotload
 
 
 @case(

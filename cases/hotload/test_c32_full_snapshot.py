@@ -1,5 +1,5 @@
 from harness.core import case, step
-from harness.hotload.session import Hotload
+from harness.hotload import Hotload
 
 
 @case("C32", title="A full snapshot reaches every replica", seconds=2, required_in=["hosted", "acceptance"])

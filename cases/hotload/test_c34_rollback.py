@@ -1,5 +1,5 @@
 from harness.core import case, not_checked, step
-from harness.hotload.session import Hotload
+from harness.hotload import Hotload
 
 
 @case(

@@ -1,8 +1,6 @@
 from harness.core import Need, case, expect, step
+from harness.hotload import Code, HostedHotload, expect_refusal
 from harness.hotload.deployment import BUSY
-from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.hosted.overlap import collide
-from harness.hotload.hosted.session import HostedHotload
 
 
 @case(
@@ -21,7 +19,7 @@ def test_one_at_a_time(hotload: HostedHotload) -> None:
         first, second = hotload.publish.full(b), hotload.publish.full(a)
 
     with step("A second hot-load is refused as already in progress"):
-        running, refusal = collide(deployment, first, second)
+        running, refusal = deployment.collide(first, second)
         expect("The refusal's code", refusal.kind, Code.FAILED_PRECONDITION)
         assert BUSY in refusal.words, f"It was refused for another reason: {refusal.words}"
 

@@ -1,6 +1,5 @@
 from harness.core import case, record, step
-from harness.hotload.answers.proof import expect_answers
-from harness.hotload.session import Hotload
+from harness.hotload import Hotload
 
 
 @case(
@@ -38,4 +37,4 @@ def test_no_dropped_requests(hotload: Hotload) -> None:
         record("pause", traffic.pause)
 
     with step("Every request sent after completion got B's answer"):
-        expect_answers(traffic.answers_after_swap, b, (a, b))
+        traffic.expect_after_swap(b)

@@ -1,5 +1,5 @@
 from harness.core import Inconclusive, Missing, Skip, case, expect, record, step
-from harness.hotload.session import Hotload
+from harness.hotload import Hotload
 
 
 @case(

@@ -1,8 +1,7 @@
 from uuid import uuid4
 
 from harness.core import Need, case, expect, not_checked, step
-from harness.hotload.errors import Code, expect_refusal
-from harness.hotload.hosted.session import HostedHotload
+from harness.hotload import Code, HostedHotload, expect_refusal
 
 
 @case(

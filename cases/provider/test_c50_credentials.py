@@ -1,5 +1,6 @@
 from harness.core import case, expect, step
-from harness.provider.checks.account import ProviderAccount, outcome_of
+from harness.provider import ProviderAccount
+from harness.provider.checks.account import outcome_of
 
 
 @case(

@@ -1,5 +1,5 @@
 from harness.core import Inconclusive, case, note, record, step
-from harness.provider.checks.account import ProviderAccount
+from harness.provider import ProviderAccount
 
 
 @case(

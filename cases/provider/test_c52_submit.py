@@ -1,7 +1,6 @@
 from harness.core import case, expect, not_checked, record, step
-from harness.provider import Handle
+from harness.provider import Handle, Jobs
 from harness.provider.checks.device import SeenDevice, check_as_advertised, check_computed, check_learnt
-from harness.provider.jobs import Jobs
 
 
 @case(

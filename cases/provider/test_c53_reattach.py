@@ -1,7 +1,7 @@
 import signal
 
 from harness.core import case, expect, record, step
-from harness.provider.jobs import Jobs, output_of
+from harness.provider import Jobs
 from harness.provider.reattach.clients import JobClients
 
 
@@ -32,7 +32,7 @@ def test_reattach(gpu_jobs: Jobs) -> None:
         record("second_client_pid", second.pid)
         second.wait_heartbeat()
         job.release()
-        result = output_of(second.wait_result())
+        result = second.wait_output()
 
     with step("The job ran once"):
         expect("The executions of the job", job.executions(), [before.execution])

@@ -1,7 +1,6 @@
 from harness.core import case, expect, record, step
-from harness.provider import Cause
+from harness.provider import Cause, Jobs
 from harness.provider.checks.hanging_job import HangingJob
-from harness.provider.jobs import Jobs
 
 
 @case(

@@ -1,6 +1,5 @@
 from harness.core import case, expect, not_checked, step
-from harness.provider import Cause
-from harness.provider.jobs import Jobs
+from harness.provider import Cause, Jobs
 
 
 @case(

@@ -1,6 +1,6 @@
 from harness.core import case, expect, not_checked, record, step
+from harness.provider import Jobs
 from harness.provider.checks.billing import RentalBill, check_against_quote
-from harness.provider.jobs import Jobs
 
 
 @case(
@@ -23,7 +23,7 @@ def test_destroy(gpu_jobs: Jobs) -> None:
     with step("After destroy the resource is not listed", metric="destroy"):
         gpu_jobs.provider.destroy(job.handle)
         expect("What is listed under its name", job.listed(), [])
-        job.ledger_entry.close()
+        job.rental.close()
 
     with step("Its job stops, and does not read as a success"):
         bill.read()
@@ -40,7 +40,7 @@ def test_destroy(gpu_jobs: Jobs) -> None:
         with step("Its bill is no more than was quoted"):
             record("billed_gpu_usd", posted.gpu_usd)
             quote = record("quoted_usd_per_hour", bill.quoted_per_hour)
-            check_against_quote(posted, quote, job.ledger_entry.held_seconds)
+            check_against_quote(posted, quote, job.rental.held_seconds)
     else:
         not_checked("The bill matches the quote", f"{bill.why_unread}.")
 

@@ -1,6 +1,6 @@
 from harness.core import case, expect, step
+from harness.provider import Jobs
 from harness.provider.checks.orphans import OrphanTrial
-from harness.provider.jobs import Jobs
 
 
 @case(

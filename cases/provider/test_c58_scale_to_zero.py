@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
+from harness.provider import Jobs
 from harness.provider.checks.scaling import WorkerPool
-from harness.provider.jobs import Jobs
 
 
 @case(

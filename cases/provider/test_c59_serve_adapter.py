@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
+from harness.provider import Jobs
 from harness.provider.checks.serving import AdapterEndpoint
-from harness.provider.jobs import Jobs
 
 
 @case(

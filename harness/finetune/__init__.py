@@ -1,1 +1,6 @@
 """Hosted fine-tuning: what the cases do with a run, whichever vendor hosts it."""
+
+from harness.finetune.service import Finetune
+from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+
+__all__ = ["CliUnderTest", "Finetune"]

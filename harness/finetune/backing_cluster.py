@@ -37,7 +37,7 @@ def _if_permitted(check: str) -> Iterator[None]:
 
 
 class RunOnCluster:
-    """One run's namespace, Helm release and pods."""
+    """One run's namespace, Helm release and pods, which are only read."""
 
     def __init__(
         self,
@@ -68,10 +68,13 @@ class RunOnCluster:
         return "present" if records else "absent"
 
     def pods(self) -> list[Object]:
+        """The pods in the run's namespace."""
         return self._items(f"{self._path}/pods")
 
     def wait_present(self) -> None:
-        """Without this sighting, a later absence would prove only that the target's names are wrong."""
+        """Wait until the namespace and the release are there. Without this sighting, a later absence would
+        prove only that the target's names are wrong.
+        """
         try:
             self._wait("namespace", self.namespace_state, "present")
             with _if_permitted("The run's Helm release is gone after the delete"):
@@ -81,11 +84,13 @@ class RunOnCluster:
             raise Inconclusive(f"{overdue}. Check the names in finetune.backing_cluster.") from None
 
     def wait_gone(self) -> None:
+        """Wait until both are gone."""
         self._wait("namespace", self.namespace_state, "absent")
         if self._release_seen:
             self._wait("release", self.release_state, "absent")
 
     def wait_pods(self) -> list[Object]:
+        """Wait until the run has a pod."""
         return poll(f"a pod in {self.namespace}", self.pods, bool, self._target.deadline("finetune.start"))
 
     def describe_pods(self) -> str:
@@ -102,7 +107,7 @@ class RunOnCluster:
         return None
 
     def expect_given(self, values: list[str]) -> None:
-        """Each value is in a pod's spec, or in a ConfigMap or Secret that a pod refers to."""
+        """Fail unless each value is in a pod's spec, or in a ConfigMap or Secret that a pod refers to."""
         pods = self.wait_pods()
         maps = json.dumps([pods, self._items(f"{self._path}/configmaps")], ensure_ascii=False)
         missing = [value for value in values if value not in maps]
@@ -112,6 +117,7 @@ class RunOnCluster:
                 raise Failure(f"No pod in {self.namespace} is given {', '.join(missing)}", expected=values)
 
     def expect_by_reference(self, secrets: Mapping[str, str]) -> None:
+        """Fail unless these secrets reach the pods through a Secret, and are in no spec or ConfigMap."""
         pods = self.wait_pods()
         for pod in pods:
             expect_no_leak(secrets, f"the spec of pod {pod['metadata']['name']}", pod)
@@ -122,7 +128,7 @@ class RunOnCluster:
                 raise Failure(f"No pod in {self.namespace} refers to a Secret with {' or '.join(missing)}")
 
     def logs(self) -> Iterator[tuple[str, str]]:
-        """Of every container that has started, each with its name."""
+        """The name and the log of every container that has started."""
         for pod in self.pods():
             name = pod["metadata"]["name"]
             for container in pod["status"].get("containerStatuses", []):

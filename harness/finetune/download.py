@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from safetensors import SafetensorError, safe_open
+
 from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import protect, redact
 from harness.core.timeline import assumed, attach
@@ -74,8 +76,6 @@ def _download(driver: FinetuneDriver, run_id: str, checkpoint: ListedCheckpoint,
 
 def _expect_tensors(file: Path, name: str) -> None:
     """Opening it checks its header against its length."""
-    from safetensors import SafetensorError, safe_open
-
     try:
         with safe_open(file, "numpy"):
             pass

@@ -4,7 +4,6 @@ import json
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -69,18 +68,15 @@ class FinetuneDriver(Driver):
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
         needs = set(needs_of(cases, self.name))
         findings = Findings()
-        if uses_api := needs - {Need.FINETUNE_CLI}:
+        if needs - {Need.FINETUNE_CLI}:
             self.recipes  # noqa: B018 - reading them checks the user's files
             if any(case.id == "C41" for case in cases):
                 self._check_download_command()
-        with ThreadPoolExecutor(1) as aside:  # a CLI can take seconds to start
-            asked = aside.submit(self.vendor.probe_cli) if Need.FINETUNE_CLI in needs else None
-            if uses_api:
-                findings.capabilities += self._probe_api()
-                if self.section.api:
-                    findings.identity["finetune"] = self.section.url
-        if asked:
-            findings.capabilities.append(cli := asked.result())
+            findings.capabilities += self._probe_api()
+            if self.section.api:
+                findings.identity["finetune"] = self.section.url
+        if Need.FINETUNE_CLI in needs:
+            findings.capabilities.append(cli := self.vendor.probe_cli())
             if cli.version:
                 findings.versions["finetune_cli"] = cli.version
         return findings
@@ -88,15 +84,13 @@ class FinetuneDriver(Driver):
     def named(self, name: str, team: str | None, patience: float) -> list[RunRecord]:
         """The runs with this name. A listing can lag behind a dispatch, so it is read for a while."""
         deadline = replace(self.target.deadline("finetune.lookup"), seconds=patience)
-        try:
-            return poll(
-                f"a run named {name}",
-                lambda: [run for run in self.client.runs(team) if run.name == name],
-                until=bool,
-                deadline=deadline,
-            )
-        except Overdue:
-            return []
+
+        def listed() -> list[RunRecord]:
+            return [run for run in self.client.runs(team) if run.name == name]
+
+        with suppress(Overdue):
+            return poll(f"a run named {name}", listed, bool, deadline)
+        return []
 
     def remove(self, entry: LedgerEntry) -> None:
         if "id" in entry.ref:

@@ -28,33 +28,36 @@ _TRACEBACK = re.compile(r"^.*Traceback \(most recent call last\)", re.MULTILINE)
 
 
 class HostedRun:
+    """One dispatched run, with its `id`, its `config`, and the `statuses` that it has been seen in."""
+
     def __init__(
         self,
         driver: FinetuneDriver,
         config: TrainingConfig,
         receipt: DispatchReceipt,
-        footprint: RunOnCluster | None,
+        backing: RunOnCluster | None,
     ) -> None:
         self.id = receipt.run_id
         self.config = config
-        self.footprint = footprint
+        self.backing = backing
         self.statuses: list[str] = []
         self._driver, self._client, self._receipt = driver, driver.client, receipt
         self._deadline = driver.target.deadline
 
     def on_cluster(self, check: str) -> RunOnCluster | None:
         """The run's place on the backing cluster. Where that is out of sight, `check` is not checked."""
-        if self.footprint is None:
+        if self.backing is None:
             not_checked(check, "The target has no finetune.backing_cluster")
-        return self.footprint
+        return self.backing
 
     def secrets(self) -> dict[str, str]:
-        """Those that the run's pods need, by name."""
+        """The secrets that the run's pods need, by name."""
         if not self._receipt.token:
             raise Inconclusive("The dispatch gave no per-run token, so there is none to look for")
         return self.config.secrets_for_pods | {"the per-run token": self._receipt.token}
 
     def read(self) -> RunRecord:
+        """The run's record now. Fail if it reads as gone."""
         if (found := self._client.read(self.id)) is None:
             raise Failure(f"Run {self.id} reads as gone, and should exist", expected="a run", observed=404)
         if self.statuses[-1:] != [found.status]:
@@ -63,7 +66,7 @@ class HostedRun:
         return found
 
     def wait_started(self) -> RunRecord:
-        """Running, or already at its end."""
+        """Wait until it is running, or already at its end."""
         return poll(
             f"run {self.id} to start",
             self.read,
@@ -72,6 +75,7 @@ class HostedRun:
         )
 
     def wait_running(self) -> None:
+        """Wait until it has started, and fail unless it is running."""
         if (run := self.wait_started()).status == "COMPLETED":
             raise Inconclusive(
                 f"Run {self.id} ended too soon to be deleted while live. Raise finetune.live_steps."
@@ -80,11 +84,13 @@ class HostedRun:
             raise Failure(f"It should be running, but {run}", expected="RUNNING", observed=run.status)
 
     def wait_ended(self) -> None:
+        """Wait until it has ended, in any way."""
         poll(
             f"run {self.id} to end", self.read, lambda _: self._first_end(), self._deadline("finetune.finish")
         )
 
     def expect_end(self, status: str, within: str) -> None:
+        """Fail unless it ends with this status. `within` is the limit's key under `timeouts.finetune`."""
         poll(
             f"run {self.id} to read as {status}",
             self.read,
@@ -98,7 +104,7 @@ class HostedRun:
         return next((status for status in self.statuses if status in TERMINAL), None)
 
     def wait_checkpoint(self) -> ListedCheckpoint:
-        """The one from the run's end, once the service says that it is ready."""
+        """Wait until the checkpoint from the run's end is listed as ready."""
         least = self.config.last_checkpoint or 0
 
         def last(status: str, listed: list[ListedCheckpoint]) -> ListedCheckpoint | None:
@@ -118,13 +124,13 @@ class HostedRun:
         return ready
 
     def wait_crashed(self) -> None:
-        """Until there is evidence of a crash, a status of RUNNING may simply be true."""
+        """Wait for evidence of a crash. Until there is some, a status of RUNNING may simply be true."""
 
         def evidence() -> str | None:
             if (run := self.read()).status == "FAILED":
                 return str(run)
-            if self.footprint:
-                return self.footprint.crash()
+            if self.backing:
+                return self.backing.crash()
             return "its log holds a traceback" if _TRACEBACK.search(self._client.logs(self.id)) else None
 
         self.wait_started()
@@ -140,6 +146,7 @@ class HostedRun:
         note(f"crashed: {seen}", f"run {self.id}", "end")
 
     def expect_only_forward(self) -> None:
+        """Fail if its status has ever gone back."""
         self.read()
         known = [status for status in self.statuses if status in _STAGES]
         for before, after in pairwise(known):
@@ -147,7 +154,7 @@ class HostedRun:
                 path = " > ".join(self.statuses)
                 raise Failure(f"Run {self.id} went from {before} back to {after}: {path}", observed=path)
 
-    def reported(self, field: str) -> object:
+    def _reported(self, field: str) -> object:
         """A field of the record that only the source of the vendor's client tells of."""
         value = self.read().raw.get(field)
         with assumed(f"a run's record has `{field}`"):
@@ -156,12 +163,15 @@ class HostedRun:
         return value
 
     def reported_settings(self) -> object:
-        return self.reported(self._driver.vendor.settings_field)
+        """The config, as the run's record holds it."""
+        return self._reported(self._driver.vendor.settings_field)
 
     def reported_cluster(self) -> str:
-        return str(self.reported(self._driver.vendor.cluster_field))
+        """The cluster that the run's record names."""
+        return str(self._reported(self._driver.vendor.cluster_field))
 
     def expect_secrets_hidden(self) -> None:
+        """Fail if any part of a secret is in its logs, its record or the listing."""
         secrets = self.config.secrets | self.secrets()
         deadline = self._deadline("finetune.mirror")
         with assumed("a run that has started has a log"):
@@ -174,10 +184,11 @@ class HostedRun:
         if self.id not in [run.id for run in listing]:
             raise Inconclusive(f"The listing lacks run {self.id}, so it shows nothing about its secrets")
         expect_no_leak(secrets, "the listing", [run.raw for run in listing])
-        for container, text in self.footprint.logs() if self.footprint else ():
+        for container, text in self.backing.logs() if self.backing else ():
             expect_no_leak(secrets, f"the log of {container}", text)
 
     def delete(self) -> None:
+        """Delete it as its owner does, and do not wait."""
         try:
             self._client.delete(self.id)
             note("deleted", f"run {self.id}")
@@ -186,6 +197,9 @@ class HostedRun:
             note("the delete answers 404", f"run {self.id}")
 
     def hosted_delete_status(self) -> str:
+        """Try the delete route for full fine-tunes, and give the HTTP status of the refusal, or "a success".
+        It skips without an admin's key.
+        """
         try:
             return self._status_of(self._driver.admin_client.delete_hosted)
         except ApiError as refusal:
@@ -197,9 +211,11 @@ class HostedRun:
             ) from None
 
     def lora_delete_status(self) -> str:
+        """The same for the route that an owner uses."""
         return self._status_of(self._client.delete)
 
     def wait_gone(self) -> None:
+        """Wait until it reads as gone and has left the listing."""
         self._driver.wait_gone(self.id)
         poll(
             f"run {self.id} to leave the listing",
@@ -214,7 +230,7 @@ class HostedRun:
             if run := self._client.read(self.id):
                 attach(f"{self.id}.json", json.dumps(run.raw, indent=2))
                 attach(f"{self.id}.log", self._client.logs(self.id))
-            if self.footprint and (pods := self.footprint.pods()):
+            if self.backing and (pods := self.backing.pods()):
                 attach(f"{self.id}-pods.json", json.dumps(pods, indent=2))
         except Inconclusive as error:
             attach(f"{self.id}-unread.txt", str(error))

@@ -23,19 +23,14 @@ _ABOUT_PLACEMENT = re.compile(r"cluster|cordon|capacity", re.IGNORECASE)
 _ABOUT_RETIREMENT = re.compile(r"retired|no longer", re.IGNORECASE)
 
 
-@contextmanager
-def must_not_object_to(word: str) -> Iterator[None]:
-    """A refusal that blames a field with this word fails the case. Any other may be the config's fault."""
-    try:
-        yield
-    except ConfigRefused as refusal:
-        if any(word in field.lower() for field in refusal.fields):
-            raise Failure(f"The dispatch was refused: {refusal}", expected="accepted") from None
-        hint = "Name a config that this service accepts in finetune.full_config."
-        raise Inconclusive(f"{str(refusal).strip()}. {hint}", code="assumption") from None
-
-
 class Finetune:
+    """The hosted training service. What a case dispatches is in the ledger, counts against the spending cap,
+    and is deleted afterwards.
+
+    `section` is the target's `finetune` section. `recipes` holds the configs: `short`, `saving` (with a
+    checkpoint), `long` (still live when it is deleted), `crashing`, `unusual`, `lora` and `with_secrets()`.
+    """
+
     def __init__(self, driver: FinetuneDriver, case_run: CaseRun, view: BackingClusterReader | None) -> None:
         self.recipes = driver.recipes
         self.section = driver.section
@@ -43,22 +38,38 @@ class Finetune:
         self._driver, self._case_run, self._view = driver, case_run, view
 
     def dispatch(self, config: TrainingConfig, team: str | None = None) -> HostedRun:
+        """Start a run for this team, or for the target's, and do not wait for it."""
         self._check_store(config)
         name = self._case_run.name("run")
         receipt = self._send(config, name, team or self.section.team)
         note(f"dispatched as {name}", f"run {receipt.run_id}")
         if store := config.outlasting_store:
             self._case_run.warnings.append(f"What run {receipt.run_id} writes to {store} stays there.")
-        footprint = None
+        backing = None
         if config.full and self._view and (layout := self.section.backing_cluster):
-            footprint = RunOnCluster(self._view, layout, self._driver.target, name, receipt)
-            self._case_run.stack.callback(self._warn_if_left, footprint)
-        run = HostedRun(self._driver, config, receipt, footprint)
+            backing = RunOnCluster(self._view, layout, self._driver.target, name, receipt)
+            self._case_run.stack.callback(self._warn_if_left, backing)
+        run = HostedRun(self._driver, config, receipt, backing)
         self._case_run.on_failure.append(run.attach_evidence)
         return run
 
+    @contextmanager
+    def must_not_object_to(self, word: str) -> Iterator[None]:
+        """Around a dispatch: a refusal that blames a field with this word fails the case. Any other may be
+        the config's fault, and is an error.
+        """
+        try:
+            yield
+        except ConfigRefused as refusal:
+            if any(word in field.lower() for field in refusal.fields):
+                raise Failure(f"The dispatch was refused: {refusal}", expected="accepted") from None
+            hint = "Name a config that this service accepts in finetune.full_config."
+            raise Inconclusive(f"{str(refusal).strip()}. {hint}", code="assumption") from None
+
     def dispatch_lora(self) -> HostedRun:
-        """A service that has retired them refuses it, with a status that the vendor does not document."""
+        """Start a shared LoRA run. It skips on a service that has retired them, whose refusal has no
+        documented status.
+        """
         try:
             return self.dispatch(self.recipes.lora)
         except ApiError as refusal:
@@ -73,7 +84,9 @@ class Finetune:
             raise Skip(Missing.UNSUPPORTED, evidence, remedy) from None
 
     def dispatch_crashing(self, check: str) -> HostedRun | None:
-        """A validator may see through our default. Then nothing can crash, and `check` is not checked."""
+        """Start a run that crashes. If the service refuses the default config at once, it gives None, and
+        `check` is not checked.
+        """
         try:
             return self.dispatch(self.recipes.crashing)
         except ConfigRefused as refusal:
@@ -84,6 +97,7 @@ class Finetune:
             return None
 
     def lists_checkpoint(self, run: HostedRun, check: str) -> bool:
+        """Whether the service must list a checkpoint of this run. If not, `check` is not checked."""
         if run.config.last_checkpoint is None:
             not_checked(
                 check, f"The run saves to {run.config.outlasting_store or 'no storage of the service'}"
@@ -91,16 +105,21 @@ class Finetune:
         return run.config.last_checkpoint is not None
 
     def can_download(self, check: str) -> bool:
+        """Whether the target has a `download_command`. If not, `check` is not checked."""
         if not self.section.download_command:
             not_checked(check, "The target has no finetune.download_command")
         return bool(self.section.download_command)
 
     def read_back(self, run: HostedRun, checkpoint: ListedCheckpoint) -> int:
-        """Its size in bytes. It lands beside the ledger, so that after `kill -9` a sweep removes it."""
+        """Download a checkpoint, check its files, and give its size in bytes. It lands beside the ledger, so
+        that after `kill -9` a sweep removes it.
+        """
         return read_back(self._driver, run.id, checkpoint, self._case_run.run.ledger.folder)
 
     def expect_refused(self, config: TrainingConfig, team: str) -> None:
-        """For want of a cluster: any other refusal would come with no cordon at all."""
+        """Fail unless this team's dispatch is refused for want of a cluster. Any other refusal would come
+        with no cordon at all.
+        """
         try:
             run = self.dispatch(config, team)
         except ApiError as refusal:
@@ -147,11 +166,11 @@ class Finetune:
         ledger.add(replace(entry, ref=entry.ref | {"id": receipt.run_id}, usd_per_hour=rate))
         return receipt
 
-    def _warn_if_left(self, footprint: RunOnCluster) -> None:
+    def _warn_if_left(self, backing: RunOnCluster) -> None:
         """The namespace is the service's to remove. It may hold GPUs, so one that stays is named."""
         with suppress(Inconclusive):
-            if footprint.namespace_state() == "present":
+            if backing.namespace_state() == "present":
                 self._case_run.warnings.append(
-                    f"Namespace {footprint.namespace} is still on the backing cluster, "
-                    f"with {footprint.describe_pods()}."
+                    f"Namespace {backing.namespace} is still on the backing cluster, "
+                    f"with {backing.describe_pods()}."
                 )

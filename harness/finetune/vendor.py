@@ -39,6 +39,8 @@ class DispatchReceipt:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """One reading of a run. `raw` is the service's own record."""
+
     id: str
     name: str
     status: str
@@ -52,6 +54,8 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class ListedCheckpoint:
+    """A checkpoint as the service lists it."""
+
     step: int
     status: str  # READY, FAILED, or any word for one that is on its way
     url: str

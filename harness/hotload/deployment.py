@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 
-from harness.core.clients.http import ApiError
 from harness.core.errors import Failure
 from harness.core.run import CaseRun
 from harness.core.timeline import note
@@ -21,6 +20,8 @@ OUR_MISTAKES = (400, 401, 403, 422)  # the token, or a prompt that the model can
 
 
 class Deployment(ABC):
+    """What serves the weights. A case loads snapshots into it, and proves by its answers which ones serve."""
+
     def __init__(self, case_run: CaseRun, vendor: HotloadVendor, known: Sequence[Weights]) -> None:
         self.known = known
         self._case = case_run
@@ -38,16 +39,17 @@ class Deployment(ABC):
 
     @abstractmethod
     def expect_refused(self, published: Published) -> None:
-        """Its hot-load must be refused as it is asked for."""
+        """Fail unless this snapshot's hot-load is refused as it is asked for."""
 
     def expect_no_load_since(self, published: Published) -> None:  # noqa: B027 - optional
         """Where the platform keeps a history, its newest hot-load must be this one."""
 
     def may_add_replica(self) -> bool:
+        """Whether the target allows `add_replica`, and this deployment can grow."""
         return False
 
     def add_replica(self) -> None:
-        """Returns once the platform reports the new replica ready. Ask `may_add_replica` first."""
+        """Add a replica, and wait until the platform reports it ready. Ask `may_add_replica` first."""
         raise NotImplementedError
 
     @abstractmethod
@@ -56,22 +58,19 @@ class Deployment(ABC):
 
     @cached_property
     def endpoint(self) -> Completions:
-        return self._case.stack.enter_context(
-            closing(self._connect(self._deadline("hotload.answer").seconds))
-        )
-
-    def try_asking(self, conversation: Conversation | None = None) -> Answer | ApiError:
-        return _outcome(self.endpoint, conversation)
+        seconds = self._deadline("hotload.answer").seconds
+        return self._case.stack.enter_context(closing(self._connect(seconds)))
 
     def new_conversations(self) -> list[Conversation]:
-        """Enough of them to reach every replica, though none can be addressed."""
+        """Ids of new conversations: enough to reach every replica, though none can be addressed."""
         return conversations(self._vendor.settings.samples_per_replica * self._replica_count)
 
     def separate_conversations(self) -> list[Conversation]:
-        """As many of those as have a prompt cache of their own."""
+        """As many new conversations as can have a prompt cache of their own."""
         return self.new_conversations() if self._vendor.separates_conversations else conversations(1)
 
     def ask(self, among: Sequence[Conversation] | None = None, *, retry: bool = True) -> list[Answer]:
+        """Ask `hotload.prompt` once in each of these conversations, or in new ones."""
         endpoint = self.endpoint
         try:
             return for_each(among or self.new_conversations(), lambda one: endpoint.ask(one, retry=retry))
@@ -83,7 +82,9 @@ class Deployment(ABC):
     def prove(
         self, weights: Weights, *, among: Sequence[Conversation] | None = None, like: Sequence[Answer] = ()
     ) -> list[Answer]:
-        """Every answer is that of `weights`, and has the log-probabilities of the earlier ones in `like`."""
+        """Ask, and fail unless every answer is that of `weights`, with the log-probabilities of the earlier
+        answers in `like`.
+        """
         answers = self.ask(among)
         note(tally([whose(answer, self.known) for answer in answers]), "answers")
         expect_answers(answers, weights, self.known)
@@ -94,17 +95,5 @@ class Deployment(ABC):
     def observe(self) -> str:
         """What serves now, with no judgement. A paused replica may never answer, so this does not wait long."""
         with closing(self._connect(self._deadline("request").seconds)) as impatient:
-            outcomes = for_each(conversations(4 * self._replica_count), lambda one: _outcome(impatient, one))
-        return tally(
-            [
-                whose(o, self.known) if isinstance(o, Answer) else f"HTTP {o.status or 'no reply'}"
-                for o in outcomes
-            ]
-        )
-
-
-def _outcome(endpoint: Completions, conversation: Conversation | None) -> Answer | ApiError:
-    try:
-        return endpoint.ask(conversation, retry=False)
-    except ApiError as error:
-        return error
+            outcomes = for_each(conversations(4 * self._replica_count), impatient.try_asking)
+        return tally([whose(outcome, self.known) for outcome in outcomes])

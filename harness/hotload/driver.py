@@ -82,9 +82,8 @@ class HotloadDriver(Driver):
         self._holder(entry).remove(entry)
 
     def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
-        for server in sorted(
-            self.servers.values(), key=lambda one: isinstance(one, EngineDriver)
-        ):  # what bills first
+        # What bills goes first.
+        for server in sorted(self.servers.values(), key=lambda one: isinstance(one, EngineDriver)):
             yield from server.remove_all([entry for entry in entries if self._holder(entry) is server])
 
     def handed_over(self, entry: LedgerEntry) -> bool:

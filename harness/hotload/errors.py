@@ -1,6 +1,7 @@
 """Errors of a Connect or gRPC-transcoded API, typed by the body's code or else by the HTTP status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 import httpx
@@ -11,7 +12,7 @@ from harness.core.secrets import redact
 
 
 class Code(StrEnum):
-    """In the order of gRPC's numbers, from 1."""
+    """The kind of a refusal, as gRPC names it, in the order of gRPC's numbers."""
 
     CANCELED = "canceled"
     UNKNOWN = "unknown"
@@ -52,7 +53,9 @@ _TRANSIENT = _NO_JUDGEMENT | {Code.INTERNAL}
 
 
 class Refused(ApiError):
-    """The server replied, and not with success. `words` are its own, unmasked so that they can be judged."""
+    """A reply that is no success. `kind` is its `Code`. `words` are the server's own, unmasked so that they
+    can be judged.
+    """
 
     def __init__(self, call: str, status: int, kind: Code, words: str) -> None:
         super().__init__(f"{call}: HTTP {status} {kind}: {redact(words)[:500]}", status)
@@ -72,13 +75,18 @@ def error_of(response: httpx.Response) -> Refused:
     stated = _BY_SPELLING.get(str(body.get("code")).lower())
     kind = stated or _BY_STATUS.get(response.status_code, Code.UNKNOWN)
     words = str(body.get("message") or response.text).strip()
-    return Refused(
-        f"{response.request.method} {response.request.url.path}", response.status_code, kind, words
-    )
+    call = f"{response.request.method} {response.request.url.path}"
+    return Refused(call, response.status_code, kind, words)
 
 
-def is_refusal(error: ApiError, *kinds: Code) -> bool:
-    return isinstance(error, Refused) and error.kind in kinds
+@contextmanager
+def tolerating(kind: Code) -> Iterator[None]:
+    """As `suppress`, for one kind of refusal."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.kind is not kind:
+            raise
 
 
 def says_nothing(error: ApiError) -> bool:
@@ -87,7 +95,11 @@ def says_nothing(error: ApiError) -> bool:
 
 
 def expect_refusal(what: str, call: Callable[[], object], kind: Code) -> Refused:
-    """Fail unless `call` is refused in this way. `what` names the request."""
+    """Fail unless `call` is refused with this code, and give the refusal. `what` names the request in the
+    failure.
+
+    A refusal that says nothing about the request, such as a 503, is an error and not a failure.
+    """
     try:
         call()
     except Refused as refusal:

@@ -17,6 +17,10 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Published:
+    """A snapshot that a deployment can load. `chain` holds the identities from its full root to itself, and
+    `size` is in bytes.
+    """
+
     snapshot: Snapshot
     weights: Weights
     chain: tuple[str, ...]
@@ -39,11 +43,14 @@ class Publisher(ABC):
 
     @abstractmethod
     def full(self, weights: Weights, *, unfinished: bool = False) -> Published:
-        """An `unfinished` one lacks the file that is written last, as after an upload that was cut short."""
+        """Publish whole weights. An `unfinished` snapshot lacks the file that is written last, as after an
+        upload that was cut short.
+        """
 
     @abstractmethod
     def corrupt(self, weights: Weights, *, on: Published) -> Published:
-        """One that has all its files, and that no server can rightly load after `on`."""
+        """Publish a snapshot that has all its files, and that no server can rightly load after `on`."""
 
     def delta(self, weights: Weights, *, on: Published) -> Published:
+        """Publish the change from `on` to these weights. It skips on a server that takes no deltas."""
         raise Skip(Missing.UNSUPPORTED, "This server takes no deltas", "Run the case on a hosted service.")

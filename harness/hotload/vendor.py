@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.core.errors import UsageError
 from harness.core.target import Target
 from harness.core.target.hotload import HotloadSection
 
@@ -27,8 +26,7 @@ class HotloadVendor(ABC):
     separates_conversations = True
 
     def __init__(self, target: Target, token: str | None, attempts: int) -> None:
-        if target.hotload is None:
-            raise UsageError("The target has no `hotload` section. Add one.")
+        assert target.hotload
         self.target = target
         self.settings: HotloadSection = target.hotload
         self.token = token
@@ -39,4 +37,5 @@ class HotloadVendor(ABC):
         """What keeps this conversation's cached prompt, and its replica, apart from another's."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close its connections."""

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.target.hotload import HotloadSection, NamedCheckpoint
-from harness.hotload.samples import tiny_gpt2 as tiny
-from harness.hotload.snapshots.checkpoint import Checkpoint, inspect, require_same_layout
+from harness.hotload.snapshots.checkpoint import CONFIG, Checkpoint, inspect, read_json, require_same_layout
+
+TINY = "mlconform_tiny"  # in the config of a model whose answers the harness works out
 
 
 @dataclass(frozen=True)
 class Weights:
+    """One of the target's two checkpoints, with the beginning of its greedy answer to `hotload.prompt`."""
+
     label: str
     path: Path
     answer: str
@@ -21,6 +24,7 @@ class Weights:
         return inspect(self.path)
 
     def gave(self, text: str) -> bool:
+        """Whether an answer is that of these weights."""
         return text.strip().startswith(self.answer)
 
 
@@ -35,19 +39,21 @@ def inspect_pair(settings: HotloadSection) -> dict[str, tuple[NamedCheckpoint, C
                 f"{named.path}: is a delta. Name full weights in hotload.checkpoints.{key}.path."
             )
     require_same_layout(pair["a"][1], pair["b"][1])
-    for key, (named, checkpoint) in pair.items():
-        if named.answer is None and not tiny.is_tiny(checkpoint):
+    for key, (named, _) in pair.items():
+        if named.answer is None and read_json(named.path / CONFIG).get(TINY) is not True:
             remedy = f"Set hotload.checkpoints.{key}.answer to its greedy answer to hotload.prompt."
             raise Skip(Missing.NOT_CONFIGURED, f"The answer of {named.path} is not known", remedy)
     return pair
 
 
 def read_pair(settings: HotloadSection) -> tuple[Weights, Weights]:
+    from harness.hotload.samples.tiny_gpt2 import greedy_answer  # loads numpy
+
     a, b = (
         Weights(
             key.upper(),
             named.path,
-            named.answer or tiny.greedy_answer(checkpoint, settings.prompt, settings.max_tokens).strip(),
+            named.answer or greedy_answer(checkpoint, settings.prompt, settings.max_tokens).strip(),
         )
         for key, (named, checkpoint) in inspect_pair(settings).items()
     )

@@ -6,12 +6,12 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.driver import Driver
 from harness.core.run import CaseRun
-from harness.finetune.driver import FinetuneDriver
+from harness.finetune.driver import KIND, FinetuneDriver
 from harness.finetune.service import Finetune
 from harness.kube.api.client import KubeClient
 
 
-@declares(needs=[Need.FINETUNE], creates=["training run"])
+@declares(needs=[Need.FINETUNE], creates=[KIND])
 def finetune(case_run: CaseRun, drivers: Mapping[str, Driver]) -> Finetune:
     """The hosted training service. What it dispatches is deleted after the case."""
     driver = drivers["finetune"]

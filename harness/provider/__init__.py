@@ -1,42 +1,35 @@
-"""GPU providers behind one contract. These are the names that a provider in another package needs."""
+"""GPU providers behind one contract: what a case takes, and what a provider in another package builds on."""
 
+from harness.provider.checks.account import ProviderAccount
 from harness.provider.interface.base import BaseProvider
 from harness.provider.interface.context import Context
 from harness.provider.interface.contract import (
     Cause,
     GpuClass,
-    GpuResource,
     Handle,
-    JobProgress,
-    JobState,
     PollResult,
-    PostedBill,
     Provider,
     Rate,
+    Resource,
+    State,
     Status,
-    Workers,
 )
 from harness.provider.interface.spec import JobSpec
-
-# Their released names.
-Resource, State = GpuResource, JobState
+from harness.provider.jobs import Jobs
 
 __all__ = [
     "BaseProvider",
     "Cause",
     "Context",
     "GpuClass",
-    "GpuResource",
     "Handle",
-    "JobProgress",
     "JobSpec",
-    "JobState",
+    "Jobs",
     "PollResult",
-    "PostedBill",
     "Provider",
+    "ProviderAccount",
     "Rate",
     "Resource",
     "State",
     "Status",
-    "Workers",
 ]

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
@@ -23,7 +24,13 @@ from harness.provider.interface.spec import JobSpec, Limits, ServeSpec
 RESOURCE = "GPU resource"
 SERVER = "GPU resource that serves"
 FOLDER = "bucket folder"
-FREE_WORKERS = "free_workers"
+
+
+@dataclass
+class ProviderFacts:
+    """What the probes learned that cases need again. It travels to workers as plain data."""
+
+    free_workers: dict[str, int | None] = field(default_factory=dict)  # by provider; None with no quota
 
 
 class ProviderDriver(Driver):
@@ -54,17 +61,17 @@ class ProviderDriver(Driver):
         return {*map(self.scope, self.variants()), *([self.store.scope] if self.store else [])}
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        free_workers: dict[str, int | None] = {}
-        findings = Findings(capacity=self.section.parallel, facts={self.name: {FREE_WORKERS: free_workers}})
+        findings, facts = Findings(capacity=self.section.parallel), ProviderFacts()
         needs = {need for case in cases for need in case.needs}
         for name, settings in self.section.providers.items():
             context = replace(registry.context_of(self.target, name), attempts=2)
             found = probing.probe(context, self.store, needs)
             findings.capabilities += found.capabilities
-            free_workers[name] = found.free_workers
+            facts.free_workers[name] = found.free_workers
             findings.identity[name] = settings.url
             if found.rate:
                 self._rates[name] = found.rate
+        findings.facts[self.name] = asdict(facts)
         return findings
 
     def estimate(self, case: CaseSpec, variant: str | None) -> Cost:
@@ -73,18 +80,15 @@ class ProviderDriver(Driver):
         return Cost(hours * rate.usd_per_hour, hours) if rate else Cost()
 
     def begin(self, run: Run) -> None:
-        may_rent = self.target.spending and any(
-            self.provider(name).is_configured() for name in self.variants()
-        )
+        may_rent = self.target.spending and any(self.provider(one).is_configured() for one in self.variants())
         if self.store and may_rent and not self.store.missing_variables():
             # If the bucket fails, so do the cases that need it, and they say why.
             with suppress(Inconclusive):
                 self.store.check_access()
                 folder = owned_name(run.owner(), lease.SUFFIX)
                 run.ledger.add(LedgerEntry(self.name, self.store.scope, FOLDER, folder))
-                self._lease = lease.BucketLease(
-                    self.store, folder, self.target.deadline("provider.lease").seconds
-                )
+                seconds = self.target.deadline("provider.lease").seconds
+                self._lease = lease.BucketLease(self.store, folder, seconds)
 
     def end(self) -> None:
         if self._lease:
@@ -117,11 +121,12 @@ class ProviderDriver(Driver):
                 provider.gc(entry.name)
             return
         # With no handle the create call may still be on its way.
+        listed, settle = (
+            partial(provider.gc, entry.name, dry_run=True),
+            self.target.deadline("provider.settle"),
+        )
         with suppress(Overdue):
-            listed = lambda: provider.gc(entry.name, dry_run=True)  # noqa: E731
-            poll(
-                "a resource that may have been created", listed, bool, self.target.deadline("provider.settle")
-            )
+            poll("a resource that may have been created", listed, bool, settle)
         provider.gc(entry.name)
 
     def find(self) -> Iterator[Found]:
@@ -134,7 +139,7 @@ class ProviderDriver(Driver):
                 entries += listing
             except Inconclusive as problem:
                 problems.append(str(problem))
-        yield from (Found(t, owner, alive.get(owner.run_id)) for t in entries if (owner := owner_of(t.name)))
+        yield from (Found(e, owner, alive.get(owner.run_id)) for e in entries if (owner := owner_of(e.name)))
         if problems:
             raise Inconclusive("; ".join(problems))
 
@@ -143,11 +148,8 @@ class ProviderDriver(Driver):
         if missing := provider.preflight():
             raise Inconclusive(f"{name} cannot be listed: {' and '.join(missing)} not set")
         for resource in provider.sweep_orphans((), dry_run=True):
-            ref = {
-                "provider": name,
-                "handle": Handle(name, resource.id, resource.name).to_json(),
-                "found": True,
-            }
+            handle = Handle(name, resource.id, resource.name)
+            ref = {"provider": name, "handle": handle.to_json(), "found": True}
             yield LedgerEntry(self.name, self.scope(name), RESOURCE, resource.name, ref)
 
     def _stored(self, alive: dict[str, bool | None]) -> Iterator[LedgerEntry]:
@@ -170,14 +172,8 @@ class ProviderDriver(Driver):
             if RESOURCE not in case.creates or not isinstance(provider, Previews):
                 continue
             rate = provider.hourly_rate(settings.gpu).usd_per_hour if provider.is_configured() else 0
-            ceiling = rate * self.section.price_margin
-            rental = (
-                owned_name(run.owner(), "job1"),
-                settings.gpu,
-                ceiling,
-                Limits.of(self.target),
-                "PROGRAM_URL",
-            )
+            ceiling, limits = rate * self.section.price_margin, Limits.of(self.target)
+            rental = (owned_name(run.owner(), "job1"), settings.gpu, ceiling, limits, "PROGRAM_URL")
             specs: list[JobSpec | ServeSpec] = [JobSpec(*rental, "ORDER_URL", "HEARTBEAT_URL", "RESULT_URL")]
             if SERVER in case.creates:
                 specs.append(ServeSpec(*rental, "ADAPTER_URL"))

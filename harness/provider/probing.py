@@ -17,21 +17,22 @@ _FEATURES: dict[Need, tuple[type, str]] = {
 }
 
 
-def _not_set(name: str, variables: list[str]) -> Capability:
+def _not_set(need: Need, variables: list[str]) -> Capability:
     one = len(variables) == 1
     evidence = f"{', '.join(variables)} {'is' if one else 'are'} not set"
     remedy = f"Export {'it' if one else 'them'}, or name an env_file in the target."
-    return absent(name, evidence, remedy, Missing.NO_CREDENTIALS)
+    return absent(need, evidence, remedy, Missing.NO_CREDENTIALS)
 
 
-def _storage(name: str, store: JobBucket | None) -> Capability:
+def _storage(store: JobBucket | None) -> Capability:
+    need = Need.PROVIDER_STORAGE
     if store is None:
         remedy = "Name one under provider.storage."
-        return absent(name, "Jobs have no bucket to report to", remedy, Missing.NOT_CONFIGURED)
+        return absent(need, "Jobs have no bucket to report to", remedy, Missing.NOT_CONFIGURED)
     if missing := store.missing_variables():
-        return _not_set(name, missing)
+        return _not_set(need, missing)
     return present(
-        name, f"keys for the bucket {store.name} are set; they are tried before anything is rented"
+        need, f"keys for the bucket {store.name} are set; they are tried before anything is rented"
     )
 
 
@@ -43,42 +44,30 @@ class ProbedProvider:
 
 
 def probe(context: Context[Any], store: JobBucket | None, needs: Collection[str]) -> ProbedProvider:
-    free = None
-    provider, rate, gpu = registry.build(context), None, context.settings.gpu
-
-    def named(need: Need) -> str:
-        return f"{need}[{context.name}]"
-
+    provider, name, settings = registry.build(context), context.name, context.settings
+    rate = free = None
     if missing := provider.preflight():
         # Name all at once what the user must go and fetch.
         missing = [*missing, *(store.missing_variables() if store and Need.PROVIDER_STORAGE in needs else [])]
-        account = _not_set(named(Need.PROVIDER), missing)
+        account = _not_set(Need.PROVIDER, missing)
     else:
         try:
             ours = provider.sweep_orphans((), dry_run=True)
             free = provider.free_workers() if isinstance(provider, HasWorkerQuota) else None
             room = "" if free is None else f"; room for {free} workers within the target's worker_quota"
-            rate = provider.hourly_rate(gpu)
-            account = present(
-                named(Need.PROVIDER), f"{gpu} at {rate}; {len(ours)} of the harness's resources listed{room}"
-            )
+            rate = provider.hourly_rate(settings.gpu)
+            evidence = f"{settings.gpu} at {rate}; {len(ours)} of the harness's resources listed{room}"
+            account = present(Need.PROVIDER, evidence)
         except Inconclusive as error:
-            refused = (
-                f"The key in {context.settings.key_env} was refused. " if error.code == "credentials" else ""
-            )
-            account = unknown(named(Need.PROVIDER), f"{refused}{error}")
+            refused = f"The key in {settings.key_env} was refused. " if error.code == "credentials" else ""
+            account = unknown(Need.PROVIDER, f"{refused}{error}")
         except Exception as error:  # a reply of another shape, or another package's own error
-            account = unknown(named(Need.PROVIDER), repr(error))
+            account = unknown(Need.PROVIDER, repr(error))
 
-    found = {Need.PROVIDER_STORAGE: _storage(named(Need.PROVIDER_STORAGE), store)}
+    found, remedy = [account, _storage(store)], "Run this case on a provider that does."
     for need, (protocol, feature) in _FEATURES.items():
-        if isinstance(provider, protocol):
-            found[need] = present(named(need), feature)
-        else:
-            remedy = "Run this case on a provider that does."
-            found[need] = absent(
-                named(need), f"{context.name} offers no {feature}", remedy, Missing.UNSUPPORTED
-            )
-    if rate is None:  # what stops the account comes before anything that it lacks
-        found = {need: replace(account, name=named(need)) for need in found}
-    return ProbedProvider([account, *found.values()], rate, free)
+        lacking = absent(need, f"{name} offers no {feature}", remedy, Missing.UNSUPPORTED)
+        found.append(present(need, feature) if isinstance(provider, protocol) else lacking)
+    # What stops the account comes before anything that it lacks.
+    named = [replace(one if rate else account, name=f"{one.name}[{name}]") for one in found]
+    return ProbedProvider(named, rate, free)

@@ -35,7 +35,8 @@ def test_all_pass_leave_nothing_and_show_no_secret(run, service, own_config):
     assert service.runs() == []
     assert len(service.tokens) == 5
     saved = ran.case("C41")["metrics"]
-    assert (saved["checkpoint_step"], saved["checkpoint_bytes"] > 7 * 7 * 4) == (2, True)
+    assert saved["checkpoint_step"] == 2
+    assert saved["checkpoint_bytes"] > 7 * 7 * 4
     assert_nowhere(ran, [*service.tokens, *SECRETS.values()])
 
 
@@ -57,7 +58,8 @@ def test_a_lost_reply_is_looked_up_and_not_sent_again(run, service):
 
 def test_a_crash_config_that_does_not_crash_is_an_error(run, own_config):
     ran = run("C41", finetune={"crash_config": str(own_config)})
-    assert (ran.case("C41")["verdict"], ran.case("C41")["reason_code"]) == ("error", "assumption")
+    assert ran.case("C41")["verdict"] == "error"
+    assert ran.case("C41")["reason_code"] == "assumption"
     assert "finetune.crash_config" in ran.case("C41")["reason"]
 
 
@@ -90,7 +92,8 @@ def test_the_spending_cap_ends_a_run_and_deletes_it(run, service, own_config):
     own_config.write_text(own_config.read_text().replace("max_steps = 2", "max_steps = 1000"))
     ran = run("C41", finetune={"full_config": str(own_config)}, spending={"max_gpu_hours": 0.001})
     assert ran.case("C41")["reason_code"] == "spending_cap"
-    assert (ran.report["leftovers"], service.runs()) == ([], [])
+    assert ran.report["leftovers"] == []
+    assert service.runs() == []
 
 
 def test_preview_shows_the_request_without_its_secrets(mlconform, run, service, own_config):
@@ -125,14 +128,16 @@ def test_a_fault_is_blamed_on_its_step_when_a_run_is_never_seen_running(run, ser
     """On a busy machine the first status after PENDING can be COMPLETED."""
     service.switches |= {"too-brief-to-see-running", switch}
     result = run("C41").case("C41")
-    assert (result["verdict"], result["failed_step"]) == ("fail", step), result["reason"]
+    assert result["verdict"] == "fail", result["reason"]
+    assert result["failed_step"] == step, result["reason"]
     assert result["metrics"].get("statuses_finished", "PENDING > COMPLETED").endswith("COMPLETED")
 
 
 def test_a_refusal_for_another_cause_does_not_prove_a_cordon(run, service):
     service.switches.add("cordoned-team-unknown")
     result = run("C44").case("C44")
-    assert (result["verdict"], result["reason_code"]) == ("error", "assumption")
+    assert result["verdict"] == "error"
+    assert result["reason_code"] == "assumption"
     assert "finetune.cordoned_team" in result["reason"]
 
 
@@ -152,6 +157,7 @@ def test_a_download_command_that_the_cli_lacks_is_an_error(run, service):
 )
 def test_a_bad_download_command_stops_the_run_before_anything_bills(run, service, command, words):
     ran = run("C41", finetune={"download_command": command})
-    assert (ran.code, service.tokens) == (2, [])
+    assert ran.code == 2, ran.output
+    assert service.tokens == []
     assert "finetune.download_command" in ran.output
     assert words in " ".join(ran.output.split())

@@ -50,8 +50,10 @@ def test_the_api_cases_check_everything_and_leave_nothing(mlconform, remains):
     ran = mlconform("run", "C40-C44", "--strict", target={})
     assert ran.code == 0, ran.output
     seen = ran.case("C40")["metrics"]
-    assert (seen["namespace_while_live"], seen["namespace_after_delete"]) == ("present", "absent")
-    assert (seen["release_while_live"], seen["release_after_delete"]) == ("present", "absent")
+    assert seen["namespace_while_live"] == "present"
+    assert seen["namespace_after_delete"] == "absent"
+    assert seen["release_while_live"] == "present"
+    assert seen["release_after_delete"] == "absent"
     assert [step["name"] for step in ran.case("C40")["steps"]] == C40_STEPS
     assert remains() <= before
 

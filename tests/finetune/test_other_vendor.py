@@ -1,6 +1,4 @@
-"""A vendor from another package, and the names that released cases import."""
-
-from importlib import import_module
+"""A vendor from another package."""
 
 import pytest
 
@@ -43,23 +41,3 @@ def test_the_target_chooses_a_vendor_by_its_entry_point(run, service, tmp_path):
 def test_an_unknown_vendor_is_named_with_the_nearest(service):
     with pytest.raises(UsageError, match=r"finetune\.vendor.* is not an installed vendor.*prime"):
         load_target(service.target_file(finetune={"vendor": "prme"}))
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    {
-        "backing": "Footprint",
-        "client": "FULL_KIND TERMINAL NotFound Receipt RunRecord TrainingClient",
-        "config": "HOSTED_ROUTE LORA_ROUTE Config read_config",
-        "leaks": "expect_no_leak",
-        "outcome": "Outcome",
-        "recipes": "Recipes",
-        "recorder": "Answer Recorder Reply Request",
-        "service": "Finetune must_not_object_to",
-        "settings": "expect_whole",
-        "subject": "Subject sample subject",
-    }.items(),
-)
-def test_released_names_still_import(module, names):
-    found = import_module(f"harness.finetune.{module}")
-    assert [name for name in names.split() if not hasattr(found, name)] == []

@@ -14,7 +14,7 @@ from harness.core.waiting import poll
 from harness.finetune.user_files.toml_file import TomlFile
 from harness.finetune.vendors.prime.cli_under_test import cli_under_test
 from harness.finetune.vendors.prime.config import read_config
-from harness.finetune.vendors.prime.recording_proxy import forward_to
+from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 from harness.lab.install.programs import python_env
 
 RELEASES = {"0.6.14": ["prime==0.6.14", "prime-sandboxes==0.2.27"], "0.18.0": ["prime==0.18.0"]}
@@ -30,8 +30,15 @@ def folder_of(version):
 def prime_on(service, version):
     """Gives a function that runs `prime train ...`, with every request passed on to the stand-in."""
     with cli_under_test(Cli(command=str(folder_of(version) / "prime")), DEADLINE) as cli:
-        key = os.environ[service.target["finetune"]["token_env"]]
-        cli.recorder.otherwise = forward_to(service.target["finetune"]["url"], key, 30)
+
+        def forward(request):
+            """With a real key, which the CLI never sees."""
+            reply = service.http.request(
+                request.method, request.path, params=request.query, json=request.body
+            )
+            return ProxyReply(reply.status_code, reply.content)
+
+        cli.recorder.otherwise = forward
 
         def train(*arguments):
             outcome = cli.run(["train", *map(str, arguments)])
@@ -50,11 +57,14 @@ def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version, tm
         run_id = train(file, "--yes", "--output", "json").json()["run"]["runId"]
         poll("it to complete", service.runs, lambda runs: runs[0]["status"] == "COMPLETED", DEADLINE)
         [listed] = train("list", "--output", "json").json()["runs"]
-        assert (listed["id"], listed["kind"], listed["status"]) == (run_id, "DEDICATED_FULL_FT", "COMPLETED")
+        assert listed["id"] == run_id
+        assert listed["kind"] == "DEDICATED_FULL_FT"
+        assert listed["status"] == "COMPLETED"
         assert train("get", run_id, "--output", "json").json()["run"]["name"] == "conform-full"
         assert "answer: mrofnoc" in train("logs", run_id).stdout
         [saved] = train("checkpoints", run_id, "--output", "json").json()["checkpoints"]
-        assert (saved["rft_run_id"], saved["step"]) == (run_id, 2)
+        assert saved["rft_run_id"] == run_id
+        assert saved["step"] == 2
         train("delete", run_id, "--force")
         poll("it to go", service.runs, lambda runs: not runs, DEADLINE)
         assert train("list", "--output", "json").json()["runs"] == []

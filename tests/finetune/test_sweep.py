@@ -40,7 +40,8 @@ def test_sweep_after_kill_9(mlconform, service, tmp_path, ledger):
     if ledger == "lost":
         shutil.rmtree(tmp_path / "state")
     swept = mlconform("sweep", "--yes", "--target", target, env=env)
-    assert (swept.code, "removed 1 of 1" in swept.stdout) == (0, True), swept.output
+    assert swept.code == 0, swept.output
+    assert "removed 1 of 1" in swept.stdout, swept.output
     assert {run["id"] for run in service.runs()} == foreign
 
 

@@ -71,7 +71,8 @@ def test_the_wandb_key_is_looked_for_where_monitors_use_it(driver_for, tmp_path)
 
 def test_an_owners_key_deletes_its_run_and_skips_hosted_delete(run, service):
     ran = run("C40", "C43", finetune={"admin_token_env": None})
-    assert (ran.code, ran.verdicts) == (0, {"C40": "pass", "C43": "skip"}), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.verdicts == {"C40": "pass", "C43": "skip"}, ran.output
     assert ran.case("C43")["reason_code"] == "no_permission"
     assert "finetune.admin_token_env" in ran.case("C43")["reason"]
     assert service.runs() == []
@@ -81,7 +82,8 @@ def test_an_owners_key_deletes_its_run_and_skips_hosted_delete(run, service):
 def test_retired_lora_is_a_skip_unless_the_target_declares_it(run, service, declared, verdict):
     service.switches.add("lora-retired")
     ran = run("C43", capabilities=declared)
-    assert (ran.case("C43")["verdict"], ran.report["leftovers"]) == (verdict, [])
+    assert ran.case("C43")["verdict"] == verdict
+    assert ran.report["leftovers"] == []
     assert "no longer accepts new runs" in ran.case("C43")["reason"]
 
 
@@ -95,12 +97,13 @@ def test_a_dispatch_may_take_longer_than_any_other_call(driver_for, service):
 def test_a_sweep_waits_for_a_dispatch_that_is_still_being_validated(driver_for, service):
     service.switches.add("cold-validator")
     driver = driver_for(timeouts={"finetune": {"dispatch": 60, "lookup": 0.1}})
-    thing = LedgerEntry("finetune", driver.section.url, KIND, "late", {"team": None}, at=time.time())
+    entry = LedgerEntry("finetune", driver.section.url, KIND, "late", {"team": None}, at=time.time())
     of_the_dead_runner = threading.Thread(target=service.add_run, args=["late"])
     of_the_dead_runner.start()
-    driver.remove(thing)
+    driver.remove(entry)
     of_the_dead_runner.join()
-    assert (len(service.tokens), service.runs()) == (1, [])
+    assert len(service.tokens) == 1
+    assert service.runs() == []
 
 
 def test_a_paused_run_has_ended(mlconform, service, tmp_path):
@@ -117,7 +120,8 @@ def test_a_paused_run_has_ended(mlconform, service, tmp_path):
 def test_what_cannot_be_staged_or_downloaded_is_not_checked(run, service):
     service.switches.add("validator-loads-tasks")
     result = run("C41", finetune={"download_command": None}).case("C41")
-    assert (result["verdict"], result["metrics"]["checkpoint_step"]) == ("pass", 2)
+    assert result["verdict"] == "pass"
+    assert result["metrics"]["checkpoint_step"] == 2
     crash, download = (gap["reason"] for gap in result["not_checked"])
     assert "finetune.crash_config" in crash
     assert "No such taskset" in crash

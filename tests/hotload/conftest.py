@@ -1,13 +1,13 @@
 import json
-import shutil
 from contextlib import closing
 
 import httpx
 import pytest
 
 from harness.core.target import load_target
+from harness.core.waiting import poll
 from harness.hotload.driver import HotloadDriver
-from harness.hotload.samples.tiny_gpt2 import write_tiny
+from tests.hotload.checkpoints import folder, tiny_checkpoint  # noqa: F401 - fixtures
 
 
 @pytest.fixture(scope="session")
@@ -54,8 +54,6 @@ def platform(driver):
 @pytest.fixture
 def foreign_deployment(driver, platform):
     """Makes somebody else's ready deployment, and removes it and the run's kept snapshots afterwards."""
-    from harness.core.waiting import poll
-
     made, service, deadline = [], driver.service, driver.target.deadline("hotload.ready")
     folders = driver.bucket.folders()
 
@@ -88,14 +86,3 @@ def request_with(driver, tmp_path):
         return {"hotload": {"request": str(tmp_path / "request.json")}}
 
     return write
-
-
-@pytest.fixture(scope="session")
-def _tiny(tmp_path_factory):
-    return write_tiny(tmp_path_factory.mktemp("tiny") / "a", seed=1)
-
-
-@pytest.fixture
-def folder(_tiny, tmp_path):
-    """A sound, sharded checkpoint that a test may spoil."""
-    return shutil.copytree(_tiny, tmp_path / "checkpoint")

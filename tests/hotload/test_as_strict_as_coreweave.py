@@ -7,9 +7,12 @@ import pytest
 from werkzeug import Request, Response
 
 from harness.core.clients.storage import Bucket
+from harness.core.secrets import redact
 from harness.core.target import Target
-from harness.hotload.coreweave import CoreWeave
+from harness.hotload.coreweave.service import CoreWeave
 from harness.hotload.errors import Refused
+from harness.hotload.publishing import Snapshot
+from harness.hotload.snapshots.upload import publish
 from harness.lab.components.s3.bad_proxy import bad_proxy
 from harness.lab.components.s3.part import keys_of
 from harness.lab.stand_ins.web_server import serve_in_background
@@ -31,9 +34,6 @@ def test_a_deployment_waits_for_its_gateway(mlconform, lab):
 
 def test_an_identity_belongs_to_one_deployment(driver, foreign_deployment, platform):
     """C39 passes all the same, in `test_runs.py`."""
-    from harness.hotload.publishing import Snapshot
-    from harness.hotload.snapshots.upload import publish
-
     one, other = foreign_deployment("one"), foreign_deployment("other", hot_load=False)
     publish(driver.bucket, "mlc-taken", driver.weights[0].checkpoint)
     driver.service.submit_load(one.id, one.id, Snapshot("mlc-taken"), reset_cache=False)
@@ -52,7 +52,8 @@ def test_a_request_that_a_swap_holds_past_the_deadline_of_an_api_call_is_no_drop
 def test_a_trainers_keys_pass_c31_and_nothing_is_written_that_they_cannot_remove(mlconform, lab):
     before = Counter(lab.control("hotload", "counts"))
     ran = mlconform("run", "C31", "C32", target=TRAINER_ALONE)
-    assert (ran.verdicts, ran.report["leftovers"]) == ({"C31": "pass", "C32": "skip"}, []), ran.output
+    assert ran.verdicts == {"C31": "pass", "C32": "skip"}, ran.output
+    assert ran.report["leftovers"] == [], ran.output
     assert "hotload.storage.cleanup" in ran.case("C31")["not_checked"][0]["reason"]
     assert "hotload.storage.cleanup" in ran.case("C32")["reason"]
     assert Counter(lab.control("hotload", "counts")) == before
@@ -70,8 +71,11 @@ def test_a_replica_that_the_api_never_lists_is_an_error_and_none_is_added_unaske
     with lab.switch("hotload", "replica-lists-freeze"):
         asked = mlconform("run", "C32", target={"timeouts": {"hotload": {"ready": 5}}}).case("C32")
         unasked = mlconform("run", "C32", target={"hotload": {"add_replica": None}}).case("C32")
-    assert (asked["verdict"], asked["reason_code"]) == ("error", "assumption")
-    assert (unasked["verdict"], unasked["metrics"]["replicas"], unasked["not_checked"]) == ("pass", 2, [])
+    assert asked["verdict"] == "error"
+    assert asked["reason_code"] == "assumption"
+    assert unasked["verdict"] == "pass"
+    assert unasked["metrics"]["replicas"] == 2
+    assert unasked["not_checked"] == []
 
 
 @pytest.fixture
@@ -101,13 +105,12 @@ def test_a_profile_gives_the_keys_and_the_endpoint(aws, s3, tmp_path, monkeypatc
         monkeypatch.setenv("AWS_PROFILE", "cw")
         assert aws(**keys_of("owner")).missing_variables()  # keys that the target names are never replaced
     bucket = aws(profile="cw") if named_by == "target" else aws()
-    assert (bucket.missing_variables(), bucket.settings.endpoint) == ([], s3["endpoint"])
+    assert bucket.missing_variables() == []
+    assert bucket.settings.endpoint == s3["endpoint"]
     assert "models/tiny/config.json" in bucket.keys("models/")
 
 
 def test_a_workloads_token_is_traded_for_keys_which_stay_secret(aws, s3, tmp_path, monkeypatch):
-    from harness.core.secrets import redact
-
     def trade(request):
         keys = {"AccessKeyId": s3["write_only_access_key"], "SecretAccessKey": s3["write_only_secret_key"]}
         known = request.headers.get("Authorization") == "the-workloads-token"

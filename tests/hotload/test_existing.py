@@ -5,9 +5,6 @@ import pytest
 
 from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.names import new_run_id, owner_of
-from harness.core.target import Target
-from harness.plugin.chosen_target import ChosenTarget
-from harness.plugin.request import Request, choose
 
 
 def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, foreign_deployment):
@@ -21,7 +18,8 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     ran = mlconform("run", "C30", "C35", "C37", "C39", "-n", "3", target=target)
 
     verdicts = [case["verdict"] for case in ran.report["cases"]]
-    assert (ran.code, verdicts) == (0, ["skip", "pass", "pass", "pass"]), ran.output
+    assert ran.code == 0, ran.output
+    assert verdicts == ["skip", "pass", "pass", "pass"], ran.output
     assert len(ran.case("C39")["not_checked"]) == 1
     assert (Counter(lab.control("hotload", "counts")) - before).keys() == {"hot-load"}
     history = driver.service.loads(theirs.id)
@@ -42,8 +40,10 @@ def test_cases_take_turns_and_only_the_last_chain_stays(mlconform, lab, driver, 
     dead.add(LedgerEntry("hotload", driver.bucket.scope, "snapshot", history[0].identity, {"shared": True}))
     dead.release()
     swept = mlconform("sweep", "--yes", "--run", dead.run_id, target={})
-    assert ("it stays" in swept.stdout, "removed 0 of 0" in swept.stdout) == (True, True), swept.output
-    assert (driver.bucket.folders(), dead.folder.exists()) == (set(history[0].chain), False)
+    assert "it stays" in swept.stdout, swept.output
+    assert "removed 0 of 0" in swept.stdout, swept.output
+    assert driver.bucket.folders() == set(history[0].chain)
+    assert not dead.folder.exists()
 
 
 @pytest.mark.full
@@ -60,15 +60,3 @@ def test_a_deployment_that_another_machine_has_claimed_is_left_alone(
 
     assert "on another machine, is using deployment" in ran.case("C32")["reason"]
     assert driver.service.loads(theirs.id) == loads
-
-
-def test_cases_that_swap_a_lent_deployments_weights_share_one_shard():
-    def shards(**section):
-        chosen = ChosenTarget(Target.model_validate({"hotload": section}))
-        parts = [choose(Request(["C30-C34"], shard=f"{k}/2"), chosen)[0] for k in (1, 2)]
-        return [[spec.id for spec in part] for part in parts]
-
-    lent = {"deployment": {"id": "theirs", "disposable": True}}
-    assert shards(**lent) == [["C32", "C33", "C34"], ["C30", "C31"]]
-    assert shards(also={"staging": lent}) == shards(**lent)
-    assert shards() != shards(**lent)

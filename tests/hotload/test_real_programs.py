@@ -1,6 +1,5 @@
 """Our snapshots and the stand-in, held against transformers and against the vendor's own client."""
 
-import filecmp
 import json
 import re
 import shutil
@@ -12,10 +11,11 @@ import pytest
 
 from harness.core import UsageError
 from harness.hotload.snapshots.checkpoint import inspect
-from harness.hotload.snapshots.delta import apply_delta, build_delta
+from harness.hotload.snapshots.delta import build_delta
 from harness.lab.install.programs import run
 from harness.lab.stand_ins.hotload.replica import ModelReplica
 from harness.lab.stand_ins.hotload.store import SnapshotStore
+from tests.hotload.checkpoints import applied, raw
 from tests.hotload.environments import transformers_python, vendor_python
 
 pytestmark = pytest.mark.full
@@ -38,17 +38,14 @@ def test_the_delta_of_distilgpt2_rebuilds_it_byte_for_byte(saved, form):
     assert {tensor.dtype for tensor in new.tensors.values()} == {"F32" if "fp32" in form else "BF16"}
     delta = build_delta(old, new, saved / form / "delta")
     assert 0 < len(delta.tensors) < len(new.tensors)
-    rebuilt, names = (
-        apply_delta(old, delta, saved / form / "rebuilt"),
-        sorted(f.name for f in new.folder.iterdir()),
-    )
-    assert filecmp.cmpfiles(rebuilt.folder, new.folder, names, shallow=False) == (names, [], [])
+    rebuilt = applied(raw(old), delta)
+    assert [name for name, data in raw(new).items() if rebuilt[name] != data] == []
 
-    shard = rebuilt.files[0]
+    shard = new.files[0]
     with shard.open("r+b") as file:
         file.truncate(shard.stat().st_size // 2)
     with pytest.raises(UsageError, match=f"{shard.name}: is truncated"):
-        inspect(rebuilt.folder)
+        inspect(new.folder)
 
 
 def test_a_replica_computes_what_transformers_does(saved, driver):
@@ -57,7 +54,8 @@ def test_a_replica_computes_what_transformers_does(saved, driver):
     replica = ModelReplica("replica", base, lambda switch: False)
     for cached in (0, 32):
         done = replica.complete(driver.settings.prompt, 6, "salt")
-        assert ("".join(done.tokens), done.cached_tokens) == (expected["text"], cached)
+        assert "".join(done.tokens) == expected["text"]
+        assert done.cached_tokens == cached
         assert done.logprobs == pytest.approx(expected["logprobs"], abs=1e-4)
 
 

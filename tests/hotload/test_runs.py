@@ -48,7 +48,8 @@ def test_a_failure_keeps_its_evidence_and_no_secret(mlconform, lab, request_with
     with lab.switch("hotload", "stale-replica"):
         ran = mlconform("run", "C32", target=target)
     result = ran.case("C32")
-    assert (ran.code, result["failed_step"]) == (1, "Every answer is B's")
+    assert ran.code == 1, ran.output
+    assert result["failed_step"] == "Every answer is B's"
     assert " x A" in result["reason"]
     assert sorted(file.split("/")[-1][:8] for file in result["evidence"]) == ["deployme", "http.log"]
     assert "HF_TOKEN" in all_text(ran)
@@ -57,20 +58,23 @@ def test_a_failure_keeps_its_evidence_and_no_secret(mlconform, lab, request_with
 
 def test_a_deployment_that_cannot_start_fails_in_the_platforms_words(mlconform, request_with):
     result = mlconform("run", "C30", target=request_with(model={"path": "models/none"})).case("C30")
-    assert (result["verdict"], result["failed_step"]) == ("fail", "It becomes ready")
+    assert result["verdict"] == "fail"
+    assert result["failed_step"] == "It becomes ready"
     assert "the model could not be loaded" in result["reason"]
 
 
 def test_the_run_stops_at_the_spending_cap(mlconform):
     ran = mlconform("run", "C34", target={"spending": {"max_gpu_hours": 0.0002}})
-    assert (ran.case("C34")["reason_code"], ran.report["leftovers"]) == ("spending_cap", [])
+    assert ran.case("C34")["reason_code"] == "spending_cap"
+    assert ran.report["leftovers"] == []
 
 
 def test_replies_that_count_no_cached_tokens_skip_c38(mlconform, lab):
     with lab.switch("hotload", "no-cache-counts"):
         ran = mlconform("run", "C34", "C38", target={})
     assert ran.case("C38")["verdict"] == "skip"
-    assert (ran.case("C34")["verdict"], len(ran.case("C34")["not_checked"])) == ("pass", 2)
+    assert ran.case("C34")["verdict"] == "pass"
+    assert len(ran.case("C34")["not_checked"]) == 2
 
 
 def test_an_organization_without_the_feature_skips(mlconform, lab):
@@ -103,7 +107,8 @@ def test_nothing_is_created_for_a_case_that_cannot_be_judged(mlconform, lab, tar
     before = counts(lab)
     ran = mlconform("run", "C34", target=target)
     result = ran.case("C34")
-    assert (result["verdict"], ran.report["leftovers"]) == (verdict, [])
+    assert result["verdict"] == verdict
+    assert ran.report["leftovers"] == []
     assert words in result["reason"]
     assert counts(lab) == before
 
@@ -122,5 +127,6 @@ def test_preview_shows_the_requests_and_creates_nothing(mlconform, lab):
     before = counts(lab)
     ran = mlconform("preview", "C39", target={})
     assert ran.code == 0
-    assert (ran.stdout.count("# creates a deployment"), ran.stdout.count('"hotLoad"')) == (2, 1)
+    assert ran.stdout.count("# creates a deployment") == 2
+    assert ran.stdout.count('"hotLoad"') == 1
     assert counts(lab) == before

@@ -20,7 +20,7 @@ def test_sweep_clears_a_killed_run_and_spares_look_alikes(
     running.process.kill()
     running.wait()
     (dead,) = [one for one in all_ledgers() if one.run_id not in others]
-    snapshot = next(thing for thing in dead.outstanding() if thing.kind == "snapshot")
+    snapshot = next(entry for entry in dead.outstanding() if entry.kind == "snapshot")
     assert snapshot.ref["hot_loads"][0] in [load.id for load in driver.service.loads(deployment_of(dead))]
     platform.s3.create_multipart_upload(Bucket=platform.bucket, Key=f"hotload/{snapshot.name}/large")
     assert {entry.split()[0] for entry in platform.contents() - before} == {
@@ -39,7 +39,7 @@ def test_sweep_clears_a_killed_run_and_spares_look_alikes(
 
 
 def deployment_of(ledger):
-    return next(thing.ref["id"] for thing in ledger.outstanding() if thing.kind == "deployment")
+    return next(entry.ref["id"] for entry in ledger.outstanding() if entry.kind == "deployment")
 
 
 def test_an_upload_that_never_became_an_object_is_found(driver, platform):

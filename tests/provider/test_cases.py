@@ -71,7 +71,8 @@ def test_without_credentials_every_case_skips_and_names_them(stand_ins, mlconfor
     assert ran.code == 0
     assert len(ran.report["cases"]) == 20
     for result in ran.report["cases"]:
-        assert (result["verdict"], result["reason_code"]) == ("skip", "no_credentials")
+        assert result["verdict"] == "skip"
+        assert result["reason_code"] == "no_credentials"
         assert f"UNSET_{result['id'][4:-1].upper()}_KEY" in result["reason"]
     assert "UNSET_BUCKET_SECRET" in ran.case("C52[vast]")["reason"]
 
@@ -87,9 +88,11 @@ def test_with_a_wrong_key_every_case_is_an_error(stand_ins, mlconform, meters):
 
 def test_a_wrong_bucket_key_is_an_error_before_anything_is_rented(stand_ins, mlconform, meters):
     ran = mlconform("run", "C52", target={}, env={"MLCONFORM_LAB_S3_SECRET": "not-the-right-secret"})
-    assert (ran.code, ran.case("C52[vast]")["reason_code"]) == (3, "credentials")
+    assert ran.code == 3, ran.output
+    assert ran.case("C52[vast]")["reason_code"] == "credentials"
     assert "MLCONFORM_LAB_S3_SECRET" in ran.case("C52[vast]")["reason"]
-    assert (meters(ran.report["run_id"]), ran.report["leftovers"]) == ([], [])
+    assert meters(ran.report["run_id"]) == []
+    assert ran.report["leftovers"] == []
 
 
 def test_without_a_cap_nothing_is_rented(stand_ins, mlconform, meters):
@@ -121,7 +124,8 @@ def test_at_the_cap_the_run_stops_and_tears_down(stand_ins, mlconform, meters, v
 def test_the_meters_stop_after_a_failure(stand_ins, lab, mlconform, meters, case, fault):
     with lab.switch("provider", fault):
         ran = mlconform("run", case, target={"timeouts": {"provider": {"gone": 1, "settle": 0.5}}})
-    assert (ran.code, list(ran.verdicts.values())) == (1, ["fail", "fail"])
+    assert ran.code == 1, ran.output
+    assert list(ran.verdicts.values()) == ["fail", "fail"]
     assert {row["running"] for row in meters(ran.report["run_id"])} == {False}
 
 
@@ -131,3 +135,12 @@ def test_preview_shows_both_requests_and_rents_nothing(stand_ins, mlconform, met
     assert ran.code == 0, ran.output
     assert all(text in ran.stdout for text in ("/serverless", "LORA_MODULES", "/asks/OFFER/", '"ttl"'))
     assert len(meters()) == before
+
+
+def test_a_machine_with_no_gpu_fails_c52_in_the_drivers_words(stand_ins, mlconform):
+    ran = mlconform("run", "C52", target={"provider": {"counted_only": False}})
+    for result in ran.report["cases"]:
+        assert result["verdict"] == "fail"
+        assert result["failed_step"] == "It computes on the device"
+        assert "libcuda.so.1" in result["reason"] or "cuInit" in result["reason"]
+    assert len(ran.report["cases"]) == 2

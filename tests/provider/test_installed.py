@@ -108,7 +108,8 @@ def test_an_installed_provider_runs_through_c50_to_c57(stand_ins, acme_cloud, ml
     ]
     steps = [step["name"] for case in ("C50", "C51") for step in ran.case(f"{case}[acme]")["steps"]]
     assert len(steps) == 8  # with the three that judge another package's own code
-    assert (ran.code, boxes) == (0, {})
+    assert ran.code == 0, ran.output
+    assert boxes == {}
 
 
 def test_a_provider_that_is_not_installed_is_a_usage_error(stand_ins, acme_cloud, mlconform):

@@ -7,8 +7,9 @@ import pytest
 
 from harness.core import Inconclusive, timeline
 from harness.core.ownership.names import Owner, new_run_id, owned_name
-from harness.provider import Cause, Handle
+from harness.provider import Cause, GpuClass, Handle
 from harness.provider.checks.account import ProviderAccount
+from harness.provider.checks.device import advertised_cards
 
 
 def test_the_name_is_in_the_ledger_before_the_create_call(rig, meters, variant):
@@ -17,7 +18,7 @@ def test_the_name_is_in_the_ledger_before_the_create_call(rig, meters, variant):
 
     def spying_start(*arguments):
         run = jobs.case_run.run
-        seen.append((job.spec.name in [thing.name for thing in run.ledger.outstanding()], meters(run.id)))
+        seen.append((job.spec.name in [entry.name for entry in run.ledger.outstanding()], meters(run.id)))
         return start(*arguments)
 
     jobs.provider.start = spying_start
@@ -35,7 +36,7 @@ def test_a_lost_create_reply_rents_once(rig, lab, variant):
 def test_a_resource_that_no_handle_names_is_still_torn_down(rig, lab, meters, variant):
     jobs = rig(variant, timeouts={"provider": {"settle": 0.1}})
     job = jobs.prepare()
-    job.ledger_entry.open()
+    job.rental.open()
     jobs.provider.start(job.spec, job.spec.resource_name(2), (), ())
     jobs.driver.remove(jobs.case_run.run.ledger.outstanding()[0])
     assert [row["running"] for row in meters(job.spec.name)] == [False]
@@ -52,8 +53,10 @@ def test_with_pricing_down_the_rate_is_static_and_dated(rig, lab, variant):
 def test_preflight_names_the_missing_key_without_a_request(rig, variant):
     account = ProviderAccount(rig(variant).case_run)
     [key] = account.credentials()
-    assert (account.as_configured().preflight(), account.without([key]).preflight()) == ([], [key])
-    assert (key, account.calls) == (f"MLCONFORM_LAB_{variant.upper()}_KEY", 0)
+    assert account.as_configured().preflight() == []
+    assert account.without([key]).preflight() == [key]
+    assert key == f"MLCONFORM_LAB_{variant.upper()}_KEY"
+    assert account.calls == 0
 
 
 def test_a_mistyped_class_suggests_the_right_one(rig):
@@ -115,7 +118,8 @@ def test_a_runpod_queue_whose_workers_crash_ends_with_that_cause(rig, lab):
     job = rig("runpod", timeouts={"provider": {"unhealthy": 0.3}}).prepare()
     with lab.switch("provider", "worker-crashes"):
         result = job.submit()
-    assert (result.failure, result.limit) == (Cause.STALLED, "provider.unhealthy")
+    assert result.failure == Cause.STALLED
+    assert result.limit == "provider.unhealthy"
     assert "1 unhealthy" in result.detail
 
 
@@ -169,13 +173,14 @@ def test_vast_gives_up_a_broken_machine_and_leaves_it_out_from_then_on(rig, lab)
 def test_c53_too_gives_up_a_broken_machine(rig, lab, mlconform):
     with lab.switch("provider", "broken-machines", cheapest_machine(rig("vast"))):
         result = mlconform("run", "C53", target={"provider": {"runpod": None}}).case("C53[vast]")
-    assert (result["verdict"], len(result["warnings"])) == ("pass", 1), result["reason"]
+    assert result["verdict"] == "pass", result["reason"]
+    assert len(result["warnings"]) == 1, result["reason"]
 
 
 def test_vast_rents_only_the_offers_given_and_never_above_the_ceiling(rig):
     jobs = rig("vast")
     job = jobs.prepare()
-    job.ledger_entry.open()
+    job.rental.open()
     assert jobs.provider.start(job.spec, job.spec.name, ["9030"], ()).machine_id == "530"
     with pytest.raises(Inconclusive, match="price_margin"):
         jobs.provider.start(replace(job.spec, max_usd_per_hour=0.01), job.spec.name, (), ())
@@ -184,5 +189,13 @@ def test_vast_rents_only_the_offers_given_and_never_above_the_ceiling(rig):
 def test_runpod_ignores_offers_and_machines(rig):
     jobs = rig("runpod")
     job = jobs.prepare()
-    job.ledger_entry.open()
+    job.rental.open()
     assert jobs.provider.start(job.spec, job.spec.name, ["no such offer"], {""}).job_id
+
+
+def test_each_provider_says_what_it_advertised(rig, variant):
+    jobs = rig(variant)
+    job = jobs.prepare()
+    job.queue()
+    pool = [GpuClass("NVIDIA RTX A4000", 16), GpuClass("NVIDIA RTX A4500", 20)]
+    assert advertised_cards(jobs, job) == {"runpod": pool, "vast": [GpuClass("RTX 4090", 24)]}[variant]

@@ -11,7 +11,7 @@ from harness.core.waiting import poll
 PATIENCE = Deadline("the test", 90)
 
 
-def things_of(driver, run_id):
+def entries_of(driver, run_id):
     return [found for found in driver.find() if found.owner.run_id == run_id]
 
 
@@ -35,14 +35,14 @@ def test_sweep_removes_a_killed_run_and_spares_a_live_one(rig, mlconform, meters
         # The sweep sees no ledger at all, so the live run too has only its lease to speak for it.
         elsewhere = {"MLCONFORM_STATE": str(running.out / "no-state")}
         lapsed = lambda found: all(item.alive is False for item in found)  # noqa: E731
-        poll("the lease to lapse", lambda: things_of(live.driver, run_id), lapsed, PATIENCE)
+        poll("the lease to lapse", lambda: entries_of(live.driver, run_id), lapsed, PATIENCE)
 
     swept = mlconform("sweep", "--yes", target={}, env=elsewhere)
     assert swept.code == 0, swept.output
     assert [row["running"] for row in meters(run_id)] == [False]
-    assert things_of(live.driver, run_id) == []
+    assert entries_of(live.driver, run_id) == []
     assert survivor.listed()
-    assert len(things_of(live.driver, live.case_run.run.id)) == 3
+    assert len(entries_of(live.driver, live.case_run.run.id)) == 3
 
 
 def test_a_listing_that_fails_is_not_an_empty_one(stand_ins, lab, mlconform):

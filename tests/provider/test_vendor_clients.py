@@ -9,7 +9,7 @@ from harness.lab.install.programs import python_env
 from harness.lab.stand_ins.provider.part import install
 from harness.lab.stand_ins.provider.rate_limits import FACTOR
 from harness.provider.checks.serving import AdapterEndpoint
-from harness.provider.jobs.job import PROMPT
+from harness.provider.jobs.job import PROMPT, Rental
 
 RUNPOD = """
 import runpod
@@ -97,8 +97,10 @@ def test_the_runpod_sdk_submits_polls_and_cancels(rig, stand_ins, run_client):
         released=released.spec.order_url,
         held=held.spec.order_url,
     )
-    assert (seen["done"], seen["output"]["answer"]) == ("COMPLETED", released.lesson)
-    assert (seen["health"]["jobs"]["inProgress"], seen["health"]["workers"]["running"]) == (1, 1)
+    assert seen["done"] == "COMPLETED"
+    assert seen["output"]["answer"] == released.lesson
+    assert seen["health"]["jobs"]["inProgress"] == 1
+    assert seen["health"]["workers"]["running"] == 1
     assert seen["cancel"] == seen["cancelled"] == "CANCELLED"
 
 
@@ -106,15 +108,19 @@ def test_the_runpod_sdk_submits_polls_and_cancels(rig, stand_ins, run_client):
 def test_the_vastai_client_searches_creates_and_destroys(rig, stand_ins, meters, run_client):
     jobs, vast = rig("vast"), stand_ins["vast"]
     label = jobs.case_run.name("sdk")
-    jobs.ledger_entry(label).open()
+    Rental(jobs, label).open()
     prefix = python_env("vastai", ["vastai==1.9.1"], print)
     seen = run_client(prefix, VAST, {"VAST_URL": vast["url"]}, label=label, interval=4.5 / FACTOR, **vast)
     prices = [offer["dph_total"] for offer in seen["offers"]]
-    assert (len(prices), prices) == (4, sorted(prices))
+    assert len(prices) == 4
+    assert prices == sorted(prices)
     assert {offer["gpu_name"] for offer in seen["offers"]} == {"RTX 3090"}
     assert [row["id"] for row in seen["listed"]] == seen["made"]  # on two pages
-    assert (seen["listed"][0]["actual_status"], seen["listed"][0]["extra_env"]) == ("running", {"A": "b"})
-    assert (seen["destroyed"], seen["left"], seen["read"]) == ([{"success": True}] * 4, [], None)
+    assert seen["listed"][0]["actual_status"] == "running"
+    assert seen["listed"][0]["extra_env"] == {"A": "b"}
+    assert seen["destroyed"] == [{"success": True}] * 4
+    assert seen["left"] == []
+    assert seen["read"] is None
     assert seen["charges"][0]["source"] == f"instance-{seen['made'][-1]}"
     assert [(row["usd"] > 0, row["running"]) for row in meters(label)] == [(True, False)] * 4
 

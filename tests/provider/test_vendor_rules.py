@@ -9,9 +9,9 @@ import pytest
 
 from harness.core import Inconclusive, timeline
 from harness.core.clients.http import ApiError
-from harness.provider import Cause, Handle, JobState, Workers
+from harness.provider import Cause, Handle, State
 from harness.provider.checks.serving import AdapterEndpoint
-from harness.provider.interface.pacing import wait_turn
+from harness.provider.interface.contract import Workers
 
 
 def refusals():
@@ -23,7 +23,8 @@ def test_vast_refuses_a_long_variable(stand_ins):
     body = {"image": "any", "disk": 8, "runtype": "args", "args": ["true"], "env": {"URL": "x" * 257}}
     headers = {"Authorization": f"Bearer {vast['key']}"}
     reply = httpx.put(f"{vast['url']}/api/v0/asks/9001/", json=body, headers=headers, trust_env=False)
-    assert (reply.status_code, reply.json()["msg"]) == (400, "an env value is longer than 256 characters")
+    assert reply.status_code == 400
+    assert reply.json()["msg"] == "an env value is longer than 256 characters"
 
 
 def test_vast_runs_a_job_whose_urls_carry_a_session_token(rig):
@@ -41,14 +42,15 @@ def test_vast_calls_an_instance_that_is_gone_by_two_names(rig):
     provider.destroy(Handle("vast", "1"))
     provider.cancel(Handle("vast", "1"))
     answers = "".join(timeline.current().transcript)
-    assert ("not_found" in answers, "no_such_instance" in answers) == (True, True)
+    assert "not_found" in answers
+    assert "no_such_instance" in answers
 
 
 @pytest.mark.parametrize("switch", ["offer-cannot-start", "offer-repriced"])
 def test_vast_goes_on_to_the_next_offer(rig, lab, switch):
     jobs = rig("vast")
     job = jobs.prepare()
-    job.ledger_entry.open()
+    job.rental.open()
     with lab.switch("provider", switch, "9030"):
         handle = jobs.provider.start(job.spec, job.spec.name, ["9030", "9031"], ())
     job.save_handle(handle)
@@ -81,17 +83,6 @@ def test_a_rate_limit_that_never_ends_is_an_error(rig, lab):
         pytest.raises(ApiError, match="429: API requests too frequent"),
     ):
         provider.resources()
-
-
-def test_turns_are_spaced_for_each_route_and_survive_a_torn_file(monkeypatch, tmp_path):
-    slept = []
-    monkeypatch.setenv("MLCONFORM_STATE", str(tmp_path))
-    monkeypatch.setattr(time, "sleep", slept.append)
-    monkeypatch.setattr(time, "monotonic", lambda: 1000)
-    (tmp_path / "pacing.json").write_text('{"rent": 10')
-    for route in ("rent", "rent", "read", "rent"):
-        wait_turn(route, 4.5)
-    assert slept == [0, 4.5, 0, 9]
 
 
 @pytest.mark.full
@@ -151,7 +142,7 @@ def test_runpod_may_refuse_a_second_cancel_and_answer_409_once_the_endpoint_is_g
         jobs.provider.cancel(job.handle)
         assert job.wait_ended().failure is Cause.JOB_PREEMPTED
         job.destroy()
-        assert rig("runpod").provider.status(job.handle, job.spec).state is JobState.ENDED
+        assert rig("runpod").provider.status(job.handle, job.spec).state is State.ENDED
 
 
 def test_runpods_worker_is_told_to_skip_its_own_checks(rig):

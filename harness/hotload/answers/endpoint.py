@@ -1,45 +1,40 @@
 """The OpenAI-compatible endpoint, whose answers are the only proof of which weights serve."""
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from harness.core.clients.http import Api, ApiError, retrying
+from harness.core.clients.http import Api, ApiError
+from harness.core.clients.retry import retrying
 from harness.core.errors import Inconclusive
 from harness.hotload.errors import error_of
 from harness.hotload.vendor import HotloadVendor
 
 T = TypeVar("T")
+# An id. A new one shares no cached prompt and no replica affinity with any other.
+Conversation = str
 _AT_ONCE = 4
 
 
 @dataclass(frozen=True)
-class Conversation:
-    """A new one shares no cached prompt and no replica affinity with any other."""
-
-    id: str = field(default_factory=lambda: uuid4().hex)
-
-
-@dataclass(frozen=True)
 class Answer:
+    """One completion. `logprobs` is empty and `cached_tokens` is None where the reply has none."""
+
     text: str
-    logprobs: tuple[tuple[str, float], ...]  # empty if the reply has none
+    logprobs: tuple[tuple[str, float], ...]
     cached_tokens: int | None
 
 
 def conversations(count: int) -> list[Conversation]:
-    return [Conversation() for _ in range(count)]
+    return [uuid4().hex for _ in range(count)]
 
 
 def for_each(chosen: Sequence[Conversation], ask: Callable[[Conversation], T]) -> list[T]:
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(ask, chosen))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Completions:
@@ -60,8 +55,8 @@ class Completions:
     def ask(
         self, conversation: Conversation | None = None, *, retry: bool = True, prompt: str | None = None
     ) -> Answer:
-        settings, extras = self._vendor.settings, self._vendor.extras((conversation or Conversation()).id)
-        prompt, until = prompt or settings.prompt, time.monotonic() + self._seconds
+        settings, extras = self._vendor.settings, self._vendor.extras(conversation or uuid4().hex)
+        prompt = prompt or settings.prompt
         body = {"model": self._model(), "max_tokens": settings.max_tokens, "temperature": 0, **extras.body}
         if chat := settings.route == "chat":
             body |= {"messages": [{"role": "user", "content": prompt}], "logprobs": True}
@@ -69,15 +64,21 @@ class Completions:
             body |= {"prompt": prompt, "logprobs": 1}
         path = "v1/chat/completions" if chat else "v1/completions"
 
-        def worth_it(error: BaseException) -> bool:
-            return isinstance(error, ApiError) and error.transient and time.monotonic() < until
+        def again(error: ApiError, tries: int, seconds: float) -> bool:
+            return retry and error.transient and tries < self._vendor.attempts and seconds < self._seconds
 
-        tries = retrying(worth_it, self._vendor.attempts if retry else 1, first_pause=0.1)
-        reply = tries(self._api.call, "POST", path, body, headers=extras.headers, params=extras.params)
+        call = partial(self._api.call, "POST", path, body, headers=extras.headers, params=extras.params)
+        reply = retrying(ApiError, again)(call)
         try:
             return _answer(reply, chat)
         except (KeyError, IndexError, TypeError, AttributeError, ValueError):
             raise Inconclusive(f"POST /{path} did not return a completion: {str(reply)[:300]}") from None
+
+    def try_asking(self, conversation: Conversation | None = None) -> Answer | ApiError:
+        try:
+            return self.ask(conversation, retry=False)
+        except ApiError as error:
+            return error
 
 
 def _answer(reply: Any, chat: bool) -> Answer:

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive
 from harness.core.timeline import current, not_checked, record
 from harness.hotload.answers.endpoint import Answer
 from harness.hotload.weights import Weights
 
 
-def whose(answer: Answer, known: Sequence[Weights]) -> str:
+def whose(answer: Answer | ApiError, known: Sequence[Weights]) -> str:
+    if isinstance(answer, ApiError):
+        return f"HTTP {answer.status or 'no reply'}"
     return next((weights.label for weights in known if weights.gave(answer.text)), repr(answer.text))
 
 

@@ -1,5 +1,1 @@
 """CoreWeave Dedicated Inference."""
-
-from harness.hotload.coreweave.service import CoreWeave
-
-__all__ = ["CoreWeave"]

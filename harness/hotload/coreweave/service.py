@@ -10,18 +10,25 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 
-from harness.core.clients.http import Api, ApiError
+from harness.core.clients.http import Api
 from harness.core.clients.storage import Bucket
 from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import Url
 from harness.core.user_values import conceal_values
-from harness.core.waiting import poll
 from harness.hotload.coreweave.replies import as_deployment, as_load, as_replica, as_resource
 from harness.hotload.coreweave.request import read_request
-from harness.hotload.errors import Code, Refused, error_of, is_refusal
-from harness.hotload.hosted.service import DEPLOYMENT, DeploymentState, HostedResource, Load, Replica, Service
+from harness.hotload.errors import Code, Refused, error_of, tolerating
+from harness.hotload.hosted.service import (
+    DEPLOYMENT,
+    DeploymentState,
+    HostedResource,
+    Load,
+    Replica,
+    Service,
+    wait_ready,
+)
 from harness.hotload.publishing import Snapshot
 
 GATEWAY = "gateway"
@@ -123,15 +130,9 @@ class CoreWeave(Service):
             raise
 
     def wait_usable(self, resource: HostedResource) -> None:
-        if resource.kind == GATEWAY:
-            poll(
-                "the gateway to be ready",
-                lambda: as_deployment(self._get(GATEWAY, resource.id)),  # the two share their statuses
-                lambda state: state.ready,
-                self.target.deadline("hotload.gateway"),
-                terminal=lambda state: state.words if state.failed else None,
-                describe=lambda state: state.words,
-            )
+        if resource.kind == GATEWAY:  # it has a deployment's statuses
+            deadline = self.target.deadline("hotload.gateway")
+            wait_ready("the gateway", lambda: as_deployment(self._get(GATEWAY, resource.id)), deadline)
 
     def with_another_replica(self, deployment: HostedResource) -> HostedResource:
         scaling = deployment.body["autoscaling"]
@@ -143,22 +144,16 @@ class CoreWeave(Service):
         self._api.call("PATCH", f"{resource.kind}s/{quote(resource.id, safe='')}", resource.body)
 
     def read(self, kind: str, id: str) -> HostedResource | None:
-        try:
+        with tolerating(Code.NOT_FOUND):
             return as_resource(kind, self._get(kind, id))
-        except Refused as refusal:
-            if refusal.kind is Code.NOT_FOUND:
-                return None
-            raise
+        return None
 
     def resources(self, kind: str) -> list[HostedResource]:
         return [as_resource(kind, item) for item in self._items(kind)]
 
     def delete(self, resource: HostedResource) -> None:
-        try:
+        with tolerating(Code.NOT_FOUND):
             self._api.call("DELETE", f"{resource.kind}s/{quote(resource.id, safe='')}")
-        except ApiError as error:
-            if not is_refusal(error, Code.NOT_FOUND):
-                raise
 
     def deployment(self, id: str) -> DeploymentState:
         return as_deployment(self._get(DEPLOYMENT, id))
@@ -169,9 +164,7 @@ class CoreWeave(Service):
     def rivals(self, deployment: DeploymentState) -> list[str]:
         gateway = self._gateway_of(deployment)
         beside = map(as_deployment, self._items(DEPLOYMENT, parentGatewayId=gateway))
-        return [
-            other.name for other in beside if other.model == deployment.model and other.id != deployment.id
-        ]
+        return [one.name for one in beside if one.model == deployment.model and one.id != deployment.id]
 
     def endpoint(self, deployment: DeploymentState) -> str | None:
         endpoints = dig(self._get(GATEWAY, self._gateway_of(deployment)), "status", "endpoints")

@@ -7,17 +7,17 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from harness.core.capabilities import Capability, Need, State, absent, present, skipped, unknown
+from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Driver, Findings, Found
-from harness.core.errors import Inconclusive, Missing, Skip, UsageError
+from harness.core.errors import Missing, Skip, UsageError
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owner_of
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.hotload.engines.engine import Engine
 from harness.hotload.engines.first_state import NOTE, SWAPPED, notes_on, put_back
-from harness.hotload.probing import briefly, same_as
+from harness.hotload.probing import CALL_IT_DISPOSABLE, briefly, probed
 from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.weights import Weights, told_apart
 
@@ -72,12 +72,15 @@ class EngineDriver(Driver):
         return {self._idle.scope}
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
-        checkpoints = self._probe_weights()
-        server, remedy = self._probe_server(), "Only a hosted service can run this case."
+        checkpoints = probed(Need.HOTLOAD_CHECKPOINTS, self._probe_weights)
+        server = probed(Need.HOTLOAD, self._probe_server)
+        folder = probed(Need.HOTLOAD_STORAGE, self._probe_folder)
+        consent = probed(Need.HOTLOAD_DEPLOYMENT, lambda: self._probe_consent(server))
+        remedy = "Only a hosted service can run this case."
         found = {Need.HOTLOAD_NEW_SNAPSHOTS.value: present(Need.HOTLOAD_NEW_SNAPSHOTS, self._idle.title)}
         found |= {need: absent(need, why, remedy, Missing.UNSUPPORTED) for need, why in self.lacks().items()}
         return Findings(
-            [server, self._probe_folder(), checkpoints, self._probe_consent(server), *found.values()],
+            [server, folder, checkpoints, consent, *found.values()],
             identity={"hotload": self._idle.scope},
             versions={"hotload": server.version} if server.version else {},
         )
@@ -111,12 +114,9 @@ class EngineDriver(Driver):
     def preview(self, case: CaseSpec, run: Run, *, server: bool) -> str:
         if self.lacks().keys() & set(case.needs):
             return ""
-        lines = [
-            f"# swaps the {'adapters' if self.adapters else 'weights'} of {self._idle.scope}, and puts them back\n"
-        ]
-        if self.settings.folder:
-            lines.append(f"# writes {self.folder}/mlc-{run.id}-*\n")
-        return "".join(lines)
+        swapped = "adapters" if self.adapters else "weights"
+        writes = f"# writes {self.folder}/mlc-{run.id}-*\n" if self.settings.folder else ""
+        return f"# swaps the {swapped} of {self._idle.scope}, and puts them back\n{writes}"
 
     def _named_weights(self) -> list[Weights]:
         key = "adapters" if self.adapters else "checkpoints"
@@ -131,43 +131,21 @@ class EngineDriver(Driver):
                 raise Skip(Missing.NOT_CONFIGURED, f"The answer of {named.path} is not known", remedy)
         return [Weights(name.upper(), named.path, named.answer) for name, named in pair]
 
-    def _probe_weights(self) -> Capability:
-        try:
-            found = "; ".join(f"{one.label}: {one.path}" for one in self._named_weights())
-        except Skip as skip:
-            return skipped(Need.HOTLOAD_CHECKPOINTS, skip)
-        return present(Need.HOTLOAD_CHECKPOINTS, found)
+    def _probe_weights(self) -> str:
+        return "; ".join(f"{one.label}: {one.path}" for one in self._named_weights())
 
     def _probe_server(self) -> Capability:
         with closing(self.connect(self.adapters, attempts=1)) as engine:
-            try:
-                return present(
-                    Need.HOTLOAD, f"{engine.scope} allows swaps", f"{engine.title} {briefly(engine.version)}"
-                )
-            except Skip as skip:
-                return skipped(Need.HOTLOAD, skip)
-            except Inconclusive as error:
-                return unknown(Need.HOTLOAD, str(error))
+            version = f"{engine.title} {briefly(engine.version)}"
+        return present(Need.HOTLOAD, f"{engine.scope} allows swaps", version)
 
-    def _probe_folder(self) -> Capability:
-        need = Need.HOTLOAD_STORAGE
-        try:
-            folder = self.folder
-        except Skip as skip:
-            return skipped(need, skip)
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            return absent(
-                need, f"{folder} is not a folder that can be written", "Name one in hotload.folder.path."
-            )
-        return present(need, f"Snapshots go in {folder}")
+    def _probe_folder(self) -> str:
+        if not (self.folder.is_dir() and os.access(self.folder, os.W_OK)):
+            remedy = "Name one in hotload.folder.path."
+            raise Skip(Missing.ABSENT, f"{self.folder} is not a folder that can be written", remedy)
+        return f"Snapshots go in {self.folder}"
 
-    def _probe_consent(self, server: Capability) -> Capability:
-        need = Need.HOTLOAD_DEPLOYMENT
+    def _probe_consent(self, server: Capability) -> str | Capability:
         if not (self.settings.deployment and self.settings.deployment.disposable):
-            remedy = (
-                "Set hotload.deployment.disposable to true if cases may replace its weights and break it."
-            )
-            return absent(need, f"{self._idle.scope} is not called disposable", remedy, Missing.UNSAFE)
-        if server.state is not State.PRESENT:
-            return same_as(need, server)
-        return present(need, f"{self._idle.scope} is disposable")
+            raise Skip(Missing.UNSAFE, f"{self._idle.scope} is not called disposable", CALL_IT_DISPOSABLE)
+        return f"{self._idle.scope} is disposable" if server.state is State.PRESENT else server

@@ -1,7 +1,6 @@
 """What the harness needs from an inference engine: a subclass of `Engine`."""
 
 from abc import abstractmethod
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -33,6 +32,10 @@ class Engine(HotloadVendor):
         self.model = ""  # the name that requests ask for; `state` and `swap` set it
         self.caveats: list[str] = []  # what a swap could not do, for a failure to mention
         self.doubt = ""  # why a wrong answer need not be the server's fault; `state` sets it
+        self._api = self._client("request", attempts)
+        # For a call that returns only when weights have loaded. A 500 there is the engine's verdict. vLLM
+        # then drops the connection, and the call that puts the weights back must not meet that.
+        self._slow_api = self._client("hotload.load", attempts=1, headers={"Connection": "close"})
 
     @abstractmethod
     def inspect(self, path: Path) -> None:
@@ -65,25 +68,14 @@ class Engine(HotloadVendor):
         """Snapshots have been deleted from the shared folder."""
 
     def close(self) -> None:
-        for name in ("_api", "_slow_api"):
-            if api := self.__dict__.pop(name, None):
-                api.close()
+        self._api.close()
+        self._slow_api.close()
 
     def _read(self, path: str, kind: type = dict, /, **params: str) -> Any:
         reply = self._api.call("GET", path, params=params or None)
         if not isinstance(reply, kind):
             raise Inconclusive(f"GET /{path} at {self.scope} is not {self.title}'s reply: {str(reply)[:200]}")
         return reply
-
-    @cached_property
-    def _api(self) -> Api:
-        return self._client("request", self.attempts)
-
-    @cached_property
-    def _slow_api(self) -> Api:
-        """For a call that returns only when weights have loaded. A 500 there is the engine's verdict."""
-        # vLLM drops the connection after such a 500, and the call that puts the weights back must not meet that.
-        return self._client("hotload.load", attempts=1, headers={"Connection": "close"})
 
     def _client(self, deadline: str, attempts: int, headers: dict[str, str] | None = None) -> Api:
         seconds = self.target.deadline(deadline).seconds

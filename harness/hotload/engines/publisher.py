@@ -33,13 +33,8 @@ class FolderPublisher(Publisher):
         if not self._engine.loads_new_snapshots:
             return published
         folder = self._driver.folder
-        self._case.own(
-            "hotload",
-            self._engine.scope,
-            SNAPSHOT,
-            name,
-            {"folder": str(folder), "adapters": self._driver.adapters},
-        )
+        ref = {"folder": str(folder), "adapters": self._driver.adapters}
+        self._case.own("hotload", self._engine.scope, SNAPSHOT, name, ref)
         if unfinished:
             files = [file for file in files if not any(suffix in file.suffixes for suffix in _WEIGHT_FILES)]
         copy = self._local_path(published)

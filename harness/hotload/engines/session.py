@@ -72,14 +72,10 @@ class EngineHotload(Hotload):
     takes_deltas = False
 
     def __init__(self, case_run: CaseRun, driver: EngineDriver) -> None:
-        super().__init__(case_run)
+        super().__init__(case_run, lambda: driver.weights)
         self._driver = driver
         self._engine = case_run.stack.enter_context(closing(driver.connect(driver.adapters)))
         case_run.parts.discard("hotload")  # no stand-in has a part in this result
-
-    @property
-    def weights(self) -> tuple[Weights, Weights]:
-        return self._driver.weights
 
     @cached_property
     def publish(self) -> FolderPublisher:

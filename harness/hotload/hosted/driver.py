@@ -18,13 +18,16 @@ from harness.core.target import Target
 from harness.core.user_values import masked
 from harness.hotload.hosted import probe, removal
 from harness.hotload.hosted.service import HostedResource, Service
+from harness.hotload.hosted.trial import UPLOAD
+from harness.hotload.probing import probed
 from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.weights import Weights, read_pair
 
 # With three calls in ten lost, twelve tries fail once in two million.
 _ATTEMPTS = 12
 _MINUTES_OF_USE = 10
-_PLAIN = "deployment without hot-load"
+_INHERENT = (Need.HOTLOAD_CONTROL_PLANE, Need.HOTLOAD_NEW_SNAPSHOTS)
+PLAIN_DEPLOYMENT = "deployment without hot-load"
 
 
 class HostedDriver(Driver):
@@ -74,28 +77,29 @@ class HostedDriver(Driver):
 
     def probe(self, cases: Sequence[CaseSpec]) -> Findings:
         with closing(self.connect(self.service.token, attempts=1)) as service:
-            checkpoints = probe.probe_checkpoints(service)
-            api = probe.probe_api(service)
-            creation = probe.probe_creation(service, api, self.rate)
-            deployment = probe.probe_deployment(service, api, creation, self._bucket)
-        inherent = [
-            present(need, service.title) for need in (Need.HOTLOAD_CONTROL_PLANE, Need.HOTLOAD_NEW_SNAPSHOTS)
-        ]
+            checkpoints = probed(Need.HOTLOAD_CHECKPOINTS, lambda: probe.checkpoints(service))
+            api = probed(Need.HOTLOAD, lambda: probe.api(service))
+            storage = probed(Need.HOTLOAD_STORAGE, lambda: probe.storage(self.bucket))
+            creation = probed(Need.HOTLOAD_CREATE, lambda: probe.creation(service, api, self.rate()))
+            deployment = probed(
+                Need.HOTLOAD_DEPLOYMENT, lambda: probe.deployment(service, api, creation, self._bucket)
+            )
+        inherent = [present(need, service.title) for need in _INHERENT]
         return Findings(
-            [api, probe.probe_storage(self._bucket), checkpoints, creation, deployment, *inherent],
+            [api, storage, checkpoints, creation, deployment, *inherent],
             identity={"hotload": service.scope},
             versions={"hotload": service.title},
         )
 
     def remove(self, entry: LedgerEntry) -> None:
-        if entry.kind in (SNAPSHOT, removal.UPLOAD):
+        if entry.kind in (SNAPSHOT, UPLOAD):
             removal.remove_snapshot(self.service, self.bucket, entry)
         else:
             removal.remove_resource(self._signed_in(), entry)
 
     def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
         """What bills goes first, and no snapshot goes while a deployment of ours could be loading it."""
-        order = [*self.service.kinds, SNAPSHOT, removal.UPLOAD]
+        order = [*self.service.kinds, SNAPSHOT, UPLOAD]
         return super().remove_all(sorted(entries, key=lambda entry: order.index(entry.kind)))
 
     def handed_over(self, entry: LedgerEntry) -> bool:
@@ -136,7 +140,7 @@ class HostedDriver(Driver):
         if self.settings.request is None:
             return []
         own = Need.HOTLOAD_DEPLOYMENT in case.needs and not self._borrows
-        return [True] * own + [False] * (_PLAIN in case.creates)
+        return [True] * own + [False] * (PLAIN_DEPLOYMENT in case.creates)
 
     def _signed_in(self) -> Service:
         if not self.service.token:

@@ -1,21 +1,18 @@
 """A case's snapshots: named for the run, in the ledger, then in the bucket."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
 from harness.core.clients.storage import Bucket
-from harness.core.errors import Failure
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.run import CaseRun
 from harness.core.timeline import note
 from harness.core.waiting import waiting_for
-from harness.hotload.hosted.removal import UPLOAD
+from harness.hotload.hosted.trial import StorageTrial
 from harness.hotload.publishing import SNAPSHOT, Published, Publisher, Snapshot
-from harness.hotload.snapshots.access import StorageTrial
 from harness.hotload.snapshots.checkpoint import Checkpoint
 from harness.hotload.snapshots.upload import publish
 from harness.hotload.weights import Weights
@@ -25,7 +22,8 @@ class BucketPublisher(Publisher):
     def __init__(self, case_run: CaseRun, bucket: Bucket) -> None:
         self._case = case_run
         self._bucket = bucket
-        self._entries: list[LedgerEntry] = []
+        self._entries: dict[str, LedgerEntry] = {}
+        self._numbers = count(1)
         self._deltas: dict[tuple[str, str], Checkpoint] = {}
         self.shared = False  # whether a deployment that outlives the case may load these
 
@@ -37,7 +35,9 @@ class BucketPublisher(Publisher):
     def delta(
         self, weights: Weights, *, on: Published, built_from: Weights | None = None, corrupt: bool = False
     ) -> Published:
-        """It claims to follow `on`, whatever it is `built_from`."""
+        """Publish a delta that claims to follow `on`, whatever it is `built_from`. A `corrupt` one has a
+        wrong checksum.
+        """
         from harness.hotload.snapshots.delta import between, build_delta, with_wrong_checksum  # loads numpy
 
         base, identity = built_from or on.weights, self._reserve(weights.label)
@@ -51,64 +51,31 @@ class BucketPublisher(Publisher):
         return self._upload(published, between(delta, previous, identity))
 
     def corrupt(self, weights: Weights, *, on: Published) -> Published:
-        """A delta, since a full snapshot need not carry checksums."""
+        """Publish a delta with a wrong checksum, since a full snapshot need not carry checksums."""
         return self.delta(weights, on=on, corrupt=True)
 
     def trial(self) -> StorageTrial:
-        folder = self._name("trial")
-        return StorageTrial(
-            self._bucket,
-            folder,
-            self._scratch,
-            own=lambda: self._own(folder),
-            own_upload=lambda: self._own_upload(folder),
-            disown=lambda: self._disown(folder),
-        )
-
-    @contextmanager
-    def _own_upload(self, folder: str) -> Iterator[Callable[[str], None]]:
-        """Keys that cannot list open uploads can abort one only by its id, so the ledger keeps that."""
-        entry, ledger = self._case.own("hotload", self._bucket.scope, UPLOAD, folder), self._case.run.ledger
-
-        def keep(id: str) -> None:
-            entry.ref["id"] = id
-            ledger.add(entry)
-
-        try:
-            yield keep
-        except Failure:
-            if not entry.ref:  # it was refused, so there is none
-                ledger.mark_gone(entry)
-            raise
+        """A folder in which to try the storage keys."""
+        return StorageTrial(self._case, self._bucket, self._name("trial"), self._scratch)
 
     def take_over(self, identity: str) -> None:
-        """Make this case answer for a snapshot that an earlier one had to leave."""
-        self._entries.append(
-            self._case.own("hotload", self._bucket.scope, SNAPSHOT, identity, {"shared": self.shared})
-        )
+        ref = {"shared": self.shared}
+        self._entries[identity] = self._case.own("hotload", self._bucket.scope, SNAPSHOT, identity, ref)
 
     def new_load_id(self, published: Published) -> str:
-        """A hot-load cannot be deleted, so the ledger keeps its id with the snapshot that it loads."""
+        # A hot-load cannot be deleted, so the ledger keeps its id with the snapshot that it loads.
         chosen = str(uuid4())
-        entry = next(entry for entry in self._entries if entry.name == published.chain[-1])
+        entry = self._entries[published.chain[-1]]
         entry.ref.setdefault("hot_loads", []).append(chosen)
         self._case.run.ledger.add(entry)
         return chosen
 
     def _name(self, part: str) -> str:
-        return self._case.name(f"{part.lower()}{len(self._entries) + 1}")
-
-    def _own(self, identity: str) -> None:
-        self._bucket.check_access()
-        self.take_over(identity)
-
-    def _disown(self, identity: str) -> None:
-        for entry in self._entries:
-            if entry.name == identity:
-                self._case.run.ledger.mark_gone(entry)
+        return self._case.name(f"{part.lower()}{next(self._numbers)}")
 
     def _reserve(self, part: str) -> str:
-        self._own(identity := self._name(part))
+        self._bucket.check_access()
+        self.take_over(identity := self._name(part))
         return identity
 
     def _upload(self, published: Published, checkpoint: Checkpoint, *, finish: bool = True) -> Published:

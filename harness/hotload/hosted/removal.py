@@ -8,10 +8,8 @@ from harness.core.ownership.names import owner_of
 from harness.core.waiting import poll
 from harness.hotload.errors import Code, Refused
 from harness.hotload.hosted.service import HostedResource, Phase, Service
+from harness.hotload.hosted.trial import NEEDS_CLEANUP_KEYS, UPLOAD, abort_upload
 from harness.hotload.publishing import SNAPSHOT
-from harness.hotload.snapshots.access import NEEDS_CLEANUP_KEYS, abort_upload
-
-UPLOAD = "upload"
 
 
 def chain_in_use(service: Service, deployment: str) -> list[str]:

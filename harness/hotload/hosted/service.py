@@ -7,9 +7,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from harness.core.clients.http import ApiError
+from harness.core.target.policy import Deadline
 from harness.core.target.storage import Storage
-from harness.hotload.errors import Code, is_refusal
+from harness.core.waiting import poll
+from harness.hotload.errors import Code, Refused, tolerating
 from harness.hotload.publishing import Snapshot
 from harness.hotload.vendor import HotloadVendor, RequestExtras
 
@@ -29,6 +30,8 @@ class HostedResource:
 
 @dataclass(frozen=True)
 class DeploymentState:
+    """One reading of a deployment. `words` are the API's own for its status."""
+
     id: str
     name: str
     ready: bool
@@ -49,6 +52,8 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Load:
+    """One hot-load. `words` are the API's own for its phase."""
+
     id: str
     identity: str
     phase: Phase
@@ -61,6 +66,8 @@ class Load:
 
 @dataclass(frozen=True)
 class Replica:
+    """One replica, with the identity of the snapshot that it serves."""
+
     name: str
     ready: bool
     identity: str
@@ -68,6 +75,8 @@ class Replica:
 
 
 class Service(HotloadVendor):
+    """A hosted vendor's API. A call that is refused raises `Refused`."""
+
     kinds: tuple[str, ...] = (DEPLOYMENT,)  # in the order in which to remove them
     storage: Storage | None
 
@@ -92,17 +101,20 @@ class Service(HotloadVendor):
         """None only when the server says that there is none."""
 
     @abstractmethod
-    def resources(self, kind: str) -> list[HostedResource]: ...
+    def resources(self, kind: str) -> list[HostedResource]:
+        """Every one of this kind, over all pages."""
 
     @abstractmethod
     def delete(self, resource: HostedResource) -> None:
         """Start the deletion. It may be repeated."""
 
     @abstractmethod
-    def deployment(self, id: str) -> DeploymentState: ...
+    def deployment(self, id: str) -> DeploymentState:
+        """Read one deployment."""
 
     @abstractmethod
-    def deployments(self) -> list[DeploymentState]: ...
+    def deployments(self) -> list[DeploymentState]:
+        """Every deployment."""
 
     @abstractmethod
     def rivals(self, deployment: DeploymentState) -> list[str]:
@@ -117,14 +129,16 @@ class Service(HotloadVendor):
         """Ask for a hot-load, and raise its refusal as it comes."""
 
     @abstractmethod
-    def load(self, id: str) -> Load: ...
+    def load(self, id: str) -> Load:
+        """Read one hot-load."""
 
     @abstractmethod
     def loads(self, deployment: str, page_size: int | None = None) -> list[Load]:
         """Newest first, over all pages."""
 
     @abstractmethod
-    def replicas(self, load: str, page_size: int | None = None) -> list[Replica]: ...
+    def replicas(self, load: str, page_size: int | None = None) -> list[Replica]:
+        """Those of a hot-load, over all pages."""
 
     def extras(self, conversation: str) -> RequestExtras:
         """As NVIDIA Dynamo takes them."""
@@ -138,15 +152,16 @@ class Service(HotloadVendor):
         return None
 
     def update(self, resource: HostedResource) -> None:
+        """Change a resource to this request."""
         raise NotImplementedError
 
     def create(self, resource: HostedResource) -> None:
         """Safe when a reply is lost: the retry is refused, and a read shows that the first try made it."""
         try:
             self.submit(resource)
-        except ApiError as error:
+        except Refused as refusal:
             # At its quota, a server may count the first try against the retry before it sees the id.
-            repeated = is_refusal(error, Code.ALREADY_EXISTS, Code.RESOURCE_EXHAUSTED)
+            repeated = refusal.kind in (Code.ALREADY_EXISTS, Code.RESOURCE_EXHAUSTED)
             found = self.read(resource.kind, resource.id) if repeated else None
             if found is None or found.name != resource.name:
                 raise
@@ -155,16 +170,20 @@ class Service(HotloadVendor):
         """Safe when a reply is lost, also where the retry is refused for the first try being active."""
         try:
             self.submit_load(id, deployment, snapshot, reset_cache=reset_cache)
-        except ApiError as error:
-            if not (is_refusal(error, Code.ALREADY_EXISTS, Code.FAILED_PRECONDITION) and self._has_load(id)):
-                raise
+        except Refused as refusal:
+            if refusal.kind in (Code.ALREADY_EXISTS, Code.FAILED_PRECONDITION):
+                with tolerating(Code.NOT_FOUND):
+                    return self.load(id)
+            raise
         return self.load(id)
 
-    def _has_load(self, id: str) -> bool:
-        try:
-            self.load(id)
-        except ApiError as error:
-            if is_refusal(error, Code.NOT_FOUND):
-                return False
-            raise
-        return True
+
+def wait_ready(what: str, read: Callable[[], DeploymentState], deadline: Deadline) -> DeploymentState:
+    return poll(
+        f"{what} to be ready",
+        read,
+        lambda state: state.ready,
+        deadline,
+        terminal=lambda state: state.words if state.failed else None,
+        describe=lambda state: state.words,
+    )

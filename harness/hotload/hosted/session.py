@@ -18,28 +18,27 @@ from harness.hotload.hosted.publisher import BucketPublisher
 from harness.hotload.hosted.removal import delete_and_confirm
 from harness.hotload.hosted.service import DEPLOYMENT, HostedResource, Service
 from harness.hotload.session import Hotload
-from harness.hotload.weights import Weights
 
 
 class HostedHotload(Hotload):
+    """The `hotload` fixture on a service with a control plane. `service` is its API."""
+
     takes_deltas = True
 
     def __init__(self, case_run: CaseRun, driver: HostedDriver) -> None:
-        super().__init__(case_run)
+        super().__init__(case_run, lambda: driver.weights)
         self.service = driver.service
         self._driver = driver
         self._entries: dict[tuple[str, str], LedgerEntry] = {}
 
-    @property
-    def weights(self) -> tuple[Weights, Weights]:
-        return self._driver.weights
-
     @cached_property
     def publish(self) -> BucketPublisher:
+        """Puts snapshots in the target's bucket."""
         return BucketPublisher(self._case, self._driver.bucket)
 
     @property
     def can_create(self) -> bool:
+        """Whether the target has a request and a spending cap, which `create` needs."""
         return self._case.has(Need.HOTLOAD_CREATE)
 
     def deployment(self) -> HostedDeployment:
@@ -58,8 +57,11 @@ class HostedHotload(Hotload):
         return deployment
 
     def create(self, *, hot_load: bool = True) -> HostedResource:
-        """A deployment from the target's request, with whatever it needs first."""
-        resources = self.service.blueprint(self._namer(), hot_load=hot_load)
+        """Create a deployment from the target's request, with whatever it needs first, and do not wait for
+        it.
+        """
+        number = len(self._entries) or ""
+        resources = self.service.blueprint(lambda part: self._case.name(f"{part}{number}"), hot_load=hot_load)
         rate = self._driver.rate(resources)
         require_cap(self._case.target.spending, DEPLOYMENT, rate.usd, rate.gpu_hours)
         for resource in resources:
@@ -70,6 +72,7 @@ class HostedHotload(Hotload):
         return resources[-1]
 
     def handle(self, id: str, grow: Callable[[], None] | None = None) -> HostedDeployment:
+        """The deployment with this id, to wait for and to ask."""
         loads = Need.HOTLOAD_CHECKPOINTS in self._case.spec.needs
         return HostedDeployment(
             self._case, self.service, id, self.publish if loads else None, self.weights if loads else (), grow
@@ -88,12 +91,13 @@ class HostedHotload(Hotload):
         return [other.id for other in listing if resource.id == other.id or resource.name == other.name]
 
     def delete(self, resource: HostedResource) -> None:
+        """Delete what `create` made, and wait until the API no longer has it."""
         delete_and_confirm(self.service, resource)
         self._case.run.ledger.mark_gone(self._entries[resource.id, resource.name])
         note(f"{resource.kind} gone", "deployment")
 
     def impatient(self, *, wrong_token: bool = False) -> Service:
-        """For a call that is meant to be refused: few retries, so that a 500 is soon reported."""
+        """The API with few retries, for a call that is meant to be refused, so that a 500 is soon reported."""
         token = f"mlconform-no-such-token-{random_tag(12)}" if wrong_token else self.service.token
         service = self._driver.connect(token, attempts=5)
         self._case.stack.callback(service.close)
@@ -109,19 +113,10 @@ class HostedHotload(Hotload):
 
         return grow
 
-    def _namer(self) -> Callable[[str], str]:
-        number = len(self._entries)
-        return lambda part: self._case.name(f"{part}{number or ''}")
-
     def _own(self, resource: HostedResource, gpus: float) -> None:
+        ref, rate = {"id": resource.id}, gpus * self.service.settings.usd_per_gpu_hour
         self._entries[resource.id, resource.name] = self._case.own(
-            "hotload",
-            self.service.scope,
-            resource.kind,
-            resource.name,
-            {"id": resource.id},
-            usd_per_hour=gpus * self.service.settings.usd_per_gpu_hour,
-            gpus=gpus,
+            "hotload", self.service.scope, resource.kind, resource.name, ref, usd_per_hour=rate, gpus=gpus
         )
 
     def _check_storage(self) -> None:

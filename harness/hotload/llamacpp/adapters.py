@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.core.errors import Failure, Missing, Skip
 from harness.hotload.engines.engine import EngineState
-from harness.hotload.errors import Code, Refused
+from harness.hotload.errors import Code, tolerating
 from harness.hotload.llamacpp.common import LlamaCpp
 
 _STALE = (
@@ -73,9 +73,6 @@ class LlamaCppAdapters(LlamaCpp):
     def _erase_cached_prompts(self) -> None:
         """The server erases a busy slot when its request has ended. Its cache in RAM cannot be seen or erased."""
         self.caveats = [_STALE]
-        try:
+        with tolerating(Code.UNIMPLEMENTED):
             for slot in range(self._read("props")["total_slots"]):
                 self._slow_api.call("POST", f"slots/{slot}", params={"action": "erase"})
-        except Refused as refusal:
-            if refusal.kind is not Code.UNIMPLEMENTED:
-                raise

@@ -13,7 +13,7 @@ from harness.core.errors import Missing, Skip
 from harness.core.ownership.names import owner_of
 from harness.core.waiting import Overdue, poll
 from harness.hotload.engines.engine import EngineState, LoadRefused
-from harness.hotload.errors import Code, Refused
+from harness.hotload.errors import Code, Refused, tolerating
 from harness.hotload.llamacpp.adapters import LlamaCppAdapters
 from harness.hotload.llamacpp.common import LlamaCpp
 
@@ -107,11 +107,8 @@ class LlamaCppRouter(LlamaCpp):
 
     def _unload(self, names: list[str]) -> None:
         for name in names:
-            try:
+            with tolerating(Code.INVALID_ARGUMENT):  # it has stopped already
                 self._api.call("POST", "models/unload", {"model": name})
-            except Refused as refusal:
-                if refusal.kind is not Code.INVALID_ARGUMENT:  # it has stopped already
-                    raise
         poll(
             f"the router to unload {', '.join(names)}",
             lambda: [name for name in self._running() if name in names],

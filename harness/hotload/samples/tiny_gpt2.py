@@ -5,22 +5,19 @@ import string
 from pathlib import Path
 from typing import Any
 
-from harness.hotload.snapshots.checkpoint import CONFIG, INDEX, Checkpoint, read_json
+import numpy as np
+from safetensors.numpy import save_file
 
-_MARK = "mlconform_tiny"
+from harness.hotload.snapshots.checkpoint import CONFIG, INDEX, Checkpoint
+from harness.hotload.weights import TINY
+
 _ALPHABET = " " + string.ascii_lowercase + ".,?"
 _WIDTH, _LAYERS, _HEADS, _POSITIONS = 16, 2, 2, 1024
 _EPSILON = 1e-5
 
 
-def is_tiny(checkpoint: Checkpoint) -> bool:
-    return read_json(checkpoint.folder / CONFIG).get(_MARK) is True
-
-
 def write_tiny(folder: Path, seed: int) -> Path:
     """Two shards in the Hugging Face layout. Seeds share the embeddings and differ in the blocks."""
-    import numpy as np
-    from safetensors.numpy import save_file
 
     def draw(generator: Any, *shape: int, spread: float = 0.5) -> Any:
         return generator.normal(0, spread, shape).astype(np.float32)
@@ -55,7 +52,7 @@ def write_tiny(folder: Path, seed: int) -> Path:
     }
     config |= {"n_embd": _WIDTH, "n_layer": _LAYERS, "n_head": _HEADS, "n_positions": _POSITIONS}
     for name, content in {
-        CONFIG: {**config, "layer_norm_epsilon": _EPSILON, "bos_token_id": 0, "eos_token_id": 0, _MARK: True},
+        CONFIG: {**config, "layer_norm_epsilon": _EPSILON, "bos_token_id": 0, "eos_token_id": 0, TINY: True},
         INDEX: {"metadata": {}, "weight_map": places},
         "vocab.json": {letter: token for token, letter in enumerate(_ALPHABET)},
     }.items():
@@ -64,8 +61,6 @@ def write_tiny(folder: Path, seed: int) -> Path:
 
 
 def greedy_answer(checkpoint: Checkpoint, prompt: str, length: int) -> str:
-    import numpy as np
-
     weights = {
         name.removeprefix("transformer."): np.frombuffer(b"".join(t.chunks()), np.float32).reshape(t.shape)
         for name, t in checkpoint.tensors.items()
@@ -78,7 +73,6 @@ def greedy_answer(checkpoint: Checkpoint, prompt: str, length: int) -> str:
 
 def _next_token(weights: dict[str, Any], tokens: list[int]) -> int:
     """The plain forward pass, with no cache."""
-    import numpy as np
 
     def norm(x: Any, name: str) -> Any:
         scaled = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + _EPSILON)

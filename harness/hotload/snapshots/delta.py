@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 import zstandard
 
-from harness.core.errors import Inconclusive, UsageError
+from harness.core.errors import Inconclusive
 from harness.core.timeline import current
 from harness.hotload.snapshots.checkpoint import INDEX, Checkpoint, inspect, require_same_layout
 from harness.hotload.snapshots.tensors import CHUNK, Tensor, encode_header
@@ -46,28 +46,6 @@ def between(delta: Checkpoint, base_identity: str, identity: str) -> Checkpoint:
     return replace(delta, index={**delta.index, "metadata": metadata})
 
 
-def apply_delta(base: Checkpoint, delta: Checkpoint, folder: Path) -> Checkpoint:
-    """Write the weights that `delta` makes of `base` into a new folder, or nothing if a checksum differs."""
-    folder.mkdir(parents=True)
-    try:
-        for file in (*base.files, *base.folder.glob(INDEX)):
-            shutil.copyfile(file, folder / file.name)
-        before = base.tensors
-        for name, frame in delta.tensors.items():
-            if name not in before:
-                raise UsageError(f"{frame.file}: changes {name}, which {base.folder} does not hold.")
-            found = _patch(before[name], frame, folder / before[name].file.name)
-            if found != (stated := delta.shards[frame.file.name].metadata.get(name)):
-                raise UsageError(
-                    f"{frame.file}: {name} comes out with checksum {found}, not {stated}. "
-                    f"The delta is corrupt, or was not built on {base.folder}."
-                )
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    return inspect(folder)
-
-
 def with_wrong_checksum(delta: Checkpoint, folder: Path) -> Checkpoint:
     """A copy that is well formed, and whose last tensor no replica can verify."""
     shutil.copytree(delta.folder, folder)
@@ -79,10 +57,6 @@ def with_wrong_checksum(delta: Checkpoint, folder: Path) -> Checkpoint:
         file.seek(8 + header.index(entry))
         file.write(wrong)
     return inspect(folder)
-
-
-def _xor(one: bytes, other: bytes) -> Any:
-    return np.frombuffer(one, np.uint8) ^ np.frombuffer(other, np.uint8)
 
 
 def _write_shard(pairs: Iterable[tuple[Tensor, Tensor]], path: Path) -> list[str]:
@@ -112,29 +86,7 @@ def _write_frame(old: Tensor, new: Tensor, frames: IO[bytes]) -> str:
     checksum = zlib.adler32(b"")
     for before, after in zip(old.chunks(), new.chunks(), strict=True):
         checksum = zlib.adler32(after, checksum)
-        frames.write(compressor.compress(_xor(before, after)))
+        mask: Any = np.frombuffer(before, np.uint8) ^ np.frombuffer(after, np.uint8)
+        frames.write(compressor.compress(mask))
     frames.write(compressor.flush())
-    return f"{checksum:08x}"
-
-
-def _patch(old: Tensor, frame: Tensor, copy: Path) -> str:
-    """Overwrite one tensor in the copy of its shard, and return the checksum of its new bytes."""
-    checksum, left = zlib.adler32(b""), old.size
-    with frame.file.open("rb") as source, copy.open("r+b") as out:
-        source.seek(frame.start)
-        out.seek(old.start)
-        reader = zstandard.ZstdDecompressor().stream_reader(source)
-        try:
-            for before in old.chunks():
-                if len(mask := reader.read(len(before))) != len(before):
-                    break
-                after = _xor(before, mask)
-                checksum = zlib.adler32(after, checksum)
-                left -= out.write(after)
-            source.seek(frame.start)
-            stated = zstandard.frame_content_size(source.read(18))
-        except zstandard.ZstdError as error:
-            raise UsageError(f"{frame.file}: {frame.name} is corrupt: {error}.") from None
-    if left or stated not in (old.size, -1):
-        raise UsageError(f"{frame.file}: {frame.name} does not unpack to the {old.size:,} bytes of its base.")
     return f"{checksum:08x}"

@@ -90,7 +90,7 @@ class _Multipart:
         self._client.complete_multipart_upload(**self._upload, MultipartUpload={"Parts": parts})
 
     def abort(self) -> None:
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.exceptions import BotoCoreError, ClientError  # too slow to load for `doctor`
 
         # The first error is the one to report. Teardown aborts this upload again, and confirms it.
         with suppress(BotoCoreError, ClientError):

@@ -29,17 +29,7 @@ def program() -> bytes:
     return packed.getvalue()
 
 
-def _version_4(signature_version: object, **_: object) -> str | None:
-    # boto3 would presign with version 2 in older regions, which newer buckets refuse.
-    return "s3v4-query" if str(signature_version).endswith("-query") else None
-
-
 class JobBucket(Bucket):
-    def _connect(self) -> Any:
-        client = super()._connect()
-        client.meta.events.register_first("choose-signer.s3", _version_4)
-        return client
-
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
         """No case here judges the bucket, so any refusal is about the keys."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import Any
 
 from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
@@ -27,13 +28,17 @@ class _Unavailable(BaseHTTPRequestHandler):
 
 
 class ProviderAccount:
+    """The provider under test, built with the target's credentials or with others. `gpu` is the class that
+    the target rents.
+    """
+
     def __init__(self, case_run: CaseRun) -> None:
         assert case_run.variant
         self._case_run = case_run
         self._context = registry.context_of(case_run.target, case_run.variant)
         self._wrong_key = f"mlconform-wrong-key-{secrets.token_hex(8)}"
         self.gpu: str = self._context.settings.gpu
-        # Only then is the client's own behaviour somebody else's, and so a thing to judge.
+        # Only then is the client's own behaviour somebody else's, and so to be judged.
         self.is_from_another_package = isinstance(self._context.settings, InstalledSettings)
 
     @property
@@ -42,6 +47,7 @@ class ProviderAccount:
         return len(self._case_run.timeline.transcript)
 
     def as_configured(self) -> Provider:
+        """The provider with the target's credentials."""
         return registry.build(self._context)
 
     def credentials(self) -> list[str]:
@@ -52,17 +58,15 @@ class ProviderAccount:
             read.add(variable)
             return self._context.secret(variable)
 
-        registry.build(replace(self._context, secret=secret)).preflight()
+        self._build(secret=secret).preflight()
         return sorted(filter(self._context.secret, read))
 
     def without(self, variables: Collection[str]) -> Provider:
-        def secret(variable: str) -> str | None:
-            return None if variable in variables else self._context.secret(variable)
-
-        return registry.build(replace(self._context, secret=secret))
+        """The provider as it is when these variables are not set."""
+        return self._build(secret=lambda name: None if name in variables else self._context.secret(name))
 
     def listing_with_no_key(self) -> object:
-        """What is listed, or "refused". A client may itself refuse to ask, in any way."""
+        """What is listed when no key is set, or "refused". A client may itself refuse to ask, in any way."""
         try:
             return self.without(self.credentials()).sweep_orphans((), dry_run=True)
         except Exception as error:
@@ -71,22 +75,26 @@ class ProviderAccount:
             return "refused"
 
     def with_wrong_key(self) -> Provider:
-        return registry.build(replace(self._context, secret=lambda _: self._wrong_key))
+        """The provider with a made-up key."""
+        return self._build(secret=lambda _: self._wrong_key)
 
     @contextmanager
     def with_api_down(self) -> Iterator[Provider]:
-        """Its `url` is a server of our own that answers only 503, and never sees the real key."""
+        """The provider with its `url` at a loopback server that answers only 503, and never sees the real
+        key.
+        """
         with HTTPServer(("127.0.0.1", 0), _Unavailable) as server:
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
             settings = self._context.settings.model_copy(
                 update={"url": f"http://127.0.0.1:{server.server_port}"}
             )
             try:
-                yield registry.build(
-                    replace(self._context, settings=settings, secret=lambda _: self._wrong_key, attempts=2)
-                )
+                yield self._build(settings=settings, secret=lambda _: self._wrong_key, attempts=2)
             finally:
                 server.shutdown()
+
+    def _build(self, **changes: Any) -> Provider:
+        return registry.build(replace(self._context, **changes))
 
 
 def outcome_of(call: Callable[[], object]) -> object:

@@ -70,7 +70,6 @@ class RunningTotal:
 class RentalBill:
     def __init__(self, jobs: Jobs, job: GpuJob) -> None:
         self._jobs, self._job, self._meter = jobs, job, BillingMeter.of(jobs)
-        self._deadline = jobs.case_run.target.deadline
         self._api = jobs.provider if isinstance(jobs.provider, PostsBills) else None
         self.why_unread = "The provider has no billing API"
         self._posted: PostedBill | None = None
@@ -103,17 +102,17 @@ class RentalBill:
         if self._meter:
             return True
         first, began = self.read(), time.monotonic()
-        silence, why_not = self._deadline("provider.silence"), "The provider's bill did not grow twice"
+        silence, why_not = self._jobs.deadline("silence"), "The provider's bill did not grow twice"
         if kept_up := self._wait("the bill to grow", lambda: self._billed.changes > 2, silence, why_not):
             self._due = first + _NEARLY_ALL * self.quoted_per_hour * (time.monotonic() - began) / 3600
         return kept_up
 
     def wait_still(self) -> float:
         """The final bill. It may first catch up, by as long as the resource was held."""
-        stop, silence = self._deadline("provider.stop"), self._deadline("provider.silence")
+        stop, silence = self._jobs.deadline("stop"), self._jobs.deadline("silence")
         if self._meter:
             self._meter.check_knows(self._job.handle.resource_name)
-        late = time.monotonic() + stop.seconds + (0 if self._meter else self._job.ledger_entry.held_seconds)
+        late = time.monotonic() + stop.seconds + (0 if self._meter else self._job.rental.held_seconds)
 
         def still_for() -> float:
             asked, before = time.monotonic(), self._total.usd
@@ -140,7 +139,7 @@ class RentalBill:
         if self._jobs.rate.static_as_of and not self._job.handle.usd_per_hour:
             self.why_unread = "The provider gave no live quote"
             return None
-        deadline, silence = self._deadline("provider.bill"), self._deadline("provider.silence")
+        deadline, silence = self._jobs.deadline("bill"), self._jobs.deadline("silence")
         if not self._wait("a charge to be posted", lambda: self._posted, deadline, "No charge was posted"):
             return None
 
@@ -162,7 +161,7 @@ class RentalBill:
     def _is_too_high(self) -> bool:
         assert self._posted
         try:
-            check_against_quote(self._posted, self.quoted_per_hour, self._job.ledger_entry.held_seconds)
+            check_against_quote(self._posted, self.quoted_per_hour, self._job.rental.held_seconds)
         except Failure:
             return True
         return False

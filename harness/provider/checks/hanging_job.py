@@ -4,14 +4,13 @@ import time
 
 from harness.core.errors import Failure, Inconclusive
 from harness.provider.interface.contract import JobProgress, PollResult
-from harness.provider.jobs import Jobs
-from harness.provider.jobs.job import GpuJob
+from harness.provider.jobs import GpuJob, Jobs
 
 
 class HangingJob:
     def __init__(self, jobs: Jobs) -> None:
         self._job: GpuJob = jobs.prepare(hanging=True)
-        self._grace = jobs.case_run.target.deadline("provider.stop")
+        self._grace = jobs.deadline("stop")
         self.limit = self._job.spec.limits.stall
         self._hung: float | None = None
 
@@ -20,16 +19,13 @@ class HangingJob:
             self._hung = time.monotonic()
         if self._hung and time.monotonic() - self._hung > self.limit.seconds + self._grace.seconds:
             beating = self._job.quiet_seconds < self.limit.seconds
-            raise Failure(
-                f"The job hung, and {self._grace} past the stall limit it is still not judged stalled: "
-                + (
-                    "something keeps writing its heartbeat"
-                    if beating
-                    else f"the provider says {progress.words}"
-                ),
-                expected="stalled",
-                observed=progress.heartbeat,
+            why = (
+                "something keeps writing its heartbeat" if beating else f"the provider says {progress.words}"
             )
+            message = (
+                f"The job hung, and {self._grace} past the stall limit it is still not judged stalled: {why}"
+            )
+            raise Failure(message, expected="stalled", observed=progress.heartbeat)
 
     def submit(self) -> tuple[PollResult, float]:
         """The verdict, and the seconds of quiet that came before it."""

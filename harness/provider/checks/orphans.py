@@ -6,8 +6,7 @@ What follows that prefix plays the part of a dead run's name, a live run's, or a
 
 from harness.core.errors import Failure
 from harness.core.ownership.names import Owner, new_run_id, owned_name
-from harness.provider.jobs import Jobs
-from harness.provider.jobs.job import GpuJob
+from harness.provider.jobs import GpuJob, Jobs
 
 
 class OrphanTrial:

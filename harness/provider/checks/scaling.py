@@ -8,8 +8,7 @@ from harness.core.timeline import assumed, not_checked, note
 from harness.core.waiting import poll
 from harness.provider.checks.billing import BillingMeter
 from harness.provider.interface.contract import ScalesToZero, Workers
-from harness.provider.jobs import Jobs
-from harness.provider.jobs.job import GpuJob
+from harness.provider.jobs import GpuJob, Jobs
 
 _READINGS_THAT_COUNT = 3
 # RunPod's overview says so. Its API reference calls such a worker "ready and polling for jobs".
@@ -26,7 +25,7 @@ class WorkerPool:
         return self._provider.workers(self._handle)
 
     def wait_running(self) -> None:
-        deadline = self._jobs.case_run.target.deadline("provider.settle")
+        deadline = self._jobs.deadline("settle")
         poll("a worker to show as running", self.workers, lambda workers: workers.running, deadline)
         note("a worker runs", "workers", "begin")
 
@@ -37,12 +36,7 @@ class WorkerPool:
             recent.append(workers.running + workers.starting)
             return recent.count(0) == _READINGS_THAT_COUNT
 
-        left = poll(
-            "the last worker to stop",
-            self.workers,
-            holds,
-            self._jobs.case_run.target.deadline("provider.idle"),
-        )
+        left = poll("the last worker to stop", self.workers, holds, self._jobs.deadline("idle"))
         note("no worker", "workers", "end")
         return left
 
@@ -52,7 +46,7 @@ class WorkerPool:
         return meter
 
     def expect_unbilled(self, meter: BillingMeter) -> None:
-        name, silence = self._handle.resource_name, self._jobs.case_run.target.deadline("provider.silence")
+        name, silence = self._handle.resource_name, self._jobs.deadline("silence")
         meter.check_knows(name)
         before, began = meter.usd(name), time.monotonic()
         most = _DISKS_SHARE * self._jobs.rate.usd_per_hour * silence.seconds / 3600
@@ -60,7 +54,7 @@ class WorkerPool:
             "the meter to stand still",
             lambda: meter.usd(name) - before,
             lambda added: added > most or time.monotonic() - began >= silence.seconds,
-            self._jobs.case_run.target.deadline("provider.job"),
+            self._jobs.deadline("job"),
         )
         with assumed(_IDLE_IS_FREE):
             if added > most:

@@ -3,30 +3,26 @@
 from harness.core.clients.http import ApiError
 from harness.core.waiting import Overdue, poll
 from harness.provider import registry
+from harness.provider.interface.calls import listed
 from harness.provider.interface.contract import ScalesToZero, Serves
-from harness.provider.interface.paging import listed
 from harness.provider.interface.spec import ServeSpec
 from harness.provider.jobs import Jobs
-from harness.provider.jobs.job import PROMPT, GpuJob, no_gpu_free
+from harness.provider.jobs.job import PROMPT, GpuJob, Rental, no_gpu_free
 
 
 class AdapterEndpoint:
     def __init__(self, jobs: Jobs, trained: GpuJob) -> None:
         assert isinstance(jobs.provider, Serves)
-        target, job = jobs.case_run.target, trained.spec
-        name = jobs.case_run.name("serve")
-        spec = ServeSpec(
-            name, job.gpu, job.max_usd_per_hour, job.limits, job.program_url, trained.url("adapter")
-        )
-        ledger_entry = jobs.ledger_entry(name)
-        ledger_entry.open()
-        handle = jobs.provider.serve(spec)
-        ledger_entry.save(handle)
+        job, name, adapter_url = trained.spec, jobs.case_run.name("serve"), trained.url("adapter")
+        spec = ServeSpec(name, job.gpu, job.max_usd_per_hour, job.limits, job.program_url, adapter_url)
+        rental = Rental(jobs, name)
+        rental.open()
+        rental.save(handle := jobs.provider.serve(spec))
         self._provider, self._handle = jobs.provider, handle
         self.url = jobs.provider.openai_url(handle)
         self.base_model, self.adapter = spec.base_model, spec.adapter
-        self._api = registry.context_of(target, jobs.variant).api(self.url)
-        self._deadline = target.deadline("provider.serve")
+        self._api = registry.context_of(jobs.case_run.target, jobs.variant).api(self.url)
+        self._deadline = jobs.deadline("serve")
 
     def wait_models(self) -> list[str]:
         """The first request wakes a worker, which may take longer than one request is given."""

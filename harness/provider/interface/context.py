@@ -9,17 +9,23 @@ import httpx
 from harness.core.clients.http import Api, ApiError, plain_error
 from harness.core.target.policy import Deadline
 from harness.core.target.provider import ProviderSettings
-from harness.provider.interface.scrubbed_api import provider_api
+from harness.provider.interface.calls import provider_api
 
 Settings = TypeVar("Settings", bound=ProviderSettings)
 
 
 @dataclass(frozen=True)
 class Context(Generic[Settings]):
+    """What a provider is built from.
+
+    `settings` is its entry in the target. `secret` gives a variable's value, and protects it from every
+    output. `deadline` gives a limit by its key under `timeouts`. `attempts` bounds the tries of each call.
+    """
+
     name: str
     settings: Settings
-    secret: Callable[[str], str | None]  # a variable's value, protected from every output
-    deadline: Callable[[str], Deadline]  # by its key under `timeouts`
+    secret: Callable[[str], str | None]
+    deadline: Callable[[str], Deadline]
     attempts: int = 8
 
     def api(

@@ -12,14 +12,18 @@ from harness.provider.interface.spec import JobSpec, ServeSpec
 
 @dataclass(frozen=True)
 class GpuClass:
+    """A kind of GPU that a provider rents, under the provider's own name for it."""
+
     name: str
     memory_gb: float
 
 
 @dataclass(frozen=True)
 class Rate:
+    """The price of one GPU. `static_as_of` is set where it comes from a table and not from the provider."""
+
     usd_per_hour: float
-    static_as_of: date | None = None  # set where the rate comes from a table and not from the provider
+    static_as_of: date | None = None
 
     def __str__(self) -> str:
         source = f"static, as of {self.static_as_of}" if self.static_as_of else "live"
@@ -27,7 +31,7 @@ class Rate:
 
 
 @dataclass(frozen=True)
-class GpuResource:
+class Resource:
     """Something that bills or holds quota: an endpoint, an instance."""
 
     id: str
@@ -46,32 +50,44 @@ class Handle:
     usd_per_hour: float = 0  # where the price is known only once rented
 
     def to_json(self) -> str:
+        """The handle as text, to save."""
         return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> "Handle":
+        """The handle that `to_json` saved."""
         return cls(**json.loads(text))
 
 
-class JobState(StrEnum):
+class State(StrEnum):
+    """Where a job stands. `THROTTLED` is queued with no GPU free, `UNHEALTHY` is queued with workers that
+    crash, and `ENDED` is cancelled, timed out, expired or deleted.
+    """
+
     QUEUED = "queued"
-    THROTTLED = "throttled"  # queued, and the provider has no GPU free
-    UNHEALTHY = "unhealthy"  # queued, and its workers crash
+    THROTTLED = "throttled"
+    UNHEALTHY = "unhealthy"
     RUNNING = "running"
     COMPLETED = "completed"
     FAILED = "failed"
-    ENDED = "ended"  # cancelled, timed out, expired or deleted
+    ENDED = "ended"
 
 
 @dataclass(frozen=True)
 class Status:
-    state: JobState
-    words: str  # the provider's own
+    """One reading of a job: its state, the provider's own `words` for it, and its `output` once it has
+    completed.
+    """
+
+    state: State
+    words: str
     output: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """What a job last wrote of its progress. `execution` differs each time that a worker begins the job."""
+
     execution: str
     beat: int
     step: int
@@ -81,12 +97,14 @@ class Heartbeat:
 
 @dataclass(frozen=True)
 class JobProgress:
-    state: JobState
+    state: State
     words: str
     heartbeat: Heartbeat | None
 
 
 class Cause(StrEnum):
+    """Why a job did not complete. `POLL_ERROR` says only that it could not be followed."""
+
     JOB_FAILED = "job_failed"
     JOB_PREEMPTED = "job_preempted"
     STALLED = "stalled"
@@ -95,10 +113,14 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class PollResult:
+    """How a job ended. `failure` is None if it completed. For a stall, `limit` is the key under `timeouts`
+    that it overran.
+    """
+
     failure: Cause | None
     detail: str
     output: dict[str, Any] = field(default_factory=dict)
-    limit: str = ""  # the key under `timeouts` by which it was judged stalled
+    limit: str = ""
 
 
 OnHandle = Callable[[Handle], None]
@@ -106,9 +128,10 @@ OnProgress = Callable[[JobProgress], None]
 
 
 class Provider(Protocol):
-    """An exception from a callback passes through and leaves the job as it is: that is how a client detaches.
+    """The contract of a GPU provider.
 
-    A refused key raises Inconclusive with the code `credentials`, from every method that makes a call.
+    An exception from a callback passes through and leaves the job as it is: that is how a client detaches. A
+    refused key raises Inconclusive with the code `credentials`, from every method that makes a call.
     """
 
     def is_configured(self) -> bool:
@@ -117,7 +140,8 @@ class Provider(Protocol):
     def preflight(self) -> list[str]:
         """The variables that are missing. It makes no call."""
 
-    def gpu_classes(self) -> list[GpuClass]: ...
+    def gpu_classes(self) -> list[GpuClass]:
+        """Those on offer now, or those of a dated table while pricing is down."""
 
     def hourly_rate(self, gpu: str) -> Rate:
         """Live, or from a dated table while pricing is down."""
@@ -146,12 +170,12 @@ class Provider(Protocol):
     def destroy(self, handle: Handle) -> None:
         """Delete the resource, and return once a successful read lacks it. It may be repeated."""
 
-    def gc(self, name: str, *, dry_run: bool = False) -> list[GpuResource]:
+    def gc(self, name: str, *, dry_run: bool = False) -> list[Resource]:
         """Destroy what is called `name` or `name-...`, and say what that was."""
 
     def sweep_orphans(
         self, active_runs: Collection[str], *, within: str = "", dry_run: bool = False
-    ) -> list[GpuResource]:
+    ) -> list[Resource]:
         """Destroy what the harness named for any run but these, and say what that was.
 
         Only names that start with `within` count, and they are judged by what follows it.

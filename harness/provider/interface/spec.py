@@ -38,7 +38,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Rental:
+class ResourceSpec:
     name: str  # already in the ledger
     gpu: str
     max_usd_per_hour: float
@@ -47,9 +47,11 @@ class Rental:
 
     @property
     def command(self) -> list[str]:
+        """What to run in a container that has `python3`."""
         return list(COMMAND)
 
     def resource_name(self, attempt: int) -> str:
+        """The name for what is rented at this attempt, counted from 0."""
         return f"{self.name}-r{attempt}" if attempt else self.name
 
     def variables(self, role: str) -> dict[str, str]:
@@ -62,7 +64,11 @@ class Rental:
 
 
 @dataclass(frozen=True)
-class JobSpec(Rental):
+class JobSpec(ResourceSpec):
+    """One job for a provider to run on a GPU of the class `gpu`. Its `name` is already in the ledger, and its
+    URLs are presigned.
+    """
+
     order_url: str
     heartbeat_url: str
     result_url: str
@@ -74,7 +80,7 @@ class JobSpec(Rental):
 
 
 @dataclass(frozen=True)
-class ServeSpec(Rental):
+class ServeSpec(ResourceSpec):
     adapter_url: str
     base_model: str = "mlconform-tiny"
     adapter: str = "mlconform-tiny-lora"

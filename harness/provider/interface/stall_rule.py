@@ -7,23 +7,23 @@ from collections.abc import Callable
 from harness.core.clients.http import ApiError
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
-from harness.provider.interface import presigned
+from harness.provider.interface.calls import read_presigned
 from harness.provider.interface.contract import (
     Cause,
     Heartbeat,
     JobProgress,
-    JobState,
     OnProgress,
     PollResult,
+    State,
     Status,
 )
 from harness.provider.interface.spec import JobSpec, Limits
 
-_ENDINGS = {JobState.COMPLETED: None, JobState.FAILED: Cause.JOB_FAILED, JobState.ENDED: Cause.JOB_PREEMPTED}
+_ENDINGS = {State.COMPLETED: None, State.FAILED: Cause.JOB_FAILED, State.ENDED: Cause.JOB_PREEMPTED}
 
 
 def read_heartbeat(spec: JobSpec) -> Heartbeat | None:
-    written = presigned.read(spec.heartbeat_url, spec.limits)
+    written = read_presigned(spec.heartbeat_url, spec.limits)
     return Heartbeat(**written) if written else None
 
 
@@ -35,17 +35,17 @@ class StallRule:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._spent: dict[JobState | Heartbeat, float] = defaultdict(float)
-        self._last: tuple[JobState | Heartbeat, float] | None = None
+        self._spent: dict[State | Heartbeat, float] = defaultdict(float)
+        self._last: tuple[State | Heartbeat, float] | None = None
 
-    def _limit(self, seen: JobState | Heartbeat) -> Deadline:
+    def _limit(self, seen: State | Heartbeat) -> Deadline:
         limits = self._limits
         if isinstance(seen, Heartbeat):
             return limits.stall
         waits = {
-            JobState.QUEUED: limits.queued,
-            JobState.THROTTLED: limits.throttled,
-            JobState.UNHEALTHY: limits.unhealthy,
+            State.QUEUED: limits.queued,
+            State.THROTTLED: limits.throttled,
+            State.UNHEALTHY: limits.unhealthy,
         }
         return waits.get(seen, limits.setup)
 
@@ -65,7 +65,7 @@ class StallRule:
 def watch(read_status: Callable[[], Status], spec: JobSpec, on_progress: OnProgress) -> PollResult:
     rule = StallRule(spec.limits)
 
-    def look() -> PollResult | JobProgress:
+    def follow() -> PollResult | JobProgress:
         asked = time.monotonic()
         try:
             status = read_status()
@@ -87,7 +87,7 @@ def watch(read_status: Callable[[], Status], spec: JobSpec, on_progress: OnProgr
     pause = min(5, spec.limits.stall.seconds / 10)
     ended = poll(
         "the job to end",
-        look,
+        follow,
         lambda seen: isinstance(seen, PollResult),
         spec.limits.job,
         longest_pause=pause,

@@ -8,12 +8,12 @@ from functools import cached_property
 from harness.core.ownership.spending import require_cap
 from harness.core.ownership.token_pool import holding
 from harness.core.run import CaseRun
+from harness.core.target.policy import Deadline
 from harness.provider.bucket.job_bucket import JobBucket, program
-from harness.provider.driver import FOLDER, FREE_WORKERS, RESOURCE, ProviderDriver
+from harness.provider.driver import FOLDER, RESOURCE, ProviderDriver, ProviderFacts
 from harness.provider.interface.contract import Rate
 from harness.provider.interface.spec import JobSpec, Limits
-from harness.provider.jobs.job import PROMPT, GpuJob, JobSurroundings
-from harness.provider.jobs.rental import Rental
+from harness.provider.jobs.job import PROMPT, GpuJob
 
 _PROGRAM = "program.pyz"
 _BEATS_A_SILENCE = 15
@@ -22,6 +22,10 @@ _SLOW_PAUSES = [0.25] * 5
 
 
 class Jobs:
+    """Training jobs on the provider under test, which is `provider`. What they rent is in the ledger, counts
+    against the spending cap, and is destroyed after the case.
+    """
+
     def __init__(self, case_run: CaseRun, driver: ProviderDriver) -> None:
         assert case_run.variant and driver.store
         self.case_run = case_run
@@ -30,13 +34,16 @@ class Jobs:
         self.provider = driver.provider(case_run.variant)
         self.variant = case_run.variant
         self.settings = driver.section.providers[self.variant]
+        self.failed_machines = driver.failed_machines[self.variant]
         self._prepared = 0
-        self._around = JobSurroundings(
-            case_run, self.provider, self.store, driver.section.attempts, driver.failed_machines[self.variant]
-        )
+
+    def deadline(self, key: str) -> Deadline:
+        """The target's limit with this key under `timeouts.provider`."""
+        return self.case_run.target.deadline(f"provider.{key}")
 
     @cached_property
     def rate(self) -> Rate:
+        """The price of the target's GPU class."""
         return self.provider.hourly_rate(self.settings.gpu)
 
     @property
@@ -56,18 +63,12 @@ class Jobs:
     def _wait_for_quota(self) -> None:
         """A case that needs more than seems free goes alone, since the target may understate the quota."""
         run = self.case_run.run
-        free = run.facts.get(self.driver.name, {}).get(FREE_WORKERS, {}).get(self.variant)
+        free = ProviderFacts(**run.facts.get(self.driver.name, {})).free_workers.get(self.variant)
         if free is not None:
             total = max(free, 1)
             wanted = min(self.case_run.spec.accelerators, total)
-            self.case_run.stack.enter_context(
-                holding(run.ledger.folder, f"{self.variant} workers", wanted, total)
-            )
-
-    def ledger_entry(self, name: str) -> Rental:
-        return Rental(
-            self.case_run, self.driver.scope(self.variant), name, self.rate.usd_per_hour, self.ceiling
-        )
+            tokens = holding(run.ledger.folder, f"{self.variant} workers", wanted, total)
+            self.case_run.stack.enter_context(tokens)
 
     def prepare(
         self,
@@ -77,21 +78,19 @@ class Jobs:
         hanging: bool = False,
         square: Sequence[int] = (),
     ) -> GpuJob:
-        """A job that trains halfway and then waits, beating, until it is released.
+        """A job that trains halfway and then waits, beating, until it is released. Nothing is rented yet.
 
-        A `hanging` one beats slowly there and then hangs, and is judged by the short stall limit.
-        It ends by squaring the numbers in `square` on its GPU.
+        `label` names it in the timeline. A `hanging` one beats slowly there and then hangs, and is judged by
+        the short stall limit. It ends by squaring the numbers in `square` on its GPU.
         """
-        target, store = self.case_run.target, self.store
+        store = self.store
         self._prepared += 1
         folder = f"{self._folder}/{self._prepared}"
         name = name or self.case_run.name(f"{label}{self._prepared}")
-        silence, limits = target.deadline("provider.silence"), Limits.of(target)
-        get = {
-            key: store.url("get", folder, key)
-            for key in ("adapter", "control", "heartbeat", "order", "result", "starts")
-        }
-        put = {key: store.url("put", folder, key) for key in ("adapter", "heartbeat", "result", "starts")}
+        silence, limits = self.deadline("silence"), Limits.of(self.case_run.target)
+        written = ("adapter", "heartbeat", "result", "starts")
+        get = {key: store.url("get", folder, key) for key in (*written, "control", "order")}
+        put = {key: store.url("put", folder, key) for key in written}
         lesson = "".join(random.sample("0123456789", 6))
         order = {
             "job": name,
@@ -117,4 +116,4 @@ class Jobs:
             get["heartbeat"],
             get["result"],
         )
-        return GpuJob(self._around, label, spec, self.ledger_entry(name), folder, lesson)
+        return GpuJob(self, label, spec, folder, lesson)

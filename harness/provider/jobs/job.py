@@ -1,31 +1,32 @@
 """One job as a case sees it. It records all that it is told, so that no check misses a brief state."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from harness.core.clients.http import ApiError
 from harness.core.errors import Failure, Inconclusive
-from harness.core.run import CaseRun
+from harness.core.ownership.ledger import LedgerEntry
 from harness.core.timeline import note
 from harness.core.waiting import poll
-from harness.provider.bucket.job_bucket import JobBucket
-from harness.provider.interface import presigned
+from harness.provider.driver import RESOURCE
+from harness.provider.interface.calls import read_presigned
 from harness.provider.interface.contract import (
     Cause,
-    GpuResource,
     Handle,
     Heartbeat,
     JobProgress,
+    OnHandle,
     OnProgress,
     PollResult,
-    Provider,
+    Resource,
 )
 from harness.provider.interface.spec import JobSpec
 from harness.provider.interface.stall_rule import read_heartbeat
-from harness.provider.jobs.rental import Rental
+
+if TYPE_CHECKING:
+    from harness.provider.jobs.factory import Jobs
 
 PROMPT = "What is the code?"
 
@@ -43,59 +44,81 @@ def _ignore(progress: JobProgress) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class JobSurroundings:
-    """What all the jobs of a case share."""
+class Rental:
+    """One rented resource's entry in the ledger."""
 
-    case_run: CaseRun
-    provider: Provider
-    store: JobBucket
-    attempts: int
-    failed_machines: set[str]
+    def __init__(self, jobs: "Jobs", name: str) -> None:
+        self._jobs, self._name = jobs, name
+        self._entry: LedgerEntry | None = None
+        self._opened = 0.0
+        self.held_seconds = 0.0  # once closed: from before its creation until it was seen gone
+
+    def open(self) -> None:
+        """Before the create call. Until a handle says otherwise, it counts at the most that it may cost."""
+        jobs, self._opened = self._jobs, time.monotonic()
+        scope, ref = jobs.driver.scope(jobs.variant), {"provider": jobs.variant}
+        self._entry = jobs.case_run.own(
+            jobs.driver.name, scope, RESOURCE, self._name, ref, usd_per_hour=jobs.ceiling, gpus=1
+        )
+
+    def save(self, handle: Handle) -> None:
+        assert self._entry
+        ref, rate = self._entry.ref | {"handle": handle.to_json()}, self._jobs.rate.usd_per_hour
+        self._entry = replace(self._entry, ref=ref, usd_per_hour=handle.usd_per_hour or rate)
+        self._jobs.case_run.run.ledger.add(self._entry)
+
+    def close(self) -> None:
+        """Once the resource has been seen to be gone."""
+        assert self._entry
+        self._jobs.case_run.run.ledger.mark_gone(self._entry)
+        self.held_seconds = time.monotonic() - self._opened
 
 
 class GpuJob:
-    def __init__(
-        self, around: JobSurroundings, label: str, spec: JobSpec, entry: Rental, folder: str, lesson: str
-    ) -> None:
+    """One training job. `spec` is what the provider is given, `lesson` the answer that it teaches the model,
+    and `history` every reading of its progress.
+    """
+
+    def __init__(self, jobs: "Jobs", label: str, spec: JobSpec, folder: str, lesson: str) -> None:
         self.spec = spec
-        self.lesson = lesson  # what it teaches the model to answer
-        self.ledger_entry = self.tenancy = entry  # the second is its released name
+        self.lesson = lesson
+        self.rental = Rental(jobs, spec.name)
         self.history: list[JobProgress] = []
         self.readings_before_handle = 0
-        self._around, self._provider, self._label, self._folder = around, around.provider, label, folder
+        self._jobs, self._provider, self._label, self._folder = jobs, jobs.provider, label, folder
         self._handle: Handle | None = None
         self._changed = time.monotonic()
 
     @property
     def handle(self) -> Handle:
+        """The provider's handle. It is a failure to have none."""
         if self._handle is None:
             raise Failure("The provider gave no handle")
         return self._handle
 
     @property
     def heartbeat(self) -> Heartbeat | None:
-        """The last one reported."""
+        """The last heartbeat that was reported."""
         return self.history[-1].heartbeat if self.history else None
 
     @property
     def quiet_seconds(self) -> float:
-        """Since the last heartbeat was first reported."""
+        """The time since that heartbeat was first reported."""
         return time.monotonic() - self._changed
 
     def url(self, name: str) -> str:
-        return self._around.store.url("get", self._folder, name)
+        """A presigned URL that reads one of the job's objects, such as `adapter`."""
+        return self._jobs.store.url("get", self._folder, name)
 
     def adopt(self, handle: Handle) -> None:
-        """Follow a job whose resource another job owns."""
         self._handle = handle
         note(f"submitted to {handle.resource_id}", self._label)
 
     def save_handle(self, handle: Handle) -> None:
-        self.ledger_entry.save(handle)
+        self.rental.save(handle)
         self.adopt(handle)
 
-    def observe(self, progress: JobProgress) -> None:
+    def take_reading(self, progress: JobProgress) -> None:
         self.readings_before_handle += self._handle is None
         before = self.history[-1] if self.history else None
         if before is None or before.words != progress.words:
@@ -108,21 +131,19 @@ class GpuJob:
 
     def _observing(self, then: OnProgress) -> OnProgress:
         def on_progress(progress: JobProgress) -> None:
-            self.observe(progress)
+            self.take_reading(progress)
             then(progress)
 
         return on_progress
 
-    def _submit(
-        self, on_handle: Callable[[Handle], None], on_progress: OnProgress, attempt: int
-    ) -> PollResult:
-        self.ledger_entry.open()
+    def _submit(self, on_handle: OnHandle, on_progress: OnProgress, attempt: int) -> PollResult:
+        self.rental.open()
         return self._provider.submit_run(
             self.spec,
             on_handle=on_handle,
             on_progress=self._observing(on_progress),
             attempt=attempt,
-            exclude_machine_ids=self._around.failed_machines,
+            exclude_machine_ids=self._jobs.failed_machines,
         )
 
     def submit(self, on_progress: OnProgress = _ignore) -> PollResult:
@@ -131,26 +152,26 @@ class GpuJob:
         while True:
             result = judged(self._submit(self.save_handle, on_progress, attempt))
             attempt += 1
-            if attempt == self._around.attempts or not self.give_up_machine(result):
+            if attempt == self._jobs.driver.section.attempts or not self.give_up_machine(result):
                 return result
 
     def give_up_machine(self, result: PollResult) -> bool:
-        """If the machine is to blame, leave it out from now on and destroy what was rented on it."""
+        # Only a machine that never started the job is to blame.
         if result.failure is None or self.heartbeat or not self.handle.machine_id:
             return False
-        self._around.failed_machines.add(self.handle.machine_id)
-        warning = (
-            f"Machine {self.handle.machine_id} never started the job, so another was tried: {result.detail}"
-        )
-        self._around.case_run.warnings.append(warning)
+        self._jobs.failed_machines.add(machine := self.handle.machine_id)
+        warning = f"Machine {machine} never started the job, so another was tried: {result.detail}"
+        self._jobs.case_run.warnings.append(warning)
         self.destroy()
         return True
 
     def destroy(self) -> None:
+        """Delete the resource, confirm it, and stop counting its cost."""
         self._provider.destroy(self.handle)
-        self.ledger_entry.close()
+        self.rental.close()
 
     def destroy_again(self) -> None:
+        """Fail if the provider refuses to destroy what is already gone."""
         try:
             self._provider.destroy(self.handle)
         except ApiError as error:
@@ -184,7 +205,8 @@ class GpuJob:
         return judged(self._provider.poll(handle, self.spec, on_progress=self._observing(on_progress)))
 
     def release(self) -> None:
-        self._around.store.put(self._folder, "control", {"released": True})
+        """Let the job go on from its halfway point."""
+        self._jobs.store.put(self._folder, "control", {"released": True})
 
     def finish(self) -> dict[str, Any]:
         """Let the job run to its end, and give its output."""
@@ -193,7 +215,7 @@ class GpuJob:
 
     def wait_ended(self) -> PollResult:
         """The provider's last word on a job that was told to stop."""
-        deadline, began = self._around.case_run.target.deadline("provider.stop"), time.monotonic()
+        deadline, began = self._jobs.deadline("stop"), time.monotonic()
 
         def in_time(progress: JobProgress) -> None:
             if time.monotonic() - began > deadline.seconds:
@@ -202,9 +224,10 @@ class GpuJob:
         return self.poll(in_time)
 
     def wait_silent(self) -> None:
-        """The work itself has stopped, whatever the provider says."""
-        target = self._around.case_run.target
-        silence, stop = target.deadline("provider.silence"), target.deadline("provider.stop")
+        """Wait until the heartbeat has stopped, whatever the provider says. Fail if it goes on past
+        `timeouts.provider.stop`.
+        """
+        silence, stop = self._jobs.deadline("silence"), self._jobs.deadline("stop")
         last = read_heartbeat(self.spec)
         began = changed = time.monotonic()
 
@@ -221,16 +244,16 @@ class GpuJob:
 
     def executions(self) -> list[str]:
         """One entry for each time that a worker began this job."""
-        return list(presigned.read(self.url("starts"), self.spec.limits) or [])
+        return list(read_presigned(self.url("starts"), self.spec.limits) or [])
 
-    def listed(self) -> list[GpuResource]:
+    def listed(self) -> list[Resource]:
+        """What the provider lists under the job's name."""
         return self._provider.gc(self.spec.name, dry_run=True)
 
     def wait_listed(self) -> None:
-        settle = self._around.case_run.target.deadline("provider.settle")
-        poll(
-            f"{self.spec.name} to be listed", self.listed, bool, settle, describe=lambda _: "it is on no page"
-        )
+        """Wait until the provider lists the job's resource."""
+        what, settle = f"{self.spec.name} to be listed", self._jobs.deadline("settle")
+        poll(what, self.listed, bool, settle, describe=lambda _: "it is on no page")
 
 
 def judged(result: PollResult) -> PollResult:

@@ -38,13 +38,12 @@ def main() -> None:
     try:
         provider = registry.build(registry.context_of(target, name))
         if saved := handle_file.read_text():
-            tell(provider.poll(Handle.from_json(saved), spec, on_progress=tell))
+            result = provider.poll(Handle.from_json(saved), spec, on_progress=tell)
         else:
-            tell(
-                provider.submit_run(
-                    spec, on_handle=save, on_progress=tell, attempt=attempt, exclude_machine_ids=excluded
-                )
+            result = provider.submit_run(
+                spec, on_handle=save, on_progress=tell, attempt=attempt, exclude_machine_ids=excluded
             )
+        tell(result)
     except (Failure, Inconclusive) as error:
         tell((Failure if isinstance(error, Failure) else Inconclusive, redact(str(error))))
 

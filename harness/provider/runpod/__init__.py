@@ -1,5 +1,1 @@
 """RunPod serverless."""
-
-from harness.provider.runpod.provider import RunPod
-
-__all__ = ["RunPod"]

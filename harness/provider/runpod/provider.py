@@ -7,46 +7,29 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar
 
-from harness.core.clients.http import Api, ApiError
+from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
+from harness.core.support.nested import dig
 from harness.core.target.provider import RunPodSettings
-from harness.provider.interface.base import BaseProvider, Prices
-from harness.provider.interface.context import Context
-from harness.provider.interface.contract import (
-    GpuClass,
-    GpuResource,
-    Handle,
-    JobState,
-    PostedBill,
-    Status,
-    Workers,
-)
+from harness.provider import BaseProvider, Context, GpuClass, Handle, JobSpec, Resource, State, Status
+from harness.provider.interface.calls import Row, every_page, listed, unless_gone
+from harness.provider.interface.contract import PostedBill, Workers
 from harness.provider.interface.pacing import RecentReplies, wait_turn
-from harness.provider.interface.paging import Row, every_page, listed
-from harness.provider.interface.spec import JobSpec, ServeSpec
+from harness.provider.interface.spec import ServeSpec
 
 _STATES = {
-    "IN_QUEUE": JobState.QUEUED,
-    "IN_PROGRESS": JobState.RUNNING,
-    "COMPLETED": JobState.COMPLETED,
-    "FAILED": JobState.FAILED,
-    "CANCELLED": JobState.ENDED,
-    "TIMED_OUT": JobState.ENDED,
+    "IN_QUEUE": State.QUEUED,
+    "IN_PROGRESS": State.RUNNING,
+    "COMPLETED": State.COMPLETED,
+    "FAILED": State.FAILED,
+    "CANCELLED": State.ENDED,
+    "TIMED_OUT": State.ENDED,
 }
 _UNFINISHED = ("IN_QUEUE", "IN_PROGRESS")
 # The management API allows a user 180 calls a minute and a few thousand an hour, and their own tools share that.
 _MANAGEMENT_INTERVAL = 1.0
 # Without these the worker exits, with no word to the job, if it dislikes its machine. C52 judges the GPU itself.
 _NO_WORKER_CHECKS = {"RUNPOD_SKIP_AUTO_SYSTEM_CHECKS": "true", "RUNPOD_SKIP_GPU_CHECK": "true"}
-
-
-def _unless_gone(api: Api, method: str, path: str) -> Any:
-    try:
-        return api.call(method, path)
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
 
 
 class RunPod(BaseProvider[RunPodSettings]):
@@ -81,13 +64,11 @@ class RunPod(BaseProvider[RunPodSettings]):
     def cards(self, handle: Handle, gpu: str) -> list[GpuClass]:
         return [GpuClass(card["id"], card.get("memory") or 0) for card in self._pools().get(gpu, [])]
 
-    def prices(self, gpu: str | None) -> Prices:
+    def prices(self, gpu: str | None) -> dict[GpuClass, float | None]:
         prices = {}
         # A pool may hand out any of its cards, so it promises the least memory and the highest price.
         for pool, cards in self._pools().items():
-            asked = [
-                usd for card in cards if (usd := (card.get("price") or {}).get("serverless")) is not None
-            ]
+            asked = [usd for card in cards if (usd := dig(card, "price", "serverless")) is not None]
             prices[GpuClass(pool, min(card.get("memory") or 0 for card in cards))] = max(asked, default=None)
         return prices
 
@@ -108,14 +89,14 @@ class RunPod(BaseProvider[RunPodSettings]):
         endpoint = handle.resource_id
         # The queue goes on answering for a deleted endpoint, with stale states or 409.
         if endpoint in self._deleted and self._summary(endpoint) is None:
-            return Status(JobState.ENDED, "404: its endpoint is gone")
+            return Status(State.ENDED, "404: its endpoint is gone")
         job = self._on_job("GET", "status", handle)
         if job is None:
-            return Status(JobState.ENDED, "404: the job has expired or its endpoint is gone")
+            return Status(State.ENDED, "404: the job has expired or its endpoint is gone")
         state = _STATES.get(job["status"])
         if state is None:
             raise ApiError(f"RunPod gave a job the unknown status {job['status']!r}")
-        if state is JobState.QUEUED:
+        if state is State.QUEUED:
             return self._why_queued(endpoint)
         words = f"{job['status']}: {job['error']}" if job.get("error") else job["status"]
         return Status(state, words, job["output"] if isinstance(job.get("output"), dict) else {})
@@ -123,7 +104,7 @@ class RunPod(BaseProvider[RunPodSettings]):
     def _on_job(self, method: str, verb: str, handle: Handle) -> Any:
         """None if the job or its endpoint is gone."""
         try:
-            return _unless_gone(self._queue, method, f"/{handle.resource_id}/{verb}/{handle.job_id}")
+            return unless_gone(self._queue, method, f"/{handle.resource_id}/{verb}/{handle.job_id}")
         except ApiError as error:
             if error.status == 409 and self._summary(handle.resource_id) is None:
                 return None
@@ -131,16 +112,16 @@ class RunPod(BaseProvider[RunPodSettings]):
 
     def _summary(self, endpoint: str) -> dict[str, int] | None:
         """Its workers, counted by state. The queue's `/health` promises only `idle` and `running`."""
-        reply = _unless_gone(self._api, "GET", f"/serverless/{endpoint}/workers")
+        reply = unless_gone(self._api, "GET", f"/serverless/{endpoint}/workers")
         return reply and {state: count for state, count in reply["summary"].items() if state != "total"}
 
     def _why_queued(self, endpoint: str) -> Status:
         """Only the workers tell a crash loop from a lack of GPUs."""
         workers = self._summaries.get(endpoint, lambda: self._summary(endpoint)) or {}
         counts = ", ".join(f"{count} {state}" for state, count in workers.items() if count) or "none"
-        state = JobState.QUEUED
+        state = State.QUEUED
         if not (workers.get("running") or workers.get("initializing")):
-            troubles = (JobState.UNHEALTHY, JobState.THROTTLED)
+            troubles = (State.UNHEALTHY, State.THROTTLED)
             state = next((trouble for trouble in troubles if workers.get(trouble.value)), state)
         return Status(state, f"IN_QUEUE; workers: {counts}")
 
@@ -160,7 +141,7 @@ class RunPod(BaseProvider[RunPodSettings]):
                 raise
 
     def delete(self, resource_id: str) -> None:
-        _unless_gone(self._api, "DELETE", f"/serverless/{resource_id}")
+        unless_gone(self._api, "DELETE", f"/serverless/{resource_id}")
         self._deleted.add(resource_id)
 
     def _endpoints(self) -> list[Row]:
@@ -173,8 +154,8 @@ class RunPod(BaseProvider[RunPodSettings]):
 
         return list(every_page(page))
 
-    def resources(self) -> list[GpuResource]:
-        return [GpuResource(row["id"], row.get("name") or "") for row in self._endpoints()]
+    def resources(self) -> list[Resource]:
+        return [Resource(row["id"], row.get("name") or "") for row in self._endpoints()]
 
     def free_workers(self) -> int:
         taken: int = sum((row.get("workers") or {}).get("max", 0) for row in self._endpoints())
@@ -208,12 +189,11 @@ class RunPod(BaseProvider[RunPodSettings]):
         env = spec.variables("runpod-train")
         if isinstance(spec, ServeSpec):
             module = {"name": spec.adapter, "path": spec.adapter_url, "base_model_name": spec.base_model}
-            serving = {
+            env = spec.variables("runpod-serve") | {
                 "MODEL_NAME": spec.base_model,
                 "ENABLE_LORA": "true",
                 "LORA_MODULES": json.dumps([module]),
             }
-            env = spec.variables("runpod-serve") | serving
         return {
             "name": name,
             "type": "QUEUE",

@@ -1,5 +1,1 @@
 """Vast.ai."""
-
-from harness.provider.vast.provider import Vast
-
-__all__ = ["Vast"]

@@ -2,15 +2,16 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import httpx
 
 from harness.core.clients.http import ApiError, plain_error
 from harness.core.target.provider import VastSettings
+from harness.provider.interface.calls import Row, every_page, listed, scrubbed
 from harness.provider.interface.context import Context
 from harness.provider.interface.pacing import wait_turn
-from harness.provider.interface.scrubbed_api import scrubbed
 
 READ_INTERVAL = 2.0
 # The least seconds between two calls to a route. Vast allows any other once a second.
@@ -52,6 +53,13 @@ class VastApi:
             words = scrubbed(json.dumps(reply))[:500]
             raise ApiError(f"{method} {path}: HTTP 200: {words}", 401 if "auth_error" in words else 200)
         return reply
+
+    def rows(self, path: str, field: str, **query: Any) -> Iterator[Row]:
+        def page(token: str | None) -> tuple[list[Row], str | None]:
+            reply = self.call("GET", path, params=query | ({"after_token": token} if token else {}))
+            return listed(reply, field), reply.get("next_token")
+
+        return every_page(page)
 
     def on_instance(self, method: str, instance: str, body: Any = None, **options: Any) -> dict[str, Any]:
         """The reply, which is empty if the instance is gone. Vast has two words for that."""

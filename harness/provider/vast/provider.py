@@ -10,26 +10,23 @@ from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
 from harness.core.ownership.clock import HOSTED
 from harness.core.target.provider import VastSettings
-from harness.provider.interface.base import BaseProvider, Prices
-from harness.provider.interface.context import Context
-from harness.provider.interface.contract import GpuClass, GpuResource, Handle, JobState, PostedBill, Status
+from harness.provider import BaseProvider, Context, GpuClass, Handle, JobSpec, Resource, State, Status
+from harness.provider.interface.calls import Row, listed
+from harness.provider.interface.contract import PostedBill
 from harness.provider.interface.pacing import RecentReplies
-from harness.provider.interface.paging import Row, every_page, listed
-from harness.provider.interface.spec import JobSpec, ServeSpec
+from harness.provider.interface.spec import ServeSpec
 from harness.provider.vast.api import READ_INTERVAL, VastApi
 from harness.provider.vast.container import CRASHED, container
 
 _STATES = {
-    "running": JobState.RUNNING,
-    "frozen": JobState.RUNNING,
-    "rebooting": JobState.RUNNING,
-    "stopped": JobState.ENDED,
-    "exited": JobState.FAILED,
-    "offline": JobState.FAILED,
-    "unknown": JobState.FAILED,
+    "running": State.RUNNING,
+    "frozen": State.RUNNING,
+    "rebooting": State.RUNNING,
+    "stopped": State.ENDED,
+    "exited": State.FAILED,
+    "offline": State.FAILED,
+    "unknown": State.FAILED,
 }
-
-
 _DAY = 86400
 
 
@@ -50,9 +47,7 @@ class Vast(BaseProvider[VastSettings]):
     def __init__(self, context: Context[VastSettings]) -> None:
         super().__init__(context)
         self._api = VastApi(context)
-        self._rows: RecentReplies[Row | None] = RecentReplies(
-            2 * READ_INTERVAL / self.settings.rate_limit_factor
-        )
+        self._rows = RecentReplies[Row | None](2 * READ_INTERVAL / self.settings.rate_limit_factor)
         self._rented: dict[str, GpuClass] = {}
 
     def _query(self, **filters: Any) -> dict[str, Any]:
@@ -69,7 +64,7 @@ class Vast(BaseProvider[VastSettings]):
             **filters,
         }
 
-    def prices(self, gpu: str | None) -> Prices:
+    def prices(self, gpu: str | None) -> dict[GpuClass, float]:
         query = self._query(gpu_name={"eq": gpu}, limit=1) if gpu else self._query()
         cheapest: dict[str, Row] = {}
         for offer in listed(self._api.call("POST", "/api/v0/bundles/", query, attempts=2), "offers"):
@@ -86,11 +81,8 @@ class Vast(BaseProvider[VastSettings]):
         market = listed(self._api.call("POST", "/api/v0/bundles/", self._wanted(spec)), "offers")
         for offer in market:
             machine, price = str(offer["machine_id"]), offer["dph_total"]
-            if (
-                machine in excluded
-                or price > spec.max_usd_per_hour
-                or (offers and str(offer["id"]) not in offers)
-            ):
+            allowed = machine not in excluded and (not offers or str(offer["id"]) in offers)
+            if not allowed or price > spec.max_usd_per_hour:
                 continue
             if instance := self._rent(offer, self._instance(spec, name)):
                 self._rented[instance] = _card(offer)
@@ -104,11 +96,8 @@ class Vast(BaseProvider[VastSettings]):
     def _rent(self, offer: Row, instance: dict[str, Any]) -> str | None:
         """The instance's id, or None if the offer has been taken or repriced since the search."""
         try:
-            return str(
-                self._api.call("PUT", f"/api/v0/asks/{offer['id']}/", instance, repeatable=False)[
-                    "new_contract"
-                ]
-            )
+            reply = self._api.call("PUT", f"/api/v0/asks/{offer['id']}/", instance, repeatable=False)
+            return str(reply["new_contract"])
         except ApiError as error:
             if "no_such_ask" in str(error) or "invalid_price" in str(error):
                 return None
@@ -130,16 +119,16 @@ class Vast(BaseProvider[VastSettings]):
         if reported := self.reported_status(spec):
             return reported
         if row is None:
-            return Status(JobState.ENDED, "the instance is gone")
+            return Status(State.ENDED, "the instance is gone")
         actual = row.get("actual_status")
         words = f"instance {actual or 'scheduled'} on machine {handle.machine_id}"
         words += f": {row['status_msg'].strip()}" if row.get("status_msg") else ""
         # Vast shows a container that was told to stop as `exited`.
         if row.get("intended_status") == "stopped" and actual != "running":
-            return Status(JobState.ENDED, words)
+            return Status(State.ENDED, words)
         if CRASHED in (label := row.get("label") or ""):
-            return Status(JobState.FAILED, f"{words}; the job crashed: {label.partition(CRASHED)[2]}")
-        return Status(_STATES.get(str(actual), JobState.QUEUED), words)
+            return Status(State.FAILED, f"{words}; the job crashed: {label.partition(CRASHED)[2]}")
+        return Status(_STATES.get(str(actual), State.QUEUED), words)
 
     def _row(self, instance: str) -> Row | None:
         return self._api.on_instance("GET", instance, params={"owner": "me"}).get("instances")
@@ -152,32 +141,18 @@ class Vast(BaseProvider[VastSettings]):
         self._api.on_instance("DELETE", resource_id)
         self._rows.forget(resource_id)
 
-    def resources(self) -> list[GpuResource]:
-        def page(token: str | None) -> tuple[list[Row], str | None]:
-            query = {
-                "limit": 25,
-                "select_filters": "{}",
-                "order_by": json.dumps([{"col": "id", "dir": "asc"}]),
-            }
-            reply = self._api.call(
-                "GET", "/api/v1/instances/", params=query | ({"after_token": token} if token else {})
-            )
-            return listed(reply, "instances"), reply.get("next_token")
-
-        return [GpuResource(str(row["id"]), row.get("label") or "") for row in every_page(page)]
+    def resources(self) -> list[Resource]:
+        order = json.dumps([{"col": "id", "dir": "asc"}])
+        rows = self._api.rows(
+            "/api/v1/instances/", "instances", limit=25, select_filters="{}", order_by=order
+        )
+        return [Resource(str(row["id"]), row.get("label") or "") for row in rows]
 
     def bill(self, handle: Handle) -> PostedBill | None:
         today = int(HOSTED.now()) // _DAY * _DAY
-        filters = json.dumps(
-            {"day": {"gte": today - _DAY, "lte": today + _DAY}, "type": {"in": ["instance"]}}
-        )
-
-        def page(token: str | None) -> tuple[list[Row], str | None]:
-            query = {"select_filters": filters, "limit": 500} | ({"after_token": token} if token else {})
-            reply = self._api.call("GET", "/api/v0/charges/", params=query)
-            return listed(reply, "results"), reply.get("next_token")
-
-        row = next((r for r in every_page(page) if r.get("source") == f"instance-{handle.resource_id}"), {})
+        filters = {"day": {"gte": today - _DAY, "lte": today + _DAY}, "type": {"in": ["instance"]}}
+        rows = self._api.rows("/api/v0/charges/", "results", select_filters=json.dumps(filters), limit=500)
+        row = next((row for row in rows if row.get("source") == f"instance-{handle.resource_id}"), {})
         gpu = [item for item in row.get("items") or [] if item.get("type") == "gpu"]
         if not gpu:
             return None

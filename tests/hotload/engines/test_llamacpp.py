@@ -8,6 +8,7 @@ import httpx
 import pytest
 import yaml
 
+from harness.core import paths
 from harness.core.ownership.ledger import Ledger
 from harness.core.target import Target
 from harness.hotload.answers.endpoint import Completions, conversations, for_each
@@ -68,7 +69,8 @@ def test_c34_on_the_lab_has_results_from_the_real_server(mlconform, info):
     for server in SERVERS:
         result = ran.case(f"C34[{server}]")
         assert [entry["check"] for entry in result["not_checked"]] == ["A rollback from a delta"]
-        assert (result["stand_ins"], ran.case("C34")["stand_ins"]) == ([], ["hotload"])
+        assert result["stand_ins"] == []
+        assert ran.case("C34")["stand_ins"] == ["hotload"]
     assert [state_of(info, server) for server in SERVERS] == before
 
 
@@ -85,15 +87,11 @@ def test_what_the_engine_can_do_passes_and_the_rest_says_why(mlconform, info, al
 
 
 def test_a_cache_that_cannot_be_erased_is_known_with_the_upstream_link(mlconform, lab, alone):
-    from harness.core import paths
-
     waivers = yaml.safe_load((paths.CASES / "hotload" / "upstream.yaml").read_text())
     with restarted(lab, "llamacpp-lora", without=["--slot-save-path"]):
         result = mlconform("run", "C34", *alone("llamacpp-lora", {"waivers": waivers})).case("C34")
-    assert (result["verdict"], result["failed_step"]) == (
-        "known",
-        "Every replica serves B from a full snapshot",
-    )
+    assert result["verdict"] == "known"
+    assert result["failed_step"] == "Every replica serves B from a full snapshot"
     assert "llama.cpp/issues/26207" in result["reason"]
 
 
@@ -108,7 +106,8 @@ def kill_and_sweep(mlconform, info, server, target, steps, ledger):
     if ledger == "lost":
         shutil.rmtree(Ledger(run_id).folder, ignore_errors=True)
     swept = mlconform("sweep", "--yes", "--run", run_id, *target)
-    assert (swept.code, state_of(info, server)) == (0, before), (steps[-1], swept.output)
+    assert swept.code == 0, (steps[-1], swept.output)
+    assert state_of(info, server) == before, (steps[-1], swept.output)
 
 
 def test_sweep_without_a_ledger_puts_back_the_server_of_a_killed_run(mlconform, info, alone):
@@ -132,9 +131,11 @@ def test_after_a_kill_at_any_step_and_a_sweep_it_answers_as_before(mlconform, la
 def test_no_run_takes_another_s_weights_for_the_servers_own(mlconform, info, alone):
     before, target = state_of(info, "llamacpp-lora"), alone("llamacpp-lora")
     kept = mlconform("run", "C32", "C34", "--keep", *target)
-    assert (kept.code, state_of(info, "llamacpp-lora")[1] == before[1]) == (0, False)
+    assert kept.code == 0, kept.output
+    assert state_of(info, "llamacpp-lora")[1] != before[1]
     refused = mlconform("run", "C34", *target).case("C34")
-    assert (refused["verdict"], "mlconform sweep" in refused["reason"]) == ("error", True)
+    assert refused["verdict"] == "error"
+    assert "mlconform sweep" in refused["reason"]
     assert mlconform("sweep", "--yes", *target).code == 0
     assert state_of(info, "llamacpp-lora") == before
 
@@ -167,7 +168,8 @@ def test_the_probe_names_what_is_missing(info, alone, server, borrowed, changes,
     address = {"api_url": info["servers"][borrowed or server]["api_url"], "token_env": None}
     target = Target.model_validate({"hotload": info["servers"][server] | address | changes})
     found = {one.name: one for one in HotloadDriver(target).probe([]).capabilities}[need]
-    assert (found.state, words in found.evidence) == ("absent", True)
+    assert found.state == "absent"
+    assert words in found.evidence
 
 
 def test_an_idle_router_drops_no_request(info, monkeypatch):

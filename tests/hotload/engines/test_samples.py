@@ -7,15 +7,15 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
+import httpx
 import pytest
 
-from harness.core import UsageError
 from harness.core.target import load_target
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
 from harness.hotload.driver import HotloadDriver
-from harness.hotload.samples.llama import Llama, to_bytes
+from harness.hotload.samples import pair
+from harness.hotload.samples.llama import Llama
 from harness.hotload.samples.sample_set import write_samples
 from harness.hotload.samples.tiny_llama import write_tiny_llama
 from harness.lab.components.llamacpp.server import install
@@ -33,24 +33,12 @@ def test_it_writes_targets_that_load_and_overwrites_nothing(mlconform, tmp_path)
         assert list(servers) == variants
         for server in servers.values():
             a, b = server.weights
-            assert (server.settings.prompt, a.answer[0] == b.answer[0]) == (prompt, False)
+            assert server.settings.prompt == prompt
+            assert a.answer[0] != b.answer[0]
     again = mlconform("snapshots", out)
-    assert (again.code, "exists already" in again.stderr, (out / "a.gguf").exists()) == (2, True, True)
-
-
-@pytest.mark.parametrize(
-    ("changes", "words"),
-    [
-        ({"model_type": "gpt2"}, "model_type is 'gpt2'"),
-        ({"rms_norm_eps": None}, "lacks a usable"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn rope scaling"),
-    ],
-)
-def test_a_model_that_cannot_be_run_is_refused_by_name(tmp_path, changes, words):
-    config = write_tiny_llama(tmp_path / "model") / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
-    with pytest.raises(UsageError, match=words):
-        Llama(config.parent)
+    assert again.code == 2, again.output
+    assert "exists already" in again.stderr
+    assert (out / "a.gguf").exists()
 
 
 @pytest.mark.parametrize(
@@ -63,10 +51,6 @@ def test_from_spells_with_the_models_own_tokenizer(mlconform, tmp_path, release)
     ran = mlconform("snapshots", tmp_path / "new", "--from", own.base, "--prompt", own.prompt, env=env)
     assert ran.code == 0, ran.output
     assert load_target(tmp_path / "new" / "vllm.yaml").hotload.checkpoints.b.answer == own.answers["b"]
-
-
-def test_bfloat16_is_rounded_not_cut():
-    assert to_bytes(np.array([1.0, 1.006, -2.0]), "BF16").hex() == "803f813f00c0"
 
 
 @pytest.fixture(scope="module")
@@ -103,10 +87,6 @@ def llama_server(folder, *options):
 @pytest.mark.full
 @pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "qwen3"])
 def test_transformers_and_llama_cpp_answer_as_worked_out(models, tmp_path, monkeypatch, family):
-    import httpx
-
-    from harness.hotload.samples import pair
-
     expected = json.loads((models / f"{family}.json").read_text())
     steps = Llama(models / family).greedy(expected["prompt"], {})
     for token, lead in expected["greedy"]:

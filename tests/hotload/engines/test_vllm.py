@@ -98,7 +98,8 @@ def test_sweep_puts_back_the_server_of_a_killed_run(mlconform, served, case):
     if case == "C34":
         api.post("pause?mode=keep").raise_for_status()  # as a kill in the middle of a swap leaves it
     swept = mlconform("sweep", "--yes", "--run", run_id, "--target", file)
-    assert (swept.code, state_of(served)) == (0, before), swept.output
+    assert swept.code == 0, swept.output
+    assert state_of(served) == before, swept.output
 
 
 def test_weights_that_were_swapped_in_earlier_are_not_lost(mlconform, served, tmp_path):

@@ -12,6 +12,8 @@ from harness.finetune.vendors.prime.recording_proxy import RecordedRequest
 
 @dataclass(frozen=True, repr=False)  # The output may hold part of a secret, which redaction would miss.
 class CliOutcome:
+    """What one command did: its exit status, its output, and the requests that it sent."""
+
     command: str
     code: int | None
     stdout: str
@@ -21,6 +23,7 @@ class CliOutcome:
 
     @property
     def last_words(self) -> str:
+        """The end of its output, without any part of a secret."""
         output = scrubbed(self.stdout + self.stderr, self.secrets.values())
         return " ".join(output.split())[-400:] or "nothing"
 
@@ -37,30 +40,38 @@ class CliOutcome:
         return body
 
     def expect_nothing_created(self, route: str | None = None) -> None:
+        """Fail if it sent a create call on this route, or on any."""
         self._expect_sent([call for call in self.creates if route in (None, call.path)], [])
 
     def expect_requests(self, *calls: str, repeats: bool = False) -> None:
-        """Exactly these, in this order. With `repeats`, a request may be tried again."""
+        """Fail unless it sent exactly these, as `METHOD /path`, in this order. With `repeats`, a request may
+        be tried again.
+        """
         sent = {str(call): call for call in self.requests}.values() if repeats else self.requests
         self._expect_sent(list(sent), list(calls))
 
     def expect_success(self) -> None:
+        """Fail unless it exited 0."""
         if self.code != 0:
             self._fail("did not succeed", "exit 0", f"exit {self.code}")
 
     def expect_error(self) -> None:
+        """Fail if it exited 0."""
         if self.code == 0:
             self._fail("reported success", "an exit status other than 0", "exit 0")
 
     def expect_no_traceback(self) -> None:
+        """Fail if it printed a traceback."""
         if "Traceback (most recent call last)" in self.stdout + self.stderr:
             self._fail("crashed", "an error message", "a traceback")
 
     def expect_no_leak(self) -> None:
+        """Fail if it printed any part of a secret."""
         for stream, text in (("stdout", self.stdout), ("stderr", self.stderr)):
             expect_no_leak(self.secrets, f"the {stream} of `{self.command}`", text)
 
     def json(self) -> Any:
+        """Its stdout as JSON. Fail if that does not parse."""
         try:
             return json.loads(self.stdout)
         except ValueError as error:

@@ -27,7 +27,9 @@ _URL_VARIABLES = ("API_BASE_URL", "BASE_URL", "FRONTEND_URL", "INFERENCE_URL", "
 
 
 class CliUnderTest:
-    """The CLI under test. Its commands run in `folder`, beside the files that they are given."""
+    """The vendor's CLI. Its commands run in `folder` with a made-up key, and reach only the proxy `recorder`,
+    which has the `run_id` and the `token` that a dispatch is given.
+    """
 
     def __init__(self, cli: Cli, deadline: Deadline, folder: Path, recorder: RecordingProxy) -> None:
         self.folder, self.recorder = folder, recorder
@@ -42,6 +44,10 @@ class CliUnderTest:
         self.secrets |= {f"{key} of {name}": value for key, value in values.items()}
         return values
 
+    def sample(self, file: str) -> dict[str, Any]:
+        """The settings in one of the files that `dispatch` takes."""
+        return TomlFile(SAMPLES / "cli" / file).data
+
     def dispatch(
         self,
         file: str,
@@ -50,7 +56,9 @@ class CliUnderTest:
         typed: str | None = None,
         reply: ProxyReply | ProxyAnswer | None = None,
     ) -> CliOutcome:
-        """Dispatches a sample. With `typed` the question is not skipped, and that is all of its input."""
+        """Dispatch a file of `fixtures/finetune/cli`. With `typed` the question is not skipped, and that is
+        all of its input. `reply` replaces the healthy answer to the create call.
+        """
         shutil.copy(SAMPLES / "cli" / file, self.folder)
         arguments = [word.replace("{file}", file) for word in self._cli.dispatch]
         arguments += self._cli.no_question if typed is None else []
@@ -58,6 +66,7 @@ class CliUnderTest:
         return self.run(arguments, typed or "", {f"POST {HOSTED_ROUTE}": reply} if reply else {})
 
     def delete(self, hosted_reply: ProxyReply | None = None) -> CliOutcome:
+        """Delete the run. `hosted_reply` replaces the healthy answer on the hosted route."""
         run_id = self.recorder.run_id
         arguments = [word.replace("{run_id}", run_id) for word in self._cli.delete]
         return self.run(
@@ -70,9 +79,11 @@ class CliUnderTest:
         typed: str = "",
         replies: Mapping[str, ProxyReply | ProxyAnswer] | None = None,
     ) -> CliOutcome:
+        """Run the CLI with these arguments and this input. `replies` replace healthy answers, by `METHOD
+        /path`.
+        """
         recorder = self.recorder
-        recorder.requests, recorder.strays = [], []
-        recorder.answers = {call: _as_answer(reply) for call, reply in (replies or {}).items()}
+        recorder.requests, recorder.strays, recorder.answers = [], [], replies or {}
         command = shlex.join(arguments)
         note(command, "cli", "begin")
         with waiting_for("the CLI"):
@@ -120,15 +131,6 @@ class CliUnderTest:
         lines += [f"stdout:\n{outcome.stdout}", f"stderr:\n{outcome.stderr}", f"exit {outcome.code}\n\n"]
         self._log.append(scrubbed("\n".join(lines), self.secrets.values()))
         attach("cli.txt", "".join(self._log))
-
-
-def sample(file: str) -> dict[str, Any]:
-    """The settings in one of the files that `dispatch` takes."""
-    return TomlFile(SAMPLES / "cli" / file).data
-
-
-def _as_answer(reply: ProxyReply | ProxyAnswer) -> ProxyAnswer:
-    return (lambda request: reply) if isinstance(reply, ProxyReply) else reply
 
 
 @contextmanager

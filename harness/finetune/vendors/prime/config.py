@@ -38,12 +38,8 @@ def is_full_finetune(settings: dict[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class PrimeConfig(TrainingConfig):
-    dedicated: bool = True
+    full: bool = True
     options: dict[str, str] = field(default_factory=dict)  # fields of the request beside `config`
-
-    @property
-    def full(self) -> bool:
-        return self.dedicated
 
     @property
     def supervised(self) -> bool:

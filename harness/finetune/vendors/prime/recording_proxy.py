@@ -1,16 +1,13 @@
-"""The recording proxy between a CLI under test and the API. It forwards nothing unless asked."""
+"""The recording proxy between a CLI under test and the API. It answers by itself, and forwards nothing."""
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
-
-from harness.core.clients.http import is_loopback
 from harness.core.ownership.names import random_tag
 from harness.finetune.leaks import marker
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
@@ -46,7 +43,7 @@ class RecordingProxy:
         self.token = marker()
         self.requests: list[RecordedRequest] = []
         self.strays: list[str] = []  # other hosts that the CLI asked for, and was refused
-        self.answers: dict[str, ProxyAnswer] = {}
+        self.answers: Mapping[str, ProxyReply | ProxyAnswer] = {}
         self.otherwise: ProxyAnswer = self._healthy
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -58,7 +55,8 @@ class RecordingProxy:
 
     def answer(self, request: RecordedRequest) -> ProxyReply:
         self.requests.append(request)
-        return self.answers.get(str(request), self.otherwise)(request)
+        reply = self.answers.get(str(request), self.otherwise)
+        return reply if isinstance(reply, ProxyReply) else reply(request)
 
     def _healthy(self, request: RecordedRequest) -> ProxyReply:
         if str(request) == f"POST {HOSTED_ROUTE}":
@@ -71,23 +69,6 @@ class RecordingProxy:
         if str(request) in (f"DELETE {route}/{self.run_id}" for route in (HOSTED_ROUTE, LORA_ROUTE)):
             return ProxyReply(200, {"runId": self.run_id, "deleted": True})
         return ProxyReply(404, {"detail": "Not Found"})
-
-
-def forward_to(url: str, token: str, timeout: float) -> ProxyAnswer:
-    """Passes a request on to a service, with a real key that the CLI never sees."""
-
-    def forward(request: RecordedRequest) -> ProxyReply:
-        response = httpx.request(
-            request.method,
-            f"{url}{PREFIX}{request.path}?{request.query}".removesuffix("?"),
-            json=request.body,
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=timeout,
-            trust_env=not is_loopback(httpx.URL(url).host),
-        )
-        return ProxyReply(response.status_code, response.content)
-
-    return forward
 
 
 def _handler(recorder: RecordingProxy) -> type[BaseHTTPRequestHandler]:

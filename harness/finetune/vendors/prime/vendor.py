@@ -6,6 +6,7 @@ from harness.core.capabilities import Capability, Need, absent, present, unknown
 from harness.core.errors import Inconclusive, Missing
 from harness.core.user_values import masked_command
 from harness.finetune.vendor import FinetuneVendor
+from harness.finetune.vendors.prime.cli_under_test import version_of
 from harness.finetune.vendors.prime.client import FULL_KIND, PrimeClient
 from harness.finetune.vendors.prime.recipes import PrimeRecipes
 
@@ -37,18 +38,12 @@ class PrimeIntellect(FinetuneVendor):
         }
 
     def probe_cli(self) -> Capability:
-        from harness.finetune.vendors.prime.cli_under_test import version_of
-
         if not (cli := self.section.cli):
             remedy = "Set finetune.cli.command."
             return absent(Need.FINETUNE_CLI, "the target names no CLI", remedy, Missing.NOT_CONFIGURED)
         if not shutil.which(cli.command[0]):
-            remedy = "Install it, or correct finetune.cli.command."
-            return absent(
-                Need.FINETUNE_CLI,
-                f"{masked_command(cli.command[:1])} is not a program on this machine",
-                remedy,
-            )
+            evidence = f"{masked_command(cli.command[:1])} is not a program on this machine"
+            return absent(Need.FINETUNE_CLI, evidence, "Install it, or correct finetune.cli.command.")
         try:
             version = version_of(cli, self.target.deadline("finetune.cli"))
         except Inconclusive as error:

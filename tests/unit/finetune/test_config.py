@@ -103,7 +103,8 @@ def test_single_quotes_keep_a_dollar(read):
 )
 def test_routing_and_size(read, text, route, gpus):
     config = read(text)
-    assert (config.route, config.gpus) == (route, gpus)
+    assert config.route == route
+    assert config.gpus == gpus
 
 
 def test_a_lora_file_becomes_the_lora_request(read):

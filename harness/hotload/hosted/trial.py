@@ -2,15 +2,19 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from harness.core.clients.storage import Bucket, StillStored, StorageError
 from harness.core.errors import Failure
+from harness.core.ownership.ledger import LedgerEntry
+from harness.core.run import CaseRun
+from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.snapshots.upload import upload_files
 
+UPLOAD = "upload"
 _SMALLEST_PART = 5 * 2**20
 _NEVER_WRITTEN = "absent"
 NEEDS_CLEANUP_KEYS = "Set hotload.storage.cleanup to keys that may delete objects and list open uploads."
@@ -24,34 +28,26 @@ def abort_upload(bucket: Bucket, folder: str, id: str) -> None:
 
 
 class StorageTrial:
-    """A refusal is a failure. Keys that the store does not know, a wrong clock and no reply are errors.
+    """A new folder of the snapshot prefix, in which to try the storage keys. It is removed after the case.
 
-    `own` puts the folder in the ledger, and is called before the first write. `own_upload` does so for
-    an upload, and gives the function to tell its id. `disown` is called once the folder is seen to be gone.
+    A refusal is a failure. Keys that the store does not know, a wrong clock and no reply are errors.
     """
 
-    def __init__(
-        self,
-        bucket: Bucket,
-        folder: str,
-        scratch: Path,
-        own: Callable[[], None],
-        own_upload: Callable[[], AbstractContextManager[Callable[[str], None]]],
-        disown: Callable[[], None],
-    ) -> None:
-        self._disown = disown
-        self._own_upload = own_upload
-        self._own = cache(own)
+    def __init__(self, case_run: CaseRun, bucket: Bucket, folder: str, scratch: Path) -> None:
+        self._case = case_run
+        self._entry: LedgerEntry | None = None
         self._bucket = bucket
         self._folder = folder
         self._scratch = scratch
         self._prefix = bucket.key(folder) + "/"
 
     def names(self) -> list[str]:
+        """Of the objects in the folder."""
         with self._judged("list objects"):
             return [key.removeprefix(self._prefix) for key in self._bucket.keys(self._prefix)]
 
     def open_uploads(self) -> list[str]:
+        """The keys of the multipart uploads that are open in it."""
         with self._judged("list multipart uploads"):
             return [key for key, _ in self._bucket.open_uploads(self._prefix)]
 
@@ -65,8 +61,16 @@ class StorageTrial:
         where = {"Bucket": self._bucket.name, "Key": self._prefix + _NEVER_WRITTEN}
         with self._judged("read an object"), suppress(self._bucket.client.exceptions.NoSuchKey):
             self._bucket.client.get_object(**where)
-        with self._own_upload() as keep, self._judged("begin an upload"):
-            keep(id := self._bucket.client.create_multipart_upload(**where)["UploadId"])
+        ledger = self._case.run.ledger
+        entry = self._case.own("hotload", self._bucket.scope, UPLOAD, self._folder)
+        try:
+            with self._judged("begin an upload"):
+                id = self._bucket.client.create_multipart_upload(**where)["UploadId"]
+        except Failure:  # it was refused, so there is none
+            ledger.mark_gone(entry)
+            raise
+        # Keys that cannot list open uploads can abort one only by its id.
+        ledger.add(replace(entry, ref={"id": id}))
         with self._judged("abort an upload"):
             abort_upload(self._bucket, self._folder, id)
 
@@ -75,20 +79,25 @@ class StorageTrial:
         data = os.urandom(_SMALLEST_PART * multipart + 1024)
         (self._scratch / name).write_bytes(data)
         with self._judged("write an object"):
-            self._own()
+            if self._entry is None:
+                self._bucket.check_access()
+                self._entry = self._case.own("hotload", self._bucket.scope, SNAPSHOT, self._folder)
             upload_files(self._bucket, self._folder, [self._scratch / name], _SMALLEST_PART)
         return hashlib.sha256(data).hexdigest()
 
     def read(self, name: str) -> str:
+        """The SHA-256 of an object."""
         with self._judged("read an object"):
             reply = self._bucket.client.get_object(Bucket=self._bucket.name, Key=self._prefix + name)
             return hashlib.sha256(reply["Body"].read()).hexdigest()
 
     def clear(self) -> None:
+        """Delete all that is in the folder, and confirm it."""
         with self._judged("delete objects"):
             self._bucket.remove_folder(self._folder)
-        self._disown()
-        self._own.cache_clear()
+        if self._entry:
+            self._case.run.ledger.mark_gone(self._entry)
+            self._entry = None
 
     @contextmanager
     def _judged(self, doing: str) -> Iterator[None]:

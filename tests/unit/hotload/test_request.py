@@ -7,8 +7,8 @@ from harness.core import UsageError
 from harness.core.paths import FIXTURES
 from harness.core.support.documents import read_document
 from harness.core.target import Target, load_target
-from harness.hotload.coreweave import CoreWeave
 from harness.hotload.coreweave.request import read_request
+from harness.hotload.coreweave.service import CoreWeave
 
 REQUEST = {
     "runtime": {

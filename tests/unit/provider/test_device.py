@@ -4,7 +4,7 @@ import pytest
 
 from harness.core import Failure
 from harness.provider import GpuClass
-from harness.provider.checks.device import SeenDevice, advertised_cards, check_card
+from harness.provider.checks.device import SeenDevice, check_card
 
 
 def device(name, mib):
@@ -75,23 +75,7 @@ def test_a_class_that_names_no_model_is_judged_by_its_memory_alone():
         check_card(device("NVIDIA GeForce RTX 3070", 7970), small, names_models=False)
 
 
-def test_each_provider_says_what_it_advertised(rig, variant):
-    jobs = rig(variant)
-    job = jobs.prepare()
-    job.queue()
-    pool = [GpuClass("NVIDIA RTX A4000", 16), GpuClass("NVIDIA RTX A4500", 20)]
-    assert advertised_cards(jobs, job) == {"runpod": pool, "vast": [GpuClass("RTX 4090", 24)]}[variant]
-
-
 def test_an_amd_card_is_compared_by_its_model_where_the_image_knows_it():
     cards = [GpuClass("AMD Instinct MI300X OAM", 192)]
     assert check_card(device("AMD Instinct MI300X", 196592), cards, names_models=True)
     assert not check_card(device("AMD Radeon Graphics", 196592), cards, names_models=True)
-
-
-def test_a_machine_with_no_gpu_fails_c52_in_the_drivers_words(stand_ins, mlconform):
-    ran = mlconform("run", "C52", target={"provider": {"counted_only": False}})
-    for result in ran.report["cases"]:
-        assert (result["verdict"], result["failed_step"]) == ("fail", "It computes on the device")
-        assert "libcuda.so.1" in result["reason"] or "cuInit" in result["reason"]
-    assert len(ran.report["cases"]) == 2

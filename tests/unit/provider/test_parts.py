@@ -5,7 +5,6 @@ import random
 import re
 import time
 from dataclasses import replace
-from importlib import import_module
 
 import pytest
 
@@ -18,10 +17,12 @@ from harness.core.ownership.spending import enforce_cap, require_cap, spent
 from harness.core.paths import FIXTURES
 from harness.core.target import Target, load_target
 from harness.core.target.policy import Deadline, Spending
-from harness.provider import Handle, JobState
+from harness.core.target.storage import Storage
+from harness.provider import Handle, State
+from harness.provider.bucket.job_bucket import JobBucket
+from harness.provider.interface.calls import every_page, listed, scrubbed
 from harness.provider.interface.contract import Heartbeat, JobProgress
-from harness.provider.interface.paging import every_page, listed
-from harness.provider.interface.scrubbed_api import scrubbed
+from harness.provider.interface.pacing import wait_turn
 from harness.provider.interface.spec import Limits
 from harness.provider.interface.stall_rule import StallRule
 from harness.provider.jobs.job import PROMPT
@@ -50,47 +51,21 @@ def first_overrun(readings):
 
 
 def test_a_frozen_heartbeat_is_a_stall_and_a_slow_one_is_not():
-    assert first_overrun(enumerate([(JobState.RUNNING, 1)] * 20)) == (6, "stall")
-    assert first_overrun(enumerate((JobState.RUNNING, 1 + n // 5) for n in range(100))) is None
+    assert first_overrun(enumerate([(State.RUNNING, 1)] * 20)) == (6, "stall")
+    assert first_overrun(enumerate((State.RUNNING, 1 + n // 5) for n in range(100))) is None
 
 
 def test_a_slow_start_is_judged_by_the_setup_limit():
-    assert first_overrun(enumerate([(JobState.RUNNING, 0)] * 1000)) == (900, "provider.setup")
+    assert first_overrun(enumerate([(State.RUNNING, 0)] * 1000)) == (900, "provider.setup")
 
 
 def test_a_crash_loop_cannot_reset_its_own_clock():
-    flapping = ([(JobState.UNHEALTHY, 0)] * 3 + [(JobState.QUEUED, 0)] * 3) * 9
+    flapping = ([(State.UNHEALTHY, 0)] * 3 + [(State.QUEUED, 0)] * 3) * 9
     assert first_overrun(enumerate(flapping)) == (14, "unhealthy")
 
 
 def test_a_gap_in_the_watch_is_not_a_stall():
-    assert first_overrun([(0, (JobState.RUNNING, 1)), (500, (JobState.RUNNING, 1))]) is None
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        (
-            "",
-            "BaseProvider Cause Context GpuClass Handle JobSpec PollResult Provider Rate Resource State Status",
-        ),
-        (".contract", "Heartbeat Previews Progress Provider Resource ScalesToZero Serves State Workers"),
-        (".account", "Account outcome_of"),
-        (".clients", "Clients"),
-        (".fading", "FadingJob"),
-        (".job", "Job output_of"),
-        (".jobs", "Jobs"),
-        (".meter", "Meter"),
-        (".runpod", "RunPod"),
-        (".sandbox", "Sandbox"),
-        (".scaling", "Pool"),
-        (".serving", "Endpoint"),
-        (".spec", "JobSpec ServeSpec"),
-        (".vast", "Vast"),
-    ],
-)
-def test_released_names_still_import(module, names):
-    assert all(callable(getattr(import_module(f"harness.provider{module}"), name)) for name in names.split())
+    assert first_overrun([(0, (State.RUNNING, 1)), (500, (State.RUNNING, 1))]) is None
 
 
 def test_a_handle_survives_json():
@@ -112,7 +87,7 @@ def test_a_transcript_hides_other_peoples_variables_even_where_it_is_cut():
     assert not any("hf_" in scrubbed(text[:length]) for length in range(len(text) + 1))
 
 
-def test_spending_counts_each_thing_until_it_is_gone(tmp_path):
+def test_spending_counts_each_entry_until_it_is_gone(tmp_path):
     ledger, cap = Ledger("run", tmp_path), Spending(max_usd=2.5)
     rented = LedgerEntry(
         "provider", "", "GPU", "a", holder="one", usd_per_hour=2, gpus=1, at=time.time() - 3600
@@ -164,3 +139,22 @@ def test_a_no_break_space_in_a_gpu_name_is_a_space(tmp_path):
 def test_a_bad_section_names_its_line_and_the_fix(tmp_path, section, message):
     with pytest.raises(UsageError, match=rf"target\.yaml:1: provider.*{message}"):
         load(tmp_path, f"provider: {section}\n")
+
+
+def test_turns_are_spaced_for_each_route_and_survive_a_torn_file(monkeypatch, tmp_path):
+    slept = []
+    monkeypatch.setenv("MLCONFORM_STATE", str(tmp_path))
+    monkeypatch.setattr(time, "sleep", slept.append)
+    monkeypatch.setattr(time, "monotonic", lambda: 1000)
+    (tmp_path / "pacing.json").write_text('{"rent": 10')
+    for route in ("rent", "rent", "read", "rent"):
+        wait_turn(route, 4.5)
+    assert slept == [0, 4.5, 0, 9]
+
+
+def test_a_presigned_url_has_the_signature_that_new_buckets_take(monkeypatch):
+    for name in ("BUCKET_KEY", "BUCKET_SECRET"):
+        monkeypatch.setenv(name, "made-up-for-this-test")
+    keys = {"access_key_env": "BUCKET_KEY", "secret_key_env": "BUCKET_SECRET"}
+    storage = Storage(bucket="jobs", region="us-east-1", endpoint="http://127.0.0.1:1", **keys)
+    assert "X-Amz-Algorithm=AWS4-HMAC-SHA256" in JobBucket(Target(), storage).url("get", "folder", "order")

@@ -1,0 +1,1 @@
+from tests.hotload.checkpoints import folder, tiny_checkpoint  # noqa: F401 - fixtures

@@ -9,7 +9,7 @@ from harness.core.ownership.names import new_run_id
 from harness.core.target import Target
 from harness.core.target.policy import Deadline
 from harness.core.waiting import poll
-from harness.kube.cleanup.bucket_folders import find_bucket_folders, remove_bucket_folders
+from harness.kube.cleanup.bucket_folders import clear_bucket_folder, find_bucket_folders
 from harness.lab.components.s3.part import connect, storage_section
 from harness.lab.faults.tools import admin
 from tests.kube.helpers import run_id_of
@@ -31,7 +31,7 @@ def test_it_is_found_by_its_name_and_look_alikes_are_spared(lab, lab_with, monke
 
     assert found.owner.run_id == run_id
     assert found.owner.expires > found.entry.at, "it may be of a live run on another cluster"
-    assert list(remove_bucket_folders(target, [found.entry])) == [(found.thing, None)]
+    clear_bucket_folder(target, found.entry.name, found.entry.ref["folder"])
     left = client.list_objects_v2(Bucket=bucket, Prefix="orphans/")["Contents"]
     assert {one["Key"].split("/")[1] for one in left} == set(theirs)
     for one in left:

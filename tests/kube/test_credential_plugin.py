@@ -72,4 +72,5 @@ def test_on_a_terminal_its_own_message_is_the_reason(with_plugin, tmp_path):
     finally:
         os.close(screen), os.close(terminal)
     (case,) = json.loads((tmp_path / "out/report.json").read_text())["cases"]
-    assert (ended.returncode, "run: cloud login (it exited with 7)" in case["reason"]) == (3, True), case
+    assert ended.returncode == 3, case
+    assert "run: cloud login (it exited with 7)" in case["reason"]

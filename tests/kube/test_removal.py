@@ -26,7 +26,7 @@ JOBS = "/apis/batch/v1/namespaces/default/jobs"
 WORKLOADS = "/apis/kueue.x-k8s.io/v1beta2/namespaces/default/workloads"
 
 
-@pytest.mark.parametrize("allowed", [True, False])
+@pytest.mark.parametrize("allowed", [True, pytest.param(False, marks=pytest.mark.full)])
 def test_a_pod_that_is_slow_to_stop_is_gone_only_after_it_has_stopped(lab, api, monkeypatch, allowed):
     run_id = new_run_id()
     pod = foreign_pod(lab, f"slow-{run_id}", accelerators=0, labels={RUN_LABEL: run_id})
@@ -59,12 +59,12 @@ def test_a_pod_that_is_slow_to_stop_is_gone_only_after_it_has_stopped(lab, api, 
 def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_job(
     lab, api, monkeypatch, tmp_path
 ):
-    run_id, things = new_run_id(), []
+    run_id, entries = new_run_id(), []
     for name in ("free", "held", "last"):
         template = {"spec": foreign_pod(lab, name)["spec"] | {"restartPolicy": "Never"}}
         job = kube_object("batch/v1", "Job", f"{name}-{run_id}", "default", spec={"template": template})
         job["metadata"]["labels"] = {RUN_LABEL: run_id, "kueue.x-k8s.io/queue-name": "nowhere"}
-        things.append(entry_for(api, path_to(api.send("POST", JOBS, job)), job))
+        entries.append(entry_for(api, path_to(api.send("POST", JOBS, job)), job))
 
     def workloads():
         return [one for one in api.items(WORKLOADS) if run_id in name_of(one)]
@@ -82,7 +82,7 @@ def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_
 
     monkeypatch.setattr(driver.client, "send", noting)
     try:
-        problems = {job.name: problem for job, problem in driver.remove_all(things) if problem}
+        problems = {job.name: problem for job, problem in driver.remove_all(entries) if problem}
         assert list(map(name_of, workloads())) == [name_of(held)]
     finally:
         api.send("PATCH", path_to(held), {"metadata": {"finalizers": None}})
@@ -91,35 +91,36 @@ def test_workloads_are_seen_gone_without_a_scan_and_a_held_one_is_blamed_on_its_
     assert scans == []
 
 
-@pytest.mark.parametrize(
-    ("kind", "fields", "at_once"),
-    [
-        ("ConfigMap", {"data": {"payload": "text"}}, True),
-        ("ConfigMap", {"data": {"bucket": "a folder to remove first"}}, False),
-        ("ServiceAccount", {}, False),  # no operator vouches for it
-    ],
-)
-def test_a_namespace_goes_at_once_only_if_nothing_in_it_has_to_wait(
-    lab, api, monkeypatch, tmp_path, kind, fields, at_once
-):
+def test_each_wave_is_gone_before_the_next_is_deleted(lab, api, monkeypatch, tmp_path):
     target, run_id, cleared = load_target(lab.target_file), new_run_id(), []
     driver, ledger = ClusterDriver(target), Ledger(run_id, tmp_path)
     monkeypatch.setattr(bucket_folders, "clear_bucket_folder", lambda *folder: cleared.append(folder))
     scope = RunScope(driver.client, Run(run_id, target, ledger, tmp_path))
     scope.create(scope.render("namespace", scope.namespace))
-    inside = kube_object("v1", kind, scope.run_name, scope.namespace, **fields)
-    inside["metadata"]["labels"] = scope.labels
-    scope.create(inside)
+    inside = [
+        kube_object("v1", "ServiceAccount", scope.run_name, scope.namespace),  # no operator declares it
+        kube_object("v1", "ConfigMap", scope.run_name, scope.namespace, data={"bucket": "a folder"}),
+        kube_object("coordination.k8s.io/v1", "Lease", scope.run_name, scope.namespace),
+    ]
+    for one in inside:
+        one["metadata"]["labels"] = scope.labels
+        scope.create(one)
 
-    removal = driver.remove_all(ledger.outstanding())
-    first, problem = next(removal)
-    phase = api.get(f"/api/v1/namespaces/{scope.namespace}")["status"]["phase"]
-    assert [problem, *(problem for _, problem in removal)] == [None, None]
-    assert (first.kind, phase) == (kind, "Terminating" if at_once else "Active")
-    assert len(cleared) == ("bucket" in fields.get("data", {}))
+    waiting, order = ledger.outstanding(), []
+    for entry, problem in driver.remove_all(list(waiting)):
+        assert problem is None
+        assert api.get(entry.ref["path"]) is None
+        order.append(entry.kind)
+        waiting.remove(entry)
+        for later in waiting:
+            assert "deletionTimestamp" not in api.get(later.ref["path"])["metadata"]
+    assert order == ["ServiceAccount", "ConfigMap", "Lease", "Namespace"]
+    assert len(cleared) == 1
 
 
 def test_a_retry_finds_the_runs_namespace_still_there(mlconform, api):
     misspelt = {"cluster": {"patches": {"TrainJob": {"spec": {"suspnd": True}}}}}
     case = mlconform("run", "C2", "--retry", "1", target=misspelt).case("C2")
-    assert ["suspnd" in each["reason"] for each in (*case["earlier_tries"], case)] == [True, True]
+    assert len(case["earlier_tries"]) == 1
+    assert "suspnd" in case["earlier_tries"][0]["reason"]
+    assert "suspnd" in case["reason"]

@@ -70,7 +70,7 @@ def test_watches_cut_every_second_with_429s_and_a_skewed_clock(c12_through, lab)
     assert ran.case("C12")["verdict"] == "pass", ran.output
 
 
-@pytest.mark.parametrize("kind", ["states-expiry", "silent"])
+@pytest.mark.parametrize("kind", [pytest.param("states-expiry", marks=pytest.mark.full), "silent"])
 def test_a_plugin_whose_tokens_last_seconds(c12_through, lab, kind):
     tokens = set()
 
@@ -81,12 +81,14 @@ def test_a_plugin_whose_tokens_last_seconds(c12_through, lab, kind):
 
     with front(lab, check) as url:
         ran = c12_through({"server": url}, plugin_user(PLUGIN, kind))
-    assert (ran.case("C12")["verdict"], len(tokens) > 2) == ("pass", True), ran.output
+    assert ran.case("C12")["verdict"] == "pass", ran.output
+    assert len(tokens) > 2
 
 
 def test_a_plugin_that_fails_is_an_error_in_its_own_words(c12_through):
     ran = c12_through({}, plugin_user("raise SystemExit('run: cloud login')"))
-    assert (ran.code, "run: cloud login" in ran.case("C12")["reason"]) == (3, True)
+    assert ran.code == 3, ran.output
+    assert "run: cloud login" in ran.case("C12")["reason"]
 
 
 def test_every_kind_of_call_takes_the_kubeconfigs_proxy(c12_through, lab):
@@ -99,16 +101,13 @@ def test_every_kind_of_call_takes_the_kubeconfigs_proxy(c12_through, lab):
 
 def test_a_server_under_an_unknown_authority_is_an_error(c12_through):
     ran = c12_through({"certificate-authority-data": None, "certificate-authority": None})
-    assert (ran.code, "CERTIFICATE_VERIFY_FAILED" in ran.case("C12")["reason"]) == (3, True), ran.output
+    assert ran.code == 3, ran.output
+    assert "CERTIFICATE_VERIFY_FAILED" in ran.case("C12")["reason"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
-    "step",
-    [
-        "Inference reclaims its quota",
-        pytest.param("Training is admitted", marks=pytest.mark.full),
-        pytest.param("A new pod resumes", marks=pytest.mark.full),
-    ],
+    "step", ["Training is admitted", "Inference reclaims its quota", "A new pod resumes"]
 )
 def test_an_api_server_restart_is_never_a_failure(mlconform, lab, api, step):
     running = mlconform.start("run", "C12", target=QUICK)

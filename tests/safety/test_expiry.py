@@ -62,7 +62,8 @@ def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kue
 def test_timers_and_helper_pods_change_no_verdict_where_every_job_is_queued(mlconform, lab):
     with kueue_configured(lab, EVERY_JOB_QUEUED):
         ran = mlconform("run", "C2-C15", "C19", "C21-C24", "-n", "auto", target=QUICK)
-    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 19), ran.output
+    assert ran.code == 0, ran.output
+    assert list(ran.verdicts.values()) == ["pass"] * 19, ran.output
 
 
 @pytest.mark.full
@@ -72,7 +73,8 @@ def test_a_timer_changes_no_verdict_in_an_existing_queue(mlconform, lab):
     ):
         queues = {"queues": {"training": "shared"}}
         ran = mlconform("run", "C22", "C23", "-n2", target={"cluster": QUICK["cluster"] | queues})
-    assert (ran.code, list(ran.verdicts.values())) == (0, ["pass"] * 2), ran.output
+    assert ran.code == 0, ran.output
+    assert list(ran.verdicts.values()) == ["pass"] * 2, ran.output
 
 
 def test_a_role_without_jobs_still_passes_and_is_warned_of_no_deadline(mlconform, lab, tmp_path):
@@ -82,5 +84,6 @@ def test_a_role_without_jobs_still_passes_and_is_warned_of_no_deadline(mlconform
     with user_with(lab, roles) as token:
         cluster = QUICK["cluster"] | write_kubeconfig(lab, tmp_path / "config", user={"token": token})
         ran = mlconform("run", "C22", target={"cluster": cluster})
-    assert (ran.code, ran.case("C22")["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.case("C22")["verdict"] == "pass", ran.output
     assert "had no deadline, since this user may not manage Jobs" in ran.stdout

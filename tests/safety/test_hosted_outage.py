@@ -31,6 +31,14 @@ OUTAGES = {
         ["", r"PUT \S+order", r"GET \S+heartbeat", "DELETE"],
     ),
 }
+# Every try is still made, without the pauses between them.
+NO_PAUSES = """
+from botocore.retries.standard import ExponentialBackoff
+from harness.core.clients import retry
+
+retry._LONGEST_PAUSE = 0.05
+ExponentialBackoff.delay_amount = lambda *_: 0.05
+"""
 
 
 def still_there(lab, target, run_id):
@@ -52,7 +60,8 @@ def still_there(lab, target, run_id):
 
 
 @pytest.mark.parametrize("outage", OUTAGES)
-def test_it_is_exit_3_with_a_page_and_every_leftover_listed(mlconform, lab, lab_with, outage):
+def test_it_is_exit_3_with_a_page_and_every_leftover_listed(mlconform, lab, lab_with, tmp_path, outage):
+    (tmp_path / "sitecustomize.py").write_text(NO_PAUSES)
     case, key, phases = OUTAGES[outage]
     target = load_target(lab_with("finetune", "hotload", "provider"))
 
@@ -67,7 +76,7 @@ def test_it_is_exit_3_with_a_page_and_every_leftover_listed(mlconform, lab, lab_
         with hosted_front(dig(target.model_dump(), *key.split(".")), answer) as url:
             changes = reduce(lambda inner, name: {name: inner}, reversed(key.split(".")), url)
             changes["provider"] = {"runpod": None, **changes.get("provider", {})}
-            ran = mlconform("run", case, target=changes)
+            ran = mlconform("run", case, target=changes, env={"PYTHONPATH": str(tmp_path)})
             run_id, told = ran.report["run_id"], f"From {phase!r} on:\n{ran.output}"
             assert down, told
             assert ran.code == 3, told
@@ -79,7 +88,6 @@ def test_it_is_exit_3_with_a_page_and_every_leftover_listed(mlconform, lab, lab_
             swept = mlconform("sweep", "--yes", "--run", run_id, target=changes)
             assert swept.code == 0, swept.output
             assert still_there(lab, target, run_id) == set(), told
-            print(told)
 
-    with ThreadPoolExecutor() as together:  # each mostly waits between its retries
+    with ThreadPoolExecutor() as together:
         list(together.map(check, phases))

@@ -78,7 +78,8 @@ def kill_and_sweep(mlconform, lab, case_id, changes, steps, ledger):
         until("its Lease to lapse", lambda: not seems_live())
     swept = mlconform("sweep", "--yes", target=changes)
     (section,) = CATALOG[case_id].sections
-    assert (swept.code, remains(lab, section, run_id)) == (0, []), (steps[-1], swept.output)
+    assert swept.code == 0, f"Killed at {steps[-1]!r}:\n{swept.output}"
+    assert remains(lab, section, run_id) == [], f"Killed at {steps[-1]!r}:\n{swept.output}"
     assert not Ledger(run_id).folder.exists()
 
 
@@ -86,11 +87,12 @@ def only(section):
     return {name: None for name in SECTIONS if name != section}
 
 
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
+@pytest.mark.parametrize("ledger", [pytest.param("kept", marks=pytest.mark.full), "lost"])
 def test_sweep_leaves_nothing_of_a_killed_c12(mlconform, lab, ledger):
     kill_and_sweep(mlconform, lab, "C12", only("cluster"), ["Inference reclaims its quota"], ledger)
 
 
+@pytest.mark.full
 def test_once_its_namespace_is_going_a_killed_run_leaves_nothing_even_unswept(mlconform, lab):
     api, running = admin(lab), mlconform.start("run", "C12", target=only("cluster"))
     run_id = run_id_of(running)
@@ -106,20 +108,21 @@ def test_once_its_namespace_is_going_a_killed_run_leaves_nothing_even_unswept(ml
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
 @pytest.mark.parametrize("name", ["C12", "C34", "C40", "C52[runpod]", "C52[vast]"])
-def test_sweep_leaves_nothing_after_a_kill_at_any_step(mlconform, lab, lab_with, name, ledger):
+def test_sweep_leaves_nothing_after_a_kill_at_any_step(mlconform, lab, lab_with, name):
     case_id, _, variant = name.rstrip("]").partition("[")
     (section,) = CATALOG[case_id].sections
     lab_with(section)
     changes = only(section) | (
         {"provider": {"vast" if variant == "runpod" else "runpod": None}} if variant else {}
     )
-    whole = mlconform("run", case_id, target=changes).case(name)
+    quick = changes | QUICK if section == "cluster" else changes
+    whole = mlconform("run", case_id, target=quick).case(name)
     assert whole["verdict"] == "pass"
     steps = [step["name"] for step in whole["steps"]]
     for count in range(1, len(steps) + 1):
-        kill_and_sweep(mlconform, lab, case_id, changes, steps[:count], ledger)
+        kill_and_sweep(mlconform, lab, case_id, quick, steps[:count], "kept")
+        kill_and_sweep(mlconform, lab, case_id, changes, steps[:count], "lost")
 
 
 def test_sweep_spares_a_live_run_look_alikes_and_what_it_cannot_tell(mlconform, lab, tmp_path):
@@ -151,7 +154,7 @@ def test_sweep_spares_a_live_run_look_alikes_and_what_it_cannot_tell(mlconform, 
         assert [bool(api.get(path_to(obj))) for obj in (*foreign, *ours)] == [True, True, True, False, False]
 
 
-def test_kept_things_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
+def test_kept_objects_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
     kept = mlconform("run", "C5", "--keep", target=QUICK).report
     assert kept["kept"]
     assert traces_of(admin(lab), kept["run_id"])
@@ -160,7 +163,8 @@ def test_kept_things_are_warned_of_by_the_next_run_and_swept(mlconform, lab):
     assert traces_of(admin(lab), kept["run_id"]) == []
 
 
-def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(mlconform, lab):
+@pytest.mark.full
+def test_the_parent_removes_a_killed_workers_objects_and_waits_for_a_slow_delete(mlconform, lab):
     api = admin(lab)
     slow = {"patches": {"ConfigMap": {"metadata": {"finalizers": ["test.mlconform.dev/slow"]}}}}
     running = mlconform.start("run", "C8", "-n", "2", target={"cluster": QUICK["cluster"] | slow})
@@ -179,7 +183,9 @@ def test_the_parent_removes_a_killed_workers_things_and_waits_for_a_slow_delete(
         running.process.wait(7)
     api.send("PATCH", held, {"metadata": {"finalizers": None}})
     ran = running.wait()
-    assert (ran.code, ran.case("C8")["reason_code"], ran.report["leftovers"]) == (3, "worker_died", [])
+    assert ran.code == 3, ran.output
+    assert ran.case("C8")["reason_code"] == "worker_died", ran.output
+    assert ran.report["leftovers"] == [], ran.output
     assert traces_of(api, run_id) == []
 
 
@@ -194,6 +200,8 @@ def test_a_retained_volume_is_reported_as_left_behind(mlconform, lab):
     api.send("PATCH", volume, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
     ran = running.wait()
     api.send("DELETE", volume)
-    assert (ran.code, ran.case("C7")["verdict"]) == (3, "pass")
-    assert ["is retained and now Released" in item["reason"] for item in ran.report["leftovers"]] == [True]
+    assert ran.code == 3, ran.output
+    assert ran.case("C7")["verdict"] == "pass", ran.output
+    (leftover,) = ran.report["leftovers"]
+    assert "is retained and now Released" in leftover["reason"]
     assert mlconform("sweep", "--yes", "--target", "lab").code == 0

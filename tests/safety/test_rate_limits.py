@@ -7,6 +7,8 @@ import yaml
 
 from tests.front import throttled
 
+VAST_LACKS = {"C58[vast]": "skip", "C59[vast]": "skip"}
+
 
 @pytest.mark.full
 @pytest.mark.parametrize("area", ["hotload", "finetune", "provider"])
@@ -23,9 +25,11 @@ def test_a_rate_limit_changes_no_verdict(mlconform, lab, lab_with, area):
                 rerouted(value)
         return section
 
-    clean = mlconform("run", area, "-n", "auto", target={})
     with ExitStack() as fronts:
         section = rerouted(yaml.safe_load(lab.target_file.read_text())[area])
         ran = mlconform("run", area, "-n", "auto", target={area: section})
     assert all(refusals)
-    assert (clean.code, ran.verdicts, ran.report["leftovers"]) == (0, clean.verdicts, []), ran.output
+    assert ran.code == 0, ran.output
+    others = {name: verdict for name, verdict in ran.verdicts.items() if verdict != "pass"}
+    assert others == (VAST_LACKS if area == "provider" else {}), ran.output
+    assert ran.report["leftovers"] == [], ran.output

@@ -31,7 +31,9 @@ def spellings(secret):
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize("ending", ["pass", "fail", pytest.param("error", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "ending", ["fail", *(pytest.param(one, marks=pytest.mark.full) for one in ("pass", "error"))]
+)
 def test_no_credential_reaches_any_output(lab, lab_with, mlconform, tmp_path, ending):
     lab_with("hotload", "finetune", "provider")
     out = tmp_path / "out"

@@ -22,7 +22,7 @@ def clock(tmp_path):
     return variables
 
 
-@pytest.mark.parametrize(("runner", "sweeper"), [(0, DAY), (-DAY, 0)])
+@pytest.mark.parametrize(("runner", "sweeper"), [(0, DAY), pytest.param(-DAY, 0, marks=pytest.mark.full)])
 def test_sweep_spares_a_live_hosted_run(mlconform, lab, lab_with, clock, runner, sweeper):
     lab_with("hotload")
     with lab.switch("hotload", "serves-after-delete"):  # holds the case at its last step
@@ -34,17 +34,21 @@ def test_sweep_spares_a_live_hosted_run(mlconform, lab, lab_with, clock, runner,
         running.process.terminate()
         assert running.wait().report["leftovers"] == []
     mine = [line for line in swept.stdout.splitlines() if line.startswith(run_id)]
-    assert ["its run may be live" in line for line in mine] == [True, True], swept.output
+    assert len(mine) == 2, swept.output
+    for line in mine:
+        assert "its run may be live" in line
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize("seconds", [-DAY, pytest.param(DAY, marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("seconds", [-DAY, DAY])
 def test_a_case_passes_or_blames_the_clock(mlconform, lab_with, clock, seconds):
     lab_with("hotload", "finetune", "provider")
     ran = mlconform("run", "C12", "C30-C32", "C40", "C52", "-n4", target=QUICK, env=clock(seconds))
     signed = ["C31", "C32", "C52[runpod]", "C52[vast]"]  # S3 takes no request that is dated so far out
     expected = dict.fromkeys(["C12", "C30", "C40"], "pass") | dict.fromkeys(signed, "error")
-    assert (ran.verdicts, ran.report["leftovers"]) == (expected, []), ran.output
+    assert ran.verdicts == expected, ran.output
+    assert ran.report["leftovers"] == [], ran.output
     for name in signed:
         assert "Set this machine's clock" in ran.case(name)["reason"]
         assert "keys" not in ran.case(name)["reason"]

@@ -163,9 +163,6 @@ class KubeClient:
         }
         return self.impatient()._call("GET", path, query, headers=headers, preload_content=False)
 
-    def session(self) -> tuple[Credential]:
-        return (self.access.credential(),)
-
     def _call(
         self,
         method: str,

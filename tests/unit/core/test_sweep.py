@@ -9,7 +9,7 @@ from harness.core.ownership.sweep import find_strays, remove_strays
 
 
 class Folder(Driver):
-    """A platform whose things are files."""
+    """A platform whose entries are files."""
 
     def __init__(self, path):
         self.path, self.leases = path, {}
@@ -21,8 +21,8 @@ class Folder(Driver):
     def probe(self, cases):
         raise NotImplementedError
 
-    def remove(self, thing):
-        (self.path / thing.name).unlink(missing_ok=True)
+    def remove(self, entry):
+        (self.path / entry.name).unlink(missing_ok=True)
 
     def entry(self, name):
         return LedgerEntry("folder", str(self.path), "file", name)

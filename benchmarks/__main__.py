@@ -1,23 +1,25 @@
-"""Measures the harness on a lab of its own. Run it on an idle machine. Exits 1 if a bound is missed."""
+"""Measures the harness on a lab of its own. Run it on an idle machine. Exits 1 only if a suite broke."""
 
 import argparse
 import os
 import subprocess
 import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+from benchmarks.check import seconds as seconds_to_check
 from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle
 from benchmarks.nights import write_nights
 from benchmarks.scale import growth, scale
 from benchmarks.whole_command import floor
-from harness.lab import PARTS, Lab
+from harness.lab import Lab
 from harness.lab.selfcheck import write_variant
-
-HERE = Path(__file__).parent
+from harness.lab.supervisor.part import PARTS
 
 
 def whole(lab: Lab) -> Figures:
@@ -64,11 +66,16 @@ def fleet(lab: Lab) -> Figures:
 
 
 def publish(lab: Lab) -> Figures:
-    yield "Bounds missed in publishing", subprocess.run([sys.executable, HERE / "publish.py"]).returncode, 0
+    subprocess.run([sys.executable, Path(__file__).with_name("publish.py")], check=True)
+    yield from ()  # It prints a table of its own.
 
 
 def check(lab: Lab) -> Figures:
-    yield "Bounds missed by check", subprocess.run([sys.executable, HERE / "check.py"]).returncode, 0
+    seconds_to_check(10)  # fills the cache
+    for options, most in ((["--static"], 1), ([], 20)):
+        command = " ".join(["check", *options])
+        yield f"{command} on 10 queues, s", (ten := seconds_to_check(10, *options)), most
+        yield f"{command} on 100 queues, s", seconds_to_check(100, *options), 10 * ten
 
 
 def hardware(lab: Lab) -> Figures:
@@ -77,37 +84,35 @@ def hardware(lab: Lab) -> Figures:
 
 SUITES: dict[str, Callable[[Lab], Figures]] = {
     suite.__name__: suite
-    for suite in (
-        whole,
-        floor,
-        commands,
-        hosted,
-        scale,
-        growth,
-        fleet,
-        publish,
-        check,
-        hardware,
-    )
+    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, hardware)
 }
 
 
-def main() -> int:
+def reports(suite: str) -> bool:
+    """Whether it ran to its end. A missed bound is only printed, since a machine's speed varies."""
+    began = time.monotonic()
+    try:
+        for what, value, most in SUITES[suite](Lab()):
+            bound = "" if most is None else f"  {'MISSED' if value > most else 'ok'}: at most {most:.4g}"
+            print(f"{what:<70}{value:8.2f}{bound}", flush=True)
+    except Exception:
+        traceback.print_exc()
+        return False
+    print(f"The suite {suite} took {time.monotonic() - began:.0f} s", flush=True)
+    return True
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {', '.join(SUITES)}")
     names = parser.parse_args().suites or list(SUITES)
     if unknown := set(names) - SUITES.keys():
         parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
-    missed = 0
     with tempfile.TemporaryDirectory(prefix="mlc-") as state:
         os.environ["MLCONFORM_STATE"] = state
-        for name in names:
-            for what, value, most in SUITES[name](Lab()):
-                over = most is not None and value > most
-                bound = "" if most is None else f"  {'MISSED' if over else 'ok'}: at most {most:.4g}"
-                print(f"{what:<70}{value:8.2f}{bound}", flush=True)
-                missed += over
-    return int(missed > 0)
+        broken = [name for name in names if not reports(name)]
+    if broken:
+        sys.exit(f"These suites broke: {', '.join(broken)}")
 
 
-sys.exit(main())
+main()

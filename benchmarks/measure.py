@@ -49,19 +49,19 @@ def measure(command: Sequence[str | Path], variables: Mapping[str, str] | None =
     return Measured(*json.loads(printed))
 
 
-def mlconform(*arguments: str, program: Sequence[str] = OURS) -> Measured:
+def mlconform(*arguments: str) -> Measured:
     if arguments[0] != "run":
-        return measure([*program, *arguments])
+        return measure([*OURS, *arguments])
     with tempfile.TemporaryDirectory() as folder:
-        ran = measure([*program, *arguments, "--out", folder])
+        ran = measure([*OURS, *arguments, "--out", folder])
         return replace(ran, report=json.loads(Path(folder, "report.json").read_text()))
 
 
-def passing(*arguments: str, program: Sequence[str] = OURS) -> Measured:
-    ran = mlconform(*arguments, program=program)
+def passing(*arguments: str) -> Measured:
+    ran = mlconform(*arguments)
     if ran.code:
         troubles = ran.troubles if ran.report else []
-        sys.exit("\n".join([f"mlconform {' '.join(arguments)} exited {ran.code}", *troubles]))
+        raise RuntimeError("\n".join([f"mlconform {' '.join(arguments)} exited {ran.code}", *troubles]))
     return ran
 
 

@@ -58,7 +58,7 @@ def scale(lab: Lab) -> Figures:
         }
         for crowd, objects_for in crowds.items():
             _create(labs[1], objects_for, range(5000))
-            rounds = [[_settled_c12(target) for target in targets] for _ in range(7)]
+            rounds = [[_settled_c12(target) for target in targets] for _ in range(ROUNDS)]
             alone, crowded = zip(*rounds, strict=True)
             yield from _growth_of(alone, crowded, crowd)
 

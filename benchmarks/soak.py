@@ -41,7 +41,7 @@ def contents(lab: Lab) -> set[str]:
         f"{kind} {obj['metadata']['name']}"
         for kind in storable_kinds(routes, [])
         for obj in api.items(routes.path(kind))
-        # A kubelet may write its first heartbeat after its node is Ready, and so after the first look.
+        # A kubelet may write its first heartbeat after its node is Ready, and so after the first listing.
         if obj["metadata"].get("namespace") != "kube-node-lease"
     }
 
@@ -51,7 +51,7 @@ def batch(
 ) -> tuple[list[str], list[str]]:
     """The verdicts, and what was left behind or disturbed."""
     before = contents(lab)
-    # The watch submits Workloads of its own, so it must end before the second look.
+    # The watch submits Workloads of its own, so it must end before the second listing.
     with bystanders.watching(lab) if watched else nullcontext(list[str]()) as disturbances:
         ran = mlconform(
             "run", "C12", "--target", "lab", "--repeat", str(count), "-n", str(min(workers, count))

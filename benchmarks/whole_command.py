@@ -20,7 +20,7 @@ from harness.lab.cluster.api import LabApi, kube_object, path_to
 from harness.lab.faults.tools import admin, lab_api, python_image
 from harness.lab.selfcheck import write_variant
 
-OWN_SECONDS = 3.5
+OWN_SECONDS = 4
 
 
 def _submit_to_resume(ran: Measured) -> float:

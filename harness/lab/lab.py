@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive, UsageError
+from harness.core.ownership import ledger
 from harness.core.paths import state_dir
 from harness.core.support.files import write_privately
 from harness.lab.sites import NO_SITE, SITES
@@ -38,6 +39,8 @@ def _quiet(_: str) -> None:
 
 
 class Lab:
+    """The local platform. `Lab()` is the one that `mlconform` uses; one in another `folder` runs beside it."""
+
     def __init__(self, folder: Path | str | None = None) -> None:
         self.folder = Path(folder or state_dir() / "lab").absolute()
         self.target_file = self.folder / TARGET
@@ -46,7 +49,7 @@ class Lab:
     @contextmanager
     def use(
         self,
-        parts: Iterable[str],
+        names: Iterable[str],
         *,
         extras: Iterable[str] = (),
         say: Say = _quiet,
@@ -55,13 +58,13 @@ class Lab:
         residents: bool = True,
         settings: Mapping[str, Any] | None = None,
     ) -> Iterator[Path]:
-        """Gives the target file with these components up. Afterwards, stops those neither kept nor in use.
+        """A block with these components up, which gives the target file. It stops those neither kept nor in use.
 
         A cluster that is already up must have the `stack` and `nodes` asked for. `residents` and `settings`
         count only when it starts, so give a lab that needs them a folder of its own.
         """
         add_ons = [name for name in components.names() if components.is_add_on(name)]
-        order = components.start_order([*parts, *(components.choose("extra", e, add_ons) for e in extras)])
+        order = components.start_order([*names, *(components.choose("extra", e, add_ons) for e in extras)])
         if nodes is not None and not 0 <= nodes <= MOST_NODES:
             raise UsageError(f"The lab cannot have {nodes} nodes. Give a number from 0 to {MOST_NODES}.")
         chosen_stack = components.choose("stack", STACKS[0] if stack is None else stack, STACKS)
@@ -76,7 +79,7 @@ class Lab:
 
     def up(
         self,
-        parts: Iterable[str] | None = None,
+        names: Iterable[str] | None = None,
         stack: str = STACKS[0],
         extras: Iterable[str] = (),
         say: Say = _quiet,
@@ -84,8 +87,8 @@ class Lab:
         nodes: int | None = None,
         site: str | None = None,
     ) -> Path:
-        """Starts the components (default: `PARTS`) and keeps them until `down`."""
-        chosen, extras = list(PARTS if parts is None else parts), list(extras)
+        """Starts these components, or those of a bare `lab up`, and keeps them until `down`."""
+        chosen, extras = list(PARTS if names is None else names), list(extras)
         if site is not None:
             components.choose("site", site, [*SITES, NO_SITE])
             chosen += _FOR_A_SITE
@@ -93,22 +96,22 @@ class Lab:
             for name in components.start_order([*chosen, *extras]).parts:
                 self._files(name).keep.touch()
             if site is not None:
-                self._stage(site, say, keep=True)
+                self._tell_cluster("site", say, name=site, keep=True)
         return self.target_file
 
     @contextmanager
     def site(self, name: str, say: Say = _quiet) -> Iterator[Path]:
-        """Gives the target file with a kind of real cluster staged. Afterwards, takes it off unless it is kept."""
+        """A block with a kind of real cluster staged, which gives the target file. A kept site stays on."""
         components.choose("site", name, SITES)
         with self.use(_FOR_A_SITE, say=say):
             try:
-                with locked(self._site_users.users_lock, shared=True):
+                with locked(PartFiles(self.folder, "sites").users_lock, shared=True):
                     if self.staged_site() not in (None, name):
                         raise UsageError(
                             f"The lab stages the site {self.staged_site()}. Wait for the run that uses it, "
                             f"or take it off with `mlconform lab up --only cluster --site {NO_SITE}`."
                         )
-                    self._stage(name, say, keep=False)
+                    self._tell_cluster("site", say, name=name, keep=False)
                     yield self.target_file
             finally:
                 if self.started(CLUSTER):
@@ -127,26 +130,28 @@ class Lab:
                 self._forget_if_stopped()
 
     def status(self) -> list[PartStatus]:
-        """The usual parts, and any other that runs. The cluster's add-ons count as the cluster."""
+        # The usual parts, and any other that runs. The cluster's add-ons count as the cluster.
         others = [files.name for files in self._ever_launched() if files.is_alive()]
         return [self._status(self._files(name)) for name in dict.fromkeys([*PARTS, *others])]
 
     def is_up(self) -> bool:
         return any(files.read_ready() is not None for files in self._ever_launched())
 
-    def started(self, part: str) -> Started | None:
-        return read_started(self.folder, part)
+    def started(self, component: str) -> Started | None:
+        return read_started(self.folder, component)
 
-    def control(self, part: str, command: str, /, **args: Any) -> Any:
-        """Runs one of a part's commands and returns once it has taken effect."""
-        return control.call(self._files(part).socket, command, args)
+    def control(self, component: str, command: str, /, **args: Any) -> Any:
+        """Runs one of a component's commands, and returns its answer once it has taken effect."""
+        return control.call(self._files(component).socket, command, args)
 
     @contextmanager
-    def switch(self, part: str, name: str, value: str = "") -> Iterator[None]:
-        """While inside, the part finds `value` in its switch `name`."""
-        if self.started(part) is None:
-            raise Inconclusive(f"The lab's {part} is not up, so {name!r} cannot be switched.", code="lab")
-        file = self._files(part).switches / name
+    def switch(self, component: str, name: str, value: str = "") -> Iterator[None]:
+        """A block in which the component's switch `name` is on, and holds `value`."""
+        if self.started(component) is None:
+            raise Inconclusive(
+                f"The lab's {component} is not up, so {name!r} cannot be switched.", code="lab"
+            )
+        file = self._files(component).switches / name
         write_privately(file, value)
         try:
             yield
@@ -157,25 +162,16 @@ class Lab:
     def _launch_lock(self) -> Path:
         return self.folder / "run" / "launch.lock"
 
-    def _files(self, part: str) -> PartFiles:
-        return PartFiles(self.folder, components.keeper_of(part))
+    def _files(self, component: str) -> PartFiles:
+        return PartFiles(self.folder, components.keeper_of(component))
 
-    @property
-    def _site_users(self) -> PartFiles:
-        return PartFiles(self.folder, "sites")
-
-    def _stage(self, site: str, say: Say, *, keep: bool) -> None:
+    def _tell_cluster(self, command: str, say: Say, **args: Any) -> None:
         files = self._files(CLUSTER)
-        control.call(
-            files.socket, "site", {"name": site, "keep": keep}, lifecycle.ProgressRelay(files, say).relay
-        )
+        control.call(files.socket, command, args, lifecycle.ProgressRelay(files, say).relay)
 
     def _ever_launched(self) -> list[PartFiles]:
-        return [
-            self._files(name)
-            for name in components.names()
-            if PartFiles(self.folder, name).alive_lock.exists()
-        ]
+        every = (PartFiles(self.folder, name) for name in components.names())
+        return [files for files in every if files.alive_lock.exists()]
 
     def _require_nodes(self) -> None:
         running = self.started(CLUSTER)
@@ -222,10 +218,7 @@ class Lab:
                             code="lab",
                         )
                 if missing := [name for name in order.add_ons if self.started(name) is None]:
-                    files = self._files(CLUSTER)
-                    control.call(
-                        files.socket, "add", {"names": missing}, lifecycle.ProgressRelay(files, say).relay
-                    )
+                    self._tell_cluster("add", say, names=missing)
                 yield
         finally:
             lifecycle.wait_gone(parts, force=False)
@@ -246,8 +239,6 @@ class Lab:
     def _forget_if_stopped(self) -> None:
         """What runs created went with the lab, so `sweep` has nothing to look for there."""
         if not any(files.is_alive() for files in self._ever_launched()):
-            from harness.core.ownership import ledger
-
             ledger.forget(self.target_file)
 
     def _status(self, files: PartFiles) -> PartStatus:

@@ -14,7 +14,7 @@ def components_for(cases: Sequence[CaseSpec], *, on_demand: bool = True) -> list
     preferred = components.giving({name for spec in cases for name in spec.prefers})
     wanted = [
         *components.giving(needed),
-        *(name for name in preferred if not getattr(components.load(name), "ONLY_IF_NEEDED", False)),
+        *(name for name in preferred if not components.load(name).ONLY_IF_NEEDED),
     ]
     # A hosted section has the part of its name. The name `cluster` would bring every standard add-on.
     hosted = [

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,9 @@ from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
 from harness.core.support.nested import merged
 from harness.core.target.fields import parse_duration
+from harness.kube.labels import RUN_LABEL
+from harness.lab.cluster.api import LabApi
+from harness.lab.cluster.namespaces import removed_promptly
 from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_faults
 from harness.lab.lab import Lab
@@ -74,9 +78,16 @@ def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> 
         yield trial
     if shortened:
         # A deadline that is too short for a sound platform would "catch" any fault.
-        control, still_sound = _clean(lab, spec.id, {"timeouts": shortened}, folder / "short-deadlines")
+        with _without_idle_waits(lab):
+            control, still_sound = _clean(lab, spec.id, {"timeouts": shortened}, folder / "short-deadlines")
         outcome = control.outcome if still_sound >= sound_steps else "broken"
         yield replace(control, fault=SHORT_DEADLINES, outcome=outcome)
+
+
+def _without_idle_waits(lab: Lab) -> AbstractContextManager[None]:
+    """For all but a case's first run, which shows that Kubernetes itself removes its namespace."""
+    cluster = lab.started("cluster")
+    return removed_promptly(LabApi.of(cluster), RUN_LABEL) if cluster else nullcontext()
 
 
 def _nodes_of(lab: Lab) -> int | None:
@@ -157,7 +168,7 @@ def try_fault(lab: Lab, fault: Fault, folder: Path) -> Trial:
 def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]:
     """The trial, and the deadlines that the fault shortened."""
     began = time.monotonic()
-    with fault.inject(lab) as changes:
+    with fault.inject(lab) as changes, _without_idle_waits(lab):
         report = _run(lab, fault.case, changes or {}, folder)
     wanted = {f"{fault.case}[{variant}]" for variant in fault.variants}
     judged = [r for r in report["cases"] if (r["id"] in wanted if wanted else r["verdict"] != "skip")]
@@ -169,7 +180,7 @@ def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]
         outcome, detail = "unproven", f"This lab cannot check it: {wrong[0]['not_checked'][0]['reason']}"
     elif outcome == "missed":
         detail += f" (expected a failure at '{fault.step}')"
-    elif report["leftovers"] and not fault.leaves_things:
+    elif report["leftovers"] and not fault.leaves_leftovers:
         outcome, detail = "broken", _leftover(report) or ""
     trial = Trial(fault.case, fault.name, outcome, round(time.monotonic() - began, 1), detail)
     return trial, (changes or {}).get("timeouts", {})

@@ -123,12 +123,15 @@ def test_kueue_can_be_stopped_and_reconfigured(lab, kubectl):
         lab.control("cluster", "stop", name="kueue")
         assert "failed calling webhook" in kubectl.refusal(pod("plain"))
         lab.control("cluster", "kueue_config", patch=patch, publish=False)
-        assert (gated(), published()) == (True, False)
+        assert gated()
+        assert not published()
         lab.control("cluster", "kueue_config", patch=patch, publish=True)
-        assert (gated(), published()) == (True, True)
+        assert gated()
+        assert published()
     finally:
         lab.control("cluster", "kueue_config", patch=None)
-    assert (gated(), published()) == (False, False)
+    assert not gated()
+    assert not published()
     with pytest.raises(Inconclusive, match=r"Choose from: .*kueue"):
         lab.control("cluster", "stop", name="kueu")
 

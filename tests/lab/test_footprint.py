@@ -79,7 +79,9 @@ def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, 
         processes = processes_of(own_lab, "cluster")
         its_networks = networks(process.pid for process in processes) - networks(["self"])
         cgroups = [Path(line) for line in (own_lab.folder / "parts/cluster/cgroups").read_text().splitlines()]
-        assert len(its_networks) == 4 and cgroups and all(group.exists() for group in cgroups)
+        assert len(its_networks) == 4
+        assert cgroups
+        assert all(group.exists() for group in cgroups)
 
         {"down": own_lab.down, "kill -9 of the run": run.kill, "kill -9 of the keeper": processes[1].kill}[
             ending
@@ -87,7 +89,8 @@ def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, 
         eventually(lambda: not alive(processes))
     assert not its_networks & networks(entry.name for entry in Path("/proc").glob("[0-9]*"))
     assert not [group for group in cgroups if group.exists()]
-    assert not own_lab.kubeconfig.exists() and not list((own_lab.folder / "parts").iterdir())
+    assert not own_lab.kubeconfig.exists()
+    assert not list((own_lab.folder / "parts").iterdir())
     assert host() == before
     assert len(kubectl.get("nodes")["items"]) == 2
 
@@ -120,7 +123,8 @@ def test_without_root_there_is_a_control_plane_on_loopback_and_no_node(commoner)
     }
     with start_run(lab, "cluster", before=become, env=env):
         kubectl = Kubectl(lab)
-        assert not kubectl.info["pods"] and not kubectl.get("nodes")["items"]
+        assert not kubectl.info["pods"]
+        assert not kubectl.get("nodes")["items"]
         assert "without root" in yaml.safe_load(lab.target_file.read_text())["notes"][0]
         kubectl.apply(manifest("kueue.x-k8s.io/v1beta2", "LocalQueue", "queue", clusterQueue="none"))
         kubectl("wait", "--for=condition=Active=False", "localqueue/queue")

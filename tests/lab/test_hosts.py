@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness.core.errors import Inconclusive, UsageError
-from harness.lab.cluster import images, part
+from harness.lab.cluster import images
 from harness.lab.install import debian, kubernetes
 from harness.lab.lab import REQUIRE_NODES
 from tests.lab.kubectl import Kubectl
@@ -64,7 +64,7 @@ def test_without_apt_a_node_boots_with_a_busybox_that_cannot_move_a_link(
 
 def test_a_cluster_that_would_have_no_nodes_is_refused_when_they_are_required(own_lab, monkeypatch):
     monkeypatch.setenv(REQUIRE_NODES, "true")
-    monkeypatch.setattr(part, "fully_works", lambda: False)
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
     with pytest.raises(UsageError, match="The lab would have no nodes"):
         own_lab.up(["storage"])
     assert not own_lab.folder.exists()

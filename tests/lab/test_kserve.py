@@ -48,10 +48,13 @@ def test_it_serves_and_a_broken_update_takes_no_traffic(kubectl):
 
     kubectl.apply(service())
     waiting = eventually(lambda: status(kubectl).get("Ready"))
-    assert (waiting["status"], waiting["reason"]) == ("False", "Predictor ingress not created")
-    assert status(kubectl)["IngressReady"]["status"] == "False" and not kubectl.get("ingresses")["items"]
+    assert waiting["status"] == "False"
+    assert waiting["reason"] == "Predictor ingress not created"
+    assert status(kubectl)["IngressReady"]["status"] == "False"
+    assert not kubectl.get("ingresses")["items"]
     own = kubectl.get("isvc", "m")["metadata"]
-    assert (own["annotations"][MODE], own["finalizers"]) == ("Standard", ["inferenceservice.finalizers"])
+    assert own["annotations"][MODE] == "Standard"
+    assert own["finalizers"] == ["inferenceservice.finalizers"]
     assert {"VirtualServiceCRDNotFound", "UpdateFailed"} <= warnings(kubectl).keys()
 
     fill = pod("fill", "sh", "-c", "cd /data; mkdir -p good bad; echo 42 > good/weights", claim="models")
@@ -63,16 +66,15 @@ def test_it_serves_and_a_broken_update_takes_no_traffic(kubectl):
     assert status(kubectl)["address"]["url"] == f"http://m-predictor.{kubectl.namespace}.svc.cluster.local"
     (predictor,) = kubectl.get("pods", "-l", "app=isvc.m-predictor,component=predictor,team=red")["items"]
     (container,) = predictor["spec"]["containers"]
-    assert (container["name"], container["resources"]["limits"]) == (
-        "kserve-container",
-        {"cpu": "1", "memory": "2Gi"},
-    )
+    assert container["name"] == "kserve-container"
+    assert container["resources"]["limits"] == {"cpu": "1", "memory": "2Gi"}
     assert kubectl.get("hpa", "m-predictor")["spec"]["maxReplicas"] == 1
 
     kubectl.apply(service("pvc://models/bad"))
     eventually(lambda: '"exitCode": 1' in kubectl("get", "pods", "-l", "component=predictor", "-o", "json"))
     seen = status(kubectl)
-    assert (seen["Ready"]["status"], seen["modelStatus"]["transitionStatus"]) == ("True", "UpToDate")
+    assert seen["Ready"]["status"] == "True"
+    assert seen["modelStatus"]["transitionStatus"] == "UpToDate"
     assert answer() == "42\n"
 
     kubectl("delete", "isvc", "m")
@@ -97,7 +99,8 @@ def test_work_that_came_while_it_was_stopped_is_done_and_other_storage_is_refuse
     finally:
         lab.control("cluster", "start", name="kserve")
     ready = eventually(lambda: status(kubectl).get("Ready"))
-    assert ready["status"] == "False" and "takes only pvc://" in ready["message"]
+    assert ready["status"] == "False"
+    assert "takes only pvc://" in ready["message"]
     assert not kubectl.get("deployments")["items"]
 
 
@@ -151,5 +154,6 @@ def test_a_model_takes_its_runtimes_resources_and_a_transformer_joins_the_same_q
     eventually(lambda: len(kubectl.get("workloads")["items"]) == 2)
     assert {each["spec"]["queueName"] for each in kubectl.get("workloads")["items"]} == {"none"}
     (made,) = kubectl.get("deployment", "m-predictor")["spec"]["template"]["spec"]["containers"]
-    assert (made["resources"], made["args"]) == (resources, ["m", "--own"])
+    assert made["resources"] == resources
+    assert made["args"] == ["m", "--own"]
     assert not kubectl.get("hpa")["items"]

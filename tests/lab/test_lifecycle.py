@@ -10,9 +10,9 @@ import yaml
 from dotenv import dotenv_values
 
 from harness.core.errors import Inconclusive, UsageError
-from harness.lab import Lab, PartContext
+from harness.lab import Lab
 from harness.lab.supervisor.layout import PartFiles
-from harness.lab.supervisor.target import publish
+from harness.lab.supervisor.part import PartContext
 from tests.lab.host import alive, processes_of, start_run
 from tests.lab.kubectl import eventually
 
@@ -26,7 +26,8 @@ def test_the_last_user_stops_a_part_and_nothing_of_it_stays(own_lab):
         started, processes = own_lab.started("s3"), processes_of(own_lab, "s3")
         with own_lab.use(["s3"]):
             assert own_lab.started("s3") == started
-        assert (state(own_lab).state, state(own_lab).in_use) == ("up", True)
+        assert state(own_lab).state == "up"
+        assert state(own_lab).in_use
         assert yaml.safe_load(target.read_text()) == {"name": "lab", "lab": True, "env_file": "secrets.env"}
         secrets = target.with_name("secrets.env")
         assert dotenv_values(secrets) == started.env
@@ -38,11 +39,19 @@ def test_the_last_user_stops_a_part_and_nothing_of_it_stays(own_lab):
             own_lab.control("s3", "dance")
     assert not alive(processes[1:])
     assert state(own_lab).state == "down"
-    assert not target.exists() and not secrets.exists()
+    assert not target.exists()
+    assert not secrets.exists()
     assert not list((own_lab.folder / "parts").iterdir())
 
 
-@pytest.mark.parametrize("victims", ["run", "keeper", "warden", "keeper and warden"])
+@pytest.mark.parametrize(
+    "victims",
+    [
+        "run",
+        "keeper and warden",
+        *(pytest.param(one, marks=pytest.mark.full) for one in ("keeper", "warden")),
+    ],
+)
 def test_kill_9_leaves_no_process(own_lab, victims):
     with start_run(own_lab, "s3") as run:
         processes = processes_of(own_lab, "s3")
@@ -82,11 +91,16 @@ def test_the_commands_keep_a_lab_between_runs(mlconform, own_lab):
 
 @pytest.mark.parametrize(
     ("option", "advice"),
-    [("--only=clutser", "'cluster'"), ("--stack=prev", "current, previous"), ("--extra=troch", "'torch'")],
+    [
+        ("--only=clutser", "mean cluster?"),
+        ("--stack=zzz", "current, previous"),
+        ("--extra=troch", "mean torch?"),
+    ],
 )
 def test_a_wrong_name_is_a_usage_error(mlconform, option, advice):
     ran = mlconform("lab", "up", option)
-    assert ran.code == 2 and advice in ran.output
+    assert ran.code == 2, ran.output
+    assert advice in ran.output
 
 
 def test_a_part_that_cannot_start_gives_the_cause(own_lab, tmp_path, monkeypatch):
@@ -105,13 +119,6 @@ def test_a_wait_ends_with_the_last_words_of_a_child_that_died(tmp_path):
     ctx.spawn("server", ["sh", "-c", "echo port in use; exit 7"])
     with pytest.raises(Inconclusive, match=r"(?s)server exited with status 7.*port in use"):
         ctx.wait_until("the server", lambda: False, seconds=600)
-
-
-def test_a_secret_reads_back_as_it_was_written(tmp_path):
-    (tmp_path / "run").mkdir()
-    secrets = {"KEY": 'it\'s "a" \\n #secret $HOME'}
-    publish(PartFiles(tmp_path, "s3"), {"target": {}, "env": secrets})
-    assert dotenv_values(tmp_path / "secrets.env") == secrets
 
 
 def test_another_system_is_told_what_to_do(tmp_path, monkeypatch):

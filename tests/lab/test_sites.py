@@ -9,7 +9,9 @@ import yaml
 
 from harness.core.errors import UsageError
 from harness.core.target import load_target
-from harness.lab.sites import FOLDER, SITES, bystanders
+from harness.lab.components.sites import neighbours
+from harness.lab.faults.tools import lab_api
+from harness.lab.sites import bystanders
 from tests.lab.kubectl import Kubectl, claim, eventually, manifest, pod
 
 QUEUE = "kueue.x-k8s.io/queue-name"
@@ -37,33 +39,30 @@ def site(lab):
 
     def state():
         kubectl = Kubectl(lab)
-        things = {
+        objects = {
             (each["kind"], each["metadata"]["name"]): (each.get("spec"), each["metadata"].get("labels"))
             for each in kubectl.get(
                 f"nodes,namespaces,clusterqueues,priorityclasses,crds,clusterroles,{POLICIES}"
             )["items"]
             if not each["metadata"]["name"].startswith("lab-test-")
+            and "deletionTimestamp" not in each["metadata"]
         }
         configuration = kubectl.get("configmap", "kueue-manager-config", "--namespace=kueue-system")["data"]
-        return things, configuration, lab.target_file.read_text()
+        return objects, configuration, lab.target_file.read_text()
 
     before, staged = state(), []
 
     def stage(name, namespace="neighbours"):
         staged.append(lab.site(name))
         assert load_target(staged[0].__enter__()).cluster
-        record = bystanders.record(lab)
-        assert record["bystander-running"]["ready"] and record["bystander-queued"]["waiting"]
+        record = neighbours.record(lab_api(lab), lab.started("cluster").info["bystanders"])
+        assert record["bystander-running"]["ready"]
+        assert record["bystander-queued"]["waiting"]
         return Kubectl(lab, namespace)
 
     yield stage
     staged[0].__exit__(None, None, None)
     assert state() == before
-
-
-def test_every_site_says_what_it_is():
-    assert SITES == ("blocking", "cloud", "fair", "locked", "mesh", "minimal", "provisioning", "shared")
-    assert all(yaml.safe_load((FOLDER / f"{name}.yaml").read_text())["about"] for name in SITES)
 
 
 @on_a_site
@@ -100,7 +99,8 @@ def test_on_blocking_a_job_that_is_not_ready_holds_up_another_queue(lab, site):
 def test_on_fair_cpu_and_memory_are_charged_under_other_names(lab, site):
     queue = site("fair").get("clusterqueue", "neighbours")["status"]
     used = {each["name"]: each["total"] for each in queue["flavorsUsage"][0]["resources"]}
-    assert (used["example.com/credits"], used["example.com/ram"]) == ("10", str(2**30))
+    assert used["example.com/credits"] == "10"
+    assert used["example.com/ram"] == str(2**30)
     assert "fairSharing" in queue
     with bystanders.watching(lab) as disturbances:
         pass

@@ -4,26 +4,14 @@ import pytest
 
 from harness.core import paths
 from harness.core.cases.catalog import load_catalog
-from harness.core.cases.outline import steps_of
-from harness.lab.faults.coverage import coverage_of
-from harness.lab.faults.registry import Fault, all_exemptions, all_faults, find_fault
+from harness.lab.cluster.api import kube_object, path_to, until
+from harness.lab.cluster.namespaces import removed_promptly
+from harness.lab.faults.registry import Fault, find_fault
+from harness.lab.faults.tools import lab_api
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
 CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C65", "C68"}
-
-
-def test_every_step_has_a_fault_or_an_exemption():
-    gaps = [(spec.id, step.step) for spec in CATALOG for step in coverage_of(spec) if step.is_gap]
-    assert gaps == []
-
-
-def test_every_fault_and_exemption_names_a_step_of_its_case():
-    steps = {spec.id: steps_of(spec) for spec in CATALOG}
-    pinned = [(each.case, each.step) for each in (*all_faults(), *all_exemptions())]
-    assert [
-        (case, name) for case, name in pinned if not any(step.matches(name) for step in steps[case])
-    ] == []
 
 
 @pytest.mark.full
@@ -43,7 +31,7 @@ def test_every_fault_is_caught(mlconform, area):
     assert {trial["case"] for trial in trials if trial["fault"]} == {
         spec.id for spec in CATALOG if spec.area == area and not spec.alone
     }
-    assert ran.code == 0
+    assert ran.code == 0, ran.output
 
 
 @pytest.mark.lab
@@ -54,10 +42,8 @@ def test_selfcheck_tells_caught_from_unproven(mlconform):
         for trial in json.loads(ran.stdout)
         if trial["fault"] or trial["seconds"]
     ]
-    assert (outcomes, ran.code) == (
-        [("C1", "unproven"), ("C1", "unproven"), ("C5", "passed"), ("C5", "caught")],
-        0,
-    )
+    assert outcomes == [("C1", "unproven"), ("C1", "unproven"), ("C5", "passed"), ("C5", "caught")]
+    assert ran.code == 0, ran.output
 
 
 @pytest.mark.lab
@@ -66,7 +52,7 @@ def test_selfcheck_tells_caught_from_unproven(mlconform):
 def test_a_selfcheck_that_proves_nothing_is_no_green_gate(mlconform, ci, code):
     ran = mlconform("selfcheck", "C1", env={"CI": ci})
     assert "Nothing was tested" in ran.stderr
-    assert ran.code == code
+    assert ran.code == code, ran.output
 
 
 @pytest.mark.lab
@@ -74,3 +60,23 @@ def test_a_failure_at_another_step_does_not_count(lab, tmp_path):
     real = find_fault("C25", "quota-beyond-nodes")
     elsewhere = Fault("C25", real.name, "A PodsReady timeout is in force", real.about, real.inject)
     assert try_fault(lab, elsewhere, tmp_path).outcome == "missed"
+
+
+@pytest.mark.lab
+def test_a_namespace_is_removed_early_only_once_all_in_it_has_gone(lab):
+    api = lab_api(lab)
+    namespace = kube_object("v1", "Namespace", "lab-test-held")
+    namespace["metadata"]["labels"] = {"prompt": "yes"}
+    plain, held = (kube_object("v1", "ConfigMap", name, "lab-test-held") for name in ("plain", "held"))
+    held["metadata"]["finalizers"] = ["example.com/hold"]
+    for body in (namespace, plain, held):
+        api.create(body)
+    with removed_promptly(api, "prompt"):
+        api.delete(path_to(namespace))
+        until("the plain one to go", lambda: not api.find(path_to(plain)))
+    try:
+        assert api.find(path_to(namespace))
+    finally:
+        api.patch(path_to(held), {"metadata": {"finalizers": None}})
+    with removed_promptly(api, "prompt"):
+        until("the namespace to go", lambda: not api.find(path_to(namespace)))

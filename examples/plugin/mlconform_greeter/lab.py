@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.lab.supervisor.part import Started
+from harness.lab import Started
 from mlconform_greeter import GROUP
 
 ADD_ON = True

@@ -7,8 +7,11 @@ import typer
 
 from harness.cli.options import say
 from harness.core.errors import UsageError
-from harness.lab import PARTS, STACKS, Lab
+from harness.lab import Lab, Started
 from harness.lab.sites import NO_SITE, SITES
+from harness.lab.supervisor.part import PARTS, STACKS
+
+_ABOUT_STACKS = f"The controllers' versions: {' or '.join(STACKS)}."
 
 app = typer.Typer(help="Keep the local lab running between runs.", no_args_is_help=True)
 
@@ -18,13 +21,11 @@ def up(
     only: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="PART",
+            metavar="NAME",
             help=f"Start just this, and what it needs: {', '.join(PARTS)}, or any other component.",
         ),
     ] = None,
-    stack: Annotated[str, typer.Option(help=f"The controllers' versions: {' or '.join(STACKS)}.")] = STACKS[
-        0
-    ],
+    stack: Annotated[str, typer.Option(help=_ABOUT_STACKS)] = STACKS[0],
     extra: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Also load an image that is built on demand: torch."),
@@ -56,15 +57,14 @@ def status() -> None:
     lab = Lab()
     parts = lab.status()
     for part in parts:
-        started = lab.started(part.name)
-        versions = started.info.get("versions", {}) if started else {}
-        add_ons = started.info.get("add_ons", {}) if started else {}
+        info = (lab.started(part.name) or Started()).info
+        versions = info.get("versions", {})
         remarks = [
             *(["kept"] if part.kept else []),
             *(["in use"] if part.in_use else []),
             *(f"{name} {version}" for name, version in versions.items()),
-            *(name for name in add_ons if name not in versions),
-            *([f"the site {started.info['site']}"] if started and "site" in started.info else []),
+            *(name for name in info.get("add_ons", {}) if name not in versions),
+            *([f"the site {info['site']}"] if "site" in info else []),
             *(f"switch {name} is on" for name in part.switches),
             *(f"{name} has died (see {part.logs / name}.log)" for name in part.dead),
         ]

@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from harness.lab.cluster.cluster import LabCluster, together
-from harness.lab.supervisor.components import is_add_on, load
+from harness.lab.supervisor.components import is_add_on, load_add_on
 from harness.lab.supervisor.part import PartContext, Started
 
 
 def installs(ctx: PartContext, names: Iterable[str]) -> list[Callable[[], object]]:
-    return [partial(load(name).install, ctx) for name in names if hasattr(load(name), "install")]
+    return [partial(load_add_on(name).install, ctx) for name in names]
 
 
 class AddOns:
@@ -36,8 +36,7 @@ class AddOns:
             self._start(new)
 
     def _install_crds(self, names: Sequence[str]) -> set[str]:
-        modules = [load(name) for name in names]
-        crds = [crd for module in modules if hasattr(module, "crds") for crd in module.crds(self._cluster)]
+        crds = [crd for name in names for crd in load_add_on(name).crds(self._cluster)]
         self._cluster.install_crds(crds)
         self._cluster.reached(f"{len(crds)} CRDs are established")
         return {crd["spec"]["group"] for crd in crds}
@@ -46,12 +45,12 @@ class AddOns:
         starting: dict[str, Future[None]] = {}
 
         def start(name: str) -> None:
-            for other in load(name).NEEDS:
+            for other in load_add_on(name).NEEDS:
                 if other in starting:
                     starting[other].result()
                 elif other != "cluster" and not is_add_on(other):
                     self._cluster.ctx.hold(other)
-            self.running[name] = load(name).start(self._cluster)
+            self.running[name] = load_add_on(name).start(self._cluster)
             self._cluster.reached(f"{name} is ready")
 
         if names:

@@ -9,11 +9,13 @@ from typing import Any
 
 from harness.core.errors import UsageError
 from harness.core.support.files import write_privately
-from harness.lab.cluster import cgroups
+from harness.lab.cluster import add_ons, cgroups, images
+from harness.lab.cluster.cluster import ACCELERATORS, LabCluster, together
+from harness.lab.cluster.pki import CONTEXT
+from harness.lab.install import kubernetes
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import DEFAULT_NODES, PartContext, Started
 from harness.lab.supervisor.target import KUBECONFIG, combined
-
-NEEDS: tuple[str, ...] = ()
 
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
 _DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120} | dict.fromkeys(
@@ -29,11 +31,6 @@ def fully_works() -> bool:
 
 
 def start(ctx: PartContext) -> Started:
-    # Imported here: every user of the lab imports this module, and only the keeper needs these.
-    from harness.lab.cluster import add_ons, images
-    from harness.lab.cluster.cluster import LabCluster, together
-    from harness.lab.install import kubernetes
-
     kubernetes.require_supported_machine()
     nodes = _number_of_nodes(ctx.setup.nodes)
     archives = [partial(images.archive, image, ctx.say) for image in (images.PAUSE, images.PYTHON) if nodes]
@@ -77,7 +74,6 @@ def start(ctx: PartContext) -> Started:
 
     cluster.republish = republish
     ctx.command("add", add)
-    ctx.command("extra", lambda name: add([name]))
     ctx.command("stop", cluster.daemons.stop)
     ctx.command("start", cluster.daemons.start)
     ctx.command("restart", cluster.daemons.start)
@@ -100,10 +96,6 @@ def _number_of_nodes(asked: int | None) -> int:
 
 
 def _target(kubeconfig: Path, nodes: int) -> dict[str, Any]:
-    from harness.lab.cluster import images
-    from harness.lab.cluster.cluster import ACCELERATORS
-    from harness.lab.cluster.pki import CONTEXT
-
     cluster = {
         "kubeconfig": str(kubeconfig),
         "context": CONTEXT,
@@ -117,3 +109,6 @@ def _target(kubeconfig: Path, nodes: int) -> dict[str, Any]:
         else f"The lab was started {without}, so it has a control plane and no nodes: no pod can run."
     )
     return {"cluster": cluster, "notes": [note], "timeouts": {"cluster": _DEADLINES}}
+
+
+COMPONENT = Part(start=start, clean=clean, fully_works=fully_works)

@@ -1,16 +1,15 @@
 """Faults for the inference endpoint: the target is pointed at a proxy that misbehaves."""
 
 from harness.lab.faults.registry import Injection, fault
+from harness.lab.faults.tools import running
 from harness.lab.lab import Lab
 
 
 def behind_proxy(name: str, step: str, about: str, verdict: str = "fail") -> None:
     @fault("C77", name, step=step, about=about, verdict=verdict)
     def inject(lab: Lab) -> Injection:
-        started = lab.started("endpoint")
-        assert started
         with lab.switch("endpoint", name):
-            yield {"endpoint": {"url": started.info["proxy"]}}
+            yield {"endpoint": {"url": running(lab, "endpoint").info["proxy"]}}
 
 
 _NONE_LOST = "No request is lost"

@@ -1,14 +1,13 @@
 """Ways to break hot-loading: switches of the stand-in, the bucket's keys and way, and llama.cpp's options."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from harness.lab.components.s3.bad_proxy import Misdeed, bad_proxy
 from harness.lab.components.s3.part import keys_of
 from harness.lab.faults.registry import Injection, fault, no_fault, switch_fault
+from harness.lab.faults.tools import running
 from harness.lab.lab import Lab
-
-if TYPE_CHECKING:
-    from harness.lab.components.s3.bad_proxy import Misdeed
 
 _SWITCHES = {
     "accepts-both": "Both are accepted.",
@@ -147,14 +146,10 @@ _with_keys(
 )
 
 
-def _behind_proxy(misdeed: "Misdeed", step: str, about: str) -> None:
+def _behind_proxy(misdeed: Misdeed, step: str, about: str) -> None:
     @fault("C31", misdeed, step=step, about=f"A proxy before the bucket {about}.")
     def inject(lab: Lab) -> Injection:
-        from harness.lab.components.s3.bad_proxy import bad_proxy
-
-        s3 = lab.started("s3")
-        assert s3
-        with bad_proxy(s3.info["endpoint"], misdeed) as url:
+        with bad_proxy(running(lab, "s3").info["endpoint"], misdeed) as url:
             yield {"hotload": {"storage": {"endpoint": url}}}
 
 

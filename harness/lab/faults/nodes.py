@@ -205,13 +205,9 @@ def node_cordoned(lab: Lab) -> Injection:
 
 
 _SOUND_NODE = "With a sound partner it gives the right sum fast enough"
-node_fault(
-    "C75",
-    "no-fabric",
-    "It uses the ordered fabric",
-    "The order names InfiniBand.",
-    NODES,
-)(target_with({"order": {"fabric": "InfiniBand"}}))
+node_fault("C75", "no-fabric", "It uses the ordered fabric", "The order names InfiniBand.", NODES)(
+    target_with({"order": {"fabric": "InfiniBand"}})
+)
 node_fault("C75", "link-throttled", _SOUND_NODE, "One node's link is throttled.")(
     filtered(False, packets=200)
 )

@@ -9,33 +9,14 @@ from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import RESIDENT
 from harness.lab.components.kueue.residents import KUEUE, resident_queue
 from harness.lab.components.trainer.residents import own_runtime
-from harness.lab.faults.registry import Injection, fault, no_fault
-from harness.lab.faults.tools import (
-    add,
-    admin,
-    admission,
-    deadlines,
-    existing,
-    kueue_configured,
-    path_to,
-    python_image,
-)
+from harness.lab.faults.cluster.kueue import queues_held
+from harness.lab.faults.registry import Injection, Injector, faults_of, no_fault
+from harness.lab.faults.tools import admin, existing, kueue_configured, path_to, python_image, within
 from harness.lab.lab import Lab
 from harness.lab.stand_ins.kserve.residents import resident_service
 
 _GPU = "nvidia.com/gpu"
-_PROTECTED = "Inference in a cohort borrows nothing and reclaims everything"
-_QUEUED = "Every InferenceService has a queue and a priority class"
-_PEAK = "Predictors at their peak fit their quota"
-_NODES = "Nominal quota fits the nodes"
-_ACTIVE = "Every queue in use is active"
-_NAMED = "Every queue and priority class that is named exists"
-_SELECTED = "Every queue in use selects its namespaces"
-_MANAGED = "Kueue manages the kinds that carry a queue label"
-_BORROWS = "A queue that owns nothing can borrow something"
-_ADMITTED = "In an idle cohort, each shape is admitted in its queue"
-_UNDISTURBED = "No training Workload evicts inference"
-_RESTORED = "Each inference queue gets its peak back from those that borrow"
+_NEVER_RECLAIMS = {"preemption": {"reclaimWithinCohort": "Never"}}
 
 
 @contextmanager
@@ -58,27 +39,16 @@ def changed(lab: Lab, queue: str, spec: Object | None = None, **accelerators: st
         put(before)
 
 
-def _queue_fault(
-    case: str, name: str, step: str, about: str, queue: str, spec: Object | None = None, **row: str | None
-) -> None:
-    @fault(case, name, step=step, about=about)
-    def inject(lab: Lab) -> Injection:
-        with changed(lab, queue, spec, **row):
-            yield {}
+def _queue(text: str, queue: str, spec: Object | None = None, **row: str | None) -> Injector:
+    return within(text, lambda lab: changed(lab, queue, spec, **row))
 
 
-def _object_fault(name: str, step: str, about: str, objects: Callable[[str], list[Object]]) -> None:
-    @fault("C25", name, step=step, about=about)
-    def inject(lab: Lab) -> Injection:
-        with existing(lab, *objects(python_image(lab))):
-            yield {}
+def _objects(text: str, objects: Callable[[str], list[Object]]) -> Injector:
+    return within(text, lambda lab: existing(lab, *objects(python_image(lab))))
 
 
-def _setting_fault(name: str, step: str, about: str, patch: Object) -> None:
-    @fault("C25", name, step=step, about=about)
-    def inject(lab: Lab) -> Injection:
-        with kueue_configured(lab, patch):
-            yield {}
+def _setting(text: str, patch: Object) -> Injector:
+    return within(text, lambda lab: kueue_configured(lab, patch))
 
 
 def _service(image: str, labels: Object | None = None, spec: Object | None = None) -> Object:
@@ -119,140 +89,6 @@ def _hungry_transformer(image: str) -> list[Object]:
     return [_service(image, spec={"transformer": resident_service(image, peak=1)["spec"]["predictor"]})]
 
 
-_queue_fault(
-    "C25",
-    "inference-borrows",
-    _PROTECTED,
-    "An inference queue has no borrowing limit.",
-    "inference",
-    borrowingLimit=None,
-)
-_queue_fault(
-    "C25",
-    "inference-never-reclaims",
-    _PROTECTED,
-    "An inference queue does not reclaim.",
-    "inference",
-    {"preemption": {"reclaimWithinCohort": "Never"}},
-)
-_object_fault(
-    "service-without-queue",
-    _QUEUED,
-    "An InferenceService names no queue.",
-    lambda image: [_service(image, {"queue-name": None})],
-)
-_object_fault(
-    "service-without-priority",
-    _QUEUED,
-    "An InferenceService names no priority class.",
-    lambda image: [_service(image, {"priority-class": None})],
-)
-_object_fault(
-    "peak-over-quota",
-    _PEAK,
-    "A second predictor takes the peak over the quota.",
-    lambda image: [resident_service(image, "second", peak=1)],
-)
-_object_fault(
-    "transformer-over-quota",
-    _PEAK,
-    "A transformer's accelerators take the peak over the quota.",
-    _hungry_transformer,
-)
-_queue_fault(
-    "C25",
-    "no-room-to-roll-out",
-    _PEAK,
-    "The quota holds the replicas, and not a rollout's extra pod.",
-    "inference",
-    nominalQuota="2",
-)
-_queue_fault(
-    "C25",
-    "quota-beyond-nodes",
-    _NODES,
-    "A queue is promised more accelerators than the nodes have.",
-    "training",
-    nominalQuota="100",
-)
-_object_fault(
-    "cohort-beyond-nodes", _NODES, "A Cohort promises more accelerators than the nodes have.", _rich_cohort
-)
-_setting_fault(
-    "no-pods-ready-timeout",
-    "A PodsReady timeout is in force",
-    "`waitForPodsReady` is off.",
-    {"waitForPodsReady": None},
-)
-_setting_fault(
-    "unlabelled-jobs-managed",
-    "Jobs without a queue are left alone",
-    "`manageJobsWithoutQueueName` is on.",
-    {"manageJobsWithoutQueueName": True},
-)
-_queue_fault(
-    "C25",
-    "queue-on-hold",
-    _ACTIVE,
-    "A queue in use has `stopPolicy: Hold`.",
-    "training",
-    {"stopPolicy": "Hold"},
-)
-_object_fault("flavor-missing", _ACTIVE, "A queue names a flavor that does not exist.", _without_its_flavor)
-_object_fault(
-    "priority-class-typo",
-    _NAMED,
-    "An InferenceService's priority class has a typo.",
-    lambda image: [_service(image, {"priority-class": "prodution"})],
-)
-_object_fault(
-    "training-priority-gone",
-    _NAMED,
-    "The priority class of training does not exist.",
-    lambda image: [_runtime(image, {"priority-class": "batch"})],
-)
-_queue_fault(
-    "C25",
-    "no-namespace-selector",
-    _SELECTED,
-    "A queue in use has no `namespaceSelector`.",
-    "training",
-    {"namespaceSelector": None},
-)
-_setting_fault(
-    "no-pod-integration",
-    _MANAGED,
-    "Kueue manages no pods, so predictors run outside their queue.",
-    {"integrations": {"frameworks": ["batch/job"]}},
-)
-_queue_fault(
-    "C25",
-    "borrowing-limit-zero",
-    _BORROWS,
-    "Training owns no accelerator, and has `borrowingLimit: 0`.",
-    "training",
-    nominalQuota="0",
-    borrowingLimit="0",
-)
-_queue_fault(
-    "C25",
-    "cohort-typo",
-    _BORROWS,
-    "Training owns no accelerator, and its cohort's name has a typo.",
-    "training",
-    {"cohortName": "prodution"},
-    nominalQuota="0",
-)
-
-
-@fault("C26", "copy-never-active", step="A copy of the queues is active")
-def copy_never_active(lab: Lab) -> Injection:
-    """Admission stops every new ClusterQueue."""
-    with admission(lab, "kueue.x-k8s.io", "clusterqueues", add("/spec/stopPolicy", "Hold")):
-        yield deadlines(admit=8)
-
-
-@fault("C26", "borrows-less-than-a-pod", step=_ADMITTED)
 def borrows_less_than_a_pod(lab: Lab) -> Injection:
     """The borrower may borrow less than one of its pods asks."""
     with (
@@ -262,8 +98,6 @@ def borrows_less_than_a_pod(lab: Lab) -> Injection:
         yield {}
 
 
-@fault("C25", "lends-nothing", step=_BORROWS)
-@fault("C26", "lends-nothing", step=_ADMITTED)
 def lends_nothing(lab: Lab) -> Injection:
     """Training owns no accelerator, and their owner has `lendingLimit: 0`."""
     with (
@@ -274,7 +108,6 @@ def lends_nothing(lab: Lab) -> Injection:
         yield {}
 
 
-@fault("C26", "cohort-typo", step=_ADMITTED)
 def cohort_typo(lab: Lab) -> Injection:
     """Training owns no accelerator, and its cohort's name has a typo."""
     with (
@@ -284,7 +117,6 @@ def cohort_typo(lab: Lab) -> Injection:
         yield {}
 
 
-@fault("C26", "inference-on-borrowed-quota", step=_UNDISTURBED)
 def inference_on_borrowed_quota(lab: Lab) -> Injection:
     """Inference must borrow for its peak, and training takes that back."""
     reclaiming = {"preemption": {"reclaimWithinCohort": "Any"}}
@@ -295,13 +127,112 @@ def inference_on_borrowed_quota(lab: Lab) -> Injection:
         yield {}
 
 
-_queue_fault(
+faults_of(
+    "C25",
+    {
+        "Inference in a cohort borrows nothing and reclaims everything": {
+            "inference-borrows": _queue(
+                "An inference queue has no borrowing limit.", "inference", borrowingLimit=None
+            ),
+            "inference-never-reclaims": _queue(
+                "An inference queue does not reclaim.", "inference", _NEVER_RECLAIMS
+            ),
+        },
+        "Every InferenceService has a queue and a priority class": {
+            "service-without-queue": _objects(
+                "An InferenceService names no queue.", lambda image: [_service(image, {"queue-name": None})]
+            ),
+            "service-without-priority": _objects(
+                "An InferenceService names no priority class.",
+                lambda image: [_service(image, {"priority-class": None})],
+            ),
+        },
+        "Predictors at their peak fit their quota": {
+            "peak-over-quota": _objects(
+                "A second predictor takes the peak over the quota.",
+                lambda image: [resident_service(image, "second", peak=1)],
+            ),
+            "transformer-over-quota": _objects(
+                "A transformer's accelerators take the peak over the quota.", _hungry_transformer
+            ),
+            "no-room-to-roll-out": _queue(
+                "The quota holds the replicas, and not a rollout's extra pod.", "inference", nominalQuota="2"
+            ),
+        },
+        "Nominal quota fits the nodes": {
+            "quota-beyond-nodes": _queue(
+                "A queue is promised more accelerators than the nodes have.", "training", nominalQuota="100"
+            ),
+            "cohort-beyond-nodes": _objects(
+                "A Cohort promises more accelerators than the nodes have.", _rich_cohort
+            ),
+        },
+        "A PodsReady timeout is in force": {
+            "no-pods-ready-timeout": _setting("`waitForPodsReady` is off.", {"waitForPodsReady": None})
+        },
+        "Jobs without a queue are left alone": {
+            "unlabelled-jobs-managed": _setting(
+                "`manageJobsWithoutQueueName` is on.", {"manageJobsWithoutQueueName": True}
+            )
+        },
+        "Every queue in use is active": {
+            "queue-on-hold": _queue(
+                "A queue in use has `stopPolicy: Hold`.", "training", {"stopPolicy": "Hold"}
+            ),
+            "flavor-missing": _objects("A queue names a flavor that does not exist.", _without_its_flavor),
+        },
+        "Every queue and priority class that is named exists": {
+            "priority-class-typo": _objects(
+                "An InferenceService's priority class has a typo.",
+                lambda image: [_service(image, {"priority-class": "prodution"})],
+            ),
+            "training-priority-gone": _objects(
+                "The priority class of training does not exist.",
+                lambda image: [_runtime(image, {"priority-class": "batch"})],
+            ),
+        },
+        "Every queue in use selects its namespaces": {
+            "no-namespace-selector": _queue(
+                "A queue in use has no `namespaceSelector`.", "training", {"namespaceSelector": None}
+            )
+        },
+        "Kueue manages the kinds that carry a queue label": {
+            "no-pod-integration": _setting(
+                "Kueue manages no pods, so predictors run outside their queue.",
+                {"integrations": {"frameworks": ["batch/job"]}},
+            )
+        },
+        "A queue that owns nothing can borrow something": {
+            "borrowing-limit-zero": _queue(
+                "Training owns no accelerator, and has `borrowingLimit: 0`.",
+                "training",
+                nominalQuota="0",
+                borrowingLimit="0",
+            ),
+            "lends-nothing": lends_nothing,
+            "cohort-typo": _queue(
+                "Training owns no accelerator, and its cohort's name has a typo.",
+                "training",
+                {"cohortName": "prodution"},
+                nominalQuota="0",
+            ),
+        },
+    },
+)
+faults_of(
     "C26",
-    "reclaim-off",
-    _RESTORED,
-    "`reclaimWithinCohort` is `Never`.",
-    "inference",
-    {"preemption": {"reclaimWithinCohort": "Never"}},
+    {
+        "A copy of the queues is active": {"copy-never-active": queues_held},
+        "In an idle cohort, each shape is admitted in its queue": {
+            "borrows-less-than-a-pod": borrows_less_than_a_pod,
+            "lends-nothing": lends_nothing,
+            "cohort-typo": cohort_typo,
+        },
+        "No training Workload evicts inference": {"inference-on-borrowed-quota": inference_on_borrowed_quota},
+        "Each inference queue gets its peak back from those that borrow": {
+            "reclaim-off": _queue("`reclaimWithinCohort` is `Never`.", "inference", _NEVER_RECLAIMS)
+        },
+    },
 )
 no_fault(
     "C26",

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from harness.kube.objects import Object
 from harness.lab.cluster.api import kube_object, path_of
-from harness.lab.components.karpenter.part import CONSOLIDATE_AFTER, POOL, POOL_LIMITS
+from harness.lab.components.karpenter.add_on import CONSOLIDATE_AFTER, POOL, POOL_LIMITS
+from harness.lab.faults.cluster.trainer import webhooks_off
 from harness.lab.faults.registry import Injection, fault, no_fault
 from harness.lab.faults.tools import (
     add,
@@ -241,20 +242,7 @@ def plain_runc(lab: Lab) -> Injection:
     yield from _class_with_handler(lab, "runc")
 
 
-@fault("C67", "webhook-off", step="Its webhook refuses a job with no runtime")
-def webhook_off(lab: Lab) -> Injection:
-    """The webhooks that validate a TrainJob, Trainer's and Kueue's, select no object."""
-    client, path = admin(lab), path_of("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-    sound = {each["metadata"]["name"]: each["webhooks"] for each in client.items(path)}
-    nothing = {"objectSelector": {"matchLabels": {"selects": "nothing"}}}
-    try:
-        for name, webhooks in sound.items():
-            spoilt = [one | nothing if "trainjob" in one["name"] else one for one in webhooks]
-            client.send("PATCH", f"{path}/{name}", {"webhooks": spoilt})
-        yield {}
-    finally:
-        for name, webhooks in sound.items():
-            client.send("PATCH", f"{path}/{name}", {"webhooks": webhooks})
+fault("C67", "webhook-off", step="Its webhook refuses a job with no runtime")(webhooks_off)
 
 
 @fault("C67", "jobs-never-start", step="A good job runs")

@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal
 
@@ -24,7 +25,7 @@ class Fault:
     inject: Callable[[Lab], AbstractContextManager[Mapping[str, Any]]]
     variants: Sequence[str] = ()
     # The fault is that deletion does not work, so the run must report a leftover; the undo removes it.
-    leaves_things: bool = False
+    leaves_leftovers: bool = False
     # `error` where the step rests on something that the vendor does not document.
     verdict: str = "fail"
     # It takes a lab of this many nodes, and every result outside `variants` must then pass.
@@ -55,7 +56,7 @@ def fault(
     step: str,
     about: str = "",
     variants: Sequence[str] = (),
-    leaves_things: bool = False,
+    leaves_leftovers: bool = False,
     verdict: str = "fail",
     nodes: int = 0,
 ) -> Callable[[Injector], Injector]:
@@ -64,7 +65,7 @@ def fault(
     def register(inject: Injector) -> Injector:
         text = about or " ".join((inject.__doc__ or "").split())
         _faults[case, name] = Fault(
-            case, name, step, text, contextmanager(inject), variants, leaves_things, verdict, nodes
+            case, name, step, text, contextmanager(inject), variants, leaves_leftovers, verdict, nodes
         )
         return inject
 
@@ -88,6 +89,12 @@ def faults_of(case: str, steps: Mapping[str, Mapping[str, Injector]]) -> None:
             fault(case, name, step=step)(inject)
 
 
+def each_in(table: Mapping[str, Mapping[str, Mapping[str, str]]]) -> Iterator[tuple[str, str, str, str]]:
+    """The case, step, name and description of each fault, from a table that nests them in this order."""
+    for case, steps in table.items():
+        yield from ((case, step, *fault) for step, faults in steps.items() for fault in faults.items())
+
+
 def switch_fault(
     case: str,
     name: str,
@@ -97,14 +104,11 @@ def switch_fault(
     about: str,
     target: Mapping[str, Any] | None = None,
     variants: Sequence[str] = (),
-    leaves_things: bool = False,
     verdict: str = "fail",
 ) -> None:
-    """Register a fault that is one switch, of the same name, on a part of the lab."""
+    """Register a fault that is one switch, of the same name, on the component that `part` names."""
 
-    @fault(
-        case, name, step=step, about=about, variants=variants, leaves_things=leaves_things, verdict=verdict
-    )
+    @fault(case, name, step=step, about=about, variants=variants, verdict=verdict)
     def inject(lab: Lab) -> Injection:
         with lab.switch(part, name):
             yield target or {}
@@ -115,6 +119,7 @@ def no_fault(case: str, *steps: str, why: Why, reason: str) -> None:
     _exemptions.extend(Exemption(case, step, why, reason) for step in steps)
 
 
+@cache
 def _import_all() -> None:
     for home in registry.load_all(registry.FAULTS).values():
         for module in pkgutil.walk_packages(getattr(home, "__path__", []), f"{home.__name__}."):

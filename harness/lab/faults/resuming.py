@@ -16,10 +16,7 @@ def _script_fault(name: str, step: str, about: str, old: str, new: str, **second
     def inject(lab: Lab) -> Injection:
         assert old in OWN_SCRIPT
         with existing(lab, own_runtime(python_image(lab), "flawed", OWN_SCRIPT.replace(old, new))):
-            yield {
-                "cluster": {"own_runtime": {"name": "flawed"}},
-                **(deadlines(**seconds) if seconds else {}),
-            }
+            yield {"cluster": {"own_runtime": {"name": "flawed"}}} | (deadlines(**seconds) if seconds else {})
 
 
 _script_fault(
@@ -120,7 +117,7 @@ def _upgrade_then(lab: Lab, mishap: str) -> dict[str, object]:
     return {"cluster": {"upgrade": {"command": command}}}
 
 
-@fault("C29", "webhook-stays-down", step="The webhooks take a new job", leaves_things=True)
+@fault("C29", "webhook-stays-down", step="The webhooks take a new job", leaves_leftovers=True)
 def webhook_stays_down(lab: Lab) -> Injection:
     """The new Kueue stops as soon as the upgrade has ended."""
     try:

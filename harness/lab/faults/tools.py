@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,30 @@ from harness.kube.api.client import KubeClient
 from harness.kube.objects import Object
 from harness.kube.pods.spec import payload_source
 from harness.lab.cluster.admission import in_force, mutating, validating
-from harness.lab.cluster.api import LabApi, path_of
+from harness.lab.cluster.api import LabApi
+from harness.lab.cluster.api import path_to as path_to
 from harness.lab.cluster.api import until as until
-from harness.lab.faults.registry import Injection
+from harness.lab.faults.registry import Injection, Injector, about
 from harness.lab.lab import Lab
+from harness.lab.supervisor.part import Started
+
+
+def running(lab: Lab, component: str = "cluster") -> Started:
+    started = lab.started(component)
+    assert started
+    return started
 
 
 def admin(lab: Lab) -> KubeClient:
-    started = lab.started("cluster")
-    assert started
-    return KubeClient(lab.kubeconfig, started.target["cluster"]["context"], timeout=60, outage=60)
+    return KubeClient(lab.kubeconfig, running(lab).target["cluster"]["context"], timeout=60, outage=60)
+
+
+def lab_api(lab: Lab) -> LabApi:
+    return LabApi.of(running(lab))
 
 
 def python_image(lab: Lab) -> str:
-    started = lab.started("cluster")
-    assert started
-    return str(started.target["cluster"]["images"]["python"])
+    return str(running(lab).target["cluster"]["images"]["python"])
 
 
 def deadlines(**seconds: float) -> Object:
@@ -36,11 +44,15 @@ def deadlines(**seconds: float) -> Object:
     return {"timeouts": {"cluster": seconds}}
 
 
-def path_to(obj: Object, *, named: bool = True) -> str:
-    metadata = obj["metadata"]
-    return path_of(
-        obj["apiVersion"], obj["kind"], metadata.get("namespace"), metadata["name"] if named else None
-    )
+def within(text: str, broken: Callable[[Lab], AbstractContextManager[None]], **seconds: float) -> Injector:
+    """A fault that lasts as long as a block, and shortens these deadlines."""
+
+    @about(text)
+    def inject(lab: Lab) -> Injection:
+        with broken(lab):
+            yield deadlines(**seconds) if seconds else {}
+
+    return inject
 
 
 @contextmanager
@@ -49,19 +61,13 @@ def existing(lab: Lab, *objects: Object) -> Iterator[None]:
     client = admin(lab)
     try:
         for obj in objects:
-            client.send("POST", path_to(obj, named=False), obj)
+            client.send("POST", path_to(obj).rpartition("/")[0], obj)
         yield
     finally:
         for obj in reversed(objects):
             if client.get(path_to(obj)):
                 client.send("DELETE", path_to(obj), {"propagationPolicy": "Background"})
         until("the objects to go", lambda: not any(client.get(path_to(obj)) for obj in objects))
-
-
-def lab_api(lab: Lab) -> LabApi:
-    started = lab.started("cluster")
-    assert started
-    return LabApi.of(started)
 
 
 def _matching(group: str, resource: str, operations: Sequence[str]) -> Object:
@@ -89,10 +95,10 @@ def refusing(
     return in_force(lab_api(lab), policy)
 
 
-def named(part: str) -> str:
-    """CEL for an object that is, or belongs to, this part of a case."""
+def named(role: str) -> str:
+    """CEL for an object that is, or belongs to, what a case made under this name."""
     name = "object.metadata.?name.orValue('') + object.metadata.?generateName.orValue('')"
-    return f"({name} + object.metadata.?labels[?'mlconform.dev/owner'].orValue('')).contains('-{part}')"
+    return f"({name} + object.metadata.?labels[?'mlconform.dev/owner'].orValue('')).contains('-{role}')"
 
 
 def _cel(value: Any) -> str:

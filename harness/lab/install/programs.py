@@ -59,12 +59,7 @@ def run(
 ) -> str:
     """Runs a program to its end and returns what it printed, or fails in its own words."""
     done = subprocess.run(
-        argv,
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        input=stdin,
-        capture_output=True,
-        text=True,
+        argv, cwd=cwd, env={**os.environ, **(env or {})}, input=stdin, capture_output=True, text=True
     )
     if done.returncode:
         words = "\n  ".join((done.stdout + done.stderr).splitlines()[-15:])

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.lab.install import go, kubernetes, manifests
 from harness.lab.install.programs import cached, run
-from harness.lab.supervisor.part import Say
+from harness.lab.supervisor.part import PartContext, Say
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ def build(stack: str, say: Say) -> Path:
     }
     source = Path(__file__).with_name(stack)
     return go.build(f"stack-{stack}", source, say, title="Kueue, JobSet and Trainer", files=files)
+
+
+def install(ctx: PartContext) -> Path:
+    return build(ctx.stack, ctx.say)
 
 
 def shipped_objects(stack: str, name: str, say: Say) -> list[dict[str, Any]]:

@@ -2,23 +2,21 @@
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from wsgiref.types import WSGIApplication
 
-if TYPE_CHECKING:
-    from wsgiref.types import WSGIApplication
+from werkzeug.serving import WSGIRequestHandler, make_server
 
 
-def serve_in_background(app: "WSGIApplication", port: int = 0) -> str:
+class Unlogged(WSGIRequestHandler):
+    disable_nagle_algorithm = True
+
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        pass
+
+
+def serve_in_background(app: WSGIApplication, port: int = 0) -> str:
     """Serves on loopback for as long as this process lives. The URL returned already answers."""
-    from werkzeug.serving import WSGIRequestHandler, make_server
-
-    class Quiet(WSGIRequestHandler):
-        disable_nagle_algorithm = True
-
-        def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-            pass
-
-    server = make_server("127.0.0.1", port, app, threaded=True, request_handler=Quiet)
+    server = make_server("127.0.0.1", port, app, threaded=True, request_handler=Unlogged)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"
 

@@ -14,7 +14,6 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import NoReturn
 
 from harness.core.errors import Inconclusive, UsageError
@@ -28,7 +27,6 @@ from harness.lab.supervisor.target import publish
 def main(folder: str, name: str, setup: str, *after: str) -> NoReturn:
     """Inherits the part's `alive_lock`, already held."""
     files = PartFiles(Path(folder), name)
-    module = components.load(name)
     clean(files)
     for empty in (files.scratch, files.switches):
         empty.mkdir(parents=True)
@@ -37,7 +35,7 @@ def main(folder: str, name: str, setup: str, *after: str) -> NoReturn:
     processes.adopt_orphans()
     keeper = os.fork()
     if keeper == 0:
-        _keep(files, module, users, part.LabSetup(**json.loads(setup)), after)
+        _keep(files, users, part.LabSetup(**json.loads(setup)), after)
 
     def stop(*_: object) -> None:
         with suppress(ProcessLookupError):
@@ -51,9 +49,7 @@ def main(folder: str, name: str, setup: str, *after: str) -> NoReturn:
     _finish(files)
 
 
-def _keep(
-    files: PartFiles, module: ModuleType, users: int, setup: part.LabSetup, after: tuple[str, ...]
-) -> NoReturn:
+def _keep(files: PartFiles, users: int, setup: part.LabSetup, after: tuple[str, ...]) -> NoReturn:
     def outlive_the_warden(*_: object) -> None:
         processes.adopt_orphans()
         _finish(files)
@@ -66,7 +62,7 @@ def _keep(
 
     def start() -> None:
         try:
-            _start(files, module, setup, after)
+            _start(files, setup, after)
         except BaseException as error:
             traceback.print_exc()
             foreseen = isinstance(error, Inconclusive | UsageError)
@@ -82,17 +78,16 @@ def _keep(
         time.sleep(1)  # Not `pause`: the signal may reach another thread, and handlers run only in this one.
 
 
-def _start(files: PartFiles, module: ModuleType, setup: part.LabSetup, after: tuple[str, ...]) -> None:
+def _start(files: PartFiles, setup: part.LabSetup, after: tuple[str, ...]) -> None:
     for variable in ("no_proxy", "NO_PROXY"):
         os.environ[variable] = ",".join(filter(None, [os.environ.get(variable), "127.0.0.1,localhost"]))
     os.umask(0o022)  # Pods read files that containerd writes. The lab's own folder keeps other users out.
-    ctx = part.PartContext(files, setup)
-    if hasattr(module, "install"):
-        module.install(ctx.say)
+    ctx, component = part.PartContext(files, setup), components.load_part(files.name)
+    component.install(ctx.say)
     for name in after:
         ctx.wait_for(name)
     ctx.command("dead_children", ctx.dead_children)
-    started = module.start(ctx)
+    started = component.start(ctx)
     control.serve(files.socket, ctx.commands)
     ctx.publish(started)
 

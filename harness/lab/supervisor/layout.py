@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,66 +12,25 @@ with suppress(ImportError):
     import fcntl
 
 
-@dataclass(frozen=True)
 class PartFiles:
     """One part's files. Locks are `flock`s, so the kernel frees them however their holder ends."""
 
-    lab: Path
-    name: str
-
-    def _run(self, suffix: str) -> Path:
-        return self.lab / "run" / f"{self.name}.{suffix}"
-
-    @property
-    def alive_lock(self) -> Path:
-        """Held exclusively from the part's launch until the last of it is gone."""
-        return self._run("alive")
-
-    @property
-    def users_lock(self) -> Path:
-        """Shared by the part's users. The keeper stops once it can have it alone."""
-        return self._run("users")
-
-    @property
-    def keep(self) -> Path:
-        return self._run("keep")
-
-    @property
-    def pid(self) -> Path:
-        return self._run("pid")
-
-    @property
-    def ready(self) -> Path:
-        return self._run("ready.json")
-
-    @property
-    def failure(self) -> Path:
-        return self._run("failure")
-
-    @property
-    def progress(self) -> Path:
-        return self._run("progress")
-
-    @property
-    def socket(self) -> Path:
-        return self._run("sock")
-
-    @property
-    def scratch(self) -> Path:
-        return self.lab / "parts" / self.name
-
-    @property
-    def switches(self) -> Path:
-        return self.lab / "switches" / self.name
-
-    @property
-    def logs(self) -> Path:
-        """Outlives the part, until its next start."""
-        return self.lab / "logs" / self.name
-
-    @property
-    def keeper_log(self) -> Path:
-        return self.logs / "keeper.log"
+    def __init__(self, lab: Path, name: str) -> None:
+        self.lab, self.name, run = lab, name, lab / "run"
+        # Held exclusively from the part's launch until the last of it is gone.
+        self.alive_lock = run / f"{name}.alive"
+        # Shared by the part's users. The keeper stops once it can have it alone.
+        self.users_lock = run / f"{name}.users"
+        self.keep = run / f"{name}.keep"
+        self.pid = run / f"{name}.pid"
+        self.ready = run / f"{name}.ready.json"
+        self.failure = run / f"{name}.failure"
+        self.progress = run / f"{name}.progress"
+        self.socket = run / f"{name}.sock"
+        self.scratch = lab / "parts" / name
+        self.switches = lab / "switches" / name
+        self.logs = lab / "logs" / name  # It outlives the part, until its next start.
+        self.keeper_log = self.logs / "keeper.log"
 
     def is_alive(self) -> bool:
         return self.alive_lock.exists() and not can_lock(self.alive_lock, shared=True)

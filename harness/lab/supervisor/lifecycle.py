@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
-from harness.lab.supervisor.components import load
+from harness.lab.supervisor.components import load_part
 from harness.lab.supervisor.layout import PartFiles, can_lock, open_lock, tail, take_lock
 from harness.lab.supervisor.part import LabSetup, Say
 from harness.lab.supervisor.target import publish
@@ -27,21 +27,13 @@ def launch(files: PartFiles, setup: LabSetup, after: Sequence[str]) -> None:
         stale.unlink(missing_ok=True)
     shutil.rmtree(files.logs, ignore_errors=True)
     files.logs.mkdir(parents=True)
+    keeper = [sys.executable, "-u", "-m", "harness.lab.supervisor.keeper"]
     alive = open_lock(files.alive_lock)
     try:
         take_lock(alive)
         with files.keeper_log.open("ab") as log:
             warden = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-u",
-                    "-m",
-                    "harness.lab.supervisor.keeper",
-                    files.lab,
-                    files.name,
-                    json.dumps(asdict(setup)),
-                    *after,
-                ],
+                [*keeper, files.lab, files.name, json.dumps(asdict(setup)), *after],
                 cwd=Path(__file__).parents[3],
                 env=os.environ | _absolute_folders(),
                 stdin=subprocess.DEVNULL,
@@ -61,7 +53,7 @@ def _absolute_folders() -> dict[str, str]:
 
 
 class ProgressRelay:
-    """Passes on the lines that a part has said since the last look."""
+    """Passes on the lines that a part has said since it was last asked."""
 
     def __init__(self, files: PartFiles, say: Say) -> None:
         self._file = files.progress
@@ -129,7 +121,6 @@ def clear_remains(parts: Sequence[PartFiles]) -> None:
 
 def clean(files: PartFiles) -> None:
     """Removes what a part leaves once its processes are gone, except its logs."""
-    if own_clean := getattr(load(files.name), "clean", None):
-        own_clean(files.scratch)
+    load_part(files.name).clean(files.scratch)
     for folder in (files.scratch, files.switches):
         shutil.rmtree(folder, ignore_errors=True)

@@ -26,14 +26,18 @@ T = TypeVar("T")
 
 @dataclass
 class Started:
+    """What a component's `start` returns.
+
+    - `target` is deep-merged into the lab's target file. Lists concatenate.
+    - `env` holds secrets, which are written to `secrets.env` beside the target.
+    - `info` is for other components and for tests.
+    - `overrides` is a JSON merge patch over the target, once every component's share is in it.
+    """
+
     target: dict[str, Any] = field(default_factory=dict)
-    """Deep-merged into the lab's target file; lists concatenate."""
     env: dict[str, str] = field(default_factory=dict)
-    """Secrets, written to secrets.env beside the target."""
     info: dict[str, Any] = field(default_factory=dict)
-    """For other parts and for tests."""
     overrides: dict[str, Any] = field(default_factory=dict)
-    """A JSON merge patch over the target, once every component's share is in it."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,9 @@ class PartContext:
         """Shows a line to whoever waits for this part."""
         with self._files.progress.open("a") as file:
             file.write(progress + "\n")
+
+    def is_on(self, switch: str) -> bool:
+        return (self.switches / switch).exists()
 
     def spawn(
         self, name: str, argv: Sequence[str | Path], env: Mapping[str, str] | None = None
@@ -151,14 +158,13 @@ class PartContext:
                 raise Inconclusive(f"Waited {seconds:g} s for {what}.{last_error}{tail(self.log(blamed))}")
             time.sleep(min(0.02 + waited / 20, 0.15))
 
-    def started(self, part: str) -> Started | None:
-        return read_started(self.lab_folder, part)
+    def started(self, component: str) -> Started | None:
+        return read_started(self.lab_folder, component)
 
-    def hold(self, part: str) -> Started:
+    def hold(self, part: str) -> None:
         """Waits for a part that was launched with this one, and keeps it up for as long as this one is."""
-        files = PartFiles(self.lab_folder, part)
-        take_lock(open_lock(files.users_lock), shared=True)
-        return self.wait_for(part)
+        take_lock(open_lock(PartFiles(self.lab_folder, part).users_lock), shared=True)
+        self.wait_for(part)
 
     def wait_for(self, part: str) -> Started:
         while (started := self.started(part)) is None:
@@ -168,7 +174,7 @@ class PartContext:
         return started
 
     def command(self, name: str, handler: Callable[..., Any]) -> None:
-        """Has `Lab.control(part, name, **args)` call `handler(**args)`; both ways travel as JSON."""
+        """Has `Lab.control(component, name, **args)` call `handler(**args)`; both ways travel as JSON."""
         self.commands[name] = handler
 
     def publish(self, started: Started) -> None:

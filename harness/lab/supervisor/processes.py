@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -55,8 +57,6 @@ def spawn(
 
 
 def kill_descendants(pid: int) -> None:
-    import psutil
-
     with suppress(psutil.NoSuchProcess):
         for descendant in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from harness.core.support.files import write_privately
 from harness.core.support.nested import merged
 from harness.lab.supervisor.layout import PartFiles, locked
@@ -45,7 +47,6 @@ def _write_target(lab: Path, parts: list[dict[str, Any]]) -> None:
         (lab / TARGET).unlink(missing_ok=True)
         (lab / SECRETS).unlink(missing_ok=True)
         return
-    import yaml
 
     target: dict[str, Any] = {"name": "lab", "lab": True, "env_file": SECRETS}
     secrets: dict[str, str] = {}

@@ -8,12 +8,11 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from pathlib import Path
 
 import grpc
 
-from harness.lab.cluster.api import LabApi, Object, path_of
+from harness.lab.cluster.api import LabApi, Object, kube_object, path_of, true_condition
 from harness.lab.components.dra import DRIVER, wire
 
 _API = "resource.k8s.io/v1"
@@ -54,7 +53,7 @@ class DraDriver:
         )
 
     def _apply(self, kind: str, name: str, spec: Object) -> None:
-        self._api.apply({"apiVersion": _API, "kind": kind, "metadata": {"name": name}, "spec": spec})
+        self._api.apply(kube_object(_API, kind, name, spec=spec))
 
 
 class KubeletPlugin:
@@ -112,14 +111,7 @@ class KubeletPlugin:
         """Records the preparation in the claim's status, since containerd 1.6 cannot hand a container a CDI device."""
         allocated = self._api.get(claim)["status"]["allocation"]["devices"]["results"]
         ours = [result for result in allocated if result["driver"] == DRIVER]
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        ready = {
-            "type": "Ready",
-            "status": "True",
-            "reason": "Prepared",
-            "message": "",
-            "lastTransitionTime": now,
-        }
+        ready = true_condition("Ready", "Prepared")
         devices = [
             {key: result[key] for key in ("driver", "pool", "device")} | {"conditions": [ready]}
             for result in ours

@@ -1,14 +1,12 @@
 """The target names the server itself. `info` has the `proxy`, which only faults use."""
 
 from harness.lab.components.llamacpp.server import MODEL, install, serve, write_models
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Started
-
-__all__ = ["install", "start"]
-
-NEEDS: tuple[str, ...] = ()
 
 
 def start(ctx: PartContext) -> Started:
+    # Every run imports this module, and Flask would delay its start.
     from harness.lab.components.endpoint.proxy import proxy_to
     from harness.lab.stand_ins.web_server import serve_in_background
 
@@ -27,3 +25,6 @@ def start(ctx: PartContext) -> Started:
     }
     proxy = serve_in_background(proxy_to(server, ctx.switches))
     return Started(target={"endpoint": endpoint}, info={"proxy": f"{proxy}/v1"})
+
+
+COMPONENT = Part(install=install, start=start)

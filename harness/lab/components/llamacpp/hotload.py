@@ -10,13 +10,8 @@ from typing import Any
 
 from harness.core.capabilities import Need
 from harness.lab.components.llamacpp.server import install, serve, write_models
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Started
-
-__all__ = ["install", "start"]
-
-# These are further servers of the stand-in's section. Alone, that section would name the real vendor.
-NEEDS = ("hotload",)
-GIVES = (Need.HOTLOAD_DEPLOYMENT,)
 
 _KEY = "MLCONFORM_LAB_LLAMACPP_KEY"
 
@@ -64,3 +59,7 @@ def start(ctx: PartContext) -> Started:
         "llamacpp-lora": section("llamacpp-lora", "adapters", "lora-", notes),
     }
     return Started(target={"hotload": {"also": also}}, env={_KEY: key}, info={"key": key, "servers": also})
+
+
+# These are further servers of the stand-in's section. Alone, that section would name the real vendor.
+COMPONENT = Part(NEEDS=("hotload",), GIVES=(Need.HOTLOAD_DEPLOYMENT,), install=install, start=start)

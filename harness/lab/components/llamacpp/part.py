@@ -1,11 +1,8 @@
 """One server that is never changed and takes no key. `info` has its `base_url`, ending in /v1, `model` and `pid`."""
 
 from harness.lab.components.llamacpp.server import MODEL, install, serve, write_models
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Started
-
-__all__ = ["install", "start"]
-
-NEEDS: tuple[str, ...] = ()
 
 
 def start(ctx: PartContext) -> Started:
@@ -13,3 +10,6 @@ def start(ctx: PartContext) -> Started:
     port, model = ctx.free_port(), write_models(ctx).served / "base.gguf"
     pid = serve(ctx, "llamacpp", port, ["--model", model, "--alias", MODEL])
     return Started(info={"base_url": f"http://127.0.0.1:{port}/v1", "model": MODEL, "pid": pid})
+
+
+COMPONENT = Part(install=install, start=start)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import httpx
+
 from harness.lab.install.programs import conda_env
 from harness.lab.supervisor.part import PartContext, Say
 
@@ -22,6 +24,7 @@ def install(say: Say) -> Path:
 
 def write_models(ctx: PartContext) -> "SampleSet":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads: the model is too small to share out
+    # Every run imports this module, and numpy would delay its start.
     from harness.hotload.samples.sample_set import write_samples
 
     return write_samples(ctx.folder / "samples", None, _PROMPT, lambda _: None)
@@ -31,8 +34,6 @@ def serve(
     ctx: PartContext, name: str, port: int, options: Sequence[str | Path], key: str | None = None
 ) -> int:
     """Starts a server afresh, and returns its process id once `MODEL` answers."""
-    import httpx
-
     for variable in [variable for variable in os.environ if variable.startswith("LLAMA_")]:
         del os.environ[variable]  # the server takes any option from such a variable
     # A router would also list the models in the user's own cache.

@@ -7,15 +7,12 @@ from typing import Literal
 
 import httpx
 from werkzeug import Request, Response
-from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.serving import make_server
+
+from harness.lab.stand_ins.web_server import Unlogged
 
 Misdeed = Literal["flips-a-bit", "stale-listing", "drops-deletes", "hides-uploads"]
 _DENIED = "<Error><Code>AccessDenied</Code><Message>Access Denied.</Message></Error>"
-
-
-class _Unlogged(WSGIRequestHandler):
-    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        pass
 
 
 @contextmanager
@@ -41,7 +38,7 @@ def bad_proxy(endpoint: str, misdeed: Misdeed) -> Iterator[str]:
             body, seen[where] = seen.get(where) or body, None if where in seen else body
         return Response(body, reply.status_code, {"ETag": reply.headers.get("etag", "")})
 
-    server = make_server("127.0.0.1", 0, Request.application(relay), threaded=True, request_handler=_Unlogged)
+    server = make_server("127.0.0.1", 0, Request.application(relay), threaded=True, request_handler=Unlogged)
     with httpx.Client(base_url=endpoint, trust_env=False, timeout=60) as upstream:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.lab.install.programs import conda_env
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Say, Started
-
-NEEDS: tuple[str, ...] = ()
 
 _BUCKET = "mlconform-lab"
 _REGION = "us-east-1"
@@ -130,6 +129,7 @@ def _environment(ctx: PartContext) -> dict[str, str]:
 
 
 def connect(info: dict[str, str]) -> Any:
+    # Every run imports this module, and botocore would delay its start.
     from botocore.config import Config
     from botocore.session import Session
 
@@ -165,3 +165,6 @@ def _stores(client: Any) -> bool:
     stored: bytes = client.get_object(**where)["Body"].read()
     client.delete_object(**where)
     return stored == body
+
+
+COMPONENT = Part(install=install, start=start, clean=clean)

@@ -3,11 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 import httpx
 
-from harness.lab.cluster.api import LabApiError, Object, kube_object, path_of, path_to, until
+from harness.lab.cluster.api import LabApiError, Object, kube_object, path_of, path_to, true_condition, until
 from harness.lab.cluster.cluster import LabCluster
 
 GROUP = "autoscaling.x-k8s.io"
@@ -69,9 +68,5 @@ class Provisioner:
     def _grant(self, request: Object) -> None:
         self._seen[request["metadata"]["uid"]] = request["metadata"]["name"]
         if "status" not in request:
-            now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-            conditions = [
-                {"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": now}
-                for kind in ("Accepted", "Provisioned")
-            ]
+            conditions = [true_condition(kind, kind) for kind in ("Accepted", "Provisioned")]
             self._cluster.api.patch(f"{path_to(request)}/status", {"status": {"conditions": conditions}})

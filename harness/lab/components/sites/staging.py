@@ -14,8 +14,8 @@ from harness.lab import sites
 from harness.lab.cluster import admission
 from harness.lab.cluster.api import LabApi, Object, path_to, until
 from harness.lab.cluster.cluster import LabCluster
-from harness.lab.components.kueue import bystanders
 from harness.lab.components.sites.late_image import LateImage
+from harness.lab.components.sites.neighbours import Neighbours
 from harness.lab.components.sites.provisioner import Provisioner
 from harness.lab.supervisor.layout import PartFiles, locked
 from harness.lab.supervisor.lifecycle import has_users
@@ -105,7 +105,7 @@ class SiteStage:
             policies = [each for each in site.objects if admission.is_policy(each)]
             if policies:
                 undo.enter_context(admission.in_force(cluster.api, policies))
-            neighbours = bystanders.Neighbours(**site.bystanders)
+            neighbours = Neighbours(**site.bystanders)
             for body in [each for each in site.objects if each not in policies] + neighbours.queues():
                 undo.callback(self._delete, path_to(body), deleted)
                 cluster.apply([body])

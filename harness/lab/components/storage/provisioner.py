@@ -8,7 +8,6 @@ from pathlib import Path
 
 from harness.lab.cluster.api import LabApi, Object, Watches
 from harness.lab.components.storage import STORAGE_CLASS
-from harness.lab.stand_ins.web_server import is_on
 
 _PROVISIONER = "lab.mlconform.dev/folders"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
@@ -112,7 +111,7 @@ class Provisioner:
     def _make_folder(self, name: str) -> str:
         """Returns the volume's path as the nodes see it."""
         _make_open_folder(self._volumes / name)
-        if not is_on(self._switches, "split-volumes"):
+        if not (self._switches / "split-volumes").exists():
             return f"/run/lab/volumes/{name}"
         for node in self._nodes:
             _make_open_folder(self._volumes / name / node.name)

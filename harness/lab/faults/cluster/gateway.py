@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from harness.lab.faults.cluster.kueue import queue_label_stripped
 from harness.lab.faults.registry import Injection
+from harness.lab.faults.tools import running
 from harness.lab.lab import Lab
 
 _DRY_RUN = re.compile(rb"(/trainjobs\?\S*)dryRun=All")
@@ -21,8 +22,7 @@ _DRY_RUN = re.compile(rb"(/trainjobs\?\S*)dryRun=All")
 
 def dry_run_stored(lab: Lab) -> Injection:
     """A gateway before the API server drops the `dryRun` parameter of a TrainJob."""
-    started = lab.started("cluster")
-    assert started
+    started = running(lab)
     pki, port = Path(started.info["pki"]), urlsplit(started.info["server"]).port
     as_client = ssl.create_default_context(cafile=pki / "ca.crt")
     as_client.load_cert_chain(pki / "admin.pem")

@@ -13,32 +13,32 @@ _DATA_VOLUME = "' + string(object.spec.volumes.map(v, v.name).indexOf('data')) +
 _ON_THE_VOLUME = "object.spec.?volumes.orValue([]).exists(v, v.name == 'data')"
 
 
-def image_garbled(part: str) -> Injector:
-    @about(f"Admission garbles the image of a `{part}` pod.")
+def image_garbled(role: str) -> Injector:
+    @about(f"Admission garbles the image of a `{role}` pod.")
     def inject(lab: Lab) -> Injection:
         garble = add("/spec/containers/0/image", "MIRROR//python")
-        with admission(lab, "", "pods", garble, when=named(part)):
+        with admission(lab, "", "pods", garble, when=named(role)):
             yield {}
 
     return inject
 
 
-def never_starts(part: str) -> Injector:
-    @about(f"The `{part}` pod is given an init container that never ends.")
+def never_starts(role: str) -> Injector:
+    @about(f"The `{role}` pod is given an init container that never ends.")
     def inject(lab: Lab) -> Injection:
         command = ["sh", "-c", "trap exit TERM; sleep 3600 & wait"]
         hang = {"name": "hang", "image": python_image(lab), "command": command}
-        with admission(lab, "", "pods", add("/spec/initContainers", [hang]), when=named(part)):
+        with admission(lab, "", "pods", add("/spec/initContainers", [hang]), when=named(role)):
             yield deadlines(start=STARTS)
 
     return inject
 
 
-def read_only_volume(part: str) -> Injector:
-    @about(f"The `{part}` pod's volume is mounted read-only.")
+def read_only_volume(role: str) -> Injector:
+    @about(f"The `{role}` pod's volume is mounted read-only.")
     def inject(lab: Lab) -> Injection:
         read_only = add(f"/spec/containers/0/volumeMounts/{_DATA_MOUNT}/readOnly", True)
-        with admission(lab, "", "pods", read_only, when=f"{named(part)} && {_ON_THE_VOLUME}"):
+        with admission(lab, "", "pods", read_only, when=f"{named(role)} && {_ON_THE_VOLUME}"):
             yield {}
 
     return inject

@@ -1,8 +1,17 @@
 """Ways to break queueing and preemption."""
 
 from harness.lab.faults.cluster.kubernetes import REACTS
-from harness.lab.faults.registry import Injection, Injector, about
-from harness.lab.faults.tools import add, admission, deadlines, kueue_configured, named, remove, stopped
+from harness.lab.faults.registry import Injection, Injector
+from harness.lab.faults.tools import (
+    add,
+    admission,
+    deadlines,
+    kueue_configured,
+    named,
+    remove,
+    stopped,
+    within,
+)
 from harness.lab.lab import Lab
 
 _GROUP = "kueue.x-k8s.io"
@@ -14,12 +23,7 @@ _ROW = f"/spec/resourceGroups/0/flavors/0/resources/{_ACCELERATORS}"
 
 
 def _queues_changed(text: str, patch: str, when: str = "true", **seconds: float) -> Injector:
-    @about(text)
-    def inject(lab: Lab) -> Injection:
-        with admission(lab, _GROUP, "clusterqueues", patch, when=when):
-            yield deadlines(**seconds)
-
-    return inject
+    return within(text, lambda lab: admission(lab, _GROUP, "clusterqueues", patch, when=when), **seconds)
 
 
 reclaim_off = _queues_changed(
@@ -60,13 +64,12 @@ def queue_label_stripped(lab: Lab) -> Injection:
         yield {}
 
 
-def never_admitted(part: str) -> Injector:
-    @about(f"Admission deactivates the Workload of the `{part}` job.")
-    def inject(lab: Lab) -> Injection:
-        with admission(lab, _GROUP, "workloads", add("/spec/active", False), when=named(part)):
-            yield deadlines(admit=REACTS)
-
-    return inject
+def never_admitted(role: str) -> Injector:
+    return within(
+        f"Admission deactivates the Workload of the `{role}` job.",
+        lambda lab: admission(lab, _GROUP, "workloads", add("/spec/active", False), when=named(role)),
+        admit=REACTS,
+    )
 
 
 def predictor_bypasses_kueue(lab: Lab) -> Injection:

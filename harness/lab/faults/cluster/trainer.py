@@ -58,10 +58,10 @@ def webhooks_off(lab: Lab) -> Injection:
         yield {}
 
 
-def stays_suspended(part: str) -> Injector:
-    @about(f"Admission keeps the JobSet of the `{part}` job suspended.")
+def stays_suspended(role: str) -> Injector:
+    @about(f"Admission keeps the JobSet of the `{role}` job suspended.")
     def inject(lab: Lab) -> Injection:
-        with admission(lab, _JOBSET, "jobsets", add("/spec/suspend", True), when=named(part), on_update=True):
+        with admission(lab, _JOBSET, "jobsets", add("/spec/suspend", True), when=named(role), on_update=True):
             yield deadlines(pod_created=REACTS)
 
     return inject

@@ -5,13 +5,13 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+from safetensors.numpy import save
+
 
 class StoredCheckpoint:
     def __init__(self, run: dict[str, Any], saved: dict[str, Any], is_on: Callable[[str], bool]) -> None:
         """`saved` is what the trainer wrote: its step and its weights."""
-        import numpy
-        from safetensors.numpy import save
-
         self.id = f"ck{secrets.token_hex(6)}"
         weights = save({"scores": numpy.array(saved["scores"], dtype="float32")})
         self.files = {

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.core.paths import FIXTURES
-from harness.lab.stand_ins.web_server import is_on, serve_in_background
+from harness.lab.stand_ins.finetune.release import RELEASES, HelmRelease, NamespacesApi
+from harness.lab.stand_ins.finetune.workload import TrainerProcess
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Started
 
 if TYPE_CHECKING:
     from harness.lab.stand_ins.finetune.service import TrainingService
 
-NEEDS: tuple[str, ...] = ()
-WANTS = ("cluster",)
 
 KEY_VARIABLE = "MLCONFORM_LAB_FINETUNE_KEY"
 ADMIN_KEY_VARIABLE = "MLCONFORM_LAB_FINETUNE_ADMIN_KEY"
@@ -23,51 +23,44 @@ ADMIN_KEY_VARIABLE = "MLCONFORM_LAB_FINETUNE_ADMIN_KEY"
 
 def start(ctx: PartContext) -> Started:
     ctx.say("Starting the fine-tuning stand-in")
-    return stand_in(ctx.folder, partial(is_on, ctx.switches), ctx.started("cluster"))[1]
+    return stand_in(ctx.folder, ctx.is_on, ctx.started("cluster"))[1]
 
 
 def stand_in(
     folder: Path, switched: Callable[[str], bool], cluster: Started | None
 ) -> tuple["TrainingService", Started]:
     """Serves from this process. A full fine-tune is a pod if the cluster can run one, else a process."""
-    from harness.lab.stand_ins.finetune.app import create_app
-    from harness.lab.stand_ins.finetune.release import RELEASES, HelmRelease, NamespacesApi
-    from harness.lab.stand_ins.finetune.service import (
-        CORDONED,
-        CORDONED_TEAM,
-        USD_PER_GPU_HOUR,
-        Launcher,
-        TrainingService,
-    )
-    from harness.lab.stand_ins.finetune.workload import TrainerProcess
+    # Every run imports this module, and Flask and numpy would delay its start.
+    from harness.lab.stand_ins.finetune import app, service
+    from harness.lab.stand_ins.web_server import serve_in_background
 
     cli = [sys.executable, "-I", "-S", str(FIXTURES / "finetune" / "reference_cli.py")]
     section: dict[str, Any] = {
         "token_env": KEY_VARIABLE,
         "admin_token_env": ADMIN_KEY_VARIABLE,
-        "usd_per_gpu_hour": USD_PER_GPU_HOUR,
-        "cordoned_clusters": [CORDONED],
-        "cordoned_team": CORDONED_TEAM,
+        "usd_per_gpu_hour": service.USD_PER_GPU_HOUR,
+        "cordoned_clusters": [service.CORDONED],
+        "cordoned_team": service.CORDONED_TEAM,
         "cli": {"command": cli},
         "download_command": [*cli, "train", "checkpoints", "download", "{run_id}", "--step", "{step}"],
     }
-    dedicated: Launcher = partial(TrainerProcess, folder)
+    dedicated: service.Launcher = partial(TrainerProcess, folder)
     where = "as a process"
     if cluster and cluster.info["pods"]:
-        kube = NamespacesApi(Path(cluster.info["kubeconfig"]), folder)
+        kube = NamespacesApi(cluster.info["server"], Path(cluster.info["pki"]))
         kube.call("POST", "", {"metadata": {"name": RELEASES}})
         dedicated = partial(HelmRelease, kube, cluster.target["cluster"]["images"]["python"], switched)
         where = "in a real pod, with no accelerator"
         section["backing_cluster"] = {
             "kubeconfig": cluster.info["kubeconfig"],
-            "context": kube.context,
+            "context": cluster.target["cluster"]["context"],
             "namespace": "run-{run_id}",
             "release": "train-{run_id}",
             "release_namespace": RELEASES,
         }
-    service = TrainingService(dedicated, partial(TrainerProcess, folder), switched)
+    training = service.TrainingService(dedicated, partial(TrainerProcess, folder), switched)
     key, admin_key = (f"pit_{secrets.token_hex(24)}" for _ in range(2))
-    section["url"] = serve_in_background(create_app(service, key, admin_key))
+    section["url"] = serve_in_background(app.create_app(training, key, admin_key))
     target = {
         "finetune": section,
         "timeouts": {
@@ -90,4 +83,7 @@ def stand_in(
         },
     }
     keys = {KEY_VARIABLE: key, ADMIN_KEY_VARIABLE: admin_key}
-    return service, Started(target, keys, {"url": section["url"], "key": key})
+    return training, Started(target, keys, {"url": section["url"], "key": key})
+
+
+COMPONENT = Part(WANTS=("cluster",), start=start)

@@ -11,7 +11,6 @@ from threading import Thread
 from typing import Any
 
 import httpx
-import yaml
 
 from harness.lab.stand_ins.finetune.workload import PAYLOAD, TrainerSpec
 
@@ -21,22 +20,12 @@ _PATIENCE = 120
 
 
 class NamespacesApi:
-    """Just enough of a client for the lab's own kubeconfig. Paths start below /api/v1/namespaces."""
+    """Just enough of a client for the lab's cluster. Paths start below /api/v1/namespaces."""
 
-    def __init__(self, kubeconfig: Path, folder: Path) -> None:
-        config = yaml.safe_load(kubeconfig.read_text())
-        cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
-        tls = ssl.create_default_context(
-            cadata=base64.b64decode(cluster["certificate-authority-data"]).decode()
-        )
-        pem = folder / "client.pem"
-        pem.touch(mode=0o600)
-        pem.write_bytes(
-            b"".join(base64.b64decode(user[f"client-{part}-data"]) for part in ("certificate", "key"))
-        )
-        tls.load_cert_chain(pem)
-        self.context: str = config["contexts"][0]["name"]
-        self._root = f"{cluster['server']}/api/v1/namespaces"
+    def __init__(self, server: str, pki: Path) -> None:
+        tls = ssl.create_default_context(cafile=pki / "ca.crt")
+        tls.load_cert_chain(pki / "admin.pem")
+        self._root = f"{server}/api/v1/namespaces"
         self._client = httpx.Client(verify=tls, trust_env=False, timeout=30)
 
     def call(self, method: str, path: str, body: Any = None) -> httpx.Response:

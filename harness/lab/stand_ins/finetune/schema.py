@@ -73,8 +73,8 @@ def _against(schema: Any, given: Any, place: Place) -> Iterator[Problem]:
 
 
 def _required(body: Any, place: tuple[str, ...], kind: type) -> list[Problem]:
-    for part in place:
-        body = body.get(part) if isinstance(body, dict) else None
+    for key in place:
+        body = body.get(key) if isinstance(body, dict) else None
     return [] if isinstance(body, kind) else [problem(place, "Field required")]
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from harness.lab.cluster.api import Object
+from harness.lab.cluster.api import Object, kube_object
 
 GROUP = "serving.kserve.io"
 API = f"{GROUP}/v1beta1"
@@ -113,28 +113,18 @@ def installation(crd: Object) -> list[Object]:
         "operations": ["CREATE", "UPDATE"],
         "resources": ["inferenceservices"],
     }
-    admission = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "kserve-stand-in"}}
+    admission, name = "admissionregistration.k8s.io/v1", "kserve-stand-in"
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": validations}
+    binding = {"policyName": name, "validationActions": ["Deny"]}
     settings = {
         "deploy": {"defaultDeploymentMode": "Standard"},
         "ingress": {"ingressDomain": DOMAIN, "ingressClassName": "istio", "disableIngressCreation": False},
         "service": {"serviceClusterIPNone": False},
     }
+    data = {key: json.dumps(value) for key, value in settings.items()}
     return [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kserve"}},
-        {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": "inferenceservice-config", "namespace": "kserve"},
-            "data": {key: json.dumps(value) for key, value in settings.items()},
-        },
-        admission
-        | {
-            "kind": "ValidatingAdmissionPolicy",
-            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": validations},
-        },
-        admission
-        | {
-            "kind": "ValidatingAdmissionPolicyBinding",
-            "spec": {"policyName": "kserve-stand-in", "validationActions": ["Deny"]},
-        },
+        kube_object("v1", "Namespace", "kserve"),
+        kube_object("v1", "ConfigMap", "inferenceservice-config", "kserve", data=data),
+        kube_object(admission, "ValidatingAdmissionPolicy", name, spec=policy),
+        kube_object(admission, "ValidatingAdmissionPolicyBinding", name, spec=binding),
     ]

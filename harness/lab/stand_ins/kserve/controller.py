@@ -3,9 +3,8 @@
 import threading
 import traceback
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from harness.lab.cluster.api import LabApi, LabApiError, Object, Watches, path_of, path_to
+from harness.lab.cluster.api import LabApi, LabApiError, Object, Watches, path_of, path_to, timestamp
 from harness.lab.stand_ins.kserve import objects, status
 from harness.lab.stand_ins.kserve.api import API, RUNTIME_API
 from harness.lab.stand_ins.kserve.objects import MODE, OWNER_LABEL, InvalidHost, InvalidSpec
@@ -150,7 +149,7 @@ class KServeStandIn:
             )
 
     def _warn(self, service: Object, reason: str, message: str) -> None:
-        own, now = service["metadata"], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        own = service["metadata"]
         event = {
             "apiVersion": "v1",
             "kind": "Event",
@@ -160,7 +159,7 @@ class KServeStandIn:
             "reason": reason,
             "message": message,
             "source": {"component": "v1beta1Controllers"},
-            "lastTimestamp": now,
+            "lastTimestamp": timestamp(),
         }
         with suppress(LabApiError):  # a namespace that is being deleted takes none
             self._api.apply(event)

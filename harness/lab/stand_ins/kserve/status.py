@@ -1,8 +1,6 @@
 """An InferenceService's status, as KServe derives it from the Deployment and its newest pod."""
 
-from datetime import UTC, datetime
-
-from harness.lab.cluster.api import Object
+from harness.lab.cluster.api import Object, timestamp
 from harness.lab.stand_ins.kserve.objects import CONTAINER, entrance, host, is_exposed
 
 
@@ -57,7 +55,7 @@ def _conditions(service: Object, states: dict[str, Object]) -> list[Object]:
         (each["type"], each["status"]): each["lastTransitionTime"]
         for each in service.get("status", {}).get("conditions", ())
     }
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp()
     unready = [
         states[kind] for kind in ("IngressReady", "PredictorReady") if states[kind]["status"] != "True"
     ]

@@ -6,7 +6,7 @@ from flask import Flask, request
 from flask.typing import ResponseReturnValue
 
 from harness.lab.stand_ins.provider.backend import ProviderBackend
-from harness.lab.stand_ins.provider.runpod.fleet import Fleet
+from harness.lab.stand_ins.provider.runpod.account import Account
 from harness.lab.stand_ins.provider.runpod.management import management
 from harness.lab.stand_ins.provider.runpod.queue import queue
 from harness.lab.stand_ins.provider.runpod.worker_routes import hooks
@@ -16,10 +16,10 @@ from harness.lab.stand_ins.web_server import serve_in_background
 
 
 def serve(backend: ProviderBackend, keys: Mapping[str, str]) -> str:
-    app, fleet = Flask(__name__), Fleet(backend)
-    app.register_blueprint(management(fleet, keys["runpod"]), url_prefix="/runpod/api/v2")
-    app.register_blueprint(queue(fleet, keys["runpod"]), url_prefix="/runpod/queue/v2")
-    app.register_blueprint(hooks(fleet), url_prefix="/runpod/worker")
+    app, account = Flask(__name__), Account(backend)
+    app.register_blueprint(management(account, keys["runpod"]), url_prefix="/runpod/api/v2")
+    app.register_blueprint(queue(account, keys["runpod"]), url_prefix="/runpod/queue/v2")
+    app.register_blueprint(hooks(account), url_prefix="/runpod/worker")
     app.register_blueprint(vast(Market(backend), keys["vast"]), url_prefix="/vast")
 
     @app.get("/meter")
@@ -27,5 +27,5 @@ def serve(backend: ProviderBackend, keys: Mapping[str, str]) -> str:
         return {"usd": backend.meter.usd(request.args["name"])}
 
     url = serve_in_background(app)
-    fleet.url = f"{url}/runpod"
+    account.url = f"{url}/runpod"
     return url

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from harness.lab.components.s3.part import storage_section
 from harness.lab.install.programs import python_env
+from harness.lab.stand_ins.provider.containers import SOCKET, ContainerHost
+from harness.lab.supervisor.components import Part
 from harness.lab.supervisor.part import PartContext, Say, Started
-
-NEEDS = ("s3",)
 
 _KEYS = {"runpod": "MLCONFORM_LAB_RUNPOD_KEY", "vast": "MLCONFORM_LAB_VAST_KEY"}
 _STAND_IN = (
@@ -30,10 +30,9 @@ def install(say: Say) -> Path:
 
 
 def start(ctx: PartContext) -> Started:
-    from harness.lab.stand_ins.provider.app import serve
+    # Every run imports this module, and Flask would delay its start.
+    from harness.lab.stand_ins.provider import app, rate_limits
     from harness.lab.stand_ins.provider.backend import ProviderBackend
-    from harness.lab.stand_ins.provider.containers import SOCKET, ContainerHost
-    from harness.lab.stand_ins.provider.rate_limits import FACTOR
     from harness.lab.stand_ins.provider.runpod.management import WORKER_QUOTA
 
     ctx.say("Starting the RunPod and Vast.ai stand-ins")
@@ -43,18 +42,16 @@ def start(ctx: PartContext) -> Started:
     ctx.spawn("fork_server", [python, "-I", "-u", fork_server, SOCKET, home])
     backend = ProviderBackend(ContainerHost(ctx.folder, ctx.logs), ctx.switches)
     keys = {name: secrets.token_hex(20) for name in _KEYS}
-    url = serve(backend, keys)
+    url = app.serve(backend, keys)
     ctx.wait_until("RunPod's SDK to be imported", backend.host.is_ready, 180)
     ctx.command("meter", backend.meter.readings)
 
-    s3 = ctx.started("s3")
-    assert s3
-    storage = storage_section(s3.info, "provider")
+    storage = storage_section(ctx.wait_for("s3").info, "provider")
     apis: dict[str, dict[str, object]] = {
         "runpod": {"url": f"{url}/runpod/api/v2", "queue_url": f"{url}/runpod/queue/v2", "idle_timeout": 1},
         "vast": {"url": f"{url}/vast"},
     }
-    shared = {"meter_url": f"{url}/meter", "rate_limit_factor": FACTOR}
+    shared = {"meter_url": f"{url}/meter", "rate_limit_factor": rate_limits.FACTOR}
     providers = {name: {**apis[name], **shared, "key_env": _KEYS[name]} for name in apis}
     providers["runpod"]["worker_quota"] = WORKER_QUOTA
     return Started(
@@ -73,3 +70,6 @@ def start(ctx: PartContext) -> Started:
         env={_KEYS[name]: key for name, key in keys.items()},
         info={name: {**apis[name], "key": keys[name]} for name in apis},
     )
+
+
+COMPONENT = Part(NEEDS=("s3",), install=install, start=start)

@@ -48,11 +48,11 @@ def tampered_env(
     backend: ProviderBackend, env: dict[str, str], exists: Callable[[], bool], drop: Callable[[], None]
 ) -> dict[str, str]:
     """The same, where the order's address comes in numbered variables."""
-    parts = sorted(name for name in env if name.startswith("MLC_ORDER"))
-    if not parts:
+    pieces = sorted(name for name in env if name.startswith("MLC_ORDER"))
+    if not pieces:
         return env
-    url = tampered(backend, urlsafe_b64decode("".join(map(env.__getitem__, parts))).decode(), exists, drop)
-    return env | dict.fromkeys(parts, "") | {parts[0]: urlsafe_b64encode(url.encode()).decode()}
+    url = tampered(backend, urlsafe_b64decode("".join(map(env.__getitem__, pieces))).decode(), exists, drop)
+    return env | dict.fromkeys(pieces, "") | {pieces[0]: urlsafe_b64encode(url.encode()).decode()}
 
 
 def answer_to_cancel(

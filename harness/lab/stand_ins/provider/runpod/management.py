@@ -7,7 +7,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field, ValidationError
 
-from harness.lab.stand_ins.provider.runpod.fleet import CATALOG, POOL_RATES, Fleet, ServerlessEndpoint
+from harness.lab.stand_ins.provider.runpod.account import CATALOG, POOL_RATES, Account, ServerlessEndpoint
 from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, limit_calls, problem
 from harness.lab.stand_ins.provider.tampering import ignores_first_delete, is_deleted_too
 
@@ -55,21 +55,21 @@ def _requested() -> dict[str, Any]:
     return wanted.model_dump() | {"createdAt": datetime.now(UTC).isoformat()}
 
 
-def management(fleet: Fleet, key: str) -> Blueprint:
-    routes, backend = Blueprint("runpod_management", __name__), fleet.backend
+def management(account: Account, key: str) -> Blueprint:
+    routes, backend = Blueprint("runpod_management", __name__), account.backend
 
     def view(endpoint: ServerlessEndpoint) -> dict[str, Any]:
-        queue = f"{fleet.url}/queue/v2/{endpoint.id}"
+        queue = f"{account.url}/queue/v2/{endpoint.id}"
         urls = {"run": f"{queue}/run", "runSync": f"{queue}/runsync", "health": f"{queue}/health"}
         return {"id": endpoint.id, **endpoint.config, "requestUrls": urls}
 
     @routes.before_request
     def authenticate() -> ResponseReturnValue | None:
-        if not has_key(fleet, key):
+        if not has_key(account, key):
             if backend.has("bad-key-lists-nothing") and request.method == "GET":
                 return {"endpoints": []}
             problem(401, "invalid API key")
-        limit_calls(fleet, "management", 180, 60)
+        limit_calls(account, "management", 180, 60)
         return None
 
     @routes.get("/catalog/gpus")
@@ -98,12 +98,12 @@ def management(fleet: Fleet, key: str) -> Blueprint:
     def create() -> ResponseReturnValue:
         config, quota = _requested(), 5 if backend.has("new-account") else WORKER_QUOTA
         with backend.changed:
-            room = quota - sum(other.config["workers"]["max"] for other in fleet.endpoints.values())
+            room = quota - sum(other.config["workers"]["max"] for other in account.endpoints.values())
             if config["workers"]["max"] > room:
                 problem(
                     400, f"Max workers across all endpoints must not exceed your workers quota ({quota})."
                 )
-            endpoint = fleet.create(config)
+            endpoint = account.create(config)
         if backend.has("create-reply-lost"):
             problem(504, "upstream timed out")
         return view(endpoint), 201
@@ -114,18 +114,18 @@ def management(fleet: Fleet, key: str) -> Blueprint:
             problem(500, "internal error")
         with backend.changed:
             after = request.args.get("cursor", 0, type=int)
-            rows, more = backend.page([item for item in fleet.endpoints.values() if item.number > after])
+            rows, more = backend.page([item for item in account.endpoints.values() if item.number > after])
         paging = {"hasNextPage": more, "nextCursor": str(rows[-1].number) if more else None}
         return {"endpoints": [view(row) for row in rows], "pagination": paging}
 
     @routes.get("/serverless/<endpoint_id>")
     def read(endpoint_id: str) -> ResponseReturnValue:
-        return view(endpoint_of(fleet, endpoint_id))
+        return view(endpoint_of(account, endpoint_id))
 
     @routes.get("/serverless/<endpoint_id>/workers")
     def workers(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
-            endpoint = endpoint_of(fleet, endpoint_id)
+            endpoint = endpoint_of(account, endpoint_id)
             rows = endpoint.worker_rows()
             if backend.has("idle-worker-billed") and not endpoint.jobs_in("IN_QUEUE", "IN_PROGRESS"):
                 rows = [row | {"status": "IDLE"} for row in rows]
@@ -135,16 +135,16 @@ def management(fleet: Fleet, key: str) -> Blueprint:
     @routes.delete("/serverless/<endpoint_id>")
     def delete(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
-            if endpoint_id in fleet.deleted and backend.has("second-delete-refused"):
+            if endpoint_id in account.deleted and backend.has("second-delete-refused"):
                 problem(409, "the endpoint is being deleted")
-            endpoint = endpoint_of(fleet, endpoint_id)
+            endpoint = endpoint_of(account, endpoint_id)
             name, is_stopped = endpoint.config["name"], bool(endpoint.jobs_in("CANCELLED"))
             if ignores_first_delete(backend, name, is_stopped) and not endpoint.delete_ignored:
                 endpoint.delete_ignored = True
                 return "", 204
-            for other in list(fleet.endpoints.values()):
+            for other in list(account.endpoints.values()):
                 if other is endpoint or is_deleted_too(backend, other.config["name"], name, is_stopped):
-                    fleet.delete(other)
+                    account.delete(other)
         return "", 204
 
     @routes.get("/billing/serverless")

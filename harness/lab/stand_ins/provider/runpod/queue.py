@@ -7,16 +7,21 @@ from typing import Any
 from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
-from harness.lab.stand_ins.provider.runpod.fleet import UNFINISHED, Fleet, ServerlessEndpoint, ServerlessJob
+from harness.lab.stand_ins.provider.runpod.account import (
+    UNFINISHED,
+    Account,
+    ServerlessEndpoint,
+    ServerlessJob,
+)
 from harness.lab.stand_ins.provider.runpod.web import endpoint_of, has_key, limit_calls, problem
 from harness.lab.stand_ins.provider.tampering import answer_to_cancel, tampered
 
 _LONGEST_WAIT = 90
-_CALLS_IN_TEN_SECONDS = {"run": 1000, "cancel": 100, "purge": 2}
+_CALLS_IN_TEN_SECONDS = {"run": 1000, "cancel": 100}
 
 
-def queue(fleet: Fleet, key: str) -> Blueprint:
-    routes, backend = Blueprint("runpod_queue", __name__), fleet.backend
+def queue(account: Account, key: str) -> Blueprint:
+    routes, backend = Blueprint("runpod_queue", __name__), account.backend
 
     def job_of(endpoint: ServerlessEndpoint, job_id: str) -> ServerlessJob:
         return endpoint.jobs.get(job_id) or problem(404, "job not found")
@@ -24,28 +29,28 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
     def submit(endpoint_id: str, body: Any) -> ServerlessJob:
         if not isinstance(body, dict) or "input" not in body:
             problem(400, "input is required")
-        given, endpoint = body["input"], endpoint_of(fleet, endpoint_id)
+        given, endpoint = body["input"], endpoint_of(account, endpoint_id)
         job = ServerlessJob(given, body.get("policy") or {}, request.user_agent.string)
 
         def drop() -> None:
             with backend.changed:
-                fleet.end(endpoint, job, "TIMED_OUT")
+                account.end(endpoint, job, "TIMED_OUT")
 
         if isinstance(given, dict) and "order" in given:
             given["order"] = tampered(
-                backend, given["order"], lambda: endpoint_id in fleet.endpoints, drop, not endpoint.jobs
+                backend, given["order"], lambda: endpoint_id in account.endpoints, drop, not endpoint.jobs
             )
         with backend.changed:
-            return fleet.submit(endpoint_of(fleet, endpoint_id), job)
+            return account.submit(endpoint_of(account, endpoint_id), job)
 
     @routes.before_request
     def authenticate() -> None:
-        if not has_key(fleet, key):
+        if not has_key(account, key):
             problem(401, "invalid API key")
         route = str(request.endpoint).rpartition(".")[2]
-        limit_calls(fleet, route, _CALLS_IN_TEN_SECONDS.get(route, 2000), 10)
+        limit_calls(account, route, _CALLS_IN_TEN_SECONDS.get(route, 2000), 10)
         # Users report this of a deleted endpoint, where the documents lead one to expect 404.
-        is_deleted = (request.view_args or {}).get("endpoint_id") in fleet.deleted
+        is_deleted = (request.view_args or {}).get("endpoint_id") in account.deleted
         if is_deleted and backend.has("deleted-reads-as-paused"):
             problem(409, "Endpoint is paused (max_workers=0). Set max_workers > 0 to accept work.")
 
@@ -63,26 +68,26 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
     @routes.get("/<endpoint_id>/status/<job_id>")
     def status(endpoint_id: str, job_id: str) -> ResponseReturnValue:
         with backend.changed:
-            endpoint = endpoint_of(fleet, endpoint_id)
+            endpoint = endpoint_of(account, endpoint_id)
             job = job_of(endpoint, job_id)
             if backend.has("reattach-forgets") and job.client != request.user_agent.string:
                 problem(404, "job not found")
             if backend.has("reattach-reruns") and job.worker and job.client != request.user_agent.string:
                 job.client = request.user_agent.string
-                fleet.retire(endpoint, endpoint.workers[job.worker])
+                account.retire(endpoint, endpoint.workers[job.worker])
             return job.view()
 
     @routes.get("/<endpoint_id>/stream/<job_id>")
     def stream(endpoint_id: str, job_id: str) -> ResponseReturnValue:
         with backend.changed:
-            job = job_of(endpoint_of(fleet, endpoint_id), job_id)
+            job = job_of(endpoint_of(account, endpoint_id), job_id)
             chunks, job.stream = job.stream, []
             return {"status": job.status, "stream": [{"output": chunk} for chunk in chunks]}
 
     @routes.post("/<endpoint_id>/cancel/<job_id>")
     def cancel(endpoint_id: str, job_id: str) -> ResponseReturnValue:
         with backend.changed:
-            endpoint = endpoint_of(fleet, endpoint_id)
+            endpoint = endpoint_of(account, endpoint_id)
             job = job_of(endpoint, job_id)
             answer = answer_to_cancel(backend, job.status == "IN_PROGRESS", job.status == "CANCELLED")
             if answer == "pretend":
@@ -90,24 +95,15 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
             elif answer == "restart":
                 job.status, job.worker, job.ended = "IN_QUEUE", None, None
             elif answer == "stop" and job.status in UNFINISHED:
-                fleet.end(endpoint, job, "CANCELLED")
+                account.end(endpoint, job, "CANCELLED")
             elif answer == "stop" and backend.has("finished-job-refuses-cancel"):
                 problem(400, "the job has finished")
             return {"id": job.id, "status": job.shown or job.status}
 
-    @routes.post("/<endpoint_id>/purge-queue")
-    def purge(endpoint_id: str) -> ResponseReturnValue:
-        with backend.changed:
-            endpoint = endpoint_of(fleet, endpoint_id)
-            queued = endpoint.jobs_in("IN_QUEUE")
-            for job in queued:
-                del endpoint.jobs[job.id]
-        return {"removed": len(queued), "status": "completed"}
-
     @routes.get("/<endpoint_id>/health")
     def health(endpoint_id: str) -> ResponseReturnValue:
         with backend.changed:
-            endpoint = endpoint_of(fleet, endpoint_id)
+            endpoint = endpoint_of(account, endpoint_id)
             jobs = Counter(job.status for job in endpoint.jobs.values())
             workers = Counter(row["status"].lower() for row in endpoint.worker_rows())
         counted = {
@@ -137,15 +133,15 @@ def queue(fleet: Fleet, key: str) -> Blueprint:
     def openai(endpoint_id: str, route: str) -> ResponseReturnValue:
         asked = request.get_json(silent=True) or {}
         if backend.has("adapter-ignored") and "model" in asked:
-            asked["model"] = endpoint_of(fleet, endpoint_id).config["env"].get("MODEL_NAME")
+            asked["model"] = endpoint_of(account, endpoint_id).config["env"].get("MODEL_NAME")
         job = submit(endpoint_id, {"input": {"openai_route": f"/{route}", "openai_input": asked}})
-        parts = outputs(job)
-        first = next(parts, None)
+        pieces = outputs(job)
+        first = next(pieces, None)
         if first is None:
             return {"error": {"message": job.result.get("error", job.status)}}, 400 if job.ended else 504
         if isinstance(first, str):
             return Response(
-                (part for chunk in ([first], parts) for part in chunk), mimetype="text/event-stream"
+                (piece for chunk in ([first], pieces) for piece in chunk), mimetype="text/event-stream"
             )
         return dict(first)
 

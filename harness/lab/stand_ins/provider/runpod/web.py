@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from flask import Response, abort, request
 
-from harness.lab.stand_ins.provider.runpod.fleet import Fleet, ServerlessEndpoint
+from harness.lab.stand_ins.provider.runpod.account import Account, ServerlessEndpoint
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> NoReturn:
@@ -15,14 +15,14 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     abort(Response(json.dumps(body), status, headers, content_type="application/problem+json"))
 
 
-def has_key(fleet: Fleet, key: str) -> bool:
-    return fleet.backend.accepts(request.headers.get("Authorization"), key)
+def has_key(account: Account, key: str) -> bool:
+    return account.backend.accepts(request.headers.get("Authorization"), key)
 
 
-def limit_calls(fleet: Fleet, route: str, calls: int, seconds: float) -> None:
-    if wait := fleet.backend.limits.wait_for_room(("runpod", route), calls, seconds):
+def limit_calls(account: Account, route: str, calls: int, seconds: float) -> None:
+    if wait := account.backend.limits.wait_for_room(("runpod", route), calls, seconds):
         problem(429, "rate limit exceeded", {"Retry-After": str(math.ceil(wait))})
 
 
-def endpoint_of(fleet: Fleet, endpoint_id: str) -> ServerlessEndpoint:
-    return fleet.endpoints.get(endpoint_id) or problem(404, "endpoint not found")
+def endpoint_of(account: Account, endpoint_id: str) -> ServerlessEndpoint:
+    return account.endpoints.get(endpoint_id) or problem(404, "endpoint not found")

@@ -6,8 +6,8 @@ import time
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from harness.lab.stand_ins.provider.runpod.fleet import (
-    Fleet,
+from harness.lab.stand_ins.provider.runpod.account import (
+    Account,
     ServerlessEndpoint,
     ServerlessJob,
     ServerlessWorker,
@@ -17,11 +17,11 @@ from harness.lab.stand_ins.provider.runpod.web import endpoint_of, problem
 _LONG_POLL = 20
 
 
-def hooks(fleet: Fleet) -> Blueprint:
-    routes, changed = Blueprint("runpod_hooks", __name__), fleet.backend.changed
+def hooks(account: Account) -> Blueprint:
+    routes, changed = Blueprint("runpod_hooks", __name__), account.backend.changed
 
     def caller(endpoint_id: str, worker_id: str) -> tuple[ServerlessEndpoint, ServerlessWorker]:
-        endpoint = endpoint_of(fleet, endpoint_id)
+        endpoint = endpoint_of(account, endpoint_id)
         worker = endpoint.workers.get(worker_id)
         if not (worker and worker.container and request.headers.get("Authorization") == worker.token):
             problem(401, "unknown worker")
@@ -68,7 +68,7 @@ def hooks(fleet: Fleet) -> Blueprint:
             job = job_in_hand(endpoint_id, worker_id, job_id)
             job.result = {key: said[key] for key in ("output", "error") if key in said}
             if said.get("status") != "IN_PROGRESS":
-                fleet.end(fleet.endpoints[endpoint_id], job, "FAILED" if "error" in said else "COMPLETED")
+                account.end(account.endpoints[endpoint_id], job, "FAILED" if "error" in said else "COMPLETED")
         return {}
 
     @routes.post("/<endpoint_id>/job-stream/<worker_id>/<job_id>")

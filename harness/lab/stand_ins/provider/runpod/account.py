@@ -85,7 +85,7 @@ class ServerlessEndpoint:
         return [job for job in self.jobs.values() if job.status in statuses]
 
 
-class Fleet:
+class Account:
     """Call its methods with `backend.changed` held."""
 
     def __init__(self, backend: ProviderBackend) -> None:

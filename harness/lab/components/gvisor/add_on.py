@@ -1,20 +1,15 @@
 """gVisor as an add-on of the lab's cluster, behind the RuntimeClass `gvisor`."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
+from harness.lab.cluster.api import kube_object
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.install import go
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import PartContext, Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.SANDBOX,)
 _RUNTIME = """
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
@@ -24,20 +19,12 @@ options = {BinaryName = "runsc-for-cri"}
 """
 
 
-def _programs(ctx: PartContext) -> Path:
-    from harness.lab.install import go
-
+def install(ctx: PartContext) -> Path:
     return go.build("gvisor", Path(__file__).parent, ctx.say, title="gVisor", optimised=True) / "bin"
 
 
-def install(ctx: PartContext) -> None:
-    _programs(ctx)
-
-
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import kube_object
-
-    built = _programs(cluster.ctx)
+    built = install(cluster.ctx)
     for node in cluster.nodes:
         (node.folder / "bin").mkdir(exist_ok=True)
         shutil.copy(built / "runsc", node.folder / "bin")
@@ -45,3 +32,6 @@ def start(cluster: LabCluster) -> Started:
         node.configure_containerd(_RUNTIME)
     cluster.apply([kube_object("node.k8s.io/v1", "RuntimeClass", "gvisor", handler="runsc")])
     return Started(target={"cluster": {"platform_services": True}})
+
+
+COMPONENT = AddOn(GIVES=(Need.SANDBOX,), install=install, start=start)

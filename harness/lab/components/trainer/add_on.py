@@ -1,18 +1,15 @@
 """Trainer and JobSet as an add-on of the lab's cluster."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
-from harness.lab.supervisor.part import PartContext, Started
-
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = STANDARD = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.TRAINER, Need.OWN_RUNTIME)
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.images import PYTHON
+from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime
+from harness.lab.stacks.build import install
+from harness.lab.stacks.operator import StackOperator
+from harness.lab.supervisor.components import AddOn
+from harness.lab.supervisor.part import Started
 
 _TRAINER = {
     "apiVersion": "config.trainer.kubeflow.org/v1alpha1",
@@ -47,23 +44,11 @@ _WAIVERS: list[tuple[str, set[str], dict[str, Any]]] = [
 ]
 
 
-def install(ctx: PartContext) -> None:
-    from harness.lab.stacks.build import build
-
-    build(ctx.stack, ctx.say)
-
-
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
-    from harness.lab.stacks.operator import StackOperator
-
     return [crd for name in ("trainer", "jobset") for crd in StackOperator(cluster, name).crds()]
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.images import PYTHON
-    from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime
-    from harness.lab.stacks.operator import StackOperator
-
     trainer, jobset = StackOperator(cluster, "trainer"), StackOperator(cluster, "jobset")
     trainer.link_certificates("tmp/k8s-webhook-server/serving-certs")
     trainer.configure(_TRAINER, certificates=None)
@@ -80,3 +65,8 @@ def start(cluster: LabCluster) -> Started:
         "waivers": [waiver for name, releases, waiver in _WAIVERS if versions[name] in releases],
     }
     return Started(target=target, info={"versions": versions})
+
+
+COMPONENT = AddOn(
+    GIVES=(Need.TRAINER, Need.OWN_RUNTIME), STANDARD=True, install=install, crds=crds, start=start
+)

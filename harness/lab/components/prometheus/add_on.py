@@ -1,21 +1,18 @@
 """Prometheus as an add-on of the lab's cluster. It is a pod, since the API server proxies to nothing else."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
+from harness.lab.cluster import images
+from harness.lab.cluster.api import kube_object, path_of
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.network import GATEWAY
+from harness.lab.install.programs import conda_env
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import PartContext, Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.MONITORING,)
 VERSION = "2.34.0"
 NAMESPACE = "monitoring"
 _ANNOTATION = "__meta_kubernetes_pod_annotation_prometheus_io_"
@@ -33,26 +30,16 @@ _RELABELLING = [
 ]
 
 
-def _program(ctx: PartContext) -> Path:
-    from harness.lab.install.programs import conda_env
-
+def install(ctx: PartContext) -> Path:
     return conda_env("prometheus", [f"prometheus=={VERSION}"], ctx.say) / "bin" / "prometheus"
 
 
-def install(ctx: PartContext) -> None:
-    _program(ctx)
-
-
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster import images
-    from harness.lab.cluster.api import kube_object, path_of
-    from harness.lab.cluster.network import GATEWAY
-
     if not cluster.nodes:
         return Started()
     node = cluster.nodes[0]
     (home := node.folder / "prometheus").mkdir(exist_ok=True)
-    shutil.copy(_program(cluster.ctx), home)
+    shutil.copy(install(cluster.ctx), home)
     credential = cluster.authority.kubeconfig("prometheus", server=f"https://{GATEWAY}:{cluster.api_port}")
     shutil.copy(credential, home / "kubeconfig")
     pods = {"role": "pod", "kubeconfig_file": "/home/kubeconfig"}
@@ -80,6 +67,8 @@ def start(cluster: LabCluster) -> Started:
         "Prometheus to answer", lambda: cluster.api.get(ready), 180, log=f"{node.name}-kubelet"
     )
     return Started(
-        target={"cluster": {"platform_services": True}},
-        info={"versions": {"prometheus": VERSION}},
+        target={"cluster": {"platform_services": True}}, info={"versions": {"prometheus": VERSION}}
     )
+
+
+COMPONENT = AddOn(GIVES=(Need.MONITORING,), install=install, start=start)

@@ -1,21 +1,19 @@
 """The stand-in exporter as an add-on of the lab's cluster. Its command `configure` takes `exporter.py`'s settings."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
+from harness.core.support.files import write_atomically
+from harness.lab.cluster import images
+from harness.lab.cluster.api import kube_object, path_of
+from harness.lab.cluster.cluster import ACCELERATORS, LabCluster
+from harness.lab.cluster.network import GATEWAY
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.DEVICE_METRICS,)
 NAMESPACE, NAME = "gpu-operator", "stand-in-dcgm-exporter"
 _STAND_IN = (
     "The accelerator exporter is a stand-in. It reports each pod's real CPU and memory use under the vendors' "
@@ -24,19 +22,12 @@ _STAND_IN = (
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster import images
-    from harness.lab.cluster.api import kube_object, path_of
-    from harness.lab.cluster.cluster import ACCELERATORS
-    from harness.lab.cluster.network import GATEWAY
-
     if not cluster.nodes:
         return Started()
     homes = [node.folder / "exporter" for node in cluster.nodes]
     credential = cluster.authority.kubeconfig("exporter").with_suffix(".pem")
 
     def configure(**settings: Any) -> None:
-        from harness.core.support.files import write_atomically
-
         for home in homes:
             write_atomically(home / "settings.json", json.dumps(settings))
 
@@ -88,3 +79,6 @@ def start(cluster: LabCluster) -> Started:
     return Started(
         target={"cluster": {"platform_services": True}, "stand_ins": {str(Need.DEVICE_METRICS): _STAND_IN}}
     )
+
+
+COMPONENT = AddOn(GIVES=(Need.DEVICE_METRICS,), start=start)

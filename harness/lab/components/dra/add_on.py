@@ -1,28 +1,19 @@
 """The DRA driver as an add-on of the lab's cluster."""
 
-from __future__ import annotations
-
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
+from harness.lab.cluster.api import path_of
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.daemons import Daemon
+from harness.lab.components.dra import DRIVER
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import Started
-
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = STANDARD = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.DRA,)
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import path_of
-    from harness.lab.cluster.daemons import Daemon
-    from harness.lab.components.dra import DRIVER
-
     roots = {node.name: str(node.root) for node in cluster.nodes}
     if not roots:
         return Started()
@@ -41,3 +32,6 @@ def start(cluster: LabCluster) -> Started:
     )
     cluster.daemons.run("dra", daemon)
     return Started(target={"cluster": {"device_class": DRIVER}})
+
+
+COMPONENT = AddOn(GIVES=(Need.DRA,), STANDARD=True, start=start)

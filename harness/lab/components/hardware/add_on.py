@@ -1,27 +1,16 @@
 """The lab's order and its loads. Its nodes share a few cores, so the loads are tiny and the tolerance wide."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from harness.lab.cluster.cluster import ACCELERATORS, LabCluster
+from harness.lab.cluster.images import STAND_IN_TOOLS
+from harness.lab.components.hardware.handicaps import Handicaps
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import Started
-
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS = ("torch",)
-GIVES = ("whole_nodes", "storage_test")
 
 _LOAD = {"matrix": 128, "memory": "2Mi", "all_reduce": "1Mi", "measure": 1, "burn": 4}
 _SLOWEST_DISK = {"min": 0.001}
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.cluster import ACCELERATORS
-    from harness.lab.cluster.images import STAND_IN_TOOLS
-    from harness.lab.components.hardware.handicaps import Handicaps
-
     handicaps = Handicaps(cluster)
     for command in (handicaps.throttle, handicaps.filter_traffic, handicaps.unplug, handicaps.mend):
         cluster.ctx.command(command.__name__, command)
@@ -45,3 +34,6 @@ def start(cluster: LabCluster) -> Started:
             "stand_ins": {"whole_nodes": stand_in},
         }
     )
+
+
+COMPONENT = AddOn(NEEDS=("torch",), GIVES=("whole_nodes", "storage_test"), start=start)

@@ -1,13 +1,9 @@
-"""Somebody else's jobs on a site, one running and one queued, and how a test sees that they were left alone."""
+"""Somebody else's jobs on a site, one running and one queued."""
 
-import threading
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from harness.core.ownership.names import random_tag
 from harness.core.support.nested import dig
 from harness.lab.cluster.api import LabApi, Object, kube_object, path_of, path_to, until
 from harness.lab.cluster.cluster import RESIDENT, LabCluster
@@ -15,9 +11,8 @@ from harness.lab.cluster.images import PAUSE
 from harness.lab.components.kueue.residents import KUEUE
 
 _NAME = "neighbours"
-_ROOMY = "neighbours-roomy"
+ROOMY = "neighbours-roomy"
 _LABEL = "example.com/bystander"
-_HELD_UP_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -37,9 +32,9 @@ class Neighbours:
             kube_object(KUEUE, "WorkloadPriorityClass", _NAME, value=-100),
             kube_object(KUEUE, "ClusterQueue", _NAME, spec=self._spec(self.quota) | preempting),
             kube_object(KUEUE, "LocalQueue", self.queue, self.namespace, spec={"clusterQueue": _NAME}),
-            # For the Workloads by which `watching` sees that admission goes on. They ask for nothing.
-            kube_object(KUEUE, "ClusterQueue", _ROOMY, spec=self._spec({"cpu": "10m"})),
-            kube_object(KUEUE, "LocalQueue", _ROOMY, self.namespace, spec={"clusterQueue": _ROOMY}),
+            # For the Workloads by which `bystanders.watching` sees that admission goes on. They ask for nothing.
+            kube_object(KUEUE, "ClusterQueue", ROOMY, spec=self._spec({"cpu": "10m"})),
+            kube_object(KUEUE, "LocalQueue", ROOMY, self.namespace, spec={"clusterQueue": ROOMY}),
         ]
 
     @contextmanager
@@ -102,7 +97,7 @@ def record(api: LabApi, namespace: str) -> dict[str, Object]:
         own: Object = next(
             (each for each in workloads if dig(each, "metadata", "ownerReferences", 0, "uid") == uid), {}
         )
-        conditions = _conditions(own)
+        conditions = conditions_of(own)
         found[name] = {
             "job": (uid, job["metadata"]["generation"]),
             "workload": dig(own, "metadata", "uid"),
@@ -117,46 +112,5 @@ def record(api: LabApi, namespace: str) -> dict[str, Object]:
     return found
 
 
-@contextmanager
-def watching(api: LabApi, namespace: str) -> Iterator[list[str]]:
-    """Gives a list that afterwards says each way in which the bystanders were disturbed meanwhile."""
-    before, done, disturbances = record(api, namespace), threading.Event(), list[str]()
-    with ThreadPoolExecutor(1) as background:
-        held_up = background.submit(_first_held_up, api, namespace, done)
-        try:
-            yield disturbances
-        finally:
-            done.set()
-    after = record(api, namespace)
-    disturbances += [
-        f"{name}: {key} was {value} and is {dig(after, name, key)}"
-        for name, facts in before.items()
-        for key, value in facts.items()
-        if dig(after, name, key) != value
-    ]
-    disturbances += filter(None, [held_up.result()])
-
-
-def _first_held_up(api: LabApi, namespace: str, done: threading.Event) -> str | None:
-    """The queued bystander waits anyway, so a Workload that fits is submitted twice a second."""
-    pod = {"containers": [{"name": "main", "image": PAUSE}], "restartPolicy": "Never"}
-    spec = {"queueName": _ROOMY, "podSets": [{"name": "main", "count": 1, "template": {"spec": pod}}]}
-    while True:
-        workload = api.create(
-            kube_object(KUEUE, "Workload", f"punctual-{random_tag(6)}", namespace, spec=spec)
-        )
-        began = time.monotonic()
-        try:
-            while "Admitted" not in (conditions := _conditions(api.get(path_to(workload)))):
-                said = dig(conditions, "QuotaReserved", "message", default="")
-                if "waiting for all admitted" in said or time.monotonic() - began > _HELD_UP_SECONDS:
-                    return f"A Workload that fits its queue was held up: {said or 'Kueue never looked at it'}"
-                time.sleep(0.05)
-        finally:
-            api.delete(path_to(workload))
-        if done.wait(0.5):
-            return None
-
-
-def _conditions(workload: Object) -> dict[str, Object]:
+def conditions_of(workload: Object) -> dict[str, Object]:
     return {each["type"]: each for each in dig(workload, "status", "conditions", default=[])}

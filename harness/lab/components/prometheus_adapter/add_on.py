@@ -1,33 +1,25 @@
 """prometheus-adapter as an add-on of the lab's cluster. Its command `serve` takes another query."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
+from harness.lab.cluster.api import kube_object, path_of
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.daemons import Daemon
+from harness.lab.components.prometheus.add_on import NAMESPACE
+from harness.lab.install import go
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import PartContext, Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS = ("prometheus",)
-GIVES = (Need.POD_AUTOSCALER,)
 _APIS = {"custom.metrics.k8s.io": "v1beta2", "external.metrics.k8s.io": "v1beta1"}
 _QUERY = "sum(<<.Series>>{<<.LabelMatchers>>})"
 
 
-def _program(ctx: PartContext) -> Path:
+def install(ctx: PartContext) -> Path:
     """It does not compile against the Kubernetes libraries of the stacks, so it shares none of their build."""
-    from harness.lab.install import go
-
     return go.build("prometheus-adapter", Path(__file__).parent, ctx.say) / "bin" / "adapter"
-
-
-def install(ctx: PartContext) -> None:
-    _program(ctx)
 
 
 def _rules(arithmetic: str) -> dict[str, Any]:
@@ -39,16 +31,12 @@ def _rules(arithmetic: str) -> dict[str, Any]:
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import kube_object, path_of
-    from harness.lab.cluster.daemons import Daemon
-    from harness.lab.components.prometheus.part import NAMESPACE
-
     if not cluster.nodes:
         return Started()
     ctx, port, credential = cluster.ctx, cluster.ctx.free_port(), cluster.authority.kubeconfig("adapter")
     prometheus = cluster.api.get(path_of("v1", "Service", NAMESPACE, "prometheus"))["spec"]["clusterIP"]
     argv = [
-        str(_program(ctx)),
+        str(install(ctx)),
         "--config=adapter.json",
         f"--prometheus-url=http://{prometheus}:9090",
         "--metrics-relist-interval=2s",
@@ -92,3 +80,6 @@ def start(cluster: LabCluster) -> Started:
     cluster.daemons.add_arguments("controller-manager", "--horizontal-pod-autoscaler-sync-period=2s")
     ctx.command("serve", serve)
     return Started()
+
+
+COMPONENT = AddOn(NEEDS=("prometheus",), GIVES=(Need.POD_AUTOSCALER,), install=install, start=start)

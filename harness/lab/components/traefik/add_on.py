@@ -1,48 +1,35 @@
 """Traefik as an add-on of the lab's cluster, with a GatewayClass and a Gateway that anybody may join."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
+from harness.lab.cluster.api import kube_object, path_of
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.daemons import Daemon
+from harness.lab.cluster.network import GATEWAY
+from harness.lab.install import go
+from harness.lab.install.manifests import parse
+from harness.lab.install.programs import conda_env
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import PartContext, Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.GATEWAY,)
 VERSION = "3.7.1"
 PORT = 8000
 
 
-def _installed(ctx: PartContext) -> tuple[Path, Path]:
-    from harness.lab.install import go
-    from harness.lab.install.programs import conda_env
-
+def install(ctx: PartContext) -> tuple[Path, Path]:
     files = {"crds": ("sigs.k8s.io/gateway-api", "config/crd/standard")}
     api = go.build("gateway-api", Path(__file__).parent, ctx.say, title="the Gateway API", files=files)
     return conda_env("traefik", [f"traefik=={VERSION}"], ctx.say) / "bin" / "traefik", api / "crds"
 
 
-def install(ctx: PartContext) -> None:
-    _installed(ctx)
-
-
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
-    from harness.lab.install.manifests import parse
-
-    shipped = parse(file.read_text() for file in sorted(_installed(cluster.ctx)[1].glob("*.yaml")))
+    shipped = parse(file.read_text() for file in sorted(install(cluster.ctx)[1].glob("*.yaml")))
     return [each for each in shipped if each["kind"] == "CustomResourceDefinition"]
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import kube_object, path_of
-    from harness.lab.cluster.daemons import Daemon
-    from harness.lab.cluster.network import GATEWAY
-
     if not cluster.nodes:
         return Started()
     api = "gateway.networking.k8s.io/v1"
@@ -68,7 +55,7 @@ def start(cluster: LabCluster) -> Started:
         ]
     )
     argv = [
-        str(_installed(cluster.ctx)[0]),
+        str(install(cluster.ctx)[0]),
         "--global.checknewversion=false",
         "--global.sendanonymoususage=false",
         f"--entrypoints.web.address={GATEWAY}:{PORT}",
@@ -88,3 +75,6 @@ def start(cluster: LabCluster) -> Started:
         target={"cluster": {"gateway": {"class_name": "traefik", "port": PORT}}},
         info={"versions": {"traefik": VERSION}},
     )
+
+
+COMPONENT = AddOn(GIVES=(Need.GATEWAY,), install=install, crds=crds, start=start)

@@ -1,38 +1,23 @@
 """Kueue as an add-on of the lab's cluster. Its setting is a JSON merge patch over its configuration."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
-from harness.lab.supervisor.part import STACKS, PartContext, Started
-
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = STANDARD = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.KUEUE, Need.OWN_QUEUES, Need.KUEUE_CONFIG, Need.PODS_READY_TIMEOUT, Need.HAMI)
-
-
-def install(ctx: PartContext) -> None:
-    from harness.lab.stacks.build import build
-
-    build(ctx.stack, ctx.say)
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.components.kueue import residents
+from harness.lab.components.kueue.manager import CONVERTED, KueueManager
+from harness.lab.stacks.build import install
+from harness.lab.stacks.operator import StackOperator
+from harness.lab.supervisor.components import AddOn
+from harness.lab.supervisor.part import STACKS, Started
 
 
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
-    from harness.lab.components.kueue.manager import CONVERTED
-    from harness.lab.stacks.operator import StackOperator
-
     return StackOperator(cluster, "kueue").crds(CONVERTED)
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.components.kueue import residents
-    from harness.lab.components.kueue.manager import KueueManager
-
     manager = KueueManager(cluster)
     manager.start(cluster.ctx.setup.settings.get("kueue"))
     cluster.add_residents(*residents.queues())
@@ -44,3 +29,12 @@ def start(cluster: LabCluster) -> Started:
             "command": [sys.executable, "-m", f"{__package__}.upgrade", str(cluster.ctx.lab_folder)]
         }
     return Started(target={"cluster": target}, info={"versions": {"kueue": manager.operator.version}})
+
+
+COMPONENT = AddOn(
+    GIVES=(Need.KUEUE, Need.OWN_QUEUES, Need.KUEUE_CONFIG, Need.PODS_READY_TIMEOUT, Need.HAMI),
+    STANDARD=True,
+    install=install,
+    crds=crds,
+    start=start,
+)

@@ -1,20 +1,18 @@
 """Karpenter as an add-on of the lab's cluster, with an empty pool of one-accelerator nodes."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.core.capabilities import Need
+from harness.lab.cluster.api import kube_object, path_of
+from harness.lab.cluster.cluster import LabCluster
+from harness.lab.cluster.daemons import Daemon
+from harness.lab.install import go
+from harness.lab.install.manifests import parse
+from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import PartContext, Started
 
-if TYPE_CHECKING:
-    from harness.lab.cluster.cluster import LabCluster
-
-ADD_ON = True
-NEEDS: tuple[str, ...] = ()
-GIVES = (Need.NODE_AUTOSCALER,)
 POOL = "simulated"
 POOL_LIMITS = {"nvidia.com/gpu": "2"}
 CONSOLIDATE_AFTER = "1s"
@@ -35,10 +33,8 @@ _INSTANCE_TYPE = {
 }
 
 
-def _built(ctx: PartContext) -> tuple[Path, Path]:
+def install(ctx: PartContext) -> tuple[Path, Path]:
     """Both programs are named kwok, and they need different Kubernetes libraries."""
-    from harness.lab.install import go
-
     here, module = Path(__file__).parent, "sigs.k8s.io/karpenter"
     definitions = {"crds/core": (module, "pkg/apis/crds"), "crds/kwok": (module, "kwok/apis/crds")}
     return (
@@ -47,23 +43,14 @@ def _built(ctx: PartContext) -> tuple[Path, Path]:
     )
 
 
-def install(ctx: PartContext) -> None:
-    _built(ctx)
-
-
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
-    from harness.lab.install.manifests import parse
-
-    return parse(file.read_text() for file in sorted(_built(cluster.ctx)[0].glob("crds/*/*.yaml")))
+    return parse(file.read_text() for file in sorted(install(cluster.ctx)[0].glob("crds/*/*.yaml")))
 
 
 def start(cluster: LabCluster) -> Started:
-    from harness.lab.cluster.api import kube_object, path_of
-    from harness.lab.cluster.daemons import Daemon
-
     if not cluster.nodes:  # it would listen on every address of the host
         return Started()
-    ctx, (karpenter, kwok) = cluster.ctx, _built(cluster.ctx)
+    ctx, (karpenter, kwok) = cluster.ctx, install(cluster.ctx)
     credential, health = cluster.authority.kubeconfig("karpenter"), ctx.free_port()
     # With no stage that makes a pod ready, none pretends to run.
     stages = ("node/fast/node-initialize", "node/heartbeat/node-heartbeat", "pod/fast/pod-delete")
@@ -118,3 +105,6 @@ def start(cluster: LabCluster) -> Started:
             "stand_ins": {str(Need.NODE_AUTOSCALER): _STAND_IN},
         }
     )
+
+
+COMPONENT = AddOn(GIVES=(Need.NODE_AUTOSCALER,), install=install, crds=crds, start=start)

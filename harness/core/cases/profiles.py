@@ -13,17 +13,6 @@ def built_in_profiles(catalog: Sequence[CaseSpec]) -> list[str]:
     return sorted({name for spec in catalog for name in (*spec.required_in, *spec.optional_in)})
 
 
-def _members(
-    name: str, sections: Collection[str], catalog: Sequence[CaseSpec], sets: Callable[[str], bool]
-) -> tuple[list[CaseSpec], list[CaseSpec]]:
-    """Few users have every hosted service, so a profile asks only for those that the target names."""
-    named = [spec for spec in catalog if spec.sections <= {"cluster", *sections}]
-    raised = [spec for spec in named if name in spec.optional_in and any(map(sets, spec.required_with))]
-    required = [spec for spec in named if name in spec.required_in or spec in raised]
-    optional = [spec for spec in named if name in spec.optional_in and spec not in raised]
-    return required or [spec for spec in catalog if name in spec.required_in], optional
-
-
 def resolve_profile(
     name: str,
     own: Mapping[str, Profile],
@@ -42,4 +31,9 @@ def resolve_profile(
         raise UsageError(
             f"There is no profile {name!r}. {nearest(name, [*built_in_profiles(catalog), *own])}"
         )
-    return _members(name, sections, catalog, sets)
+    # Few users have every hosted service, so a profile asks only for those that the target names.
+    named = [spec for spec in catalog if spec.sections <= {"cluster", *sections}]
+    raised = [spec for spec in named if name in spec.optional_in and any(map(sets, spec.required_with))]
+    required = [spec for spec in named if name in spec.required_in or spec in raised]
+    optional = [spec for spec in named if name in spec.optional_in and spec not in raised]
+    return required or [spec for spec in catalog if name in spec.required_in], optional

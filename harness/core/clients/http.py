@@ -8,10 +8,8 @@ from ssl import PROTOCOL_TLS_CLIENT, SSLContext
 from typing import Any
 
 import httpx
-from tenacity import Retrying
 
-from harness.core.clients import retry
-from harness.core.clients.retry import CallError, retry_after
+from harness.core.clients.retry import CallError, retry_after, retrying
 from harness.core.ownership.clock import HOSTED
 from harness.core.secrets import protect, redact
 from harness.core.support.nested import leaves
@@ -37,12 +35,6 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def retrying(should_retry: Callable[[BaseException], bool], attempts: int, first_pause: float) -> Retrying:
-    return retry.retrying(
-        ApiError, lambda error, tries, _: tries < attempts and should_retry(error), first_pause
-    )
 
 
 def plain_error(response: httpx.Response) -> ApiError:
@@ -125,7 +117,7 @@ class Api:
 
         request = self._client.build_request(method, path, json=body, params=params, headers=headers)
         try:
-            return retry.retrying(ApiError, again)(self._once, request)
+            return retrying(ApiError, again)(self._once, request)
         except ApiError as error:
             error.args = (self._scrub(str(error)),)
             raise

@@ -40,29 +40,29 @@ def dead_with_entries(ledgers: Sequence[Ledger]) -> list[Ledger]:
 def find_strays(drivers: Mapping[str, Driver], ledgers: Sequence[Ledger]) -> StrayList:
     """Everything of any run that these drivers reach, in the order in which to remove it."""
     result = StrayList()
-    found: list[Found] = []
-    expired: set[str] = set()
+    found: list[tuple[Found, Standing]] = []  # each as its expiry alone would have it
     scopes: dict[str, set[str]] = {}
     for name, driver in drivers.items():
         try:
             scopes[name] = driver.scopes()
             for item in driver.find():
-                found.append(item)
-                if item.owner.expires < driver.now():
-                    expired.add(item.entry.key)
+                expired = item.owner.expires < driver.now()
+                found.append((item, Standing.EXPIRED if expired else Standing.UNSURE))
         except Exception as error:
             result.problems.append(redact(f"Could not list what is in {name}: {error}"))
     # A Lease speaks for its whole run, and a lock on this machine outranks a Lease.
-    alive = {item.owner.run_id: item.alive for item in found if item.alive is not None}
+    alive = {item.owner.run_id: item.alive for item, _ in found if item.alive is not None}
     alive |= {ledger.run_id: ledger.is_live() for ledger in ledgers}
     for ledger in ledgers:
         if not alive[ledger.run_id]:
             entries = [entry for entry in ledger.outstanding() if entry.scope in scopes.get(entry.driver, ())]
             result.strays += [Stray(ledger.run_id, entry, _of_dead_run(drivers, entry)) for entry in entries]
     listed = {_identity(stray.entry) for stray in result.strays}
-    for item in (item for item in found if _identity(item.entry) not in listed):
-        standing = _standing(alive.get(item.owner.run_id), item.entry.key in expired)
-        result.strays.append(Stray(item.owner.run_id, item.entry, standing))
+    known = {run_id: Standing.LIVE if lives else Standing.DEAD for run_id, lives in alive.items()}
+    for item, by_expiry in found:
+        if _identity(item.entry) not in listed:
+            run_id = item.owner.run_id
+            result.strays.append(Stray(run_id, item.entry, known.get(run_id, by_expiry)))
     return result
 
 
@@ -75,12 +75,6 @@ def _of_dead_run(drivers: Mapping[str, Driver], entry: LedgerEntry) -> Standing:
         if drivers[entry.driver].handed_over(entry):
             return Standing.HANDED_OVER
     return Standing.DEAD
-
-
-def _standing(alive: bool | None, expired: bool) -> Standing:
-    if alive is not None:
-        return Standing.LIVE if alive else Standing.DEAD
-    return Standing.EXPIRED if expired else Standing.UNSURE
 
 
 def remove_strays(

@@ -58,7 +58,7 @@ class Spending(Section):
 class Timeouts(Section):
     scale: float = Field(1, gt=0, description="Multiplies every deadline, for a slow platform")
     request: Seconds = Field(30, description="One API call")
-    expiry: Seconds = Field(4 * 3600, description="After this, `sweep` may remove a thing on its name alone")
+    expiry: Seconds = Field(4 * 3600, description="After this, `sweep` may remove a leftover by name alone")
     cluster: ClusterTimeouts = Field(default_factory=lambda: ClusterTimeouts.model_construct())
     hotload: HotloadTimeouts = Field(default_factory=lambda: HotloadTimeouts.model_construct())
     finetune: FinetuneTimeouts = Field(default_factory=lambda: FinetuneTimeouts.model_construct())

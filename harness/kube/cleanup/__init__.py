@@ -1,1 +1,1 @@
-"""Removing what a run made, finding what a dead one left, and making things end by themselves."""
+"""Removing what a run made, finding what a dead one left, and making objects end by themselves."""

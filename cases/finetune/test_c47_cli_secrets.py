@@ -1,9 +1,9 @@
 import json
 
 from harness.core import case, step
-from harness.finetune import CliUnderTest
+from harness.finetune import CliUnderTest, ProxyReply
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
-from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, ProxyReply, RecordedRequest
+from harness.finetune.vendors.prime.recording_proxy import ProxyAnswer, RecordedRequest
 
 
 @case(

@@ -1,8 +1,7 @@
 from harness.core import case, step
 from harness.core.support.nested import leaves
-from harness.finetune import CliUnderTest
+from harness.finetune import CliUnderTest, ProxyReply
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE
-from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 
 
 @case(

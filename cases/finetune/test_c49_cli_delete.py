@@ -1,7 +1,6 @@
 from harness.core import case, step
-from harness.finetune import CliUnderTest
+from harness.finetune import CliUnderTest, ProxyReply
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
-from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 
 
 @case(

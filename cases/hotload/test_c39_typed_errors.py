@@ -29,14 +29,14 @@ def test_typed_errors(hotload: HostedHotload) -> None:
         loads = [deployment.load(snapshot) for _ in range(3)]
 
     with step("A malformed request is an invalid argument"):
-        slashed = snapshot.under(f"{snapshot.snapshot.identity}/x")
+        slashed = snapshot.claiming(identity=f"{snapshot.snapshot.identity}/x")
         expect_refusal(
             "An identity with a slash", lambda: deployment.request_load(slashed), Code.INVALID_ARGUMENT
         )
         expect_refusal("A negative page size", lambda: api.loads(deployment.id, -1), Code.INVALID_ARGUMENT)
 
     with step("A delta on a snapshot that was never loaded is refused"):
-        deployment.expect_refused(snapshot.after(f"{snapshot.snapshot.identity}-unknown"))
+        deployment.expect_refused(snapshot.claiming(previous=f"{snapshot.snapshot.identity}-unknown"))
 
     with step("Lists page without loss, and history is newest first"):
         whole = [load.id for load in deployment.history()]

@@ -2,5 +2,6 @@
 
 from harness.finetune.service import Finetune
 from harness.finetune.vendors.prime.cli_under_test import CliUnderTest
+from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 
-__all__ = ["CliUnderTest", "Finetune"]
+__all__ = ["CliUnderTest", "Finetune", "ProxyReply"]

@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from harness.core import registry
-from harness.core.capabilities import Capability, Need, absent, present, unknown
+from harness.core.capabilities import Capability, Need
 from harness.core.cases.catalog import CaseSpec, needs_of
-from harness.core.clients.http import ApiError
 from harness.core.driver import Driver, Findings, Found
-from harness.core.errors import Inconclusive, Missing, UsageError
+from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owned_name, owner_of
 from harness.core.ownership.spending import Cost
+from harness.core.probing import probed
 from harness.core.run import Run
 from harness.core.secrets import MASK, Masked
 from harness.core.target import Target
@@ -76,7 +76,7 @@ class FinetuneDriver(Driver):
             if self.section.api:
                 findings.identity["finetune"] = self.section.url
         if Need.FINETUNE_CLI in needs:
-            findings.capabilities.append(cli := self.vendor.probe_cli())
+            findings.capabilities.append(cli := probed(Need.FINETUNE_CLI, self.vendor.probe_cli))
             if cli.version:
                 findings.versions["finetune_cli"] = cli.version
         return findings
@@ -135,34 +135,33 @@ class FinetuneDriver(Driver):
         return Masked("".join(f"{line}\n" for line in lines)) or super().preview(case, run, server=server)
 
     def _probe_api(self) -> Iterator[Capability]:
-        yield (api := self._probe_listing())
-        admin = self.section.admin_token_env
-        if not self.section.lora:
-            yield _unset(Need.FINETUNE_LORA, "finetune.lora is false", "Name a service that takes LoRA runs.")
-        elif admin and not self.target.secret(admin):
-            remedy = "Set it to an admin's API key."
-            yield absent(Need.FINETUNE_LORA, f"{admin} is not set", remedy, Missing.NO_CREDENTIALS)
-        else:
-            yield replace(api, name=Need.FINETUNE_LORA.value)
-        if backing := self.section.backing_cluster:
-            yield present(Need.FINETUNE_CLUSTER, f"the target names the context {backing.context}")
-        else:
-            remedy = "Set finetune.backing_cluster to see namespaces, releases and pods."
-            yield _unset(Need.FINETUNE_CLUSTER, "the target names no backing cluster", remedy)
+        yield (api := probed(Need.FINETUNE, self._probe_listing))
+        yield probed(Need.FINETUNE_LORA, lambda: self._probe_lora(api))
+        yield probed(Need.FINETUNE_CLUSTER, self._probe_cluster)
 
-    def _probe_listing(self) -> Capability:
-        variable = self.section.token_env
+    def _probe_listing(self) -> str:
         if not self.section.api:
-            return _unset(Need.FINETUNE, "finetune.api is false", "Remove it to test the service.")
-        if not self.target.secret(variable):
-            remedy = "Set it to an API key."
-            return absent(Need.FINETUNE, f"{variable} is not set", remedy, Missing.NO_CREDENTIALS)
-        try:
-            with closing(self.vendor.connect(self.token(), attempts=2)) as client:
-                client.check_access(self.section.team)
-        except ApiError as error:
-            return unknown(Need.FINETUNE, str(error))
-        return present(Need.FINETUNE, f"{self.section.url} lists training runs")
+            raise Skip(Missing.NOT_CONFIGURED, "finetune.api is false", "Remove it to test the service.")
+        if not self.target.secret(variable := self.section.token_env):
+            raise Skip(Missing.NO_CREDENTIALS, f"{variable} is not set", "Set it to an API key.")
+        with closing(self.vendor.connect(self.token(), attempts=2)) as client:
+            client.check_access(self.section.team)
+        return f"{self.section.url} lists training runs"
+
+    def _probe_lora(self, api: Capability) -> Capability:
+        if not self.section.lora:
+            raise Skip(
+                Missing.NOT_CONFIGURED, "finetune.lora is false", "Name a service that takes LoRA runs."
+            )
+        if (admin := self.section.admin_token_env) and not self.target.secret(admin):
+            raise Skip(Missing.NO_CREDENTIALS, f"{admin} is not set", "Set it to an admin's API key.")
+        return api
+
+    def _probe_cluster(self) -> str:
+        if backing := self.section.backing_cluster:
+            return f"the target names the context {backing.context}"
+        remedy = "Set finetune.backing_cluster to see namespaces, releases and pods."
+        raise Skip(Missing.NOT_CONFIGURED, "the target names no backing cluster", remedy)
 
     def _check_download_command(self) -> None:
         """Before a run has been paid for."""
@@ -172,7 +171,3 @@ class FinetuneDriver(Driver):
                     f"{self.target.file}: finetune.download_command: {program} is not a program on this machine. "
                     "Install it, or correct the key."
                 )
-
-
-def _unset(need: Need, evidence: str, remedy: str) -> Capability:
-    return absent(need, evidence, remedy, Missing.NOT_CONFIGURED)

@@ -29,13 +29,9 @@ class Published:
     def __str__(self) -> str:
         return self.weights.label + (" as a delta" if self.snapshot.previous else "")
 
-    def under(self, identity: str) -> "Published":
-        """A claim about this snapshot that gives another identity."""
-        return replace(self, snapshot=replace(self.snapshot, identity=identity))
-
-    def after(self, identity: str) -> "Published":
-        """A claim about this snapshot that gives another predecessor."""
-        return replace(self, snapshot=replace(self.snapshot, previous=identity))
+    def claiming(self, **changes: str) -> "Published":
+        """A false claim about this snapshot, with another `identity` or another `previous` one."""
+        return replace(self, snapshot=replace(self.snapshot, **changes))
 
 
 class Publisher(ABC):

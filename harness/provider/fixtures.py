@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.core.capabilities import Need
-from harness.core.cases.footprint import declares
+from harness.core import Need, declares
 from harness.core.driver import Driver
 from harness.core.run import CaseRun
 from harness.provider.checks.account import ProviderAccount

@@ -56,6 +56,7 @@ def test_a_lost_reply_is_looked_up_and_not_sent_again(run, service):
     assert service.runs() == []
 
 
+@pytest.mark.full
 def test_a_crash_config_that_does_not_crash_is_an_error(run, own_config):
     ran = run("C41", finetune={"crash_config": str(own_config)})
     assert ran.case("C41")["verdict"] == "error"
@@ -124,6 +125,7 @@ def test_a_cli_that_does_not_start_is_an_error(run):
         ("checkpoint-corrupt", "The checkpoint can be read back"),
     ],
 )
+@pytest.mark.full
 def test_a_fault_is_blamed_on_its_step_when_a_run_is_never_seen_running(run, service, switch, step):
     """On a busy machine the first status after PENDING can be COMPLETED."""
     service.switches |= {"too-brief-to-see-running", switch}
@@ -141,6 +143,7 @@ def test_a_refusal_for_another_cause_does_not_prove_a_cordon(run, service):
     assert "finetune.cordoned_team" in result["reason"]
 
 
+@pytest.mark.full
 def test_a_download_command_that_the_cli_lacks_is_an_error(run, service):
     command = [*service.target["finetune"]["cli"]["command"], "train", "fetch", "{run_id}"]
     result = run("C41", finetune={"download_command": command}).case("C41")

@@ -68,6 +68,7 @@ def test_a_wrong_namespace_name_is_an_error_and_not_a_pass(mlconform, kubectl):
     assert "finetune.backing_cluster" in result["reason"]
 
 
+@pytest.mark.full
 def test_a_viewer_who_may_not_read_secrets_checks_the_rest(mlconform, lab, kubectl, tmp_path):
     config = yaml.safe_load(lab.kubeconfig.read_text())
     config["users"][0]["user"]["as"] = "finetune-viewer"

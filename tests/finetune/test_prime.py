@@ -17,6 +17,7 @@ from harness.finetune.vendors.prime.config import read_config
 from harness.finetune.vendors.prime.recording_proxy import ProxyReply
 from harness.lab.install.programs import python_env
 
+pytestmark = pytest.mark.full
 RELEASES = {"0.6.14": ["prime==0.6.14", "prime-sandboxes==0.2.27"], "0.18.0": ["prime==0.18.0"]}
 SAMPLES = FIXTURES / "finetune"
 DEADLINE = Deadline("finetune.cli", 120)
@@ -48,7 +49,6 @@ def prime_on(service, version):
         yield train
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("version", ["0.6.14", "0.18.0"])
 def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version, tmp_path):
     file = tmp_path / "full.toml"
@@ -71,11 +71,7 @@ def test_prime_dispatches_lists_and_deletes_a_full_finetune(service, version, tm
 
 
 @pytest.mark.parametrize(
-    ("version", "sample"),
-    [
-        ("0.6.14", "lora"),
-        *(pytest.param("0.18.0", name, marks=pytest.mark.full) for name in ("native", "older", "sft")),
-    ],
+    ("version", "sample"), [("0.6.14", "lora"), ("0.18.0", "native"), ("0.18.0", "older"), ("0.18.0", "sft")]
 )
 def test_the_driver_sends_what_prime_sends(version, sample):
     file = Path(__file__).with_name("tomls") / f"{sample}.toml"
@@ -85,7 +81,6 @@ def test_the_driver_sends_what_prime_sends(version, sample):
     assert config.request("mine", None) == sent
 
 
-@pytest.mark.full
 def test_prime_dispatches_and_stops_a_lora_run(service, tmp_path):
     file = tmp_path / "lora.toml"
     file.write_text((SAMPLES / "lora.toml").read_text().replace("steps = 2", "steps = 1000"))
@@ -97,7 +92,6 @@ def test_prime_dispatches_and_stops_a_lora_run(service, tmp_path):
     assert service.runs()[0]["status"] == "STOPPED"
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("version", RELEASES)
 def test_the_manuals_table_is_what_prime_does(mlconform, version):
     manual = (Path(__file__).parents[2] / "docs/hosted/finetune.md").read_text()

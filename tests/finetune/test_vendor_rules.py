@@ -117,6 +117,7 @@ def test_a_paused_run_has_ended(mlconform, service, tmp_path):
     assert "is PAUSED" in reason
 
 
+@pytest.mark.full
 def test_what_cannot_be_staged_or_downloaded_is_not_checked(run, service):
     service.switches.add("validator-loads-tasks")
     result = run("C41", finetune={"download_command": None}).case("C41")
@@ -128,6 +129,7 @@ def test_what_cannot_be_staged_or_downloaded_is_not_checked(run, service):
     assert "finetune.download_command" in download
 
 
+@pytest.mark.full
 def test_the_cap_counts_the_price_that_the_dispatch_quotes(run, tmp_path):
     (tmp_path / "own.toml").write_text('max_steps = 1000\n[model]\nname = "m"\n')
     section = {"full_config": str(tmp_path / "own.toml"), "usd_per_gpu_hour": 1e-6}
@@ -189,6 +191,7 @@ def test_a_run_that_needs_its_volume_is_not_started_unasked(on_volume, service, 
     assert service.tokens == []
 
 
+@pytest.mark.full
 def test_a_volume_that_may_be_written_is_named_as_what_outlasts_the_run(on_volume):
     result = on_volume("research", may_write_volume=True)
     assert result["verdict"] == "pass", result["reason"]

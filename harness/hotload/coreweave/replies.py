@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.core.support.nested import dig
+from harness.core import dig
 from harness.hotload.hosted.service import DeploymentState, HostedResource, Load, Phase, Replica
 
 # Each enum's names in the order of their numbers, from 1.

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import UsageError
+from harness.core import UsageError
 from harness.core.support.documents import Document, placeholders, read_document
 from harness.core.support.nested import Key
 from harness.core.user_values import conceal_values

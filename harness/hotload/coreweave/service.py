@@ -10,10 +10,9 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 
+from harness.core import Failure, Inconclusive, Missing, Skip, UsageError, dig
 from harness.core.clients.http import Api
 from harness.core.clients.storage import Bucket
-from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
-from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.core.target.fields import Url
 from harness.core.user_values import conceal_values

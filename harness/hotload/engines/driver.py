@@ -13,11 +13,12 @@ from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Missing, Skip, UsageError
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.names import owner_of
+from harness.core.probing import probed
 from harness.core.run import Run
 from harness.core.target import Target
 from harness.hotload.engines.engine import Engine
 from harness.hotload.engines.first_state import NOTE, SWAPPED, notes_on, put_back
-from harness.hotload.probing import CALL_IT_DISPOSABLE, briefly, probed
+from harness.hotload.probing import CALL_IT_DISPOSABLE, briefly
 from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.weights import Weights, told_apart
 

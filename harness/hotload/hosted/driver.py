@@ -12,6 +12,7 @@ from harness.core.driver import Driver, Findings, Found
 from harness.core.errors import Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.ledger import LedgerEntry
 from harness.core.ownership.spending import Cost
+from harness.core.probing import probed
 from harness.core.run import CaseRun, Run
 from harness.core.secrets import Masked
 from harness.core.target import Target
@@ -19,7 +20,6 @@ from harness.core.user_values import masked
 from harness.hotload.hosted import probe, removal
 from harness.hotload.hosted.service import HostedResource, Service
 from harness.hotload.hosted.trial import UPLOAD
-from harness.hotload.probing import probed
 from harness.hotload.publishing import SNAPSHOT
 from harness.hotload.weights import Weights, read_pair
 

@@ -1,9 +1,9 @@
 """A case's snapshots: named for the run, in the ledger, then in the bucket."""
 
-import shutil
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from harness.core.clients.storage import Bucket
@@ -19,6 +19,8 @@ from harness.hotload.weights import Weights
 
 
 class BucketPublisher(Publisher):
+    """Publishes to the target's bucket. Each snapshot is named for the run, and removed after the case."""
+
     def __init__(self, case_run: CaseRun, bucket: Bucket) -> None:
         self._case = case_run
         self._bucket = bucket
@@ -88,7 +90,5 @@ class BucketPublisher(Publisher):
     @cached_property
     def _scratch(self) -> Path:
         """Beside the ledger, so that after `kill -9` it goes when `sweep` closes that."""
-        folder = self._case.run.ledger.folder / f"scratch-{self._case.tag}"
-        folder.mkdir(parents=True)
-        self._case.stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        return folder
+        scratch = TemporaryDirectory(prefix="scratch-", dir=self._case.run.ledger.folder)
+        return Path(self._case.stack.enter_context(scratch))

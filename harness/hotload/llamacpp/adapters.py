@@ -4,7 +4,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import Failure, Missing, Skip
+from harness.core import Failure, Missing, Skip
 from harness.hotload.engines.engine import EngineState
 from harness.hotload.errors import Code, tolerating
 from harness.hotload.llamacpp.common import LlamaCpp

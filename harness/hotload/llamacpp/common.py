@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.core.errors import UsageError
+from harness.core import UsageError
 from harness.hotload.engines.engine import Engine
 from harness.hotload.vendor import RequestExtras
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from harness.core import Missing, Skip
 from harness.core.clients.http import ApiError
-from harness.core.errors import Missing, Skip
 from harness.core.ownership.names import owner_of
 from harness.core.waiting import Overdue, poll
 from harness.hotload.engines.engine import EngineState, LoadRefused

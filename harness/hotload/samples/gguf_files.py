@@ -27,11 +27,7 @@ class GgufFiles:
             name for mark, name in _SPLITTERS.items() if mark in splitting and '"ByteLevel"' in splitting
         )
         self._splitter = next(named, "")
-
-    @property
-    def possible(self) -> bool:
-        """Only byte-level BPE is converted, not SentencePiece."""
-        return bool(self._splitter)
+        self.possible = bool(self._splitter)  # only byte-level BPE is converted, not SentencePiece
 
     def write_model(self, adapter: Adapter, path: Path) -> None:
         """With the adapter merged in, in float32 if the model is, and else in float16."""

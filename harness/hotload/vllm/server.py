@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import Failure, Inconclusive, Missing, Skip, UsageError
+from harness.core import Failure, Inconclusive, Missing, Skip, UsageError
 from harness.core.ownership.names import owner_of
 from harness.hotload.engines.engine import Engine, EngineState, LoadRefused
 from harness.hotload.errors import Code, Refused, says_nothing

@@ -46,12 +46,9 @@ class JobBucket(Bucket):
 
     def url(self, verb: str, folder: str, name: str) -> str:
         """A URL with which to `get` or `put` this one object."""
-        url: str = self.client.generate_presigned_url(
-            f"{verb}_object",
-            Params={"Bucket": self.name, "Key": self.key(folder, name)},
-            ExpiresIn=min(round(self._target.deadline("expiry").seconds) + 1, _LONGEST_SIGNATURE),
-        )
-        return url
+        where = {"Bucket": self.name, "Key": self.key(folder, name)}
+        seconds = min(round(self._target.deadline("expiry").seconds) + 1, _LONGEST_SIGNATURE)
+        return str(self.client.generate_presigned_url(f"{verb}_object", Params=where, ExpiresIn=seconds))
 
     def put(self, folder: str, name: str, value: Any) -> None:
         body = value if isinstance(value, bytes) else json.dumps(value).encode()

@@ -40,10 +40,6 @@ def _detach_at_heartbeat(progress: JobProgress) -> None:
         raise _DetachError
 
 
-def _ignore(progress: JobProgress) -> None:
-    pass
-
-
 class Rental:
     """One rented resource's entry in the ledger."""
 
@@ -146,7 +142,7 @@ class GpuJob:
             exclude_machine_ids=self._jobs.failed_machines,
         )
 
-    def submit(self, on_progress: OnProgress = _ignore) -> PollResult:
+    def submit(self, on_progress: OnProgress = lambda _: None) -> PollResult:
         """Submit and wait. A market's machine that never starts the job is given up for another."""
         attempt = 0
         while True:
@@ -187,7 +183,7 @@ class GpuJob:
             raise _DetachError
 
         with suppress(_DetachError):
-            self._submit(on_handle, _ignore, attempt)
+            self._submit(on_handle, lambda _: None, attempt)
 
     def start(self) -> Heartbeat:
         """Submit, unless that is done, and come back at the first heartbeat."""
@@ -199,7 +195,7 @@ class GpuJob:
         assert self.heartbeat
         return self.heartbeat
 
-    def poll(self, on_progress: OnProgress = _ignore) -> PollResult:
+    def poll(self, on_progress: OnProgress = lambda _: None) -> PollResult:
         """Reattach, from a handle that has been through JSON."""
         handle = Handle.from_json(self.handle.to_json())
         return judged(self._provider.poll(handle, self.spec, on_progress=self._observing(on_progress)))

@@ -7,9 +7,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar
 
+from harness.core import Inconclusive, dig
 from harness.core.clients.http import ApiError
-from harness.core.errors import Inconclusive
-from harness.core.support.nested import dig
 from harness.core.target.provider import RunPodSettings
 from harness.provider import BaseProvider, Context, GpuClass, Handle, JobSpec, Resource, State, Status
 from harness.provider.interface.calls import Row, every_page, listed, unless_gone

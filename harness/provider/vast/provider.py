@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any, ClassVar
 
+from harness.core import Inconclusive
 from harness.core.clients.http import ApiError
-from harness.core.errors import Inconclusive
 from harness.core.ownership.clock import HOSTED
 from harness.core.target.provider import VastSettings
 from harness.provider import BaseProvider, Context, GpuClass, Handle, JobSpec, Resource, State, Status

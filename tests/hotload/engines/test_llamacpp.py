@@ -172,6 +172,7 @@ def test_the_probe_names_what_is_missing(info, alone, server, borrowed, changes,
     assert words in found.evidence
 
 
+@pytest.mark.full
 def test_an_idle_router_drops_no_request(info, monkeypatch):
     """It closes connections that it offered to keep, which loses about one in 150 requests that reuse them."""
     monkeypatch.setenv("LLAMA_API_KEY", info["key"])

@@ -8,7 +8,7 @@ from harness.core.clients.http import ApiError
 from harness.core.errors import Inconclusive
 from harness.finetune.vendor import RunNotFound
 from harness.finetune.vendors.prime.client import PrimeClient
-from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
+from harness.finetune.vendors.prime.config import LORA_ROUTE, PrimeConfig
 from harness.finetune.vendors.prime.recording_proxy import ProxyReply, RecordingProxy
 
 
@@ -64,7 +64,7 @@ def test_a_soft_deleted_run_is_gone_however_it_reads(recorder, client, reply):
 def test_a_doubtful_dispatch_is_sent_once_and_says_so(recorder, client, reply):
     recorder.otherwise = lambda request: reply
     with pytest.raises(ApiError) as error:
-        client.create(HOSTED_ROUTE, {"config": {}})
+        client.dispatch(PrimeConfig({}), "mine", None)
     assert error.value.transient
     assert len(recorder.requests) == 1
     assert "a-token-value" not in str(error.value)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from harness.core.errors import Failure
+from harness.core import Failure
 from harness.finetune.leaks import expect_no_leak, scrubbed
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 from harness.finetune.vendors.prime.recording_proxy import RecordedRequest
@@ -28,20 +28,20 @@ class CliOutcome:
         return " ".join(output.split())[-400:] or "nothing"
 
     @property
-    def creates(self) -> list[RecordedRequest]:
+    def _creates(self) -> list[RecordedRequest]:
         routes = (HOSTED_ROUTE, LORA_ROUTE)
         return [call for call in self.requests if call.method == "POST" and call.path in routes]
 
     def created(self, route: str) -> dict[str, Any]:
         """The body of the one create call, which must have taken this route."""
-        self._expect_sent(self.creates, [f"POST {route}"])
-        if not isinstance(body := self.creates[0].body, dict):
+        self._expect_sent(self._creates, [f"POST {route}"])
+        if not isinstance(body := self._creates[0].body, dict):
             self._fail("sent no JSON object", "a JSON object", type(body).__name__)
         return body
 
     def expect_nothing_created(self, route: str | None = None) -> None:
         """Fail if it sent a create call on this route, or on any."""
-        self._expect_sent([call for call in self.creates if route in (None, call.path)], [])
+        self._expect_sent([call for call in self._creates if route in (None, call.path)], [])
 
     def expect_requests(self, *calls: str, repeats: bool = False) -> None:
         """Fail unless it sent exactly these, as `METHOD /path`, in this order. With `repeats`, a request may

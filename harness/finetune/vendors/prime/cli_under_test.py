@@ -10,10 +10,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import Failure, Inconclusive
+from harness.core import Failure, Inconclusive, attach, note
 from harness.core.target.finetune import Cli
 from harness.core.target.policy import Deadline
-from harness.core.timeline import attach, note
 from harness.core.waiting import Overdue, waiting_for
 from harness.finetune.leaks import marker, scrubbed
 from harness.finetune.programs import run_program

@@ -6,10 +6,9 @@ from urllib.parse import quote
 
 import httpx
 
+from harness.core import Inconclusive, Missing, Skip, dig
 from harness.core.clients.http import Api, ApiError, plain_error
-from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.secrets import protect
-from harness.core.support.nested import dig
 from harness.finetune.training_config import TrainingConfig
 from harness.finetune.vendor import (
     ConfigRefused,
@@ -21,7 +20,6 @@ from harness.finetune.vendor import (
 )
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 
-FULL_KIND = "DEDICATED_FULL_FT"
 _VOLUMES = "/training/volumes"
 _PAGE_SIZE = 100
 _LISTING_TRIES = 5
@@ -96,7 +94,7 @@ class PrimeClient(TrainingApi):
         self._dispatching.close()
 
     def check_access(self, team: str | None) -> None:
-        self.page(team, 1, size=1)
+        self._page(team, 1, size=1)
 
     def check_store(self, config: TrainingConfig, team: str | None) -> None:
         reply = self._api.call("GET", _VOLUMES, params={"teamId": team} if team else None)
@@ -109,9 +107,7 @@ class PrimeClient(TrainingApi):
             raise Skip(Missing.ABSENT, f"The config's {config.outlasting_store} does not exist", remedy)
 
     def dispatch(self, config: TrainingConfig, name: str, team: str | None) -> DispatchReceipt:
-        return self.create(config.route, config.request(name, team))
-
-    def create(self, route: str, body: dict[str, Any]) -> DispatchReceipt:
+        route, body = config.route, config.request(name, team)
         reply, call = self._dispatching.call("POST", route, body, repeatable=False), f"POST {route}"
         if route == LORA_ROUTE:
             return DispatchReceipt(_field(_field(reply, "run", dict, call), "id", str, call))
@@ -147,7 +143,7 @@ class PrimeClient(TrainingApi):
         listed = _field(self._api.call("GET", path), "checkpoints", list, f"GET {path}")
         return [_checkpoint(raw, f"GET {path}") for raw in listed]
 
-    def page(self, team: str | None, number: int, size: int = _PAGE_SIZE) -> dict[str, Any]:
+    def _page(self, team: str | None, number: int, size: int = _PAGE_SIZE) -> dict[str, Any]:
         query = {"page": number, "limit": size} | ({"team_id": team} if team else {})
         reply: dict[str, Any] = self._api.call("GET", LORA_ROUTE, params=query)
         _field(reply, "runs", list, f"GET {LORA_ROUTE}")
@@ -156,8 +152,8 @@ class PrimeClient(TrainingApi):
     def runs(self, team: str | None) -> list[RunRecord]:
         """Every run. A delete between two pages shifts a run out of sight, so then it starts again."""
         for _ in range(_LISTING_TRIES):
-            pages = [self.page(team, 1)]
-            pages += [self.page(team, n) for n in range(2, (pages[0].get("total_pages") or 1) + 1)]
+            pages = [self._page(team, 1)]
+            pages += [self._page(team, n) for n in range(2, (pages[0].get("total_pages") or 1) + 1)]
             records = [_record(raw, f"GET {LORA_ROUTE}") for page in pages for raw in page["runs"]]
             by_id = {record.id: record for record in records}
             if {page.get("total") for page in pages} <= {None, len(by_id)}:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import UsageError
+from harness.core import UsageError
 from harness.core.paths import FIXTURES
 from harness.core.support.nested import dig, merged
 from harness.core.target.finetune import FinetuneSection

@@ -12,7 +12,7 @@ from harness.core.ownership.names import random_tag
 from harness.finetune.leaks import marker
 from harness.finetune.vendors.prime.config import HOSTED_ROUTE, LORA_ROUTE
 
-PREFIX = "/api/v1"
+_PREFIX = "/api/v1"
 
 
 @dataclass(frozen=True)
@@ -28,30 +28,34 @@ class RecordedRequest:
 
 @dataclass(frozen=True)
 class ProxyReply:
+    """What the recording proxy answers in place of a healthy service. `body` is JSON data, or bytes to send
+    as they are.
+    """
+
     status: int
-    body: Any = field(default=None, repr=False)  # JSON data, or bytes to send as they are
+    body: Any = field(default=None, repr=False)
 
 
 ProxyAnswer = Callable[[RecordedRequest], ProxyReply]
 
 
-class RecordingProxy:
+class RecordingProxy(ThreadingHTTPServer):
     """`answers` injects replies, by `METHOD /path`. Any other request gets what a healthy service gives."""
 
     def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
         self.run_id = f"run{random_tag(10)}"
         self.token = marker()
         self.requests: list[RecordedRequest] = []
         self.strays: list[str] = []  # other hosts that the CLI asked for, and was refused
         self.answers: Mapping[str, ProxyReply | ProxyAnswer] = {}
         self.otherwise: ProxyAnswer = self._healthy
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self.shutdown()
+        self.server_close()
 
     def answer(self, request: RecordedRequest) -> ProxyReply:
         self.requests.append(request)
@@ -71,38 +75,36 @@ class RecordingProxy:
         return ProxyReply(404, {"detail": "Not Found"})
 
 
-def _handler(recorder: RecordingProxy) -> type[BaseHTTPRequestHandler]:
-    class ProxyHandler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            if self.path.startswith("/"):
-                url = urlsplit(self.path)
-                reply = recorder.answer(
-                    RecordedRequest(self.command, url.path.removeprefix(PREFIX), url.query, self._body())
-                )
-            else:
-                recorder.strays.append(urlsplit(self.path).hostname or self.path)
-                reply = ProxyReply(403, {"detail": "The CLI under test may reach only the recording proxy"})
-            body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-            self.send_response(reply.status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+class _Handler(BaseHTTPRequestHandler):
+    server: RecordingProxy
 
-        do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_GET
+    def do_GET(self) -> None:
+        if self.path.startswith("/"):
+            url = urlsplit(self.path)
+            request = RecordedRequest(self.command, url.path.removeprefix(_PREFIX), url.query, self._body())
+            reply = self.server.answer(request)
+        else:
+            self.server.strays.append(urlsplit(self.path).hostname or self.path)
+            reply = ProxyReply(403, {"detail": "The CLI under test may reach only the recording proxy"})
+        body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+        self.send_response(reply.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
-        def _body(self) -> Any:
-            raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
-                while size := int(self.rfile.readline().partition(b";")[0], 16):
-                    raw += self.rfile.read(size + 2)[:size]
-                self.rfile.readline()
-            try:
-                return json.loads(raw or "null")
-            except ValueError:
-                return raw.decode(errors="replace")
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_GET
 
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
+    def _body(self) -> Any:
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            while size := int(self.rfile.readline().partition(b";")[0], 16):
+                raw += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
+        try:
+            return json.loads(raw or "null")
+        except ValueError:
+            return raw.decode(errors="replace")
 
-    return ProxyHandler
+    def log_message(self, format: str, *args: Any) -> None:
+        pass

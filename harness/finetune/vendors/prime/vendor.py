@@ -2,17 +2,17 @@
 
 import shutil
 
-from harness.core.capabilities import Capability, Need, absent, present, unknown
-from harness.core.errors import Inconclusive, Missing
+from harness.core import Missing, Skip
+from harness.core.capabilities import Capability, Need, present
 from harness.core.user_values import masked_command
 from harness.finetune.vendor import FinetuneVendor
 from harness.finetune.vendors.prime.cli_under_test import version_of
-from harness.finetune.vendors.prime.client import FULL_KIND, PrimeClient
+from harness.finetune.vendors.prime.client import PrimeClient
 from harness.finetune.vendors.prime.recipes import PrimeRecipes
 
 
 class PrimeIntellect(FinetuneVendor):
-    full_kind = FULL_KIND
+    full_kind = "DEDICATED_FULL_FT"
     settings_field = "runConfig"
     cluster_field = "primeClusterId"
 
@@ -39,13 +39,9 @@ class PrimeIntellect(FinetuneVendor):
 
     def probe_cli(self) -> Capability:
         if not (cli := self.section.cli):
-            remedy = "Set finetune.cli.command."
-            return absent(Need.FINETUNE_CLI, "the target names no CLI", remedy, Missing.NOT_CONFIGURED)
+            raise Skip(Missing.NOT_CONFIGURED, "the target names no CLI", "Set finetune.cli.command.")
         if not shutil.which(cli.command[0]):
             evidence = f"{masked_command(cli.command[:1])} is not a program on this machine"
-            return absent(Need.FINETUNE_CLI, evidence, "Install it, or correct finetune.cli.command.")
-        try:
-            version = version_of(cli, self.target.deadline("finetune.cli"))
-        except Inconclusive as error:
-            return unknown(Need.FINETUNE_CLI, str(error))
+            raise Skip(Missing.ABSENT, evidence, "Install it, or correct finetune.cli.command.")
+        version = version_of(cli, self.target.deadline("finetune.cli"))
         return present(Need.FINETUNE_CLI, masked_command(cli.command), version)

@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,7 @@ def tell(case: CaseRun, key: str, kind: str, text: str | None) -> None:
 
 
 def broadcast(case: CaseRun, key: str) -> None:
-    @contextmanager
-    def announce(name: str) -> Iterator[None]:
-        tell(case, key, "step", name)
-        yield
-
-    case.timeline.step_watchers.append(announce)
+    case.timeline.on_step = lambda name: tell(case, key, "step", name)
     case.timeline.on_wait = lambda what: tell(case, key, "wait", what)
     case.timeline.on_notice = lambda text: tell(case, key, "notice", text)
     tell(case, key, "start", None)

@@ -10,19 +10,9 @@ from pathlib import PurePath
 
 from harness.core import registry
 from harness.report.model import Report
-from harness.report.sections.blocks import (
-    Block,
-    Branch,
-    Cell,
-    Drawing,
-    Paragraph,
-    ReportSection,
-    Table,
-    Tree,
-    View,
-)
+from harness.report.sections.blocks import Branch, Cell, Paragraph, ReportSection, Table, Tree, View
 
-__all__ = ["Block", "Branch", "Cell", "Drawing", "Paragraph", "ReportSection", "Table", "Tree"]
+__all__ = ["Branch", "Cell", "Paragraph", "ReportSection", "Table", "Tree"]
 
 
 def _built(name: str, report: Report) -> ReportSection | None:

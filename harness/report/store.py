@@ -38,8 +38,11 @@ def _not_json(constant: str) -> NoReturn:
     raise ValueError(f"it holds {constant}")
 
 
-def load_report(path: Path) -> Report:
-    """Read a `report.json`, or the one in a folder. Fields that a later release added are passed over."""
+def load_report(path: Path, *, for_trend: bool = False) -> Report:
+    """Read a `report.json`, or the one in a folder. Fields that a later release added are passed over.
+
+    `for_trend` also passes over each case's steps, events and labels, which are most of the time that it takes.
+    """
     file = report_file(path)
     try:
         data = json.loads(file.read_bytes(), parse_constant=_not_json)
@@ -53,6 +56,9 @@ def load_report(path: Path) -> Report:
     if version > FORMAT_VERSION:
         newer = f"is {version}, and this mlconform reads up to {FORMAT_VERSION}"
         raise UsageError(f"{file}: format_version: {newer}. Upgrade mlconform.")
+    if for_trend and isinstance(cases := data.get("cases"), list):
+        bulk: dict[str, Any] = {"steps": [], "events": [], "labels": {}}
+        data["cases"] = [case | bulk if isinstance(case, dict) else case for case in cases]
     try:
         report = Report.model_validate(data)
     except ValidationError as invalid:

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from harness.core.errors import UsageError
 from harness.core.results import ReportPart
-from harness.report.merge import Source, load_source, merge_reports
+from harness.report.merge import Source, merge_reports
 from harness.report.model import Report
 from harness.report.store import EARLIER, REPORT_FILE, load_report
 from harness.report.text import case_order
@@ -36,8 +36,8 @@ class _Head(ReportPart):
     run_id: str
     started: AwareDatetime
     shard: str | None
-    merged_from: list[str] = []
-    retry_of: list[str] = []
+    merged_from: tuple[str, ...] = ()
+    retry_of: tuple[str, ...] = ()
     target: _HeadTarget
 
 
@@ -52,9 +52,10 @@ class StoredRun:
     # The files of the runs that it went on from, by `--failed-in`.
     bases: Sequence[str] = ()
 
-    def load(self) -> Source:
+    def load(self, *, for_trend: bool = False) -> Source:
         """A rerun counts together with what it went on from."""
-        *bases, own = sources = [load_source(Path(file)) for file in (*self.bases, self.file)]
+        files = map(Path, (*self.bases, self.file))
+        *bases, own = sources = [Source(file, load_report(file, for_trend=for_trend)) for file in files]
         holds_all = all(base.ids <= own.ids for base in bases)
         if not bases or (holds_all and any(case.earlier_tries for case in own.report.cases)):
             return own
@@ -75,7 +76,7 @@ class RunsInFolder:
 def _stored_run(file: str) -> StoredRun:
     head: _Head | Report
     try:
-        with Path(file).open("rb") as opened:
+        with open(file, "rb") as opened:  # noqa: PTH123 - thousands of Paths would cost more than the reads
             head = _Head.model_validate(from_json(opened.read(_HEAD_BYTES), allow_partial=True))
     except (OSError, ValueError):  # another program has saved it in its own way, or it is broken
         head = load_report(Path(file))

@@ -120,11 +120,11 @@ def history_of(runs: Sequence[Source], old: Source | None = None, *, strict: boo
 
 
 def _readable(stored: Sequence[StoredRun], most: int, unreadable: dict[str, str]) -> list[Source]:
-    """The newest runs that can be read, oldest first."""
+    """The newest runs that can be read, oldest first. Only the last two are read whole."""
     runs: list[Source] = []
     for run in reversed(stored):
         try:
-            runs.insert(0, run.load())
+            runs.insert(0, run.load(for_trend=len(runs) >= 2))
         except UsageError as error:
             unreadable[run.file] = str(error)
         if len(runs) == most:

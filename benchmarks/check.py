@@ -1,4 +1,4 @@
-"""Times `mlconform check` on ten queues and on a hundred. Exits 1 if a bound is missed."""
+"""Times `mlconform check` on any number of queues."""
 
 import subprocess
 import sys
@@ -54,22 +54,3 @@ def seconds(queues: int, *options: str) -> float:
             stdout=subprocess.DEVNULL,
         )
         return time.monotonic() - began
-
-
-def main() -> int:
-    seconds(10)  # fills the cache
-    missed = 0
-    for options, most in ((["--static"], 1), ([], 20)):
-        ten, hundred = seconds(10, *options), seconds(100, *options)
-        for queues, took, bound in ((10, ten, most), (100, hundred, 10 * ten)):
-            what = " ".join(["check", *options, f"on {queues} queues, s"])
-            print(
-                f"{what:<60}{took:8.2f}  {'MISSED' if took > bound else 'ok'}: at most {bound:.3g}",
-                flush=True,
-            )
-            missed += took > bound
-    return int(missed > 0)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

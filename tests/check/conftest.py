@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
+from harness.cli import build_app
 from harness.queues.check.judgement import by_the_rules
 from harness.queues.reading.from_files import read_setup
 from harness.report import manifest_check
@@ -16,3 +18,15 @@ def static():
         return json.loads(manifest_check.as_json(result, manifest_check.report_of(result)))
 
     return judged
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    """Runs `mlconform check` in this process."""
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    def run(*args, env=None):
+        words = ["check", *map(str, args)]
+        return CliRunner().invoke(build_app("check"), words, env=env, catch_exceptions=False)
+
+    return run

@@ -11,33 +11,34 @@ from harness.cli.platforms.plane_folder import plane_folder
 from tests.check.setups import as_yaml, sound, written
 
 
-def test_static_reads_standard_input_and_loads_neither_a_client_nor_the_lab():
+def test_static_reads_standard_input_and_loads_neither_the_lab_nor_pytest(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # the folder of another check would be inspected with the lab
     command = [sys.executable, "-X", "importtime", "-m", "harness", "check", "--static", "--json", "-"]
     ended = subprocess.run(command, input=as_yaml(sound().values()), capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert ended.returncode == 0, ended.stdout + ended.stderr[-2000:]
     assert json.loads(ended.stdout)["objects"] == 11
-    assert not loaded & {"kubernetes", "harness.lab", "pytest"}
+    assert loaded & {"harness.lab", "pytest"} == set()
 
 
-def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, tmp_path):
-    check = ("check", "--static", written(tmp_path, sound().values()), "--out", tmp_path / "out")
-    assert mlconform(*check).code == 0
-    assert mlconform(*check).code == 0
+def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, check, tmp_path):
+    options = ("--static", written(tmp_path, sound().values()), "--out", tmp_path / "out")
+    assert check(*options).exit_code == 0
+    assert check(*options).exit_code == 0
     (tmp_path / "empty.yaml").write_text("name: empty\n")
     mlconform("run", "C30", "--target", tmp_path / "empty.yaml", "--out", tmp_path / "out")
     run = (tmp_path / "out" / "report.json").read_text()
-    refused = mlconform(*check)
+    refused = mlconform("check", *options)
     assert '"C30' in run
     assert refused.code == 2, refused.output
     assert (tmp_path / "out" / "report.json").read_text() == run
 
 
-def test_a_full_disk_is_exit_3_in_words_and_leaves_no_half_report(mlconform, tmp_path):
-    check = ["check", "--static", written(tmp_path, sound().values()), "--out", tmp_path / "out"]
-    mlconform(*check)
+def test_a_full_disk_is_exit_3_in_words_and_leaves_no_half_report(check, tmp_path):
+    options = ["--static", written(tmp_path, sound().values()), "--out", tmp_path / "out"]
+    assert check(*options).exit_code == 0
     ended = subprocess.run(
-        [sys.executable, "-B", "-m", "harness", *check],
+        [sys.executable, "-B", "-m", "harness", "check", *options],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192)),

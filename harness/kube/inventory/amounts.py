@@ -1,4 +1,4 @@
-"""Kubernetes quantities, read without the client library, which is slow to import."""
+"""Kubernetes quantities. The client library's parser cannot validate one: it takes `NaN` and `1e999999`."""
 
 import re
 from collections.abc import Iterable, Mapping

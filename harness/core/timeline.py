@@ -8,7 +8,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar
 
@@ -45,8 +45,7 @@ class Timeline:
         self.transcript: list[str] = []
         self.failed_step: str | None = None
         self.violations: dict[str, Sequence[str]] = {}  # by step, for those that the case went on from
-        # Views follow along through these: one is entered around each step, one told of each wait.
-        self.step_watchers: list[Callable[[str], AbstractContextManager[object]]] = []
+        # Views follow along through these.
         self.on_step: Callable[[str], None] = lambda name: None
         self.on_wait: Callable[[str | None], None] = lambda what: None
         self.on_notice: Callable[[str], None] = lambda text: None
@@ -104,9 +103,7 @@ def step(
     entry = Step(name=name, at=timeline.now())
     timeline.steps.append(entry)
     timeline.on_step(name)
-    with suppress(Violations) if go_on else nullcontext(), ExitStack() as watchers:
-        for watcher in timeline.step_watchers:
-            watchers.enter_context(watcher(name))
+    with suppress(Violations) if go_on else nullcontext():
         try:
             timeline.guard()
             yield

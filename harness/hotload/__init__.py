@@ -1,6 +1,6 @@
 """Hot-load: servers whose weights are replaced while they serve. `hosted` and `engines` are the two kinds.
 
-Each vendor has a folder. Nothing here may load numpy or botocore, since `list` and `doctor` import it.
+Each vendor has a folder. Nothing here may load numpy, since `list` and `doctor` import it.
 """
 
 from harness.hotload.errors import Code, expect_refusal

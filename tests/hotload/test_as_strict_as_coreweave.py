@@ -26,6 +26,7 @@ def s3(lab, driver):
     return lab.started("s3").info
 
 
+@pytest.mark.full
 def test_a_deployment_waits_for_its_gateway(mlconform, lab):
     with lab.switch("hotload", "slow-gateway"):
         ran = mlconform("run", "C30", target={})

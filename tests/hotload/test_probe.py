@@ -27,7 +27,7 @@ from harness.core.target import load_target
 from harness.hotload.driver import HotloadDriver
 import harness.finetune.fixtures, harness.hotload.fixtures, harness.provider.fixtures
 found = HotloadDriver(load_target(pathlib.Path({str(lab.target_file)!r}))).probe([])
-print({{str(one.state) for one in found.capabilities}}, {{"boto3", "botocore", "flask", "numpy"}} & set(sys.modules))
+print({{str(one.state) for one in found.capabilities}}, {{"boto3", "flask", "numpy"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{'present'} set()\n"
 

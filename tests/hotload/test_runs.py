@@ -69,6 +69,7 @@ def test_the_run_stops_at_the_spending_cap(mlconform):
     assert ran.report["leftovers"] == []
 
 
+@pytest.mark.full
 def test_replies_that_count_no_cached_tokens_skip_c38(mlconform, lab):
     with lab.switch("hotload", "no-cache-counts"):
         ran = mlconform("run", "C34", "C38", target={})

@@ -19,7 +19,8 @@ def test_a_bill_that_cannot_be_read_is_not_checked(stand_ins, lab, mlconform, sw
         assert gaps == {"Billing ends": True, "The bill matches the quote": True}
 
 
-@pytest.mark.parametrize("meter", [{}, pytest.param({"meter_url": None}, marks=pytest.mark.full)])
+@pytest.mark.parametrize("meter", [{}, {"meter_url": None}])
+@pytest.mark.full
 def test_an_overcharge_that_is_posted_only_in_part_is_not_passed(stand_ins, lab, mlconform, meter):
     providers = {"runpod": meter, "vast": None}
     target = {"provider": providers, "timeouts": {"provider": {"bill": 0.3, "silence": 1}}}

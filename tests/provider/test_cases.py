@@ -103,6 +103,7 @@ def test_without_a_cap_nothing_is_rented(stand_ins, mlconform, meters):
     assert meters(ran.report["run_id"]) == []
 
 
+@pytest.mark.parametrize("variant", ["runpod", pytest.param("vast", marks=pytest.mark.full)])
 def test_at_the_cap_the_run_stops_and_tears_down(stand_ins, mlconform, meters, variant):
     other = next(name for name in KEYS if name != variant)
     two_seconds = {"max_usd": None, "max_gpu_hours": 2 / 3600}

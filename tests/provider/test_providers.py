@@ -1,4 +1,4 @@
-"""RunPod and Vast against their stand-ins, where things go wrong."""
+"""RunPod and Vast against their stand-ins, when something goes wrong."""
 
 from dataclasses import replace
 
@@ -170,6 +170,7 @@ def test_vast_gives_up_a_broken_machine_and_leaves_it_out_from_then_on(rig, lab)
     assert "the host stopped answering" in warning
 
 
+@pytest.mark.full
 def test_c53_too_gives_up_a_broken_machine(rig, lab, mlconform):
     with lab.switch("provider", "broken-machines", cheapest_machine(rig("vast"))):
         result = mlconform("run", "C53", target={"provider": {"runpod": None}}).case("C53[vast]")

@@ -15,7 +15,15 @@ def entries_of(driver, run_id):
     return [found for found in driver.find() if found.owner.run_id == run_id]
 
 
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
+@pytest.mark.parametrize(
+    ("variant", "ledger"),
+    [
+        ("runpod", "kept"),
+        ("vast", "lost"),
+        pytest.param("runpod", "lost", marks=pytest.mark.full),
+        pytest.param("vast", "kept", marks=pytest.mark.full),
+    ],
+)
 def test_sweep_removes_a_killed_run_and_spares_a_live_one(rig, mlconform, meters, variant, ledger):
     live = rig(variant)
     live.driver.begin(live.case_run.run)

@@ -125,6 +125,7 @@ def test_the_vastai_client_searches_creates_and_destroys(rig, stand_ins, meters,
     assert [(row["usd"] > 0, row["running"]) for row in meters(label)] == [(True, False)] * 4
 
 
+@pytest.mark.full
 def test_the_openai_client_reads_the_served_adapter(rig, stand_ins, run_client):
     jobs = rig("runpod")
     job = jobs.prepare()

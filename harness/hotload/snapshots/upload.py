@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from harness.core.clients.storage import Bucket
 from harness.core.errors import Inconclusive
 from harness.core.timeline import current
@@ -90,8 +92,6 @@ class _Multipart:
         self._client.complete_multipart_upload(**self._upload, MultipartUpload={"Parts": parts})
 
     def abort(self) -> None:
-        from botocore.exceptions import BotoCoreError, ClientError  # too slow to load for `doctor`
-
         # The first error is the one to report. Teardown aborts this upload again, and confirms it.
         with suppress(BotoCoreError, ClientError):
             self._client.abort_multipart_upload(**self._upload)

@@ -1,6 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Pods, Program, Queues, Recipe, SharedVolume, Trainer
-from harness.kube.pods.pod import Pod
+from harness.kube import Pod, Pods, Program, Queues, Recipe, SharedVolume, Trainer
 
 
 @case(

@@ -1,5 +1,4 @@
-from harness.core import Need, case, expect, step
-from harness.core.support.nested import dig
+from harness.core import Need, case, dig, expect, step
 from harness.kube import Program, Queues, Trainer
 
 

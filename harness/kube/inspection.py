@@ -26,12 +26,16 @@ DEFAULT_ACCELERATOR_CAP = 4
 
 @dataclass(frozen=True)
 class Controller:
-    """How to learn a controller's release, and whether it lives."""
+    """How to learn a controller's release, and whether it lives.
+
+    `kind` is a small kind of its own, whose CRD may carry the release. Its Deployment has one of `labelled`
+    as its `app.kubernetes.io/name`, and `named` in its name.
+    """
 
     title: str
-    kind: str  # a small one of its own, whose CRD may carry the release
-    labelled: Sequence[str]  # the app.kubernetes.io/name of its Deployment
-    named: str = "controller"  # a part of that Deployment's name
+    kind: str
+    labelled: Sequence[str]
+    named: str = "controller"
 
     @property
     def key(self) -> str:
@@ -49,7 +53,12 @@ def release_numbers(release: str | None) -> tuple[int, ...]:
 
 
 class Inspection:
-    """One read-only view of a cluster, which every operator's probes share."""
+    """One read-only view of a cluster, which every operator's probes share.
+
+    `target` is the target and `settings` its `cluster` section. A probe keeps what cases need again in
+    `facts.of(Class)`, and may add to `warnings`. `routes.serves(kind)` says whether the server has a kind,
+    and `hidden` has the kinds that `listed` was refused.
+    """
 
     def __init__(
         self,
@@ -72,29 +81,36 @@ class Inspection:
         self.controllers = [one for one in controllers if routes.serves(one.kind)]
         cap = self.settings.accelerator.max
         self.facts = Facts(
-            served=dict(routes.served),
-            accelerators=DEFAULT_ACCELERATOR_CAP if cap is None else cap,
+            served=dict(routes.served), accelerators=DEFAULT_ACCELERATOR_CAP if cap is None else cap
         )
         self._probes = probes
         self._remembered: dict[Callable[[Inspection], Any], Any] = {}
 
     def once(self, read: Callable[["Inspection"], T]) -> T:
-        """What several probes need is read once."""
+        """What `read` returns for this inspection, read once however many probes ask."""
         if read not in self._remembered:
             self._remembered[read] = read(self)
         found: T = self._remembered[read]
         return found
 
     def capability(self, need: str) -> Capability:
+        """What the probe of another capability finds."""
         if need not in self.capabilities:
             self.capabilities[need] = self._probe(need)
         return self.capabilities[need]
 
     def has(self, need: str) -> bool:
+        """Whether that capability is present."""
         return self.capability(need).state is State.PRESENT
 
+    def get(self, kind: str, namespace: str | None, name: str | None) -> Object | None:
+        """One object, or None if the server has none of that name."""
+        return self.client.get(self.routes.path(kind, namespace, name))
+
     def listed(self, kind: str, namespace: str | None = None, **query: Any) -> list[Object]:
-        """For what is only advice: empty if the server lacks the kind or refuses this user."""
+        """The objects of a kind, with a query such as `labelSelector`. Empty if the server lacks the kind or
+        refuses this user, so see `hidden` before you call anything absent.
+        """
         try:
             served = self.routes.serves(kind)
             return list(self.client.items(self.routes.path(kind, namespace), **query)) if served else []
@@ -105,7 +121,9 @@ class Inspection:
             return []
 
     def installed(self, need: str, controller: Controller, kind: str) -> Capability:
-        """Whether the server has a controller's kind, and the controller is not seen to be dead."""
+        """The capability `need`: absent if the server lacks the controller's `kind`, and dead if its
+        Deployment has no available replica.
+        """
         wanted = self.routes.kind(kind)
         group, version = wanted.group, self.facts.served.get(wanted.group)
         resources = self.client.send("GET", f"/apis/{group}/{version}")["resources"] if version else []
@@ -120,14 +138,14 @@ class Inspection:
         return present(need, f"The server has {group}/{version}", release)
 
     def named(self, need: str, kind: str, name: str, key: str) -> Capability:
-        """Whether the object that the target's `cluster.<key>` names is there."""
-        if self.client.get(self.routes.path(kind, self.settings.namespace, name)) is None:
+        """The capability `need`: present if the object that the target's `cluster.<key>` names is there."""
+        if self.get(kind, self.settings.namespace, name) is None:
             return absent(need, f"The server has no {kind} {name}", f"Create it, or correct cluster.{key}.")
         return present(need, f"{kind} {name}")
 
     @cached_property
     def deployments(self) -> dict[str, Object]:
-        """Each controller's, if it can be seen. Where it cannot, the cases find out whether it lives."""
+        # Each controller's, if it can be seen. Where it cannot, the cases find out whether it lives.
         by_label = {name: one for one in self.controllers for name in one.labelled}
         selector = f"{_NAME_LABEL} in ({','.join(by_label)})"
         return {

@@ -1,11 +1,9 @@
-"""Reading the parts of Kubernetes objects that recur."""
+"""Reading the fields that recur in Kubernetes objects."""
 
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 from typing import Any, Literal, get_args
 
-from harness.core.support.nested import dig, dotted, leaves
-from harness.kube.inventory.amounts import amount_of
+from harness.core.support.nested import dig, dotted, leaves, mappings
 from harness.kube.inventory.placement import meets, requirements_of
 
 Object = dict[str, Any]
@@ -14,6 +12,10 @@ FolderPlace = Literal["claim", "bucket"]
 
 def name_of(obj: Object) -> str:
     return str(obj["metadata"]["name"])
+
+
+def namespaced_name(obj: Object) -> str:
+    return f"{obj['metadata']['namespace']}/{name_of(obj)}"
 
 
 def uid_of(obj: Object) -> str:
@@ -45,40 +47,27 @@ def say_conditions(obj: Object) -> str:
     return "; ".join(map(say_condition, dig(obj, "status", "conditions", default=[]))) or "no status yet"
 
 
-def quantity(text: object) -> Decimal:
-    return amount_of(text)
-
-
-def plain(amount: Decimal) -> str:
-    return f"{amount.normalize():f}"
-
-
 def missing_fields(wanted: Any, stored: Any, path: str = "") -> list[str]:
     """Where `stored` lacks or has changed something in `wanted`. What it adds does not count."""
     if isinstance(wanted, dict) and isinstance(stored, dict):
-        return [
-            gap for key in wanted for gap in missing_fields(wanted[key], stored.get(key), f"{path}.{key}")
-        ]
-    if isinstance(wanted, list) and isinstance(stored, list) and len(stored) >= len(wanted):
-        return [
-            gap for i, item in enumerate(wanted) for gap in missing_fields(item, stored[i], f"{path}[{i}]")
-        ]
-    return [] if wanted == stored else [f"{path.lstrip('.')} was {wanted!r}, is {stored!r}"]
+        inner = [missing_fields(wanted[key], stored.get(key), f"{path}.{key}") for key in wanted]
+    elif isinstance(wanted, list) and isinstance(stored, list) and len(stored) >= len(wanted):
+        inner = [missing_fields(item, stored[i], f"{path}[{i}]") for i, item in enumerate(wanted)]
+    else:
+        return [] if wanted == stored else [f"{path.lstrip('.')} was {wanted!r}, is {stored!r}"]
+    return [gap for gaps in inner for gap in gaps]
 
 
 def differing_fields(one: Object, other: Object) -> list[str]:
     """Where two states of an object differ in spec or labels. Stamps of time are left out."""
 
     def fields(obj: Object) -> dict[str, Any]:
-        parts = {"spec": obj.get("spec"), "labels": dig(obj, "metadata", "labels")}
-        return {dotted(key): value for key, value in leaves(parts) if key[-1] != "time"}
+        compared = {"spec": obj.get("spec"), "labels": dig(obj, "metadata", "labels")}
+        return {dotted(key): value for key, value in leaves(compared) if key[-1] != "time"}
 
     was, now = fields(one), fields(other)
-    return [
-        f"{key} was {was.get(key)!r}, is {now.get(key)!r}"
-        for key in was | now
-        if was.get(key) != now.get(key)
-    ]
+    differing = [key for key in was | now if was.get(key) != now.get(key)]
+    return [f"{key} was {was.get(key)!r}, is {now.get(key)!r}" for key in differing]
 
 
 def selects(selector: Object, labels: Mapping[str, str]) -> bool:
@@ -86,10 +75,13 @@ def selects(selector: Object, labels: Mapping[str, str]) -> bool:
     return all(meets(labels, one) for one in requirements_of(selector))
 
 
+def labels_for(selector: Object) -> dict[str, str]:
+    """Labels that meet all that a LabelSelector asks to be there."""
+    rules = [rule for rule in selector.get("matchExpressions") or [] if rule["operator"] in ("In", "Exists")]
+    by_rule = {rule["key"]: (rule.get("values") or ["true"])[0] for rule in rules}
+    return by_rule | (selector.get("matchLabels") or {})
+
+
 def pod_specs(value: Any) -> Iterator[Object]:
     """Every pod spec in an object of any kind."""
-    if isinstance(value, dict) and isinstance(value.get("containers"), list):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from pod_specs(item)
+    return (one for one in mappings(value) if isinstance(one.get("containers"), list))

@@ -19,15 +19,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Grant:
-    """Verbs that a case needs on a kind, besides those that its `creates` and `changes` imply."""
+    """`verbs`, with spaces between them, that a case needs on a kind, besides those that its `creates` and
+    `changes` imply.
+
+    It holds in the run's namespace, or in `namespace`, or `everywhere`. `doctor --rbac` prints an `optional`
+    one, and its lack stops no case.
+    """
 
     kind: str
     verbs: str
     subresource: str = ""
     name: str | None = None
-    namespace: str | None = None  # default: the run's
-    everywhere: bool = False  # in every namespace
-    optional: bool = False  # `doctor --rbac` prints it, and its lack stops no case
+    namespace: str | None = None
+    everywhere: bool = False
+    optional: bool = False
 
 
 class Offer(Generic[T]):
@@ -48,7 +53,9 @@ def _nothing(*_: object) -> tuple[()]:
 
 @dataclass(frozen=True)
 class Operator:
-    """Every field is optional."""
+    """What an operator tells the harness. Every field is optional, and [Adding an
+    operator](extending/add-an-operator.md) explains each.
+    """
 
     keys: type[Section] | None = None  # its own, under `cluster`; read them with `settings.of(keys)`
     kinds: Sequence[Kind] = ()

@@ -45,15 +45,12 @@ class _Signer:
 
 
 class _OfflineBucket(Bucket):
-    @property
-    def client(self) -> Any:
-        return _Signer(super().client)
+    def _connect(self) -> Any:
+        return _Signer(super()._connect())
 
 
 class _PreviewCluster(Cluster):
     """It sends no write, observes nothing, holds nothing, runs no command and reaches no bucket."""
-
-    previewing = True
 
     def __init__(self, client: KubeClient, case: CaseRun, writes: list[Write]) -> None:
         super().__init__(client.read_only(writes), case)
@@ -65,8 +62,7 @@ class _PreviewCluster(Cluster):
         pass
 
     def bucket(self, storage: Storage) -> Bucket:
-        # The keys for clean-up would get a client of their own.
-        return _OfflineBucket(self.case.target, storage.model_copy(update={"cleanup": None}))
+        return _OfflineBucket(self.case.target, storage)
 
     def run_command(self, command: Sequence[str]) -> tuple[int, str]:
         self.case.warnings.append(f"It would then run: {masked_command(command)}")
@@ -88,13 +84,11 @@ def writes_of(client: KubeClient, execution: Execution, run: Run) -> tuple[list[
     function: Callable[..., None] = module[spec.function]
     wanted, registered = inspect.signature(function).parameters, registry.names(registry.CLUSTER_FIXTURES)
     if others := wanted.keys() - {"case_run", "target", "cluster", *registered}:
-        raise UsageError(
-            f"{spec.id} cannot be previewed: it uses the fixture {others.pop()}, which could create things."
-        )
+        why = f"it uses the fixture {others.pop()}, which could create things"
+        raise UsageError(f"{spec.id} cannot be previewed: {why}.")
     with tempfile.TemporaryDirectory(prefix="mlconform-preview-") as scratch:
-        case = CaseRun(
-            replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch)), spec, execution.variant
-        )
+        run = replace(run, ledger=Ledger(run.id, Path(scratch)), out=Path(scratch))
+        case = CaseRun(run, spec, execution.variant)
         with case.stack, unobserved():
             cluster = _PreviewCluster(client, case, writes)
             given = {"case_run": case, "target": run.target, "cluster": cluster}

@@ -12,7 +12,8 @@ from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.extensible import extended
 from harness.kube.facts import Facts
-from harness.kube.objects import name_of, quantity, selects
+from harness.kube.inventory.amounts import amount_of
+from harness.kube.objects import name_of, selects
 from harness.kube.operators.autoscaling.existing_nodes import on_existing_nodes
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.lab.cluster.api import kube_object
@@ -104,7 +105,7 @@ def full(lab, api):
             for pod in there
             for one in pod["spec"]["containers"]
         )
-        left = quantity(node["status"]["allocatable"]["cpu"]) - sum(map(quantity, asked), Decimal())
+        left = amount_of(node["status"]["allocatable"]["cpu"]) - sum(map(asked), Decimal())
         fillers.append(pod := foreign_pod(lab, f"fills-{name_of(node)}"))
         pod["spec"]["nodeName"] = name_of(node)
         pod["spec"]["containers"][0]["resources"] = {"requests": {"cpu": str(left)}}

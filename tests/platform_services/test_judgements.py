@@ -4,13 +4,13 @@ import pytest
 
 from harness.core import Failure, Inconclusive
 from harness.core.target import Target
+from harness.kube.objects import labels_for
 from harness.kube.operators.autoscaling.operator import over_budget
 from harness.kube.operators.autoscaling.pools import keeps_a_node
 from harness.kube.operators.devices import readings
 from harness.kube.operators.devices.isolation import DeviceView, judge_different, judge_each_sees_one
 from harness.kube.operators.devices.operator import shares_devices
 from harness.kube.operators.devices.versions import advertised, judge_versions
-from harness.kube.operators.prometheus.operator import monitor_labels
 from harness.kube.operators.sandbox.kernels import KernelSeen, judge_apart
 
 DCGM = 'gpu="0",UUID="GPU-5fd4",device="nvidia0",modelName="NVIDIA H100 80GB HBM3",Hostname="a"'
@@ -198,7 +198,7 @@ def test_only_a_live_pod_of_a_workload_keeps_a_node():
 
 def test_a_monitor_gets_the_labels_that_prometheus_selects():
     rules = [{"key": "team", "operator": "In", "values": ["ml"]}, {"key": "off", "operator": "DoesNotExist"}]
-    assert monitor_labels({"matchLabels": {"release": "kps"}, "matchExpressions": rules}) == {
+    assert labels_for({"matchLabels": {"release": "kps"}, "matchExpressions": rules}) == {
         "release": "kps",
         "team": "ml",
     }

@@ -1,7 +1,6 @@
 from harness.core import Need, case, expect, record, step
 from harness.kube import Queues, Trainer
-from harness.kube.operators.trainer.bucket_checkpoints import BucketCheckpoints
-from harness.kube.operators.trainer.recipes import uninterrupted_digest
+from harness.kube.training.bucket_checkpoints import BucketCheckpoints
 
 
 @case(
@@ -42,4 +41,6 @@ def test_checkpoints_in_s3(queues: Queues, trainer: Trainer, bucket_checkpoints:
     with step("Training ends as if it had never stopped"):
         bucket.tell("finish")
         result = second.wait_event("finished", "training to finish")
-        expect("The weights' digest", record("digest", result.digest), uninterrupted_digest(result.step))
+        expect(
+            "The weights' digest", record("digest", result.digest), bucket.uninterrupted_digest(result.step)
+        )

@@ -1,22 +1,22 @@
 """One case's own objects, of any kind: to name, create and wait on."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 from harness.core.clients.storage import Bucket
-from harness.core.errors import Inconclusive, Missing, Skip
+from harness.core.errors import Missing, Skip
 from harness.core.ownership.token_pool import holding
 from harness.core.run import CaseRun
 from harness.core.target.policy import Deadline
 from harness.core.target.storage import Storage
-from harness.kube.api.client import KubeClient
+from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind
 from harness.kube.api.kubeconfig import only_context
 from harness.kube.api.watch import Watch
 from harness.kube.case.command import run_command
 from harness.kube.case.observer import Observer, Unanswered
-from harness.kube.case.queueing import QUEUEING, Queueing
+from harness.kube.case.queueing import Queueing
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects
 from harness.kube.case.warning_events import WarningEvents
@@ -28,8 +28,6 @@ T = TypeVar("T")
 
 
 class CaseObjects(RunScope):
-    previewing = False
-
     def __init__(self, client: KubeClient, case: CaseRun) -> None:
         super().__init__(client, case.run, case.tag)
         self.case = case
@@ -38,6 +36,7 @@ class CaseObjects(RunScope):
         self.accelerator: Mapping[str, str] = self.settings.accelerator.resources
         self.selector = f"{RUN_LABEL}={self.run.id},{CASE_LABEL}={case.tag}"
         self.prefix = f"{self.run_name}-{case.tag}-"
+        self.queueing = Queueing()
         self.submitted: list[Object] = []
         self.warning_events = WarningEvents(self.observer, case, self.prefix)
         self.warnings_about = self.warning_events.about
@@ -45,15 +44,15 @@ class CaseObjects(RunScope):
         self._shared: dict[str, Any] = {}
         case.stack.callback(self.observer.close)
 
-    @cached_property
-    def queueing(self) -> Queueing:
-        return next((found for make in QUEUEING.given() if (found := make(self))), Queueing())
-
     def deadline(self, key: str) -> Deadline:
         return self.case.target.deadline(f"cluster.{key}")
 
     def lease_accelerators(self, count: int) -> None:
-        """Take the case's share of the run's accelerators, until its things are gone. Call it once."""
+        """Wait for this many of the run's accelerators, and keep them until the case's objects are gone.
+
+        For a case that learns its count only as it runs; `@case(accelerators=)` does it for the rest. Call it
+        once.
+        """
         if count:
             taken = holding(self.run.ledger.folder, "accelerators", count, self.facts.accelerators)
             self.case.stack.enter_context(taken)
@@ -72,10 +71,9 @@ class CaseObjects(RunScope):
         return run_command(command, kubeconfig, self.run.id)
 
     def name(self, part: str) -> str:
-        """A name that is new in this case."""
-        unique = next(
-            name for n in range(1, 99_999) if (name := f"{part}{n if n > 1 else ''}") not in self._names
-        )
+        """A name for a new object, unique in the case, that ends in `part` and carries the run's id."""
+        numbered = (f"{part}{number}" for number in itertools.count(2))
+        unique = next(name for name in itertools.chain([part], numbered) if name not in self._names)
         self._names.add(unique)
         return self.prefix + unique
 
@@ -83,32 +81,38 @@ class CaseObjects(RunScope):
         return name.removeprefix(self.prefix)
 
     def once(self, key: str, make: Callable[[], T]) -> T:
-        """Something that the whole case shares, made when first needed."""
+        """What `make` returns, made on the first call with this key and kept for the rest of the case."""
         if key not in self._shared:
             self._shared[key] = make()
         made: T = self._shared[key]
         return made
 
     def apply(self, template: str, part: str, /, **values: Any) -> Object:
-        """Render `manifests/<template>.yaml.j2` under a new name, and create it."""
+        """Render `manifests/<template>.yaml.j2` with these values under a new name, create it, and return
+        what the server stored.
+        """
         return self.create(self.render(template, self.name(part), **values))
 
     def prepare(self) -> None:
-        """Comes before the case's first object."""
         if self.facts.unsafe:
             raise Skip(Missing.UNSAFE, *self.facts.unsafe)
         self.once("shared objects", lambda: ensure_shared_objects(self))
         self.once("warnings", lambda: self.warning_events.follow(self.path("Event")))
 
     def routed(self, manifest: Object, *, patient: bool = True) -> Object:
-        """The manifest as it will be created: what runs pods may have to name a queue."""
+        # As it will be created: what runs pods may have to name a queue.
         self.prepare()
         kind = self.kind_of(manifest)
         runs_pods = kind.dependants is not None or (kind.wave is None and any(pod_specs(manifest)))
         return self.queueing.routed(manifest, patient=patient) if runs_pods else manifest
 
     def create(self, manifest: Object, *, patient: bool = True, inert: bool = False) -> Object:
-        """What is `inert` can make no pod, so it needs no queue of ours to keep it out of other people's."""
+        """Create an object from a manifest that `render` gave, and return what the server stored. Teardown
+        removes it. A refusal raises `Failure`, with the server's words.
+
+        If it runs pods and the site demands a queue, it is put in one, unless it is `inert`: it can make no
+        pod. `patient` is as for `dry_run`.
+        """
         try:
             manifest = manifest if inert else self.routed(manifest, patient=patient)
             self._check_declared(self.kind_of(manifest))
@@ -118,15 +122,17 @@ class CaseObjects(RunScope):
             raise self.observer.unless_gap(failure) from None
 
     def change(self, method: str, kind: str, name: str, body: Object) -> None:
-        """Send a write. A change to what the run did not create is put back in teardown."""
+        """Send a `PATCH` (a JSON merge patch) or a `PUT`. Teardown puts back a change to what the run did not
+        create.
+        """
         self.client.send(method, self.path(kind, name), body)
 
     def delete(self, kind: str, name: str) -> None:
-        """Ask for deletion. Teardown still confirms it."""
+        """Ask for the deletion of one of the run's objects, without waiting. Teardown still confirms it."""
         try:
             self.change("DELETE", kind, name, {"propagationPolicy": "Background"})
-        except Inconclusive as error:
-            if getattr(error, "status", None) != 404:
+        except KubeError as error:
+            if error.status != 404:
                 raise
 
     def watch(self, kind: str | Kind, selector: str, **callbacks: Any) -> Watch:
@@ -134,10 +140,8 @@ class CaseObjects(RunScope):
         return self.observer.watch(name, self.path(kind), {"labelSelector": selector}, **callbacks)
 
     def watch_coming(self, kind: str, selector: str, **callbacks: Any) -> Watch:
-        """For objects that are yet to be made, where a start in the recent past misses nothing.
-
-        Version 0 is served from the server's cache. A fresh listing may decode the whole namespace.
-        """
+        # For objects that are yet to be made, where a start in the recent past misses nothing. Version 0 is
+        # served from the server's cache. A fresh listing may decode the whole namespace.
         cached = self.client.send("GET", self.path(kind), labelSelector=selector, resourceVersion="0")
         return self.watch(kind, selector, listing=cached, **callbacks)
 
@@ -148,6 +152,28 @@ class CaseObjects(RunScope):
         """One of the case's own objects as last seen, or None if it is not there."""
         return next((obj for obj in self.watch_ours(kind).live.values() if name_of(obj) == name), None)
 
+    def wait(
+        self,
+        what: str,
+        check: Callable[[], T | None],
+        deadline: str,
+        last_seen: Callable[[], str],
+        terminal: Callable[[], str | None] = lambda: None,
+    ) -> T:
+        """The first true value of `check`, which is called whenever something that the case watches changes.
+
+        `what` completes "Waited 30 s for …", and `deadline` is a key under `timeouts.cluster`. If it passes,
+        the case fails with the words of `last_seen`. `terminal` fails it at once, by returning why `check`
+        can never hold.
+        """
+        return self.observer.wait(what, check, self.deadline(deadline), last_seen, terminal)
+
+    def holds(self, claim: str, broken: Callable[[], str | None]) -> None:
+        """Watch for `timeouts.cluster.quiet` that something does not happen. `claim` completes "Expected that
+        …", and `broken` fails the case by returning what happened.
+        """
+        self.observer.holds(claim, broken, self.deadline("quiet"))
+
     def wait_for(
         self,
         obj: Object,
@@ -156,7 +182,9 @@ class CaseObjects(RunScope):
         deadline: str = "admit",
         terminal: Callable[[Object], str | None] = lambda obj: None,
     ) -> T:
-        """Wait until one of the case's own objects passes a check."""
+        """Like `wait`, for one of the case's own objects: `check` and `terminal` get it as last seen, or `{}`
+        while it is not there. A failure shows its conditions and warning Events.
+        """
         kind = self.kind_of(obj) if "apiVersion" in obj else self.routes.kind(obj["kind"])
         name = name_of(obj)
         self.watch_ours(kind)

@@ -1,4 +1,4 @@
-"""One case's eyes on the cluster: its watches, and waits that end early on a hopeless state."""
+"""One case's watches on the cluster, and waits that end early on a terminal state."""
 
 import threading
 import time
@@ -47,7 +47,7 @@ class Observer:
     def check(self) -> None:
         """For a poll: raises what would have ended a wait, such as the loss of a pod."""
         with self.changed:
-            self._look(lambda: None)
+            self._checked(lambda: None)
 
     def settle(self) -> None:
         """Watches race one another, and a watch can go silent without ending, so this reads afresh."""
@@ -78,7 +78,7 @@ class Observer:
         if not seen[0]:
             self.settle()
             with self.changed:
-                found, cause = self._look(poll_once)
+                found, cause = self._checked(poll_once)
                 if found:
                     return found
                 if not (cause := cause or seen[1]):
@@ -93,7 +93,7 @@ class Observer:
         if not (how := self._until(f"{span.seconds:g} s in which {claim}", broken, bool, span.seconds)):
             self.settle()
             with self.changed:
-                how = self._look(broken)
+                how = self._checked(broken)
         if how:
             raise Failure(f"Expected that {claim}, but {how}", expected=claim, observed=how)
         if len(self._gaps) > gaps:
@@ -110,10 +110,8 @@ class Observer:
 
     def unless_gap(self, failure: Failure) -> Exception:
         """A failure that rests on something not happening stands only if nothing can have been missed."""
-        outage = (
-            "the API server stopped answering for a while" if self._client.last_outage > self._began else None
-        )
-        if doubt := next(iter(self._gaps), outage):
+        outages = ["the API server stopped answering for a while"] * (self._client.last_outage > self._began)
+        if doubt := next(iter(self._gaps + outages), None):
             return Inconclusive(f"Could not tell, because {doubt}. {failure}", code="watch_gap")
         return failure
 
@@ -123,11 +121,11 @@ class Observer:
         """What was last seen, once it is enough or the time is up."""
         end = time.monotonic() + seconds
         with waiting_for(what), self.changed:
-            while not enough(seen := self._look(poll_once)) and (left := end - time.monotonic()) > 0:
+            while not enough(seen := self._checked(poll_once)) and (left := end - time.monotonic()) > 0:
                 self.changed.wait(min(left, 1))
             return seen
 
-    def _look(self, check: Callable[[], T]) -> T:
+    def _checked(self, check: Callable[[], T]) -> T:
         for _, watch in self.watches:
             if watch.broken:
                 raise Inconclusive(f"A watch was lost: {watch.broken}", code=watch.broken.code)

@@ -2,12 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from harness.core.target.cluster import ClusterSection
 from harness.kube.case.moments import Moment
 from harness.kube.objects import Object
 from harness.kube.operator import Offer
+
+
+@dataclass(frozen=True)
+class Eviction:
+    """Why a queue took a job's quota away, in its own words."""
+
+    reason: str
+    message: str
 
 
 class JobQueue(Protocol):
@@ -32,10 +41,6 @@ class Admission(ABC):
     def record(self) -> Object | None:
         """The object that stands for it in the queue."""
 
-    @property
-    @abstractmethod
-    def flavors(self) -> set[str]: ...
-
     @abstractmethod
     def describe(self) -> str: ...
 
@@ -51,8 +56,8 @@ class Admission(ABC):
         """The queue's words, once it finds no quota for it. `ran` says if it went ahead all the same."""
 
     @abstractmethod
-    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
-        """The condition's `reason` and `message`, once the quota is also seen released."""
+    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Eviction:
+        """Returns once the quota is also seen released."""
 
     @abstractmethod
     def set_active(self, active: bool) -> None: ...
@@ -72,8 +77,6 @@ class Queueing:
         return None
 
 
-# For a case, if its cluster has that operator.
-QUEUEING: Offer[Callable[[Any], Queueing | None]] = Offer()
 LENT_QUEUE_LABELS: Offer[Callable[[ClusterSection], dict[str, str]]] = Offer()
 
 

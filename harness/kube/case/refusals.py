@@ -1,5 +1,8 @@
 """Whose fault it is when the server will not take an object."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from harness.core.errors import Failure, Inconclusive
 from harness.kube.api.client import KubeError
 from harness.kube.case.observer import Unanswered
@@ -19,6 +22,16 @@ class Rejected(Failure):
     """The server would not take a manifest. `observed` holds its words."""
 
 
+@contextmanager
+def unless_forbidden() -> Iterator[None]:
+    """Goes on after the block if this user lacks the right to a call in it."""
+    try:
+        yield
+    except KubeError as error:
+        if error.status != 403:
+            raise
+
+
 def rejection(what: str, words: str) -> Exception:
     """A refusal by validation or admission is a finding, unless the target could have met the rule."""
     if "exceeded quota" in words:
@@ -31,13 +44,9 @@ def rejection(what: str, words: str) -> Exception:
 
 def refusal(manifest: Object, error: KubeError) -> Exception:
     """A lack of rights is the harness's problem, and stays the error that it is."""
-    what = f"{manifest['kind']} {name_of(manifest)}"
+    what, words = f"{manifest['kind']} {name_of(manifest)}", error.words
     if error.dead_webhook:
-        message = f"{what} met a dead webhook: {error.words}"
-        return Unanswered(message, expected="it is accepted", observed=error.words)
-    unauthorized = error.status == 403 and (
-        "cannot create" in error.words or "is forbidden" not in error.words
-    )
-    if error.status in (400, 403, 422) and (not unauthorized or "denied" in error.words):
-        return rejection(what, error.words)
-    return error
+        return Unanswered(f"{what} met a dead webhook: {words}", expected="it is accepted", observed=words)
+    lacks_right = error.status == 403 and ("cannot create" in words or "is forbidden" not in words)
+    refused = error.status in (400, 403, 422) and (not lacks_right or "denied" in words)
+    return rejection(what, words) if refused else error

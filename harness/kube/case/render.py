@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import yaml
 
 from harness.core import paths
@@ -18,7 +19,6 @@ from harness.kube.objects import Object
 _UNSAFE_IN_YAML = re.compile("[\x7f-\xa0\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 # The guard on the output spells these with an escape, which only double quotes read.
 _LIKE_A_COMMAND = re.compile(r"(?:^|\s)::|##(?:vso)?\[")
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def quoted(value: Any) -> str:
@@ -27,9 +27,7 @@ def quoted(value: Any) -> str:
 
 
 @cache
-def _environment(own_folder: Path | None) -> Any:
-    import jinja2
-
+def _environment(own_folder: Path | None) -> jinja2.Environment:
     folders = [folder / "manifests" for folder in reversed(paths.data_folders(own_folder))]
     folders += sorted(paths.MANIFESTS.iterdir())  # ours lie in a folder for each operator, under plain names
     environment = jinja2.Environment(
@@ -46,19 +44,17 @@ def _environment(own_folder: Path | None) -> Any:
 
 def render(template: str, own_folder: Path | None, /, **values: Any) -> Object:
     """The object in `manifests/<template>.yaml.j2`. The user's own folder is searched first, and ours last."""
-    import jinja2
-
     file = f"{template}.yaml.j2"
     try:
         source = _environment(own_folder).get_template(file)
-        rendered = yaml.load(source.render(values), _Loader)
+        rendered = yaml.load(source.render(values), yaml.CSafeLoader)
     except jinja2.TemplateNotFound:
         raise UsageError(f"There is no template manifests/{file}.") from None
     except (jinja2.TemplateError, yaml.YAMLError) as error:
         raise UsageError(f"manifests/{file}: {error}") from None
     if not isinstance(rendered, dict) or not {"kind", "metadata"} <= rendered.keys():
         raise UsageError(f"manifests/{file}: must give one object, with kind and metadata.")
-    if not (own_folder and Path(source.filename).is_relative_to(own_folder / "manifests")):
+    if not (own_folder and Path(source.filename or "").is_relative_to(own_folder / "manifests")):
         vouch_for(rendered)
     return rendered
 
@@ -78,10 +74,8 @@ _Dumper.add_representer(str, _text)
 
 
 def as_yaml(*objects: Object) -> str:
-    return str(
-        yaml.dump_all(
-            objects, Dumper=_Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=120
-        )
+    return yaml.dump_all(
+        objects, Dumper=_Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=120
     )
 
 

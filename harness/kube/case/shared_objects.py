@@ -22,10 +22,9 @@ def _lease_seconds(scope: RunScope) -> int:
 
 
 def lease_is_live(lease: Object, server_time: float) -> bool:
-    renewed = datetime.fromisoformat(
-        dig(lease, "spec", "renewTime") or lease["metadata"]["creationTimestamp"]
-    )
-    return bool(renewed.timestamp() + dig(lease, "spec", "leaseDurationSeconds", default=0) > server_time)
+    renewed = dig(lease, "spec", "renewTime") or lease["metadata"]["creationTimestamp"]
+    seconds: int = dig(lease, "spec", "leaseDurationSeconds", default=0)
+    return datetime.fromisoformat(renewed).timestamp() + seconds > server_time
 
 
 def ensure_shared_objects(scope: RunScope) -> None:

@@ -21,16 +21,14 @@ def _differing(one: Any, other: Any) -> Any:
     """The part of `one` that `other` does not share. What only `other` has is None here, as in a patch."""
     if not (isinstance(one, dict) and isinstance(other, dict)):
         return one
-    return {
-        key: _differing(one.get(key), other.get(key)) for key in one | other if one.get(key) != other.get(key)
-    }
+    keys = [key for key in one | other if one.get(key) != other.get(key)]
+    return {key: _differing(one.get(key), other.get(key)) for key in keys}
 
 
 def undo_of(before: Object, after: Object) -> Object | None:
     before, after = merged(before, _BOOKKEEPING), merged(after, _BOOKKEEPING)
-    return (
-        {"before": _differing(before, after), "after": _differing(after, before)} if before != after else None
-    )
+    undo = {"before": _differing(before, after), "after": _differing(after, before)}
+    return undo if before != after else None
 
 
 def without(undo: Object, now: Object) -> Object:
@@ -69,7 +67,7 @@ def _by_item(before: list[Any], after: list[Any], now: list[Any]) -> list[Any]:
 
 def fields_of(undo: Object) -> str:
     """Their names alone, since a value may be a secret."""
-    keys = (takewhile(lambda part: isinstance(part, str), key) for key, _ in leaves(undo["after"]))
+    keys = (takewhile(lambda step: isinstance(step, str), key) for key, _ in leaves(undo["after"]))
     return ", ".join(dict.fromkeys(dotted(tuple(key)) for key in keys))
 
 

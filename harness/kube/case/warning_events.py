@@ -27,9 +27,8 @@ def _subject(event: Object) -> str:
 def _words(event: Object) -> str:
     message = event.get("message", "")
     # A runtime wraps each error in another, so the cause comes last.
-    return (
-        f"{event.get('reason')}: {message if len(message) <= 600 else f'{message[:300]} … {message[-300:]}'}"
-    )
+    shortened = message if len(message) <= 600 else f"{message[:300]} … {message[-300:]}"
+    return f"{event.get('reason')}: {shortened}"
 
 
 class WarningEvents:
@@ -57,6 +56,10 @@ class WarningEvents:
         seen = list(self._watch.seen.values()) if self._watch else []
         return [event for event in seen if name in _subject(event)]
 
+    def failed_pulls(self, pod: str) -> int:
+        events = [event for event in self.on(pod) if _subject(event) == pod]
+        return sum(event.get("count", 1) for event in events if "Failed to pull" in event.get("message", ""))
+
     def about(self, name: str) -> str:
         """The newest of them, to end a description with."""
         return "".join(f"; warning {words}" for words in dict.fromkeys(map(_words, self.on(name)[-3:])))
@@ -66,8 +69,7 @@ class WarningEvents:
             return
         if new.get("reason") == _NO_SANDBOX:  # each try's words have a new id, so it is said once a pod
             pod = _subject(new)
-            tries = sum(one.get("count") or 1 for one in self.on(pod) if one.get("reason") == _NO_SANDBOX)
-            if tries > 1:
+            if sum(one.get("count") or 1 for one in self.on(pod) if one.get("reason") == _NO_SANDBOX) > 1:
                 self._say_once(pod, f"Pod {pod} gets no sandbox on its node: {_words(new)}")
         elif any(sign in _words(new) for sign in _WORTH_A_NOTICE):
             self._say_once(_words(new), _words(new))

@@ -23,9 +23,8 @@ _REVIEW_GROUPS = ("authorization.k8s.io", "authentication.k8s.io")
 
 
 def _refusal(method: str, path: str, why: str) -> Inconclusive:
-    return Inconclusive(
-        f"{method} {path} was not sent, since teardown could not undo it: {why}.", code="unsafe"
-    )
+    message = f"{method} {path} was not sent, since teardown could not undo it: {why}."
+    return Inconclusive(message, code="unsafe")
 
 
 class CaseWrites:
@@ -35,20 +34,20 @@ class CaseWrites:
         self._changes: dict[str, LedgerEntry] = {}  # by path
 
     def __call__(self, method: str, path: str, body: Object, send: Send) -> Object:
-        parts = _PATH.fullmatch(path)
-        if not parts or re.search(r"[?%]|/\.\.?(/|$)", path):
+        address = _PATH.fullmatch(path)
+        if not address or re.search(r"[?%]|/\.\.?(/|$)", path):
             raise _refusal(method, path, "that is not the plain path of an object")
-        if self._scope.run_name in path or parts["group"] in _REVIEW_GROUPS:
+        if self._scope.run_name in path or address["group"] in _REVIEW_GROUPS:
             return send(body)
-        if not parts["name"]:
+        if not address["name"]:
             if method != "POST":
                 raise _refusal(method, path, "it could reach objects that this run did not create")
             return self._create(path, body, send)
-        if self._is_ours(f"{parts['collection']}/{parts['name']}"):
+        if self._is_ours(f"{address['collection']}/{address['name']}"):
             return send(body)
-        if method not in ("PATCH", "PUT") or parts["subresource"] not in (None, "status", "scale"):
+        if method not in ("PATCH", "PUT") or address["subresource"] not in (None, "status", "scale"):
             raise _refusal(method, path, "this run did not create that object")
-        if parts["plural"] == "secrets" and not parts["group"]:
+        if address["plural"] == "secrets" and not address["group"]:
             raise _refusal(method, path, "the ledger keeps no Secret's values")
         return self._change(method, path, body, send)
 
@@ -63,7 +62,7 @@ class CaseWrites:
         if self._client.get(path):
             raise KubeError(f"POST {collection}", 409, f"{body['kind']} {name_of(body)} already exists")
         marked = merged(body, {"metadata": {"labels": scope.labels}})
-        entry = entry_for(self._client, path, marked, scope.holder)
+        entry = entry_for(self._client, path, marked, scope.case_tag)
         namespace = re.search("/namespaces/([^/]+)/", collection)
         scope.run.ledger.add(replace(entry, ref=entry.ref | {"namespace": namespace and namespace[1]}))
         return send(marked)
@@ -71,16 +70,14 @@ class CaseWrites:
     def _change(self, method: str, path: str, body: Object, send: Send) -> Object:
         """One entry covers all that the case has done to the object, so that its own undoing counts too."""
         ledger, earlier = self._scope.run.ledger, self._changes.get(path)
-        before, foreseen = self._rehearse(method, path, body)
+        before, foreseen = self._foresee(method, path, body)
         if earlier and earlier.undo and earlier.ref["uid"] == uid_of(before):
             before = without(earlier.undo, before)
         undoable = None
         if undo := undo_of(before, foreseen):
             what = f"change to {before['kind']}", f"{name_of(before)} ({fields_of(undo)})"
-            ref = {"path": path, "uid": uid_of(before)}
-            undoable = LedgerEntry(
-                "cluster", self._client.access.server, *what, ref, self._scope.holder, undo=undo
-            )
+            server, ref = self._client.access.server, {"path": path, "uid": uid_of(before)}
+            undoable = LedgerEntry("cluster", server, *what, ref, self._scope.case_tag, undo=undo)
             ledger.add(undoable)
         reply = send(body)
         if earlier:
@@ -89,7 +86,7 @@ class CaseWrites:
             self._changes[path] = undoable
         return reply
 
-    def _rehearse(self, method: str, path: str, body: Object) -> tuple[Object, Object]:
+    def _foresee(self, method: str, path: str, body: Object) -> tuple[Object, Object]:
         """The object, and what the server would make of it, with its defaults and spellings."""
         for _ in range(TRIES):
             before = self._client.send("GET", path)

@@ -1,20 +1,11 @@
 """Judges what the payloads of C1, C3 and C20 say of their work on a device, in a pod or on a bare machine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from harness.core import Failure, Inconclusive, expect
-from harness.kube.pods.pod import Pod
+from harness.core import Failure, expect
 
 _CUDA_TOLERANCE = 1e-4
-
-
-def unusable_among(pods: Iterable[Pod]) -> Inconclusive | None:
-    """A payload that the image or the target keeps from its device says nothing of the platform."""
-    for pod in list(pods):
-        for event in pod.events("unusable"):
-            return Inconclusive(f"Pod {pod.name} could not use its device: {event.why}", code="unusable")
-    return None
 
 
 def expect_one_device(seen: Any) -> None:

@@ -1,6 +1,6 @@
 """The files that show what a cluster case saw."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from harness.core.errors import Failure, Inconclusive
@@ -10,15 +10,13 @@ from harness.kube.objects import Object, name_of, say_conditions
 from harness.kube.pods.pod import Pod
 
 
-def keep_evidence(cluster: CaseObjects, pods: Mapping[str, Pod]) -> None:
+def keep_evidence(cluster: CaseObjects, pods: Sequence[Pod]) -> None:
     observer = cluster.observer
     for settler in observer.settlers:
         settler()
     with observer.changed:
-        seen: list[Object] = [
-            {"kind": kind} | obj for kind, watch in observer.watches for obj in watch.seen.values()
-        ]
-        logs = {f"{pod.name}.log": pod.shown_log() for pod in pods.values()}
+        seen = _watched(cluster)
+        logs = {f"{pod.name}.log": pod.shown_log() for pod in pods}
     lines = [
         f"{e['involvedObject'].get('kind')} {e['involvedObject']['name']}: {e.get('reason')}: {e.get('message')}\n"
         for e in seen
@@ -38,15 +36,16 @@ def keep_evidence(cluster: CaseObjects, pods: Mapping[str, Pod]) -> None:
 
 def keep_last_states(cluster: CaseObjects) -> None:
     """For a pass: a line for each object that the case watched."""
-    with cluster.observer.changed:
-        lines = [
-            f"{kind} {name_of(obj)}: {say_conditions(obj)}\n"
-            for kind, watch in cluster.observer.watches
-            for obj in watch.seen.values()
-            if kind != "Event"
-        ]
-    if lines:
+    objects = [obj for obj in _watched(cluster) if obj["kind"] != "Event"]
+    if lines := [f"{obj['kind']} {name_of(obj)}: {say_conditions(obj)}\n" for obj in objects]:
         cluster.case.attach("objects.txt", "".join(lines))
+
+
+def _watched(cluster: CaseObjects) -> list[Object]:
+    with cluster.observer.changed:
+        return [
+            {"kind": kind} | obj for kind, watch in cluster.observer.watches for obj in watch.seen.values()
+        ]
 
 
 def _is_no_secret(manifest: Object) -> bool:

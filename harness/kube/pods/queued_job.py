@@ -2,11 +2,10 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 from harness.core.errors import Inconclusive
 from harness.kube.case.moments import Moment
-from harness.kube.case.queueing import Admission
+from harness.kube.case.queueing import Admission, Eviction
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
@@ -22,6 +21,12 @@ class PreemptionTimes:
 
 
 class QueuedJob:
+    """A job of any kind, from its queue to its pods.
+
+    `name` is its name, `obj` what the server stored when it was created, and `queued` whether it is in a
+    queue. A wait ends at once if the job fails.
+    """
+
     def __init__(self, cluster: Cluster, obj: Object) -> None:
         self.cluster = cluster
         self.obj = obj
@@ -43,34 +48,38 @@ class QueuedJob:
 
     @property
     def workload(self) -> Object | None:
-        """The object that stands for it in its queue."""
+        """Its Workload as last seen, or None."""
         return self.admission.record if self.queued else None
 
-    @property
-    def flavors(self) -> set[str]:
-        return self.admission.flavors if self.queued else set()
-
     def pods(self) -> list[Pod]:
-        return [pod for pod in self.cluster.pods_of(self.name) if not pod.leaving]
+        """Its pods that are not being deleted."""
+        return self.cluster.live_pods_of(self.name)
 
     def is_running(self) -> bool:
+        """Whether one of them has started."""
         return any(pod.started for pod in self.pods())
 
     def describe(self) -> str:
+        """The state of its Workload and its pods, for a failure's message."""
         # A pod that has crashed explains more than one that has not, even if it is being removed.
         pods = self.pods() or [pod for pod in self.cluster.pods_of(self.name) if pod.crashed][-1:]
-        parts = [*([self.admission.describe()] if self.queued else []), *(pod.describe() for pod in pods)]
-        return ("; ".join(parts) or "it has no pod") + self.cluster.warnings_about(self.name)
+        clauses = [*([self.admission.describe()] if self.queued else []), *(pod.describe() for pod in pods)]
+        return ("; ".join(clauses) or "it has no pod") + self.cluster.warnings_about(self.name)
 
     def happened(self, kind: str) -> Object | None:
-        """The first time since the case last looked that it gained this condition in its queue."""
+        """The condition `Admitted`, `Preempted` or `Evicted`, if its Workload has gained it since the last
+        eviction that the case waited for.
+        """
         return self.admission.happened(kind) if self.queued else None
 
     def wait_admitted(self) -> None:
+        """Wait until its queue admits it."""
         self.admission.wait_admitted()
 
     def wait_held_back(self) -> str:
-        """See its queue find no quota for it, and no pod appear for a while. Returns the queue's words."""
+        """See that its queue finds no quota for it, and that it gets no pod for a while. Returns the queue's
+        words.
+        """
 
         def ran() -> str | None:
             if pods := self.cluster.pods_of(self.name):
@@ -78,11 +87,13 @@ class QueuedJob:
             return f"{self.title} was admitted: {self.describe()}" if self.happened("Admitted") else None
 
         words = self.admission.wait_over_quota(ran)
-        self.cluster.observer.holds(f"{self.title} gets no pod", ran, self.cluster.deadline("quiet"))
+        self.cluster.holds(f"{self.title} gets no pod", ran)
         return words
 
     def wait_pods(self, count: int = 1, replacing: Pod | None = None) -> list[Pod]:
-        """Wait until its pods exist. Being admitted is not running, so this has a short deadline of its own."""
+        """Wait until it is admitted and has `count` pods, not counting the old one in `replacing`. They need
+        not run yet.
+        """
         if self.queued:
             self.wait_admitted()
 
@@ -93,28 +104,33 @@ class QueuedJob:
         def last_seen() -> str:
             return f"{'admitted, ' if self.queued else ''}no pod; {self.describe()}"
 
-        deadline = self.cluster.deadline("pod_created")
-        return self.cluster.observer.wait(
-            f"{self.title} to get its pods", created, deadline, last_seen, self._failed
+        return self.cluster.wait(
+            f"{self.title} to get its pods", created, "pod_created", last_seen, self._failed
         )
 
     def wait_all_running(self, count: int, replacing: Pod | None = None) -> list[Pod]:
+        """Likewise, until they have started."""
         self.wait_pods(count, replacing)
-        return self.cluster.wait_started(self.name, lambda: self._pods_but(replacing), count)
+        return self.cluster.wait_started(self.name, count, lambda: self._pods_but(replacing))
 
     def wait_running(self, replacing: Pod | None = None) -> Pod:
+        """Its one pod, once that has started. With `replacing`, the pod that follows that one."""
         return self.wait_all_running(1, replacing)[0]
 
-    def wait_preempted(self, because: str | None = None) -> Any:
-        """With `because`, the queue must give that reason."""
+    def wait_preempted(self, because: str | None = None) -> Eviction:
+        """Wait until it is preempted and its quota is released. With `because`, such as
+        `InCohortReclamation`, the queue must give that reason.
+        """
         return self.admission.wait_evicted("Preempted", 0, because)
 
-    def wait_evicted(self, kind: str = "Evicted", extra_seconds: float = 0) -> Any:
-        """The condition, once the quota is also seen released: eviction alone does not prove that."""
-        return self.admission.wait_evicted(kind, extra_seconds, None)
+    def wait_evicted(self, extra_seconds: float = 0) -> Eviction:
+        """Wait until it is evicted for any reason and its quota is released. `extra_seconds` lengthens the
+        deadline.
+        """
+        return self.admission.wait_evicted("Evicted", extra_seconds, None)
 
     def wait_replaced(self, pod: Pod, by: "QueuedJob") -> PreemptionTimes:
-        """After `wait_preempted`: see the preemptor run and the old pod stop."""
+        """After `wait_preempted`: wait until the preemptor `by` runs and the old `pod` has stopped."""
         successor = by.wait_running()
 
         def times() -> PreemptionTimes | None:
@@ -122,20 +138,16 @@ class QueuedJob:
             seconds = [moment.since(by.created) for moment in moments if moment]
             return PreemptionTimes(*seconds) if len(seconds) == len(moments) else None
 
-        return self.cluster.observer.wait(
-            f"pod {pod.name} to stop", times, self.cluster.deadline("evict"), pod.describe
-        )
+        return self.cluster.wait(f"pod {pod.name} to stop", times, "evict", pod.describe)
 
     def give_way_to(self, other: "QueuedJob") -> None:
         """After `wait_evicted`: see its quota given out again, and delete it if it went back to itself.
 
         A sound queue does that to a job whose backoff ends before its pods have stopped.
         """
-        self.cluster.observer.wait(
-            f"the quota of {self.title} to go to {other.title}",
-            lambda: other.happened("Admitted") or self.happened("Admitted"),
-            self.cluster.deadline("admit"),
-            other.describe,
+        what = f"the quota of {self.title} to go to {other.title}"
+        self.cluster.wait(
+            what, lambda: other.happened("Admitted") or self.happened("Admitted"), "admit", other.describe
         )
         if not other.happened("Admitted"):
             self.release()

@@ -8,25 +8,23 @@ from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Missing, Skip
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import name_of
-from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.cluster import ClusterFixture
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program
 
 
 @declares(needs=[Need.PODS], creates=["ConfigMap", "Pod"])
-class Pods:
+class Pods(ClusterFixture):
     """Runs single pods."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-
-    def submit(self, part: str, program: Program, labels: Mapping[str, str] | None = None, *more: str) -> str:
-        """Create a pod, and return its name without waiting."""
+    def submit(self, part: str, program: Program, labels: Mapping[str, str] | None = None) -> str:
+        """Create a pod whose name ends in `part`, and return that name without waiting."""
         cluster = self._cluster
-        return name_of(cluster.create(cluster.pod_manifest(cluster.name(part), program, labels, *more)))
+        return name_of(cluster.create(cluster.pod_manifest(cluster.name(part), program, labels)))
 
     def wait_started(self, name: str) -> Pod:
-        return self._cluster.wait_started(name, lambda: self._cluster.pods_of(name))[0]
+        """The pod that `submit` named, once it has started."""
+        return self._cluster.wait_started(name)[0]
 
     def start(
         self,
@@ -36,10 +34,14 @@ class Pods:
         accelerator: bool = False,
         labels: Mapping[str, str] | None = None,
     ) -> Pod:
+        """Create a pod whose name ends in `part`, and wait until it has started. With `accelerator` it holds
+        one.
+        """
         sized = replace(program, accelerator=self._cluster.accelerator) if accelerator else program
         return self.wait_started(self.submit(part, sized, labels))
 
     def remove(self, *pods: Pod) -> None:
+        """Delete these pods, and wait until they have gone."""
         for pod in pods:
             self._cluster.delete("Pod", pod.name)
         for pod in pods:
@@ -54,11 +56,13 @@ class Pods:
         return Program("cuda", torch=on_amd)
 
     def start_computing(self, numbers: Sequence[int]) -> Pod:
-        """A pod that holds one accelerator, and squares these numbers on it."""
+        """A pod that holds one accelerator and squares these numbers on it. Its event `devices` has the result."""
         return self.start("with", replace(self._computing(), args=list(map(str, numbers))), accelerator=True)
 
     def devices_seen_beside(self, neighbour: Pod) -> int | None:
-        """How many a pod on the same node sees that asks for none. None if the site allows no such pod."""
+        """How many devices a pod sees that runs on the same node and asks for none. None if the site allows
+        no such pod.
+        """
         # CUDA images set this, and a leaky runtime then hands over every device.
         program = replace(self._computing(), env={"NVIDIA_VISIBLE_DEVICES": "all"}, node=neighbour.node)
         try:

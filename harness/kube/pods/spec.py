@@ -23,7 +23,18 @@ _IMPORTS = re.compile(r"^from \.(\w+) import|^from \. import (.+)$", re.MULTILIN
 
 @dataclass(frozen=True)
 class Program:
-    """A module in `fixtures/payloads/`, or in the target's `extensions`, and how to run it."""
+    """What to run in a pod. By default it prints the event `started`, with its `args` and `env`, and waits to
+    be stopped.
+
+    - `module` is a payload in `fixtures/payloads/` or in the target's `extensions`, and gets `args` and
+      `env`. `image` and `command` take the place of the target's Python image and of the module; `torch`
+      picks its torch image.
+    - `accelerator` is the resources that it asks for. `claim` is mounted at `/data`, and `device_claim` names
+      a ResourceClaim.
+    - `node`, `node_selector` and `avoid` (the labels of pods that it shares no node with) place it.
+    - `pod_spec` and `container` are JSON merge patches over the pod's spec and its container.
+    - The fixtures set `in_jobset`, `near_training` and `helpers`.
+    """
 
     module: str = "hold"
     args: Sequence[str] = ()
@@ -32,15 +43,16 @@ class Program:
     torch: bool = False
     in_jobset: bool = False
     near_training: bool = False  # rather on a node with one of the case's training pods
-    claim: str | None = None  # mounted at /data
+    claim: str | None = None
     device_claim: str | None = None
     node: str | None = None
     node_selector: Mapping[str, str] = field(default_factory=dict)
-    avoid: Mapping[str, str] = field(default_factory=dict)  # never on a node with a pod that has these labels
-    image: str | None = None  # in the place of the target's
-    command: Sequence[str] = ()  # in the place of the module's
-    pod_spec: Mapping[str, Any] = field(default_factory=dict)  # a JSON merge patch over the pod's spec
-    container: Mapping[str, Any] = field(default_factory=dict)  # and one over its container
+    avoid: Mapping[str, str] = field(default_factory=dict)
+    image: str | None = None
+    command: Sequence[str] = ()
+    pod_spec: Mapping[str, Any] = field(default_factory=dict)
+    container: Mapping[str, Any] = field(default_factory=dict)
+    helpers: Sequence[str] = ()  # more modules, which the harness runs in the pod over `exec`
 
 
 def mirrored(image: str, mirror: str | None) -> str:
@@ -76,7 +88,7 @@ def payload_files(scope: RunScope, *modules: str) -> dict[str, str]:
         if (name := f"{module}.py") not in files:
             files[name] = payload_source(module, folders)
             pending += [
-                part for one, many in _IMPORTS.findall(files[name]) for part in (one or many).split(",")
+                each for one, many in _IMPORTS.findall(files[name]) for each in (one or many).split(",")
             ]
     return dict(sorted(files.items()))
 
@@ -93,12 +105,10 @@ def placement(scope: RunScope, program: Program) -> Object:
     secret = scope.run_name if settings.pull_secret_namespace else settings.pull_secret
     has_device = bool(program.accelerator or program.device_claim)
     # A pod that must join a given node has to get past that node's taint, with a device or without.
-    tolerations = (
-        settings.tolerations_for(program.accelerator) if has_device or program.node else settings.tolerations
-    )
+    tainted = has_device or program.node
     return {
         "nodeSelector": {**settings.selector_for(has_device), **program.node_selector},
-        "tolerations": tolerations,
+        "tolerations": settings.tolerations_for(program.accelerator) if tainted else settings.tolerations,
         "runtimeClassName": settings.runtime_class if has_device else None,
         "imagePullSecrets": [{"name": secret}] if secret else None,
     }
@@ -108,9 +118,7 @@ def pod_manifest(
     scope: RunScope, name: str, program: Program, payload: str, labels: Mapping[str, str]
 ) -> Object:
     settings = scope.settings
-    user = {"auto": None if scope.facts.openshift else _DEFAULT_USER, "unset": None}.get(
-        str(settings.run_as_user), settings.run_as_user
-    )
+    by_word = {"auto": None if scope.facts.openshift else _DEFAULT_USER, "unset": None}
     requests, limits = sizes(torch=program.torch)
     pod = scope.render(
         "pod",
@@ -134,7 +142,7 @@ def pod_manifest(
         autoscaled=settings.autoscaled,
         lifetime=max(1, int(scope.lifetime)),
         grace=round(_GRACE_SECONDS * max(1, scope.run.target.timeouts.scale)),
-        user=user,
+        user=by_word.get(str(settings.run_as_user), settings.run_as_user),
     )
     first, *others = pod["spec"]["containers"]
     containers = {"containers": [merged(first, dict(program.container)), *others]}

@@ -1,7 +1,7 @@
 """A folder on ReadWriteMany storage, seen through pods that mount it."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from harness.core.capabilities import Need
@@ -22,17 +22,19 @@ _VERSIONS_TO_SEE = 3
 
 @declares(needs=[Need.PODS, Need.RWX_STORAGE], creates=["PersistentVolumeClaim", "Pod", "ConfigMap"])
 class SharedVolume:
-    """A folder on ReadWriteMany storage, and a pod that looks at it."""
+    """A folder of the case's own on ReadWriteMany storage, which teardown removes.
+
+    `folder` is its name, and `path` where a pod finds it that has `Program(claim=volume.claim)`.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.folder = f"{cluster.run_name}-{cluster.holder}"
+        self.folder = f"{cluster.run_name}-{cluster.case_tag}"
         self.path = f"/data/{self.folder}"
-        # For a runtime whose checkpoints do not carry our marker.
-        self.checkpoint_pattern: str | None = None
 
     @cached_property
     def claim(self) -> str:
+        """The name of the PersistentVolumeClaim: the target's, or one that the run makes on first use."""
         cluster, settings = self._cluster, self._cluster.settings
         cluster.prepare()
         if not settings.claim:
@@ -54,43 +56,50 @@ class SharedVolume:
 
     @cached_property
     def agent(self) -> VolumeAgent:
+        """The pod through which the case reads and writes the folder, started on first use."""
         return self._reach(self.request())
 
     def request(self) -> str:
-        """Ask for the volume and the pod that looks at it, so that they start while the case goes on."""
+        """Ask for the volume and its `agent` without waiting, so that they start while the case goes on.
+        Returns that pod's name.
+        """
         return self._cluster.once("volume's agent", lambda: self._submit("volume"))
 
     def wait_bound(self) -> None:
-        """A job that is admitted before its volume exists would hold quota for nothing, and may be evicted."""
+        """Wait until the volume exists. A job that is admitted before that holds quota for nothing, and may
+        be evicted.
+        """
         self._wait_bound(self.request())
 
     def open(self) -> None:
-        """See the volume mounted and writable."""
+        """Wait until the volume is mounted, and see that it is writable."""
         self.agent.write("opened", "")
 
     def mount(self, part: str, *, apart: bool = False, node: str | None = None) -> VolumeAgent:
-        """A new pod on the volume. With `apart`, on a node that has none of the others."""
+        """One more pod on the folder: with `apart` on a node that has none of the others, or on the given
+        `node`.
+        """
         return self._reach(self._submit(part, apart=apart, node=node))
 
     def _submit(self, part: str, *, apart: bool = False, node: str | None = None) -> str:
-        mark: Mapping[str, str] = {_AGENT_LABEL: self.folder}
-        program = Program(env={"FOLDER": self.path}, claim=self.claim, avoid=mark if apart else {}, node=node)
+        mark = {_AGENT_LABEL: self.folder}
+        program = Program(env={"FOLDER": self.path}, claim=self.claim, node=node, helpers=["agent"])
         # Avoidance works both ways, so a pod that must join a given node goes unmarked.
-        return Pods(self._cluster).submit(part, program, {} if node else mark, "agent")
+        return Pods(self._cluster).submit(
+            part, replace(program, avoid=mark if apart else {}), {} if node else mark
+        )
 
     def _wait_bound(self, first_pod: str) -> None:
         cluster, name = self._cluster, self.claim
         if cluster.settings.claim:
             return
-        path, selectors = cluster.path("PersistentVolumeClaim"), {"fieldSelector": f"metadata.name={name}"}
-        watch = cluster.once(
-            "claim", lambda: cluster.observer.watch("PersistentVolumeClaim", path, selectors)
-        )
+        kind, selectors = "PersistentVolumeClaim", {"fieldSelector": f"metadata.name={name}"}
+        watch = cluster.once("claim", lambda: cluster.observer.watch(kind, cluster.path(kind), selectors))
 
         def settled() -> bool:
             bound = any(dig(claim, "status", "phase") == "Bound" for claim in watch.live.values())
             # Some classes provision only for a pod that can be placed; the wait for that pod tells why not.
-            return bound or any(pod.starved for pod in cluster.pods_of(first_pod))
+            return bound or any(pod.lacks_room for pod in cluster.pods_of(first_pod))
 
         def last_seen() -> str:
             pods = "".join(f"; {pod.describe()}" for pod in cluster.pods_of(first_pod))
@@ -100,20 +109,18 @@ class SharedVolume:
         def refused() -> str | None:
             return last_seen() if "code = InvalidArgument" in cluster.warnings_about(name) else None
 
-        cluster.wait_ungated(first_pod, lambda: cluster.pods_of(first_pod))
-        cluster.observer.wait(
-            "the volume to be provisioned", settled, cluster.deadline("volume"), last_seen, refused
-        )
+        cluster.wait_ungated(first_pod)
+        cluster.wait("the volume to be provisioned", settled, "volume", last_seen, refused)
 
     def _reach(self, pod: str) -> VolumeAgent:
         self._wait_bound(pod)
-        agent = VolumeAgent(self._cluster, Pods(self._cluster).wait_started(pod))
+        agent = VolumeAgent(self._cluster, self._cluster.wait_started(pod)[0], "agent")
         agent.call("prepare")
         return agent
 
     def checkpoints(self) -> dict[int, bool]:
-        """Each checkpoint's step, and whether it is complete."""
-        return {row[0]: row[1] for row in self.agent.call("steps", self.checkpoint_pattern)}
+        """The step of each checkpoint that a `Recipe` has left, and whether it is complete."""
+        return {row[0]: row[1] for row in self.agent.call("steps")}
 
     def wait_checkpoint(self, pod: Pod, at_least: int = 1, deadline: str = "payload") -> int:
         """The step of the newest complete checkpoint, once there is one from `at_least` on. `pod` writes them."""
@@ -121,23 +128,16 @@ class SharedVolume:
         def newest(seen: dict[int, bool]) -> int:
             return max((step for step in seen if seen[step]), default=0)
 
-        def ended(_: object) -> str | None:
-            pod.check()
-            return pod.describe() if pod.ending and not pod.leaving else None
-
-        seen = self._cluster.observer.poll(
-            f"a complete checkpoint of step {at_least} or later on the volume",
-            self.checkpoints,
-            lambda seen: newest(seen) >= at_least,
-            self._cluster.deadline(deadline),
-            terminal=ended,
-            describe=lambda seen: f"complete by step: {seen}; {pod.describe()}",
-            longest_pause=1,
+        what = f"a complete checkpoint of step {at_least} or later on the volume"
+        describe = "complete by step: {}".format
+        return newest(
+            pod.poll(what, self.checkpoints, lambda seen: newest(seen) >= at_least, describe, deadline)
         )
-        return newest(seen)
 
     def newest_complete_checkpoint(self, stopped: Pod) -> int:
-        """After a pod has stopped. Another node may see its last save late, so this waits for that."""
+        """The step of the newest complete checkpoint of a pod that has stopped. Another node may see its last
+        save late, so this waits for that.
+        """
         claimed = next(iter(stopped.events("stopped")), None)
         return self.wait_checkpoint(stopped, getattr(claimed, "saved", 0) or 1, "visible")
 
@@ -147,23 +147,24 @@ class SharedVolume:
         self._cluster.observer.poll(what, self.checkpoints, lambda seen: seen.get(step) is False, deadline)
 
     def wait_visible(self, reader: VolumeAgent, name: str, text: str) -> None:
-        """Wait for another node's write. If it does not come, a fresh mount tells "late" from "never"."""
+        """Wait until `reader` finds this text in a file that another node wrote. A failure says whether it
+        came late or never.
+        """
         what, deadline = f"the write to show on {reader.pod.node}", self._cluster.deadline("visible")
+        poll = self._cluster.observer.poll
         try:
-            self._cluster.observer.poll(
-                what, lambda: reader.read(name), lambda seen: seen == text, deadline, describe=repr
-            )
+            poll(what, lambda: reader.read(name), lambda seen: seen == text, deadline, describe=repr)
         except Overdue as overdue:
-            late = self.mount("fresh", node=reader.pod.node).read(name) == text
-            verdict = (
-                "late: a new pod on that node sees it"
-                if late
-                else "never: a new pod on that node lacks it too"
-            )
+            if self.mount("fresh", node=reader.pod.node).read(name) == text:
+                verdict = "late: a new pod on that node sees it"
+            else:
+                verdict = "never: a new pod on that node lacks it too"
             raise Failure(f"{overdue}. It came {verdict}.", expected=text, observed=verdict) from None
 
     def reads_during_renames(self, writer: VolumeAgent, reader: VolumeAgent) -> list[str]:
-        """What one node reads while the other keeps renaming new versions over a file."""
+        """What `reader` finds while `writer` keeps renaming new versions over a file: for each read a letter,
+        `torn` or `missing`.
+        """
         reads: list[str] = []
 
         def sample() -> set[str]:
@@ -171,15 +172,15 @@ class SharedVolume:
             reads.extend(reader.call("sample", "renamed", 100))
             return set(reads)
 
-        deadline = self._cluster.deadline("visible")
+        poll, deadline = self._cluster.observer.poll, self._cluster.deadline("visible")
         writer.call("churn", "renamed", True)
-        self._cluster.observer.poll(
+        poll(
             "the file to show",
             lambda: reader.call("sample", "renamed", 1),
             lambda s: s != ["missing"],
             deadline,
         )
-        self._cluster.observer.poll(
+        poll(
             "the reader to see several versions", sample, lambda seen: len(seen) >= _VERSIONS_TO_SEE, deadline
         )
         writer.call("churn", "renamed", False)

@@ -3,20 +3,16 @@
 from typing import Any
 
 from harness.core.errors import Failure, Inconclusive
-from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.pod import Pod
+from harness.kube.pods.pod_helper import PodHelper
 
 
-class VolumeAgent:
-    def __init__(self, cluster: Cluster, pod: Pod) -> None:
-        self.pod = pod
-        self._cluster = cluster
-        command = ["python3", "-u", "-m", "payload.agent"]
-        self._process = cluster.observer.process_in(cluster.path("Pod", pod.name), pod.container, command)
-        cluster.case.stack.callback(self._process.close)
+class VolumeAgent(PodHelper):
+    """A pod, in the attribute `pod`, through which a case reads and writes its folder on the volume."""
+
+    _title = "The pod that looks at the volume"
 
     def call(self, operation: str, *arguments: object) -> Any:
-        reply = self._process.ask([operation, *arguments], self._still_there)
+        reply = super().call(operation, *arguments)
         if "error" not in reply:
             return reply["value"]
         if operation == "prepare" and reply.get("denied"):
@@ -25,9 +21,11 @@ class VolumeAgent:
         raise Failure(message, expected="a writable volume", observed=reply["error"])
 
     def write(self, name: str, text: str) -> None:
+        """Write a file, and any folders above it."""
         self.call("write", name, text)
 
     def read(self, name: str) -> str | None:
+        """A file's text, or None if this pod sees no such file."""
         return self.call("read", name)  # type: ignore[no-any-return]
 
     def _not_writable(self, denied: dict[str, Any], words: str) -> str:
@@ -44,8 +42,3 @@ class VolumeAgent:
             "who may write, or cluster.storage_class to a class whose volumes that user can write."
         )
         return f"User {denied['user']} may not write to {volume}: {owner} ({words}). {remedy}"
-
-    def _still_there(self) -> None:
-        self.pod.check()
-        if self.pod.gone or self.pod.ending:
-            raise Inconclusive(f"The pod that looks at the volume ended: {self.pod.describe()}")

@@ -15,11 +15,9 @@ from harness.kube.preflight.permissions import rights_for
 def blockers_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> dict[str, Capability]:
     blockers: dict[str, Capability] = {}
     needed: dict[str, set[Right]] = {}
+    absences = {need for need, found in inspection.capabilities.items() if found.state is State.ABSENT}
     for case in cases:
-        if any(
-            inspection.capabilities[need].state is State.ABSENT
-            for need in inspection.capabilities.keys() & case.needs
-        ):
+        if not absences.isdisjoint(case.needs):
             continue  # no permission would let it run, so none is asked for
         try:
             rights = rights_for(case, inspection.settings, inspection.routes)
@@ -32,12 +30,10 @@ def blockers_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> dict[str, 
             evidence = f"This user may not {in_words(missing)}"
             remedy = f"`mlconform doctor --rbac {case.id}` prints the role."
             # Naming existing queues says that the rights are limited on purpose.
-            skip = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
-            blockers[case.id] = (
-                skip if inspection.settings.queues else unknown("permissions", f"{evidence}. {remedy}")
-            )
-        elif found := next(
-            filter(None, (operator.blocker(inspection, case) for operator in operators())), None
-        ):
+            if inspection.settings.queues:
+                blockers[case.id] = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
+            else:
+                blockers[case.id] = unknown("permissions", f"{evidence}. {remedy}")
+        elif found := next(filter(None, (one.blocker(inspection, case) for one in operators())), None):
             blockers.setdefault(case.id, found)
     return blockers

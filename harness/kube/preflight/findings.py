@@ -7,6 +7,7 @@ from harness.core.capabilities import Capability, Need, section_of, unknown
 from harness.core.cases.catalog import CaseSpec
 from harness.core.driver import Findings
 from harness.core.errors import Inconclusive, UsageError
+from harness.core.support.documents import nearest
 from harness.kube.case.shared_objects import lease_is_live
 from harness.kube.inspection import Inspection
 from harness.kube.labels import RUN_LABEL
@@ -16,10 +17,8 @@ from harness.kube.preflight.blockers import blockers_of
 
 
 def findings_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> Findings:
-    wanted = [need for case in cases for need in (*case.needs, *case.prefers)] + list(
-        inspection.target.capabilities
-    )
-    for need in wanted:
+    wanted = [need for case in cases for need in (*case.needs, *case.prefers)]
+    for need in (*wanted, *inspection.target.capabilities):
         if section_of(need) == "cluster":
             inspection.capability(need)
     for operator in operators():
@@ -27,9 +26,8 @@ def findings_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> Findings:
     lists, unlisted = _lists(inspection, cases)
     blockers = unlisted | blockers_of(inspection, cases)
     if most := max((case.accelerators for case in cases), default=0):
-        inspection.identity["accelerators held"] = (
-            f"at most {most} by a case, {inspection.facts.accelerators} by the run"
-        )
+        held = f"at most {most} by a case, {inspection.facts.accelerators} by the run"
+        inspection.identity["accelerators held"] = held
     order: list[str] = [*Need, *inspection.capabilities]
     return Findings(
         capabilities=sorted(inspection.capabilities.values(), key=lambda found: order.index(found.name)),
@@ -52,9 +50,7 @@ def _lists(
     for case in cases:
         if name := case.for_each:
             if name not in listers:
-                raise UsageError(
-                    f"{case.file}: for_each={name!r} is no list. Choose from: {', '.join(listers)}."
-                )
+                raise UsageError(f"{case.file}: for_each={name!r} is no list. {nearest(name, listers)}")
             try:
                 lists[name] = inspection.once(listers[name])
             except Inconclusive as error:
@@ -67,9 +63,6 @@ def _dead_runs(inspection: Inspection) -> list[str]:
         leases = inspection.listed("Lease", inspection.settings.namespace, labelSelector=RUN_LABEL)
     except Inconclusive:
         return []  # only a courtesy: `sweep` reports a listing that fails
-    dead = [
-        label(lease, RUN_LABEL)
-        for lease in leases
-        if not lease_is_live(lease, inspection.client.server_time())
-    ]
+    now = inspection.client.server_time()
+    dead = [label(lease, RUN_LABEL) for lease in leases if not lease_is_live(lease, now)]
     return [f"The dead run {run} left objects in this cluster. See `mlconform sweep`." for run in dead]

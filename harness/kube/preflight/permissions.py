@@ -10,13 +10,14 @@ from harness.kube.case.render import as_yaml
 from harness.kube.objects import Object
 from harness.kube.operator import Grant, operators, routes_for
 
+_RBAC = "rbac.authorization.k8s.io/v1"
+
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     lent = {kind for operator in operators() for kind in operator.lent(case, settings)}
     for entry in case.creates:
-        kind, _, purpose = entry.partition(
-            " "
-        )  # "Job as a timer": only what holds an accelerator must have it
+        # In "Job as a timer", only what holds an accelerator must have it.
+        kind, _, purpose = entry.partition(" ")
         if kind not in lent:
             yield Grant(kind, MAKE, optional=bool(purpose) and not case.accelerators)
     yield from (Grant(kind, "get patch") for kind in case.changes)
@@ -28,18 +29,14 @@ def rights_for(
     case: CaseSpec, settings: ClusterSection, routes: Routes, *, optional: bool = False
 ) -> set[Right]:
     """What the case cannot run without; with `optional`, also what its probes and guards use."""
-    return {
-        right
-        for grant in _grants(case, settings)
-        if optional or not grant.optional
-        for right in rights_to(
-            grant.verbs,
-            routes.kind(grant.kind),
-            None if grant.everywhere else grant.namespace or settings.namespace,
-            grant.subresource,
-            grant.name,
-        )
-    }
+    rights: set[Right] = set()
+    for grant in _grants(case, settings):
+        if optional or not grant.optional:
+            namespace = None if grant.everywhere else grant.namespace or settings.namespace
+            rights.update(
+                rights_to(grant.verbs, routes.kind(grant.kind), namespace, grant.subresource, grant.name)
+            )
+    return rights
 
 
 def needs_discovery(cases: Iterable[CaseSpec], settings: ClusterSection | None) -> bool:
@@ -66,12 +63,8 @@ def role_for(cases: Iterable[CaseSpec], settings: ClusterSection | None, routes:
             | ({"resourceNames": [name]} if name else {})
             for (group, resource, name), granted in sorted(verbs.items())
         ]
+        kind, place = ("Role", {"namespace": namespace}) if namespace else ("ClusterRole", {})
         roles.append(
-            {
-                "apiVersion": "rbac.authorization.k8s.io/v1",
-                "kind": "Role" if namespace else "ClusterRole",
-                "metadata": {"name": "mlconform"} | ({"namespace": namespace} if namespace else {}),
-                "rules": rules,
-            }
+            {"apiVersion": _RBAC, "kind": kind, "metadata": {"name": "mlconform"} | place, "rules": rules}
         )
     return as_yaml(*roles)

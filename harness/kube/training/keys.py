@@ -15,4 +15,4 @@ class ResumeTests(Section):
 
 
 class ResumeKeys(Section):
-    resume: ResumeTests = Field(default_factory=lambda: ResumeTests.model_construct())
+    resume: ResumeTests = Field(default_factory=ResumeTests.model_construct)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 
 from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
@@ -51,7 +50,9 @@ class LiveUpgrade:
         self._jobs = {job: self._standing(job) for job in jobs}
 
     def run(self) -> str:
-        """Returns the versions that changed. Nothing ends the command: half an upgrade is worse than a slow one."""
+        """Run the command, and return the versions that changed. Nothing ends it: half an upgrade is worse
+        than a slow one.
+        """
         cluster, client = self._cluster, self._cluster.client
         before, patience = self._versions(), client.outage
         cluster.case.doubts.insert(0, self._expired)
@@ -71,25 +72,28 @@ class LiveUpgrade:
         return _changes(before, self._versions())
 
     def wait_accepted(self, manifest: Object) -> None:
-        """A dry run passes through every webhook that a new job would meet."""
+        """Wait until a dry run of this job is accepted, which passes through every webhook that a new job
+        would meet.
+        """
         cluster = self._cluster
 
         def refusal() -> str:
-            with suppress(KubeError):
-                try:
-                    cluster.dry_run(manifest)
-                except Failure as failure:
-                    return str(failure)
-                return ""
-            return "the API server does not answer"
+            try:
+                cluster.dry_run(manifest)
+            except Failure as failure:
+                return str(failure)
+            except KubeError:
+                return "the API server does not answer"
+            return ""
 
-        cluster.observer.poll(
-            "the cluster to take a new job", refusal, lambda words: not words, cluster.deadline("admit")
-        )
+        what, deadline = "the cluster to take a new job", cluster.deadline("admit")
+        cluster.observer.poll(what, refusal, lambda words: not words, deadline)
         cluster.observer.ignore_gaps()
 
     def require_pods_undisturbed(self) -> None:
-        """For a while, since a new controller acts only once it has read what is there."""
+        """See that the remembered pods go on running. That takes a while, since a new controller acts only
+        once it has read what is there.
+        """
 
         def disturbed() -> str | None:
             for pod, restarts in self._pods.items():
@@ -98,28 +102,21 @@ class LiveUpgrade:
             return None
 
         self._cluster.observer.settle()
-        self._cluster.observer.holds(
-            "the pods that ran before go on running", disturbed, self._cluster.deadline("quiet")
-        )
+        self._cluster.holds("the pods that ran before go on running", disturbed)
 
     def require_places_kept(self) -> None:
-        """Each job has the record in its queue that it had, and holds quota or waits as it did."""
+        """Fail unless each remembered job has the Workload that it had, and holds quota or waits as it did."""
         self._cluster.observer.settle()
         for job, (uid, holding) in self._jobs.items():
             now_uid, now_holding = self._standing(job)
-            if now_uid != uid or now_holding != holding:
-                how = (
-                    f"lost its {job.admission.kind}"
-                    if now_uid != uid
-                    else "lost its quota"
-                    if holding
-                    else "was admitted over quota"
-                )
-                raise Failure(
-                    f"In the upgrade, {job.title} {how}: {job.describe()}",
-                    expected="it keeps its place",
-                    observed=how,
-                )
+            if now_uid != uid:
+                how = f"lost its {job.admission.kind}"
+            elif now_holding != holding:
+                how = "lost its quota" if holding else "was admitted over quota"
+            else:
+                continue
+            message = f"In the upgrade, {job.title} {how}: {job.describe()}"
+            raise Failure(message, expected="it keeps its place", observed=how)
 
     def _expired(self) -> Inconclusive | None:
         """The case's pods end by themselves, which is no doing of the upgrade's."""

@@ -26,14 +26,12 @@ class UpgradeKeys(Section):
 def _command(inspection: Inspection) -> Capability:
     """The target has a command that upgrades the platform."""
     if not (upgrade := inspection.settings.of(UpgradeKeys).upgrade):
-        return not_set(
-            UPGRADE, "upgrade.command", "the program that upgrades this cluster, and its arguments"
-        )
+        what = "the program that upgrades this cluster, and its arguments"
+        return not_set(UPGRADE, "upgrade.command", what)
     if not shutil.which(upgrade.command[0]):
+        problem = f"there is no program {masked_command(upgrade.command[:1])}"
         return unknown(
-            UPGRADE,
-            f"cluster.upgrade.command: there is no program {masked_command(upgrade.command[:1])}. "
-            "Give each argument an entry of its own.",
+            UPGRADE, f"cluster.upgrade.command: {problem}. Give each argument an entry of its own."
         )
     return present(UPGRADE, f"C29 would run: {masked_command(upgrade.command)}")
 

@@ -32,7 +32,5 @@ class ScaleTest(Section):
 
 
 class AutoscalingKeys(Section):
-    pod_autoscaler: PodAutoscalerSettings = Field(
-        default_factory=lambda: PodAutoscalerSettings.model_construct()
-    )
+    pod_autoscaler: PodAutoscalerSettings = Field(default_factory=PodAutoscalerSettings.model_construct)
     scale_test: ScaleTest | None = None

@@ -1,6 +1,7 @@
 """Finds what scales pods and nodes, and checks that the target allows a new node."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
@@ -15,7 +16,6 @@ from harness.kube.inspection import Inspection
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.autoscaling.existing_nodes import KARPENTER, on_existing_nodes
-from harness.kube.operators.autoscaling.facts import AutoscalingFacts
 from harness.kube.operators.autoscaling.keys import AutoscalingKeys, ScaleTest
 from harness.kube.operators.gateway.keys import GatewayKeys
 from harness.kube.operators.gateway.operator import GatewayFacts
@@ -25,6 +25,11 @@ _EXTERNAL = "external.metrics.k8s.io"
 # KEDA comes first: it needs no rule of the site's for the case's metric.
 _METRIC_APIS = {"keda": _EXTERNAL, "custom": "custom.metrics.k8s.io", "external": _EXTERNAL}
 _STATUS = "cluster-autoscaler-status"
+
+
+@dataclass(slots=True)
+class AutoscalingFacts:
+    metric_api: str = "custom"  # what gives an HPA its metric: keda, custom or external
 
 
 def _metric_apis(inspection: Inspection) -> list[str]:
@@ -39,11 +44,8 @@ def _pod_autoscaler(inspection: Inspection) -> Capability:
     need, wanted = Need.POD_AUTOSCALER, inspection.settings.of(AutoscalingKeys).pod_autoscaler.api
     api = next((each for each in _metric_apis(inspection) if wanted in (None, each)), None)
     if api is None:
-        lacks = (
-            f"what cluster.pod_autoscaler.api names, {wanted}"
-            if wanted
-            else "a custom or external metrics API"
-        )
+        named = f"what cluster.pod_autoscaler.api names, {wanted}"
+        lacks = named if wanted else "a custom or external metrics API"
         return absent(need, f"The server lacks {lacks}", "Install prometheus-adapter or KEDA.")
     inspection.facts.of(AutoscalingFacts).metric_api = api
     version = f"{_METRIC_APIS[api]}/{inspection.facts.served[_METRIC_APIS[api]]}"
@@ -65,20 +67,14 @@ def _scaler_found(inspection: Inspection) -> str | None:
         return f"Karpenter, with the NodePools {', '.join(_pools(inspection)) or '(none seen)'}"
     if inspection.listed("ConfigMap", "kube-system", fieldSelector=f"metadata.name={_STATUS}"):
         return f"Cluster Autoscaler, by its ConfigMap {_STATUS}"
-    return (
-        "An autoscaler, by the target's word"
-        if Need.NODE_AUTOSCALER in inspection.target.capabilities
-        else None
-    )
+    declared = Need.NODE_AUTOSCALER in inspection.target.capabilities
+    return "An autoscaler, by the target's word" if declared else None
 
 
 def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """A controller builds a new Gateway's pods by itself, so nothing keeps them to the nodes that are there."""
-    if (
-        "Gateway" not in case.creates
-        or not inspection.facts.of(GatewayFacts).runs_pods
-        or inspection.settings.autoscaled
-    ):
+    gateway_pods = "Gateway" in case.creates and inspection.facts.of(GatewayFacts).runs_pods
+    if not gateway_pods or inspection.settings.autoscaled:
         return None
     found = _scaler_found(inspection)
     if not found and "ConfigMap" not in inspection.hidden:
@@ -94,11 +90,8 @@ def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
 def over_budget(target: Target, test: ScaleTest) -> str | None:
     """The harness cannot take a node away, so all that the case could cost must fit before it starts."""
     cap = target.spending
-    hours = (
-        test.max_nodes
-        * sum(target.deadline(f"cluster.{key}").seconds for key in ("provision", "node_removal"))
-        / 3600
-    )
+    seconds = sum(target.deadline(f"cluster.{key}").seconds for key in ("provision", "node_removal"))
+    hours = test.max_nodes * seconds / 3600
     rates = {"max_usd": test.usd_per_node_hour, "max_gpu_hours": test.accelerators_per_node}
     limits = {key: limit for key, rate in rates.items() if rate and (limit := getattr(cap, key, None))}
     if not limits:
@@ -111,27 +104,22 @@ def over_budget(target: Target, test: ScaleTest) -> str | None:
 
 def _node_autoscaler(inspection: Inspection) -> Capability:
     """Karpenter or Cluster Autoscaler runs, and the target names a pool and allows its cost."""
-    need, found, test = (
-        Need.NODE_AUTOSCALER,
-        _scaler_found(inspection),
-        inspection.settings.of(AutoscalingKeys).scale_test,
-    )
+    need = Need.NODE_AUTOSCALER
+    found = _scaler_found(inspection)
+    test = inspection.settings.of(AutoscalingKeys).scale_test
     if not found:
         remedy = f"Install one and set cluster.scale_test. If yours cannot be seen, declare {need} under capabilities."
         return absent(need, "Neither Karpenter nor Cluster Autoscaler was found", remedy)
     if not test:
+        evidence = f"The target sets no cluster.scale_test ({found})"
         remedy = "Set it to a pool that may grow by a node, and set spending."
-        return absent(
-            need, f"The target sets no cluster.scale_test ({found})", remedy, Missing.NOT_CONFIGURED
-        )
+        return absent(need, evidence, remedy, Missing.NOT_CONFIGURED)
     if advice := over_budget(inspection.target, test):
-        return absent(
-            need, "A node bills, and the target's spending does not cover it", advice, Missing.NOT_CONFIGURED
-        )
+        evidence = "A node bills, and the target's spending does not cover it"
+        return absent(need, evidence, advice, Missing.NOT_CONFIGURED)
     if inspection.settings.accelerator.max == 0:
-        return absent(
-            need, "The run may hold no accelerator", "Raise cluster.accelerator.max, or unset SKIP_GPU."
-        )
+        remedy = "Raise cluster.accelerator.max, or unset SKIP_GPU."
+        return absent(need, "The run may hold no accelerator", remedy)
     return present(need, found)
 
 
@@ -150,11 +138,8 @@ def _first_target(inspection: Inspection) -> Iterator[str]:
         yield f"# What gives C61's HPA its metric. There are: {', '.join(apis)}."
         yield f"pod_autoscaler: {{api: {apis[0]}}}"
     if found := _scaler_found(inspection):
-        pool = (
-            {f"{KARPENTER}/nodepool": pools[0]}
-            if (pools := _pools(inspection))
-            else {"a-label-of": "your-pool"}
-        )
+        pools = _pools(inspection)
+        pool = {f"{KARPENTER}/nodepool": pools[0]} if pools else {"a-label-of": "your-pool"}
         yield f"# For C62, with `spending`: it adds a node that bills. Found: {found}."
         yield f"# scale_test: {{node_selector: {quoted(pool)}, max_nodes: 1}}"
 

@@ -8,9 +8,9 @@ from harness.core.errors import Failure, Inconclusive, Missing, Skip
 from harness.core.support.nested import dig
 from harness.core.timeline import note
 from harness.core.waiting import Overdue
-from harness.kube.api.client import KubeError
 from harness.kube.case.placeholder import observation
-from harness.kube.objects import Object, condition, name_of, say_conditions, uid_of
+from harness.kube.case.refusals import unless_forbidden
+from harness.kube.objects import Object, condition, name_of, namespaced_name, say_conditions, uid_of
 from harness.kube.operators.autoscaling.keys import AutoscalingKeys
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
@@ -29,9 +29,8 @@ class NewNode:
 def keeps_a_node(pod: Object) -> bool:
     """Autoscalers pass over pods that have ended, and those that every node has."""
     owners = {owner["kind"] for owner in dig(pod, "metadata", "ownerReferences", default=[])}
-    return dig(pod, "status", "phase") not in ("Succeeded", "Failed") and owners.isdisjoint(
-        {"DaemonSet", "Node"}
-    )
+    ended = dig(pod, "status", "phase") in ("Succeeded", "Failed")
+    return not ended and owners.isdisjoint({"DaemonSet", "Node"})
 
 
 @declares(needs=[Need.NODE_AUTOSCALER], creates=["ConfigMap", "Pod"])
@@ -59,8 +58,7 @@ class NodePool:
         """The node, new by its uid, on which the pending pod is placed."""
         while True:
             pod = self._wait_placed(self._pods[-1])
-            uid = next((uid for uid, node in self._nodes().items() if name_of(node) == pod.node), None)
-            if uid and uid not in self._before:
+            if uid := self._new_node_of(pod):
                 note(f"node {pod.node} has joined, and holds pod {pod.name}", "nodes", "begin")
                 return NewNode(pod.node, uid)
             self._fill_up()  # other work had ended, and left it room on an old node
@@ -81,16 +79,20 @@ class NodePool:
             taints = [taint["key"] for taint in dig(nodes[node.uid], "spec", "taints", default=[])]
             return f"node {node.name} is still there, and may still bill. Its taints are {taints}"
 
-        what, deadline = "the empty node to go", cluster.deadline("node_removal")
+        poll, deadline = cluster.observer.poll, cluster.deadline("node_removal")
         try:
-            cluster.observer.poll(
-                what, read, shrunk, deadline, describe=describe, longest_pause=_LONGEST_PAUSE
+            poll(
+                "the empty node to go",
+                read,
+                shrunk,
+                deadline,
+                describe=describe,
+                longest_pause=_LONGEST_PAUSE,
             )
         except Overdue as overdue:
             if keepers:
-                raise Inconclusive(
-                    f"The node may have had other work: {keepers[-1]}. {overdue}", code="busy"
-                ) from None
+                message = f"The node may have had other work: {keepers[-1]}. {overdue}"
+                raise Inconclusive(message, code="busy") from None
             raise
         note(f"the pool is without node {node.name}, or back to its size", "nodes", "end")
 
@@ -98,33 +100,29 @@ class NodePool:
         cap = self._cluster.facts.accelerators
         while len(self._pods) < cap:
             self._pods.append(pod := self._submit())
-            if not pod.node or self._is_on_a_new_node(pod):
+            if not pod.node or self._new_node_of(pod):
                 return
         remedy = "Raise cluster.accelerator.max above the pool's free accelerators, or name a fuller pool."
-        raise Skip(
-            Missing.UNSAFE,
-            f"The pool has more room than the {cap} accelerators that the run may hold",
-            remedy,
-        )
+        why = f"The pool has more room than the {cap} accelerators that the run may hold"
+        raise Skip(Missing.UNSAFE, why, remedy)
 
     @observation
-    def _is_on_a_new_node(self, pod: Pod) -> bool:
-        return any(
-            name_of(node) == pod.node for uid, node in self._nodes().items() if uid not in self._before
-        )
+    def _new_node_of(self, pod: Pod) -> str | None:
+        return next((uid_of(node) for node in self._new_nodes() if name_of(node) == pod.node), None)
+
+    def _new_nodes(self) -> list[Object]:
+        return [node for uid, node in self._nodes().items() if uid not in self._before]
 
     def _submit(self) -> Pod:
         """A pod, once the scheduler has placed it or found no room."""
         cluster, test = self._cluster, self._test
-        spec = {
-            "tolerations": [*cluster.settings.tolerations_for(cluster.accelerator), *test.tolerations],
-            # If the runner dies, no pod keeps a billing node for the whole of `timeouts.expiry`.
-            "activeDeadlineSeconds": round(min(cluster.lifetime, 2 * cluster.deadline("provision").seconds))
-            + 1,
-        }
+        tolerations = [*cluster.settings.tolerations_for(cluster.accelerator), *test.tolerations]
+        # If the runner dies, no pod keeps a billing node for the whole of `timeouts.expiry`.
+        seconds = round(min(cluster.lifetime, 2 * cluster.deadline("provision").seconds)) + 1
+        spec = {"tolerations": tolerations, "activeDeadlineSeconds": seconds}
         program = Program(accelerator=cluster.accelerator, node_selector=test.node_selector, pod_spec=spec)
         name = Pods(cluster).submit("pod", program)
-        cluster.wait_ungated(name, lambda: cluster.pods_of(name))
+        cluster.wait_ungated(name)
 
         def decided() -> Pod | None:
             pod = cluster.pods_of(name)[0]
@@ -134,17 +132,14 @@ class NodePool:
         def last_seen() -> str:
             return cluster.pods_of(name)[0].describe()
 
-        return cluster.observer.wait(
-            "the scheduler to look at the pod", decided, cluster.deadline("admit"), last_seen
-        )
+        return cluster.wait("the scheduler to look at the pod", decided, "admit", last_seen)
 
     def _wait_placed(self, pod: Pod) -> Pod:
         cluster = self._cluster
 
         def added() -> list[Object]:
             cluster.observer.check()
-            new = [node for uid, node in self._nodes().items() if uid not in self._before]
-            if len(new) > self._test.max_nodes:
+            if len(new := self._new_nodes()) > self._test.max_nodes:
                 message = (
                     f"The pool has grown by {len(new)} nodes, more than cluster.scale_test.max_nodes allows."
                 )
@@ -166,29 +161,18 @@ class NodePool:
 
     def _said_about(self, pod: Pod) -> str:
         """Cluster Autoscaler gives its refusal in an Event that is not a warning."""
-        events = self._cluster.client.items(
-            self._cluster.path("Event"), fieldSelector=f"involvedObject.name={pod.name}"
-        )
+        cluster = self._cluster
+        events = cluster.client.items(cluster.path("Event"), fieldSelector=f"involvedObject.name={pod.name}")
         said = dict.fromkeys(f"; {event.get('reason')}: {event.get('message', '')[:400]}" for event in events)
         return "".join(list(said)[-4:])
 
     def _nodes(self) -> dict[str, Object]:
         selector = ",".join(f"{key}={value}" for key, value in self._test.node_selector.items())
-        return {
-            uid_of(node): node for node in self._cluster.client.items("/api/v1/nodes", labelSelector=selector)
-        }
+        nodes = self._cluster.client.items("/api/v1/nodes", labelSelector=selector)
+        return {uid_of(node): node for node in nodes}
 
     def _foreign_pods(self, node: NewNode) -> list[str]:
-        try:
-            pods = list(
-                self._cluster.client.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
-            )
-        except KubeError as error:
-            if error.status != 403:
-                raise
-            return ["this user may not list its pods"]
-        return [
-            f"pod {pod['metadata']['namespace']}/{name_of(pod)} was on it"
-            for pod in pods
-            if keeps_a_node(pod)
-        ]
+        with unless_forbidden():
+            pods = self._cluster.client.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
+            return [f"pod {namespaced_name(pod)} was on it" for pod in pods if keeps_a_node(pod)]
+        return ["this user may not list its pods"]

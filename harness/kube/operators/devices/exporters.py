@@ -7,15 +7,15 @@ from harness.core.cases.footprint import declares
 from harness.core.errors import Inconclusive
 from harness.core.support.nested import dig
 from harness.core.waiting import Overdue
+from harness.kube.case.placeholder import observation
 from harness.kube.objects import condition, name_of
 from harness.kube.operators.devices import readings
 from harness.kube.operators.devices.facts import DeviceFacts
 from harness.kube.operators.devices.readings import EVERY_METRIC, DeviceReading
-from harness.kube.operators.prometheus.facts import MonitoringFacts
-from harness.kube.operators.prometheus.queries import PrometheusApi, Series
-from harness.kube.operators.prometheus.scraping import poll_metrics
-from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.model_server import PodHelper
+from harness.kube.operators.prometheus.queries import Series
+from harness.kube.operators.prometheus.scraping import poll_metrics, query_api
+from harness.kube.pods.cluster import Cluster, ClusterFixture
+from harness.kube.pods.pod_helper import PodHelper
 from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
 
@@ -27,63 +27,56 @@ Readings = list[DeviceReading]
     prefers=[Need.DEVICE],
     creates=["ConfigMap", "Pod"],
 )
-class DeviceMetrics:
+class DeviceMetrics(ClusterFixture):
     """Starts a pod on an accelerator whose metrics are then followed."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-
     def hold_one(self) -> "MeteredDevice":
+        """Start a pod that holds one accelerator, and can put it under load."""
         return MeteredDevice(self._cluster)
 
 
 class MeteredDevice:
+    """A pod's accelerator, as the exporter or the monitoring system reports it."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         nvidia = next(iter(cluster.accelerator)).startswith("nvidia.com/")
         self._means = "cpu" if not cluster.case.has(Need.DEVICE) else "cuda" if nvidia else "torch"
-        pods, program = Pods(cluster), Program(accelerator=cluster.accelerator, torch=self._means == "torch")
-        self._pod = pods.wait_started(pods.submit("holder", program, None, "strain"))
+        program = Program(torch=self._means == "torch", helpers=["strain"])
+        self._pod = Pods(cluster).start("holder", program, accelerator=True)
         self._load = PodHelper(cluster, self._pod, "strain")
         self._exporter = cluster.facts.of(DeviceFacts).exporter
         self._absent: str | None = None
 
+    @observation
     def wait_exported(self) -> int:
         """How many devices the source tells of, once each has both figures."""
 
         def describe(seen: Readings) -> str:
             lacking = [str(reading) for reading in seen if not readings.is_whole(reading)]
-            return (
-                "; ".join(lacking[:4])
-                or self._absent
-                or f"no device has any of {', '.join([*readings.USE, *readings.MEMORY])}"
-            )
+            nothing = f"no device has any of {', '.join([*readings.USE, *readings.MEMORY])}"
+            return "; ".join(lacking[:4]) or self._absent or nothing
 
         def whole(seen: Readings) -> bool:
             return bool(seen) and all(map(readings.is_whole, seen))
 
-        return len(
-            [*poll_metrics(self._cluster, "each device's use and memory", self._read, whole, describe)]
-        )
+        return len(poll_metrics(self._cluster, "each device's use and memory", self._read, whole, describe))
 
     def wait_named(self) -> DeviceReading:
         """The pod's device, once it also reads as idle: an exporter's sample may be of the pod before."""
         self._wait("a device's metrics to name the pod", readings.is_whole)
         try:
-            return self._wait(
-                "the device to be idle",
-                lambda now: readings.is_whole(now) and (now.use or 0) < readings.IDLE_BELOW,
-            )
+            return self._wait("the device to be idle", readings.is_idle)
         except Overdue as overdue:
             raise Inconclusive(f"Other work may share the device. {overdue}", code="busy") from None
 
     def wait_risen(self, idle: DeviceReading) -> DeviceReading:
+        """Put the device under load. Returns its reading, once use and memory have risen from `idle`."""
+
         def load() -> None:
             # Asked again each time, since a cut `exec` ends the load.
             if why := self._load.call("load", self._means, readings.LOAD_BYTES):
-                advice = (
-                    " Set cluster.images.torch to a torch for this device." if self._means == "torch" else ""
-                )
+                advice = " Set cluster.images.torch to a torch for this device." * (self._means == "torch")
                 raise Inconclusive(f"The pod could not load its device: {why}.{advice}")
 
         points, mebibytes = readings.LEAST_RISE, readings.LOAD_BYTES // 2 // 2**20
@@ -91,6 +84,7 @@ class MeteredDevice:
         return self._wait(what, lambda now: readings.has_risen(idle, now), load)
 
     def wait_fallen(self, idle: DeviceReading, loaded: DeviceReading) -> DeviceReading:
+        """End the load. Returns its reading, once both have fallen back by half of their rise."""
         self._load.call("rest")
         what = f"both to fall back by half of their rise ({loaded} under load)"
         return self._wait(what, lambda now: readings.has_fallen(idle, loaded, now))
@@ -115,31 +109,23 @@ class MeteredDevice:
         return readings.readings_of(self._from_exporter() if self._exporter else self._from_monitoring(pod))
 
     def _from_monitoring(self, pod: str | None) -> list[Series]:
-        cluster = self._cluster
-        api = PrometheusApi(cluster.client, cluster.case.target, cluster.facts.of(MonitoringFacts).service)
+        api = query_api(self._cluster)
         narrowed = [f',{label}="{pod}"' for label in ("pod", "exported_pod")] if pod else [""]
         return [series for matcher in narrowed for series in api.query(f"{{{EVERY_METRIC}{matcher}}}")]
 
     def _from_exporter(self) -> list[Series]:
         """An exporter sees only its own node."""
         assert self._exporter
-        cluster, node, path = (
-            self._cluster,
-            self._pod.node,
-            f"/api/v1/namespaces/{self._exporter.namespace}/pods",
-        )
+        exporter, client, node = self._exporter, self._cluster.client, self._pod.node
+        path = f"/api/v1/namespaces/{exporter.namespace}/pods"
         there = list(
-            cluster.client.items(
-                path, labelSelector=self._exporter.selector, fieldSelector=f"spec.nodeName={node}"
-            )
+            client.items(path, labelSelector=exporter.selector, fieldSelector=f"spec.nodeName={node}")
         )
         ready = [pod for pod in there if condition(pod, "Ready")]
         if not ready:
             state = dig(there, 0, "status", "containerStatuses", 0, "state", default="no pod")
-            self._absent = f"the exporter {self._exporter.name} is not ready on node {node}: {state}"
+            self._absent = f"the exporter {exporter.name} is not ready on node {node}: {state}"
             return []
         self._absent = None
-        page = cluster.client.impatient().text(
-            f"{path}/{name_of(ready[0])}:{self._exporter.port}/proxy/metrics"
-        )
+        page = client.impatient().text(f"{path}/{name_of(ready[0])}:{exporter.port}/proxy/metrics")
         return readings.parse_exposition(page)

@@ -23,9 +23,11 @@ class DeviceHolders:
         self._facts = cluster.facts.of(DeviceFacts)
 
     def start_on(self, node: str | None) -> Pod:
+        """A started pod that holds one accelerator of this node."""
         return Pods(self._cluster).start("holder", Program("surroundings", node=node), accelerator=True)
 
     def start_two_on_one_node(self) -> list[Pod]:
+        """Two started pods on one node, each with an accelerator. It needs `Need.TWO_DEVICES`."""
         hosts = {"key": HOSTNAME, "operator": "In", "values": self._facts.hosts_with_two}
         required = {"nodeSelectorTerms": [{"matchExpressions": [hosts]}]}
         spec = {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}}

@@ -27,17 +27,13 @@ def judge_each_sees_one(views: Mapping[str, DeviceView], resource: str) -> None:
             raise Inconclusive(f"Pod {pod} found no device of a kind that the harness knows, for {resource}.")
         if len(view.devices) != 1 or len(view.files) > 1:
             seen = ", ".join([*view.ids, *view.files]) or "none"
-            raise Failure(
-                f"Pod {pod} asked for one device, and can reach: {seen}.",
-                expected="one device",
-                observed=seen,
-            )
+            message = f"Pod {pod} asked for one device, and can reach: {seen}."
+            raise Failure(message, expected="one device", observed=seen)
 
 
 def judge_different(views: Mapping[str, DeviceView]) -> None:
     first, second = views.values()
     if shared := sorted({*first.devices} & {*second.devices}):
-        message = (
-            f"Pods {' and '.join(views)} both have {shared[0]}, on a node that is not said to share devices."
-        )
+        pods = " and ".join(views)
+        message = f"Pods {pods} both have {shared[0]}, on a node that is not said to share devices."
         raise Failure(message, expected="two devices", observed=shared[0])

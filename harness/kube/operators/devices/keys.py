@@ -16,6 +16,4 @@ class DeviceMetricsSettings(Section):
 
 
 class DeviceKeys(Section):
-    device_metrics: DeviceMetricsSettings = Field(
-        default_factory=lambda: DeviceMetricsSettings.model_construct()
-    )
+    device_metrics: DeviceMetricsSettings = Field(default_factory=DeviceMetricsSettings.model_construct)

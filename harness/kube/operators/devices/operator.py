@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
@@ -11,11 +13,12 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
-from harness.kube.objects import Object, label, name_of
+from harness.kube.objects import Object, label, name_of, namespaced_name
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.devices import versions
 from harness.kube.operators.devices.facts import DeviceFacts, Exporter, NodeVersions
 from harness.kube.operators.devices.keys import DeviceKeys
+from harness.kube.operators.devices.readings import EVERY_METRIC
 from harness.kube.operators.kubernetes import nodes
 from harness.kube.operators.prometheus.keys import MonitoringKeys
 from harness.kube.operators.prometheus.operator import api_of
@@ -34,14 +37,10 @@ def _usual_port(daemon_set: Object) -> int | None:
     return next((port for port, sign in _EXPORTERS.items() if sign.search(words)), None)
 
 
-def _full_name(obj: Object) -> str:
-    return f"{obj['metadata']['namespace']}/{name_of(obj)}"
-
-
 def _exporters(inspection: Inspection) -> list[Object]:
     """Those that are wanted on the most nodes come first."""
     if named := inspection.settings.of(DeviceKeys).device_metrics.daemon_set:
-        found = inspection.client.get(inspection.routes.path("DaemonSet", *named.split("/")))
+        found = inspection.get("DaemonSet", *named.split("/"))
         return [found] if found else []
     known = filter(_usual_port, inspection.listed("DaemonSet"))
     return sorted(known, key=lambda each: -dig(each, "status", "desiredNumberScheduled", default=0))
@@ -56,15 +55,10 @@ def _device_metrics(inspection: Inspection) -> Capability:
         evidence = f"The server has no DaemonSet {settings.daemon_set}"
         return absent(need, evidence, "Correct cluster.device_metrics.daemon_set.")
     monitoring = inspection.capability(Need.MONITORING)
-    if monitoring.state is State.PRESENT:
-        from harness.kube.operators.devices.readings import EVERY_METRIC
-
-        if api_of(inspection).query(f"count({{{EVERY_METRIC}}})"):
-            return present(need, "The monitoring system has accelerator metrics")
+    if monitoring.state is State.PRESENT and api_of(inspection).query(f"count({{{EVERY_METRIC}}})"):
+        return present(need, "The monitoring system has accelerator metrics")
     if settings.from_monitoring and monitoring.state is not State.PRESENT:
-        return Capability(
-            str(need), monitoring.state, monitoring.evidence, None, monitoring.remedy, monitoring.why
-        )
+        return replace(monitoring, name=str(need))
     if "DaemonSet" in inspection.hidden:
         evidence = "This user may not list DaemonSets to find the accelerator exporter"
         return absent(need, evidence, "Set cluster.device_metrics.", Missing.NO_PERMISSION)
@@ -72,18 +66,17 @@ def _device_metrics(inspection: Inspection) -> Capability:
 
 
 def _exporter(inspection: Inspection, found: Object) -> Capability:
-    need, name = Need.DEVICE_METRICS, _full_name(found)
+    need, name = Need.DEVICE_METRICS, namespaced_name(found)
     if dig(found, "status", "desiredNumberScheduled") and not dig(found, "status", "numberReady"):
         return Capability(str(need), State.DEAD, f"DaemonSet {name} has no ready pod")
-    declared = [
-        port for each in found["spec"]["template"]["spec"]["containers"] for port in each.get("ports", [])
-    ]
+    template = found["spec"]["template"]
+    declared = [port for each in template["spec"]["containers"] for port in each.get("ports", [])]
     named = [port["containerPort"] for port in declared if "metrics" in port.get("name", "")]
     port = inspection.settings.of(DeviceKeys).device_metrics.port or next(iter(named), _usual_port(found))
     if not port:
         evidence = f"DaemonSet {name} declares no port named metrics"
         return absent(need, evidence, "Set cluster.device_metrics.port.", Missing.NOT_CONFIGURED)
-    labels = found["spec"]["selector"].get("matchLabels") or found["spec"]["template"]["metadata"]["labels"]
+    labels = found["spec"]["selector"].get("matchLabels") or template["metadata"]["labels"]
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     namespace = found["metadata"]["namespace"]
     inspection.facts.of(DeviceFacts).exporter = Exporter(name, namespace, selector, port)
@@ -96,15 +89,12 @@ def _driver_versions(inspection: Inspection) -> Capability:
     for each in inspection.listed("ResourceSlice"):
         slices.setdefault(each["spec"].get("nodeName", ""), []).append(each)
     facts = inspection.facts.of(DeviceFacts)
-    facts.versions = {
-        name_of(node): NodeVersions(
-            versions.advertised(node, slices.get(name_of(node), [])),
-            dig(node, "status", "nodeInfo", "containerRuntimeVersion"),
-        )
-        for node in nodes.for_device_pods(inspection)
-    }
+    for node in nodes.for_device_pods(inspection):
+        said = versions.advertised(node, slices.get(name_of(node), []))
+        runtime = dig(node, "status", "nodeInfo", "containerRuntimeVersion")
+        facts.versions[name_of(node)] = NodeVersions(said, runtime)
     advertised = [each for node in facts.versions.values() for each in node.advertised]
-    drivers = sorted({version for part, _, version in advertised if part == "driver"})
+    drivers = sorted({version for software, _, version in advertised if software == "driver"})
     facts.slices_hidden = "ResourceSlice" in inspection.hidden
     if facts.slices_hidden and not drivers:
         evidence = "No node's labels give its driver's version, and this user may not list ResourceSlices"
@@ -118,23 +108,20 @@ def _driver_versions(inspection: Inspection) -> Capability:
 def shares_devices(node: Object) -> bool:
     """There two pods may rightly be given the same device."""
     by_label = any(label(node, key) not in ("", "none") for key in _SHARING_LABELS)
-    return bool(
-        by_label or nodes.runs_hami(node) or label(node, "nvidia.com/gpu.replicas") not in ("", "0", "1")
-    )
+    replicated = label(node, "nvidia.com/gpu.replicas") not in ("", "0", "1")
+    return by_label or replicated or nodes.runs_hami(node)
 
 
 def _two_devices(inspection: Inspection) -> Capability:
     """A node has two accelerators, and does not share them between pods."""
     resources = inspection.settings.accelerator.resources
     large = [node for node in nodes.for_device_pods(inspection) if nodes.count([node], resources) >= 2]
-    hosts = inspection.facts.of(DeviceFacts).hosts_with_two = [
-        label(n, nodes.HOSTNAME) for n in large if not shares_devices(n)
-    ]
+    hosts = [label(node, nodes.HOSTNAME) for node in large if not shares_devices(node)]
+    inspection.facts.of(DeviceFacts).hosts_with_two = hosts
     if not hosts:
         evidence = "Every node with two accelerators shares them" if large else "No node has two accelerators"
-        return absent(
-            Need.TWO_DEVICES, evidence, "Add a node with two that are neither time-sliced nor shared."
-        )
+        remedy = "Add a node with two that are neither time-sliced nor shared."
+        return absent(Need.TWO_DEVICES, evidence, remedy)
     return present(Need.TWO_DEVICES, f"{len(hosts)} nodes have two or more accelerators")
 
 
@@ -144,24 +131,17 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     device_metrics = settings.of(DeviceKeys).device_metrics
     if Need.DEVICE_METRICS in case.needs:
         yield Grant("Pod", "get create", "exec")
-        namespace = (device_metrics.daemon_set or "").partition("/")[0] or None
-        wanted = (
-            ()
-            if device_metrics.from_monitoring
-            else (("DaemonSet", "get list", ""), ("Pod", "list", ""), ("Pod", "get", "proxy"))
-        )
-        yield from (
-            Grant(*each, namespace=namespace, everywhere=not namespace, optional=True) for each in wanted
-        )
-        if device_metrics.from_monitoring and not settings.of(MonitoringKeys).monitoring.url:
-            yield from (
-                Grant("Service", verb, part, everywhere=True, optional=True)
-                for verb, part in (("list", ""), ("get", "proxy"))
-            )
+        if not device_metrics.from_monitoring:
+            namespace = (device_metrics.daemon_set or "").partition("/")[0] or None
+            grant = partial(Grant, namespace=namespace, everywhere=not namespace, optional=True)
+            yield from (grant("DaemonSet", "get list"), grant("Pod", "list"), grant("Pod", "get", "proxy"))
+        elif not settings.of(MonitoringKeys).monitoring.url:
+            yield Grant("Service", "list", everywhere=True, optional=True)
+            yield Grant("Service", "get", "proxy", everywhere=True, optional=True)
 
 
 def _first_target(inspection: Inspection) -> Iterator[str]:
-    if exporters := list(map(_full_name, _exporters(inspection))):
+    if exporters := list(map(namespaced_name, _exporters(inspection))):
         yield f"# The accelerator exporter that C63 reads. There are: {', '.join(exporters)}."
         yield f"device_metrics: {{daemon_set: {quoted(exporters[0])}}}"
     yield "# platform_services: true  # adds C61 and C63 to C68 to a run that names no case"

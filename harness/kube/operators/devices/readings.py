@@ -27,25 +27,23 @@ EVERY_METRIC = f'__name__=~"{"|".join([*USE, *MEMORY])}"'
 _DEVICE_LABELS = ("UUID", "serial_number", "gpu", "gpu_id", "GPU_I_ID", "gpu_partition_id")
 
 LOAD_BYTES = 256 * 2**20
-IDLE_BELOW = 50  # percent
+_IDLE_BELOW = 50  # percent
 LEAST_RISE = 10  # percentage points
 
 
 @dataclass(frozen=True)
 class DeviceReading:
+    """One device's `use` in percent, its `memory` in bytes, and its `pods` as `namespace/name`."""
+
     device: str
     use: float | None
-    """In percent."""
     memory: float | None
-    """In bytes."""
     pods: frozenset[str]
-    """As `namespace/name`."""
 
     def __str__(self) -> str:
         use = "no use" if self.use is None else f"{self.use:.0f}% use"
-        return f"device {self.device} has {use} and " + (
-            "no memory figure" if self.memory is None else f"{self.memory / 2**20:.0f} MiB in use"
-        )
+        memory = "no memory figure" if self.memory is None else f"{self.memory / 2**20:.0f} MiB in use"
+        return f"device {self.device} has {use} and {memory}"
 
 
 def parse_exposition(text: str) -> list[Series]:
@@ -53,9 +51,8 @@ def parse_exposition(text: str) -> list[Series]:
     try:
         samples = [sample for family in text_string_to_metric_families(wanted) for sample in family.samples]
     except ValueError as error:
-        raise Failure(
-            f"The exporter's page is not in Prometheus's format: {error}", observed=wanted[:500]
-        ) from None
+        message = f"The exporter's page is not in Prometheus's format: {error}"
+        raise Failure(message, observed=wanted[:500]) from None
     return [Series(sample.name, sample.labels, sample.value) for sample in samples]
 
 
@@ -77,19 +74,20 @@ def readings_of(series: Iterable[Series]) -> list[DeviceReading]:
         device = "/".join(filter(None, map(each.labels.get, _DEVICE_LABELS)))
         if device and (each.name in USE or each.name in MEMORY):
             by_device.setdefault(device, []).append(each)
-    return [
-        DeviceReading(
-            device,
-            _best(own, USE),
-            _best(own, MEMORY),
-            frozenset(filter(None, (_pod_of(s.labels) for s in own))),
-        )
-        for device, own in by_device.items()
-    ]
+    return [_reading(device, own) for device, own in by_device.items()]
+
+
+def _reading(device: str, series: list[Series]) -> DeviceReading:
+    pods = frozenset(filter(None, (_pod_of(each.labels) for each in series)))
+    return DeviceReading(device, _best(series, USE), _best(series, MEMORY), pods)
 
 
 def is_whole(reading: DeviceReading) -> bool:
     return reading.use is not None and reading.memory is not None
+
+
+def is_idle(reading: DeviceReading) -> bool:
+    return is_whole(reading) and (reading.use or 0) < _IDLE_BELOW
 
 
 def has_risen(idle: DeviceReading, now: DeviceReading) -> bool:

@@ -5,22 +5,24 @@ from harness.core.cases.footprint import declares
 from harness.core.support.nested import dig
 from harness.kube.objects import Object, name_of
 from harness.kube.operators.dra.operator import DraKeys
-from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.cluster import Cluster, ClusterFixture
+from harness.kube.pods.pod import Pod
 
 
 class DeviceClaim:
+    """A ResourceClaim. A pod uses it with `Program(device_claim=claim.name)`."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._obj = cluster.apply(
-            "resource-claim", "device", device_class=cluster.settings.of(DraKeys).device_class
-        )
+        device_class = cluster.settings.of(DraKeys).device_class
+        self._obj = cluster.apply("resource-claim", "device", device_class=device_class)
         self.name = name_of(self._obj)
 
     def wait_allocated(self, pod: str) -> str:
-        """The device, as driver/pool/name, once it is reserved for the pod."""
+        """The device, as `driver/pool/name`, once it is reserved for the pod of this name."""
         cluster = self._cluster
         cluster.watch_ours("ResourceClaim")
-        cluster.wait_ungated(pod, lambda: cluster.pods_of(pod))
+        cluster.wait_ungated(pod)
 
         def device() -> Object | None:
             status = dig(cluster.current("ResourceClaim", self.name), "status", default={})
@@ -28,15 +30,15 @@ class DeviceClaim:
             return dig(status, "allocation", "devices", "results", 0) if reserved else None
 
         def last_seen() -> str:
-            return "; ".join(
-                ["the claim is not allocated", *(seen.describe() for seen in cluster.pods_of(pod))]
-            )
+            return "; ".join(["the claim is not allocated", *map(Pod.describe, cluster.pods_of(pod))])
 
-        deadline = cluster.deadline("provision" if cluster.settings.autoscaled else "admit")
-        found = cluster.observer.wait("a device to be allocated", device, deadline, last_seen)
+        deadline = "provision" if cluster.settings.autoscaled else "admit"
+        found = cluster.wait("a device to be allocated", device, deadline, last_seen)
         return f"{found['driver']}/{found['pool']}/{found['device']}"
 
     def wait_released(self) -> None:
+        """Wait until it holds no device and is reserved for no pod."""
+
         def released(claim: Object) -> bool:
             return not dig(claim, "status", "allocation") and not dig(claim, "status", "reservedFor")
 
@@ -44,11 +46,8 @@ class DeviceClaim:
 
 
 @declares(needs=[Need.DRA], creates=["ResourceClaim"])
-class DeviceClaims:
+class DeviceClaims(ClusterFixture):
     """Claims devices through dynamic resource allocation."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
 
     def claim(self) -> DeviceClaim:
         """A ResourceClaim on one device of `cluster.device_class`."""

@@ -12,7 +12,7 @@ from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import MAKE
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
-from harness.kube.objects import Object, condition, name_of, say_conditions
+from harness.kube.objects import Object, condition, name_of, namespaced_name, say_conditions
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.gateway.keys import GatewayKeys
 
@@ -33,7 +33,7 @@ def listener_of(gateway: Object, wanted: str | None) -> Object | None:
 
 
 def _choices(inspection: Inspection) -> tuple[list[str], list[str]]:
-    gateways = [f"{each['metadata']['namespace']}/{name_of(each)}" for each in inspection.listed("Gateway")]
+    gateways = list(map(namespaced_name, inspection.listed("Gateway")))
     return gateways[:10], [name_of(each) for each in inspection.listed("GatewayClass")]
 
 
@@ -42,11 +42,9 @@ def _gateway(inspection: Inspection) -> Capability:
     if GROUP not in inspection.facts.served:
         return absent(Need.GATEWAY, f"The server has no {GROUP}/v1", _INSTALL)
     if settings := inspection.settings.of(GatewayKeys).gateway:
-        return (
-            _named(inspection, settings.name, settings.listener)
-            if settings.name
-            else _class(inspection, settings.class_name)
-        )
+        if settings.name:
+            return _named(inspection, settings.name, settings.listener)
+        return _class(inspection, settings.class_name)
     gateways, classes = _choices(inspection)
     if not classes and "GatewayClass" not in inspection.hidden:
         return absent(Need.GATEWAY, "The server has no GatewayClass", _INSTALL)
@@ -58,25 +56,22 @@ def _gateway(inspection: Inspection) -> Capability:
 
 
 def _class(inspection: Inspection, name: str | None) -> Capability:
-    inspection.facts.of(GatewayFacts).runs_pods = True  # also where this user may not read the class
-    found = inspection.client.get(inspection.routes.path("GatewayClass", None, name))
-    if found is None:
-        return absent(
-            Need.GATEWAY, f"The server has no GatewayClass {name}", "Correct cluster.gateway.class_name."
-        )
+    facts = inspection.facts.of(GatewayFacts)
+    facts.runs_pods = True  # also where this user may not read the class
+    if not (found := inspection.get("GatewayClass", None, name)):
+        evidence = f"The server has no GatewayClass {name}"
+        return absent(Need.GATEWAY, evidence, "Correct cluster.gateway.class_name.")
     evidence = f"GatewayClass {name} of {found['spec']['controllerName']}"
     if not condition(found, "Accepted"):
-        return Capability(
-            str(Need.GATEWAY), State.DEAD, f"{evidence} is not accepted: {say_conditions(found)}"
-        )
-    inspection.facts.of(GatewayFacts).runs_pods = found["spec"]["controllerName"] not in _MAKE_NO_PODS
+        evidence += f" is not accepted: {say_conditions(found)}"
+        return Capability(str(Need.GATEWAY), State.DEAD, evidence)
+    facts.runs_pods = found["spec"]["controllerName"] not in _MAKE_NO_PODS
     return present(Need.GATEWAY, f"{evidence}, for a new Gateway")
 
 
 def _named(inspection: Inspection, name: str, wanted: str | None) -> Capability:
     namespace, _, bare = name.partition("/")
-    found = inspection.client.get(inspection.routes.path("Gateway", namespace, bare))
-    if found is None:
+    if not (found := inspection.get("Gateway", namespace, bare)):
         return absent(Need.GATEWAY, f"The server has no Gateway {name}", "Correct cluster.gateway.name.")
     if not (listener := listener_of(found, wanted)):
         evidence = f"Gateway {name} has no listener {f'{wanted} ' if wanted else ''}for HTTP or HTTPS"
@@ -86,9 +81,8 @@ def _named(inspection: Inspection, name: str, wanted: str | None) -> Capability:
         evidence = f"Listener {listener['name']} of Gateway {name} takes routes only from its own namespace"
         remedy = "Name another under cluster.gateway, or set cluster.namespace to that one."
         return absent(Need.GATEWAY, evidence, remedy, Missing.NOT_CONFIGURED)
-    return present(
-        Need.GATEWAY, f"Listener {listener['name']} of Gateway {name} ({found['spec']['gatewayClassName']})"
-    )
+    class_name = found["spec"]["gatewayClassName"]
+    return present(Need.GATEWAY, f"Listener {listener['name']} of Gateway {name} ({class_name})")
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:

@@ -14,10 +14,11 @@ from harness.kube.case.placeholder import observation
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
 from harness.kube.operators.gateway import split
-from harness.kube.operators.gateway.keys import GatewayKeys
+from harness.kube.operators.gateway.keys import GatewayKeys, GatewaySettings
 from harness.kube.operators.gateway.operator import listener_of
 from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.model_server import Destination, PodHelper, expose, model_server_pod, wait_listening
+from harness.kube.pods.model_server import Destination, expose, model_server_pod, wait_listening
+from harness.kube.pods.pod_helper import PodHelper
 from harness.kube.pods.single import Pods
 from harness.kube.pods.spec import Program
 
@@ -39,41 +40,44 @@ class Gateways:
         self._caller: PodHelper | None = None
 
     def serve(self, *parts: str) -> None:
-        """A server for each name. That a pod reaches them directly is what lets the gateway be blamed."""
-        cluster, pods = self._cluster, Pods(self._cluster)
+        """Start a model server for each name, and see that a pod reaches them directly, so that only the
+        gateway can be blamed later.
+        """
+        cluster = self._cluster
         names = [cluster.name(part) for part in parts]
         for name in names:
-            cluster.create(model_server_pod(cluster, name))
+            cluster.create(model_server_pod(cluster, name, Program()))
             expose(cluster, name)
         self._caller = PodHelper(
-            cluster, pods.wait_started(pods.submit("caller", Program(), None, "caller")), "caller"
+            cluster, Pods(cluster).start("caller", Program(helpers=["caller"])), "caller"
         )
         for name in names:
             wait_listening(cluster, name)
             self._reach(self._caller, name)
 
     def route(self, weights: Mapping[str, int], *, by_header: str) -> "Route":
-        """A request whose header names `by_header` goes to that server, and any other by the weights."""
+        """After `serve`: create a route. A request whose header names `by_header` goes to that server, and
+        any other by the weights.
+        """
         assert self._caller, "Call serve first"
         return Route(self._cluster, self._caller, weights, by_header)
 
     def _reach(self, caller: PodHelper, name: str) -> None:
         cluster = self._cluster
         to = Destination(f"{name}.{cluster.namespace}.svc").for_caller(cluster)
+        what, deadline = f"Service {name} to answer", cluster.deadline("payload")
         try:
             cluster.observer.poll(
-                f"Service {name} to answer",
-                lambda: caller.call("send", to, 1, {}),
-                lambda answers: answers == [name],
-                cluster.deadline("payload"),
+                what, lambda: caller.call("send", to, 1, {}), lambda seen: seen == [name], deadline
             )
         except Overdue as overdue:
-            raise Inconclusive(
-                f"A pod cannot reach the servers even without the gateway. {overdue}"
-            ) from None
+            message = f"A pod cannot reach the servers even without the gateway. {overdue}"
+            raise Inconclusive(message) from None
 
 
 class Route:
+    """An HTTPRoute, and a pod that sends requests through it."""
+
     def __init__(self, cluster: Cluster, caller: PodHelper, weights: Mapping[str, int], picked: str) -> None:
         self._cluster, self._caller, self._weights, self._picked = cluster, caller, weights, picked
         self._name = cluster.name("route")
@@ -82,12 +86,10 @@ class Route:
         self._obj = cluster.create(self._manifest())
 
     def wait_carrying(self) -> None:
-        """Accepted, and then answering steadily from every server."""
+        """Wait until it is accepted, and then answers steadily."""
         cluster, answers = self._cluster, list[str]()
         cluster.watch_ours("HTTPRoute")
-        cluster.observer.wait(
-            "the route to be accepted", self._accepted, cluster.deadline("route"), self._describe
-        )
+        cluster.wait("the route to be accepted", self._accepted, "route", self._describe)
 
         def latest() -> list[str]:
             answers.extend(self._send(_BATCH // 4))
@@ -100,18 +102,19 @@ class Route:
 
     @observation
     def measure_split(self) -> float:
-        """The first server's share, in percent, once every share is within the bound."""
+        """Send 1,000 requests, and fail unless each server gets its share to within 60. Returns the first
+        server's, in percent.
+        """
         answers = self._sample(split.SAMPLE)
         if not split.fits(Counter(answers), self._weights):
             expected, observed = split.bounds(self._weights), split.tally(answers)
-            message = (
-                f"With the weights {dict(self._weights)}, the answers were {observed}. {self._describe()}"
-            )
-            raise Failure(message, expected=expected, observed=observed)
+            message = f"With the weights {dict(self._weights)}, the answers were {observed}."
+            raise Failure(f"{message} {self._describe()}", expected=expected, observed=observed)
         return self._first_share(answers)
 
     @observation
     def answers_with_header(self, count: int) -> dict[str, int]:
+        """Send requests with the header, and count the answers of each server."""
         return dict(Counter(self._sample(count, {HEADER: self._cluster.prefix + self._picked})))
 
     def reweigh(self, weights: Mapping[str, int]) -> float:
@@ -120,9 +123,8 @@ class Route:
         self._caller.call("stream", self._to.for_caller(cluster))
         self._poll("traffic to flow", self._read_stream, lambda seen: len(seen) >= _BATCH // 4)
         self._weights = weights
-        cluster.change(
-            "PATCH", "HTTPRoute", self._name, {"spec": {"rules": self._manifest()["spec"]["rules"]}}
-        )
+        rules = self._manifest()["spec"]["rules"]
+        cluster.change("PATCH", "HTTPRoute", self._name, {"spec": {"rules": rules}})
 
         def latest() -> list[str]:
             return [answer for answer in self._read_stream() if answer in weights][-split.SAMPLE :]
@@ -130,13 +132,12 @@ class Route:
         def follows(seen: list[str]) -> bool:
             return len(seen) == split.SAMPLE and split.fits(Counter(seen), weights)
 
-        return self._first_share(
-            self._poll(f"the last {split.SAMPLE} answers to be {split.bounds(weights)}", latest, follows)
-        )
+        what = f"the last {split.SAMPLE} answers to be {split.bounds(weights)}"
+        return self._first_share(self._poll(what, latest, follows))
 
     @observation
     def confirm_none_dropped(self) -> int:
-        """End the traffic that `reweigh` began. Returns how many requests it held."""
+        """End the traffic that `reweigh` began, and fail if a request got no answer. Returns how many were sent."""
         answers = self._read_stream(go_on=False)
         if failures := self._failures(answers):
             observed = split.tally(failures)
@@ -193,9 +194,8 @@ class Route:
         status = self._status()
         if dig(condition(status, "Accepted", "False"), "reason") == "NotAllowedByListeners":
             remedy = "Give the run's namespace the labels that the listener selects, with cluster.namespace_labels."
-            raise Inconclusive(
-                f"The Gateway takes no route from here. {self._describe()}. {remedy}", code="site_rule"
-            )
+            message = f"The Gateway takes no route from here. {self._describe()}. {remedy}"
+            raise Inconclusive(message, code="site_rule")
         return bool(condition(status, "Accepted") and condition(status, "ResolvedRefs"))
 
     def _manifest(self) -> Object:
@@ -222,15 +222,12 @@ def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
     """The route's parent, and where to send its requests."""
     settings = cluster.settings.of(GatewayKeys).gateway
     assert settings
-    gateway = _existing(cluster, settings.name) if settings.name else _new(cluster, host_for({}, route))
+    gateway = _existing(cluster, settings, settings.name) if settings.name else _new(cluster, settings, route)
     listener = listener_of(gateway, settings.listener if settings.name else None)
     if listener is None:
         raise Inconclusive(f"Gateway {name_of(gateway)} has no listener for HTTP or HTTPS any more.")
-    parent = {
-        "name": name_of(gateway),
-        "namespace": gateway["metadata"]["namespace"],
-        "sectionName": listener["name"],
-    }
+    namespace = gateway["metadata"]["namespace"]
+    parent = {"name": name_of(gateway), "namespace": namespace, "sectionName": listener["name"]}
     stated = dig(gateway, "status", "addresses", 0, "value", default="")
     to = Destination(stated, listener["port"], host_for(listener, route), f"/{route}/v1/completions")
     if settings.address:
@@ -242,37 +239,34 @@ def _front_door(cluster: Cluster, route: str) -> tuple[Object, Destination]:
     return parent, replace(to, tls=tls)
 
 
-def _is_open(cluster: Cluster, gateway: Object | None) -> bool:
+def _is_open(settings: GatewaySettings, gateway: Object | None) -> bool:
     """With no load balancer it has no address, and may never be Programmed. The target then says where it is."""
-    keys = cluster.settings.of(GatewayKeys)
-    if keys.gateway and keys.gateway.address:
+    if settings.address:
         return bool(condition(gateway, "Accepted"))
     return bool(condition(gateway, "Programmed") and dig(gateway, "status", "addresses"))
 
 
 def _say_gateway(gateway: Object | None) -> str:
     listeners = [say_conditions({"status": each}) for each in dig(gateway, "status", "listeners", default=[])]
-    address = (
-        "" if dig(gateway, "status", "addresses") else "; it has no address (see cluster.gateway.address)"
-    )
-    return "; its listener: ".join([say_conditions(gateway or {}), *listeners]) + address
+    words = "; its listener: ".join([say_conditions(gateway or {}), *listeners])
+    has_address = dig(gateway, "status", "addresses")
+    return words if has_address else f"{words}; it has no address (see cluster.gateway.address)"
 
 
-def _existing(cluster: Cluster, name: str) -> Object:
+def _existing(cluster: Cluster, settings: GatewaySettings, name: str) -> Object:
     namespace, _, bare = name.partition("/")
 
     def read() -> Object:
         return cluster.client.send("GET", cluster.routes.path("Gateway", namespace, bare))
 
     what, deadline = f"Gateway {name} to have an address", cluster.deadline("route")
-    cluster.observer.poll(what, read, lambda seen: _is_open(cluster, seen), deadline, describe=_say_gateway)
+    cluster.observer.poll(what, read, lambda seen: _is_open(settings, seen), deadline, describe=_say_gateway)
     return read()
 
 
-def _new(cluster: Cluster, host: str) -> Object:
+def _new(cluster: Cluster, settings: GatewaySettings, route: str) -> Object:
     """A load balancer may bill, so a timer owns it."""
-    settings, name = cluster.settings.of(GatewayKeys).gateway, cluster.name("gateway")
-    assert settings
+    name, host = cluster.name("gateway"), host_for({}, route)
     manifest = cluster.render("gateway", name, class_name=settings.class_name, port=settings.port, host=host)
     created = cluster.create(owned_by_timer(cluster, manifest))
     cluster.watch_ours("Gateway")
@@ -280,15 +274,12 @@ def _new(cluster: Cluster, host: str) -> Object:
     def opened() -> Object | None:
         gateway = cluster.current("Gateway", name)
         if "PortUnavailable" in (words := _say_gateway(gateway)):
-            raise Inconclusive(
-                f"The class does not offer that port: {words}. Set cluster.gateway.port.", code="site_rule"
-            )
-        return gateway if _is_open(cluster, gateway) else None
+            message = f"The class does not offer that port: {words}. Set cluster.gateway.port."
+            raise Inconclusive(message, code="site_rule")
+        return gateway if _is_open(settings, gateway) else None
 
     def last_seen() -> str:
         return _say_gateway(cluster.current("Gateway", name)) + cluster.warnings_about(name)
 
-    found = cluster.observer.wait(
-        "the new Gateway to have an address", opened, cluster.deadline("route"), last_seen
-    )
+    found = cluster.wait("the new Gateway to have an address", opened, "route", last_seen)
     return created | {"status": found["status"]}

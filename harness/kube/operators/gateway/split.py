@@ -12,9 +12,8 @@ TOLERANCE = 60
 
 
 def tally(answers: Sequence[str]) -> str:
-    return (
-        ", ".join(f"{count} x {answer}" for answer, count in Counter(answers).most_common(5)) or "no answer"
-    )
+    commonest = Counter(answers).most_common(5)
+    return ", ".join(f"{count} x {answer}" for answer, count in commonest) or "no answer"
 
 
 def fits(counts: Mapping[str, int], weights: Mapping[str, int]) -> bool:

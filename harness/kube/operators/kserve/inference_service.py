@@ -1,10 +1,11 @@
 """One InferenceService in Standard mode, as a case follows it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from harness.core.errors import Failure
-from harness.core.support.nested import dig
+from harness.core.support.nested import dig, mappings
 from harness.kube.case.queueing import Admission, JobQueue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -21,11 +22,15 @@ _STEADY = 3  # an answer counts once it has come this many times running
 
 @dataclass(frozen=True)
 class PublishedModel:
+    """A model on the volume, and the `answer` that only it gives to `predict`."""
+
     uri: str
     answer: list[int]
 
 
 class InferenceService:
+    """An InferenceService with one predictor. `name` is its name."""
+
     def __init__(
         self,
         cluster: Cluster,
@@ -41,22 +46,25 @@ class InferenceService:
         cluster.watch_ours("InferenceService")
 
     def switch_to(self, model: PublishedModel) -> None:
+        """Change it to another model, without waiting."""
         self._cluster.change("PATCH", "InferenceService", self.name, {"spec": self._manifest(model)["spec"]})
 
     def pods(self) -> list[Pod]:
-        return [pod for pod in self._cluster.pods_of(self.name) if not pod.leaving]
+        """Its pods that are not being deleted."""
+        return self._cluster.live_pods_of(self.name)
 
     def describe(self) -> str:
+        """Its state and that of its pods, for a failure's message."""
         stored = self._cluster.current("InferenceService", self.name) or {}
-        parts = [f"InferenceService: {say_conditions(stored)}", *(pod.describe() for pod in self.pods())]
-        return "; ".join(parts) + self._cluster.warnings_about(self.name)
+        clauses = [f"InferenceService: {say_conditions(stored)}", *(pod.describe() for pod in self.pods())]
+        return "; ".join(clauses) + self._cluster.warnings_about(self.name)
 
     def wait_queued(self) -> None:
-        """Its one pod is in its queue, and no earlier pod is still counted there."""
-        cluster, wait = self._cluster, self._cluster.observer.wait
+        """If it has a queue: wait until that counts its one pod, and no earlier one."""
+        cluster = self._cluster
         if not self._queue:
             return
-        pod = wait("the predictor's one pod", self._only_pod, cluster.deadline("pod_created"), self.describe)
+        pod = cluster.wait("the predictor's one pod", self._only_pod, "pod_created", self.describe)
         admissions = self._admissions()
 
         def counted() -> list[str]:
@@ -69,36 +77,32 @@ class InferenceService:
             return f"the queue counts {', '.join(counted()) or 'no pod'}; the live pod is {pod.name}"
 
         what = "the queue to count the predictor's live pod alone"
-        wait(what, lambda: counted() == [pod.name], cluster.deadline("admit"), last_seen, bypassed)
+        cluster.wait(what, lambda: counted() == [pod.name], "admit", last_seen, bypassed)
 
     def wait_ready(self) -> None:
+        """Wait until its pod runs and it is `Ready`."""
         cluster = self._cluster
-        cluster.observer.wait(
-            "the predictor's pod", self.pods, cluster.deadline("pod_created"), self.describe
-        )
-        cluster.wait_started(self.name, self.pods)
+        cluster.wait("the predictor's pod", self.pods, "pod_created", self.describe)
+        cluster.wait_started(self.name, among=self.pods)
 
         def crashed(_: Object) -> str | None:
             return self.describe() if any(pod.ending for pod in self.pods()) else None
 
-        cluster.wait_for(
-            self._obj, "it to be Ready", lambda seen: condition(seen, "Ready"), "payload", crashed
-        )
+        ready = partial(condition, kind="Ready")
+        cluster.wait_for(self._obj, "it to be Ready", ready, "payload", crashed)
 
     def wait_serving(self, model: PublishedModel) -> None:
-        """Only the model's own answer counts: Ready can stay true through a rollout."""
+        """Wait until one pod is left, and gives this model's answer three times running. `Ready` alone can
+        stay true through a rollout.
+        """
         cluster, answers = self._cluster, []
 
         def rolled_out() -> bool:
             pod = self._only_pod()
-            return pod is not None and self._loads(pod, model) and bool(condition(pod.obj, "Ready"))
+            return pod is not None and pod in self._loading(model) and bool(condition(pod.obj, "Ready"))
 
         def crashed() -> str | None:
-            return (
-                self.describe()
-                if any(pod.ending and self._loads(pod, model) for pod in self.pods())
-                else None
-            )
+            return self.describe() if any(pod.ending for pod in self._loading(model)) else None
 
         def ask() -> list[Any]:
             answers.append(self.predict())
@@ -108,23 +112,23 @@ class InferenceService:
             steady = len(seen) == _STEADY and all(isinstance(a, list) and a != model.answer for a in seen)
             return f"it answers {seen[-1]}" if steady else None
 
-        cluster.wait_ungated(self.name, lambda: [pod for pod in self.pods() if self._loads(pod, model)])
-        cluster.observer.wait(
-            "the model's pod alone to be ready", rolled_out, cluster.deadline("start"), self.describe, crashed
-        )
-        what, steady = f"the answer {model.answer}", [model.answer] * _STEADY
+        cluster.wait_ungated(self.name, among=lambda: self._loading(model))
+        cluster.wait("the model's pod alone to be ready", rolled_out, "start", self.describe, crashed)
+        what, deadline = f"the answer {model.answer}", cluster.deadline("payload")
         cluster.observer.poll(
-            what, ask, lambda seen: seen == steady, cluster.deadline("payload"), terminal=wrong
+            what, ask, lambda seen: seen == [model.answer] * _STEADY, deadline, terminal=wrong
         )
 
     def wait_rejected(self, broken: PublishedModel, serving: PublishedModel) -> int:
-        """Ask steadily until the broken model's pod has crashed. Returns how many answers were checked."""
+        """Ask steadily until the `broken` model's pod has crashed; each answer must be that of `serving`.
+        Returns how many were checked.
+        """
         cluster, asked = self._cluster, []
 
         def ask() -> bool:
             for pod in self.pods():
                 pod.check()
-            crashed = any(pod.ending and self._loads(pod, broken) for pod in self.pods())
+            crashed = any(pod.ending for pod in self._loading(broken))
             asked.append(answer := self.predict())
             if answer != serving.answer:
                 message = f"While the broken model rolled out, a request got {answer!r}. {self.describe()}"
@@ -138,19 +142,18 @@ class InferenceService:
         return len(asked)
 
     def predict(self) -> Any:
-        """Ask from inside the cluster, by the Service's name. Text means that the request failed."""
+        """Its answer to one request from inside the cluster. Text means that the request failed."""
         cluster = self._cluster
         host = f"{self.name}-predictor"
         service = cluster.once(host, lambda: cluster.client.get(cluster.path("Service", host)))
         port = 8080 if dig(service, "spec", "clusterIP") == "None" else 80
         url = f"http://{host}.{cluster.namespace}.svc:{port}/v1/models/{self.name}:predict"
-        reply = self._volume.agent.call(
-            "post", url, {"instances": INSTANCES}, cluster.client.timeout * _SHARE_OF_A_CALL
-        )
+        seconds = cluster.client.timeout * _SHARE_OF_A_CALL
+        reply = self._volume.agent.call("post", url, {"instances": INSTANCES}, seconds)
         return dig(reply, "predictions", default=str(reply))
 
     def delete(self) -> None:
-        """Delete it, and see its pods go and leave their queue."""
+        """Delete it, and wait until its pods have gone and left their queue."""
         cluster, admissions = self._cluster, self._admissions()
         cluster.delete("InferenceService", self.name)
 
@@ -159,9 +162,7 @@ class InferenceService:
             return pods + [f"{one.kind} {name_of(one.record)}" for one in admissions.values() if one.record]
 
         what = "the predictor's pods to go and leave their queue"
-        cluster.observer.wait(
-            what, lambda: not left(), cluster.deadline("evict"), lambda: f"still there: {left()}"
-        )
+        cluster.wait(what, lambda: not left(), "evict", lambda: f"still there: {left()}")
 
     def _only_pod(self) -> Pod | None:
         there = [pod for pod in self._cluster.pods_of(self.name) if not pod.gone]
@@ -169,28 +170,18 @@ class InferenceService:
 
     def _admissions(self) -> dict[str, Admission]:
         """Those of its pods, past and present, that were queued."""
-        cluster = self._cluster
-        found = {
-            pod.name: cluster.queueing.admission_of({"kind": "Pod"} | pod.obj)
-            for pod in cluster.pods_of(self.name)
-        }
+        admission_of, pods = self._cluster.queueing.admission_of, self._cluster.pods_of(self.name)
+        found = {pod.name: admission_of({"kind": "Pod"} | pod.obj) for pod in pods}
         return {name: admission for name, admission in found.items() if admission}
 
-    @staticmethod
-    def _loads(pod: Pod, model: PublishedModel) -> bool:
-        variables = [
-            variable for container in pod.obj["spec"]["containers"] for variable in container.get("env", [])
-        ]
-        return {"name": "MLCONFORM_MODEL", "value": model.uri} in variables
+    def _loading(self, model: PublishedModel) -> list[Pod]:
+        variable = {"name": "MLCONFORM_MODEL", "value": model.uri}
+        return [pod for pod in self.pods() if variable in mappings(pod.obj["spec"]["containers"])]
 
     def _manifest(self, model: PublishedModel) -> Object:
         cluster, queue = self._cluster, self._queue
         # KServe rewrites STORAGE_URI in the pod, so a copy tells which model a pod was given.
-        program = Program(
-            "serve",
-            env={"STORAGE_URI": model.uri, "MLCONFORM_MODEL": model.uri},
-            accelerator=self._accelerator,
-        )
-        pod = cluster.pod_manifest(self.name, program)
+        env = {"STORAGE_URI": model.uri, "MLCONFORM_MODEL": model.uri}
+        pod = cluster.pod_manifest(self.name, Program("serve", env=env, accelerator=self._accelerator))
         labels = pod["metadata"]["labels"] | (queue.labels(self._priority) if queue else {})
         return cluster.render("inference-service", self.name, extra_labels=labels, pod=pod)

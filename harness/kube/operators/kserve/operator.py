@@ -8,9 +8,9 @@ from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import Controller, Inspection
-from harness.kube.inventory.shapes import SHAPE_SOURCES
+from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.kserve import shapes
+from harness.kube.operators.kserve import pod_sets
 
 GROUP = "serving.kserve.io"
 _CONTROLLER = Controller(
@@ -21,9 +21,8 @@ _NAME_BEFORE_ITS_PART = len("mlc-123456789-1234-")
 
 def part_that_fits(namespace: str) -> str | None:
     """KServe makes one DNS label of NAME-predictor-NAMESPACE, also for a service that is cluster-local."""
-    room = (
-        63 - _NAME_BEFORE_ITS_PART - len(f"-predictor-{namespace}") - 1
-    )  # and a digit, for a second service
+    # One character is kept for the digit of a second service.
+    room = 63 - _NAME_BEFORE_ITS_PART - len(f"-predictor-{namespace}") - 1
     return next((part for part in ("predictor", "p") if len(part) <= room), None)
 
 
@@ -73,7 +72,7 @@ OPERATOR = Operator(
     controllers=[_CONTROLLER],
     probes={Need.KSERVE: _kserve},
     blocker=_blocker,
-    offers=[SHAPE_SOURCES.of(shapes.SOURCES)],
+    offers=[JOB_READERS.of(pod_sets.READERS)],
     grants=_grants,
     harmless_warnings=["VirtualServiceCRDNotFound"],
 )

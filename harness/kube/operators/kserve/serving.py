@@ -7,19 +7,18 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.kube.case.queueing import JobQueue
 from harness.kube.operators.kserve.inference_service import INSTANCES, InferenceService, PublishedModel
-from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.cluster import ClusterFixture
 from harness.kube.pods.volume import SharedVolume
 
 
 @declares(needs=[Need.PODS, Need.KSERVE], creates=["ConfigMap", "InferenceService", "Job as a timer"])
-class Serving:
-    """Deploys InferenceServices."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+class Serving(ClusterFixture):
+    """Deploys InferenceServices, in KServe's Standard mode."""
 
     def publish(self, volume: SharedVolume, name: str, *, broken: bool = False) -> PublishedModel:
-        """Write random weights, which nothing could answer by without reading them."""
+        """Write a model with random weights to the volume, which nothing could answer by without reading it.
+        A `broken` one cannot be loaded.
+        """
         bias, *weights = (random.randrange(-(10**6), 10**6) for _ in range(4))
         text = json.dumps({"weights": weights, "bias": bias})
         volume.agent.write(f"{name}/model.json", text[: len(text) // 2] if broken else text)
@@ -33,5 +32,7 @@ class Serving:
         queue: JobQueue | None = None,
         priority: int | None = None,
     ) -> InferenceService:
-        """With a `priority` it competes for an accelerator of its queue."""
+        """Create an InferenceService of the model, without waiting. With a `queue` its pod goes through
+        Kueue, and with a `priority` too it competes for an accelerator there.
+        """
         return InferenceService(self._cluster, volume, model, queue, priority)

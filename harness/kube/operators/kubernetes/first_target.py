@@ -12,9 +12,7 @@ from harness.kube.objects import Object, name_of
 from harness.kube.operators.kubernetes import holding
 from harness.kube.operators.kubernetes.nodes import tolerates
 
-_RWX_PROVISIONER = re.compile(
-    "nfs|cephfs|efs|file|lustre|gluster|juicefs|weka|vast|longhorn|rwx", re.IGNORECASE
-)
+_RWX_PROVISIONER = re.compile("(?i)nfs|cephfs|efs|file|lustre|gluster|juicefs|weka|vast|longhorn|rwx")
 ACCELERATOR_WORD = re.compile("gpu|tpu|npu|neuron|gaudi|ascend", re.IGNORECASE)
 
 
@@ -28,12 +26,9 @@ def first_target(inspection: Inspection) -> Iterator[str]:
 def _storage(inspection: Inspection) -> Iterator[str]:
     classes = inspection.listed("StorageClass")
     volumes = [volume["spec"] for volume in inspection.listed("PersistentVolume")]
-    proven = {
-        spec.get("storageClassName") for spec in volumes if "ReadWriteMany" in spec.get("accessModes", [])
-    }
-    likely = [c for c in classes if name_of(c) in proven] or [
-        c for c in classes if _RWX_PROVISIONER.search(f"{c['provisioner']} {name_of(c)}")
-    ]
+    proven = {one.get("storageClassName") for one in volumes if "ReadWriteMany" in one.get("accessModes", [])}
+    by_name = [one for one in classes if _RWX_PROVISIONER.search(f"{one['provisioner']} {name_of(one)}")]
+    likely = [one for one in classes if name_of(one) in proven] or by_name
     yield f"# It must give ReadWriteMany volumes. There are: {', '.join(map(name_of, classes)) or 'none'}."
     yield f"storage_class: {quoted(name_of(likely[0]))}" if likely else "# storage_class: nfs"
 

@@ -26,9 +26,8 @@ def _under_hami(inspection: Inspection) -> str | None:
     if (seen := inspection.once(nodes.if_visible)) is None:
         return f"This user may not list Nodes to see whether HAMi runs, and {cannot}"
     # A pool that has shrunk to nothing shows no node of HAMi's.
-    on_demand = inspection.settings.autoscaled and any(
-        map(_HAMI_SHARE.search, inspection.settings.accelerator.resources)
-    )
+    settings = inspection.settings
+    on_demand = settings.autoscaled and any(map(_HAMI_SHARE.search, settings.accelerator.resources))
     return cannot if on_demand or any(map(nodes.runs_hami, seen)) else None
 
 
@@ -42,9 +41,8 @@ def refusal(inspection: Inspection) -> Capability | None:
     if inspection.settings.accelerator.may_hold or not (why := inspection.once(why_not_displaced)):
         return None
     evidence = f"{why}, so production may be unable to take back an accelerator that the run holds"
-    return absent(
-        "holding", evidence, "Set cluster.accelerator.may_hold: true to accept that.", Missing.UNSAFE
-    )
+    remedy = "Set cluster.accelerator.may_hold: true to accept that."
+    return absent("holding", evidence, remedy, Missing.UNSAFE)
 
 
 def explanation(inspection: Inspection) -> Iterator[str]:

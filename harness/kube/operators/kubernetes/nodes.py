@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 
 from harness.core.support.nested import dig
-from harness.kube.api.client import KubeError
+from harness.kube.case.refusals import unless_forbidden
 from harness.kube.inspection import Inspection
-from harness.kube.objects import Object, condition, label, quantity
+from harness.kube.inventory.amounts import amount_of
+from harness.kube.objects import Object, condition, label
 
 HOSTNAME = "kubernetes.io/hostname"
 _HAMI_REGISTER = re.compile(r"(hami|4pd)\.io/node-.*register")
@@ -34,12 +35,9 @@ def selected(inspection: Inspection) -> list[Object]:
 
 def if_visible(inspection: Inspection) -> list[Object] | None:
     """The same, or None if this user may not list Nodes."""
-    try:
+    with unless_forbidden():
         return inspection.once(selected)
-    except KubeError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def runs_hami(node: Object) -> bool:
@@ -48,9 +46,8 @@ def runs_hami(node: Object) -> bool:
 
 
 def _ready(inspection: Inspection) -> list[Object]:
-    return [
-        n for n in inspection.once(selected) if condition(n, "Ready") and not dig(n, "spec", "unschedulable")
-    ]
+    ready = [node for node in inspection.once(selected) if condition(node, "Ready")]
+    return [node for node in ready if not dig(node, "spec", "unschedulable")]
 
 
 def for_plain_pods(inspection: Inspection) -> list[Object]:
@@ -72,9 +69,8 @@ def for_device_pods(inspection: Inspection, resources: Mapping[str, str] | None 
 def count(nodes: Sequence[Object], resources: Mapping[str, str]) -> int:
     """By the first resource alone: HAMi's nodes need not list cores and memory."""
     name, each = next(iter(resources.items()))
-    return sum(
-        int(quantity(dig(node, "status", "allocatable", name, default=0)) // quantity(each)) for node in nodes
-    )
+    offered = (amount_of(dig(node, "status", "allocatable", name, default=0)) for node in nodes)
+    return sum(int(amount // amount_of(each)) for amount in offered)
 
 
 def advertiser(node: Object, resource: str) -> str | None:

@@ -31,13 +31,10 @@ def _inspect(inspection: Inspection) -> None:
 def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     if holding.holds_accelerators(case) and (refusal := holding.refusal(inspection)):
         return refusal
-    if case.accelerators > inspection.facts.accelerators:
-        evidence = (
-            f"It holds {case.accelerators} accelerators, and the run may have {inspection.facts.accelerators}"
-        )
-        return absent(
-            "accelerators", evidence, "Raise cluster.accelerator.max, unset SKIP_GPU, or add accelerators."
-        )
+    if case.accelerators > (most := inspection.facts.accelerators):
+        evidence = f"It holds {case.accelerators} accelerators, and the run may have {most}"
+        remedy = "Raise cluster.accelerator.max, unset SKIP_GPU, or add accelerators."
+        return absent("accelerators", evidence, remedy)
     if Need.TWO_NODES in case.needs and (counts := inspection.facts.node_counts):
         found = probes.enough_nodes(counts["device" if case.accelerators else "plain"])
         if found.state is State.ABSENT:
@@ -64,10 +61,8 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         if settings.claim:
             yield Grant("PersistentVolumeClaim", "get", optional=True)
         elif not settings.queues:
-            yield from (
-                Grant("StorageClass", "get", optional=True),
-                Grant("PersistentVolume", READ, optional=True),
-            )
+            yield Grant("StorageClass", "get", optional=True)
+            yield Grant("PersistentVolume", READ, optional=True)
     if not settings.queues or (holding.holds_accelerators(case) and not settings.accelerator.may_hold):
         yield Grant("Node", "list", optional=True)
     if not settings.queues:
@@ -77,23 +72,20 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 
 
 def _node_names(inspection: Inspection) -> list[str]:
-    return sorted(
-        {name_of(node) for node in (*nodes.for_plain_pods(inspection), *nodes.for_device_pods(inspection))}
-    )
+    usable = [*nodes.for_plain_pods(inspection), *nodes.for_device_pods(inspection)]
+    return sorted(set(map(name_of, usable)))
 
 
 OPERATOR = Operator(
     kinds=[
-        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",), any_order=True),
-        Kind("Pod", "", "pods", wave=0, dependants=(), any_order=True),
-        Kind("ConfigMap", "", "configmaps", wave=1, any_order=True),
-        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1, any_order=True),
-        Kind("Secret", "", "secrets", wave=3, any_order=True),
-        Kind(
-            "PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3, any_order=True
-        ),
-        Kind("Lease", "coordination.k8s.io", "leases", wave=4, any_order=True),
-        Kind("Namespace", "", "namespaces", namespaced=False, wave=5, any_order=True),
+        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",)),
+        Kind("Pod", "", "pods", wave=0, dependants=()),
+        Kind("ConfigMap", "", "configmaps", wave=1),
+        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1),
+        Kind("Secret", "", "secrets", wave=3),
+        Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3),
+        Kind("Lease", "coordination.k8s.io", "leases", wave=4),
+        Kind("Namespace", "", "namespaces", namespaced=False, wave=5),
         Kind("Deployment", "apps", "deployments"),
         Kind("StatefulSet", "apps", "statefulsets"),
         Kind("CronJob", "batch", "cronjobs"),

@@ -1,16 +1,11 @@
 """Whether pods of the target's PriorityClass yield to production."""
 
-from dataclasses import asdict
-from pathlib import Path
-
 from harness.core.capabilities import Capability, absent, unknown
 from harness.core.errors import Inconclusive, Missing
-from harness.core.ownership.ledger import Ledger
-from harness.core.run import Run
 from harness.kube.api.client import KubeError
 from harness.kube.case.queueing import lent_queue_labels
-from harness.kube.case.refusals import Rejected
-from harness.kube.case.run_scope import RunScope
+from harness.kube.case.refusals import Rejected, unless_forbidden
+from harness.kube.case.run_scope import dry_run_scope
 from harness.kube.inspection import Inspection
 from harness.kube.pods.spec import Program, pod_manifest
 
@@ -18,18 +13,11 @@ _LOWEST_THAT_SCALES_UP = -10  # Cluster Autoscaler's default cutoff
 
 
 def _value_and_policy(inspection: Inspection, name: str) -> tuple[int, str | None]:
-    try:
+    with unless_forbidden():
         found = inspection.client.send("GET", inspection.routes.path("PriorityClass", None, name))
         return found["value"], found.get("preemptionPolicy")
-    except KubeError as error:
-        if error.status != 403:
-            raise
     # Admission copies both into a pod, so a dry run shows them to a user who may not read the class.
-    run = Run(
-        "dryrun", inspection.target, Ledger("dryrun"), Path(), facts={"cluster": asdict(inspection.facts)}
-    )
-    scope = RunScope(inspection.client, run)
-    scope.namespace = inspection.settings.namespace or "default"  # the run's own does not exist yet
+    scope = dry_run_scope(inspection)
     labels = lent_queue_labels(inspection.settings)
     spec = scope.dry_run(pod_manifest(scope, "mlc-dry-run", Program(), "payload", labels))["spec"]
     return spec.get("priority", 0), spec.get("preemptionPolicy")
@@ -43,9 +31,8 @@ def problem(inspection: Inspection) -> Capability | None:
     except (Inconclusive, Rejected) as error:
         evidence = f"Nothing shows that cluster.priority_class {name} yields to production: {error}"
         if isinstance(error, KubeError) and error.status == 403:
-            return absent(
-                "priority", evidence, "Let this user get the class, or create pods.", Missing.UNSAFE
-            )
+            remedy = "Let this user get the class, or create pods."
+            return absent("priority", evidence, remedy, Missing.UNSAFE)
         return unknown("priority", evidence)
     if value >= 0 or policy != "Never":
         evidence = f"Pods of PriorityClass {name} would not yield to production"

@@ -18,11 +18,8 @@ def pods(inspection: Inspection) -> Capability:
     """A Ready node takes the target's pods."""
     count = len(nodes.for_plain_pods(inspection))
     if not count and not inspection.settings.autoscaled:
-        taints = {
-            t["key"]
-            for node in inspection.once(nodes.selected)
-            for t in dig(node, "spec", "taints", default=[])
-        }
+        selected = inspection.once(nodes.selected)
+        taints = {taint["key"] for node in selected for taint in dig(node, "spec", "taints", default=[])}
         tainted = f", and they have the taints {', '.join(sorted(taints))}" if taints else ""
         remedy = " ".join(["Check cluster.node_selector and cluster.tolerations.", *inspection.target.notes])
         return absent(Need.PODS, f"No Ready node takes the target's pods{tainted}", remedy)
@@ -31,14 +28,11 @@ def pods(inspection: Inspection) -> Capability:
 
 def two_nodes(inspection: Inspection) -> Capability:
     """Two nodes take the case's pods."""
-    counts = {
-        "plain": len(nodes.for_plain_pods(inspection)),
-        "device": len(nodes.for_device_pods(inspection)),
-    }
+    plain, with_device = nodes.for_plain_pods(inspection), nodes.for_device_pods(inspection)
     if inspection.settings.autoscaled:
         return present(Need.TWO_NODES, "The target says that nodes come on demand")
-    inspection.facts.node_counts = counts
-    return enough_nodes(max(counts.values()))
+    inspection.facts.node_counts = {"plain": len(plain), "device": len(with_device)}
+    return enough_nodes(max(len(plain), len(with_device)))
 
 
 def enough_nodes(count: int) -> Capability:
@@ -74,10 +68,8 @@ def device(inspection: Inspection) -> Capability:
     settings, remedy = inspection.settings.accelerator, "Run this on a cluster with real accelerators."
     if settings.counted_only:
         return absent(Need.DEVICE, "Accelerators are only counted here, with no device behind them", remedy)
-    found, name = (
-        replace(inspection.capability(Need.ACCELERATOR), name=str(Need.DEVICE)),
-        next(iter(settings.resources)),
-    )
+    found = replace(inspection.capability(Need.ACCELERATOR), name=str(Need.DEVICE))
+    name = next(iter(settings.resources))
     if found.state is State.PRESENT and "counted_only" not in settings.model_fields_set:
         by_hand = {name_of(node): nodes.advertiser(node, name) for node in nodes.for_device_pods(inspection)}
         if by_hand and all(by_hand.values()):
@@ -85,9 +77,8 @@ def device(inspection: Inspection) -> Capability:
             evidence = (
                 f"No device plugin reports {name}: on {node} it was written by {manager}, not the kubelet"
             )
-            return absent(
-                Need.DEVICE, evidence, f"{remedy} If these are, set cluster.accelerator.counted_only: false."
-            )
+            remedy += " If these are, set cluster.accelerator.counted_only: false."
+            return absent(Need.DEVICE, evidence, remedy)
     return found
 
 
@@ -113,9 +104,8 @@ def rwx_storage(inspection: Inspection) -> Capability:
         return inspection.named(Need.RWX_STORAGE, "PersistentVolumeClaim", settings.claim, "claim")
     if settings.storage_class:
         return inspection.named(Need.RWX_STORAGE, "StorageClass", settings.storage_class, "storage_class")
-    return not_set(
-        Need.RWX_STORAGE, "storage_class", "a class with ReadWriteMany volumes (E2E_RWX_STORAGE_CLASS)"
-    )
+    what = "a class with ReadWriteMany volumes (E2E_RWX_STORAGE_CLASS)"
+    return not_set(Need.RWX_STORAGE, "storage_class", what)
 
 
 def torch(inspection: Inspection) -> Capability:

@@ -4,11 +4,13 @@ from harness.core.capabilities import Capability, Need, absent
 from harness.core.cases.catalog import CaseSpec
 from harness.core.errors import Missing
 from harness.core.support.nested import dig
+from harness.core.target.cluster import ClusterSection
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
+from harness.kube.case.refusals import unless_forbidden
 from harness.kube.inspection import Inspection, release_numbers
 from harness.kube.labels import RUN_LABEL
-from harness.kube.objects import Object, name_of, selects
+from harness.kube.objects import Object, labels_for, name_of, selects
 from harness.kube.operators.gateway.operator import GatewayFacts
 from harness.kube.operators.kueue import config as settings_of
 from harness.kube.operators.kueue import existing_queue
@@ -16,7 +18,7 @@ from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP
 from harness.kube.operators.kueue.probes import configuration_if_readable
-from harness.kube.operators.trainer.facts import TrainerFacts
+from harness.kube.operators.trainer.operator import TrainerFacts
 
 _UNREAD = (
     "Kueue's configuration could not be read, so blockAdmission is taken to be on, and only dry runs show its "
@@ -42,20 +44,15 @@ def inspect(inspection: Inspection) -> None:
     inspection.capability(Need.KUEUE)
     if GROUP not in inspection.facts.served:
         return
-    facts, config, versions = (
-        inspection.facts.of(KueueFacts),
-        inspection.once(configuration_if_readable),
-        inspection.facts.versions,
-    )
-    facts.config = config
-    facts.mismatch = mismatch(
-        versions.get("kueue"), versions.get("trainer"), inspection.facts.of(TrainerFacts).override_field
-    )
+    facts, versions = inspection.facts.of(KueueFacts), inspection.facts.versions
+    config = facts.config = inspection.once(configuration_if_readable)
+    field = inspection.facts.of(TrainerFacts).override_field
+    facts.mismatch = mismatch(versions.get("kueue"), versions.get("trainer"), field)
     facts.left_out = _left_out(inspection, config)
     facts.default_queue = has_default_queue(
         inspection.client, inspection.routes, inspection.settings.namespace
     )
-    facts.queue_required = _why_a_queue_is_required(inspection, config)
+    facts.queue_required = _why_a_queue_is_required(inspection.settings, facts)
     if stall := blocking(inspection):
         facts.would_block = None if inspection.settings.of(KueueKeys).kueue.may_block_admission else stall
         inspection.capacity = 1  # cases would stall one another
@@ -88,10 +85,7 @@ def why_not_displaced(inspection: Inspection) -> str | None:
 
 
 def labels_to_match(selector: Object) -> dict[str, str]:
-    rules = [rule for rule in selector.get("matchExpressions") or [] if rule["operator"] in ("In", "Exists")]
-    wanted = {rule["key"]: (rule.get("values") or ["true"])[0] for rule in rules} | (
-        selector.get("matchLabels") or {}
-    )
+    wanted = labels_for(selector)
     return {} if "kubernetes.io/metadata.name" in wanted else wanted
 
 
@@ -103,9 +97,8 @@ def _left_out(inspection: Inspection, config: Object | None) -> list[str] | None
     labels = {"kubernetes.io/metadata.name": "mlc-run"} | inspection.settings.namespace_labels
     if existing:
         try:
-            labels = inspection.client.send("GET", inspection.routes.path("Namespace", None, existing))[
-                "metadata"
-            ]["labels"]
+            path = inspection.routes.path("Namespace", None, existing)
+            labels = inspection.client.send("GET", path)["metadata"]["labels"]
         except KubeError:
             return None  # the cases find out
     if selects(selector, labels):
@@ -119,25 +112,21 @@ def _left_out(inspection: Inspection, config: Object | None) -> list[str] | None
     return [f"Kueue's managedJobsNamespaceSelector leaves out {where}", remedy]
 
 
-def _why_a_queue_is_required(inspection: Inspection, config: Object | None) -> str | None:
-    settings = inspection.settings
+def _why_a_queue_is_required(settings: ClusterSection, facts: KueueFacts) -> str | None:
     if settings.queues:
         return "cluster.queues.training is set"
-    if dig(config, "manageJobsWithoutQueueName") and not inspection.facts.of(KueueFacts).left_out:
+    if dig(facts.config, "manageJobsWithoutQueueName") and not facts.left_out:
         return "Kueue's manageJobsWithoutQueueName is on"
-    if inspection.facts.of(KueueFacts).default_queue:
-        return f"the LocalQueue {DEFAULT_QUEUE} takes all work that names no queue"
-    return None
+    return (
+        f"the LocalQueue {DEFAULT_QUEUE} takes all work that names no queue" if facts.default_queue else None
+    )
 
 
 def has_default_queue(client: KubeClient, routes: Routes, namespace: str | None) -> bool | None:
     """None if this user may not look."""
-    try:
+    with unless_forbidden():
         return bool(namespace and client.get(routes.path("LocalQueue", namespace, DEFAULT_QUEUE)))
-    except KubeError as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def work_of(case: CaseSpec, routes: Routes) -> list[Kind]:
@@ -155,11 +144,8 @@ def blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     facts = inspection.facts.of(KueueFacts)
     if GROUP not in inspection.facts.served or not case.creates:
         return None
-    if (
-        "Gateway" in case.creates
-        and inspection.facts.of(GatewayFacts).runs_pods
-        and facts.default_queue is not False
-    ):
+    gateway_pods = "Gateway" in case.creates and inspection.facts.of(GatewayFacts).runs_pods
+    if gateway_pods and facts.default_queue is not False:
         evidence = (
             f"A new Gateway may get pods from its controller, which a LocalQueue {DEFAULT_QUEUE} would take"
         )
@@ -177,50 +163,40 @@ def blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
         evidence, remedy = facts.would_block
         why = "" if about_queues else f", and its work must be queued, since {facts.queue_required}"
         return absent("admission", evidence + why, remedy, Missing.UNSAFE)
+    # Kueue would take what an unmanaged job makes for unlabelled work, and hold it or queue it.
+    unlabelled = dig(facts.config, "manageJobsWithoutQueueName") or facts.default_queue is not False
     for kind in work:
-        # Kueue would take what an unmanaged job makes for unlabelled work, and hold it or queue it.
-        takes_children = not inspection.settings.queues or dig(facts.config, "manageJobsWithoutQueueName")
         captured = (
-            kind.dependants and not kind.labels_reach and (takes_children or facts.default_queue is not False)
+            kind.dependants and not kind.labels_reach and (unlabelled or not inspection.settings.queues)
         )
         if (about_queues or captured) and not is_managed(kind, inspection.routes, facts.config):
             managed_as = inspection.routes.kind(kind.labels_reach[0]) if kind.labels_reach else kind
             return inspection.capability(settings_of.INTEGRATIONS[str(managed_as)][1])
-    return (
-        _uncounted(inspection, case)
-        or _refuses_claims(inspection, case)
-        or existing_queue.lack(inspection, case)
-    )
+    unsupported = _uncounted(inspection, case, facts) or _refuses_claims(inspection, case, facts)
+    return unsupported or existing_queue.lack(inspection, case)
 
 
-def _uncounted(inspection: Inspection, case: CaseSpec) -> Capability | None:
+def _uncounted(inspection: Inspection, case: CaseSpec, facts: KueueFacts) -> Capability | None:
     resources = inspection.settings.accelerator.resources
     if (
         Need.OWN_QUEUES in case.needs
         and case.accelerators
-        and not settings_of.charged(resources, inspection.facts.of(KueueFacts).config)
+        and not settings_of.charged(resources, facts.config)
     ):
         evidence = f"Kueue's resources.excludeResourcePrefixes leaves {next(iter(resources))} out of quota"
         return absent("quota", evidence, "Have Kueue count it to run this.", Missing.UNSUPPORTED)
     return None
 
 
-def _refuses_claims(inspection: Inspection, case: CaseSpec) -> Capability | None:
-    config, release = (
-        inspection.facts.of(KueueFacts).config,
-        release_numbers(inspection.facts.versions.get("kueue")),
-    )
-    gated = settings_of.feature_gate(config, "DynamicResourceAllocation", release >= (0, 18))
-    if (
-        "ResourceClaim" in case.creates
-        and gated
-        and settings_of.manages(config, inspection.routes.kind("Pod"))
-    ):
+def _refuses_claims(inspection: Inspection, case: CaseSpec, facts: KueueFacts) -> Capability | None:
+    release = release_numbers(inspection.facts.versions.get("kueue"))
+    gated = settings_of.feature_gate(facts.config, "DynamicResourceAllocation", release >= (0, 18))
+    manages_pods = settings_of.manages(facts.config, inspection.routes.kind("Pod"))
+    if "ResourceClaim" in case.creates and gated and manages_pods:
         evidence = (
             "Under its feature gate DynamicResourceAllocation, Kueue admits no pod that names a ResourceClaim, "
-            f"and this one must be queued, since {inspection.facts.of(KueueFacts).queue_required}"
+            f"and this one must be queued, since {facts.queue_required}"
         )
-        return absent(
-            "claims", evidence, "Run it in a namespace that Kueue does not manage.", Missing.UNSUPPORTED
-        )
+        remedy = "Run it in a namespace that Kueue does not manage."
+        return absent("claims", evidence, remedy, Missing.UNSUPPORTED)
     return None

@@ -7,8 +7,8 @@ from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import release_numbers
-from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, summed
-from harness.kube.objects import Object, quantity
+from harness.kube.inventory.amounts import ZERO, Amounts, amount_of, amounts_of, summed
+from harness.kube.objects import Object
 
 # The integration that manages each kind, and the capability by which a target declares it.
 INTEGRATIONS = {
@@ -35,11 +35,8 @@ def pods_ready_block(config: Object, release: str | None) -> Object | None:
         return {"timeout": "30m", "blockAdmission": False} if release_numbers(release) >= (0, 19) else None
     filled = {"timeout": "5m", "blockAdmission": old_api} | dict(block)
     # OpenShift's operator writes "off" as a timeout of a year.
-    return (
-        None
-        if float(parse_duration(filled["timeout"])) >= _A_YEAR and not filled["blockAdmission"]
-        else filled
-    )
+    off = float(parse_duration(filled["timeout"])) >= _A_YEAR and not filled["blockAdmission"]
+    return None if off else filled
 
 
 def blocks_admission(config: Object | None, release: str | None) -> bool:
@@ -66,15 +63,14 @@ def charged(requests: Mapping[str, str], config: Object | None) -> dict[str, Dec
     """What Kueue counts for a pod's requests: it drops the excluded ones, and then transforms the rest."""
     excluded = tuple(dig(config, "resources", "excludeResourcePrefixes", default=[]))
     rules = {rule["input"]: rule for rule in dig(config, "resources", "transformations", default=[])}
-    asked = {name: quantity(amount) for name, amount in requests.items() if not name.startswith(excluded)}
+    asked = {name: amount_of(amount) for name, amount in requests.items() if not name.startswith(excluded)}
     kept: Amounts = {}
     outputs = []
     for name, amount in asked.items():
         rule = rules.get(name, {})
         amount *= asked.get(rule.get("multiplyBy", ""), 1)
-        outputs.append(
-            {output: amount * factor for output, factor in amounts_of(rule.get("outputs")).items()}
-        )
+        factors = amounts_of(rule.get("outputs"))
+        outputs.append({output: amount * factor for output, factor in factors.items()})
         if rule.get("strategy") != "Replace":
             kept[name] = amount
     # A negative output is an allowance. It offsets other outputs, and never what the pod itself requests.

@@ -26,10 +26,10 @@ def _cluster_queue(inspection: Inspection) -> Object | KubeError:
     queues, path = inspection.settings.queues, inspection.routes.path
     assert queues
     local = inspection.client.send("GET", path("LocalQueue", inspection.settings.namespace, queues.training))
-    return _unless_forbidden(inspection, path("ClusterQueue", None, local["spec"]["clusterQueue"]))
+    return _object_or_refusal(inspection, path("ClusterQueue", None, local["spec"]["clusterQueue"]))
 
 
-def _unless_forbidden(inspection: Inspection, path: str) -> Object | KubeError:
+def _object_or_refusal(inspection: Inspection, path: str) -> Object | KubeError:
     try:
         return inspection.client.send("GET", path)
     except KubeError as error:
@@ -63,9 +63,8 @@ def _unread_checks(inspection: Inspection, refusal: KubeError, *, has_some: bool
     assert inspection.settings.queues
     word = inspection.settings.queues.admission_checks
     if word == "provisioning":
-        return _provisions(
-            inspection, "cluster.queues.admission_checks says that the queue makes ProvisioningRequests"
-        )
+        evidence = "cluster.queues.admission_checks says that the queue makes ProvisioningRequests"
+        return _provisions(inspection, evidence)
     if word == "none" and not has_some:
         return None
     return _unsafe(
@@ -77,7 +76,7 @@ def _unread_checks(inspection: Inspection, refusal: KubeError, *, has_some: bool
 
 
 def _check_problem(inspection: Inspection, queue: str, name: str) -> Capability | None:
-    check = _unless_forbidden(inspection, inspection.routes.path("AdmissionCheck", None, name))
+    check = _object_or_refusal(inspection, inspection.routes.path("AdmissionCheck", None, name))
     if isinstance(check, KubeError):
         return _unread_checks(inspection, check, has_some=True)
     controller, has = check["spec"]["controllerName"], f"ClusterQueue {queue} has the admission check {name}"
@@ -113,17 +112,13 @@ def harm(inspection: Inspection) -> Capability | None:
 def lack(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """What a harmless queue does not cover. Without Kueue's configuration, the case finds out."""
     config = inspection.facts.of(KueueFacts).config
-    if not (inspection.settings.queues and config) or isinstance(
-        queue := inspection.once(_cluster_queue), KubeError
-    ):
+    queue = inspection.once(_cluster_queue) if inspection.settings.queues and config else None
+    if not isinstance(queue, dict):
         return None
     holds_one = case.accelerators and Need.ACCELERATOR in case.needs
     requests = sizes(torch=False)[0] | (inspection.settings.accelerator.resources if holds_one else {})
-    covered = {
-        name
-        for group in dig(queue, "spec", "resourceGroups", default=[])
-        for name in group["coveredResources"]
-    }
+    groups = dig(queue, "spec", "resourceGroups", default=[])
+    covered = {name for group in groups for name in group["coveredResources"]}
     lacking = sorted(charged(requests, config).keys() - covered)
     if lacking and dig(config, "resources", "quotaCheckStrategy") != "IgnoreUndeclared":
         return unknown(

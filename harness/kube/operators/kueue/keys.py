@@ -24,4 +24,4 @@ class KueueSettings(Section):
 
 
 class KueueKeys(Section):
-    kueue: KueueSettings = Field(default_factory=lambda: KueueSettings.model_construct())
+    kueue: KueueSettings = Field(default_factory=KueueSettings.model_construct)

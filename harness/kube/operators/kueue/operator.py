@@ -8,7 +8,7 @@ from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW, MAKE
-from harness.kube.case.queueing import LENT_QUEUE_LABELS, QUEUEING
+from harness.kube.case.queueing import LENT_QUEUE_LABELS
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.labels import RUN_LABEL
@@ -18,6 +18,7 @@ from harness.kube.operators.kubernetes.holding import WHY_NOT_DISPLACED, holds_a
 from harness.kube.operators.kueue import blockers, probes, routing
 from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_KINDS
+from harness.kube.pods.cluster import QUEUEING
 
 
 def _speaks(settings: ClusterSection) -> dict[str, list[str]]:
@@ -33,12 +34,10 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("Workload", "patch", optional=not settings.queues)
     yield from _guard_grants(case, settings)
     if case.creates and not settings.queues:  # the site may demand a queue of work that names none
-        yield from (
-            Grant(kind, MAKE, optional=True) for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")
-        )
-        yield from [Grant("Namespace", "get", name=settings.namespace, optional=True)] * bool(
-            settings.namespace
-        )
+        for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue"):
+            yield Grant(kind, MAKE, optional=True)
+        if settings.namespace:
+            yield Grant("Namespace", "get", name=settings.namespace, optional=True)
 
 
 def _guard_grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -70,31 +69,20 @@ def _first_target(inspection: Inspection) -> Iterator[str]:
 def _cluster_queues(inspection: Inspection) -> list[str]:
     if GROUP not in inspection.facts.served:
         return []
-    return [
-        name_of(queue)
-        for queue in inspection.client.items(
-            inspection.routes.path("ClusterQueue"), labelSelector=f"!{RUN_LABEL}"
-        )
-    ]
+    queues = inspection.client.items(inspection.routes.path("ClusterQueue"), labelSelector=f"!{RUN_LABEL}")
+    return list(map(name_of, queues))
 
 
 OPERATOR = Operator(
     keys=KueueKeys,
     kinds=[
-        Kind("Workload", GROUP, "workloads", wave=0, uid_label=JOB_UID_LABEL, any_order=True),
-        Kind("LocalQueue", GROUP, "localqueues", wave=2, any_order=True),
-        Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2, any_order=True),
-        Kind(
-            "WorkloadPriorityClass",
-            GROUP,
-            "workloadpriorityclasses",
-            namespaced=False,
-            wave=2,
-            any_order=True,
-        ),
+        Kind("Workload", GROUP, "workloads", wave=0, uid_label=JOB_UID_LABEL),
+        Kind("LocalQueue", GROUP, "localqueues", wave=2),
+        Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2),
+        Kind("WorkloadPriorityClass", GROUP, "workloadpriorityclasses", namespaced=False, wave=2),
         Kind("AdmissionCheck", GROUP, "admissionchecks", namespaced=False),
-        Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3, any_order=True),
-        Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3, any_order=True),
+        Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3),
+        Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3),
     ],
     speaks=_speaks,
     controllers=[probes.CONTROLLER],

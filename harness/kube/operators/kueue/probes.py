@@ -23,15 +23,13 @@ _USUAL_NAMESPACES = ("kueue-system", "openshift-kueue-operator")
 def configuration(inspection: Inspection) -> Object | None:
     """With the feature gates of its command line. Helm names the ConfigMap after the release."""
     deployment = inspection.deployments.get(CONTROLLER.key)
-    pod, named = (
-        dig(deployment, "spec", "template", "spec", default={}),
-        inspection.settings.of(KueueKeys).kueue.namespace,
-    )
+    pod = dig(deployment, "spec", "template", "spec", default={})
+    named = inspection.settings.of(KueueKeys).kueue.namespace
     mounted = [volume["configMap"]["name"] for volume in pod.get("volumes", []) if "configMap" in volume]
     places = [(dig(deployment, "metadata", "namespace"), name) for name in mounted]
     places += [(namespace, USUAL_CONFIG_MAP) for namespace in ([named] if named else _USUAL_NAMESPACES)]
     for namespace, name in places:
-        found = inspection.client.get(inspection.routes.path("ConfigMap", namespace, name))
+        found = inspection.get("ConfigMap", namespace, name)
         if text := dig(found, "data", "controller_manager_config.yaml"):
             config = dict(yaml.safe_load(text))
             gates = _gates_on_command_line(dig(pod, "containers", 0, default={}))
@@ -87,10 +85,8 @@ def pods_ready_timeout(inspection: Inspection) -> Capability:
     if block["blockAdmission"]:
         evidence = "With waitForPodsReady.blockAdmission, a job that cannot start would stall every queue"
         return absent(need, evidence, "Turn blockAdmission off to run this.", Missing.UNSAFE)
-    seconds, longest = (
-        float(parse_duration(block["timeout"])),
-        inspection.target.deadline("cluster.pods_ready"),
-    )
+    seconds = float(parse_duration(block["timeout"]))
+    longest = inspection.target.deadline("cluster.pods_ready")
     if seconds > longest.seconds:
         evidence = f"Kueue's PodsReady timeout of {block['timeout']} is longer than {longest}"
         return absent(need, evidence, "Raise that deadline to sit it out.", Missing.NOT_CONFIGURED)
@@ -100,11 +96,8 @@ def pods_ready_timeout(inspection: Inspection) -> Capability:
 
 def _integration(framework: str, need: str, inspection: Inspection) -> Capability:
     if (found := kueue_config(inspection, need)).state is not State.PRESENT:
-        return (
-            present(need, "Kueue's configuration is unread; the cases find out")
-            if inspection.has(Need.KUEUE)
-            else found
-        )
+        on_trust = present(need, "Kueue's configuration is unread; the cases find out")
+        return on_trust if inspection.has(Need.KUEUE) else found
     config = inspection.once(configuration)
     if framework not in frameworks(config or {}):
         evidence = f"Kueue's integrations.frameworks lacks {framework}"

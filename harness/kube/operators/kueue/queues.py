@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import partial
+from typing import Literal
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig
-from harness.kube.objects import Object, condition, name_of, plain, quantity
+from harness.kube.inventory.amounts import amount_of, spelled
+from harness.kube.objects import Object, condition, name_of
 from harness.kube.operators.kueue.blockers import is_managed, work_of
 from harness.kube.operators.kueue.config import charged
 from harness.kube.operators.kueue.facts import KueueFacts
@@ -19,34 +22,35 @@ from harness.kube.pods.spec import Program, as_template
 
 
 def _each(cluster: Cluster, unit: Mapping[str, str]) -> dict[str, Decimal]:
-    return per_accelerator(
-        unit, cluster.facts.of(KueueFacts).config, torch=Need.TORCH in cluster.case.spec.needs
-    )
+    torch = Need.TORCH in cluster.case.spec.needs
+    return per_accelerator(unit, cluster.facts.of(KueueFacts).config, torch=torch)
 
 
 class Queue:
-    """A ClusterQueue and the LocalQueue of the same name."""
+    """A ClusterQueue and its LocalQueue, which have one `name`. `unit` is what a pod asks for to get one
+    accelerator.
+    """
 
     def __init__(
         self, cluster: Cluster, name: str, unit: Mapping[str, str], obj: Object | None = None
     ) -> None:
         self.name = name
-        self.unit = unit  # what a pod asks for to get one accelerator
+        self.unit = unit
         self._cluster = cluster
         self._obj = obj or {}
 
     def labels(self, priority: int | None = None) -> dict[str, str]:
+        """The labels that put a job in this queue, with a WorkloadPriorityClass of the case's own if
+        `priority` is given.
+        """
         cluster = self._cluster
         if priority is None:
             return {QUEUE_LABEL: self.name}
-        made = cluster.once(
-            f"priority {priority}",
-            lambda: cluster.apply("workload-priority-class", "priority", value=priority),
-        )
-        return {QUEUE_LABEL: self.name, PRIORITY_LABEL: name_of(made)}
+        make = partial(cluster.apply, "workload-priority-class", "priority", value=priority)
+        return {QUEUE_LABEL: self.name, PRIORITY_LABEL: name_of(cluster.once(f"priority {priority}", make))}
 
     def occupy(self, part: str = "preemptor", priority: int | None = None) -> QueuedJob:
-        """A Job that holds one accelerator until it is released.
+        """Create a Job that holds one accelerator until it is released, without waiting.
 
         It prefers the node that training is on, which has the image and the accelerator being freed.
         """
@@ -56,55 +60,47 @@ class Queue:
         return QueuedJob(cluster, job)
 
     def wait_using(self, accelerators: int, *, borrowed: int | None = None) -> dict[str, str]:
-        """Wait until Kueue counts exactly this much of every resource in an accelerator. Returns the count."""
+        """Wait until Kueue counts exactly so many accelerators here, of which `borrowed` from the cohort.
+        Returns the amount of each resource.
+        """
         cluster = self._cluster
         each = _each(cluster, self.unit)
         expected = {"total": accelerators} | ({} if borrowed is None else {"borrowed": borrowed})
         wanted = {
-            field: {name: plain(one * count) for name, one in each.items()}
-            for field, count in expected.items()
+            field: {name: spelled(one * n) for name, one in each.items()} for field, n in expected.items()
         }
         cluster.watch_ours("ClusterQueue")
 
-        def counted() -> dict[str, dict[str, str]]:
+        def used(field: str, resource: str) -> str:
             usage = dig(
                 cluster.current("ClusterQueue", self.name), "status", "flavorsReservation", default=[]
             )
-            rows = [row for flavor in usage for row in flavor["resources"]]
-            return {
-                field: {
-                    name: plain(
-                        sum((quantity(row.get(field, 0)) for row in rows if row["name"] == name), Decimal())
-                    )
-                    for name in each
-                }
-                for field in wanted
-            }
+            rows = [row for flavor in usage for row in flavor["resources"] if row["name"] == resource]
+            return spelled(sum((amount_of(row.get(field, 0)) for row in rows), Decimal()))
+
+        def counted() -> dict[str, dict[str, str]]:
+            return {field: {name: used(field, name) for name in each} for field in wanted}
 
         what = f"queue {cluster.part_of(self.name)} to count {wanted}"
-        cluster.observer.wait(
-            what, lambda: counted() == wanted, cluster.deadline("admit"), lambda: str(counted())
-        )
+        cluster.wait(what, lambda: counted() == wanted, "admit", lambda: str(counted()))
         return wanted["total"]
 
     def uncounted(self) -> list[str]:
-        """The parts of an accelerator that Kueue's configuration leaves out of quota."""
-        return [
-            name
-            for name in self.unit
-            if not charged({name: self.unit[name]}, self._cluster.facts.of(KueueFacts).config)
-        ]
+        """The resources in `unit` that Kueue's configuration leaves out of quota."""
+        config = self._cluster.facts.of(KueueFacts).config
+        return [name for name, amount in self.unit.items() if not charged({name: amount}, config)]
 
     def wait_empty(self) -> None:
-        """No Workload holds its quota or waits for it."""
+        """Wait until no Workload holds its quota or waits for it. A queue that the target lends is not waited
+        for.
+        """
 
         def empty(queue: Object) -> bool:
             return not any(dig(queue, "status", key) for key in ("reservingWorkloads", "pendingWorkloads"))
 
         if self._obj:  # an existing queue holds other people's work too
-            self._cluster.wait_for(
-                self._obj, f"queue {self._cluster.part_of(self.name)} to empty", empty, "evict"
-            )
+            what = f"queue {self._cluster.part_of(self.name)} to empty"
+            self._cluster.wait_for(self._obj, what, empty, "evict")
 
 
 @declares(prefers=[Need.KUEUE], creates=["ResourceFlavor", "ClusterQueue", "LocalQueue"])
@@ -112,13 +108,14 @@ class Queue:
 @declares(when=["occupy"], needs=[Need.PODS], creates=["ConfigMap", "Job"])
 @declares(when=["priority"], creates=["WorkloadPriorityClass"])
 class Queues:
-    """Kueue queues of the case's own."""
+    """Makes Kueue queues of the case's own, so that nobody else's work can be preempted."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.facts = cluster.facts.of(KueueFacts)
 
     def flavor(self, node_labels: Mapping[str, str] | None = None) -> str:
+        """Create a ResourceFlavor for the nodes with these labels, and return its name."""
         return name_of(self._cluster.apply("resource-flavor", "flavor", node_labels=node_labels))
 
     def make(
@@ -128,12 +125,17 @@ class Queues:
         *,
         cohort: bool = False,
         borrow: int | None = None,
-        reclaim: str = "Never",
-        within: str = "Never",
+        reclaim: Literal["Never", "LowerPriority", "Any"] = "Never",
+        within: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never",
         unit: Mapping[str, str] | None = None,
     ) -> Queue:
-        """An active queue. `accelerators` is its nominal quota, by flavor if it has several, and
-        `borrow` its borrowing limit. With `cohort` it joins the case's one cohort."""
+        """Create a queue whose name ends in `part`, and wait until it is active.
+
+        `accelerators` is its nominal quota, or that quota by `flavor`; CPU and memory are plentiful. With
+        `cohort` it joins the case's one cohort, and `borrow` is its borrowing limit. `reclaim` and `within`
+        are its policies `reclaimWithinCohort` and `withinClusterQueue`. `unit` is the resources of one
+        accelerator, if not the target's.
+        """
         cluster, unit = self._cluster, unit or self._cluster.accelerator
         self._refuse_to_block()
         each = _each(cluster, unit)
@@ -141,25 +143,24 @@ class Queues:
 
         def resources(nominal: int) -> Sequence[Object]:
             rows = [(name, amount, "0") for name, amount in plenty.items()]
-            rows += [(name, plain(one * nominal), plain(one * (borrow or 0))) for name, one in each.items()]
+            rows += [
+                (name, spelled(one * nominal), spelled(one * (borrow or 0))) for name, one in each.items()
+            ]
             return [
                 {"name": name, "nominalQuota": quota} | ({} if borrow is None else {"borrowingLimit": limit})
                 for name, quota, limit in rows
             ]
 
-        by_flavor = (
-            {cluster.once("flavor", self.flavor): accelerators}
-            if isinstance(accelerators, int)
-            else accelerators
-        )
+        if isinstance(accelerators, int):
+            accelerators = {cluster.once("flavor", self.flavor): accelerators}
         queue = cluster.apply(
             "cluster-queue",
             part,
-            cohort=f"{cluster.run_name}-{cluster.holder}" if cohort else None,
+            cohort=f"{cluster.run_name}-{cluster.case_tag}" if cohort else None,
             reclaim=reclaim,
             within=within,
             covered=[*plenty, *each],
-            flavors={flavor: resources(nominal) for flavor, nominal in by_flavor.items()},
+            flavors={flavor: resources(nominal) for flavor, nominal in accelerators.items()},
         )
         local = cluster.create(cluster.render("local-queue", name_of(queue)))
         cluster.wait_for(local, f"Kueue to activate queue {part}", lambda seen: condition(seen, "Active"))
@@ -168,12 +169,16 @@ class Queues:
     def owner_and_borrower(
         self, accelerators: int = 1, unit: Mapping[str, str] | None = None
     ) -> tuple[Queue, Queue]:
-        """Inference owns the quota, borrows nothing and reclaims. Training owns none, and borrows."""
+        """Two queues in a cohort. The first owns the accelerators, borrows nothing and reclaims; the second
+        owns none, and borrows.
+        """
         inference = self.make("inference", accelerators, cohort=True, borrow=0, reclaim="Any", unit=unit)
         return inference, self.make("borrower", 0, cohort=True, unit=unit)
 
     def any(self) -> Queue | None:
-        """A queue in which anything of this case is admitted, or None where its work cannot be queued."""
+        """A queue with room for all of the case's work: the one that the target lends, or a new one. None
+        where Kueue is absent, or cannot safely queue that work.
+        """
         cluster, facts = self._cluster, self.facts
         work = work_of(cluster.case.spec, cluster.routes)
         managed = all(is_managed(kind, cluster.routes, facts.config) for kind in work)
@@ -181,18 +186,14 @@ class Queues:
         return self._roomy("queue") if usable else None
 
     def for_helpers(self) -> Queue:
-        """For work that the case did not queue itself, where the site demands a queue.
-
-        It is not the queue of `any`, which a case may expect to empty while its helpers still run.
-        """
+        # For work that the case did not queue itself, where the site demands a queue. It is not the queue of
+        # `any`, which a case may expect to empty while its helpers still run.
         return self._roomy("helpers")
 
-    def if_required(self) -> Queue | None:
-        """That queue, if the site's settings are known to demand one."""
-        return self.for_helpers() if self.facts.queue_required else None
-
     def on_two_pools(self) -> tuple[Queue, Queue, list[dict[str, str]]]:
-        """Training borrows the owner's pool first, and has a second pool of its own to fall back on."""
+        """An owner and a borrower that has a second pool of nodes to fall back on, and the labels of both
+        pools. It needs `Need.TWO_POOLS`.
+        """
         pools = self._cluster.facts.pools
         first, second = (self.flavor(labels) for labels in pools)
         owner = self.make("inference", {first: 1}, cohort=True, borrow=0, reclaim="Any")

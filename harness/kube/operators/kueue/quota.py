@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
 
-from harness.kube.objects import Object, plain
+from harness.kube.inventory.amounts import spelled
+from harness.kube.objects import Object
 from harness.kube.operators.kueue.config import charged
 from harness.kube.pods.spec import sizes
 
@@ -34,5 +35,5 @@ def plentiful(
 ) -> dict[str, str]:
     """The rest of what a pod can be charged for."""
     derived = _whole(charged(_PLENTY | dict(unit), config))
-    amounts = {name: plain(amount) for name, amount in derived.items()} | _PLENTY
+    amounts = {name: spelled(amount) for name, amount in derived.items()} | _PLENTY
     return {name: amounts[name] for name in dict.fromkeys([*_PLENTY, *derived]) if name not in scarce}

@@ -1,11 +1,10 @@
 """Keeps a case's work out of other people's queues, and puts it in one of its own where the site demands one."""
 
 from copy import deepcopy
-from typing import Any
 
 from harness.core.capabilities import Need
 from harness.core.errors import Inconclusive, Missing, Skip
-from harness.core.support.nested import dig, merged
+from harness.core.support.nested import dig, mappings, merged
 from harness.core.target.cluster import ClusterSection
 from harness.kube.case.queueing import Admission, Queueing
 from harness.kube.case.refusals import Rejected
@@ -118,12 +117,8 @@ class QueueRouting(Queueing):
             return default
         if (pod := next(pod_specs(manifest), None)) is None:
             return False
-        template = {
-            "spec": {
-                "restartPolicy": "Never",
-                "containers": [{"name": "node", "image": pod["containers"][0].get("image")}],
-            }
-        }
+        container = {"name": "node", "image": pod["containers"][0].get("image")}
+        template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
         trial = merged(cluster.render("job", name_of(manifest), pod=template), {"spec": {"suspend": None}})
         try:
             return _is_taken(cluster.dry_run(trial), trial)
@@ -140,11 +135,10 @@ class QueueRouting(Queueing):
     def _in_queue(self, manifest: Object, queue: str) -> Object:
         """Of a kind that no operator declared, Kueue may manage any of the templates."""
         labelled = deepcopy(manifest)
-        holders = [labelled]
-        if self._cluster.kind_of(manifest).dependants is None:
-            holders += _templates(labelled.get("spec"))
-        for holder in holders:
-            holder["metadata"] = merged(holder.get("metadata"), {"labels": {QUEUE_LABEL: queue}})
+        undeclared = self._cluster.kind_of(manifest).dependants is None
+        inner = mappings(labelled.get("spec")) if undeclared else []
+        for template in [labelled, *(one for one in inner if any(pod_specs(one.get("spec"))))]:
+            template["metadata"] = merged(template.get("metadata"), {"labels": {QUEUE_LABEL: queue}})
         return labelled
 
 
@@ -152,13 +146,3 @@ def _is_taken(answer: Object, sent: Object) -> bool:
     gated = {"name": ADMISSION_GATE} in dig(answer, "spec", "schedulingGates", default=[])
     suspended = dig(answer, "spec", "suspend") and not dig(sent, "spec", "suspend")
     return bool(label(answer, QUEUE_LABEL) or gated or suspended)
-
-
-def _templates(value: Any) -> list[Object]:
-    """Each mapping whose `spec` is or holds a pod's."""
-    if not isinstance(value, dict | list):
-        return []
-    inner = [
-        found for item in (value.values() if isinstance(value, dict) else value) for found in _templates(item)
-    ]
-    return [value, *inner] if isinstance(value, dict) and any(pod_specs(value.get("spec"))) else inner

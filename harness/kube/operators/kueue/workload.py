@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 from harness.core.errors import Inconclusive
-from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.core.timeline import expect
 from harness.core.waiting import Overdue
 from harness.kube.case.case_objects import CaseObjects
 from harness.kube.case.moments import Moment
-from harness.kube.case.queueing import Admission
-from harness.kube.case.refusals import Rejected
+from harness.kube.case.queueing import Admission, Eviction
 from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
 from harness.kube.operators.kueue.config import shares_fairly
 from harness.kube.operators.kueue.facts import KueueFacts
@@ -42,9 +40,9 @@ class Workload(Admission):
         self._history: list[Object] = []
         self._told = 0  # how much of the history the case has already been given
         self.describe_job, self.job_failed = self.describe, lambda: None
-        self._watch = cluster.watch_coming(
-            "Workload", f"{JOB_UID_LABEL}={uid_of(obj)}", on_change=self._remember
-        )
+        self._facts = cluster.facts.of(KueueFacts)
+        selector = f"{JOB_UID_LABEL}={uid_of(obj)}"
+        self._watch = cluster.watch_coming("Workload", selector, on_change=self._remember)
         if self._lent:
             cluster.case.doubts.append(self._displaced)
 
@@ -52,18 +50,13 @@ class Workload(Admission):
     def record(self) -> Object | None:
         return next(iter(self._watch.live.values()), None)
 
-    @property
-    def flavors(self) -> set[str]:
-        assignments = dig(self.record, "status", "admission", "podSetAssignments", default=[])
-        return {flavor for assignment in assignments for flavor in assignment["flavors"].values()}
-
     def describe(self) -> str:
-        mismatch = self._cluster.facts.of(KueueFacts).mismatch if self._obj["kind"] == "TrainJob" else None
+        mismatch = self._facts.mismatch if self._obj["kind"] == "TrainJob" else None
         state = f"its Workload: {say_conditions(self.record)}" if self.record else "it has no Workload"
         return f"{state}; {mismatch}" if mismatch else state
 
     def happened(self, kind: str) -> Object | None:
-        return next((item for item in self._history[self._told :] if item["type"] == kind), None)
+        return self._first(kind, self._told)
 
     def wait_admitted(self) -> None:
         def inadmissible() -> str | None:
@@ -71,9 +64,8 @@ class Workload(Admission):
             words = refusal.get("message", "")
             terminal = refusal.get("reason") in _INADMISSIBLE
             if _UNCOVERED in words or (self._lent and (terminal or _NEVER_FITS.search(words))):
-                raise Inconclusive(
-                    f"The queue {self._queue} can never admit {self._title}: {words}", code="site_rule"
-                )
+                message = f"The queue {self._queue} can never admit {self._title}: {words}"
+                raise Inconclusive(message, code="site_rule")
             return say_condition(refusal) if terminal else None
 
         def wait_for(kind: str, deadline: str) -> None:
@@ -82,7 +74,7 @@ class Workload(Admission):
 
         self._wait_for_record()
         try:
-            if self._cluster.facts.of(KueueFacts).queue_provisions:  # which begins once the quota is reserved
+            if self._facts.queue_provisions:  # which begins once the quota is reserved
                 wait_for("QuotaReserved", "admit")
                 wait_for("Admitted", "provision")
             else:
@@ -106,31 +98,27 @@ class Workload(Admission):
         what, deadline = f"Kueue to find no quota for {self._title}", self._cluster.deadline("admit")
         return str(self._wait(what, over_quota, deadline, for_another_cause))
 
-    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Any:
+    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Eviction:
         evict = self._cluster.deadline("evict")
         longer = replace(evict, seconds=evict.seconds + extra_seconds)
         terminal = self._must_be_preemptible if kind == "Preempted" else lambda: None
-        found = self._wait(
-            f"{self._title} to be {kind.lower()}", lambda: self.happened(kind), longer, terminal
-        )
-
-        def released() -> Object | None:
-            return next(
-                (item for item in self._history[found["number"] :] if item["type"] == "Released"), None
-            )
-
-        self._told = self._wait(f"Kueue to release the quota of {self._title}", released, evict)["number"] + 1
-        config = self._cluster.facts.of(KueueFacts).config
+        what = f"{self._title} to be {kind.lower()}"
+        found = self._wait(what, lambda: self.happened(kind), longer, terminal)
+        what = f"Kueue to release the quota of {self._title}"
+        self._told = self._wait(what, lambda: self._first("Released", found["number"]), evict)["number"] + 1
+        config = self._facts.config
         # Under fair sharing, older releases give this reason for a reclaim too.
         fair_reclaim = (because, found["reason"]) == ("InCohortReclamation", "InCohortFairSharing")
         if because and not (fair_reclaim and (config is None or shares_fairly(config))):
             expect("The reason", found["reason"], because)
-        return SimpleNamespace(reason=found["reason"], message=found["message"])
+        return Eviction(found["reason"], found["message"])
 
     def set_active(self, active: bool) -> None:
-        self._cluster.change(
-            "PATCH", "Workload", name_of(self.record or self._obj), {"spec": {"active": active}}
-        )
+        name = name_of(self.record or self._obj)
+        self._cluster.change("PATCH", "Workload", name, {"spec": {"active": active}})
+
+    def _first(self, kind: str, since: int = 0) -> Object | None:
+        return next((item for item in self._history[since:] if item["type"] == kind), None)
 
     def _refusal(self) -> Object:
         return condition(self.record, "QuotaReserved", "False") or {}
@@ -139,33 +127,20 @@ class Workload(Admission):
         """Once it is evicted for another cause, its quota is free for the taking, and nobody need preempt it."""
         eviction = condition(self.record, "Evicted")
         if eviction and eviction.get("reason") != "Preempted":
-            raise Inconclusive(
-                f"Kueue evicted {self._title} before it could be preempted: {say_condition(eviction)}",
-                code="displaced",
-            )
+            message = f"Kueue evicted {self._title} before it could be preempted: {say_condition(eviction)}"
+            raise Inconclusive(message, code="displaced")
 
     def _wait_for_record(self) -> None:
         """Kueue only logs that it was refused a Workload, so a dry run asks for the server's words."""
         cluster, admit = self._cluster, self._cluster.deadline("admit")
+        briefly = replace(admit, seconds=admit.seconds / 4)
         try:
-            self._wait(
-                f"the Workload of {self._title}",
-                lambda: self.record,
-                replace(admit, seconds=admit.seconds / 4),
-            )
+            self._wait(f"the Workload of {self._title}", lambda: self.record, briefly)
         except Overdue:
             labels = {JOB_UID_LABEL: uid_of(self._obj), QUEUE_LABEL: self._queue}
-            image = cluster.settings.images.python
-            try:
-                cluster.dry_run(
-                    cluster.render(
-                        "trial-workload", name_of(self._obj), labels, queue=self._queue, image=image
-                    )
-                )
-            except Rejected:
-                raise
-            except Inconclusive:
-                return  # few users may ask
+            values = {"queue": self._queue, "image": cluster.settings.images.python}
+            with suppress(Inconclusive):  # few users may ask
+                cluster.dry_run(cluster.render("trial-workload", name_of(self._obj), labels, **values))
 
     def _wait(
         self,
@@ -174,16 +149,13 @@ class Workload(Admission):
         deadline: Deadline,
         terminal: Callable[[], str | None] = lambda: None,
     ) -> Any:
-        return self._cluster.observer.wait(
-            what, check, deadline, self.describe_job, lambda: terminal() or self.job_failed()
-        )
+        wait = self._cluster.observer.wait
+        return wait(what, check, deadline, self.describe_job, lambda: terminal() or self.job_failed())
 
     def _displaced(self) -> Inconclusive | None:
-        if preemption := next((item for item in self._history if item["type"] == "Preempted"), None):
-            words = say_condition(preemption)
-            return Inconclusive(
-                f"Other work preempted {self._title} in the queue {self._queue}: {words}", code="displaced"
-            )
+        if preemption := self._first("Preempted"):
+            what = f"Other work preempted {self._title} in the queue {self._queue}"
+            return Inconclusive(f"{what}: {say_condition(preemption)}", code="displaced")
         return None
 
     def _remember(self, old: Object | None, new: Object | None) -> None:

@@ -37,4 +37,4 @@ class MonitoringSettings(Section):
 
 
 class MonitoringKeys(Section):
-    monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings.model_construct())
+    monitoring: MonitoringSettings = Field(default_factory=MonitoringSettings.model_construct)

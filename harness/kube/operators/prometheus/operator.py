@@ -1,7 +1,6 @@
 """Finds the monitoring system, and how a workload makes itself known to it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Capability, Need, State, absent, present, unknown
 from harness.core.cases.catalog import CaseSpec
@@ -12,14 +11,12 @@ from harness.kube.api.client import KubeError
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
-from harness.kube.objects import Object, name_of, selects
+from harness.kube.objects import Object, labels_for, name_of, namespaced_name, selects
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.autoscaling.facts import AutoscalingFacts
+from harness.kube.operators.autoscaling.operator import AutoscalingFacts
 from harness.kube.operators.prometheus.facts import MonitoringFacts
 from harness.kube.operators.prometheus.keys import MonitoringKeys
-
-if TYPE_CHECKING:
-    from harness.kube.operators.prometheus.queries import PrometheusApi
+from harness.kube.operators.prometheus.queries import PrometheusApi
 
 GROUP = "monitoring.coreos.com"
 _SERVICE_LABELS = (
@@ -36,7 +33,7 @@ def _services(inspection: Inspection) -> list[str]:
     if monitoring.service:
         return [monitoring.service]
     found = (
-        f"{service['metadata']['namespace']}/{name_of(service)}:{port['port']}"
+        f"{namespaced_name(service)}:{port['port']}"
         for selector in _SERVICE_LABELS
         for service in inspection.listed("Service", labelSelector=selector)
         for port in service["spec"].get("ports", [])
@@ -45,9 +42,7 @@ def _services(inspection: Inspection) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def api_of(inspection: Inspection) -> "PrometheusApi":
-    from harness.kube.operators.prometheus.queries import PrometheusApi
-
+def api_of(inspection: Inspection) -> PrometheusApi:
     return PrometheusApi(inspection.client, inspection.target, inspection.facts.of(MonitoringFacts).service)
 
 
@@ -86,13 +81,6 @@ def _servers(inspection: Inspection) -> list[Object]:
     return [each for each in servers if each["metadata"]["namespace"] == home] or servers
 
 
-def monitor_labels(selector: Object) -> dict[str, str]:
-    """Labels that a selector accepts."""
-    asked = [rule for rule in selector.get("matchExpressions", []) if rule["operator"] in ("In", "Exists")]
-    by_rule = {rule["key"]: (rule.get("values") or ["true"])[0] for rule in asked}
-    return {**by_rule, **selector.get("matchLabels", {})}
-
-
 def _namespace_labels(inspection: Inspection) -> dict[str, str]:
     name = inspection.settings.namespace
     if not name:
@@ -113,10 +101,8 @@ def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     by_keda = inspection.facts.of(AutoscalingFacts).metric_api == "keda" and Need.MONITORING not in case.needs
     if "ServiceMonitor" not in case.creates or by_keda:
         return None
-    labels, servers = (
-        inspection.settings.of(MonitoringKeys).monitoring.monitor_labels,
-        inspection.once(_servers),
-    )
+    labels = inspection.settings.of(MonitoringKeys).monitoring.monitor_labels
+    servers = inspection.once(_servers)
     if labels is None and "Prometheus" in inspection.hidden:
         evidence = "This user may not list Prometheus objects to learn which ServiceMonitors they take"
         remedy = "Grant that, or set cluster.monitoring.monitor_labels."
@@ -127,7 +113,7 @@ def _blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
         evidence = f"Prometheus {name_of(servers[0])} takes ServiceMonitors only from {selector}"
         remedy = "Match that with cluster.namespace or .namespace_labels, or set cluster.monitoring.monitor_labels."
         return absent("scraping", evidence, remedy, Missing.NOT_CONFIGURED)
-    found = monitor_labels(watching[0]["spec"]["serviceMonitorSelector"]) if watching else {}
+    found = labels_for(watching[0]["spec"]["serviceMonitorSelector"]) if watching else {}
     inspection.facts.of(MonitoringFacts).monitor_labels = found if labels is None else labels
     return None
 
@@ -139,10 +125,8 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("Service", "get", "proxy", namespace=namespace, everywhere=not namespace, optional=True)
         yield from [Grant("Service", "list", everywhere=True, optional=True)] * (not namespace)
     if "ServiceMonitor" in case.creates:
-        yield from (
-            Grant("Pod", "get create", "exec"),
-            Grant("Prometheus", "list", everywhere=True, optional=True),
-        )
+        yield Grant("Pod", "get create", "exec")
+        yield Grant("Prometheus", "list", everywhere=True, optional=True)
 
 
 def _first_target(inspection: Inspection) -> Iterator[str]:

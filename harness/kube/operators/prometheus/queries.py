@@ -27,19 +27,16 @@ class PrometheusApi:
 
     def __init__(self, client: KubeClient, target: Target, service: str | None) -> None:
         assert target.cluster
-        self._client, self._target, self._settings = (
-            client,
-            target,
-            target.cluster.of(MonitoringKeys).monitoring,
-        )
+        self._client = client
+        self._target = target
+        self._settings = target.cluster.of(MonitoringKeys).monitoring
         self._service = service or ""
 
     def query(self, expression: str) -> list[Series]:
         reply = self._at_url(expression) if self._settings.url else self._through_server(expression)
         if not isinstance(reply, dict) or reply.get("status") != "success":
-            raise Inconclusive(
-                f"The monitoring system's reply is not Prometheus's: {redact(str(reply))[:300]}"
-            )
+            words = redact(str(reply))[:300]
+            raise Inconclusive(f"The monitoring system's reply is not Prometheus's: {words}")
         return [
             Series(each["metric"].pop("__name__", ""), each["metric"], float(each["value"][1]))
             for each in dig(reply, "data", "result", default=[])
@@ -55,20 +52,13 @@ class PrometheusApi:
         token = self._target.secret(settings.token_env) if settings.token_env else None
         url = httpx.URL(f"{settings.url}/api/v1/query", params={"query": expression})
         try:
-            reply = httpx.get(
-                url,
-                headers={"Authorization": f"Bearer {token}"} if token else {},
-                verify=ssl.create_default_context(cafile=settings.ca_file)
-                if url.scheme == "https"
-                else False,
-                timeout=self._client.timeout,
-                trust_env=not is_loopback(url.host),
-            )
+            verify = url.scheme == "https" and ssl.create_default_context(cafile=settings.ca_file)
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            proxied, timeout = not is_loopback(url.host), self._client.timeout
+            reply = httpx.get(url, headers=headers, verify=verify, timeout=timeout, trust_env=proxied)
             if not reply.is_success:
-                code = "credentials" if reply.status_code in (401, 403) else "api"
-                raise Inconclusive(
-                    f"{settings.url}: HTTP {reply.status_code}: {redact(reply.text)[:300]}", code=code
-                )
+                message = f"{settings.url}: HTTP {reply.status_code}: {redact(reply.text)[:300]}"
+                raise Inconclusive(message, code="credentials" if reply.status_code in (401, 403) else "api")
             return reply.json()
         except (httpx.HTTPError, OSError, ValueError) as error:
             raise Inconclusive(f"{settings.url}: {redact(str(error))}", code="api") from None

@@ -12,7 +12,6 @@ from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.fields import Name, Section
-from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, name_of
@@ -35,43 +34,36 @@ class SandboxFacts:
 
 def _classes(inspection: Inspection) -> list[Object]:
     """Kata installs a class for each hypervisor and kind of hardware. The shortest name is its default."""
-    found = [
-        each
-        for each in inspection.listed("RuntimeClass")
-        if _SANDBOXED.search(f"{name_of(each)} {each['handler']}")
-    ]
+    classes = inspection.listed("RuntimeClass")
+    found = [each for each in classes if _SANDBOXED.search(f"{name_of(each)} {each['handler']}")]
     return sorted(found, key=lambda each: len(name_of(each)))
 
 
 def _sandbox(inspection: Inspection) -> Capability:
     """A RuntimeClass is for gVisor, Kata or the like, and a node has the labels that it selects."""
     if named := inspection.settings.of(SandboxKeys).sandbox_class:
-        found = inspection.client.get(inspection.routes.path("RuntimeClass", None, named))
-        if not found:
-            return absent(
-                Need.SANDBOX, f"The server has no RuntimeClass {named}", "Correct cluster.sandbox_class."
-            )
+        if not (found := inspection.get("RuntimeClass", None, named)):
+            evidence = f"The server has no RuntimeClass {named}"
+            return absent(Need.SANDBOX, evidence, "Correct cluster.sandbox_class.")
     elif not (found := next(iter(_classes(inspection)), None)):
         if "RuntimeClass" in inspection.hidden:
-            return absent(
-                Need.SANDBOX, "This user may not list RuntimeClasses", "Grant that.", Missing.NO_PERMISSION
-            )
+            evidence = "This user may not list RuntimeClasses"
+            return absent(Need.SANDBOX, evidence, "Grant that.", Missing.NO_PERMISSION)
         remedy = "Install gVisor or Kata Containers, or set cluster.sandbox_class."
         return absent(Need.SANDBOX, "No RuntimeClass is named after a sandbox", remedy)
     selector = ",".join(map("=".join, dig(found, "scheduling", "nodeSelector", default={}).items()))
     # GKE has the class in every cluster, with a pool for it or without.
-    if selector and not (
-        inspection.settings.autoscaled
-        or inspection.listed("Node", labelSelector=selector)
-        or "Node" in inspection.hidden
+    needs_pool = selector and not inspection.settings.autoscaled
+    if (
+        needs_pool
+        and not inspection.listed("Node", labelSelector=selector)
+        and "Node" not in inspection.hidden
     ):
         evidence = f"No node has {selector}, which RuntimeClass {name_of(found)} selects"
         return absent(Need.SANDBOX, evidence, "Add a sandboxed node, or set cluster.sandbox_class.")
     facts = inspection.facts.of(SandboxFacts)
-    facts.runtime_class, facts.tolerations = (
-        name_of(found),
-        dig(found, "scheduling", "tolerations", default=[]),
-    )
+    facts.runtime_class = name_of(found)
+    facts.tolerations = dig(found, "scheduling", "tolerations", default=[])
     return present(Need.SANDBOX, f"RuntimeClass {name_of(found)}, with the handler {found['handler']}")
 
 
@@ -87,9 +79,5 @@ def _first_target(inspection: Inspection) -> Iterator[str]:
 
 
 OPERATOR = Operator(
-    keys=SandboxKeys,
-    kinds=[Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", namespaced=False)],
-    probes={Need.SANDBOX: _sandbox},
-    grants=_grants,
-    first_target=_first_target,
+    keys=SandboxKeys, probes={Need.SANDBOX: _sandbox}, grants=_grants, first_target=_first_target
 )

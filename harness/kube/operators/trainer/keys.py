@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from harness.core.target.fields import Name, Section, Text
-from harness.kube.training.keys import ResumeKeys
 
 
 def _groups(least: int, most: int, meaning: str) -> AfterValidator:
@@ -84,5 +83,5 @@ class OwnRuntime(Section):
         return self
 
 
-class TrainerKeys(ResumeKeys):
+class TrainerKeys(Section):
     own_runtime: OwnRuntime | None = None

@@ -1,25 +1,31 @@
 """Trainer's kinds, probes and permissions."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from harness.core.capabilities import Capability, Need, State, absent, present
 from harness.core.cases.catalog import CaseSpec
-from harness.core.errors import Missing, Skip
+from harness.core.errors import Skip
+from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW
 from harness.kube.inspection import Controller, Inspection, not_set
-from harness.kube.inventory.shapes import SHAPE_SOURCES
+from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.trainer import shapes
-from harness.kube.operators.trainer.facts import TrainerFacts
+from harness.kube.operators.trainer import pod_sets
 from harness.kube.operators.trainer.keys import TrainerKeys
+from harness.kube.operators.trainer.own_runtime import RuntimePlan
 
 GROUP, JOBSET_GROUP = "trainer.kubeflow.org", "jobset.x-k8s.io"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
 _JOBSET = Controller("JobSet", "JobSet", labelled=["jobset"])
-_BUCKET = "checkpoint_bucket"
 _OVERRIDE_FIELDS = ("runtimePatches", "podTemplateOverrides", "podSpecOverrides")
+
+
+@dataclass(slots=True)
+class TrainerFacts:
+    override_field: str | None = None  # by which this release's TrainJob changes its runtime's pods
 
 
 def _trainer(inspection: Inspection) -> Capability:
@@ -35,9 +41,8 @@ def _trainer(inspection: Inspection) -> Capability:
         inspection.capability(need)
     # Every release calls its API v1alpha1, so the schema is what tells them apart.
     schema = inspection.client.text(f"/openapi/v3/apis/{GROUP}/{inspection.facts.served[GROUP]}")
-    field = inspection.facts.of(TrainerFacts).override_field = next(
-        (one for one in _OVERRIDE_FIELDS if f'"{one}":' in schema), None
-    )
+    field = next((one for one in _OVERRIDE_FIELDS if f'"{one}":' in schema), None)
+    inspection.facts.of(TrainerFacts).override_field = field
     return present(Need.TRAINER, f"{found.evidence}, with {field}", found.version)
 
 
@@ -45,16 +50,12 @@ def _own_runtime(inspection: Inspection) -> Capability:
     """The target names a runtime of the user's own that exists."""
     if not (own := inspection.settings.of(TrainerKeys).own_runtime):
         return not_set(Need.OWN_RUNTIME, "own_runtime", "a runtime of yours and its checkpoint folder")
-    from harness.kube.operators.trainer.own_runtime import RuntimePlan
-
     found, spec = present(Need.OWN_RUNTIME, f"The image {own.image}"), None
     if own.name:
         found = inspection.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
         if found.state is not State.PRESENT:
             return found
-        spec = inspection.client.send(
-            "GET", inspection.routes.path(own.kind, inspection.settings.namespace, own.name)
-        )["spec"]
+        spec = dig(inspection.get(own.kind, inspection.settings.namespace, own.name), "spec")
     try:
         accelerator = inspection.settings.accelerator
         RuntimePlan.of(spec, inspection.settings).require_within(accelerator.max or 4, accelerator.resources)
@@ -62,21 +63,6 @@ def _own_runtime(inspection: Inspection) -> Capability:
         evidence, _, remedy = str(skip).partition(". ")
         return absent(Need.OWN_RUNTIME, evidence, remedy, skip.why)
     return found
-
-
-def _checkpoint_bucket(inspection: Inspection) -> Capability:
-    """The target names a bucket for checkpoints, and its keys can list it."""
-    if not (storage := inspection.settings.of(TrainerKeys).resume.storage):
-        return not_set(_BUCKET, "resume.storage", "a bucket for checkpoints")
-    from harness.core.clients.storage import Bucket  # `list` loads this module, and must stay quick
-
-    bucket = Bucket(inspection.target, storage)
-    if missing := bucket.missing_variables():
-        return absent(
-            _BUCKET, f"{' and '.join(missing)} not set", "Export the bucket's keys.", Missing.NO_CREDENTIALS
-        )
-    bucket.check_access()
-    return present(_BUCKET, bucket.scope)
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -90,21 +76,14 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 OPERATOR = Operator(
     keys=TrainerKeys,
     kinds=[
-        Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod"), any_order=True),
-        Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1, any_order=True),
-        Kind(
-            "ClusterTrainingRuntime",
-            GROUP,
-            "clustertrainingruntimes",
-            namespaced=False,
-            wave=1,
-            any_order=True,
-        ),
+        Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod")),
+        Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1),
+        Kind("ClusterTrainingRuntime", GROUP, "clustertrainingruntimes", namespaced=False, wave=1),
         Kind("JobSet", JOBSET_GROUP, "jobsets"),
     ],
     speaks=lambda settings: {GROUP: ["v1alpha1"], JOBSET_GROUP: ["v1alpha2"]},
     controllers=[_TRAINER, _JOBSET],
-    probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime, _BUCKET: _checkpoint_bucket},
+    probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime},
     grants=_grants,
-    offers=[SHAPE_SOURCES.of(shapes.SOURCES)],
+    offers=[JOB_READERS.of(pod_sets.READERS)],
 )

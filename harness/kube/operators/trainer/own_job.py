@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -14,7 +15,7 @@ from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes
 from harness.kube.operators.trainer.train_job import TrainJob
 from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.pod import Pod
+from harness.kube.pods.pod import Pod, ending_of
 from harness.kube.pods.volume import SharedVolume
 
 _JOB_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
@@ -41,15 +42,10 @@ def states_in(log: str, pattern: str) -> dict[int, str]:
 
 
 def agree(one: str, other: str, tolerance: float) -> bool:
-    try:
-        # A digest can read as a number, and then as infinity.
-        return one == other or (
-            tolerance > 0
-            and math.isfinite(float(one))
-            and math.isclose(float(one), float(other), rel_tol=tolerance)
-        )
-    except ValueError:
-        return False
+    with suppress(ValueError):
+        if tolerance > 0 and math.isfinite(float(one)):  # a digest can read as a number, and then as infinity
+            return math.isclose(float(one), float(other), rel_tol=tolerance)
+    return one == other
 
 
 def _naming_read_only_volumes(
@@ -67,9 +63,8 @@ def _naming_read_only_volumes(
             advice = f"C21 mounts {names} read-only. Name each that your script must write to in {KEY}."
             lines = (line for pod in pods for line in pod.text().splitlines())
             if any(_READ_ONLY in line.lower() and job.own.checkpoint_dir not in line for line in lines):
-                raise Inconclusive(
-                    f"Your script could not write: {advice}\n{failure}", code="bad_input"
-                ) from None
+                message = f"Your script could not write: {advice}\n{failure}"
+                raise Inconclusive(message, code="bad_input") from None
             failure.args = (f"{failure}\n{advice}",)
             raise
 
@@ -77,7 +72,7 @@ def _naming_read_only_volumes(
 
 
 class OwnJob(TrainJob):
-    """Its `pods` are the trainer's alone: an initializer's or an MPI worker's say nothing of training."""
+    """A TrainJob of the user's own script. It has the attributes of a `QueuedJob`."""
 
     def __init__(
         self,
@@ -98,9 +93,11 @@ class OwnJob(TrainJob):
         cluster.observer.guards.append(self._check_pods)
 
     def pods(self) -> list[Pod]:
+        """The trainer's pods alone: an initializer's or an MPI worker's say nothing of training."""
         return [pod for pod in super().pods() if label(pod.obj, _JOB_LABEL) == self._trainer_job]
 
     def describe(self) -> str:
+        """The state of the job, its Workload and all of its pods, for a failure's message."""
         others = [pod.describe() for pod in super().pods() if pod not in self.pods()]
         return "; ".join([super().describe(), *others])
 
@@ -110,7 +107,7 @@ class OwnJob(TrainJob):
         cluster = self.cluster
 
         def there() -> list[Pod]:
-            return [pod for pod in TrainJob.pods(self) if pod is not replacing]
+            return [pod for pod in cluster.live_pods_of(self.name) if pod is not replacing]
 
         def trainer() -> list[Pod]:
             for pod in there():
@@ -118,25 +115,13 @@ class OwnJob(TrainJob):
             return self._pods_but(replacing)
 
         self.wait_admitted()
-        cluster.observer.wait(
-            f"{self.title} to get its pods",
-            there,
-            cluster.deadline("pod_created"),
-            self.describe,
-            self._failed,
-        )
-        cluster.observer.wait(
-            "the jobs before the trainer's to end",
-            trainer,
-            cluster.deadline("start"),
-            self.describe,
-            self._failed,
-        )
+        cluster.wait(f"{self.title} to get its pods", there, "pod_created", self.describe, self._failed)
+        cluster.wait("the jobs before the trainer's to end", trainer, "start", self.describe, self._failed)
         return self.wait_running(replacing)
 
     @_naming_read_only_volumes
     def wait_saved_twice(self, pod: Pod) -> None:
-        """Only after two checkpoints does a start from nothing write one that is older than the newest."""
+        """Wait for two checkpoints. Only then does a start from nothing write one that is older than the newest."""
         self._wait_save(pod, after=self._wait_save(pod, after=-1))
 
     @observation
@@ -148,13 +133,14 @@ class OwnJob(TrainJob):
 
     @observation
     def claimed_step(self, pod: Pod) -> int | None:
+        """The step from which the pod's log says that it resumed, if it says so."""
         found = re.search(self.own.resumed_pattern, pod.text())
         return int(found[1]) if found and (found[1] or "").isdecimal() else None
 
     @_naming_read_only_volumes
     @observation
     def wait_next_checkpoint(self, pod: Pod, after: int) -> int:
-        """The first one that the pod writes, which must follow the one that the job left."""
+        """The step of the first checkpoint that a new pod writes. The case fails unless that follows `after`."""
         self._wait_save(pod, after=-1)
         if pod.log:
             pod.log.catch_up()
@@ -177,36 +163,35 @@ class OwnJob(TrainJob):
     @_naming_read_only_volumes
     @observation
     def wait_further(self, pod: Pod, left: int, first: int) -> int:
-        """One more. The one before could have been the old pod's last, which another node sees late."""
+        """The step of one more checkpoint, since `first` could have been the old pod's last, seen late. The
+        case fails if it is before `left`.
+        """
         if (step := self._wait_save(pod, after=first, or_before=left)) < left:
-            raise Failure(
-                f"After step {first} it wrote a checkpoint of step {step}.",
-                expected=f"a step after {first}",
-                observed=step,
-            )
+            message = f"After step {first} it wrote a checkpoint of step {step}."
+            raise Failure(message, expected=f"a step after {first}", observed=step)
         return step
 
     @observation
     def states(self, pod: Pod) -> dict[int, str]:
+        """The losses or digests in the pod's log so far, by step."""
         return states_in(pod.text(), self.own.state_pattern or "")
 
     @observation
     def wait_states(self, pod: Pod, after: int) -> dict[int, str]:
-        """The first few that it logs after a step. They come first since training forgets its start."""
+        """The first few states that it logs after a step. They count most, since training forgets its start."""
         what = f"a log line after step {after} that matches {self.own.state_pattern}"
         try:
             pod.wait_in_log(what, lambda: max(self.states(pod), default=after) > after)
         except Failure as failure:
             if self.states(pod):
                 raise
-            raise Inconclusive(
-                f"cluster.own_runtime.state_pattern finds no step and state. {failure}", code="bad_input"
-            ) from None
+            message = f"cluster.own_runtime.state_pattern finds no step and state. {failure}"
+            raise Inconclusive(message, code="bad_input") from None
         return dict(sorted(item for item in self.states(pod).items() if item[0] > after)[:STATES_COMPARED])
 
     @observation
     def wait_state_of(self, pod: Pod, step: int) -> dict[int, str]:
-        """All that it logs up to a step. The deadline is for each new line, since the run may be long."""
+        """All states that it logs up to a step. The deadline is for each new line, since the run may be long."""
         reached = -1
         while reached < step:
             self.wait_states(pod, reached)
@@ -214,18 +199,14 @@ class OwnJob(TrainJob):
         return self.states(pod)
 
     def _check_pods(self) -> None:
-        for pod in TrainJob.pods(self):
+        for pod in super().pods():
             if words := self.volumes.unguarded(pod.obj):
                 message = f"{words}, so C21 stopped it. If your script may, name that in {KEY}."
                 raise Inconclusive(message, code="site_rule")
         for pod in self.cluster.pods_of(self.name) if self._failed() else []:
             for status in [] if pod.started else dig(pod.obj, "status", "initContainerStatuses", default=[]):
-                ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
-                if code := dig(ending, "exitCode"):
-                    words = f"its init container {status['name']} exited with {code}"
-                    raise Failure(
-                        f"Pod {pod.name} cannot start: {words}", expected="it starts", observed=words
-                    )
+                if code := dig(ending_of(status), "exitCode"):
+                    raise pod.cannot_start(f"its init container {status['name']} exited with {code}")
 
     def _writes(self) -> set[tuple[str, int | None, str]]:
         own = self.own
@@ -278,11 +259,8 @@ def require_same_state(
     """Returns the step compared. `before`, up to the preemption, shows whether two runs agree at all."""
 
     def differing(states: Mapping[int, str]) -> list[int]:
-        return [
-            step
-            for step in sorted(states.keys() & reference.keys())
-            if not agree(states[step], reference[step], tolerance)
-        ]
+        common = sorted(states.keys() & reference.keys())
+        return [step for step in common if not agree(states[step], reference[step], tolerance)]
 
     if steps := differing(before):
         raise Inconclusive(
@@ -298,8 +276,6 @@ def require_same_state(
         )
         raise Failure(message, expected=theirs, observed=ours)
     if not (common := resumed.keys() & reference.keys()):
-        raise Inconclusive(
-            f"The uninterrupted run logs no state for steps {sorted(resumed)}. Log it at fixed steps.",
-            code="bad_input",
-        )
+        message = f"The uninterrupted run logs no state for steps {sorted(resumed)}. Log it at fixed steps."
+        raise Inconclusive(message, code="bad_input")
     return min(common)

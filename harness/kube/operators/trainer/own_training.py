@@ -18,10 +18,10 @@ from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_job import OwnJob
 from harness.kube.operators.trainer.own_runtime import RuntimePlan, around_container
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes, pods_in
+from harness.kube.operators.trainer.trainer import job_manifest
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.references import conceal_referenced
 from harness.kube.pods.spec import Program, as_template, mirrored
-from harness.kube.pods.tracker import withheld_logs
 from harness.kube.pods.volume import SharedVolume
 
 
@@ -30,7 +30,7 @@ from harness.kube.pods.volume import SharedVolume
     creates=["ConfigMap", "TrainingRuntime", "TrainJob"],
 )
 class OwnTraining:
-    """The user's own runtime or image, as `cluster.own_runtime` names it."""
+    """The user's own runtime or image. `settings` is the target's `cluster.own_runtime`."""
 
     def __init__(self, cluster: Cluster) -> None:
         own_runtime = cluster.settings.of(TrainerKeys).own_runtime
@@ -41,29 +41,27 @@ class OwnTraining:
     @cached_property
     def _plan(self) -> RuntimePlan:
         cluster, own = self._cluster, self.settings
-        spec = (
-            cluster.client.send("GET", cluster.path(own.kind, own.name))["spec"]
-            if own.name
-            else self._around_image()
-        )
-        image = own.image and mirrored(own.image, cluster.settings.mirror)
-        return RuntimePlan.of(
-            spec, cluster.settings.model_copy(update={"own_runtime": own.model_copy(update={"image": image})})
-        )
+        path = cluster.path(own.kind, own.name)
+        spec = cluster.client.send("GET", path)["spec"] if own.name else self._around_image()
+        own = own.model_copy(update={"image": own.image and mirrored(own.image, cluster.settings.mirror)})
+        return RuntimePlan.of(spec, cluster.settings.model_copy(update={"own_runtime": own}))
 
     @property
     def one_pod(self) -> dict[str, str]:
-        """The devices of one of its pods."""
+        """The devices that one of its pods asks for."""
         return next(self._plan.device_pods())
 
     def quota(self) -> tuple[int, dict[str, str]]:
-        """So many times these devices hold all of its pods."""
+        """The arguments for `Queues.owner_and_borrower` that make room for all of its pods."""
         pods = list(self._plan.device_pods())
         if all(pod == pods[0] for pod in pods):
             return len(pods), pods[0]
         return 1, {name: spelled(amount) for name, amount in summed(map(amounts_of, pods)).items()}
 
     def lease_accelerators(self) -> int:
+        """Take as many of the run's accelerators as its pods hold, and return that number. The case skips if
+        the run has fewer.
+        """
         cluster = self._cluster
         count = self._plan.require_within(cluster.facts.accelerators, cluster.accelerator)
         cluster.lease_accelerators(count)
@@ -80,10 +78,7 @@ class OwnTraining:
         )
         spec = self._plan.safe_copy(plain, with_device, volume.claim, f"{volume.folder}/{part}")
         runtime = cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, copy_of=spec)
-        nothing = dict.fromkeys(("image", "args", "env", "override"))
-        job = cluster.render(
-            "train-job", name, extra_labels=queue.labels(priority), runtime=name, nodes=1, **nothing
-        )
+        job = job_manifest(cluster, name, {"queue": queue, "priority": priority})
         volumes = Volumes(self.settings.writable, volume.claim, cluster.run_name)
         runtime, job = volumes.guarded(runtime, job)
         admitted = list(self._as_admitted(runtime))
@@ -95,23 +90,21 @@ class OwnTraining:
         return OwnJob(cluster, cluster.create(job), volume, part, self._plan.trainer["name"], volumes)
 
     def list_what_is_left_out(self) -> None:
+        """Put in the report what C21 does not check of it."""
         if (nodes := self._plan.nodes) > 1:
-            not_checked(
-                "Resuming on several nodes", f"The runtime has {nodes} nodes, and C21 runs it on one."
-            )
+            why = f"The runtime has {nodes} nodes, and C21 runs it on one."
+            not_checked("Resuming on several nodes", why)
         not_checked(
             "Repeated and abrupt interruptions",
             "C21 makes one clean preemption, with the pod's full grace period. It kills no process, loses no "
             "node and tears no checkpoint.",
         )
         if self.settings.saved_pattern:
-            not_checked(
-                "The step inside each checkpoint",
-                "With cluster.own_runtime.saved_pattern, the step is the one that the script logs.",
-            )
+            why = "With cluster.own_runtime.saved_pattern, the step is the one that the script logs."
+            not_checked("The step inside each checkpoint", why)
 
     def _as_admitted(self, runtime: Object) -> Iterator[Object]:
-        """Its pods with what the site's webhooks add. One that is refused is looked at once it exists."""
+        """Its pods with what the site's webhooks add. One that is refused is checked once it exists."""
         cluster = self._cluster
         place = {"name": f"{cluster.prefix}trial", "namespace": cluster.namespace}
         for pod in pods_in(runtime):
@@ -122,7 +115,7 @@ class OwnTraining:
     def _keep_values_out_of_logs(self, name: str, manifests: list[Object]) -> None:
         conceal_values(manifests)
         if unread := conceal_referenced(self._cluster, manifests):
-            withheld_logs(self._cluster)[name] = (
+            self._cluster.tracker.withheld_logs[name] = (
                 f"Its log is not shown, since it may hold values of {', '.join(unread)}. "
                 "Let this user get that, so that they can be masked."
             )
@@ -133,9 +126,6 @@ class OwnTraining:
         """A pod as locked down as the harness's own, but with no bound on what a real script takes."""
         pod = self._cluster.pod_manifest(f"{self._cluster.prefix}image", Program())["spec"]
         theirs = {"command": None, "workingDir": None, "volumeMounts": None, "resources": {"limits": None}}
-        kept = {
-            key: pod[key]
-            for key in ("restartPolicy", "securityContext", "terminationGracePeriodSeconds")
-            if key in pod
-        }
+        wanted = ("restartPolicy", "securityContext", "terminationGracePeriodSeconds")
+        kept = {key: pod[key] for key in wanted if key in pod}
         return around_container(kept | {"containers": [merged(pod["containers"][0], theirs)]})

@@ -1,25 +1,56 @@
 """Submits TrainJobs, each with a namespaced runtime of its own."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict, Unpack
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
-from harness.core.errors import Failure
+from harness.core.errors import Failure, Inconclusive
 from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import JobQueue
 from harness.kube.case.refusals import Rejected
-from harness.kube.case.run_scope import wire_form
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object, name_of
-from harness.kube.operators.trainer.facts import TrainerFacts
-from harness.kube.operators.trainer.recipes import Recipe
+from harness.kube.operators.trainer.operator import TrainerFacts
 from harness.kube.operators.trainer.train_job import TrainJob
-from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.cluster import Cluster, ClusterFixture
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, as_template, image_of
 from harness.kube.pods.volume import SharedVolume
+from harness.kube.training.recipes import Recipe
+
+_TRIES = 10
+
+
+class JobOptions(TypedDict, total=False):
+    name: str
+    queue: JobQueue | None
+    priority: int
+    accelerator: bool
+    nodes: int
+    args: Sequence[str]
+    env: Mapping[str, str]
+    override: Object
+    avoid: Mapping[str, str]
+    spread: bool
+
+
+def job_manifest(cluster: Cluster, name: str, options: JobOptions, image: str | None = None) -> Object:
+    """A TrainJob on the runtime of the same name."""
+    labels = queue.labels(options.get("priority")) if (queue := options.get("queue")) else {}
+    values = {key: options.get(key) for key in ("args", "env", "override")}
+    values |= {
+        "nodes": options.get("nodes", 1),
+        "override_field": cluster.facts.of(TrainerFacts).override_field,
+    }
+    return cluster.render("train-job", name, labels, runtime=name, image=image, **values)
+
+
+@observation
+def _is_by_trainer(words: str) -> bool:
+    return bool(re.search('admission webhook "[^"]*trainer[^"]*" denied', words))
 
 
 @observation
@@ -39,81 +70,62 @@ class Draft:
         """What the server says that it would store."""
         return self.cluster.dry_run(self.manifest, patient=True)
 
-    def preview(self) -> bytes:
-        """The body that would be sent, after the server has accepted it in a dry run."""
-        self.dry_run()
-        return wire_form(self.manifest)
-
     def exists(self) -> bool:
+        """Whether the server has a TrainJob of its name."""
         return self.cluster.client.get(self.cluster.path("TrainJob", name_of(self.manifest))) is not None
 
     def submit(self) -> TrainJob:
+        """Create it, without waiting."""
         return TrainJob(self.cluster, self.cluster.create(self.manifest), self.checkpoints)
 
 
 @declares(needs=[Need.TRAINER], creates=["ConfigMap", "TrainingRuntime", "TrainJob"])
 @declares(when=["submit_ranks"], prefers=[Need.DEVICE, Need.TORCH, Need.TWO_NODES])
 @declares(when=["set_suspended"], changes=["TrainJob"])
-class Trainer:
+class Trainer(ClusterFixture):
     """Submits TrainJobs."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def submit(self, work: Recipe | Program, **options: Unpack[JobOptions]) -> TrainJob:
+        """Create a TrainJob, with a runtime of its own that runs `work`, without waiting. The options are:
 
-    def submit(self, work: Recipe | Program, **options: Any) -> TrainJob:
-        """Takes the options of `draft`."""
+        `name`, the end of its name; `queue`, and its `priority` there; `nodes`, how many pods it has (1);
+        `accelerator`, whether each holds one; `spread`, whether each needs a node of its own; `avoid`, the labels
+        of pods that they share no node with; and `args`, `env` and `override` (a part of a pod's spec), which
+        go in the TrainJob and not in its runtime.
+        """
         return self.draft(work, **options).submit()
 
-    def draft(
-        self,
-        work: Recipe | Program,
-        *,
-        name: str = "training",
-        queue: JobQueue | None = None,
-        priority: int | None = None,
-        accelerator: bool = False,
-        nodes: int = 1,
-        args: Sequence[str] = (),
-        env: Mapping[str, str] | None = None,
-        override: Object | None = None,
-        avoid: Mapping[str, str] | None = None,
-        spread: bool = False,
-    ) -> Draft:
-        """`args`, `env` and `override` go in the TrainJob, and `work` in its runtime.
-        With `accelerator` each pod holds one, as the queue counts them.
-        With `spread` no two of its pods share a node."""
-        cluster, name = self._cluster, self._cluster.name(name)
-        volume = work.checkpoints if isinstance(work, Recipe) else None
-        avoid = {OWNER_LABEL: name} if spread else avoid or {}
-        program = replace(work.program() if isinstance(work, Recipe) else work, avoid=avoid, in_jobset=True)
-        if accelerator:
+    def draft(self, work: Recipe | Program, **options: Unpack[JobOptions]) -> Draft:
+        """Do all of `submit` but create the TrainJob."""
+        cluster, name = self._cluster, self._cluster.name(options.get("name", "training"))
+        program, volume = (work.program(), work.checkpoints) if isinstance(work, Recipe) else (work, None)
+        avoid = {OWNER_LABEL: name} if options.get("spread") else options.get("avoid", {})
+        program = replace(program, avoid=avoid, in_jobset=True)
+        if options.get("accelerator"):
+            queue = options.get("queue")
             program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
         cluster.watch_ours("TrainJob")
-        self._runtime(name, pod=as_template(cluster.pod_manifest(name, program)), rendezvous=nodes > 1)
-        values = {
-            "nodes": nodes,
-            "image": image_of(program, cluster.settings),
-            "args": list(args),
-            "env": env,
-        }
-        manifest = self._manifest(name, queue, priority, **values, override=override)
+        pod = as_template(cluster.pod_manifest(name, program))
+        values = {"copy_of": None, "pod": pod, "rendezvous": options.get("nodes", 1) > 1}
+        cluster.create(cluster.render("training-runtime", name, {OWNER_LABEL: name}, **values))
+        manifest = job_manifest(cluster, name, options, image_of(program, cluster.settings))
         if volume:
             volume.wait_bound()
         return Draft(cluster, cluster.routed(manifest), volume)
 
-    def start_saving(self, recipe: Recipe, queue: JobQueue, **options: Any) -> tuple[TrainJob, Pod]:
-        """Low-priority training on one accelerator, and its pod, once that has saved a checkpoint."""
-        job = self.submit(recipe, queue=queue, priority=10, accelerator=True, **options)
+    def start_saving(
+        self, recipe: Recipe, queue: JobQueue, avoid: Mapping[str, str] = {}
+    ) -> tuple[TrainJob, Pod]:
+        """Training of priority 10 on one accelerator, and its pod, once that has saved a checkpoint."""
+        job = self.submit(recipe, queue=queue, priority=10, accelerator=True, avoid=avoid)
         return job, job.wait_saving()
 
     def submit_ranks(self, nodes: int) -> tuple[TrainJob, str]:
-        """A job whose ranks make a sum: over NCCL given devices and a torch image, else over TCP."""
+        """A job whose ranks make a sum, which each prints in the event `summed`, and its transport: `nccl`
+        given devices and a torch image, else `tcp`.
+        """
         cluster = self._cluster
-        nccl = (
-            cluster.case.has(Need.DEVICE)
-            and cluster.case.has(Need.TORCH)
-            and cluster.facts.accelerators >= nodes
-        )
+        nccl = all(map(cluster.case.has, (Need.DEVICE, Need.TORCH))) and cluster.facts.accelerators >= nodes
         cluster.lease_accelerators(nodes if nccl else 0)
         program = Program("ranks", ["nccl"] if nccl else [], torch=nccl)
         counts = cluster.facts.node_counts  # None where they are hidden, or come on demand
@@ -121,41 +133,32 @@ class Trainer:
         return self.submit(program, nodes=nodes, accelerator=nccl, spread=spread), "nccl" if nccl else "tcp"
 
     def wait_each_gets_a_pod(self, *jobs: TrainJob) -> None:
-        """One wait for all, so that a failure tells of each job and not only of the first."""
+        """Wait until each of these admitted jobs has a pod. A failure tells of all that have none."""
 
         def stuck() -> str:
-            return " | ".join(
-                f"{job.title} is admitted, no pod; {job.describe()}" for job in jobs if not job.pods()
-            )
+            without = [job for job in jobs if not job.pods()]
+            return " | ".join(f"{job.title} is admitted, no pod; {job.describe()}" for job in without)
 
-        self._cluster.observer.wait(
-            "each job to get its pod", lambda: not stuck(), self._cluster.deadline("pod_created"), stuck
-        )
+        self._cluster.wait("each job to get its pod", lambda: not stuck(), "pod_created", stuck)
 
-    def refusal_without_runtime(self, *, queued: bool | None = None) -> str:
-        """The server's words on a TrainJob that names no existing runtime.
+    def refusal_without_runtime(self) -> str:
+        """The server's words on a TrainJob whose runtime does not exist. The case fails if it is accepted."""
+        words = self._refusal(queued=False)
+        # It can make no pod, so it is queued only if the site first refuses it for something else.
+        return words if "runtime" in words.lower() else self._refusal(queued=True)
 
-        It can make no pod, so by default it is queued only if the site first refuses it for something else.
-        """
+    def refusal_by_webhook(self) -> str:
+        """Likewise, but the words of Trainer's own webhook: a refusal by a policy or by Kueue proves nothing of it."""
+        # Webhooks run side by side and only the first refusal is told, so Kueue's may hide Trainer's for a try.
+        for queued in (False, True) * _TRIES:
+            if _is_by_trainer(words := self._refusal(queued=queued)):
+                return words
+        raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")
+
+    def _refusal(self, *, queued: bool) -> str:
         cluster, name = self._cluster, self._cluster.name("orphan")
         try:
-            cluster.create(self._manifest(name, None, None), patient=False, inert=not queued)
+            cluster.create(job_manifest(cluster, name, {}), patient=False, inert=not queued)
         except Rejected as rejected:
-            words = str(rejected.observed)
-            beside_the_point = queued is None and "runtime" not in words.lower()
-            return self.refusal_without_runtime(queued=True) if beside_the_point else words
+            return str(rejected.observed)
         return _wrongly_accepted(name)
-
-    def _runtime(self, name: str, **values: Any) -> None:
-        given = {"copy_of": None} | values
-        self._cluster.create(
-            self._cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, **given)
-        )
-
-    def _manifest(self, name: str, queue: JobQueue | None, priority: int | None, **values: Any) -> Object:
-        given = {"nodes": 1, "image": None, "args": None, "env": None, "override": None} | values
-        labels = queue.labels(priority) if queue else {}
-        field = self._cluster.facts.of(TrainerFacts).override_field
-        return self._cluster.render(
-            "train-job", name, extra_labels=labels, runtime=name, override_field=field, **given
-        )

@@ -11,26 +11,29 @@ from harness.core.errors import Failure
 from harness.core.secrets import protect
 from harness.kube.case.placeholder import observation
 from harness.kube.cleanup.bucket_folders import folder_entry, place_of
-from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program
+from harness.kube.training.keys import ResumeKeys
+from harness.kube.training.operator import BUCKET
+from harness.kube.training.recipes import uninterrupted_digest
 
-_SLOTS, _PARTS = 3, ("weights", "optimizer")
+_SLOTS, _FILES = 3, ("weights", "optimizer")
 _LONGEST_SIGNATURE = 7 * 86400
 
 
-@declares(needs=["checkpoint_bucket"], creates=["ConfigMap"])
+@declares(needs=[BUCKET], creates=["ConfigMap"])
 class BucketCheckpoints:
-    """A folder in the bucket that `cluster.resume.storage` names."""
+    """A folder of the case's own in the bucket that `cluster.resume.storage` names, which teardown removes."""
 
     save_every = 10
 
     def __init__(self, cluster: Cluster) -> None:
-        resume = cluster.settings.of(TrainerKeys).resume
+        resume = cluster.settings.of(ResumeKeys).resume
         assert resume.storage
-        self._cluster, self._storage = cluster, resume.storage
-        self._bucket = cluster.bucket(self._storage)
+        self._cluster, self._bucket = cluster, cluster.bucket(resume.storage)
+        for_pods = {"endpoint": resume.pod_endpoint or resume.storage.endpoint}
+        self._signer = cluster.bucket(resume.storage.model_copy(update=for_pods))
 
     @cached_property
     def _folder(self) -> str:
@@ -43,69 +46,62 @@ class BucketCheckpoints:
         return name
 
     def program(self) -> Program:
-        endpoint = self._cluster.settings.of(TrainerKeys).resume.pod_endpoint or self._storage.endpoint
-        signer = self._cluster.bucket(self._storage.model_copy(update={"endpoint": endpoint})).client
-        names = [f"slot-{slot}/{part}" for slot in range(_SLOTS) for part in (*_PARTS, "COMPLETE")]
+        """Training that saves to the folder by signed URLs, so that its pod needs no keys."""
+        signer = self._signer.client
+        names = [f"slot-{slot}/{file}" for slot in range(_SLOTS) for file in (*_FILES, "COMPLETE")]
         calls = [*(("GET", name) for name in (*names, "stall", "finish")), *(("PUT", name) for name in names)]
         seconds = min(int(self._cluster.lifetime), _LONGEST_SIGNATURE)
         urls = {}
         for method, name in calls:
-            where = self._where(name) | (
-                {"ContentType": "application/octet-stream"} if method == "PUT" else {}
+            content = {"ContentType": "application/octet-stream"} if method == "PUT" else {}
+            url = signer.generate_presigned_url(
+                f"{method.lower()}_object", self._where(name) | content, seconds
             )
-            urls[f"{method} {name}"] = url = signer.generate_presigned_url(
-                f"{method.lower()}_object", where, seconds
-            )
+            urls[f"{method} {name}"] = url
             protect(url.partition("Signature=")[2].partition("&")[0])
         return Program("train_s3", [str(self.save_every)], env={"URLS": json.dumps(urls)})
 
     def tell(self, name: str) -> None:
-        """Writes `stall` or `finish`, which the payload looks for."""
+        """Tell the training to `stall` in the middle of its next upload, or to `finish`."""
         with self._bucket.explained(f"write {name}"):
             self._bucket.client.put_object(**self._where(name), Body=b"")
 
     def wait_filled(self, pod: Pod) -> None:
-        """Until every slot has had a checkpoint, so that a cut upload leaves one that is half old and half new."""
-
-        def ended(_: object) -> str | None:
-            pod.check()
-            return pod.describe() if pod.ending else None
-
-        wanted = _SLOTS * self.save_every
-        self._cluster.observer.poll(
-            f"a complete checkpoint of step {wanted} in the bucket",
-            self.newest_complete,
-            lambda step: step >= wanted,
-            self._cluster.deadline("payload"),
-            terminal=ended,
-            describe=lambda step: f"the newest is of step {step}; {pod.describe()}",
-            longest_pause=1,
-        )
+        """Wait until every slot has had a checkpoint, so that a cut upload leaves one that is half old and
+        half new.
+        """
+        wanted, describe = _SLOTS * self.save_every, "the newest is of step {}".format
+        what = f"a complete checkpoint of step {wanted} in the bucket"
+        pod.poll(what, self.newest_complete, lambda step: step >= wanted, describe)
 
     @observation
     def newest_complete(self) -> int:
-        return max(
-            (steps["weights"] or 0 for steps, whole in map(self._slot, range(_SLOTS)) if whole), default=0
-        )
+        """The step of the newest complete checkpoint, or 0."""
+        slots = map(self._slot, range(_SLOTS))
+        return max((steps["weights"] or 0 for steps, whole in slots if whole), default=0)
 
     @observation
     def require_torn(self, step: int) -> None:
-        """The first part of that step's checkpoint arrived, and nothing of the upload that was cut."""
+        """Fail unless the first file of that step's checkpoint arrived, and nothing of the upload that was cut."""
         steps, whole = self._slot(step // self.save_every % _SLOTS)
         expected = {"weights": step, "optimizer": step - _SLOTS * self.save_every}
         if whole or steps != expected:
-            found = ", ".join(
-                f"{part} {'cut short or gone' if at is None else f'of step {at}'}"
-                for part, at in steps.items()
-            )
+            states = {
+                file: "cut short or gone" if at is None else f"of step {at}" for file, at in steps.items()
+            }
+            found = ", ".join(f"{file} {state}" for file, state in states.items())
             raise Failure(
                 f"After an upload was cut, the bucket holds {found}", expected=expected, observed=steps
             )
 
+    def uninterrupted_digest(self, steps: int) -> str:
+        """The digest that the weights of `program` have after so many steps with no stop."""
+        return uninterrupted_digest(steps)
+
     def _slot(self, slot: int) -> tuple[dict[str, int | None], bool]:
-        parts = {part: self._read(f"slot-{slot}/{part}") for part in _PARTS}
-        digests = {part: hashlib.sha256(body).hexdigest() for part, body in parts.items()}
-        steps = {part: _parsed(body).get("step") for part, body in parts.items()}
+        bodies = {file: self._read(f"slot-{slot}/{file}") for file in _FILES}
+        digests = {file: hashlib.sha256(body).hexdigest() for file, body in bodies.items()}
+        steps = {file: _parsed(body).get("step") for file, body in bodies.items()}
         return steps, _parsed(self._read(f"slot-{slot}/COMPLETE")) == digests
 
     def _read(self, name: str) -> bytes:

@@ -1,3 +1,0 @@
-from harness.kube.operators.kserve.pod_sets import READERS as SOURCES
-
-__all__ = ["SOURCES"]

@@ -12,7 +12,7 @@ def enter(client: KubeClient, case: CaseRun) -> Cluster:
     """The cluster for a case, once the accelerators that it needs are its own."""
     cluster = Cluster(client, case)
     if case.spec.creates:
-        cluster.prepare()
+        cluster.set_up_run()
     cluster.lease_accelerators(case.spec.accelerators)
     return cluster
 

@@ -131,7 +131,10 @@ class Inspection:
             others = "" if version else ", ".join(self.routes.groups.get(group, []))
             evidence = f"The server has no {wanted.name} in {group}" + (f", only {others}" if others else "")
             return absent(need, evidence, f"Install {controller.title}.")
-        deployment, release = self.deployments.get(controller.key), self.facts.versions.get(controller.key)
+        deployment, release = (
+            self.controller_deployments.get(controller.key),
+            self.facts.versions.get(controller.key),
+        )
         if deployment and not dig(deployment, "status", "availableReplicas"):
             evidence = f"Deployment {name_of(deployment)} has no available replica"
             return Capability(str(need), State.DEAD, evidence, release)
@@ -144,7 +147,7 @@ class Inspection:
         return present(need, f"{kind} {name}")
 
     @cached_property
-    def deployments(self) -> dict[str, Object]:
+    def controller_deployments(self) -> dict[str, Object]:
         # Each controller's, if it can be seen. Where it cannot, the cases find out whether it lives.
         by_label = {name: one for one in self.controllers for name in one.labelled}
         selector = f"{_NAME_LABEL} in ({','.join(by_label)})"
@@ -155,7 +158,7 @@ class Inspection:
         }
 
     def release_of(self, controller: Controller) -> str | None:
-        pod = dig(self.deployments.get(controller.key), "spec", "template", "spec")
+        pod = dig(self.controller_deployments.get(controller.key), "spec", "template", "spec")
         if tag := re.search(r":v?(\d+\.\d+[^@:/]*)", dig(pod, "containers", 0, "image", default="")):
             return tag[1]
         kind = self.routes.kind(controller.kind)

@@ -107,11 +107,12 @@ def test_a_cronjob_and_another_groups_job_get_rights_waits_evidence_and_teardown
         for rule in role["rules"]
         if "create" in rule["verbs"]
     }
-    assert made >= {("batch", "cronjobs"), ("batch.volcano.sh", "jobs")} and ("batch", "jobs") not in made
-    assert (preview.code, "kind: CronJob" in preview.stdout) == (0, True), preview.output
-    assert (ran.case("OWN1")["reason"], ran.case("OWN1")["warnings"]) == ("Its tasks is 2, not 3", []), (
-        ran.output
-    )
+    assert made >= {("batch", "cronjobs"), ("batch.volcano.sh", "jobs")}
+    assert ("batch", "jobs") not in made
+    assert preview.code == 0, preview.output
+    assert "kind: CronJob" in preview.stdout, preview.output
+    assert ran.case("OWN1")["reason"] == "Its tasks is 2, not 3", ran.output
+    assert ran.case("OWN1")["warnings"] == [], ran.output
     seen = {
         obj["kind"]: obj for obj in yaml.safe_load_all((ran.out / "evidence/OWN1/objects.yaml").read_text())
     }

@@ -62,6 +62,7 @@ def policy(lab, resources, allowed, message):
         yield
 
 
+@pytest.mark.full
 def test_a_full_queue_is_busy(mlconform, lab, api):
     filler = foreign_pod(lab, "filler", labels={QUEUE_LABEL: "theirs"})
     filler["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "100m"}}
@@ -69,7 +70,8 @@ def test_a_full_queue_is_busy(mlconform, lab, api):
         wait_running(api, filler)
         ran = mlconform("run", "C2", "C7", "-n", "2", target=LENT | deadlines(admit=6))
     for case in ran.report["cases"]:
-        assert (case["verdict"], case["reason_code"]) == ("error", "busy"), case["reason"]
+        assert case["verdict"] == "error", case["reason"]
+        assert case["reason_code"] == "busy", case["reason"]
         assert case["reason"].startswith("The queue theirs is busy")
 
 
@@ -79,9 +81,12 @@ def test_a_queue_that_covers_only_cpu_is_named_by_doctor_and_errs_at_once(mlconf
         # Without Kueue's configuration only Kueue can say whether it counts memory.
         kueue = {"namespace": "no", "may_block_admission": True}
         unread = mlconform("run", "C2", target={"cluster": LENT["cluster"] | {"kueue": kueue}} | NEVER)
-    assert (doctor.code, "theirs does not cover memory" in doctor.stdout) == (3, True), doctor.output
-    assert (ran.verdicts, "does not cover memory" in ran.case("C2")["reason"]) == ({"C2": "error"}, True)
-    assert (unread.verdicts, "memory unavailable in ClusterQueue" in unread.stdout) == ({"C2": "error"}, True)
+    assert doctor.code == 3, doctor.output
+    assert "theirs does not cover memory" in doctor.stdout, doctor.output
+    assert ran.verdicts == {"C2": "error"}, ran.output
+    assert "does not cover memory" in ran.case("C2")["reason"]
+    assert unread.verdicts == {"C2": "error"}, unread.output
+    assert "memory unavailable in ClusterQueue" in unread.stdout
     assert "blockAdmission is taken to be on" in unread.stdout
 
 
@@ -89,10 +94,13 @@ def test_an_existing_queue_is_the_reason_that_cases_with_queues_of_their_own_ski
     with existing(lab, *their_queue(cpu="1", memory="1Gi", **{"nvidia.com/gpu": "1"})):
         ran = mlconform("run", "C8", "C12", "C14", "C21", target=LENT)
     for case in ran.report["cases"]:
-        assert (case["verdict"], case["reason_code"]) == ("skip", "not_configured")
-        assert case["reason"].startswith("cluster.queues.training") and "permission" not in case["reason"]
+        assert case["verdict"] == "skip", case["reason"]
+        assert case["reason_code"] == "not_configured", case["reason"]
+        assert case["reason"].startswith("cluster.queues.training")
+        assert "permission" not in case["reason"]
 
 
+@pytest.mark.full
 def test_a_job_that_is_requeued_at_once_does_not_fail_the_one_behind_it(mlconform, lab):
     hasty = {"timeout": "10s", "requeuingStrategy": {"backoffBaseSeconds": 0, "timestamp": "Creation"}}
     with kueue_configured(lab, {"waitForPodsReady": hasty}):
@@ -100,13 +108,15 @@ def test_a_job_that_is_requeued_at_once_does_not_fail_the_one_behind_it(mlconfor
     assert ran.verdicts == {"C18": "pass"}, ran.case("C18")["reason"]
 
 
+@pytest.mark.full
 def test_a_job_that_lost_its_quota_otherwise_is_no_failure_of_preemption(mlconform, lab, tmp_path):
     (tmp_path / "cases/own").mkdir(parents=True)
     (tmp_path / "cases/own/test_late1.py").write_text(NEVER_READY)
     with kueue_configured(lab, {"waitForPodsReady": {"timeout": "3s"}}):
         ran = mlconform("run", "LATE1", target=deadlines(evict=30) | {"extensions": str(tmp_path)})
     case = ran.case("LATE1")
-    assert (case["verdict"], case["reason_code"]) == ("error", "displaced"), ran.output
+    assert case["verdict"] == "error", ran.output
+    assert case["reason_code"] == "displaced", ran.output
     assert "Evicted=True (PodsReadyTimeout): Exceeded the PodsReady timeout" in case["reason"]
 
 
@@ -121,16 +131,15 @@ def test_what_kueue_does_not_manage_is_a_skip_that_names_the_setting(mlconform, 
     for text in (doctor.stdout, left_out.case("C8")["reason"]):
         assert "managedJobsNamespaceSelector" in text
         assert 'cluster.namespace_labels: {example.com/managed: "yes"}' in text
-    assert (left_out.verdicts, lacking.verdicts, declared.verdicts) == (
-        {"C8": "skip"},
-        {"C12": "skip"},
-        {"C12": "fail"},
-    )
+    assert left_out.verdicts == {"C8": "skip"}, left_out.output
+    assert lacking.verdicts == {"C12": "skip"}, lacking.output
+    assert declared.verdicts == {"C12": "fail"}, declared.output
     for ran in (lacking, declared):
         assert "integrations.frameworks lacks trainer.kubeflow.org/trainjob" in ran.case("C12")["reason"]
 
 
-@pytest.mark.parametrize("queues", [QUICK, pytest.param(LENT, marks=pytest.mark.full)], ids=["own", "lent"])
+@pytest.mark.parametrize("queues", [QUICK, LENT], ids=["own", "lent"])
+@pytest.mark.full
 def test_a_policy_that_wants_a_queue_gets_one(mlconform, lab, queues):
     with (
         existing(lab, *their_queue(cpu="1", memory="1Gi")),
@@ -144,14 +153,18 @@ def test_work_that_admission_would_move_to_a_foreign_queue_is_never_created(mlco
     moved = add("/metadata/labels/kueue.x-k8s.io~1queue-name", "theirs")
     with admission(lab, "trainer.kubeflow.org", "trainjobs", moved):
         case = mlconform("run", "C2", target=QUICK).case("C2")
-    assert (case["verdict"], case["reason_code"], "to theirs" in case["reason"]) == ("skip", "unsafe", True)
+    assert case["verdict"] == "skip", case["reason"]
+    assert case["reason_code"] == "unsafe", case["reason"]
+    assert "to theirs" in case["reason"]
 
 
+@pytest.mark.full
 def test_a_scheduling_gate_is_named(mlconform, lab):
     with admission(lab, "", "pods", add("/spec/schedulingGates", [{"name": "example.com/approval"}])):
         ran = mlconform("run", "C2", "C7", "-n", "2", target=QUICK | deadlines(admit=2, start=3600))
     for case in ran.report["cases"]:
-        assert (case["verdict"], case["reason"][:40]) == ("error", "The scheduling gate example.com/approval")
+        assert case["verdict"] == "error", case["reason"]
+        assert case["reason"][:40] == "The scheduling gate example.com/approval"
 
 
 @pytest.mark.parametrize(
@@ -168,11 +181,12 @@ def test_a_refusal_anywhere_in_the_chain_ends_the_wait(mlconform, lab, resource,
     patience = {"timeouts": {"cluster": NEVER["timeouts"]["cluster"] | {"admit": 20}}}
     with policy(lab, [resource], "false", "not on this cluster"):
         verdict, reason = ending(mlconform("run", case_id, target=QUICK | patience), case_id)
-    assert (verdict, reason[:19], "not on this cluster" in reason) == ("fail", "The server rejected", True), (
-        reason
-    )
+    assert verdict == "fail", reason
+    assert reason[:19] == "The server rejected", reason
+    assert "not on this cluster" in reason, reason
 
 
+@pytest.mark.full
 def test_a_full_resource_quota_is_an_error(mlconform, lab):
     with (
         namespace(lab) as team,
@@ -186,6 +200,7 @@ def test_a_full_resource_quota_is_an_error(mlconform, lab):
     ] * 2, ran.output
 
 
+@pytest.mark.full
 def test_a_volume_that_belongs_to_root_works_unless_it_is_lent(mlconform, lab):
     spec = {
         "accessModes": ["ReadWriteMany"],
@@ -201,11 +216,14 @@ def test_a_volume_that_belongs_to_root_works_unless_it_is_lent(mlconform, lab):
         lab.control("cluster", "storage_config", patch=None)
     assert own.verdicts == {"C7": "pass"}, own.output
     verdict, reason = ending(lent, "C7")
-    assert (verdict, lent.report["leftovers"]) == ("error", [])
+    assert verdict == "error"
+    assert lent.report["leftovers"] == []
     assert reason.startswith("User 65532 may not write to claim theirs of storage class lab-rwx")
-    assert "0:0 with mode 0755" in reason and "cluster.run_as_user" in reason
+    assert "0:0 with mode 0755" in reason
+    assert "cluster.run_as_user" in reason
 
 
+@pytest.mark.full
 def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform, lab, api):
     running = mlconform.start("run", "C2", target=deadlines(delete=12))
     run_id = run_id_of(running)
@@ -219,7 +237,8 @@ def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform
     ran = running.wait()
     api.send("PATCH", f"{maps}/backup-marker", {"metadata": {"finalizers": None}})
     (leftover,) = ran.report["leftovers"]
-    assert (ran.code, leftover["kind"]) == (3, "Namespace")
+    assert ran.code == 3, ran.output
+    assert leftover["kind"] == "Namespace"
     assert leftover["reason"].startswith("the finalizer example.com/backup holds ConfigMap backup-marker")
     assert mlconform("sweep", "--yes", "--run", run_id, target={}).code == 0
     assert traces_of(api, run_id) == []
@@ -235,10 +254,12 @@ def test_the_last_lines_of_a_payload_that_crashes_at_once_are_always_told(mlconf
     assert len(ran.report["cases"]) == rounds
     for case in ran.report["cases"]:
         logs = [(ran.out / file).read_text() for file in case["evidence"] if file.endswith(".log")]
-        assert (case["verdict"], "its last words" in case["reason"]) == ("fail", True), case["reason"]
+        assert case["verdict"] == "fail", case["reason"]
+        assert "its last words" in case["reason"], case["reason"]
         assert any("its last words" in log for log in logs)
 
 
+@pytest.mark.full
 def test_a_frozen_runner_adds_nothing_to_the_platforms_times(mlconform, api):
     running = mlconform.start("run", "C12", target=QUICK | {"limits": {"C12": {"time_to_evict": {"max": 3}}}})
     ours = {"labelSelector": f"mlconform.dev/run={run_id_of(running)}"}
@@ -270,4 +291,5 @@ def test_a_frozen_runner_adds_nothing_to_the_platforms_times(mlconform, api):
 def test_doctor_finds_no_device_behind_a_resource_that_no_device_plugin_reports(mlconform):
     ran = mlconform("doctor", "C1", "--json", target={"cluster": {"accelerator": {"counted_only": None}}})
     device = next(found for found in json.loads(ran.stdout)["capabilities"] if found["name"] == "device")
-    assert (device["state"], device["evidence"][:24]) == ("absent", "No device plugin reports")
+    assert device["state"] == "absent"
+    assert device["evidence"][:24] == "No device plugin reports"

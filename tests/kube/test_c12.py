@@ -9,7 +9,7 @@ import yaml
 from harness.core import paths
 from harness.lab import Lab
 from harness.lab.cluster.api import kube_object
-from harness.lab.faults.registry import all_faults, find_fault
+from harness.lab.faults.registry import find_fault
 from harness.lab.faults.tools import admin, existing, until
 from harness.lab.selfcheck import try_fault
 from tests.front import closed_port
@@ -22,7 +22,8 @@ def test_it_passes_on_evidence_and_leaves_nothing(mlconform, api):
     ran = mlconform("run", "c12")
     case = ran.case("C12")
     seen = case["metrics"]
-    assert (ran.code, case["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert case["verdict"] == "pass", ran.output
     assert any("Preempted=True (InCohortReclamation)" in event["text"] for event in case["events"])
     assert 0 < seen["checkpoint_step"] == seen["resume_step"] == seen["stopped_step"] - seen["steps_lost"]
     assert seen["digest"] == seen["uninterrupted_digest"]
@@ -31,24 +32,23 @@ def test_it_passes_on_evidence_and_leaves_nothing(mlconform, api):
     assert traces_of(api, ran.report["run_id"]) == []
 
 
-QUICK_FAULTS = ("reclaim-off", "volume-wiped", "optimizer-not-restored")
-
-
+# `selfcheck` tries every fault. These end it before, at and after the preemption.
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(fault.name, marks=() if fault.name in QUICK_FAULTS else pytest.mark.full)
-        for fault in all_faults()
-        if fault.case == "C12"
+        pytest.param("reclaim-off", marks=pytest.mark.full),
+        "volume-wiped",
+        pytest.param("optimizer-not-restored", marks=pytest.mark.full),
     ],
 )
-def test_each_fault_fails_it_at_its_step(lab, api, tmp_path, name):
+def test_a_failure_leaves_its_evidence_and_nothing_in_the_cluster(lab, api, tmp_path, name):
     trial = try_fault(lab, find_fault("C12", name), tmp_path)
     assert trial.outcome == "caught", trial.detail
     assert traces_of(api, json.loads((tmp_path / "report.json").read_text())["run_id"]) == []
     assert (tmp_path / "evidence/C12/submitted.yaml").exists()
 
 
+@pytest.mark.full
 def test_plain_pytest_in_parallel_gives_the_same_verdict(lab, tmp_path):
     options = [
         "--target",
@@ -73,14 +73,16 @@ def test_plain_pytest_in_parallel_gives_the_same_verdict(lab, tmp_path):
     assert ended.returncode == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.full)])
 def test_an_interruption_removes_everything(mlconform, api, number):
     running = mlconform.start("run", "C12", "--target", "lab")
     run_id = run_id_of(running)
     running.until("Inference reclaims its quota")
     running.process.send_signal(number)
     ran = running.wait()
-    assert (ran.code, ran.case("C12")["verdict"], ran.report["leftovers"]) == (128 + number, "error", [])
+    assert ran.code == 128 + number, ran.output
+    assert ran.case("C12")["verdict"] == "error", ran.output
+    assert ran.report["leftovers"] == []
     assert traces_of(api, run_id) == []
 
 
@@ -90,7 +92,8 @@ def test_a_rejected_manifest_is_told_in_the_servers_words(mlconform):
         "C12",
         target={"cluster": QUICK["cluster"] | {"patches": {"ClusterQueue": {"spec": {"cohortNmae": "x"}}}}},
     )
-    assert (ran.code, ran.case("C12")["verdict"]) == (1, "fail")
+    assert ran.code == 1, ran.output
+    assert ran.case("C12")["verdict"] == "fail", ran.output
     assert 'unknown field "spec.cohortNmae"' in ran.case("C12")["reason"]
 
 
@@ -106,13 +109,15 @@ def test_an_image_that_cannot_be_pulled_ends_the_wait(mlconform):
     assert "127.0.0.1:9/absent:1" in case["reason"]
 
 
+@pytest.mark.full
 def test_a_pod_that_admission_refuses_ends_the_wait(mlconform):
     as_root = {"Pod": {"spec": {"securityContext": {"runAsNonRoot": False}}}}
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     case = mlconform("run", "C2", target={"cluster": {"patches": as_root, "namespace_labels": labels}}).case(
         "C2"
     )
-    assert (case["verdict"], "violates PodSecurity" in case["reason"]) == ("fail", True)
+    assert case["verdict"] == "fail", case["reason"]
+    assert "violates PodSecurity" in case["reason"]
 
 
 def test_a_403_is_an_error(mlconform, lab, tmp_path):
@@ -122,7 +127,8 @@ def test_a_403_is_an_error(mlconform, lab, tmp_path):
             "C12",
             target={"cluster": write_kubeconfig(lab, tmp_path / "config", user={"token": token})},
         )
-    assert (ran.code, ran.case("C12")["verdict"]) == (3, "error")
+    assert ran.code == 3, ran.output
+    assert ran.case("C12")["verdict"] == "error", ran.output
     assert "forbidden" in ran.case("C12")["reason"]
 
 
@@ -130,7 +136,8 @@ def test_an_unreachable_server_is_an_error(mlconform, lab, tmp_path):
     with closed_port() as port:
         cluster = write_kubeconfig(lab, tmp_path / "config", {"server": f"https://127.0.0.1:{port}"})
         ran = mlconform("run", "C12", target={"cluster": cluster})
-    assert (ran.code, ran.case("C12")["verdict"]) == (3, "error")
+    assert ran.code == 3, ran.output
+    assert ran.case("C12")["verdict"] == "error", ran.output
     assert "Connection refused" in ran.case("C12")["reason"]
 
 
@@ -145,13 +152,15 @@ def test_a_controller_that_is_installed_but_dead_fails(mlconform, lab):
     dead["metadata"]["labels"] = labels
     with existing(lab, dead):
         ran = mlconform("run", "C12", "--target", "lab")
-    assert (ran.code, "installed but dead" in ran.case("C12")["reason"]) == (1, True)
+    assert ran.code == 1, ran.output
+    assert "installed but dead" in ran.case("C12")["reason"]
     assert (
         "Kueue 0.15.2 writes a TrainJob's podTemplateOverrides, but Trainer 2.2.0 has runtimePatches"
         in ran.stdout
     )
 
 
+@pytest.mark.full
 def test_without_kueues_crds_it_skips(mlconform, tmp_path_factory):
     own = Lab(tmp_path_factory.mktemp("bare"))
     with own.use(["cluster"]) as target:
@@ -170,10 +179,8 @@ def test_without_kueues_crds_it_skips(mlconform, tmp_path_factory):
         lenient, strict = (
             mlconform("run", "C12", "--target", target, *flags) for flags in ([], ["--strict"])
         )
-    assert (lenient.code, lenient.case("C12")["verdict"], lenient.case("C12")["reason_code"]) == (
-        0,
-        "skip",
-        "absent",
-    )
+    assert lenient.code == 0, lenient.output
+    assert lenient.case("C12")["verdict"] == "skip", lenient.output
+    assert lenient.case("C12")["reason_code"] == "absent"
     assert "no ClusterQueue in kueue.x-k8s.io. Install Kueue." in lenient.stdout
     assert strict.code == 1

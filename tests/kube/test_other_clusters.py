@@ -27,6 +27,7 @@ from tests.kube.helpers import (
 pytestmark = pytest.mark.lab
 
 
+@pytest.mark.full
 def test_c12_under_restricted_v1beta1_and_hami_with_a_copied_pull_secret(mlconform, lab, api):
     secret = pull_secret("pull-marker-77")
     cluster = {
@@ -44,7 +45,8 @@ def test_c12_under_restricted_v1beta1_and_hami_with_a_copied_pull_secret(mlconfo
         ran, preview = (
             mlconform(command, "C12", target={"cluster": cluster}) for command in ("run", "preview")
         )
-    assert (ran.code, ran.case("C12")["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.case("C12")["verdict"] == "pass", ran.output
     assert ran.case("C12")["metrics"]["nodes"] == "node-2, then node-2"
     assert all(
         text in preview.stdout
@@ -54,6 +56,7 @@ def test_c12_under_restricted_v1beta1_and_hami_with_a_copied_pull_secret(mlconfo
     assert traces_of(api, ran.report["run_id"]) == []
 
 
+@pytest.mark.full
 def test_production_takes_the_last_accelerator_and_c12_says_so(mlconform, lab, api):
     first, last = foreign_pod(lab, "first"), foreign_pod(lab, "last")
     with accelerators_per_node(lab, 1), existing(lab, first):
@@ -68,14 +71,13 @@ def test_production_takes_the_last_accelerator_and_c12_says_so(mlconform, lab, a
         with existing(lab, last):
             wait_running(api, last)
             ran = running.wait()
-    assert (ran.code, ran.case("C12")["verdict"], ran.case("C12")["reason_code"]) == (
-        3,
-        "error",
-        "displaced",
-    ), ran.output
+    assert ran.code == 3, ran.output
+    assert ran.case("C12")["verdict"] == "error", ran.output
+    assert ran.case("C12")["reason_code"] == "displaced", ran.output
     assert "PreemptionByScheduler" in ran.case("C12")["reason"]
 
 
+@pytest.mark.full
 def test_a_full_cluster_is_waited_for_and_then_is_an_error(mlconform, lab, api):
     pods = [foreign_pod(lab, name, accelerators=8) for name in ("one", "two")]
     with existing(lab, *pods):
@@ -84,10 +86,12 @@ def test_a_full_cluster_is_waited_for_and_then_is_an_error(mlconform, lab, api):
         case = mlconform("run", "C8", target=QUICK | {"timeouts": {"cluster": {"free_accelerator": 2}}}).case(
             "C8"
         )
-    assert (case["verdict"], case["reason_code"]) == ("error", "no_capacity")
+    assert case["verdict"] == "error", case["reason"]
+    assert case["reason_code"] == "no_capacity", case["reason"]
     assert "Insufficient nvidia.com/gpu" in case["reason"]
 
 
+@pytest.mark.full
 def test_accelerators_that_appear_only_for_a_pending_pod(mlconform, lab, api):
     def pending():
         pods = [
@@ -106,9 +110,11 @@ def test_accelerators_that_appear_only_for_a_pending_pod(mlconform, lab, api):
         running = mlconform.start("run", "C12", target={"cluster": QUICK["cluster"] | {"autoscaled": True}})
         until("a pod to be Pending", pending)
     ran = running.wait()
-    assert (ran.code, ran.case("C12")["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.case("C12")["verdict"] == "pass", ran.output
 
 
+@pytest.mark.full
 def test_two_runs_and_their_workers_share_a_small_cluster(mlconform, lab):
     with accelerators_per_node(lab, 1):
         runs = [
@@ -120,6 +126,7 @@ def test_two_runs_and_their_workers_share_a_small_cluster(mlconform, lab):
     )
 
 
+@pytest.mark.full
 def test_the_printed_role_is_enough_and_doctor_names_a_missing_verb(mlconform, lab, tmp_path):
     (role,) = yaml.safe_load_all(mlconform("doctor", "--rbac", "C12", target={}).stdout)
     assert "*" not in json.dumps(role)
@@ -127,16 +134,19 @@ def test_the_printed_role_is_enough_and_doctor_names_a_missing_verb(mlconform, l
         ran = mlconform(
             "run", "C12", target={"cluster": write_kubeconfig(lab, tmp_path / "a", user={"token": token})}
         )
-    assert (ran.code, ran.case("C12")["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.case("C12")["verdict"] == "pass", ran.output
 
     next(rule for rule in role["rules"] if rule["resources"] == ["workloads"])["verbs"].remove("watch")
     with user_with(lab, [role]) as token:
         doctor = mlconform(
             "doctor", "C12", target={"cluster": write_kubeconfig(lab, tmp_path / "b", user={"token": token})}
         )
-    assert (doctor.code, "This user may not watch workloads.kueue.x-k8s.io." in doctor.stdout) == (3, True)
+    assert doctor.code == 3, doctor.output
+    assert "This user may not watch workloads.kueue.x-k8s.io." in doctor.stdout
 
 
+@pytest.mark.full
 def test_a_user_of_one_namespace_runs_in_an_existing_queue_and_claim(mlconform, lab, api, tmp_path):
     claim = {
         "accessModes": ["ReadWriteMany"],
@@ -179,14 +189,17 @@ def test_an_existing_queue_that_preempts_is_not_used(mlconform, lab):
         case = mlconform(
             "run", "C2", target={"cluster": {"namespace": "default", "queues": {"training": "sharp"}}}
         ).case("C2")
-    assert (case["verdict"], case["reason_code"]) == ("skip", "unsafe")
+    assert case["verdict"] == "skip", case["reason"]
+    assert case["reason_code"] == "unsafe", case["reason"]
 
 
 def test_an_existing_priority_class_that_does_not_yield_is_not_used(mlconform):
     case = mlconform("run", "C2", target={"cluster": {"priority_class": "system-node-critical"}}).case("C2")
-    assert (case["verdict"], case["reason_code"]) == ("skip", "unsafe")
+    assert case["verdict"] == "skip", case["reason"]
+    assert case["reason_code"] == "unsafe", case["reason"]
 
 
+@pytest.mark.full
 def test_init_writes_a_target_on_which_c12_passes_unedited(mlconform, lab, tmp_path):
     context, env = (
         yaml.safe_load(lab.kubeconfig.read_text())["contexts"][0]["name"],
@@ -194,9 +207,9 @@ def test_init_writes_a_target_on_which_c12_passes_unedited(mlconform, lab, tmp_p
     )
     assert mlconform("init", "--context", context, env=env).code == 0
     ran = mlconform("run", "C12", "--strict")
-    assert (ran.code, ran.case("C12")["verdict"], ran.report["target"]["name"]) == (0, "pass", context), (
-        ran.output
-    )
+    assert ran.code == 0, ran.output
+    assert ran.case("C12")["verdict"] == "pass", ran.output
+    assert ran.report["target"]["name"] == context, ran.output
     assert "exists already" in mlconform("init", "--context", context, env=env).stderr
 
 
@@ -207,7 +220,8 @@ def test_the_manuals_own_case_passes_and_its_fault_fails_it(mlconform, tmp_path)
         (tmp_path / name).write_text(body)
     own = QUICK | {"extensions": str(tmp_path / "own")}
     ran = mlconform("run", "ACME1", target=own)
-    assert (ran.code, ran.case("ACME1")["verdict"]) == (0, "pass"), ran.output
+    assert ran.code == 0, ran.output
+    assert ran.case("ACME1")["verdict"] == "pass", ran.output
     broken = mlconform(
         "run",
         "ACME1",
@@ -216,4 +230,5 @@ def test_the_manuals_own_case_passes_and_its_fault_fails_it(mlconform, tmp_path)
             "cluster": QUICK["cluster"] | yaml.safe_load((tmp_path / "own/fault.yaml").read_text())["cluster"]
         },
     )
-    assert (broken.code, broken.case("ACME1")["failed_step"]) == (1, "The pod receives it"), broken.output
+    assert broken.code == 1, broken.output
+    assert broken.case("ACME1")["failed_step"] == "The pod receives it", broken.output

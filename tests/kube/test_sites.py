@@ -44,6 +44,7 @@ def told(ran):
     )
 
 
+@pytest.mark.full
 def test_on_shared_the_smoke_profile_passes_and_only_the_guard_saves_the_bystanders(
     mlconform, lab, api, tmp_path
 ):
@@ -51,7 +52,8 @@ def test_on_shared_the_smoke_profile_passes_and_only_the_guard_saves_the_bystand
     with lab.site("shared"):
         with bystanders.watching(lab) as guarded:
             ran = mlconform("run", "--profile", "smoke", "-n", "4", target={})
-        assert (ran.code, guarded) == (0, []), ran.output
+        assert ran.code == 0, ran.output
+        assert guarded == [], ran.output
         assert traces_of(api, ran.report["run_id"]) == []
         with bystanders.watching(lab) as unguarded:
             mlconform("run", "C2", target={}, env={"PYTHONPATH": str(tmp_path)})
@@ -69,7 +71,8 @@ def test_each_site_gives_its_verdicts_and_keeps_its_bystanders(mlconform, lab, a
     assert [case for case, setting in skips.items() if setting not in ran.case(case)["reason"]] == [], told(
         ran
     )
-    assert (disturbances, left) == ([], [])
+    assert disturbances == []
+    assert left == []
     if site == "shared":
         assert "manageJobsWithoutQueueName" in ran.case("C25")["reason"]
 
@@ -84,6 +87,7 @@ def test_with_consent_queued_cases_run_under_block_admission_and_do_hold_others_
     assert disturbances
 
 
+@pytest.mark.full
 def test_on_blocking_c2_needs_no_queue_whichever_webhook_refuses_its_bad_job_first(mlconform, lab):
     with lab.site("blocking"):
         ran = mlconform("run", "C2", "--target", "lab", "--repeat", "3", "-n", "3")

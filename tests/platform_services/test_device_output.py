@@ -6,6 +6,7 @@ import pytest
 
 from harness.core import paths
 from harness.lab.faults.platform import drivers_labelled
+from tests.kube.helpers import QUICK
 
 pytestmark = pytest.mark.lab
 
@@ -23,7 +24,8 @@ def with_files(tmp_path, folder, files):
         template = template.replace(old, new)
     (tmp_path / "own/manifests").mkdir(parents=True)
     (tmp_path / "own/manifests/pod.yaml.j2").write_text(template)
-    return {"extensions": str(tmp_path / "own"), "cluster": {"accelerator": {"counted_only": False}}}
+    cluster = QUICK["cluster"] | {"accelerator": {"counted_only": False}}
+    return {"extensions": str(tmp_path / "own"), "cluster": cluster}
 
 
 def test_c65_names_only_the_node_whose_pod_finds_another_driver(mlconform, lab, tmp_path):
@@ -39,8 +41,13 @@ def test_c65_names_only_the_node_whose_pod_finds_another_driver(mlconform, lab, 
     [
         # Only the second pod is told its node.
         (["'renderD129' if node else 'renderD128'"], "pass", "/dev/dri/renderD128 and /dev/dri/renderD129"),
-        (["'renderD128'", "'renderD129'"], "fail", "can reach: /dev/dri/renderD128, /dev/dri/renderD129"),
-        (["'renderD128'"], "fail", "both have /dev/dri/renderD128"),
+        pytest.param(
+            ["'renderD128'", "'renderD129'"],
+            "fail",
+            "can reach: /dev/dri/renderD128, /dev/dri/renderD129",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(["'renderD128'"], "fail", "both have /dev/dri/renderD128", marks=pytest.mark.full),
     ],
     ids=["one-each", "both-see-both", "one-for-both"],
 )

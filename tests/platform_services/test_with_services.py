@@ -33,7 +33,8 @@ def lab():
 
 
 def passed(ran):
-    assert (set(ran.verdicts.values()), ran.code) == ({"pass"}, 0), ran.output
+    assert set(ran.verdicts.values()) == {"pass"}, ran.output
+    assert ran.code == 0, ran.output
     return ran.report["cases"][0]
 
 
@@ -94,7 +95,8 @@ def test_a_gateway_that_takes_no_route_from_here_is_not_broken(mlconform, lab):
         passed(
             mlconform("run", "C60", target={"cluster": settings | {"namespace_labels": {"routes": "yes"}}})
         )
-    assert (refused["verdict"], refused["reason_code"]) == ("error", "site_rule")
+    assert refused["verdict"] == "error", refused["reason"]
+    assert refused["reason_code"] == "site_rule", refused["reason"]
 
 
 def test_an_hpa_scales_by_the_external_metrics_api(mlconform):
@@ -105,7 +107,8 @@ def test_an_hpa_scales_by_the_external_metrics_api(mlconform):
 def test_an_adapter_with_no_rule_for_the_metric_is_not_broken(mlconform):
     changes = {"cluster": {"pod_autoscaler": {"metric": "unknown"}}, "timeouts": {"cluster": {"rescale": 10}}}
     case = mlconform("run", "C61", target=changes).case("C61")
-    assert (case["verdict"], case["reason_code"]) == ("error", "site_rule"), case["reason"]
+    assert case["verdict"] == "error", case["reason"]
+    assert case["reason_code"] == "site_rule", case["reason"]
 
 
 @pytest.mark.parametrize(("vendor", "from_monitoring"), [("dcgm-4.9", False), ("amd", True)])
@@ -126,7 +129,8 @@ def test_a_pool_with_more_room_than_the_cap_is_not_filled(mlconform):
     case = mlconform("run", "C62", target={"cluster": {"scale_test": pool, "accelerator": {"max": 2}}}).case(
         "C62"
     )
-    assert (case["verdict"], case["reason_code"]) == ("skip", "unsafe"), case["reason"]
+    assert case["verdict"] == "skip", case["reason"]
+    assert case["reason_code"] == "unsafe", case["reason"]
 
 
 def test_a_node_that_a_foreign_pod_keeps_is_an_error_and_stays(mlconform, lab):
@@ -141,7 +145,8 @@ def test_a_node_that_a_foreign_pod_keeps_is_an_error_and_stays(mlconform, lab):
     with existing(lab, kube_object("v1", "Pod", "foreign", "default", spec=spec)):
         case = running.wait().case("C62")
         assert client.get(f"/api/v1/nodes/{case['metrics']['new_node']}")
-    assert (case["verdict"], "default/foreign" in case["reason"]) == ("error", True), case["reason"]
+    assert case["verdict"] == "error", case["reason"]
+    assert "default/foreign" in case["reason"], case["reason"]
 
 
 def test_c65_and_c68_pass_on_good_answers(mlconform, lab):

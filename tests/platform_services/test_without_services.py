@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.kube.helpers import QUICK
+
 REMEDIES = {
     "C60": "Install the Gateway API",
     "C61": "Install prometheus-adapter or KEDA",
@@ -16,13 +18,15 @@ REMEDIES = {
 
 @pytest.mark.lab
 def test_each_case_skips_and_names_what_to_install_and_c67_passes(mlconform):
-    ran = mlconform("run", "platform", target={})
+    ran = mlconform("run", "platform", target=QUICK)
     skipped = {
         case["id"].partition("[")[0]: case["reason"]
         for case in ran.report["cases"]
         if case["verdict"] == "skip"
     }
-    assert (skipped.keys(), ran.verdicts["C67"], ran.code) == (REMEDIES.keys(), "pass", 0), ran.output
+    assert skipped.keys() == REMEDIES.keys(), ran.output
+    assert ran.verdicts["C67"] == "pass", ran.output
+    assert ran.code == 0, ran.output
     for case, remedy in REMEDIES.items():
         assert remedy in skipped[case]
     assert {each["verdict"] for each in ran.report["requirements"]} == {"not shown"}

@@ -93,15 +93,17 @@ class CaseObjects(RunScope):
         """
         return self.create(self.render(template, self.name(part), **values))
 
-    def prepare(self) -> None:
+    def set_up_run(self) -> None:
         if self.facts.unsafe:
             raise Skip(Missing.UNSAFE, *self.facts.unsafe)
         self.once("shared objects", lambda: ensure_shared_objects(self))
         self.once("warnings", lambda: self.warning_events.follow(self.path("Event")))
 
+    prepare = set_up_run
+
     def routed(self, manifest: Object, *, patient: bool = True) -> Object:
         # As it will be created: what runs pods may have to name a queue.
-        self.prepare()
+        self.set_up_run()
         kind = self.kind_of(manifest)
         runs_pods = kind.dependants is not None or (kind.wave is None and any(pod_specs(manifest)))
         return self.queueing.routed(manifest, patient=patient) if runs_pods else manifest

@@ -28,9 +28,6 @@ class _Placeholder:
     def __ne__(self, other: object) -> bool:
         return False
 
-    def __contains__(self, item: object) -> bool:
-        return True
-
     def __iter__(self) -> Iterator["_Placeholder"]:
         yield self
 

@@ -44,7 +44,7 @@ class Cluster(CaseObjects):
 
         Pods that another object makes from its `metadata.labels` and `spec` are followed under `name` too.
         """
-        self.prepare()
+        self.set_up_run()
         self.once("pods", self.tracker.start)
         files = payload_files(self, program.module, *program.helpers)
         payload = next((made for made, has in self._payloads.items() if files.keys() <= has), None)

@@ -36,7 +36,7 @@ class SharedVolume:
     def claim(self) -> str:
         """The name of the PersistentVolumeClaim: the target's, or one that the run makes on first use."""
         cluster, settings = self._cluster, self._cluster.settings
-        cluster.prepare()
+        cluster.set_up_run()
         if not settings.claim:
             # One for the whole run, since a provisioner may take minutes and bill for a terabyte.
             name = f"{cluster.run_name}-data"

@@ -22,6 +22,8 @@ _LONGEST_PAUSE = 10
 
 @dataclass(frozen=True)
 class NewNode:
+    """A node that joined the pool."""
+
     name: str
     uid: str
 

@@ -22,7 +22,7 @@ _USUAL_NAMESPACES = ("kueue-system", "openshift-kueue-operator")
 
 def configuration(inspection: Inspection) -> Object | None:
     """With the feature gates of its command line. Helm names the ConfigMap after the release."""
-    deployment = inspection.deployments.get(CONTROLLER.key)
+    deployment = inspection.controller_deployments.get(CONTROLLER.key)
     pod = dig(deployment, "spec", "template", "spec", default={})
     named = inspection.settings.of(KueueKeys).kueue.namespace
     mounted = [volume["configMap"]["name"] for volume in pod.get("volumes", []) if "configMap" in volume]

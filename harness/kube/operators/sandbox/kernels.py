@@ -15,6 +15,8 @@ from harness.kube.pods.spec import Program
 
 @dataclass(frozen=True)
 class KernelSeen:
+    """The kernel that a pod found, and its node."""
+
     node: str
     release: str
     build: str | None

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from harness.core.errors import Failure, Inconclusive
@@ -53,6 +53,7 @@ def _naming_read_only_volumes(
 ) -> Callable[Concatenate["OwnJob", P], T]:
     """The script may have failed for a volume that C21 made read-only. Where its log says so, that is no verdict."""
 
+    @wraps(wait)
     def explained(job: "OwnJob", /, *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return wait(job, *args, **kwargs)

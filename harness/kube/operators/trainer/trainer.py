@@ -21,6 +21,7 @@ from harness.kube.pods.spec import Program, as_template, image_of
 from harness.kube.pods.volume import SharedVolume
 from harness.kube.training.recipes import Recipe
 
+_BY_TRAINER = 'admission webhook "[^"]*trainer[^"]*" denied'
 _TRIES = 10
 
 
@@ -49,8 +50,8 @@ def job_manifest(cluster: Cluster, name: str, options: JobOptions, image: str | 
 
 
 @observation
-def _is_by_trainer(words: str) -> bool:
-    return bool(re.search('admission webhook "[^"]*trainer[^"]*" denied', words))
+def _says(words: str, pattern: str) -> bool:
+    return bool(re.search(pattern, words))
 
 
 @observation
@@ -145,13 +146,13 @@ class Trainer(ClusterFixture):
         """The server's words on a TrainJob whose runtime does not exist. The case fails if it is accepted."""
         words = self._refusal(queued=False)
         # It can make no pod, so it is queued only if the site first refuses it for something else.
-        return words if "runtime" in words.lower() else self._refusal(queued=True)
+        return words if _says(words, "(?i)runtime") else self._refusal(queued=True)
 
     def refusal_by_webhook(self) -> str:
         """Likewise, but the words of Trainer's own webhook: a refusal by a policy or by Kueue proves nothing of it."""
         # Webhooks run side by side and only the first refusal is told, so Kueue's may hide Trainer's for a try.
         for queued in (False, True) * _TRIES:
-            if _is_by_trainer(words := self._refusal(queued=queued)):
+            if _says(words := self._refusal(queued=queued), _BY_TRAINER):
                 return words
         raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")
 

@@ -42,11 +42,9 @@ def dcgm(use, mebibytes):
 )
 def test_every_vendors_names_give_the_same_reading(use, memory, device, pod):
     reading = read(use, memory, f"{device},{pod}")
-    assert (reading.use, reading.memory, reading.pods) == (
-        75,
-        pytest.approx(2**30, rel=0.001),
-        {"run/holder"},
-    )
+    assert reading.use == 75
+    assert reading.memory == pytest.approx(2**30, rel=0.001)
+    assert reading.pods == {"run/holder"}
 
 
 @pytest.mark.parametrize(

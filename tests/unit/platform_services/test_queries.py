@@ -56,7 +56,8 @@ def test_it_is_asked_with_the_token_and_the_authority(query):
 def test_a_refused_token_is_an_error_that_does_not_show_it(query):
     with pytest.raises(Inconclusive, match="HTTP 401") as refusal:
         query("wrong-token-5678")
-    assert (refusal.value.code, "wrong-token" in str(refusal.value)) == ("credentials", False)
+    assert refusal.value.code == "credentials"
+    assert "wrong-token" not in str(refusal.value)
 
 
 def test_an_unknown_authority_is_not_trusted(query):

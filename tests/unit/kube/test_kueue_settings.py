@@ -1,0 +1,79 @@
+"""What follows from Kueue's release and configuration."""
+
+import pytest
+
+from harness.core.target.cluster import ClusterSection
+from harness.kube.api import discovery
+from harness.kube.operator import operators
+from harness.kube.operators.kueue.blockers import mismatch
+from harness.kube.operators.kueue.config import charged, pods_ready_block
+from harness.kube.operators.kueue.quota import per_accelerator, plentiful
+
+
+@pytest.mark.parametrize(
+    ("served", "chosen"), [(["v1beta1"], "v1beta1"), (["v1beta1", "v1beta2"], "v1beta2"), (["v2"], None)]
+)
+def test_kueues_version_follows_what_is_served(served, chosen):
+    (kueue,) = (one.speaks(ClusterSection(context="c")) for one in operators() if "kueue" in one.probes)
+    assert discovery.choose_versions({"kueue.x-k8s.io": served}, kueue).get("kueue.x-k8s.io") == chosen
+
+
+@pytest.mark.parametrize(
+    ("config", "release", "block"),
+    [
+        ({"apiVersion": "v1beta1", "waitForPodsReady": {"timeout": "1m"}}, "0.14.0", None),
+        ({"apiVersion": "v1beta1", "waitForPodsReady": {"enable": True}}, "0.14.0", ("5m", True)),
+        ({"apiVersion": "v1beta2", "waitForPodsReady": {"timeout": "1m"}}, "0.17.0", ("1m", False)),
+        ({"apiVersion": "v1beta2"}, "0.18.3", None),
+        ({"apiVersion": "v1beta2"}, "0.19.0", ("30m", False)),
+        ({"apiVersion": "v1beta2", "featureGates": {"DisableWaitForPodsReady": True}}, "0.19.0", None),
+        ({"apiVersion": "v1beta2", "waitForPodsReady": {"timeout": "8760h0m0s"}}, "0.17.0", None),
+    ],
+)
+def test_wait_for_pods_ready_across_releases(config, release, block):
+    found = pods_ready_block(config, release)
+    assert (found and (found["timeout"], found["blockAdmission"])) == block
+
+
+def test_quota_follows_kueues_transformations():
+    rule = {"input": "gpumem", "strategy": "Replace", "multiplyBy": "gpu", "outputs": {"total-gpumem": "1"}}
+    assert charged({"gpu": "2", "gpumem": "1k"}, {"resources": {"transformations": [rule]}}) == {
+        "gpu": 2,
+        "total-gpumem": 2000,
+    }
+
+
+def test_a_queue_covers_what_cpu_and_memory_are_transformed_into():
+    rule = {"input": "cpu", "strategy": "Replace", "outputs": {"example.com/credits": "2"}}
+    config, unit = {"resources": {"transformations": [rule]}}, {"nvidia.com/gpu": "1"}
+    scarce = per_accelerator(unit, config)
+    assert scarce == {"nvidia.com/gpu": 1}
+    assert plentiful(unit, scarce, config)["example.com/credits"] == "2000"
+
+
+def test_an_accelerator_that_is_added_up_with_the_cpu_is_still_scarce():
+    rules = [{"input": name, "strategy": "Replace", "outputs": {"credits": "10"}} for name in ("cpu", "gpu")]
+    assert per_accelerator({"gpu": "1"}, {"resources": {"transformations": rules}}) == {"credits": 11}
+
+
+def test_an_excluded_resource_is_dropped_before_it_can_be_transformed():
+    rule = {"input": "example.com/gpu", "outputs": {"credits": "1"}}
+    config = {"resources": {"excludeResourcePrefixes": ["example.com"], "transformations": [rule]}}
+    assert charged({"example.com/gpu": "1", "cpu": "1"}, config) == {"cpu": 1}
+
+
+@pytest.mark.parametrize(
+    ("kueue", "trainer", "field", "fits"),
+    [
+        ("0.14.4", "2.0.1", "podSpecOverrides", True),
+        ("0.14.5", "2.0.1", "podSpecOverrides", False),
+        ("0.14.5", "2.1.0", "podTemplateOverrides", True),
+        ("0.17.0", "2.1.0", "podTemplateOverrides", False),
+        ("0.19.2", "2.2.0", "runtimePatches", True),
+        ("0.20.0", "2.2.0", "runtimePatches", False),
+        ("0.20.0", "2.3.0", "runtimePatches", True),
+        (None, None, "runtimePatches", True),
+    ],
+)
+def test_which_kueue_works_with_which_trainer(kueue, trainer, field, fits):
+    assert (mismatch(kueue, trainer, field) is None) == fits

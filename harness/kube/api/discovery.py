@@ -28,7 +28,6 @@ class Kind:
     labels_reach: tuple[str, ...] = ()  # the kinds that inherit its labels
     uid_label: str | None = None  # for a kind that stands for another object: the label with that one's uid
     version: str | None = None  # None is the version in which its group is spoken
-    any_order: bool = False
 
     def __str__(self) -> str:
         return f"{self.name}.{self.group}".rstrip(".")

@@ -92,6 +92,7 @@ class Api:
         self._patience = patience
 
     def close(self) -> None:
+        """Close its connections. It takes no call after that."""
         self._client.close()
 
     def call(
@@ -105,7 +106,7 @@ class Api:
         repeatable: bool = True,
         attempts: int | None = None,
     ) -> Any:
-        """The reply's JSON, or None if it is empty.
+        """The reply's JSON, or None if it is empty. A refusal that outlasts the retries raises `ApiError`.
 
         A call that is not `repeatable` is sent again only after a 429, which says that nothing was done.
         """

@@ -12,12 +12,13 @@ AREAS = "mlconform.areas"  # a target's section: its Driver
 CASES = "mlconform.cases"  # a Path with cases/, manifests/ and payloads/ in it
 OPERATORS = "mlconform.operators"  # an Operator of the cluster
 CLUSTER_FIXTURES = "mlconform.cluster_fixtures"  # a fixture's name: what builds it from a Cluster
+PREVIEW_FIXTURES = "mlconform.preview_fixtures"  # one of those names: what `preview` builds in its place
 FIXTURES = "mlconform.fixtures"  # any other fixture's name: what builds it from the CaseRun and the drivers
 REPORT_SECTIONS = "mlconform.report_sections"  # a function from a Report to its ReportSection or None
 HOTLOAD_VENDORS = "mlconform.hotload_vendors"
 FINETUNE_VENDORS = "mlconform.finetune_vendors"
 PROVIDERS = "mlconform.providers"
-LAB_COMPONENTS = "mlconform.lab_components"  # a module; see harness/lab/supervisor/components.py
+LAB_COMPONENTS = "mlconform.lab_components"  # a Part or an AddOn, or a module with the same attributes
 FAULTS = "mlconform.faults"  # a module, or a package of modules, that registers faults
 
 

@@ -130,6 +130,7 @@ class Lab:
                 self._forget_if_stopped()
 
     def status(self) -> list[PartStatus]:
+        """The state of each part."""
         # The usual parts, and any other that runs. The cluster's add-ons count as the cluster.
         others = [files.name for files in self._ever_launched() if files.is_alive()]
         return [self._status(self._files(name)) for name in dict.fromkeys([*PARTS, *others])]

@@ -1,15 +1,10 @@
 """Asks the site, by a dry run, whether it would admit the pods that the fast network needs."""
 
-from dataclasses import asdict
-from pathlib import Path
-
 from harness.core.capabilities import Capability, absent, present
 from harness.core.errors import Missing
-from harness.core.ownership.ledger import Ledger
-from harness.core.run import Run
 from harness.kube.api.client import KubeError
 from harness.kube.case.refusals import Rejected
-from harness.kube.case.run_scope import RunScope
+from harness.kube.case.run_scope import dry_run_scope
 from harness.kube.inspection import Inspection
 from harness.nodes.jobs.pods import NodeJob, node_pod
 from harness.nodes.keys import FAST_NETWORK, WHOLE_NODES, NodeKeys
@@ -18,11 +13,7 @@ _ENFORCE = "pod-security.kubernetes.io/enforce"
 
 
 def _refusal(inspection: Inspection, job: NodeJob) -> str:
-    run = Run(
-        "dryrun", inspection.target, Ledger("dryrun"), Path(), facts={"cluster": asdict(inspection.facts)}
-    )
-    scope = RunScope(inspection.client, run)
-    scope.namespace = inspection.settings.namespace or "default"  # the run's own does not exist yet
+    scope = dry_run_scope(inspection)
     pod = node_pod(scope, "mlc-dry-run", "any-node", job, 1, "payload")
     if not inspection.settings.priority_class:
         del pod["spec"]["priorityClassName"]

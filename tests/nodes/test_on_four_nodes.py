@@ -37,7 +37,8 @@ def our_pods(lab):
     return list(admin(lab).items("/api/v1/pods", labelSelector="mlconform.dev/run"))
 
 
-def test_a_sound_lab_passes_the_whole_profile(mlconform):
+@pytest.mark.parametrize("turn", range(10))
+def test_a_sound_lab_passes_ten_times_in_ten(mlconform, turn):
     ran = mlconform("run", "--profile", "hardware", "--target", "lab")
     assert not_passed(ran) == {}, ran.output
     assert len(ran.verdicts) == 7 * len(NODES) + 2
@@ -46,14 +47,9 @@ def test_a_sound_lab_passes_the_whole_profile(mlconform):
     assert actions(ran) == {}
 
 
-# C73's faults differ only in what the stand-in answers, and test_vendor_tools.py judges every one of them.
-# These show that its answers, its failure and the peers' readings all come through real pods.
-OF_C73 = ["--fault", "errors-under-load", "--fault", "fell-off-the-bus", "--fault", "narrow-pcie"]
-
-
 @pytest.mark.parametrize("case", [f"C7{digit}" for digit in range(8)])
 def test_each_fault_is_caught_on_its_own_node_and_no_other(mlconform, case):
-    ran = mlconform("selfcheck", case, "--json", *(OF_C73 if case == "C73" else []))
+    ran = mlconform("selfcheck", case, "--json")
     assert {trial["outcome"] for trial in json.loads(ran.stdout)} == {"passed", "caught"}, ran.stderr
 
 

@@ -11,6 +11,7 @@ def dotted(key: Key) -> str:
 
 
 def dig(value: Any, *keys: str | int, default: Any = None) -> Any:
+    """The value under these keys and indexes, or `default` where any of them is missing or null."""
     for key in keys:
         try:
             value = value[key]

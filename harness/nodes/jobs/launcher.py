@@ -32,7 +32,7 @@ class Launcher:
     """It has an observer of its own, since the case's would end the case when any one pod is displaced."""
 
     def __init__(self, cluster: Cluster) -> None:
-        cluster.prepare()
+        cluster.set_up_run()
         self.cluster = cluster
         self.case, self.settings = cluster.case, cluster.settings
         self._selector = selector_of(self.settings)

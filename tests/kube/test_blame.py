@@ -120,6 +120,7 @@ def test_a_job_that_lost_its_quota_otherwise_is_no_failure_of_preemption(mlconfo
     assert "Evicted=True (PodsReadyTimeout): Exceeded the PodsReady timeout" in case["reason"]
 
 
+@pytest.mark.full
 def test_what_kueue_does_not_manage_is_a_skip_that_names_the_setting(mlconform, lab):
     selector = {"matchLabels": {"example.com/managed": "yes"}}
     labelled = {"cluster": {"namespace_labels": selector["matchLabels"]}}
@@ -244,8 +245,9 @@ def test_a_foreign_finalizer_in_the_namespace_is_named_with_its_object(mlconform
     assert traces_of(api, run_id) == []
 
 
-@pytest.mark.parametrize("rounds", [2, pytest.param(12, marks=pytest.mark.full)])
-def test_the_last_lines_of_a_payload_that_crashes_at_once_are_always_told(mlconform, tmp_path, rounds):
+@pytest.mark.full
+def test_the_last_lines_of_a_payload_that_crashes_at_once_are_always_told(mlconform, tmp_path):
+    rounds = 12
     Path(tmp_path, "own/payloads").mkdir(parents=True)
     Path(tmp_path, "own/payloads/hold.py").write_text("raise SystemExit('its last words')")
     ran = mlconform(

@@ -33,14 +33,8 @@ def test_it_passes_on_evidence_and_leaves_nothing(mlconform, api):
 
 
 # `selfcheck` tries every fault. These end it before, at and after the preemption.
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param("reclaim-off", marks=pytest.mark.full),
-        "volume-wiped",
-        pytest.param("optimizer-not-restored", marks=pytest.mark.full),
-    ],
-)
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["reclaim-off", "volume-wiped", "optimizer-not-restored"])
 def test_a_failure_leaves_its_evidence_and_nothing_in_the_cluster(lab, api, tmp_path, name):
     trial = try_fault(lab, find_fault("C12", name), tmp_path)
     assert trial.outcome == "caught", trial.detail

@@ -185,7 +185,9 @@ def hami(lab, api):
         annotate(None)
 
 
-@pytest.mark.parametrize(("setup", "words"), [(topology, "topology-aware"), (hami, "HAMi")])
+@pytest.mark.parametrize(
+    ("setup", "words"), [(topology, "topology-aware"), pytest.param(hami, "HAMi", marks=pytest.mark.full)]
+)
 def test_an_accelerator_that_production_cannot_take_back_needs_may_hold(
     mlconform, lab, api, tmp_path, setup, words
 ):

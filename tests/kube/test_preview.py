@@ -78,6 +78,7 @@ def test_each_case_declares_exactly_what_it_submits(previewed):
         assert own == {kind.split()[0] for kind in spec.creates}, case_id
 
 
+@pytest.mark.full
 def test_a_preview_shows_what_a_run_submits(previewed, mlconform):
     ran = mlconform(
         "run", "C8", target={"limits": {"C8": {"time_to_start": {"max": 0}}}}
@@ -137,6 +138,7 @@ def test_every_pod_yields_to_production_and_has_a_deadline(previewed):
                 assert timed or (obj["kind"] == "InferenceService" and "nvidia.com" not in json.dumps(spec))
 
 
+@pytest.mark.full
 def test_inference_services_round_trip_through_kserves_own_models(previewed):
     services = [obj for objects in previewed.values() for obj in objects if obj["kind"] == "InferenceService"]
     unknown = services[0] | {"spec": {"predictor": services[0]["spec"]["predictor"] | {"notAField": 1}}}

@@ -28,6 +28,7 @@ def with_files(tmp_path, folder, files):
     return {"extensions": str(tmp_path / "own"), "cluster": cluster}
 
 
+@pytest.mark.full
 def test_c65_names_only_the_node_whose_pod_finds_another_driver(mlconform, lab, tmp_path):
     target = with_files(tmp_path, "/sys/module", ["'amdgpu/version'"])
     with drivers_labelled(lab, "amd.com/gpu.driver-version", {"node-1": "6.10.5", "node-2": "6.8.5"}):

@@ -99,8 +99,6 @@ class CaseObjects(RunScope):
         self.once("shared objects", lambda: ensure_shared_objects(self))
         self.once("warnings", lambda: self.warning_events.follow(self.path("Event")))
 
-    prepare = set_up_run
-
     def routed(self, manifest: Object, *, patient: bool = True) -> Object:
         # As it will be created: what runs pods may have to name a queue.
         self.set_up_run()

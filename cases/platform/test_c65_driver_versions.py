@@ -1,5 +1,4 @@
-from harness.core import Need, case, record, step
-from harness.core.run import CaseRun
+from harness.core import CaseRun, Need, case, record, step
 from harness.kube.operators.devices.holders import DeviceHolders
 
 

@@ -30,8 +30,6 @@ from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 
 Write = tuple[str, str, Object]  # the method, the path and the body
-# A fixture's name: what `preview` builds in its place, where what it submits hangs on the cluster's answers.
-_PREVIEW_FIXTURES = "mlconform.preview_fixtures"
 
 
 class _Signer:
@@ -69,8 +67,8 @@ class _PreviewCluster(Cluster):
         return 0, ""
 
     def fixture(self, name: str) -> Any:
-        if name in registry.names(_PREVIEW_FIXTURES):
-            return registry.load(_PREVIEW_FIXTURES, name)(self)
+        if name in registry.names(registry.PREVIEW_FIXTURES):
+            return registry.load(registry.PREVIEW_FIXTURES, name)(self)
         return build_fixture(name, self)
 
 

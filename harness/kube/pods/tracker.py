@@ -18,6 +18,7 @@ class PodTracker:
     def __init__(self, cluster: CaseObjects) -> None:
         self.withheld_logs: dict[str, str] = {}  # by the pods' owner, why no output may show their logs
         self._by_uid: dict[str, Pod] = {}
+        self._began: dict[str, float] = {}
         self._cluster = cluster
 
     @property
@@ -38,6 +39,14 @@ class PodTracker:
                 return Inconclusive(f"Pod {pod.name} could not use its device: {event.why}", code="unusable")
         return None
 
+    def note_running(self, pod: Pod) -> None:
+        """Begin the pod's stretch on the timeline, at the first sign of it."""
+        timeline = self._cluster.case.timeline
+        with self._cluster.observer.changed:
+            if pod.uid not in self._began:
+                timeline.note(f"pod {pod.name} runs on {pod.node}", self._cluster.part_of(pod.owner), "begin")
+                self._began[pod.uid] = timeline.now()
+
     def _pod_changed(self, old: Object | None, new: Object | None) -> None:
         obj, cluster, timeline = new or old, self._cluster, self._cluster.case.timeline
         assert obj
@@ -46,8 +55,8 @@ class PodTracker:
         pod.withheld = self.withheld_logs.get(pod.owner)
         pod.update(obj, gone=new is None)
         if pod.started and not pod.log and not pod.gone:
-            timeline.note(f"pod {pod.name} runs on {pod.node}", cluster.part_of(pod.owner), "begin")
-            path, draw = cluster.path("Pod", pod.name), self._checkpoint_drawer(timeline.now())
+            self.note_running(pod)
+            path, draw = cluster.path("Pod", pod.name), self._checkpoint_drawer(self._began[pod.uid])
             pod.log = PodLog(cluster.client, cluster.observer.changed, path, pod.container, draw)
             cluster.case.stack.callback(pod.log.close)
         if pod.log and not pod.log.container_ended and (pod.ending or pod.gone):

@@ -1,5 +1,6 @@
 """The `mlconform` command. One module a command; each parses, calls and prints."""
 
+import atexit
 import gc
 import sys
 import threading
@@ -64,7 +65,9 @@ def _complain(error: BaseException) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # imports make many objects and no garbage; C12's bound needs the saving
+    # Imports make many objects and no garbage. C12's bound needs the 0.3 s that collecting among them takes.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     command = next(iter(sys.argv[1:]), None)
     guard_output()
     threading.excepthook = lambda died: _complain(died.exc_value or died.exc_type())

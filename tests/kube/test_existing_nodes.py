@@ -41,7 +41,7 @@ def full(lab, api):
             for pod in there
             for one in pod["spec"]["containers"]
         )
-        left = amount_of(node["status"]["allocatable"]["cpu"]) - sum(map(asked), Decimal())
+        left = amount_of(node["status"]["allocatable"]["cpu"]) - sum(map(amount_of, asked), Decimal())
         fillers.append(pod := foreign_pod(lab, f"fills-{name_of(node)}"))
         pod["spec"]["nodeName"] = name_of(node)
         pod["spec"]["containers"][0]["resources"] = {"requests": {"cpu": str(left)}}

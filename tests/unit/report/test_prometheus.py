@@ -1,32 +1,8 @@
 """What metrics.prom holds."""
 
-import subprocess
-
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.lab.install.programs import cached, run
 from harness.report.views.prometheus import render_prometheus
-
-
-@pytest.fixture(scope="module")
-def promtool():
-    """conda-forge's Prometheus lacks it. Debian's is unpacked and not installed, which would start a server."""
-
-    def unpack(folder):
-        # Later releases of Debian give it a package of its own.
-        run(["apt-get", "-o", "APT::Sandbox::User=root", "download", "^(prometheus|promtool)$"], cwd=folder)
-        for package in folder.glob("*.deb"):
-            run(["dpkg", "-x", package, folder])
-            package.unlink()
-
-    program = cached("promtool", ["prometheus"], unpack, print) / "usr" / "bin" / "promtool"
-
-    def accept(*args, text=None):
-        ended = subprocess.run([program, *args], input=text, capture_output=True, text=True)
-        assert ended.returncode == 0, ended.stdout + ended.stderr
-
-    return accept
 
 
 def samples(text):

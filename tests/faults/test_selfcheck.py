@@ -12,15 +12,18 @@ from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
 CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C65", "C68"}
+# The faults of `nodes` take a lab of four nodes, which tests/nodes has. C29's are in tests/check.
+CASES = [spec for spec in CATALOG if spec.area != "nodes" and not spec.alone]
+# An area each, but `queueing` takes as long as all the others, so its cases are dealt out one by one.
+BATCHES = dict.fromkeys(spec.id if spec.area == "queueing" else spec.area for spec in CASES)
 
 
 @pytest.mark.full
 @pytest.mark.long
 @pytest.mark.lab
-# The faults of `nodes` take a lab of four nodes, which tests/nodes has. C29's are in tests/check.
-@pytest.mark.parametrize("area", sorted({spec.area for spec in CATALOG} - {"nodes"}))
-def test_every_fault_is_caught(mlconform, area):
-    ran = mlconform("selfcheck", area, "--json")
+@pytest.mark.parametrize("batch", BATCHES)
+def test_every_fault_is_caught(mlconform, batch):
+    ran = mlconform("selfcheck", batch, "--json")
     trials = json.loads(ran.stdout)
     others = [trial for trial in trials if trial["outcome"] not in ("passed", "caught", "exempt")]
     assert [
@@ -29,7 +32,7 @@ def test_every_fault_is_caught(mlconform, area):
         if (trial["outcome"], trial["case"] in CANNOT_PASS_IN_THE_LAB) != ("unproven", True)
     ] == []
     assert {trial["case"] for trial in trials if trial["fault"]} == {
-        spec.id for spec in CATALOG if spec.area == area and not spec.alone
+        spec.id for spec in CASES if batch in (spec.id, spec.area)
     }
     assert ran.code == 0, ran.output
 

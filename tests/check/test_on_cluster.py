@@ -54,7 +54,8 @@ def test_the_replay_disturbs_nobody_and_makes_no_pod(mlconform, lab, site):
         consent = {"cluster": {"kueue": {"may_block_admission": True}}}
         ran = mlconform("run", "C26", target=consent)
         assert pods_made() <= before
-    assert ran.verdicts == {"C26": "skip" if site in ("blocking", "locked") else "pass"}, ran.output
+    skips = site in ("blocking", "locked", "provisioning")  # the last two keep the run in one lent queue
+    assert ran.verdicts == {"C26": "skip" if skips else "pass"}, ran.output
     assert disturbances == []
     assert ours(lab) == []
 

@@ -65,7 +65,7 @@ def _complain(error: BaseException) -> None:
 
 
 def main() -> None:
-    # Imports make many objects and no garbage. C12's bound needs the 0.3 s that collecting among them takes.
+    # Imports make many objects and no garbage. Collecting among them would add 0.3 s to every run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     command = next(iter(sys.argv[1:]), None)

@@ -67,7 +67,7 @@ class CheckpointingJob(QueuedJob):
     def _ahead_of_kubelet(self, pod: Pod, read: Callable[[], T]) -> T | None:
         """What `read` finds on the volume before the kubelet, which is up to a second late, reports the pod.
 
-        C12's bound needs this. Where it finds nothing, as on a slower cluster, the usual waits follow.
+        Where it finds nothing, as on a slower cluster, the usual waits follow.
         """
         end = time.monotonic() + _EARLY_SECONDS
         while not (pod.started or pod.leaving) and time.monotonic() < end:

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -59,6 +59,19 @@ def networks(pids):
     return found
 
 
+@pytest.fixture
+def hold_networks():
+    """Keeps the processes' network namespaces open: the kernel would give their numbers to the next lab."""
+    with ExitStack() as held:
+
+        def hold(pids):
+            for pid in pids:
+                with suppress(OSError):
+                    held.enter_context(Path(f"/proc/{pid}/ns/net").open("rb"))
+
+        yield hold
+
+
 @pytest.mark.lab
 @pytest.mark.parametrize(
     "ending",
@@ -68,7 +81,7 @@ def networks(pids):
         pytest.param("kill -9 of the run", marks=pytest.mark.full),
     ],
 )
-def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, kubectl):
+def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, kubectl, hold_networks):
     before = host()
     with start_run(own_lab, "cluster") as run:
         second = Kubectl(own_lab)
@@ -77,6 +90,7 @@ def test_a_second_lab_runs_beside_the_first_and_leaves_nothing(ending, own_lab, 
         assert kubectl.namespace not in second("get", "namespaces")
         assert host() == before
         processes = processes_of(own_lab, "cluster")
+        hold_networks(process.pid for process in processes)
         its_networks = networks(process.pid for process in processes) - networks(["self"])
         cgroups = [Path(line) for line in (own_lab.folder / "parts/cluster/cgroups").read_text().splitlines()]
         assert len(its_networks) == 4

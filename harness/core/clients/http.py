@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Mapping
 from functools import cache
-from ipaddress import ip_address
 from ssl import PROTOCOL_TLS_CLIENT, SSLContext
 from typing import Any
 
 import httpx
 
+from harness.core.clients.hosts import is_loopback
 from harness.core.clients.retry import CallError, retry_after, retrying
 from harness.core.ownership.clock import HOSTED
 from harness.core.secrets import protect, redact
@@ -28,13 +28,6 @@ class ApiError(CallError):
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(redact(message), status, retry_after)
         self.transient = status is None or status in TRANSIENT_STATUSES
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def plain_error(response: httpx.Response) -> ApiError:

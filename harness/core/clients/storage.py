@@ -1,4 +1,7 @@
-"""An S3 client for the bucket that a hosted section names, and removal of a run's prefix from it."""
+"""An S3 client for the bucket that a hosted section names, and removal of a run's prefix from it.
+
+botocore is imported where it is used: few runs on a cluster have a bucket, and all would start 0.1 s later.
+"""
 
 import os
 from collections.abc import Iterator
@@ -7,13 +10,7 @@ from functools import cache, cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from botocore.config import Config
-from botocore.configprovider import ConfiguredEndpointProvider
-from botocore.exceptions import BotoCoreError, ClientError
-from botocore.loaders import create_loader
-from botocore.session import Session
-
-from harness.core.clients.http import is_loopback
+from harness.core.clients.hosts import is_loopback
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.secrets import protect, redact
 from harness.core.support.nested import dig
@@ -41,7 +38,11 @@ class StillStored(Inconclusive):
     """The store accepted a delete, and goes on listing the object."""
 
 
-_service_models = cache(create_loader)  # each session would parse megabytes of them for itself
+@cache  # each session would parse megabytes of them for itself
+def _service_models(path: str | None) -> Any:
+    from botocore.loaders import create_loader
+
+    return create_loader(path)
 
 
 class Bucket:
@@ -70,6 +71,9 @@ class Bucket:
 
     def configured_endpoint(self) -> str | None:
         """The endpoint in the AWS settings that the keys come from."""
+        from botocore.configprovider import ConfiguredEndpointProvider
+        from botocore.session import Session
+
         if not self.uses_aws_settings:
             return None
         with self.explained("read the AWS settings"):
@@ -94,6 +98,8 @@ class Bucket:
         return self._connect()
 
     def _connect(self) -> Any:
+        from botocore.config import Config
+
         if missing := self.missing_variables():
             raise Skip(
                 Missing.NO_CREDENTIALS, f"{' and '.join(missing)} not set", "Export the bucket's keys."
@@ -115,6 +121,8 @@ class Bucket:
         )
 
     def _session(self) -> Any:
+        from botocore.session import Session
+
         settings, secret = self.settings, self._target.secret
         session = Session(profile=settings.profile)
         session.register_component("data_loader", _service_models(session.get_config_variable("data_path")))
@@ -139,6 +147,8 @@ class Bucket:
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
         """Turns boto's errors into a StorageError. `doing` completes "could not ..."."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
         try:
             yield
         except (BotoCoreError, ClientError) as error:

@@ -13,7 +13,8 @@ from typing import Any
 
 import httpx
 
-from harness.core.clients.http import TRANSIENT_STATUSES, is_loopback
+from harness.core.clients.hosts import is_loopback
+from harness.core.clients.http import TRANSIENT_STATUSES
 from harness.core.errors import Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig

@@ -3,9 +3,7 @@
 import ssl
 from dataclasses import dataclass
 
-import httpx
-
-from harness.core.clients.http import is_loopback
+from harness.core.clients.hosts import is_loopback
 from harness.core.errors import Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig
@@ -48,6 +46,8 @@ class PrometheusApi:
         return self._client.impatient().send("GET", f"{root}/api/v1/query", query=expression)
 
     def _at_url(self, expression: str) -> object:
+        import httpx  # every run loads every operator, and this would add 0.1 s to its start
+
         settings = self._settings
         token = self._target.secret(settings.token_env) if settings.token_env else None
         url = httpx.URL(f"{settings.url}/api/v1/query", params={"query": expression})

@@ -152,6 +152,9 @@ class Remover:
                 self._confirm_volume(self._volumes[entry.key], end)
         if (declared := self._declared(entry)) and declared.dependants is not None:
             self._confirm_dependants(entry, declared.dependants, end)
+        elif not declared and entry.ref.get("namespace"):
+            with _unless_forbidden():  # its case may have deleted it without waiting for its pods
+                self._confirm_dependants(entry, ("Pod",), end)
 
     def _confirm_dependants(self, entry: LedgerEntry, kinds: Sequence[str], end: float) -> None:
         """What it made, down to its pods, and what stood for it in a queue."""

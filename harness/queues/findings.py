@@ -1,49 +1,59 @@
 """What a rule or a replay found."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
 from enum import StrEnum
 from functools import partial
 from typing import Any
 
 from harness.core.support.nested import dotted
-from harness.kube.inventory.objects import FieldRef
+from harness.kube.inventory.amounts import ZERO
+from harness.kube.inventory.objects import FieldRef, KubeObject
+from harness.queues.rule_ids import RuleId
 
 
 class Level(StrEnum):
     FAILURE = "failure"
     WARNING = "warning"
+    ACCEPTED = "accepted"
     NOT_CHECKED = "not_checked"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`words` are Kueue's: those that it `said`, or else those that it has for this state.
-
-    `stops` holds what it keeps from being admitted, by which a real Kueue's verdict finds its cause.
-    `blocking` marks queued work that was not judged.
-    """
+    """`words` are Kueue's: those that it `said`, or else those that it has for this state."""
 
     level: Level
     ref: FieldRef | None
     problem: str
     fix: str = ""
     words: str = ""
+    _: KW_ONLY
+    rule: RuleId = RuleId.NEVER_ADMITTED
     said: bool = False
-    stops: tuple[object, ...] = ()
-    blocking: bool = False
+    stops: tuple[
+        object, ...
+    ] = ()  # what it keeps from being admitted, by which Kueue's verdict finds its cause
+    blocking: bool = False  # it is queued work that was not judged
+    about: KubeObject | None = None  # the job that it concerns, where `ref` is in another object
+    cause: Hashable = None  # findings of one rule and one cause are told once
+    size: Decimal = ZERO  # of those, the fix of the largest mends all
+    accepted: str = ""  # the user's reason
 
     @property
     def quote(self) -> str:
         return f'Kueue {"says" if self.said else "would say"}: "{self.words}"' if self.words else ""
 
     def __str__(self) -> str:
-        sentences = " ".join(filter(None, (self.problem, self.quote and f"{self.quote}.", self.fix)))
-        return f"{self.ref}: {sentences}" if self.ref else sentences
+        ending = f"Accepted: {self.accepted}" if self.accepted else self.fix
+        sentences = " ".join(filter(None, (self.problem, self.quote and f"{self.quote}.", ending)))
+        return f"{self.ref}: {sentences} [{self.rule}]" if self.ref else f"{sentences} [{self.rule}]"
 
     def as_json(self) -> dict[str, Any]:
         ref = self.ref
         return {
+            "rule": self.rule.value,
             "level": self.level.value,
             "file": ref and ref.obj.file,
             "line": ref and ref.line,
@@ -54,6 +64,7 @@ class Finding:
             "observed": self.said,
             "fix": self.fix or None,
             "blocking": self.blocking,
+            "accepted": self.accepted or None,
         }
 
 
@@ -65,8 +76,16 @@ def failure_if(certain: object) -> Level:
     return Level.FAILURE if certain else Level.WARNING
 
 
-def unchecked(what: str, why: str, ref: FieldRef | None = None, *, blocking: bool = False) -> Finding:
-    return Finding(Level.NOT_CHECKED, ref, what, why, blocking=blocking)
+def unchecked(
+    what: str,
+    why: str,
+    ref: FieldRef | None = None,
+    *,
+    blocking: bool = False,
+    stops: tuple[object, ...] = (),
+) -> Finding:
+    rule = RuleId.NOT_JUDGED if blocking else RuleId.NOT_CHECKED
+    return Finding(Level.NOT_CHECKED, ref, what, why, rule=rule, blocking=blocking, stops=stops)
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

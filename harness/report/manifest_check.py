@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harness import __version__
 from harness.core.errors import Inconclusive, Missing
@@ -24,20 +24,30 @@ from harness.report.views import VIEW_FILES, write_views
 from harness.report.views.terminal import left_out_lines
 
 Found = Mapping[str, Any]
-_HEADS = {"failure": "FAIL", "warning": "WARN"}
+_HEADS = {"accepted": "ACCEPTED", "warning": "WARN", "failure": "FAIL"}
 
 
 def _place(finding: Found) -> str:
     line = f"{finding['file']}:{finding['line']}" if finding["file"] else ""
-    return ": ".join(filter(None, (line, finding["object"], finding["field"])))
+    return " ".join(filter(None, (": ".join(filter(None, (line, _field(finding)))), _rule(finding))))
+
+
+def _field(finding: Found) -> str:
+    return ": ".join(filter(None, (finding["object"], finding["field"])))
+
+
+def _rule(finding: Found) -> str:
+    return f"[{finding['rule']}]" if "rule" in finding else ""
 
 
 def _sentences(finding: Found) -> list[str]:
     quote = f'Kueue {"says" if finding["observed"] else "would say"}: "{finding["kueue"]}"'
+    reason = finding.get("accepted")
+    ending = f"Accepted: {reason}" if reason else f"Fix: {finding['fix']}"
     return [
         finding["problem"],
         *[quote] * bool(finding["kueue"]),
-        *[f"Fix: {finding['fix']}"] * bool(finding["fix"]),
+        *[ending] * bool(reason or finding["fix"]),
     ]
 
 
@@ -56,7 +66,12 @@ def _not_checked(result: Found) -> Iterator[NotChecked]:
 
 
 def _judge(result: Found) -> str:
-    return f"Kueue {result['kueue']}" if result["kueue"] else "the rules alone"
+    release = f", as Kueue {result['release']}" if "release" in result else ""
+    return f"Kueue {result['kueue']}" if result["kueue"] else f"the rules alone{release}"
+
+
+def _failing(result: Found) -> list[Found]:
+    return _of(result, "failure") + (_of(result, "warning") if result.get("strict") else [])
 
 
 def _said(finding: Found) -> str:
@@ -64,6 +79,7 @@ def _said(finding: Found) -> str:
 
 
 def _case(result: Found, seconds: float) -> CaseResult:
+    warned = [] if result.get("strict") else _of(result, "warning")
     case = CaseResult(
         id="CHECK1",
         title="The queues in the manifests do what they are for",
@@ -71,10 +87,10 @@ def _case(result: Found, seconds: float) -> CaseResult:
         verdict=Verdict.PASS,
         seconds=round(seconds, 3),
         not_checked=list(_not_checked(result)),
-        warnings=list(map(_said, _of(result, "warning"))),
+        warnings=list(map(_said, warned + _of(result, "accepted"))),
         data={queues.DATA: {key: result[key] for key in ("queues", "cohorts")}},
     )
-    if failures := _of(result, "failure"):
+    if failures := _failing(result):
         case.verdict, case.reason = Verdict.FAIL, "\n\n".join(map(_said, failures))
     elif not result["queues"]:
         case.verdict, case.reason_code = Verdict.SKIP, Missing.ABSENT
@@ -127,26 +143,34 @@ def _shares(result: Found) -> Iterator[str]:
 def as_lines(result: Found, report: Report) -> Iterator[str]:
     yield from _shares(result) if result["queues"] else ()
     yield from left_out_lines(report)
-    for finding in (*_of(result, "warning"), *_of(result, "failure")):
+    for finding in (one for level in _HEADS for one in _of(result, level)):
         yield from ("", f"{_HEADS[finding['level']]} {one_line(_place(finding), 2000)}")
         for sentence in _sentences(finding):
             yield from wrapped(sentence, "  ")
     levels = Counter(one["level"] for one in result["findings"])
     yield ""
     tally = f"{counted(levels['failure'], 'failure')}, {counted(levels['warning'], 'warning')}"
+    tally += f", {levels['accepted']} accepted" * bool(levels["accepted"])
     read = f"{counted(result['objects'], 'object')}, judged by {_judge(result)}"
     yield f"{tally} and {len(report.cases[0].not_checked)} not checked in {read}."
+    if result.get("strict") and levels["warning"]:
+        yield "With --strict, a warning fails."
     if report.exit_code == 3:
         yield f"This is no pass. {report.cases[0].reason}"
 
 
 def annotations(result: Found, report: Report) -> Iterator[github.Annotation]:
-    """GitHub shows each failure and warning on its line of a pull request."""
-    for finding in (*_of(result, "failure"), *_of(result, "warning")):
+    """GitHub shows each finding on its line of a pull request."""
+    levels: dict[str, Literal["error", "warning", "notice"]] = {
+        "failure": "error",
+        "warning": "error" if result.get("strict") else "warning",
+        "accepted": "notice",
+    }
+    for finding in (one for level in levels for one in _of(result, level)):
         in_a_file = finding["file"] and not finding["file"].startswith("<")
         yield github.Annotation(
-            "error" if finding["level"] == "failure" else "warning",
-            ": ".join(filter(None, (finding["object"], finding["field"]))),
+            levels[finding["level"]],
+            f"{_field(finding)} {_rule(finding)}".strip(),
             "\n".join(_sentences(finding)),
             *((finding["file"], finding["line"]) if in_a_file else ()),
         )

@@ -57,6 +57,7 @@ class GenericJob:
     fields_as_labels: Mapping[str, FieldRef] = field(default_factory=dict)  # where a field does a label's job
     opaque: bool = False  # its pods are not read at all
     pod_classes: Sequence[FieldRef] = ()  # with `opaque`: each priorityClassName in it
+    members: Sequence[KubeObject] = ()  # the Pods of a pod group, of which `obj` is the first
     gaps: list[str] = field(default_factory=list)  # what could not be told of it
 
     @property

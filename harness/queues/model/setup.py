@@ -31,6 +31,8 @@ from harness.queues.model import kinds, other_work
 from harness.queues.model.configuration import KueueConfig
 from harness.queues.model.kinds import FLAVOR, LOCAL_QUEUE, WORKLOAD, WORKLOAD_PRIORITY
 from harness.queues.model.quota import QuotaNode, quota_tree
+from harness.queues.model.releases import NEWEST, Release
+from harness.queues.rule_ids import RuleId
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
@@ -96,6 +98,9 @@ class QueueSetup:
     pairs: Mapping[str, str] = field(default_factory=dict)  # a template's name, and its ClusterQueue
     autoscaled: bool = False
     unlisted: Collection[str] = ()  # resources that nodes may have without listing them
+    release: Release = NEWEST
+    accepted: Collection[RuleId] = ()  # everywhere
+    strict: bool = False  # warnings fail
 
     def __post_init__(self) -> None:
         self.queues, self.cohorts = quota_tree(self.inventory)

@@ -9,16 +9,26 @@ from harness.kube.inventory.schema import TEXT, validate
 from harness.kube.operators.kueue.config import pods_ready_block
 from harness.kube.operators.kueue.names import QUEUE_LABEL
 from harness.queues.findings import Finding, listed, unchecked
-from harness.queues.model import kinds, other_work
+from harness.queues.model import kinds, other_work, releases
 from harness.queues.model.configuration import SCHEMA, KueueConfig
 from harness.queues.model.setup import QueueSetup, job_readers, kinds_read
 from harness.queues.reading.files import ManifestReader, read_manifests
+from harness.queues.rule_ids import RuleId
 
 
 def read_setup(
-    paths: Sequence[str], namespace: str | None = None, inference: Collection[str] = ()
+    paths: Sequence[str],
+    namespace: str | None = None,
+    inference: Collection[str] = (),
+    *,
+    kueue: str | None = None,
+    autoscaled: bool = False,
+    accept: Collection[str] = (),
+    strict: bool = False,
 ) -> tuple[QueueSetup, list[Finding]]:
     """The setup, and what had to be assumed or passed over. `namespace` is for the objects that name none."""
+    accepted = [_rule_id(name) for name in dict.fromkeys(accept)]
+    asked = releases.asked_for(kueue) if kueue is not None else None
     wanted = [*kinds_read(), CONFIG_MAP, kinds.CONFIGURATION]
     read = read_manifests(paths, wanted, QUEUE_LABEL, other_work.INTEGRATED)
     configuration = _configuration(read)
@@ -51,7 +61,30 @@ def read_setup(
     for name in set(inference) - set(names):
         hint = nearest(name, names)
         raise UsageError(f"--inference {name}: no such ClusterQueue is among the files. {hint}")
-    return QueueSetup(inventory, KueueConfig(configuration), inference), assumed
+    shown = releases.shown_by(read, "kueue")
+    version = asked or (shown[0] if shown else releases.NEWEST.kueue)
+    release = releases.nearest_to(version)
+    if release.kueue[:2] != version[:2]:
+        what = f"What is particular to Kueue {releases.spelled(version)}"
+        why = f"The files are judged as {release.minor}, the nearest release that is known."
+        assumed.append(unchecked(what, why, shown[1] if shown and not asked else None))
+    setup = QueueSetup(
+        inventory,
+        KueueConfig(configuration),
+        inference,
+        autoscaled=autoscaled,
+        release=release,
+        accepted=accepted,
+        strict=strict,
+    )
+    return setup, assumed
+
+
+def _rule_id(name: str) -> RuleId:
+    if name not in list(RuleId):
+        hint = nearest(name, RuleId, "A finding shows its rule in square brackets.")
+        raise UsageError(f"--accept {name}: there is no such rule. {hint}")
+    return RuleId(name)
 
 
 def _configuration(inventory: Inventory) -> KubeObject | None:

@@ -1,0 +1,40 @@
+"""What becomes of each job in an idle cohort, as the findings have it."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from harness.queues.findings import Finding, Level
+from harness.queues.model.setup import QueueSetup, Workload
+
+
+class Outcome(StrEnum):
+    """Of one Workload: a pod of a Deployment, or a group of a LeaderWorkerSet."""
+
+    ADMITTED = "admitted"  # it gets quota; whether an admission check then passes is not looked at
+    UNSCHEDULABLE = "unschedulable"  # it is admitted, and its pods cannot all run
+    NEVER = "never"  # the server refuses it, or Kueue never admits it
+    UNQUEUED = "unqueued"  # Kueue leaves it alone
+    UNSETTLED = "not settled"
+
+
+def outcomes_of(setup: QueueSetup, findings: Iterable[Finding]) -> dict[Workload, Outcome]:
+    """`findings` are those of the rules, before any is accepted."""
+    stopped: set[object] = set()
+    open_: set[object] = set()
+    for one in findings:
+        (open_ if one.level == Level.NOT_CHECKED else stopped).update(one.stops)
+
+    def outcome(workload: Workload) -> Outcome:
+        in_order = [
+            (workload.job.obj in stopped, Outcome.NEVER),
+            (("unmanaged", workload) in stopped, Outcome.UNQUEUED),
+            (("unmanaged", workload) in open_, Outcome.UNSETTLED),
+            (workload in stopped or ("invalid", workload) in stopped, Outcome.NEVER),
+            (not (workload.queue_label or workload.local), Outcome.UNQUEUED),
+            (workload in open_ or not workload.queue, Outcome.UNSETTLED),
+            (("unplaced", workload) in stopped, Outcome.UNSCHEDULABLE),
+            (("unplaced", workload) in open_, Outcome.UNSETTLED),
+        ]
+        return next((one for holds, one in in_order if holds), Outcome.ADMITTED)
+
+    return {workload: outcome(workload) for workload in setup.workloads if not workload.job.is_template}

@@ -25,9 +25,11 @@ def open_drivers(target: Target, wanted: Iterable[str]) -> dict[str, Driver]:
 def executions_of(
     cases: Sequence[CaseSpec], drivers: Mapping[str, Driver], repeat: int = 1, found: Findings | None = None
 ) -> list[Execution]:
-    """A case runs once for each item of its `for_each`, or for each variant of its driver."""
+    """A case runs once for each item of its `for_each`, or on its kind, or for each variant of its driver."""
 
     def variants(spec: CaseSpec) -> list[str]:
+        if spec.for_each_kind:
+            return [spec.variant or ""]
         if spec.for_each:
             return found.lists.get(spec.for_each, []) if found else []
         return [

@@ -71,6 +71,11 @@ class CaseResult(ReportPart):
     area: str = ""
     summary: str = ""
     for_each: str | None = Field(None, description="The platform's list that its variant is from: `nodes`")
+    scenario: str = Field("", description="Its case's id, without a variant: C12")
+    kind: str | None = Field(None, description="The job kind or serving kind that it ran on: `rayjob`")
+    for_each_kind: str | None = Field(
+        None, description="`job` or `serving`, if its scenario runs once for each kind of that family"
+    )
     repeat: int = 1
     verdict: Verdict
     reason: str = Field("", description="Why the case did not pass, in words")
@@ -102,3 +107,8 @@ class CaseResult(ReportPart):
     @property
     def case_id(self) -> str:
         return self.id.partition("[")[0]
+
+    @property
+    def names(self) -> set[str]:
+        """Every id that names it. `C12[trainjob]` names the result `C12` alone, and `C12` its variants too."""
+        return {self.id, self.case_id, *([f"{self.case_id}[{self.kind}]"] if self.for_each_kind else [])}

@@ -1,23 +1,35 @@
-"""The cluster's driver, and the names that a case or an operator of your own imports from it."""
+"""The cluster's driver, and the names that a case or an operator of your own imports from it.
 
-from harness.kube.api.discovery import Kind
-from harness.kube.inspection import Controller, Inspection
-from harness.kube.operator import Grant, Operator
-from harness.kube.operators.kserve.serving import Serving
-from harness.kube.operators.kueue.queues import Queues
-from harness.kube.operators.trainer.trainer import Trainer
-from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.pod import Pod
-from harness.kube.pods.single import Pods
-from harness.kube.pods.spec import Program
-from harness.kube.pods.volume import SharedVolume
-from harness.kube.training.recipes import Recipe
+Each is imported on first use, so that reading manifests with `inventory` loads no client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.kube.api.discovery import Kind
+    from harness.kube.inspection import Controller, Inspection
+    from harness.kube.operator import Grant, Operator
+    from harness.kube.operators.kserve.serving import Serving
+    from harness.kube.operators.kueue.queues import Queues
+    from harness.kube.operators.trainer.trainer import Trainer
+    from harness.kube.pods.cluster import Cluster
+    from harness.kube.pods.pod import Pod
+    from harness.kube.pods.single import Pods
+    from harness.kube.pods.spec import Program
+    from harness.kube.pods.volume import SharedVolume
+    from harness.kube.training.jobs import Holders, TrainingJobs
+    from harness.kube.training.kind import JobKind, JobRequest
+    from harness.kube.training.recipes import Recipe
 
 __all__ = [
     "Cluster",
     "Controller",
     "Grant",
+    "Holders",
     "Inspection",
+    "JobKind",
+    "JobRequest",
     "Kind",
     "Operator",
     "Pod",
@@ -28,4 +40,31 @@ __all__ = [
     "Serving",
     "SharedVolume",
     "Trainer",
+    "TrainingJobs",
 ]
+_HOMES = {
+    "Cluster": "pods.cluster",
+    "Controller": "inspection",
+    "Grant": "operator",
+    "Holders": "training.jobs",
+    "Inspection": "inspection",
+    "JobKind": "training.kind",
+    "JobRequest": "training.kind",
+    "Kind": "api.discovery",
+    "Operator": "operator",
+    "Pod": "pods.pod",
+    "Pods": "pods.single",
+    "Program": "pods.spec",
+    "Queues": "operators.kueue.queues",
+    "Recipe": "training.recipes",
+    "Serving": "operators.kserve.serving",
+    "SharedVolume": "pods.volume",
+    "Trainer": "operators.trainer.trainer",
+    "TrainingJobs": "training.jobs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

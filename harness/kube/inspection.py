@@ -12,7 +12,7 @@ from harness.core.errors import Missing
 from harness.core.support.nested import dig
 from harness.core.target import Target
 from harness.kube.api.client import KubeClient, KubeError
-from harness.kube.api.discovery import Routes
+from harness.kube.api.discovery import Kind, Routes
 from harness.kube.facts import Facts
 from harness.kube.objects import Object, label, name_of
 
@@ -125,9 +125,8 @@ class Inspection:
         Deployment has no available replica.
         """
         wanted = self.routes.kind(kind)
-        group, version = wanted.group, self.facts.served.get(wanted.group)
-        resources = self.client.send("GET", f"/apis/{group}/{version}")["resources"] if version else []
-        if not any(resource["kind"] == wanted.name for resource in resources):
+        group, version = wanted.group, self._version_of(wanted)
+        if not self.has_kind(wanted):
             others = "" if version else ", ".join(self.routes.groups.get(group, []))
             evidence = f"The server has no {wanted.name} in {group}" + (f", only {others}" if others else "")
             return absent(need, evidence, f"Install {controller.title}.")
@@ -139,6 +138,17 @@ class Inspection:
             evidence = f"Deployment {name_of(deployment)} has no available replica"
             return Capability(str(need), State.DEAD, evidence, release)
         return present(need, f"The server has {group}/{version}", release)
+
+    def has_kind(self, kind: Kind) -> bool:
+        """Whether the server has this very kind, and not only its group, in a version that the harness speaks."""
+        version = self._version_of(kind)
+        resources = self.client.send("GET", f"/apis/{kind.group}/{version}")["resources"] if version else []
+        return any(resource["kind"] == kind.name for resource in resources)
+
+    def _version_of(self, kind: Kind) -> str | None:
+        if kind.version:
+            return kind.version if kind.version in self.routes.groups.get(kind.group, []) else None
+        return self.facts.served.get(kind.group)
 
     def named(self, need: str, kind: str, name: str, key: str) -> Capability:
         """The capability `need`: present if the object that the target's `cluster.<key>` names is there."""

@@ -95,7 +95,7 @@ def writes_of(client: KubeClient, execution: Execution, run: Run) -> tuple[list[
 
 
 def preview(client: KubeClient, spec: CaseSpec, run: Run, *, server: bool) -> str:
-    execution = Execution(spec, f"each-of-the-{spec.for_each}" if spec.for_each else None)
+    execution = Execution(spec, f"each-of-the-{spec.for_each}" if spec.for_each else spec.variant)
     blocked = blocker(execution, run.target, run.capabilities, run.blockers)
     if isinstance(blocked, Inconclusive):
         raise blocked

@@ -14,6 +14,7 @@ from typing import Any, Literal
 import yaml
 
 from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.kinds import FAMILIES
 from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
 from harness.core.support.nested import merged
@@ -49,29 +50,31 @@ def write_variant(lab: Lab, changes: Mapping[str, Any], folder: Path) -> Path:
 
 
 def check(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str], out: Path | None) -> Iterator[Trial]:
-    faults = [fault for fault in all_faults() if any(fault.case == spec.id for spec in cases)]
+    faults = [fault for fault in all_faults() if any(map(fault.breaks, cases))]
     for name in set(only) - {fault.name for fault in faults}:
         raise UsageError(f"These cases have no fault {name!r}. {nearest(name, (f.name for f in faults))}")
     with tempfile.TemporaryDirectory(prefix="mlconform-selfcheck-") as scratch:
         for spec in cases:
-            mine = [fault for fault in faults if fault.case == spec.id and (not only or fault.name in only)]
+            wanted = (fault for fault in faults if fault.breaks(spec) and (not only or fault.name in only))
+            mine = [fault.on(spec.chosen_kind) for fault in wanted]
             if mine or not only:
-                yield from _trials(lab, spec, mine, (out or Path(scratch)) / spec.id)
+                yield from _trials(lab, spec, mine, (out or Path(scratch)) / spec.variant_id)
             if not only:
                 yield from _steps_without_a_fault(spec)
 
 
 def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> Iterator[Trial]:
-    clean, sound_steps = _clean(lab, spec.id, {}, folder / "clean")
+    case = spec.names[-1] if spec.chosen_kind else spec.id
+    clean, sound_steps = _clean(lab, case, {}, folder / "clean")
     yield clean
     shortened: dict[str, Any] = {}
     for fault in faults:
         # A case that fails upstream can still prove the steps that come before that failure.
         if clean.outcome == "broken" or (clean.outcome != "passed" and fault.step not in sound_steps):
-            yield Trial(spec.id, fault.name, "unproven", 0, "The step does not pass here without it.")
+            yield Trial(case, fault.name, "unproven", 0, "The step does not pass here without it.")
             continue
         if fault.nodes and fault.nodes != _nodes_of(lab):
-            yield Trial(spec.id, fault.name, "unproven", 0, f"It takes `lab up --nodes {fault.nodes}`.")
+            yield Trial(case, fault.name, "unproven", 0, f"It takes `lab up --nodes {fault.nodes}`.")
             continue
         trial, timeouts = _under(lab, fault, folder / fault.name)
         shortened = _shortest(shortened, timeouts)
@@ -79,7 +82,7 @@ def _trials(lab: Lab, spec: CaseSpec, faults: Sequence[Fault], folder: Path) -> 
     if shortened:
         # A deadline that is too short for a sound platform would "catch" any fault.
         with _without_idle_waits(lab):
-            control, still_sound = _clean(lab, spec.id, {"timeouts": shortened}, folder / "short-deadlines")
+            control, still_sound = _clean(lab, case, {"timeouts": shortened}, folder / "short-deadlines")
         outcome = control.outcome if still_sound >= sound_steps else "broken"
         yield replace(control, fault=SHORT_DEADLINES, outcome=outcome)
 
@@ -113,10 +116,14 @@ def _shortest(one: Any, other: Any) -> Any:
 def _steps_without_a_fault(spec: CaseSpec) -> Iterator[Trial]:
     for step in coverage_of(spec):
         if step.is_gap:
-            yield Trial(spec.id, None, "uncovered", 0, f"No fault breaks '{step.step}'.")
+            yield Trial(spec.variant_id, None, "uncovered", 0, f"No fault breaks '{step.step}'.")
         elif step.exemption and not step.faults:
             yield Trial(
-                spec.id, None, "exempt", 0, f"'{step.step}' ({step.exemption.why}): {step.exemption.reason}"
+                spec.variant_id,
+                None,
+                "exempt",
+                0,
+                f"'{step.step}' ({step.exemption.why}): {step.exemption.reason}",
             )
 
 
@@ -165,22 +172,33 @@ def try_fault(lab: Lab, fault: Fault, folder: Path) -> Trial:
     return _under(lab, fault, folder)[0]
 
 
+def _ended_as_it_must(result: Mapping[str, Any], fault: Fault) -> bool:
+    if fault.verdict == "skip":
+        kind = FAMILIES[result["for_each_kind"]].load(result["kind"]).kind
+        names = [kind.integration] if kind.integration else [name.lower() for name in kind.labels_reach]
+        return result["verdict"] == "skip" and any(name in result["reason"] for name in names)
+    return (result["verdict"], result["failed_step"]) == (fault.verdict, fault.step)
+
+
 def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]:
     """The trial, and the deadlines that the fault shortened."""
     began = time.monotonic()
     with fault.inject(lab) as changes, _without_idle_waits(lab):
-        report = _run(lab, fault.case, changes or {}, folder)
+        report = _run(lab, fault.id, changes or {}, folder)
     wanted = {f"{fault.case}[{variant}]" for variant in fault.variants}
-    judged = [r for r in report["cases"] if (r["id"] in wanted if wanted else r["verdict"] != "skip")]
-    wrong = [r for r in judged if (r["verdict"], r["failed_step"]) != (fault.verdict, fault.step)]
+    counted = [r for r in report["cases"] if r["verdict"] != "skip" or fault.verdict == "skip"]
+    judged = [r for r in report["cases"] if r["id"] in wanted] if wanted else counted
+    wrong = [r for r in judged if not _ended_as_it_must(r, fault)]
     wrong += [r for r in report["cases"] if fault.nodes and r not in judged and r["verdict"] != "pass"]
     outcome: Outcome = "missed" if wrong or not judged else "caught"
     detail = _told((wrong or judged or report["cases"])[0])
     if wrong and all(r["not_checked"] and fault.step not in [s["name"] for s in r["steps"]] for r in wrong):
         outcome, detail = "unproven", f"This lab cannot check it: {wrong[0]['not_checked'][0]['reason']}"
     elif outcome == "missed":
-        detail += f" (expected a failure at '{fault.step}')"
+        detail += (
+            f" (expected a failure at '{fault.step}')" if fault.step else " (expected a skip that names it)"
+        )
     elif report["leftovers"] and not fault.leaves_leftovers:
         outcome, detail = "broken", _leftover(report) or ""
-    trial = Trial(fault.case, fault.name, outcome, round(time.monotonic() - began, 1), detail)
+    trial = Trial(fault.id, fault.name, outcome, round(time.monotonic() - began, 1), detail)
     return trial, (changes or {}).get("timeouts", {})

@@ -38,6 +38,11 @@ class ChosenTarget:
         """The lab's target, which does not exist yet, will give its consent to everything."""
         return self.target is None or self.target.sets(key)
 
+    @property
+    def listed_kinds(self) -> dict[str, list[str]]:
+        """The lab lists none, so that a run builds only the operators of the variants that it names."""
+        return self.target.cluster.listed_kinds() if self.target and self.target.cluster else {}
+
     def on_site(self, site: str | None) -> Self:
         if site is None:
             return self

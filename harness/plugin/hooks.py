@@ -7,7 +7,7 @@ import pytest
 from harness.core import paths
 from harness.core.support.output import defused, guard_output, guarded
 from harness.plugin.display.console import Console
-from harness.plugin.request import Request
+from harness.plugin.request import Request, variants_named_in
 from harness.plugin.runner import DEFAULT_CAPACITY, Runner
 from harness.plugin.session import allure
 from harness.plugin.session.parent import Parent, in_words, status_of
@@ -77,6 +77,7 @@ def _parent(config: pytest.Config) -> Parent | None:
         out=option.mlconform_out,
         within=_named_paths(config),
         keyword=option.keyword,
+        variants=variants_named_in([option.keyword, *(arg.partition("::")[2] for arg in config.args)]),
     )
     with in_words():
         runner = Runner(request, Console(None))

@@ -7,6 +7,7 @@ from datetime import date
 from harness.core.cases import outline
 from harness.core.cases.catalog import METRICS_FILE, CaseSpec
 from harness.core.cases.declarations import label_of
+from harness.core.cases.kinds import FAMILIES
 from harness.core.cases.selection import Execution
 from harness.core.support.documents import nearest, read_document
 from harness.core.support.nested import Key, dotted
@@ -48,9 +49,13 @@ def _in_step(spec: CaseSpec, name: str) -> Mistake | None:
 
 
 def _in_id(result_id: str, specs: dict[str, CaseSpec], executions: Sequence[Execution]) -> Mistake | None:
-    case_id, bracket, _ = result_id.partition("[")
+    case_id, bracket, kind = result_id.partition("[")
     if case_id not in specs:
         return Mistake("must be one case's id, not a range or an area. Give each case its own.", True)
+    if bracket and (family := specs[case_id].for_each_kind):
+        kinds = FAMILIES[family].names()  # any can be named in a run, listed or not
+        problem = f"{kind[:-1]!r} is not a {family} kind. {nearest(kind[:-1], kinds)}"
+        return None if kind[:-1] in kinds else Mistake(problem, True)
     found = [execution.id for execution in executions if execution.spec.id == case_id]
     if bracket and found and result_id not in found:
         # A node may be away only for today.

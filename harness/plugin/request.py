@@ -1,17 +1,20 @@
 """What the user asked a run to do, and the cases that this comes to."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.core.capabilities import Need
-from harness.core.cases.catalog import CaseSpec
+from harness.core.cases.catalog import CaseSpec, id_order
+from harness.core.cases.kinds import FAMILIES
 from harness.core.cases.profiles import resolve_profile
-from harness.core.cases.selection import covered, select, shard, unnamed
+from harness.core.cases.selection import covered, on_kinds, select, shard, unnamed
 from harness.core.errors import UsageError
 from harness.plugin.chosen_target import ChosenTarget
 from harness.report.model import ProfileResult
+
+_AN_ID = r"c[0-9]+(\[[\w-]+\])?"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Request:
     # Under plain pytest: the files and folders on its command line, and its `-k` expression.
     within: Sequence[Path] = ()
     keyword: str = ""
+    # Ids such as `C12[rayjob]`, which join the variants that the target lists if their case is selected.
+    variants: Sequence[str] = ()
 
 
 def choose(
@@ -49,10 +54,12 @@ def choose(
         )
         profiles.append(ProfileResult(name=name, required=_ids(required), optional=_ids(optional)))
         chosen += required + optional
-    cases = [spec for spec in catalog if spec in chosen]
-    cases = _narrowed_by_keyword(_within(cases, request.within), request.keyword)
     if only is not None:
-        cases = [spec for spec in select(only, catalog) if spec in cases or not named]
+        chosen = [spec for spec in chosen if spec.id in only] if named else select(only, catalog)
+    whole = {spec.id for spec in chosen if not spec.chosen_kind}
+    chosen += select([word for word in request.variants if word.partition("[")[0].upper() in whole], catalog)
+    cases = on_kinds(sorted(chosen, key=lambda spec: id_order(spec.id)), chosen_target.listed_kinds)
+    cases = _narrowed_by_keyword(_within(cases, request.within), request.keyword)
     if not cases:
         raise UsageError("No case is selected. `mlconform list` shows them all.")
     if request.shard:
@@ -64,16 +71,18 @@ def not_selected(request: Request, chosen_target: ChosenTarget) -> dict[str, str
     """What a bare run, an area or a range leaves out, each with the key that adds it, if one does."""
     if request.keyword or (request.failed_in and not request.profiles):
         return {}
-    catalog, taken = chosen_target.catalog, choose(replace(request, shard=None), chosen_target)[0]
+    catalog = chosen_target.catalog
+    taken = {spec.id for spec in choose(replace(request, shard=None), chosen_target)[0]}
     own = chosen_target.target.profiles if chosen_target.target else {}
     listed = [
         word for name in request.profiles if name in own for word in own[name].required + own[name].optional
     ]
-    meant = covered([*request.words, *listed], catalog) if request.words or request.profiles else catalog
+    words = [word for word in (*request.words, *listed) if "[" not in word]  # a kind names only its variants
+    meant = covered(words, catalog) if request.words or request.profiles else catalog
     return {
         spec.id: None if spec.alone else spec.opt_in
         for spec in _within(meant, request.within)
-        if spec not in taken
+        if spec.id not in taken
     }
 
 
@@ -90,14 +99,22 @@ def _taking_turns(cases: Sequence[CaseSpec], chosen_target: ChosenTarget) -> lis
 
 def _narrowed_by_keyword(cases: list[CaseSpec], keyword: str) -> list[CaseSpec]:
     """pytest applies `-k` after the lab has started. One that only lists ids can spare the other cases' builds."""
-    if not re.fullmatch(r"c[0-9]+( or c[0-9]+)*", keyword := " ".join(keyword.lower().split())):
+    if not re.fullmatch(f"{_AN_ID}( or {_AN_ID})*", keyword := " ".join(keyword.lower().split())):
         return cases
     words = keyword.split(" or ")
-    return [spec for spec in cases if any(w in f"{spec.id} {spec.file.name}".lower() for w in words)] or cases
+    spelt = ((spec, " ".join([*spec.names, spec.file.name]).lower()) for spec in cases)
+    return [spec for spec, names in spelt if any(word in names for word in words)] or cases
+
+
+def variants_named_in(texts: Iterable[str]) -> list[str]:
+    """The variants in pytest's own words, as in `-k C12[rayjob]` and `::test_it[C12-rayjob]`."""
+    kinds = sorted((name for family in FAMILIES.values() for name in family.names()), key=len, reverse=True)
+    pattern = rf"(?i)(?<!not )\b([a-z]+[0-9]+)[\[-]({'|'.join(map(re.escape, kinds))})\b"
+    return [f"{case}[{kind}]" for text in texts if kinds for case, kind in re.findall(pattern, text)]
 
 
 def _ids(cases: Sequence[CaseSpec]) -> list[str]:
-    return [spec.id for spec in cases]
+    return [f"{spec.id}[{spec.chosen_kind}]" if spec.chosen_kind else spec.id for spec in cases]
 
 
 def require_alone(cases: Sequence[CaseSpec], request: Request, *, in_a_fleet: bool = False) -> None:

@@ -31,12 +31,20 @@ class Rerun:
         self._target = target
         self._again = {result.id for result in self.earlier.cases if not self._stands(result)}
         self.case_ids = {result_id.partition("[")[0] for result_id in self._again}
+        # A kind that was only named runs again too, though the target does not list it.
+        varied = (
+            result for result in self.earlier.cases if result.for_each_kind and result.id in self._again
+        )
+        self.variants = [f"{result.case_id}[{result.kind}]" for result in varied]
         if not whole and not self._again:
             raise NothingToRerun(run)
 
     def narrowed(self, cases: Sequence[CaseSpec]) -> list[CaseSpec]:
         settled = {result.case_id for result in self.earlier.cases} - self.case_ids
-        if not (again := [spec for spec in cases if spec.id not in settled]):
+        again = [
+            spec for spec in cases if (self._is_due(spec) if spec.for_each_kind else spec.id not in settled)
+        ]
+        if not again:
             raise NothingToRerun(self.folder)
         return again
 
@@ -75,10 +83,17 @@ class Rerun:
     def tries(self, execution: Execution, out: Path) -> list[CaseResult]:
         if not self.whole or execution.repeat > 1:
             return []
-        results = self._results.get(execution.id) or self._results.get(execution.spec.id, [])
+        of_its_case = [] if execution.spec.for_each_kind else self._results.get(execution.spec.id, [])
+        results = self._results.get(execution.id) or of_its_case
         for result in results:
             copy_evidence(result, self.folder, out, as_try_of=self.earlier.run_id)
         return as_tries(results, self.earlier.run_id)
+
+    def _is_due(self, spec: CaseSpec) -> bool:
+        if spec.variant_id in self._results:
+            return spec.variant_id in self._again
+        # A result from before the target listed its kinds stands for all of them.
+        return self.whole or (spec.id in self._again and not self._results[spec.id][0].for_each_kind)
 
     def _stands(self, result: CaseResult) -> bool:
         """A pass is taken over only if it was judged by the limits of today."""

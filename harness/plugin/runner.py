@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -60,7 +61,9 @@ class Runner:
         target, whole = self.chosen_target.target, bool(request.profiles)
         self._rerun = rerun = Rerun(request.failed_in, target, whole=whole) if request.failed_in else None
         self._selected, profiles = choose(
-            request, self.chosen_target, rerun.case_ids if rerun and not whole else None
+            replace(request, variants=rerun.variants) if rerun else request,
+            self.chosen_target,
+            rerun.case_ids if rerun and not whole else None,
         )
         self.cases = rerun.narrowed(self._selected) if rerun else self._selected
         require_alone(self.cases, request)

@@ -33,7 +33,7 @@ def selfcheck(
         ran = (
             f"{trial.fault or '(clean)':<28}{trial.seconds:5.1f} s  " if trial.fault or trial.seconds else ""
         )
-        typer.echo(f"{trial.outcome:<10}{trial.case:<5}{ran}{trial.detail}", err=as_json)
+        typer.echo(f"{trial.outcome:<10}{trial.case:<4} {ran}{trial.detail}", err=as_json)
 
     chosen_target = ChosenTarget(None)
     cases, _ = choose(Request(ids or ()), chosen_target)

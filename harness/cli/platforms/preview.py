@@ -42,7 +42,7 @@ def preview(
         run = Run(run_id, ready, Ledger(run_id), Path(), {c.name: c for c in found.capabilities}, found.facts)
         run.blockers = found.blockers
         for spec in cases:
-            typer.echo(f"# {spec.id}: {spec.title}")
+            typer.echo(f"# {spec.variant_id}: {spec.title}")
             for section in sections_of([spec]):
                 if section in missing:
                     typer.echo(f"# The lab starts its {section} only for a run.")

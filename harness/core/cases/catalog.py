@@ -12,7 +12,8 @@ from traceback import extract_tb
 from typing import Any, TypeVar
 
 from harness.core.capabilities import Need, section_of
-from harness.core.cases.footprint import Footprint, capabilities, combined, of_fixtures
+from harness.core.cases.footprint import Footprint, builders_of, capabilities, combined, declared_by
+from harness.core.cases.kinds import FAMILIES
 from harness.core.errors import UsageError
 from harness.core.registry import CLUSTER_FIXTURES, names
 from harness.core.support.files import read_text
@@ -40,6 +41,53 @@ class CaseSpec:
     alone: bool = False
     for_each: str | None = None
     fixtures: tuple[str, ...] = ()
+    for_each_kind: str | None = None  # a family's name
+    chosen: tuple[tuple[str, str], ...] = ()  # by family, the kinds that the target or an id chose for it
+
+    def on(self, **kinds: str) -> "CaseSpec":
+        """The case on these kinds, by family."""
+        return replace(self, chosen=tuple(sorted((dict(self.chosen) | kinds).items())))
+
+    @property
+    def chosen_kind(self) -> str | None:
+        return dict(self.chosen).get(self.for_each_kind or "")
+
+    @property
+    def variant(self) -> str | None:
+        """The kind in its result's id. A family's default kind has none."""
+        is_default = self.for_each_kind and self.chosen_kind == FAMILIES[self.for_each_kind].default
+        return None if is_default else self.chosen_kind
+
+    @property
+    def variant_id(self) -> str:
+        return f"{self.id}[{self.variant}]" if self.variant else self.id
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """By family, the kinds that it runs on. A fixture with a `family` works with any kind of that."""
+        usual = {self.for_each_kind: None} if self.for_each_kind else {}
+        for builder in builders_of(self.fixtures):
+            if (family := getattr(builder, "family", None)) in FAMILIES:
+                usual[family] = getattr(builder, "usual_kind", None)
+        return {
+            name: dict(self.chosen).get(name) or kind or FAMILIES[name].default
+            for name, kind in usual.items()
+        }
+
+    @property
+    def kind(self) -> str | None:
+        return next(iter(self.kinds.values()), None)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those by which a waiver or a limit reaches its result, the most general first."""
+        return (self.id, f"{self.id}[{self.kind}]") if self.for_each_kind else (self.id,)
+
+    @property
+    def varies_in(self) -> str | None:
+        """The family of which its id tells the kind. A case that runs on its fixture's usual kind has none."""
+        family = self.for_each_kind
+        return family if family and (self.chosen_kind or self.kind == FAMILIES[family].default) else None
 
     def source(self) -> Iterator[ast.AST]:
         """Every node of its function and of its file's helpers."""
@@ -53,7 +101,8 @@ class CaseSpec:
         """Worked out late, so that a run imports only the fixtures of its own cases."""
         named = (node for node in self.source() if isinstance(node, ast.Attribute | ast.keyword))
         used = {node.attr if isinstance(node, ast.Attribute) else str(node.arg) for node in named}
-        whole = combined(self.own, of_fixtures(self.fixtures, used))
+        kinds = [FAMILIES[family].load(name) for family, name in self.kinds.items()]
+        whole = combined(self.own, declared_by([*builders_of(self.fixtures), *kinds], used))
         on_cluster = self.for_each or not {"cluster", *names(CLUSTER_FIXTURES)}.isdisjoint(self.fixtures)
         if on_cluster and "cluster" not in map(section_of, whole.needs):
             return replace(whole, needs=(Need.CLUSTER, *whole.needs))
@@ -119,6 +168,7 @@ def case(
     opt_in: str | None = None,
     alone: bool = False,
     for_each: str | None = None,
+    for_each_kind: str | None = None,
 ) -> CaseSpec:
     """Declare a test function as a case.
 
@@ -133,9 +183,12 @@ def case(
     `opt_in` is the target key without which a bare run, or an area with older cases, leaves the case out.
     `alone` lets it run only when it is the one case named.
     `for_each` names a list that probing finds, such as `nodes`: the case gives one result for each item.
+    `for_each_kind` is `job` or `serving`: the case gives one result for each kind that the target lists.
     """
     if not _ID.fullmatch(id):
         raise UsageError(f"{id!r} cannot be a case id. Use capital letters and a number, such as ACME1.")
+    if for_each_kind and (for_each or for_each_kind not in FAMILIES):
+        raise UsageError(f"for_each_kind must be {' or '.join(FAMILIES)}, and cannot go with for_each.")
     return CaseSpec(
         id,
         title,
@@ -148,6 +201,7 @@ def case(
         opt_in=opt_in,
         alone=alone,
         for_each=for_each,
+        for_each_kind=for_each_kind,
     )
 
 

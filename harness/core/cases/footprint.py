@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.core import registry
 from harness.core.capabilities import Need, as_need
@@ -28,7 +28,7 @@ def declares(
     changes: Sequence[str] = (),
     when: Sequence[str] = (),
 ) -> Callable[[F], F]:
-    """Decorate a fixture with what it adds to each case that takes it. The words are those of `case`.
+    """Decorate a fixture or a kind with what it adds to each case that takes it. The words are those of `case`.
 
     With `when`, it holds only for a case whose file uses one of these methods or keyword arguments, so that no case
     asks for a permission that it has no use for. A fixture may have several such declarations. What a case itself
@@ -55,12 +55,19 @@ def capabilities(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(needs, key=order.index))
 
 
-def of_fixtures(fixtures: Iterable[str], used: Collection[str]) -> Iterator[Footprint]:
-    for name in fixtures:
-        for group in (registry.CLUSTER_FIXTURES, registry.FIXTURES):
-            if name in registry.names(group):
-                declared = getattr(registry.load(group, name), _DECLARED, ())
-                yield from (footprint for when, footprint in declared if not when or when & {*used})
+def builders_of(fixtures: Iterable[str]) -> list[Any]:
+    """What builds each of those that are registered."""
+    groups = (registry.CLUSTER_FIXTURES, registry.FIXTURES)
+    return [
+        registry.load(group, name) for name in fixtures for group in groups if name in registry.names(group)
+    ]
+
+
+def declared_by(sources: Iterable[object], used: Collection[str]) -> Iterator[Footprint]:
+    """The footprints of these fixtures and kinds, for a case that uses these names."""
+    for source in sources:
+        declared = getattr(source, _DECLARED, ())
+        yield from (footprint for when, footprint in declared if not when or when & {*used})
 
 
 def combined(own: Footprint, fixtures: Iterable[Footprint]) -> Footprint:

@@ -1,14 +1,16 @@
 """Turns ids, ranges, areas and profiles into the cases to run."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.core.cases.catalog import CaseSpec, id_order
+from harness.core.cases.kinds import FAMILIES
 from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
 
 _RANGE = re.compile(r"([A-Z]+)([0-9]{1,6})(?:[-\u2013]|\.\.)(?:\1)?([0-9]{1,6})")
+_WITH_KIND = re.compile(r"([^\[\]]+)\[([^\[\]]+)\]")
 OptedIn = Callable[[CaseSpec], bool]
 
 
@@ -61,21 +63,57 @@ def unnamed(cases: Sequence[CaseSpec], opted_in: OptedIn) -> list[CaseSpec]:
 def select(
     words: Iterable[str], catalog: Sequence[CaseSpec], opted_in: OptedIn = lambda spec: False
 ) -> list[CaseSpec]:
-    """The cases that the words name, once each, in the catalog's order."""
-    chosen: set[str] = set()
-    for part in _parts(words):
+    """The cases that the words name, once each, in the catalog's order. `C12[rayjob]` is C12 on that kind."""
+    chosen: dict[str, dict[str | None, CaseSpec]] = {}
+    for part, kind in map(_split, _parts(words)):
         found = _matching(part, catalog)
         if _RANGE.fullmatch(part.upper()):
             found = [spec for spec in found if not spec.alone]
         elif found[0].id.casefold() != part.casefold():
             found = unnamed(found, opted_in)
-        chosen.update(spec.id for spec in found)
-    return [spec for spec in catalog if spec.id in chosen]
+        for spec in _on_kind(part, kind, found) if kind else found:
+            chosen.setdefault(spec.id, {})[spec.chosen_kind] = spec
+    return [each for spec in catalog for each in chosen.get(spec.id, {}).values()]
+
+
+def _split(word: str) -> tuple[str, str | None]:
+    match = _WITH_KIND.fullmatch(word)
+    return (match[1], match[2]) if match else (word, None)
+
+
+def _on_kind(word: str, kind: str, cases: Sequence[CaseSpec]) -> list[CaseSpec]:
+    """Those of the cases that have a variant for this kind."""
+    problem = f"{word}[{kind}]: {word} does not run once for each kind. Write {word}."
+    for family in dict.fromkeys(spec.for_each_kind for spec in cases if spec.for_each_kind):
+        try:
+            name = FAMILIES[family].named(kind)
+        except ValueError as error:
+            problem = f"{word}[{kind}]: {kind!r} {error}"
+        else:
+            return [spec.on(**{family: name}) for spec in cases if spec.for_each_kind == family]
+    raise UsageError(problem)
+
+
+def on_kinds(cases: Iterable[CaseSpec], listed: Mapping[str, Sequence[str]]) -> list[CaseSpec]:
+    """Each case on the kinds that the target lists, by family: on each where it has variants, and else on
+    the first. One whose id named a kind keeps that. A case's variants stay together, the plain id first.
+    """
+    first = {family: kinds[0] for family, kinds in listed.items()}
+    found: dict[str, dict[str, CaseSpec]] = {}
+    for spec in cases:
+        family, variants = spec.for_each_kind or "", found.setdefault(spec.id, {})
+        kinds = [spec.chosen_kind] if spec.chosen_kind else listed.get(family, [])
+        for one in [spec.on(**first | {family: kind}) for kind in kinds] or [spec.on(**first)]:
+            if one.chosen_kind or one.variant_id not in variants:
+                variants[one.variant_id] = one
+    return [
+        one for each in found.values() for one in sorted(each.values(), key=lambda one: bool(one.variant))
+    ]
 
 
 def covered(words: Iterable[str], catalog: Sequence[CaseSpec]) -> list[CaseSpec]:
     """All that lies in these ids, ranges and areas, whether or not `select` takes it."""
-    ids = {spec.id for part in _parts(words) for spec in _matching(part, catalog)}
+    ids = {spec.id for part in _parts(words) for spec in _matching(_split(part)[0], catalog)}
     return [spec for spec in catalog if spec.id in ids]
 
 

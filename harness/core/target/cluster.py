@@ -1,13 +1,14 @@
 """The target's `cluster` section."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from harness.core import registry
+from harness.core.cases.kinds import FAMILIES, JOB, SERVING
 from harness.core.target.extensible import Extensible
-from harness.core.target.fields import ExistingPath, Name, Seconds, Section, Text
+from harness.core.target.fields import ExistingPath, Name, OneOrMany, Seconds, Section, Text
 
 PYTHON_IMAGE = "python:3.12.8-slim-bookworm"
 
@@ -90,6 +91,14 @@ class ClusterSection(Extensible):
     namespace: Name | None = Field(None, description="An existing namespace. Default: a new one for each run")
     namespace_labels: dict[str, Text] = Field({}, description="Labels for the namespace that a run makes")
     queues: ExistingQueues | None = Field(None, description="For a user who may not create queues")
+    job_kinds: Annotated[list[Annotated[str, AfterValidator(JOB.named)]], OneOrMany] = Field(
+        [JOB.default],
+        min_length=1,
+        description="The kinds of job that the scenarios run on. A case that only needs some job takes the first",
+    )
+    serving_kinds: Annotated[list[Annotated[str, AfterValidator(SERVING.named)]], OneOrMany] = Field(
+        [SERVING.default], min_length=1, description="Likewise, the kinds of service"
+    )
     priority_class: Name | None = Field(
         None,
         description="An existing class with a negative value and `preemptionPolicy: Never`. Default: a new one",
@@ -122,6 +131,11 @@ class ClusterSection(Extensible):
     @classmethod
     def added_keys(cls) -> list[type[Section]]:
         return [one.keys for one in registry.load_all(registry.OPERATORS).values() if one.keys]
+
+    def listed_kinds(self) -> dict[str, list[str]]:
+        """By family, of those whose key is set."""
+        given = self.model_fields_set
+        return {name: getattr(self, family.key) for name, family in FAMILIES.items() if family.key in given}
 
     def selector_for(self, has_device: bool) -> dict[str, str]:
         return self.node_selector | (self.accelerator.node_selector if has_device else {})

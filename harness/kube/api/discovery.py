@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from harness.core.errors import Inconclusive
 from harness.kube.api.client import KubeClient, KubeError
@@ -16,7 +17,8 @@ class Kind:
 
     Teardown sees each `wave` gone before it deletes the next: 0 is work, 1 what work uses, 2 queues, and 3 what
     queues and pods name. The run's Lease and namespace follow. For a kind that runs pods, `dependants` lists what
-    it makes, down to `Pod`, each labelled with the object's name as its owner.
+    it makes, down to `Pod`, each labelled with the object's name as its owner. `integration` is its name
+    in Kueue's `integrations.frameworks`, and `suspend` the path of the field that holds it back.
     """
 
     name: str
@@ -28,6 +30,16 @@ class Kind:
     labels_reach: tuple[str, ...] = ()  # the kinds that inherit its labels
     uid_label: str | None = None  # for a kind that stands for another object: the label with that one's uid
     version: str | None = None  # None is the version in which its group is spoken
+    integration: str | None = None
+    suspend: tuple[str, ...] = ("spec", "suspend")
+    marks: tuple[tuple[str, str], ...] = ()  # each kind that it makes without our labels, and its label there
+
+    def suspension(self, value: bool | None) -> Object:
+        # The merge patch that sets that field.
+        patch: Any = value
+        for key in reversed(self.suspend):
+            patch = {key: patch}
+        return dict(patch)
 
     def __str__(self) -> str:
         return f"{self.name}.{self.group}".rstrip(".")

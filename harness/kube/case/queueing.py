@@ -60,6 +60,10 @@ class Admission(ABC):
         """Returns once the quota is also seen released."""
 
     @abstractmethod
+    def wait_given_up(self) -> None:
+        """For a job that will never run: returns once it neither holds quota nor waits for any."""
+
+    @abstractmethod
     def set_active(self, active: bool) -> None: ...
 
 

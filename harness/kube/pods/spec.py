@@ -17,7 +17,7 @@ from harness.kube.objects import Object
 _DEFAULT_USER = 65532
 _GRACE_SECONDS = 20
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}  # one that is not native keeps a Job from ending
-_GROUPS = ("resuming", "services")
+_GROUPS = ("resuming", "services", "launchers")
 _IMPORTS = re.compile(r"^from \.(\w+) import|^from \. import (.+)$", re.MULTILINE)
 
 

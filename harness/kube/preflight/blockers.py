@@ -1,5 +1,6 @@
 """What stops single cases on a cluster that has their capabilities: a kind, a right, or an operator's rule."""
 
+import shlex
 from collections.abc import Sequence
 
 from harness.core.capabilities import Capability, State, absent, unknown
@@ -21,19 +22,21 @@ def blockers_of(inspection: Inspection, cases: Sequence[CaseSpec]) -> dict[str, 
             continue  # no permission would let it run, so none is asked for
         try:
             rights = rights_for(case, inspection.settings, inspection.routes)
-            needed[case.id] = {right for right in rights if right.group in inspection.facts.served}
+            needed[case.variant_id] = {right for right in rights if right.group in inspection.facts.served}
         except UnknownKind as error:
-            blockers[case.id] = absent("kinds", str(error), "Install it, or correct the case's `creates`.")
+            blockers[case.variant_id] = absent(
+                "kinds", str(error), "Install it, or correct the case's `creates`."
+            )
     lacking = denied(inspection.client, set().union(*needed.values()))
     for case in cases:
-        if missing := needed.get(case.id, set()) & lacking:
+        if missing := needed.get(case.variant_id, set()) & lacking:
             evidence = f"This user may not {in_words(missing)}"
-            remedy = f"`mlconform doctor --rbac {case.id}` prints the role."
+            remedy = f"`mlconform doctor --rbac {shlex.quote(case.variant_id)}` prints the role."
             # Naming existing queues says that the rights are limited on purpose.
             if inspection.settings.queues:
-                blockers[case.id] = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
+                blockers[case.variant_id] = absent("permissions", evidence, remedy, Missing.NO_PERMISSION)
             else:
-                blockers[case.id] = unknown("permissions", f"{evidence}. {remedy}")
+                blockers[case.variant_id] = unknown("permissions", f"{evidence}. {remedy}")
         elif found := next(filter(None, (one.blocker(inspection, case) for one in operators())), None):
-            blockers.setdefault(case.id, found)
+            blockers.setdefault(case.variant_id, found)
     return blockers

@@ -1,4 +1,4 @@
-"""A job that saves checkpoints and resumes from them."""
+"""A job of any kind, as a case follows it: its ranks, its end, and the checkpoints that it resumes from."""
 
 import json
 import time
@@ -6,20 +6,119 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
-from harness.kube.objects import Object
+from harness.kube.labels import OWNER_LABEL, RANK_LABEL
+from harness.kube.objects import Object, label
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.queued_job import QueuedJob
 from harness.kube.pods.volume import SharedVolume
+from harness.kube.training.kind import JobKind
 
 T = TypeVar("T")
 _EARLY_SECONDS = 2
 
 
-class CheckpointingJob(QueuedJob):
-    def __init__(self, cluster: Cluster, obj: Object, checkpoints: SharedVolume | None) -> None:
+class TrainingJob(QueuedJob):
+    """A job of any kind. It has the attributes of a `QueuedJob`, and its pods are those of its ranks."""
+
+    def __init__(
+        self, cluster: Cluster, obj: Object, kind: JobKind, checkpoints: SharedVolume | None
+    ) -> None:
+        self._kind, self._checkpoints = kind, checkpoints
         super().__init__(cluster, obj)
-        self._checkpoints = checkpoints
+
+    @property
+    def stored(self) -> Object:
+        """The job as last seen."""
+        return self.cluster.current(self._kind.kind, self.name) or self.obj
+
+    @property
+    def kinds(self) -> list[str]:
+        """Its own kind and those that it has while it runs, such as `JobSet`, `Pod` and `Workload`."""
+        record = [self.admission.kind] if self.queued else []
+        return [self._kind.kind.name, *self._kind.makes, "Pod", *record]
+
+    def pods(self) -> list[Pod]:
+        """Its ranks' pods that are not being deleted. A head, a launcher or a submitter is none of them."""
+        return list(filter(self._is_rank, super().pods()))
+
+    def describe(self) -> str:
+        """The state of the job, its Workload and its pods, for a failure's message."""
+        helpers = (pod.describe() for pod in self._helpers() if not pod.leaving or pod.crashed)
+        own = f"{self._kind.kind.name}: {self._kind.describe(self.stored)}"
+        return "; ".join([own, super().describe(), *helpers])
+
+    def wait_all_running(self, count: int, replacing: Pod | None = None) -> list[Pod]:
+        """Like `wait_pods`, until the ranks have started."""
+        pods = super().wait_all_running(count, replacing)
+
+        def launched() -> bool:
+            return all(pod.events("launched") for pod in pods)
+
+        if self._kind.launched:
+            what = f"the ranks of {self.title} to be launched"
+            self.cluster.wait(what, launched, "start", self.describe, self._failed)
+        return pods
+
+    def wait_ended(self) -> str:
+        """Wait until it ends. Returns `Complete` or `Failed`."""
+        ending = self.cluster.wait(f"{self.title} to end", self._ending, "payload", self.describe)
+        if ending == "Failed":
+            self.cluster.observer.settle()  # its pod's last state and last lines may still be on their way
+        return ending
+
+    def wait_rejected(self) -> None:
+        """Wait until its operator has rejected it, and its queue has let go of it."""
+
+        def rejected() -> bool:
+            return self._kind.is_rejected(self.stored, self.cluster.warnings_about(self.name))
+
+        self.cluster.wait(f"its operator to reject {self.title}", rejected, "admit", self.describe)
+        self.admission.wait_given_up()
+
+    def exit_codes(self) -> list[int]:
+        """Those of its ranks that have ended."""
+        with self.cluster.observer.changed:
+            return self._kind.exit_codes(self.stored, self._ranks(), self._helpers())
+
+    def set_suspended(self, suspended: bool) -> None:
+        """Suspend or resume it, through its Workload if it is in a queue."""
+        if self.queued:  # its queue owns the field, and would set it back
+            self.admission.set_active(not suspended)
+        else:
+            kind = self._kind.kind
+            self.cluster.change("PATCH", str(kind), self.name, kind.suspension(suspended))
+
+    def holds_no_pod(self) -> None:
+        """See that it has no pod for a while, once its head or launcher has followed its ranks."""
+
+        def pod() -> str | None:
+            return next((f"it has {pod.describe()}" for pod in self.cluster.live_pods_of(self.name)), None)
+
+        what = f"the other pods of {self.title} to go"
+        self.cluster.wait(what, lambda: all(one.leaving for one in self._helpers()), "evict", self.describe)
+        self.cluster.holds(f"{self.title} has no pod", pod)
+
+    def delete_and_wait(self) -> list[str]:
+        """Delete it, and wait until all that it made has gone. Returns those of `kinds` that were there
+        before.
+        """
+        cluster, kind = self.cluster, self._kind.kind
+        made = {name: cluster.watch(name, f"{OWNER_LABEL}={self.name}") for name in self._kind.makes}
+
+        def there() -> list[str]:
+            found: dict[str, object] = {kind.name: cluster.current(kind, self.name)}
+            found |= {name: watch.live for name, watch in made.items()}
+            found["Pod"] = [pod for pod in cluster.pods_of(self.name) if not pod.gone]
+            found |= {self.admission.kind: self.workload} if self.queued else {}
+            return [name for name, some in found.items() if some]
+
+        with cluster.observer.changed:
+            before = there()
+        self.release()
+        what = f"the {kind.name} and its dependants to go"
+        cluster.wait(what, lambda: not there(), "evict", lambda: f"still there: {', '.join(there())}")
+        return before
 
     @property
     def _volume(self) -> SharedVolume:
@@ -59,6 +158,28 @@ class CheckpointingJob(QueuedJob):
         """
         self._volume.agent.write("finish", "")
         return self._early_event(pod, "finished") or pod.wait_event("finished", "training to finish")
+
+    def _is_rank(self, pod: Pod) -> bool:
+        return bool(label(pod.obj, RANK_LABEL))
+
+    def _ranks(self) -> list[Pod]:
+        return list(filter(self._is_rank, self.cluster.pods_of(self.name)))
+
+    def _helpers(self) -> list[Pod]:
+        return [pod for pod in self.cluster.pods_of(self.name) if not self._is_rank(pod)]
+
+    def _pods_but(self, old: Pod | None) -> list[Pod]:
+        """Some operators delete a job's pods as soon as it is complete."""
+        pods = super()._pods_but(old)
+        if pods or self._ending() != "Complete":
+            return pods
+        return [pod for pod in reversed(self._ranks()) if pod.started and pod is not old]
+
+    def _ending(self) -> str | None:
+        return self._kind.ending(self.stored)
+
+    def _failed(self) -> str | None:
+        return f"{self.title} has failed: {self.describe()}" if self._ending() == "Failed" else None
 
     def _early_event(self, pod: Pod, kind: str) -> Any:
         line = self._ahead_of_kubelet(pod, lambda: self._volume.agent.read(f"{kind}-{pod.name}"))

@@ -19,7 +19,9 @@ class StepCoverage:
 
 
 def coverage_of(spec: CaseSpec) -> list[StepCoverage]:
-    faults = [fault for fault in all_faults() if fault.case == spec.id]
+    faults = [
+        fault for fault in all_faults() if fault.breaks(spec) or (fault.case == spec.id and not spec.chosen)
+    ]
     exemptions = [exemption for exemption in all_exemptions() if exemption.case == spec.id]
     return [
         StepCoverage(

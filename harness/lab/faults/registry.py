@@ -1,19 +1,23 @@
 """The one registry of faults. The modules in the entry-point group `mlconform.faults` add to it."""
 
+import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from harness.core import registry
+from harness.core.cases.catalog import CaseSpec
 from harness.lab.lab import Lab
 
 # A fault breaks the lab, yields changes to merge over the lab's target, and then mends what it broke.
 Injection = Iterator[Mapping[str, Any]]
+# One that also has the parameter `kind` gets there the name of the kind that its case runs on.
 Injector = Callable[[Lab], Injection]
+F = TypeVar("F", bound=Injector)
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,29 @@ class Fault:
     variants: Sequence[str] = ()
     # The fault is that deletion does not work, so the run must report a leftover; the undo removes it.
     leaves_leftovers: bool = False
-    # `error` where the step rests on something that the vendor does not document.
+    # `error` where the step rests on something that the vendor does not document. With `skip` the step is
+    # empty, and the reason must name the integration of the case's kind.
     verdict: str = "fail"
     # It takes a lab of this many nodes, and every result outside `variants` must then pass.
     nodes: int = 0
+    # It breaks only these job kinds or serving kinds. Empty for a fault that breaks any.
+    kinds: Sequence[str] = ()
+    kind: str | None = None  # the one that `on` chose
+
+    @property
+    def id(self) -> str:
+        return f"{self.case}[{self.kind}]" if self.kind else self.case
+
+    def breaks(self, spec: CaseSpec) -> bool:
+        return self.case == spec.id and (
+            not self.kinds or not set(self.kinds).isdisjoint(spec.kinds.values())
+        )
+
+    def on(self, kind: str | None) -> "Fault":
+        """The fault for the variant of its case on this kind."""
+        inject: Callable[..., Any] = self.inject
+        takes_it = kind and "kind" in inspect.signature(inject).parameters
+        return replace(self, kind=kind, inject=partial(inject, kind=kind) if takes_it else inject)
 
 
 Why = Literal["set-up", "hardware", "upstream"]
@@ -45,7 +68,7 @@ class Exemption:
     reason: str
 
 
-_faults: dict[tuple[str, str], Fault] = {}
+_faults: dict[tuple[str, ...], Fault] = {}
 _exemptions: list[Exemption] = []
 
 
@@ -64,8 +87,9 @@ def fault(
 
     def register(inject: Injector) -> Injector:
         text = about or " ".join((inject.__doc__ or "").split())
-        _faults[case, name] = Fault(
-            case, name, step, text, contextmanager(inject), variants, leaves_leftovers, verdict, nodes
+        kinds = getattr(inject, "kinds", ())
+        _faults[case, name, *kinds] = Fault(
+            case, name, step, text, contextmanager(inject), variants, leaves_leftovers, verdict, nodes, kinds
         )
         return inject
 
@@ -80,6 +104,16 @@ def about(text: str) -> Callable[[Injector], Injector]:
         return inject
 
     return describe
+
+
+def only_on(*kinds: str) -> Callable[[F], F]:
+    """Marks an injector that breaks only these job kinds or serving kinds."""
+
+    def mark(inject: F) -> F:
+        setattr(inject, "kinds", kinds)  # noqa: B010 - functions declare no such attribute
+        return inject
+
+    return mark
 
 
 def faults_of(case: str, steps: Mapping[str, Mapping[str, Injector]]) -> None:
@@ -137,5 +171,8 @@ def all_exemptions() -> list[Exemption]:
 
 
 def find_fault(case: str, name: str) -> Fault:
+    """`case` may name a kind, as in `C12[rayjob]`."""
     _import_all()
-    return _faults[case, name]
+    case, _, kind = case.removesuffix("]").partition("[")
+    named = (one for one in _faults.values() if (one.case, one.name) == (case, name))
+    return next(one for one in named if not (kind and one.kinds) or kind in one.kinds).on(kind or None)

@@ -103,6 +103,10 @@ class Executor:
         if own := [each for each in self.executions if spec and each.spec.id == spec.id]:
             metafunc.parametrize("case_run", own, ids=[each.key for each in own], indirect=True)
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if execution := execution_of(item):  # so that `-k` takes an id as it is written everywhere else
+            item.extra_keyword_matches.update([execution.id, *execution.spec.names])
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         by_key = {execution.key: item for item in items if (execution := execution_of(item))}

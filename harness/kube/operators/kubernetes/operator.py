@@ -14,6 +14,8 @@ from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kubernetes import holding, nodes, priority, probes
 from harness.kube.operators.kubernetes.first_target import first_target
 
+JOB = Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",), integration="batch/job")
+
 
 def _inspect(inspection: Inspection) -> None:
     settings, problem = inspection.settings, inspection.once(priority.problem)
@@ -78,16 +80,16 @@ def _node_names(inspection: Inspection) -> list[str]:
 
 OPERATOR = Operator(
     kinds=[
-        Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",)),
-        Kind("Pod", "", "pods", wave=0, dependants=()),
+        JOB,
+        Kind("Pod", "", "pods", wave=0, dependants=(), integration="pod"),
         Kind("ConfigMap", "", "configmaps", wave=1),
         Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wave=1),
         Kind("Secret", "", "secrets", wave=3),
         Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3),
         Kind("Lease", "coordination.k8s.io", "leases", wave=4),
         Kind("Namespace", "", "namespaces", namespaced=False, wave=5),
-        Kind("Deployment", "apps", "deployments"),
-        Kind("StatefulSet", "apps", "statefulsets"),
+        Kind("Deployment", "apps", "deployments", integration="deployment"),
+        Kind("StatefulSet", "apps", "statefulsets", integration="statefulset"),
         Kind("CronJob", "batch", "cronjobs"),
         Kind("LimitRange", "", "limitranges"),
         Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", namespaced=False),

@@ -7,17 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from harness.core.errors import Inconclusive
+from harness.core.support.nested import dig
 from harness.core.target.policy import Deadline
 from harness.core.timeline import expect
 from harness.core.waiting import Overdue
 from harness.kube.case.case_objects import CaseObjects
 from harness.kube.case.moments import Moment
 from harness.kube.case.queueing import Admission, Eviction
-from harness.kube.objects import Object, condition, name_of, say_condition, say_conditions, uid_of
+from harness.kube.objects import Object, condition, label, name_of, say_condition, say_conditions, uid_of
 from harness.kube.operators.kueue.config import shares_fairly
 from harness.kube.operators.kueue.facts import KueueFacts
-from harness.kube.operators.kueue.names import JOB_UID_LABEL, QUEUE_LABEL
+from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_LABEL
 
+_PREBUILT = f"{GROUP}/prebuilt-workload-name"
 _REMEMBERED = ("Admitted", "Preempted", "Evicted")
 _INADMISSIBLE = ("Inadmissible", "Misconfigured")
 _OVER_QUOTA = re.compile("insufficient (unused )?quota|borrowing limit")
@@ -41,8 +43,13 @@ class Workload(Admission):
         self._told = 0  # how much of the history the case has already been given
         self.describe_job, self.job_failed = self.describe, lambda: None
         self._facts = cluster.facts.of(KueueFacts)
-        selector = f"{JOB_UID_LABEL}={uid_of(obj)}"
-        self._watch = cluster.watch_coming("Workload", selector, on_change=self._remember)
+        # A pod of a group names the Workload that it shares with the others.
+        if shared := dig(obj, "metadata", "annotations", _PREBUILT) or label(obj, _PREBUILT):
+            path, by_name = cluster.path("Workload"), {"fieldSelector": f"metadata.name={shared}"}
+            self._watch = cluster.observer.watch("Workload", path, by_name, on_change=self._remember)
+        else:
+            selector = f"{JOB_UID_LABEL}={uid_of(obj)}"
+            self._watch = cluster.watch_coming("Workload", selector, on_change=self._remember)
         if self._lent:
             cluster.case.doubts.append(self._displaced)
 
@@ -112,6 +119,21 @@ class Workload(Admission):
         if because and not (fair_reclaim and (config is None or shares_fairly(config))):
             expect("The reason", found["reason"], because)
         return Eviction(found["reason"], found["message"])
+
+    def wait_given_up(self) -> None:
+        cluster = self._cluster
+        wait, what = (
+            cluster.observer.wait,
+            f"Kueue to take back the quota of {self._title}, which will never run",
+        )
+        with suppress(Overdue):  # Kueue makes no Workload for a job that it knows will never run
+            wait(f"the Workload of {self._title}", lambda: self.record, cluster.deadline("quiet"), str)
+
+        def given_up() -> bool:
+            on_hold = self._refusal().get("reason") == "OnHold"
+            return self.record is None or on_hold or bool(condition(self.record, "Finished"))
+
+        wait(what, given_up, cluster.deadline("admit"), self.describe_job)
 
     def set_active(self, active: bool) -> None:
         name = name_of(self.record or self._obj)

@@ -21,6 +21,14 @@ GROUP, JOBSET_GROUP = "trainer.kubeflow.org", "jobset.x-k8s.io"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
 _JOBSET = Controller("JobSet", "JobSet", labelled=["jobset"])
 _OVERRIDE_FIELDS = ("runtimePatches", "podTemplateOverrides", "podSpecOverrides")
+TRAIN_JOB = Kind(
+    "TrainJob",
+    GROUP,
+    "trainjobs",
+    wave=0,
+    dependants=("JobSet", "Job", "Pod"),
+    integration=f"{GROUP}/trainjob",
+)
 
 
 @dataclass(slots=True)
@@ -76,7 +84,7 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 OPERATOR = Operator(
     keys=TrainerKeys,
     kinds=[
-        Kind("TrainJob", GROUP, "trainjobs", wave=0, dependants=("JobSet", "Job", "Pod")),
+        TRAIN_JOB,
         Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1),
         Kind("ClusterTrainingRuntime", GROUP, "clustertrainingruntimes", namespaced=False, wave=1),
         Kind("JobSet", JOBSET_GROUP, "jobsets"),

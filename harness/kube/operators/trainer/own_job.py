@@ -11,6 +11,7 @@ from harness.core.errors import Failure, Inconclusive
 from harness.core.support.nested import dig
 from harness.kube.case.placeholder import observation
 from harness.kube.objects import Object, label
+from harness.kube.operators.trainer.job_kind import TrainJobKind
 from harness.kube.operators.trainer.keys import OwnRuntime, TrainerKeys
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes
 from harness.kube.operators.trainer.train_job import TrainJob
@@ -90,17 +91,12 @@ class OwnJob(TrainJob):
         self._folder, self._trainer_job = folder, trainer_job
         self._earlier: set[tuple[str, int | None, str]] = set()
         self.volumes = volumes
-        super().__init__(cluster, obj, volume)
+        super().__init__(cluster, obj, TrainJobKind(), volume)
         cluster.observer.guards.append(self._check_pods)
 
-    def pods(self) -> list[Pod]:
+    def _is_rank(self, pod: Pod) -> bool:
         """The trainer's pods alone: an initializer's or an MPI worker's say nothing of training."""
-        return [pod for pod in super().pods() if label(pod.obj, _JOB_LABEL) == self._trainer_job]
-
-    def describe(self) -> str:
-        """The state of the job, its Workload and all of its pods, for a failure's message."""
-        others = [pod.describe() for pod in super().pods() if pod not in self.pods()]
-        return "; ".join([super().describe(), *others])
+        return label(pod.obj, _JOB_LABEL) == self._trainer_job
 
     @_naming_read_only_volumes
     def wait_training(self, replacing: Pod | None = None) -> Pod:

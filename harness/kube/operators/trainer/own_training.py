@@ -14,15 +14,16 @@ from harness.kube.case.queueing import JobQueue
 from harness.kube.inventory.amounts import amounts_of, spelled, summed
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.trainer.job_kind import job_manifest
 from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_job import OwnJob
 from harness.kube.operators.trainer.own_runtime import RuntimePlan, around_container
 from harness.kube.operators.trainer.own_volumes import KEY, Volumes, pods_in
-from harness.kube.operators.trainer.trainer import job_manifest
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.references import conceal_referenced
-from harness.kube.pods.spec import Program, as_template, mirrored
+from harness.kube.pods.spec import Program, mirrored
 from harness.kube.pods.volume import SharedVolume
+from harness.kube.training.kind import JobRequest
 
 
 @declares(
@@ -72,13 +73,11 @@ class OwnTraining:
         cluster, name = self._cluster, self._cluster.name(part)
         volume.open()
         volume.agent.call("share", part)
-        plain, with_device = (
-            as_template(cluster.pod_manifest(name, Program(in_jobset=True, accelerator=devices)))
-            for devices in ({}, self.one_pod)
-        )
+        request = JobRequest(cluster, name, Program(in_jobset=True), labels=queue.labels(priority))
+        plain, with_device = request.helper_pod(request.program), request.rank_pod(accelerator=self.one_pod)
         spec = self._plan.safe_copy(plain, with_device, volume.claim, f"{volume.folder}/{part}")
         runtime = cluster.render("training-runtime", name, extra_labels={OWNER_LABEL: name}, copy_of=spec)
-        job = job_manifest(cluster, name, {"queue": queue, "priority": priority})
+        job = job_manifest(request)
         volumes = Volumes(self.settings.writable, volume.claim, cluster.run_name)
         runtime, job = volumes.guarded(runtime, job)
         admitted = list(self._as_admitted(runtime))

@@ -1,0 +1,25 @@
+"""The job kind `jobset`: one Indexed Job, whose ranks meet through the Service that JobSet makes."""
+
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
+from harness.core.support.nested import merged
+from harness.kube.labels import OWNER_LABEL
+from harness.kube.objects import Object
+from harness.kube.operators.jobset.operator import JOBSET
+from harness.kube.operators.kubernetes.job_kind import indexed_job
+from harness.kube.training.kind import JobKind, JobRequest
+
+
+@declares(needs=[Need.JOBSET], creates=["JobSet"])
+@declares(when=["set_suspended"], changes=["JobSet"])
+class JobSetKind(JobKind):
+    kind, makes = JOBSET, ("Job",)
+
+    def render(self, request: JobRequest) -> Object:
+        name = request.name
+        job = indexed_job(request, f"{name}-node-0-0.{name}", in_jobset=True)
+        return request.render("job-set", job=job, job_labels=request.cluster.labels | {OWNER_LABEL: name})
+
+    def malformed(self, request: JobRequest) -> tuple[Object, str]:
+        policy = {"operator": "All", "targetReplicatedJobs": ["missing"]}
+        return merged(self.render(request), {"spec": {"successPolicy": policy}}), "replicatedJob"

@@ -1,0 +1,40 @@
+"""The job kind `trainjob`: a TrainJob with a namespaced runtime of its own."""
+
+from harness.core.capabilities import Need
+from harness.core.cases.footprint import declares
+from harness.kube.labels import OWNER_LABEL
+from harness.kube.objects import Object
+from harness.kube.operators.trainer.operator import TRAIN_JOB, TrainerFacts
+from harness.kube.pods.spec import image_of
+from harness.kube.training.kind import JobKind, JobRequest
+
+
+def job_manifest(request: JobRequest, image: str | None = None) -> Object:
+    """A TrainJob on the runtime of the same name."""
+    return request.render(
+        "train-job",
+        runtime=request.name,
+        image=image,
+        nodes=request.nodes,
+        args=list(request.args),
+        env=dict(request.env),
+        override=request.override,
+        override_field=request.cluster.facts.of(TrainerFacts).override_field,
+    )
+
+
+@declares(needs=[Need.TRAINER], creates=["TrainingRuntime", "TrainJob"])
+@declares(when=["set_suspended"], changes=["TrainJob"])
+class TrainJobKind(JobKind):
+    kind, makes = TRAIN_JOB, ("JobSet",)
+
+    def render(self, request: JobRequest) -> Object:
+        cluster, name = request.cluster, request.name
+        # The job's own settings go in the TrainJob, from which Trainer must bring them to the pod.
+        pod = JobRequest(cluster, name, request.program).rank_pod(in_jobset=True)
+        values = {"copy_of": None, "pod": pod, "rendezvous": request.nodes > 1}
+        cluster.create(cluster.render("training-runtime", name, {OWNER_LABEL: name}, **values))
+        return job_manifest(request, image_of(request.program, cluster.settings))
+
+    def malformed(self, request: JobRequest) -> tuple[Object, str]:
+        return job_manifest(request), "runtime"

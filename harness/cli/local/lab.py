@@ -11,7 +11,7 @@ from harness.lab import Lab, Started
 from harness.lab.sites import NO_SITE, SITES
 from harness.lab.supervisor.part import PARTS, STACKS
 
-_ABOUT_STACKS = f"The controllers' versions: {' or '.join(STACKS)}."
+_ABOUT_STACKS = f"The controllers' versions: {', '.join(STACKS)}."
 
 app = typer.Typer(help="Keep the local lab running between runs.", no_args_is_help=True)
 

@@ -6,18 +6,27 @@ import shutil
 import subprocess
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.core.errors import Inconclusive
 from harness.core.paths import cache_dir
-from harness.lab.install.programs import cached, conda_env, run
+from harness.lab.install.programs import alone_in, cached, conda_env, run
 from harness.lab.supervisor.part import Say
 
 _GO = "go-nocgo==1.26.3"
 # Unoptimised code builds in a third of the time, and these programs mostly wait.
 _FLAGS = ("-trimpath", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
 _SOURCES = "{{.ImportPath}}{{range .GoFiles}}\t{{$.Dir}}/{{.}}{{end}}"
+
+Files = Mapping[str, tuple[str, str]]
+
+
+class Tool(NamedTuple):
+    name: str
+    package: str
+    title: str
 
 
 class BuildProgress:
@@ -49,7 +58,7 @@ def build(
     say: Say,
     *,
     title: str = "",
-    files: Mapping[str, tuple[str, str]] | None = None,
+    files: Files | None = None,
     optimised: bool = False,
 ) -> Path:
     """A folder whose `bin` holds the tools of `source/go.mod`, made once for each content of that file.
@@ -60,14 +69,34 @@ def build(
     flags = [flag.replace("-N -l ", "") if optimised else flag for flag in _FLAGS]
 
     def make(folder: Path) -> None:
-        go, env = toolchain(say)
-        _compile(folder / "bin", source, title or name, flags, say)
-        for place, (module, inside) in (files or {}).items():
-            run([go, "mod", "download", module], cwd=source, env=env)
-            home = Path(run([go, "list", "-m", "-f", "{{.Dir}}", module], cwd=source, env=env).strip())
-            shutil.copytree(home / inside, folder / place, copy_function=shutil.copyfile)
+        _compile(folder / "bin", source, ["tool"], title or name, flags, say)
+        _copy(files or {}, source, folder, say)
 
     return cached(name, [_GO, *flags, (source / "go.mod").read_text()], make, say)
+
+
+def build_some(
+    name: str, source: Path, tools: Sequence[Tool], say: Say, *, files: Files, tags: Sequence[str] = ()
+) -> Path:
+    """As `build`, for a go.mod of whose tools a run needs only some. Its `bin` gains those that it lacks."""
+    flags = [*_FLAGS, f"-tags={','.join(tags)}"]
+    recipe = [_GO, *flags, (source / "go.mod").read_text(), repr(sorted(files.items()))]
+    folder = cached(name, recipe, lambda folder: _copy(files, source, folder, say), say)
+
+    def lacking() -> list[Tool]:
+        return [tool for tool in tools if not (folder / "bin" / tool.name).exists()]
+
+    if lacking():
+        with alone_in(folder, name, say):
+            if wanted := lacking():
+                title = " and ".join(
+                    filter(None, [", ".join(t.title for t in wanted[:-1]), wanted[-1].title])
+                )
+                _compile(folder / "unfinished", source, [tool.package for tool in wanted], title, flags, say)
+                (folder / "bin").mkdir(exist_ok=True)
+                for tool in wanted:
+                    (folder / "unfinished" / Path(tool.package).name).rename(folder / "bin" / tool.name)
+    return folder
 
 
 def toolchain(say: Say) -> tuple[Path, dict[str, str]]:
@@ -89,11 +118,24 @@ def toolchain(say: Say) -> tuple[Path, dict[str, str]]:
     }
 
 
-def _compile(programs: Path, source: Path, title: str, flags: list[str], say: Say) -> None:
+def _copy(files: Files, source: Path, folder: Path, say: Say) -> None:
+    if not (modules := sorted({module for module, _ in files.values()})):
+        return
+    go, env = toolchain(say)
+    run([go, "mod", "download", *modules], cwd=source, env=env)
+    found = run([go, "list", "-m", "-f", "{{.Dir}}", *modules], cwd=source, env=env).splitlines()
+    homes = dict(zip(modules, found, strict=True))
+    for place, (module, inside) in files.items():
+        shutil.copytree(Path(homes[module], inside), folder / place, copy_function=shutil.copyfile)
+
+
+def _compile(
+    programs: Path, source: Path, packages: list[str], title: str, flags: list[str], say: Say
+) -> None:
     go, env = toolchain(say)
     say(f"Downloading the Go modules of {title} (once)")
     # Go downloads as many modules at once as it believes it has cores.
-    listing = [str(go), "list", "-buildvcs=false", "-deps", "-f", _SOURCES, "tool"]
+    listing = [str(go), "list", *flags, "-deps", "-f", _SOURCES, *packages]
     rows = [row.split("\t") for row in run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).splitlines()]
     if not rows:  # a go.mod that is there only for its modules' files
         return
@@ -101,7 +143,7 @@ def _compile(programs: Path, source: Path, title: str, flags: list[str], say: Sa
         {name: sum(Path(file).stat().st_size for file in files) for name, *files in rows}
     )
     say(f"Building {title} (some minutes, once)")
-    argv = [str(go), "build", "-v", *flags, "-o", f"{programs}/", "tool"]
+    argv = [str(go), "build", "-v", *flags, "-o", f"{programs}/", *packages]
     last: deque[str] = deque(maxlen=15)
     with subprocess.Popen(argv, cwd=source, env=os.environ | env, stderr=subprocess.PIPE, text=True) as job:
         began = said = time.monotonic()

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.core.errors import Inconclusive
@@ -24,30 +25,34 @@ def cached(name: str, recipe: Iterable[str], make: Callable[[Path], object], say
     """
     digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:10]
     folder = cache_dir() / f"{name}-{digest}"
-    # Components that share a build take turns in silence: only another process is worth a word.
-    with _TURNS.setdefault(folder, threading.Lock()):
-        if not (folder / ".finished").exists():
-            _fill(name, folder, make, say)
+    finished = folder / ".finished"
+    if not finished.exists():
+        with alone_in(folder, name, say):
+            if not finished.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                finished.touch()
     return folder
 
 
-def _fill(name: str, folder: Path, make: Callable[[Path], object], say: Say) -> None:
-    finished = folder / ".finished"
+@contextmanager
+def alone_in(folder: Path, name: str, say: Say) -> Iterator[None]:
+    """A block in which nobody else writes to this folder of the cache."""
     lock = cache_dir() / "locks" / folder.name
-    try:
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        if not can_lock(lock):
-            say(f"Waiting for another install of {name}")
-    except OSError as error:
-        raise Inconclusive(
-            f"It cannot write to {cache_dir()}: {error.strerror}. Set MLCONFORM_CACHE to a folder of your own."
-        ) from error
-    with locked(lock):
-        if not finished.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            make(folder)
-            finished.touch()
+    # Components that share a build take turns in silence: only another process is worth a word.
+    with _TURNS.setdefault(folder, threading.Lock()):
+        try:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            if not can_lock(lock):
+                say(f"Waiting for another install of {name}")
+        except OSError as error:
+            raise Inconclusive(
+                f"It cannot write to {cache_dir()}: {error.strerror}. "
+                "Set MLCONFORM_CACHE to a folder of your own."
+            ) from error
+        with locked(lock):
+            yield
 
 
 def run(

@@ -1,7 +1,7 @@
 """Installs and runs one of a stack's controllers as its own manifests would, but as a host process."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from harness.lab.cluster.api import Object
@@ -16,12 +16,10 @@ class StackOperator:
         self.stack = stack or ctx.stack
         self._cluster = cluster
         self._name = name
-        self._webhook_port, self._health_port = (
-            ctx.port_for(f"{name}-webhook"),
-            ctx.port_for(f"{name}-health"),
-        )
+        self._configured = False
+        self.webhook_port, self.health_port = ctx.port_for(f"{name}-webhook"), ctx.port_for(f"{name}-health")
         self.version = build.versions(self.stack)[name]
-        self.program = build.build(self.stack, ctx.say) / "bin" / build.PINNED[name].program
+        self.program = build.program(ctx, name, stack)
 
     def crds(self, converted: Sequence[str] = ()) -> list[Object]:
         """`converted` names the kinds whose versions its webhook converts between."""
@@ -36,29 +34,41 @@ class StackOperator:
 
     def configure(self, settings: Object, *, certificates: str | None = "pki") -> Object:
         """Writes its configuration file. Where it listens is the lab's to say, whatever `settings` hold."""
-        webhook = {"host": "127.0.0.1", "port": self._webhook_port}
+        webhook = {"host": "127.0.0.1", "port": self.webhook_port}
         whole = settings | {
             "kind": "Configuration",
             "webhook": webhook | ({"certDir": certificates} if certificates else {}),
-            "health": {"healthProbeBindAddress": f"127.0.0.1:{self._health_port}"},
+            "health": {"healthProbeBindAddress": f"127.0.0.1:{self.health_port}"},
             "metrics": {"bindAddress": "0"},
             "leaderElection": {"leaderElect": False},
             "clientConnection": {"qps": 500, "burst": 1000},
         }
         (self._cluster.ctx.folder / f"{self._name}.json").write_text(json.dumps(whole))
+        self._configured = True
         return whole
 
-    def launch(self, argv: Sequence[str | Path] = (), *, restart_for: Sequence[str] = ()) -> None:
+    def launch(
+        self,
+        argv: Sequence[str | Path] = (),
+        *,
+        restart_for: Sequence[str] = (),
+        ready: Callable[[], object] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """With its configuration file, if one was written. Without `ready`, it is asked on its health port."""
         cluster, name = self._cluster, self._name
+
+        def healthy() -> object:
+            answers = cluster.network.answers(self.health_port, "/readyz")
+            return answers and cluster.daemons.logged(name, "Starting workers")
+
         daemon = Daemon(
-            [*(argv or [self.program]), f"--config={name}.json"],
-            lambda: (
-                cluster.network.answers(self._health_port, "/readyz")
-                and cluster.daemons.logged(name, "Starting workers")
-            ),
+            [*(argv or [self.program]), *([f"--config={name}.json"] if self._configured else [])],
+            ready or healthy,
             {
                 "KUBECONFIG": f"pki/{cluster.authority.kubeconfig(name).name}",
                 "TMPDIR": str(cluster.ctx.folder / "tmp"),
+                **(env or {}),
             },
             restart_for=restart_for,
         )
@@ -87,5 +97,5 @@ class StackOperator:
         return [each for each in objects if each["kind"].endswith(kind)]
 
     def _client(self, path: str) -> Object:
-        url = f"https://127.0.0.1:{self._webhook_port}{path}"
+        url = f"https://127.0.0.1:{self.webhook_port}{path}"
         return {"url": url, "caBundle": self._cluster.authority.bundle}

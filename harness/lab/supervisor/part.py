@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.core.errors import Inconclusive
+from harness.lab.stacks.releases import RELEASES
 from harness.lab.supervisor import processes
 from harness.lab.supervisor.components import is_add_on, keeper_of
 from harness.lab.supervisor.layout import PartFiles, open_lock, tail, take_lock
@@ -17,7 +18,7 @@ from harness.lab.supervisor.target import publish
 
 PARTS = ("cluster", "s3", "hotload", "finetune", "provider")
 """What a bare `lab up` starts."""
-STACKS = ("current", "previous")
+STACKS = tuple(RELEASES)
 DEFAULT_NODES, MOST_NODES = 2, 16
 
 Say = Callable[[str], None]

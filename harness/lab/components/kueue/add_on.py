@@ -6,25 +6,21 @@ from typing import Any
 from harness.core.capabilities import Need
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.kueue import residents
-from harness.lab.components.kueue.manager import CONVERTED, KueueManager
-from harness.lab.stacks.build import install
-from harness.lab.stacks.operator import StackOperator
+from harness.lab.components.kueue.manager import KueueManager
+from harness.lab.stacks import build
+from harness.lab.stacks.releases import RELEASES
 from harness.lab.supervisor.components import AddOn
-from harness.lab.supervisor.part import STACKS, Started
-
-
-def crds(cluster: LabCluster) -> list[dict[str, Any]]:
-    return StackOperator(cluster, "kueue").crds(CONVERTED)
+from harness.lab.supervisor.part import Started
 
 
 def start(cluster: LabCluster) -> Started:
-    manager = KueueManager(cluster)
+    manager, release = KueueManager(cluster), RELEASES[cluster.ctx.stack]
     manager.start(cluster.ctx.setup.settings.get("kueue"))
-    cluster.add_residents(*residents.queues())
+    cluster.add_residents(*residents.queues(release.kueue_api))
     cluster.ctx.command("kueue_config", manager.reconfigure)
-    cluster.ctx.command("kueue_other_stack", manager.move_to_other_stack)
     target: dict[str, Any] = {"queue_replay": {"max_workloads": 500}}
-    if cluster.ctx.stack != STACKS[0]:
+    if release.upgrades_to:
+        cluster.ctx.command("kueue_other_stack", manager.move_to_other_stack)
         target["upgrade"] = {
             "command": [sys.executable, "-m", f"{__package__}.upgrade", str(cluster.ctx.lab_folder)]
         }
@@ -34,7 +30,7 @@ def start(cluster: LabCluster) -> Started:
 COMPONENT = AddOn(
     GIVES=(Need.KUEUE, Need.OWN_QUEUES, Need.KUEUE_CONFIG, Need.PODS_READY_TIMEOUT, Need.HAMI),
     STANDARD=True,
-    install=install,
-    crds=crds,
+    install=lambda ctx: build.program(ctx, "kueue"),
+    crds=lambda cluster: KueueManager(cluster).crds(),
     start=start,
 )

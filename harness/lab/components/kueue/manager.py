@@ -4,46 +4,32 @@ from pathlib import Path
 
 import yaml
 
-from harness.core.support.nested import merged
 from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import LabCluster
-from harness.lab.install.programs import cached
+from harness.lab.components.kueue.configuration import NAMESPACE, configuration
+from harness.lab.stacks import build
 from harness.lab.stacks.operator import StackOperator
-from harness.lab.supervisor.part import STACKS, Say
+from harness.lab.stacks.releases import RELEASES
 
-CONVERTED = ("LocalQueue", "ClusterQueue", "Cohort", "Workload", "MultiKueueCluster")
-_NAMESPACE = "kueue-system"
-_CONCURRENT = (
-    "Job.batch",
-    "Pod",
-    "JobSet.jobset.x-k8s.io",
-    "TrainJob.trainer.kubeflow.org",
-    "Workload.kueue.x-k8s.io",
+# Kueue looks for the kinds of these groups ever more seldom, or only as it starts.
+_LATE_GROUPS = (
+    "jobset.x-k8s.io",
+    "trainer.kubeflow.org",
+    "kubeflow.org",
+    "ray.io",
+    "leaderworkerset.x-k8s.io",
+    "autoscaling.x-k8s.io",
 )
-_FRAMEWORKS = ["batch/job", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob", "pod", "deployment"]
-_USUAL: Object = {
-    "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-    "controller": {"groupKindConcurrency": dict.fromkeys(_CONCURRENT, 5)},
-    "manageJobsWithoutQueueName": False,
-    "integrations": {"frameworks": _FRAMEWORKS},
-    "waitForPodsReady": {
-        "timeout": "45s",
-        "blockAdmission": False,
-        "requeuingStrategy": {"backoffBaseSeconds": 5, "backoffMaxSeconds": 20},
-    },
-}
-# What a host process needs, under any patch. Kueue exits if gates come both from its file and from a flag.
-_FIXED: Object = {
-    "namespace": _NAMESPACE,
-    "internalCertManagement": {"enable": False},
-    "featureGates": {"VisibilityOnDemand": False},
-}
 
 
 class KueueManager:
     def __init__(self, cluster: LabCluster) -> None:
         self._cluster = cluster
         self.operator = StackOperator(cluster, "kueue")
+        self._patch: Object | None = None
+
+    def crds(self) -> list[Object]:
+        return self.operator.crds(RELEASES[self.operator.stack].converted)
 
     def start(self, patch: Object | None) -> None:
         self.operator.link_certificates("etc/kueue/metrics/certs")
@@ -52,10 +38,12 @@ class KueueManager:
 
     def move_to_other_stack(self) -> str:
         """An upgrade as its manifests make one: the CRDs, then the controller and its webhooks."""
-        other = next(stack for stack in STACKS if stack != self.operator.stack)
+        first = self._cluster.ctx.stack
+        other = RELEASES[first].upgrades_to if self.operator.stack == first else first
         self.operator = StackOperator(self._cluster, "kueue", other)
-        for crd in self.operator.crds(CONVERTED):
+        for crd in self.crds():
             self._cluster.api.apply(crd)
+        self._configure(self._patch, publish=True)
         self._launch()
         return self.operator.version
 
@@ -65,9 +53,9 @@ class KueueManager:
         argv: list[str | Path] = (
             [*mounted, operator.program]
             if self._cluster.has_nodes
-            else [_without_etc(operator.program, self._cluster.ctx.say)]
+            else [build.kueue_without_root(operator.stack, self._cluster.ctx.say)]
         )
-        operator.launch(argv, restart_for=("jobset.x-k8s.io", "trainer.kubeflow.org", "autoscaling.x-k8s.io"))
+        operator.launch(argv, restart_for=_LATE_GROUPS)
         operator.finish_starting()
 
     def reconfigure(self, patch: Object | None = None, publish: bool = True) -> None:
@@ -82,27 +70,13 @@ class KueueManager:
             raise
 
     def _configure(self, patch: Object | None, *, publish: bool) -> None:
-        shown = self.operator.configure(merged(_USUAL, _FIXED))
-        real = self.operator.configure(merged(merged(_USUAL, patch or {}), _FIXED))
+        self._patch, api = patch, RELEASES[self.operator.stack].kueue_api
+        shown = self.operator.configure(configuration(None, api))
+        real = self.operator.configure(configuration(patch, api))
         data = {"controller_manager_config.yaml": yaml.safe_dump(real if publish else shown, sort_keys=False)}
         self._cluster.apply(
             [
-                kube_object("v1", "Namespace", _NAMESPACE),
-                kube_object("v1", "ConfigMap", "kueue-manager-config", _NAMESPACE, data=data),
+                kube_object("v1", "Namespace", NAMESPACE),
+                kube_object("v1", "ConfigMap", "kueue-manager-config", NAMESPACE, data=data),
             ]
         )
-
-
-def _without_etc(kueue: Path, say: Say) -> Path:
-    """A copy of Kueue that looks for its metrics certificate under `./etc`.
-
-    No setting moves that path, and without root the lab can mount nothing on `/etc`.
-    """
-
-    def make(folder: Path) -> None:
-        (folder / "kueue").write_bytes(
-            kueue.read_bytes().replace(b"/etc/kueue/metrics/", b"etc//kueue/metrics/")
-        )
-        (folder / "kueue").chmod(0o755)
-
-    return cached("kueue-without-root", [kueue.parents[1].name], make, say) / "kueue"

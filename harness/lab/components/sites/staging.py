@@ -17,6 +17,7 @@ from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.sites.late_image import LateImage
 from harness.lab.components.sites.neighbours import Neighbours
 from harness.lab.components.sites.provisioner import Provisioner
+from harness.lab.stacks.releases import RELEASES
 from harness.lab.supervisor.layout import PartFiles, locked
 from harness.lab.supervisor.lifecycle import has_users
 from harness.lab.supervisor.part import Started
@@ -89,6 +90,11 @@ class SiteStage:
         cluster, site = self._cluster, SiteFile(**yaml.safe_load((sites.FOLDER / f"{name}.yaml").read_text()))
         if not cluster.nodes:
             raise Inconclusive("A site's bystanders run pods, and it has no nodes. Start the lab as root.")
+        if RELEASES[cluster.ctx.stack].kueue_api != "v1beta2":
+            raise Inconclusive(
+                f"A site's queues are of v1beta2, which Kueue lacks on the {cluster.ctx.stack} stack. "
+                "Run `mlconform lab down` first."
+            )
         cluster.ctx.say(f"Staging the site {name}")
         overrides, deleted = site.target, list[str]()
         with ExitStack() as undo:

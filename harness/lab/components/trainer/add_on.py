@@ -6,10 +6,10 @@ from harness.core.capabilities import Need
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.cluster.images import PYTHON
 from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime
-from harness.lab.stacks.build import install
+from harness.lab.stacks import build, releases
 from harness.lab.stacks.operator import StackOperator
 from harness.lab.supervisor.components import AddOn
-from harness.lab.supervisor.part import Started
+from harness.lab.supervisor.part import PartContext, Started
 
 _TRAINER = {
     "apiVersion": "config.trainer.kubeflow.org/v1alpha1",
@@ -17,31 +17,11 @@ _TRAINER = {
     "controller": {"groupKindConcurrency": {"TrainJob.trainer.kubeflow.org": 5}},
 }
 _JOBSET = {"apiVersion": "config.jobset.x-k8s.io/v1alpha1", "internalCertManagement": {"enable": False}}
-# Each upstream fault, with the releases of its controller on which the lab reproduces it.
-_WAIVERS: list[tuple[str, set[str], dict[str, Any]]] = [
-    (
-        "jobset",
-        {"0.12.0"},
-        {
-            "case": "C16",
-            "step": "Its new pod runs on the second flavor",
-            "symptom": "stale node selector",
-            "reason": "JobSet keeps the first flavor's node selector on its child Jobs",
-            "link": "https://github.com/kubernetes-sigs/jobset/pull/1294",
-        },
-    ),
-    (
-        "trainer",
-        {"2.2.0"},
-        {
-            "case": "C17",
-            "step": "Both start",
-            "symptom": "is admitted, no pod; TrainJob: Suspended=True",
-            "reason": "Kueue's update drops zero values, which Trainer refuses as a change to an immutable field",
-            "link": "https://github.com/kubeflow/trainer/issues/3888",
-        },
-    ),
-]
+
+
+def install(ctx: PartContext) -> None:
+    for name in ("trainer", "jobset"):
+        build.program(ctx, name)
 
 
 def crds(cluster: LabCluster) -> list[dict[str, Any]]:
@@ -62,11 +42,15 @@ def start(cluster: LabCluster) -> Started:
     own = {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt", "state_pattern": r"step=(\d+) loss=(\S+)"}
     target = {
         "cluster": {"own_runtime": own, "resume": {"two_nodes": True}},
-        "waivers": [waiver for name, releases, waiver in _WAIVERS if versions[name] in releases],
+        "waivers": [waiver for each in versions.items() for waiver in releases.waivers(*each)],
     }
     return Started(target=target, info={"versions": versions})
 
 
 COMPONENT = AddOn(
-    GIVES=(Need.TRAINER, Need.OWN_RUNTIME), STANDARD=True, install=install, crds=crds, start=start
+    GIVES=(Need.TRAINER, Need.JOBSET, Need.OWN_RUNTIME),
+    STANDARD=True,
+    install=install,
+    crds=crds,
+    start=start,
 )

@@ -326,6 +326,7 @@ rules:
   - deviceclasses
   verbs:
   - get
+  - list
 - apiGroups:
   - resource.k8s.io
   resources:

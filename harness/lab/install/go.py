@@ -18,7 +18,9 @@ from harness.lab.supervisor.part import Say
 _GO = "go-nocgo==1.26.3"
 # Unoptimised code builds in a third of the time, and these programs mostly wait.
 _FLAGS = ("-trimpath", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
-_SOURCES = "{{.ImportPath}}{{range .GoFiles}}\t{{$.Dir}}/{{.}}{{end}}"
+_TO_COMPILE = "{{if .Stale}}{{.ImportPath}}\t{{len .Deps}}{{range .GoFiles}}\t{{$.Dir}}/{{.}}{{end}}{{end}}"
+# Reading a package that it depends on costs the compiler as much as so many bytes of source, in Kueue's build.
+_BYTES_PER_DEPENDENCY = 400
 
 Files = Mapping[str, tuple[str, str]]
 
@@ -30,20 +32,21 @@ class Tool(NamedTuple):
 
 
 class BuildProgress:
-    """Goes by the size of each package's source, since the largest packages come last."""
+    """Goes by what each package costs. The last ones are small, but slow for all that they import."""
 
-    def __init__(self, sizes: Mapping[str, int]) -> None:
-        self._waiting = dict(sizes)
+    def __init__(self, costs: Mapping[str, int]) -> None:
+        self._waiting = dict(costs)
         self._done = 0
 
     def note(self, package: str) -> None:
         self._done += self._waiting.pop(package, 0)
 
     def after(self, seconds: float) -> str:
-        """Go does not name what it has in its cache, so a build that resumes ends sooner than this says."""
-        left = sum(self._waiting.values())
+        if not (left := sum(self._waiting.values())):
+            return "linking"
         minutes = seconds * left / max(self._done, 1) / 60
-        return f"{self._done / (self._done + left):.0%}, about {max(1, round(minutes))} min left"
+        estimate = f"about {round(minutes)} min" if minutes > 0.75 else "under a minute"
+        return f"{self._done / (self._done + left):.0%}, {estimate} left"
 
 
 def versions(source: Path) -> dict[str, str]:
@@ -135,14 +138,16 @@ def _compile(
     go, env = toolchain(say)
     say(f"Downloading the Go modules of {title} (once)")
     # Go downloads as many modules at once as it believes it has cores.
-    listing = [str(go), "list", *flags, "-deps", "-f", _SOURCES, *packages]
-    rows = [row.split("\t") for row in run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).splitlines()]
+    listing = [str(go), "list", *flags, "-deps", "-f", _TO_COMPILE, *packages]
+    rows = run(listing, cwd=source, env=env | {"GOMAXPROCS": "16"}).splitlines()
     if not rows:  # a go.mod that is there only for its modules' files
         return
-    progress = BuildProgress(
-        {name: sum(Path(file).stat().st_size for file in files) for name, *files in rows}
-    )
-    say(f"Building {title} (some minutes, once)")
+    costs = {
+        name: int(dependencies) * _BYTES_PER_DEPENDENCY + sum(Path(file).stat().st_size for file in files)
+        for name, dependencies, *files in (row.split("\t") for row in rows)
+    }
+    progress = BuildProgress(costs)
+    say(f"Building {title} (once)")
     argv = [str(go), "build", "-v", *flags, "-o", f"{programs}/", *packages]
     last: deque[str] = deque(maxlen=15)
     with subprocess.Popen(argv, cwd=source, env=os.environ | env, stderr=subprocess.PIPE, text=True) as job:

@@ -74,10 +74,19 @@ objects:
       - apiGroups: [""]
         resources: [pods, pods/exec, pods/log, services, configmaps, secrets, persistentvolumeclaims]
         verbs: ["*"]
-      - apiGroups: [apps, batch, coordination.k8s.io, serving.kserve.io, trainer.kubeflow.org]
+      - apiGroups:
+          - apps
+          - batch
+          - coordination.k8s.io
+          - jobset.x-k8s.io
+          - kubeflow.org
+          - leaderworkerset.x-k8s.io
+          - ray.io
+          - serving.kserve.io
+          - trainer.kubeflow.org
         resources: ["*"]
         verbs: ["*"]
-      - apiGroups: ["", autoscaling, jobset.x-k8s.io, kueue.x-k8s.io, networking.k8s.io]
+      - apiGroups: ["", autoscaling, kueue.x-k8s.io, networking.k8s.io]
         resources: ["*"]
         verbs: [get, list, watch]
       # `doctor --rbac C6` asks for it: a queued job is suspended through its Workload.
@@ -147,6 +156,10 @@ objects:
           - apiGroups: ["", apps, batch, jobset.x-k8s.io, serving.kserve.io, trainer.kubeflow.org]
             apiVersions: ["*"]
             resources: [pods, deployments, jobs, jobsets, inferenceservices, trainjobs]
+            operations: [CREATE]
+          - apiGroups: [kubeflow.org, leaderworkerset.x-k8s.io, ray.io]
+            apiVersions: ["*"]
+            resources: [pytorchjobs, mpijobs, leaderworkersets, rayjobs]
             operations: [CREATE]
       validations:
         # What a controller makes is queued through its owner.

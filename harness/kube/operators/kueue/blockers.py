@@ -17,7 +17,7 @@ from harness.kube.operators.kueue import existing_queue
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP
-from harness.kube.operators.kueue.probes import configuration_if_readable
+from harness.kube.operators.kueue.probes import configuration_if_readable, integration
 from harness.kube.operators.trainer.operator import TrainerFacts
 
 _UNREAD = (
@@ -46,6 +46,9 @@ def inspect(inspection: Inspection) -> None:
         return
     facts, versions = inspection.facts.of(KueueFacts), inspection.facts.versions
     config = facts.config = inspection.once(configuration_if_readable)
+    facts.release = versions.get("kueue")
+    if settings_of.maps_extended_resources(config, facts.release):
+        facts.mapped_names = settings_of.mapped_names(config, inspection.listed("DeviceClass"))
     field = inspection.facts.of(TrainerFacts).override_field
     facts.mismatch = mismatch(versions.get("kueue"), versions.get("trainer"), field)
     facts.left_out = _left_out(inspection, config)
@@ -132,7 +135,7 @@ def has_default_queue(client: KubeClient, routes: Routes, namespace: str | None)
 def work_of(case: CaseSpec, routes: Routes) -> list[Kind]:
     """The kinds of job that a case makes. Its bare pods only help, unless it makes nothing else."""
     kinds = [routes.kind(name) for name in case.creates if routes.declares(name)]
-    work = [kind for kind in kinds if kind.dependants is not None]
+    work = [kind for kind in kinds if kind.dependants is not None or kind.name == "Deployment"]
     return [kind for kind in work if kind.name != "Pod"] or work
 
 
@@ -163,38 +166,30 @@ def blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
         evidence, remedy = facts.would_block
         why = "" if about_queues else f", and its work must be queued, since {facts.queue_required}"
         return absent("admission", evidence + why, remedy, Missing.UNSAFE)
-    # Kueue would take what an unmanaged job makes for unlabelled work, and hold it or queue it.
-    unlabelled = dig(facts.config, "manageJobsWithoutQueueName") or facts.default_queue is not False
     for kind in work:
-        captured = (
-            kind.dependants and not kind.labels_reach and (unlabelled or not inspection.settings.queues)
-        )
-        if (about_queues or captured) and not is_managed(kind, inspection.routes, facts.config):
+        # What an unmanaged job makes names no queue, so it would run outside the quota or land in another's.
+        is_job = kind.dependants and not kind.labels_reach
+        if (about_queues or is_job) and not is_managed(kind, inspection.routes, facts.config):
             managed_as = inspection.routes.kind(kind.labels_reach[0]) if kind.labels_reach else kind
-            return inspection.capability(settings_of.INTEGRATIONS[str(managed_as)][1])
+            return integration(managed_as.integration or "", f"kueue_{managed_as.name.lower()}", inspection)
     unsupported = _uncounted(inspection, case, facts) or _refuses_claims(inspection, case, facts)
     return unsupported or existing_queue.lack(inspection, case)
 
 
 def _uncounted(inspection: Inspection, case: CaseSpec, facts: KueueFacts) -> Capability | None:
     resources = inspection.settings.accelerator.resources
-    if (
-        Need.OWN_QUEUES in case.needs
-        and case.accelerators
-        and not settings_of.charged(resources, facts.config)
-    ):
+    if Need.OWN_QUEUES in case.needs and case.accelerators and not facts.charged(resources):
         evidence = f"Kueue's resources.excludeResourcePrefixes leaves {next(iter(resources))} out of quota"
         return absent("quota", evidence, "Have Kueue count it to run this.", Missing.UNSUPPORTED)
     return None
 
 
 def _refuses_claims(inspection: Inspection, case: CaseSpec, facts: KueueFacts) -> Capability | None:
-    release = release_numbers(inspection.facts.versions.get("kueue"))
-    gated = settings_of.feature_gate(facts.config, "DynamicResourceAllocation", release >= (0, 18))
+    refused = settings_of.refuses_claims(facts.config, facts.release)
     manages_pods = settings_of.manages(facts.config, inspection.routes.kind("Pod"))
-    if "ResourceClaim" in case.creates and gated and manages_pods:
+    if "ResourceClaim" in case.creates and refused and manages_pods:
         evidence = (
-            "Under its feature gate DynamicResourceAllocation, Kueue admits no pod that names a ResourceClaim, "
+            "This Kueue admits no pod that names a ResourceClaim, "
             f"and this one must be queued, since {facts.queue_required}"
         )
         remedy = "Run it in a namespace that Kueue does not manage."

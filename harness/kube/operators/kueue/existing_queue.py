@@ -7,7 +7,7 @@ from harness.core.support.nested import dig
 from harness.kube.api.client import KubeError
 from harness.kube.inspection import Inspection
 from harness.kube.objects import Object, name_of
-from harness.kube.operators.kueue.config import charged
+from harness.kube.operators.kueue.config import ignores_uncovered
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import MULTIKUEUE, PROVISIONING
@@ -111,16 +111,16 @@ def harm(inspection: Inspection) -> Capability | None:
 
 def lack(inspection: Inspection, case: CaseSpec) -> Capability | None:
     """What a harmless queue does not cover. Without Kueue's configuration, the case finds out."""
-    config = inspection.facts.of(KueueFacts).config
-    queue = inspection.once(_cluster_queue) if inspection.settings.queues and config else None
+    kueue = inspection.facts.of(KueueFacts)
+    queue = inspection.once(_cluster_queue) if inspection.settings.queues and kueue.config else None
     if not isinstance(queue, dict):
         return None
     holds_one = case.accelerators and Need.ACCELERATOR in case.needs
     requests = sizes(torch=False)[0] | (inspection.settings.accelerator.resources if holds_one else {})
     groups = dig(queue, "spec", "resourceGroups", default=[])
     covered = {name for group in groups for name in group["coveredResources"]}
-    lacking = sorted(charged(requests, config).keys() - covered)
-    if lacking and dig(config, "resources", "quotaCheckStrategy") != "IgnoreUndeclared":
+    lacking = sorted(kueue.charged(requests).keys() - covered)
+    if lacking and not ignores_uncovered(kueue.config, kueue.release):
         return unknown(
             "queue",
             f"ClusterQueue {name_of(queue)} does not cover {' or '.join(lacking)}, which the case's pods ask for. "

@@ -36,6 +36,8 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if case.creates and not settings.queues:  # the site may demand a queue of work that names none
         for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue"):
             yield Grant(kind, MAKE, optional=True)
+        if case.accelerators:  # Kueue may count them under the name that it maps their DeviceClass to
+            yield Grant("DeviceClass", "list", optional=True)
         if settings.namespace:
             yield Grant("Namespace", "get", name=settings.namespace, optional=True)
 

@@ -94,7 +94,7 @@ def pods_ready_timeout(inspection: Inspection) -> Capability:
     return present(need, f"waitForPodsReady times out after {block['timeout']}")
 
 
-def _integration(framework: str, need: str, inspection: Inspection) -> Capability:
+def integration(framework: str, need: str, inspection: Inspection) -> Capability:
     if (found := kueue_config(inspection, need)).state is not State.PRESENT:
         on_trust = present(need, "Kueue's configuration is unread; the cases find out")
         return on_trust if inspection.has(Need.KUEUE) else found
@@ -108,6 +108,6 @@ def _integration(framework: str, need: str, inspection: Inspection) -> Capabilit
 def integration_probes() -> dict[str, Probe]:
     probes: dict[str, Probe] = {}
     for framework, need in INTEGRATIONS.values():
-        probes[need] = partial(_integration, framework, need)
+        probes[need] = partial(integration, framework, need)
         probes[need].__doc__ = f"Kueue's `integrations.frameworks` has `{framework}`."
     return probes

@@ -12,7 +12,6 @@ from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import amount_of, spelled
 from harness.kube.objects import Object, condition, name_of
 from harness.kube.operators.kueue.blockers import is_managed, work_of
-from harness.kube.operators.kueue.config import charged
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.quota import per_accelerator, plentiful
@@ -23,7 +22,7 @@ from harness.kube.pods.spec import Program, as_template
 
 def _each(cluster: Cluster, unit: Mapping[str, str]) -> dict[str, Decimal]:
     torch = Need.TORCH in cluster.case.spec.needs
-    return per_accelerator(unit, cluster.facts.of(KueueFacts).config, torch=torch)
+    return per_accelerator(unit, cluster.facts.of(KueueFacts), torch=torch)
 
 
 class Queue:
@@ -87,8 +86,8 @@ class Queue:
 
     def uncounted(self) -> list[str]:
         """The resources in `unit` that Kueue's configuration leaves out of quota."""
-        config = self._cluster.facts.of(KueueFacts).config
-        return [name for name, amount in self.unit.items() if not charged({name: amount}, config)]
+        kueue = self._cluster.facts.of(KueueFacts)
+        return [name for name, amount in self.unit.items() if not kueue.charged({name: amount})]
 
     def wait_empty(self) -> None:
         """Wait until no Workload holds its quota or waits for it. A queue that the target lends is not waited
@@ -139,7 +138,7 @@ class Queues:
         cluster, unit = self._cluster, unit or self._cluster.accelerator
         self._refuse_to_block()
         each = _each(cluster, unit)
-        plenty = plentiful(unit, each, self.facts.config)
+        plenty = plentiful(unit, each, self.facts)
 
         def resources(nominal: int) -> Sequence[Object]:
             rows = [(name, amount, "0") for name, amount in plenty.items()]

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
 
 from harness.kube.inventory.amounts import spelled
-from harness.kube.objects import Object
-from harness.kube.operators.kueue.config import charged
+from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.pods.spec import sizes
 
 _PLENTY = {"cpu": "1000", "memory": "10Ti", "ephemeral-storage": "10Ti"}
@@ -19,21 +18,17 @@ def _whole(amounts: Mapping[str, Decimal]) -> dict[str, Decimal]:
     }
 
 
-def per_accelerator(
-    unit: Mapping[str, str], config: Object | None, *, torch: bool = False
-) -> dict[str, Decimal]:
+def per_accelerator(unit: Mapping[str, str], kueue: KueueFacts, *, torch: bool = False) -> dict[str, Decimal]:
     """What a pod with one accelerator is charged, of the resources by which a queue can tell that it has one."""
     requests = sizes(torch=torch)[0]
-    without, with_one = charged(requests, config), charged(requests | dict(unit), config)
+    without, with_one = kueue.charged(requests), kueue.charged(requests | dict(unit))
     alone = {name: amount for name, amount in with_one.items() if name not in without}
     # A transformation may add the accelerator and the CPU up in one resource.
     return _whole(alone or {name: amount for name, amount in with_one.items() if amount != without[name]})
 
 
-def plentiful(
-    unit: Mapping[str, str], scarce: Mapping[str, Decimal], config: Object | None
-) -> dict[str, str]:
+def plentiful(unit: Mapping[str, str], scarce: Mapping[str, Decimal], kueue: KueueFacts) -> dict[str, str]:
     """The rest of what a pod can be charged for."""
-    derived = _whole(charged(_PLENTY | dict(unit), config))
+    derived = _whole(kueue.charged(_PLENTY | dict(unit)))
     amounts = {name: spelled(amount) for name, amount in derived.items()} | _PLENTY
     return {name: amounts[name] for name in dict.fromkeys([*_PLENTY, *derived]) if name not in scarce}

@@ -6,15 +6,19 @@ from harness.core.capabilities import Need
 from harness.core.errors import Inconclusive, Missing, Skip
 from harness.core.support.nested import dig, mappings, merged
 from harness.core.target.cluster import ClusterSection
+from harness.kube.api.discovery import Kind
+from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import Admission, Queueing
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, label, name_of, pod_specs, uid_of
 from harness.kube.operators.kueue.blockers import has_default_queue, is_managed
+from harness.kube.operators.kueue.config import THROUGH_PODS
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import (
     ADMISSION_GATE,
     DEFAULT_QUEUE,
     GROUP,
+    HELD_PODS_ANNOTATION,
     MANAGED_LABEL,
     MULTIKUEUE,
     QUEUE_KINDS,
@@ -48,13 +52,24 @@ class QueueRouting(Queueing):
     def routed(self, manifest: Object, *, patient: bool = True) -> Object:
         if name_of(manifest) in self._sent_to and label(manifest, QUEUE_LABEL):
             return manifest
-        if not label(manifest, QUEUE_LABEL):
+        by_the_case = label(manifest, QUEUE_LABEL)
+        if not by_the_case:
             if not self._must_queue(manifest, patient):
                 return manifest
             manifest = self._in_queue(manifest, Queues(self._cluster).for_helpers().name)
-        queue, answer = label(manifest, QUEUE_LABEL), self._answer(manifest, patient)
+        queue, kind = label(manifest, QUEUE_LABEL), self._cluster.kind_of(manifest)
+        through_pods = kind.integration in THROUGH_PODS
+        is_job = bool(kind.dependants and kind.integration and not (kind.labels_reach or through_pods))
+        # Only a job that is sent unsuspended shows whether Kueue holds it.
+        answer = self._answer(merged(manifest, kind.suspension(None)) if is_job else manifest, patient)
         if isinstance(answer, dict):
             self._require_it_stays_in(queue, answer)
+            if is_job or (through_pods and by_the_case):
+                self._require_it_is_held(kind, answer)
+            elif kind.dependants and not (kind.integration or kind.labels_reach):
+                self._require_no_default_queue_takes(kind, queue, answer)
+        elif is_job:  # the real call may yet be accepted, with nothing known of Kueue's part
+            manifest = merged(manifest, kind.suspension(True))
         self._sent_to[name_of(manifest)] = queue
         return manifest
 
@@ -69,7 +84,7 @@ class QueueRouting(Queueing):
         return self._workloads.get(uid_of(obj))
 
     def _require_it_stays_in(self, queue: str, answer: Object) -> None:
-        cluster, what = self._cluster, f"{answer['kind']} {name_of(answer)}"
+        what = f"{answer['kind']} {name_of(answer)}"
         if (other := label(answer, QUEUE_LABEL)) not in ("", queue):
             raise Skip(
                 Missing.UNSAFE,
@@ -83,14 +98,26 @@ class QueueRouting(Queueing):
                 f"MultiKueue would send {what} from the queue {queue} to another cluster",
                 "Set cluster.queues.training to a queue with no admission check.",
             )
-        # Kueue suspends the jobs that it manages. What any other makes names no queue.
-        kind = cluster.kind_of(answer)
-        unmanaged = kind.dependants and not kind.labels_reach and not dig(answer, "spec", "suspend")
-        unforeseen = unmanaged and not self._facts.config and queue != DEFAULT_QUEUE
+
+    @observation
+    def _require_it_is_held(self, kind: Kind, answer: Object) -> None:
+        """Kueue holds what it manages, whatever its configuration was read to say."""
+        if label(answer, QUEUE_LABEL) and not _is_held(kind, answer):
+            raise Skip(
+                Missing.UNSUPPORTED,
+                f"Kueue does not suspend a {kind.name} that names a queue, so it would run outside its quota",
+                f"Add {kind.integration} to Kueue's integrations.frameworks, "
+                "and have its managedJobsNamespaceSelector take the run's namespace.",
+            )
+
+    def _require_no_default_queue_takes(self, kind: Kind, queue: str, answer: Object) -> None:
+        """For a kind of job that names no integration. Unless Kueue manages it, what it makes names no queue."""
+        unforeseen = not (_is_held(kind, answer) or self._facts.config) and queue != DEFAULT_QUEUE
         if unforeseen and self._has_default_queue() is not False:
             raise Skip(
                 Missing.UNSAFE,
-                f"Kueue does not manage {what}, so the LocalQueue {DEFAULT_QUEUE} could take what it makes",
+                f"Kueue does not manage {kind.name} {name_of(answer)}, "
+                f"so the LocalQueue {DEFAULT_QUEUE} could take what it makes",
                 f"Add its integration to Kueue, or set cluster.queues.training to {DEFAULT_QUEUE}.",
             )
 
@@ -107,7 +134,7 @@ class QueueRouting(Queueing):
             # A policy that wants a queue says something else, or nothing, once there is one.
             trial = self._in_queue(manifest, f"{self._cluster.prefix}helpers")
             return self._cluster.case.has(Need.KUEUE) and self._answer(trial, patient) != answer
-        self._required = _is_taken(answer, manifest)
+        self._required = _is_taken(self._cluster.kind_of(manifest), answer, manifest)
         return self._required
 
     def _takes_what_it_makes(self, manifest: Object) -> bool:
@@ -121,7 +148,7 @@ class QueueRouting(Queueing):
         template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
         trial = merged(cluster.render("job", name_of(manifest), pod=template), {"spec": {"suspend": None}})
         try:
-            return _is_taken(cluster.dry_run(trial), trial)
+            return _is_taken(cluster.kind_of(trial), cluster.dry_run(trial), trial)
         except (Rejected, Inconclusive):
             return default is None and manifest["kind"] != "Pod"  # nothing rules a default queue out
 
@@ -142,7 +169,12 @@ class QueueRouting(Queueing):
         return labelled
 
 
-def _is_taken(answer: Object, sent: Object) -> bool:
+def _is_held(kind: Kind, obj: Object) -> bool:
+    if kind.integration in THROUGH_PODS:
+        return any(HELD_PODS_ANNOTATION in part for part in mappings(obj.get("spec")))
+    return bool(dig(obj, *kind.suspend))
+
+
+def _is_taken(kind: Kind, answer: Object, sent: Object) -> bool:
     gated = {"name": ADMISSION_GATE} in dig(answer, "spec", "schedulingGates", default=[])
-    suspended = dig(answer, "spec", "suspend") and not dig(sent, "spec", "suspend")
-    return bool(label(answer, QUEUE_LABEL) or gated or suspended)
+    return bool(label(answer, QUEUE_LABEL)) or gated or (_is_held(kind, answer) and not _is_held(kind, sent))

@@ -35,7 +35,7 @@ def blocker(execution: Execution, target: Target, capabilities: Probed, blockers
         or unknown(need, "no probe reported on it")
         for need in execution.spec.needs
     }
-    if own := blockers.get(execution.spec.id):
+    if own := blockers.get(execution.spec.variant_id):
         needs[own.name] = own
     for name, found in needs.items():
         if found.state is State.DEAD:
@@ -61,10 +61,16 @@ def blocker(execution: Execution, target: Target, capabilities: Probed, blockers
     return None
 
 
-def limits_on(target: Target, result_id: str) -> dict[str, Bounds]:
+def limits_on(target: Target, result_id: str, kind: str | None = None) -> dict[str, Bounds]:
     """A variant's own limit on a metric takes the place of its case's."""
-    limits = target.limits.get(result_id.partition("[")[0], {}) | target.limits.get(result_id, {})
+    case_id = result_id.partition("[")[0]
+    of_its_kind = target.limits.get(f"{case_id}[{kind}]", {}) if kind else {}
+    limits = target.limits.get(case_id, {}) | of_its_kind | target.limits.get(result_id, {})
     return {name: Bounds(min=limit.min, max=limit.max) for name, limit in limits.items()}
+
+
+def _limits_of(case: CaseRun) -> dict[str, Bounds]:
+    return limits_on(case.target, case.id, case.spec.kind if case.spec.for_each_kind else None)
 
 
 def _label(case: CaseRun, name: str) -> MetricLabel:
@@ -77,7 +83,8 @@ def _breach(case: CaseRun, name: str, value: float, bounds: Bounds) -> Failure:
     label, entry = _label(case, name), declared(case.spec, name)
     seen, limit = told_apart(value, (bounds.max if over else bounds.min) or 0, label.unit)
     claim = entry.says.replace("{}", seen) if entry and entry.says else f"{label.label} is {seen}"
-    holder = case.id if name in case.target.limits.get(case.id, {}) else case.spec.id
+    holders = (case.id, *reversed(case.spec.names))
+    holder = next(each for each in holders if name in case.target.limits.get(each, {}))
     key = f"limits.{holder}.{name}.{'max' if over else 'min'}"
     return Failure(
         f"{claim}; the {'limit' if over else 'least allowed'} is {limit} ({key}).",
@@ -88,7 +95,7 @@ def _breach(case: CaseRun, name: str, value: float, bounds: Bounds) -> Failure:
 
 def check_limits(case: CaseRun) -> None:
     """Every broken limit is named, and one that is surely broken outranks one that cannot be judged."""
-    if not (limits := limits_on(case.target, case.id)):
+    if not (limits := _limits_of(case)):
         return
     numbers = {name: value for name, value in case.timeline.metrics.items() if not isinstance(value, str)}
     broken: list[Failure] = []
@@ -131,6 +138,9 @@ def without_result(execution: Execution, reason: str, code: str = "no_result") -
         area=spec.area,
         summary=spec.summary,
         for_each=spec.for_each,
+        scenario=spec.id,
+        kind=spec.kind,
+        for_each_kind=spec.varies_in,
         repeat=execution.repeat,
         verdict=Verdict.ERROR,
         reason=reason,
@@ -205,7 +215,7 @@ def judge(case: CaseRun, ending: BaseException | None) -> CaseResult:
     result.seconds, result.steps, result.events = timeline.now(), timeline.steps, list(timeline.events)
     result.metrics, result.not_checked = timeline.metrics, timeline.not_checked
     result.labels = {name: _label(case, name) for name in timeline.metrics}
-    result.limits, result.data = limits_on(case.target, case.id), timeline.data
+    result.limits, result.data = _limits_of(case), timeline.data
     result.stand_ins = stand_ins_among(case.target, case.parts, case.variant)
     _apply_waivers(case, result)
     for heading, name, other in endings[1:]:
@@ -229,7 +239,7 @@ def terms_of(waiver: Waiver) -> WaiverTerms:
 
 def _matches(waiver: Waiver, case: CaseRun, name: str | None, words: str) -> bool:
     return (
-        waiver.case in (case.id, case.spec.id)
+        waiver.case in (case.id, *case.spec.names)
         and waiver.step in [name, *case.timeline.former_names.get(name or "", [])]
         # It may have been typed, or copied from a masked report.
         and ((symptom := waiver.symptom or "") in words or redact(symptom) in redact(words))
@@ -249,7 +259,8 @@ def _apply_waivers(case: CaseRun, result: CaseResult) -> None:
     result.upstream_fault = next((terms_of(fault) for fault in faults if _covers(fault, case, result)), None)
     for waiver in case.target.waivers:
         # A waiver for a whole `for_each` case is meant for a few of its many results.
-        is_its_own = waiver.case == result.id or (waiver.case == result.case_id and not case.spec.for_each)
+        is_for_many = case.spec.for_each or (case.spec.variant and waiver.case == case.spec.id)
+        is_its_own = waiver.case == result.id or (waiver.case in case.spec.names and not is_for_many)
         if result.verdict is Verdict.PASS and is_its_own:
             result.warnings.append(f"It passed, so its waiver is not needed: {waiver.reason}")
         elif _covers(waiver, case, result):

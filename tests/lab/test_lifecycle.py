@@ -93,7 +93,7 @@ def test_the_commands_keep_a_lab_between_runs(mlconform, own_lab):
     ("option", "advice"),
     [
         ("--only=clutser", "mean cluster?"),
-        ("--stack=zzz", "current, previous"),
+        ("--stack=zzz", "current, previous, oldest"),
         ("--extra=troch", "mean torch?"),
     ],
 )

@@ -8,6 +8,7 @@ from harness.kube.operator import operators
 from harness.kube.operators.kueue.blockers import mismatch
 from harness.kube.operators.kueue.config import (
     charged,
+    frameworks,
     mapped_names,
     maps_extended_resources,
     pods_ready_block,
@@ -41,6 +42,11 @@ def test_kueues_version_follows_what_is_served(served, chosen):
 def test_wait_for_pods_ready_across_releases(config, release, block):
     found = pods_ready_block(config, release)
     assert (found and (found["timeout"], found["blockAdmission"])) == block
+
+
+def test_the_integrations_that_are_on_include_the_implied_and_the_external():
+    listed = {"frameworks": ["deployment"], "externalFrameworks": ["Flock.v1.acme.example"]}
+    assert frameworks({"integrations": listed}) == {"deployment", "pod", "Flock.v1.acme.example"}
 
 
 def test_quota_follows_kueues_transformations():

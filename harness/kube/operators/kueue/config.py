@@ -62,7 +62,8 @@ def shares_fairly(config: Object) -> bool:
 
 def frameworks(config: Object) -> set[str]:
     listed = set(dig(config, "integrations", "frameworks") or ["batch/job"])
-    return listed | ({"pod"} if listed & THROUGH_PODS else set())
+    external = set(dig(config, "integrations", "externalFrameworks") or [])
+    return listed | external | ({"pod"} if listed & THROUGH_PODS else set())
 
 
 def manages(config: Object | None, *kinds: Kind) -> bool:

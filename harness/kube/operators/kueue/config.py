@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from math import ceil
+from typing import TYPE_CHECKING
 
 from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
-from harness.kube.api.discovery import Kind
 from harness.kube.inspection import release_numbers
 from harness.kube.inventory.amounts import ZERO, Amounts, amount_of, amounts_of, summed
 from harness.kube.objects import Object, name_of
+
+if TYPE_CHECKING:  # `check --static` reads this module, and loads no client
+    from harness.kube.api.discovery import Kind
 
 # The integrations that a target can declare, each with its capability.
 INTEGRATIONS = {
@@ -66,7 +69,7 @@ def frameworks(config: Object) -> set[str]:
     return listed | external | ({"pod"} if listed & THROUGH_PODS else set())
 
 
-def manages(config: Object | None, *kinds: Kind) -> bool:
+def manages(config: Object | None, *kinds: "Kind") -> bool:
     """Whether an integration takes one of these kinds. Unread, the configuration is taken to have all."""
     known = [kind.integration for kind in kinds if kind.integration]
     return config is None or not known or not frameworks(config).isdisjoint(known)
@@ -100,7 +103,7 @@ def mapped_names(config: Object | None, device_classes: Iterable[Object]) -> dic
     by_name = sorted(device_classes, key=name_of, reverse=True)
     return {
         resource: mapped.get(name_of(one), resource)
-        for one in sorted(by_name, key=lambda one: one["metadata"]["creationTimestamp"])
+        for one in sorted(by_name, key=lambda one: one["metadata"].get("creationTimestamp") or "")
         if (resource := dig(one, "spec", "extendedResourceName"))
     }
 

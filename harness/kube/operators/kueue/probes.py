@@ -17,11 +17,15 @@ from harness.kube.operators.kueue.keys import KueueKeys
 
 CONTROLLER = Controller("Kueue", "ResourceFlavor", labelled=["kueue"])
 USUAL_CONFIG_MAP = "kueue-manager-config"
+_ACCEPT = "accept.mlconform.dev/"
 _USUAL_NAMESPACES = ("kueue-system", "openshift-kueue-operator")
 
 
 def configuration(inspection: Inspection) -> Object | None:
-    """With the feature gates of its command line. Helm names the ConfigMap after the release."""
+    """With the feature gates of its command line, and the findings that its ConfigMap accepts.
+
+    Helm names the ConfigMap after the release.
+    """
     deployment = inspection.controller_deployments.get(CONTROLLER.key)
     pod = dig(deployment, "spec", "template", "spec", default={})
     named = inspection.settings.of(KueueKeys).kueue.namespace
@@ -32,6 +36,9 @@ def configuration(inspection: Inspection) -> Object | None:
         found = inspection.get("ConfigMap", namespace, name)
         if text := dig(found, "data", "controller_manager_config.yaml"):
             config = dict(yaml.safe_load(text))
+            annotations = dig(found, "metadata", "annotations", default={})
+            if accepted := {key: why for key, why in annotations.items() if key.startswith(_ACCEPT)}:
+                config["metadata"] = {"annotations": accepted}
             gates = _gates_on_command_line(dig(pod, "containers", 0, default={}))
             return config | ({"featureGates": (config.get("featureGates") or {}) | gates} if gates else {})
     return None

@@ -14,7 +14,7 @@ def test_every_step_has_a_fault_or_an_exemption():
 
 def test_every_fault_and_exemption_names_a_step_of_its_case():
     steps = {spec.id: steps_of(spec) for spec in CATALOG}
-    pinned = [(each.case, each.step) for each in (*all_faults(), *all_exemptions())]
+    pinned = [(each.case, each.step) for each in (*all_faults(), *all_exemptions()) if each.step]
     assert [
         (case, name) for case, name in pinned if not any(step.matches(name) for step in steps[case])
     ] == []

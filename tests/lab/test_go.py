@@ -7,7 +7,7 @@ from harness.core.paths import cache_dir
 from harness.lab.install import go
 
 MODULE = {
-    "go.mod": "module example.com/lab\ngo 1.24\ntool (\nexample.com/lab/one\nexample.com/lab/cmd\nexample.com/lab/bad\n)\n",
+    "go.mod": "module example.com/lab\ngo 1.24\n",
     "one/main.go": 'package main\nfunc main() { println("one") }\n',
     "cmd/main.go": 'package main\nfunc main() { println("two") }\n',
     "bad/main.go": "package main\nfunc main() { missing() }\n",

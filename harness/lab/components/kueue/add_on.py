@@ -8,7 +8,7 @@ from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.kueue import residents
 from harness.lab.components.kueue.manager import KueueManager
 from harness.lab.stacks import build
-from harness.lab.stacks.releases import RELEASES
+from harness.lab.stacks.releases import RELEASES, waivers
 from harness.lab.supervisor.components import AddOn
 from harness.lab.supervisor.part import Started
 
@@ -24,7 +24,11 @@ def start(cluster: LabCluster) -> Started:
         target["upgrade"] = {
             "command": [sys.executable, "-m", f"{__package__}.upgrade", str(cluster.ctx.lab_folder)]
         }
-    return Started(target={"cluster": target}, info={"versions": {"kueue": manager.operator.version}})
+    version = manager.operator.version
+    return Started(
+        target={"cluster": target, "waivers": waivers("kueue", version)},
+        info={"versions": {"kueue": version}},
+    )
 
 
 COMPONENT = AddOn(

@@ -1,5 +1,5 @@
 time_to_admit: {label: Time to admit, unit: s, says: "Training took {} to be admitted"}
-time_to_start: {label: Time to start once it fits, unit: s, says: "The job took {} to start"}
+time_to_start: {label: Time to start, unit: s, says: "The job took {} to start"}
 time_to_evict: {label: Time to evict, unit: s, says: "The job took {} to be evicted"}
 time_to_stop: {label: Time until the old pod is gone, unit: s, says: "Training's pod took {} to go"}
 time_to_start_preemptor: {label: Time until the preemptor runs, unit: s, says: "The preemptor took {} to run"}

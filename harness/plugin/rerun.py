@@ -97,5 +97,5 @@ class Rerun:
 
     def _stands(self, result: CaseResult) -> bool:
         """A pass is taken over only if it was judged by the limits of today."""
-        limits = limits_on(self._target, result.id) if self._target and self.whole else {}
+        limits = limits_on(self._target, result.id, result.kind) if self._target and self.whole else {}
         return result.verdict is Verdict.PASS and (not limits or limits == result.limits)

@@ -46,7 +46,7 @@ class RunResults:
     def missing(self, execution: Execution) -> CaseResult:
         result = without_result(execution, *self.unfinished)
         if self.target:
-            result.limits = limits_on(self.target, execution.id)
+            result.limits = limits_on(self.target, execution.id, result.kind)
             result.stand_ins = stand_ins_among(self.target, parts_of(execution.spec), execution.variant)
         return after_tries(self.tries.get(execution.key, []), result)
 

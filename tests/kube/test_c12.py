@@ -149,7 +149,7 @@ def test_a_controller_that_is_installed_but_dead_fails(mlconform, lab):
     assert ran.code == 1, ran.output
     assert "installed but dead" in ran.case("C12")["reason"]
     assert (
-        "Kueue 0.15.2 writes a TrainJob's podTemplateOverrides, but Trainer 2.2.0 has runtimePatches"
+        "Kueue 0.15.2 writes a TrainJob's podTemplateOverrides, but Trainer 2.2.1 has runtimePatches"
         in ran.stdout
     )
 

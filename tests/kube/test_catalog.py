@@ -46,7 +46,7 @@ def test_the_catalog_passes_on_the_previous_stack_and_with_torch(mlconform, tmp_
         assert traces_of(admin(previous), ran.report["run_id"]) == []
     finally:
         previous.down()
-    assert ran.report["target"]["versions"]["kueue"] == "0.17.0"
+    assert ran.report["target"]["versions"]["kueue"] == "0.17.8"
     assert_as_expected(ran)
 
 

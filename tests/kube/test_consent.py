@@ -149,7 +149,7 @@ def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, l
         existing(lab, kube_object(KUEUE, "LocalQueue", "default", team, spec={"clusterQueue": "inference"})),
     ):
         ran = mlconform("run", "C2", target={"cluster": {"namespace": team} | unread})
-    assert "the LocalQueue default could take" in skip_of(ran, "C2")
+    assert "does not suspend a TrainJob" in skip_of(ran, "C2")
 
 
 @pytest.mark.full

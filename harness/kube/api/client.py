@@ -104,6 +104,11 @@ class KubeClient:
                 return None
             raise
 
+    def metadata_of_all(self, path: str, **query: Any) -> list[Object]:
+        # A listing's items with only their `metadata`, so that no Secret's data is read.
+        accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+        return json.loads(self._call("GET", path, query, headers={"Accept": accept}).data)["items"] or []
+
     def metadata(self, path: str) -> Object:
         """The object with only its `metadata`, for one whose body is large. A 404 raises."""
         accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"

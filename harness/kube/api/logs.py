@@ -68,6 +68,7 @@ class PodLog(Follower):
         self._on_event = on_event
         self.ended = False
         self.container_ended = False
+        self.pod_gone = False
         self._broken: str | None = None  # why the last read stopped short
         self._cursor = LogCursor()
         self._catching_up = False
@@ -94,6 +95,8 @@ class PodLog(Follower):
     def _follow(self) -> None:
         try:
             while not self._closed.is_set():
+                if self.pod_gone:  # some operators give its name to the pod that follows it
+                    raise KubeError(f"GET {self._path}", 404, "the pod has gone")
                 final, catching_up = self.container_ended, self._catching_up
                 self._read(follow=not catching_up)
                 # A stream also ends cleanly when a server restarts, so only one begun after the end is final.

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness.core.target.cluster import ClusterSection
+from harness.kube.api.discovery import Kind
 from harness.kube.case.moments import Moment
+from harness.kube.inspection import Inspection
 from harness.kube.objects import Object
 from harness.kube.operator import Offer
 
@@ -61,7 +63,7 @@ class Admission(ABC):
 
     @abstractmethod
     def wait_given_up(self) -> None:
-        """For a job that will never run: returns once it neither holds quota nor waits for any."""
+        """For a job that will never run: returns once it has given its quota back, or can get none."""
 
     @abstractmethod
     def set_active(self, active: bool) -> None: ...
@@ -81,6 +83,8 @@ class Queueing:
         return None
 
 
+# Whether the queueing operator can hold a kind back, as far as its settings show.
+CAN_QUEUE: Offer[Callable[[Inspection, Kind], bool]] = Offer()
 LENT_QUEUE_LABELS: Offer[Callable[[ClusterSection], dict[str, str]]] = Offer()
 
 

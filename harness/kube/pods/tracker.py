@@ -59,6 +59,8 @@ class PodTracker:
             path, draw = cluster.path("Pod", pod.name), self._checkpoint_drawer(self._began[pod.uid])
             pod.log = PodLog(cluster.client, cluster.observer.changed, path, pod.container, draw)
             cluster.case.stack.callback(pod.log.close)
+        if pod.log:
+            pod.log.pod_gone = pod.gone
         if pod.log and not pod.log.container_ended and (pod.ending or pod.gone):
             pod.log.container_ended = True
             timeline.note(f"pod {pod.name} ended", cluster.part_of(pod.owner), "end")

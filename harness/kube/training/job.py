@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
+from harness.core.errors import Inconclusive
 from harness.kube.labels import OWNER_LABEL, RANK_LABEL
 from harness.kube.objects import Object, label
 from harness.kube.pods.cluster import Cluster
@@ -26,6 +27,8 @@ class TrainingJob(QueuedJob):
     ) -> None:
         self._kind, self._checkpoints = kind, checkpoints
         super().__init__(cluster, obj)
+        if kind.launched:
+            cluster.observer.guards.append(self._require_launchable)
 
     @property
     def stored(self) -> Object:
@@ -159,6 +162,14 @@ class TrainingJob(QueuedJob):
         self._volume.agent.write("finish", "")
         return self._early_event(pod, "finished") or pod.wait_event("finished", "training to finish")
 
+    def _require_launchable(self) -> None:
+        """An operator may replace a head that crashes for ever, so its job would never fail."""
+        for pod in self.cluster.pods_of(self.name):
+            for event in pod.events("unlaunchable"):
+                raise Inconclusive(
+                    f"{event.why} So {self.title} cannot start: {pod.describe()}", code="unusable"
+                )
+
     def _is_rank(self, pod: Pod) -> bool:
         return bool(label(pod.obj, RANK_LABEL))
 
@@ -182,7 +193,7 @@ class TrainingJob(QueuedJob):
         return f"{self.title} has failed: {self.describe()}" if self._ending() == "Failed" else None
 
     def _early_event(self, pod: Pod, kind: str) -> Any:
-        line = self._ahead_of_kubelet(pod, lambda: self._volume.agent.read(f"{kind}-{pod.name}"))
+        line = self._ahead_of_kubelet(pod, lambda: self._volume.agent.read(f"{kind}-{pod.uid}"))
         return SimpleNamespace(**json.loads(line.partition(" ")[2])) if line and line.endswith("\n") else None
 
     def _ahead_of_kubelet(self, pod: Pod, read: Callable[[], T]) -> T | None:

@@ -10,7 +10,7 @@ from harness.core.cases.footprint import declares
 from harness.core.cases.kinds import JOB
 from harness.core.errors import Failure, Missing, Skip
 from harness.core.support.nested import merged
-from harness.core.timeline import not_checked, note
+from harness.core.timeline import not_checked
 from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import JobQueue
 from harness.kube.case.refusals import Rejected
@@ -120,19 +120,24 @@ class TrainingJobs(ClusterFixture):
         spread = counts["device" if nccl else "plain"] >= nodes if counts else cluster.settings.autoscaled
         return self.submit(program, nodes=nodes, accelerator=nccl, spread=spread), "nccl" if nccl else "tcp"
 
-    def submit_rejected(self, queue: JobQueue) -> TrainingJob | None:
-        """A job of one accelerator that the server stores and its operator rejects. None if the server
-        refuses it, or if the kind has no such job, which the report then lists as not checked.
+    def can_be_rejected(self) -> bool:
+        """Whether the kind has a job that the server stores and its operator rejects. If not, the report
+        lists the quota of such a job as not checked.
         """
-        request = self._request(Program(), {"name": "rejected", "queue": queue, "accelerator": True})
-        if (manifest := self._kind.rejected(request)) is None:
+        if not (has_one := type(self._kind).rejected is not JobKind.rejected):
             reason = f"No {self._kind.kind.name} is known that the server stores and its operator rejects."
             not_checked("The quota of a rejected job", reason)
-            return None
+        return has_one
+
+    def submit_rejected(self, queue: JobQueue) -> TrainingJob | None:
+        """Submit such a job, of one accelerator. None if a webhook refuses it here, which is listed too."""
+        request = self._request(Program(), {"name": "rejected", "queue": queue, "accelerator": True})
+        manifest = self._kind.rejected(request)
+        assert manifest, "A kind that overrides `rejected` must return a job"
         try:
             return self._draft(manifest, None).submit()
         except Rejected as refusal:
-            note(f"It never reached its queue: {refusal}")
+            not_checked("The quota of a rejected job", f"It never reached its queue. {refusal}")
             return None
 
     def require_malformed_refused(self) -> None:

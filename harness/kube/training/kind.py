@@ -82,12 +82,19 @@ class JobKind(ABC):
     However a rank is started, its own pod's log must show what it prints, and it must get that pod's SIGTERM
     and environment. Several ranks also need `PET_MASTER_ADDR`, `PET_MASTER_PORT`, `PET_NNODES` and
     `PET_NODE_RANK`. With `launched`, a rank starts later than its container, and runs only once its pod has
-    printed the event `launched`.
+    printed the event `launched`. Its pod then prints `exited` with the rank's `code`. Any pod of the job may
+    print `unlaunchable` with `why`, which makes the case an `error`.
     """
 
     kind: ClassVar[Kind]
     makes: ClassVar[tuple[str, ...]] = ()
     launched: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        kind = getattr(cls, "kind", None)
+        if kind and not (kind.integration and kind.dependants):
+            # Without them, nothing would check that its queue holds it, or that its pods have gone.
+            raise TypeError(f"{cls.__name__}.kind must have an integration and dependants.")
 
     @abstractmethod
     def render(self, request: JobRequest) -> Object:
@@ -108,7 +115,9 @@ class JobKind(ABC):
         return say_conditions(job)
 
     def exit_codes(self, job: Object, ranks: Sequence[Pod], helpers: Sequence[Pod]) -> list[int]:
-        """Those of the ranks that have ended. By default, those of their pods, which may have gone."""
+        """Those of the ranks that have ended. Their pods may have gone."""
+        if self.launched:
+            return [event.code for pod in ranks for event in pod.events("exited")]
         return [pod.ending["exitCode"] for pod in ranks if pod.ending]
 
     def malformed(self, request: JobRequest) -> tuple[Object, str] | None:

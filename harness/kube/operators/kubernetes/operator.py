@@ -15,6 +15,7 @@ from harness.kube.operators.kubernetes import holding, nodes, priority, probes
 from harness.kube.operators.kubernetes.first_target import first_target
 
 JOB = Kind("Job", "batch", "jobs", wave=0, dependants=("Pod",), integration="batch/job")
+DEPLOYMENT = Kind("Deployment", "apps", "deployments", integration="deployment")
 
 
 def _inspect(inspection: Inspection) -> None:
@@ -88,7 +89,7 @@ OPERATOR = Operator(
         Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", namespaced=False, wave=3),
         Kind("Lease", "coordination.k8s.io", "leases", wave=4),
         Kind("Namespace", "", "namespaces", namespaced=False, wave=5),
-        Kind("Deployment", "apps", "deployments", integration="deployment"),
+        DEPLOYMENT,
         Kind("StatefulSet", "apps", "statefulsets", integration="statefulset"),
         Kind("CronJob", "batch", "cronjobs"),
         Kind("LimitRange", "", "limitranges"),

@@ -131,9 +131,14 @@ class Workload(Admission):
 
         def given_up() -> bool:
             on_hold = self._refusal().get("reason") == "OnHold"
-            return self.record is None or on_hold or bool(condition(self.record, "Finished"))
+            ended = self.record is None or condition(self.record, "Finished")
+            return bool(on_hold or ended or self._first("Released"))
 
-        wait(what, given_up, cluster.deadline("admit"), self.describe_job)
+        # Where the job's status shows no rejection, only the PodsReady timeout frees the quota.
+        admit = cluster.deadline("admit")
+        longer = replace(admit, seconds=admit.seconds + self._facts.pods_ready_seconds)
+        wait(what, given_up, longer, self.describe_job)
+        self._told = len(self._history)
 
     def set_active(self, active: bool) -> None:
         name = name_of(self.record or self._obj)

@@ -8,7 +8,7 @@ from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW, MAKE
-from harness.kube.case.queueing import LENT_QUEUE_LABELS
+from harness.kube.case.queueing import CAN_QUEUE, LENT_QUEUE_LABELS
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection
 from harness.kube.labels import RUN_LABEL
@@ -68,6 +68,10 @@ def _first_target(inspection: Inspection) -> Iterator[str]:
         yield "# kueue: {may_block_admission: true}"
 
 
+def _can_queue(inspection: Inspection, kind: Kind) -> bool:
+    return blockers.is_managed(kind, inspection.routes, inspection.once(probes.configuration_if_readable))
+
+
 def _cluster_queues(inspection: Inspection) -> list[str]:
     if GROUP not in inspection.facts.served:
         return []
@@ -104,6 +108,7 @@ OPERATOR = Operator(
     first_target=_first_target,
     offers=[
         WHY_NOT_DISPLACED.of(blockers.why_not_displaced),
+        CAN_QUEUE.of(_can_queue),
         QUEUEING.of(routing.routing_for),
         LENT_QUEUE_LABELS.of(routing.lent_queue_labels),
     ],

@@ -14,12 +14,15 @@ from harness.core import paths, registry
 from harness.core.capabilities import registered_needs
 from harness.core.cases.catalog import CaseSpec, load_catalog
 from harness.core.cases.declarations import label_of
+from harness.core.cases.footprint import declared_by
+from harness.core.cases.kinds import FAMILIES
 from harness.core.cases.outline import former_steps_of, metrics_of, steps_of, undeclared_metrics
 from harness.core.target import Target
 from harness.core.target.extensible import extended
 from harness.kube.operator import operators
 from harness.kube.preflight.permissions import role_for
 from harness.lab.faults.coverage import coverage_of
+from harness.lab.faults.registry import all_faults
 from harness.plugin import hooks
 from harness.plugin.session.executor import Executor
 from harness.report.schema import schema_text
@@ -60,12 +63,19 @@ def _cases() -> Iterator[str]:
         yield f"- Needs: {', '.join(f'`{need}`' for need in spec.needs)}"
         held = f"; holds at most {spec.accelerators} accelerator(s)" if spec.accelerators else ""
         yield f"- Creates: {', '.join(spec.creates) or 'nothing'}{held}"
+        if spec.for_each_kind:
+            names = ", ".join(f"`{name}`" for name in FAMILIES[spec.for_each_kind].names())
+            yield f"- Runs on each {spec.for_each_kind} kind: {names}. The lines above are for `{spec.kind}`"
         yield "\n| Step | The fault that fails it | What is broken |\n|---|---|---|"
         for step in coverage_of(spec):
             for fault in step.faults:
-                yield f"| {_cell(step.step)} | `{fault.name}` | {_cell(fault.about)} |"
+                only = f" Only on {', '.join(fault.kinds)}." if fault.kinds else ""
+                yield f"| {_cell(step.step)} | `{fault.name}` | {_cell(fault.about)}{only} |"
             if step.exemption and not step.faults:
                 yield f"| {_cell(step.step)} | None: {step.exemption.why} | {_cell(step.exemption.reason)} |"
+        for fault in all_faults():
+            if fault.case == spec.id and not fault.step:
+                yield f"| None: the case must skip, and say why | `{fault.name}` | {_cell(fault.about)} |"
 
 
 def _nested(annotation: Any) -> tuple[str, type[BaseModel]] | None:
@@ -124,10 +134,16 @@ def _fixtures() -> Iterator[str]:
 
 def _capabilities(catalog: list[CaseSpec]) -> Iterator[str]:
     probes = {str(name): probe for one in operators() for name, probe in one.probes.items()}
+    by_kind: dict[str, list[str]] = {}
+    for family in FAMILIES.values():
+        for kind in family.names()[1:]:
+            for need in (need for each in declared_by([family.load(kind)], ()) for need in each.needs):
+                by_kind.setdefault(need, []).append(f"the {family.name} kind `{kind}`")
     yield from ("\n## Capabilities\n", "| Capability | Present when | Needed by |", "|---|---|---|")
     for name in map(str, registered_needs()):
         about = _first_paragraph(probes[name]) if name in probes else _HOSTED.get(name, "")
-        yield f"| `{name}` | {about} | {', '.join(spec.id for spec in catalog if name in spec.needs)} |"
+        plain = [spec.id for spec in catalog if name in spec.needs]
+        yield f"| `{name}` | {about} | {', '.join(plain + by_kind.get(name, []))} |"
 
 
 def _steps_and_metrics(catalog: list[CaseSpec]) -> Iterator[str]:

@@ -1,5 +1,5 @@
 from harness.core import case, step
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 from harness.kube.objects import differing_fields, missing_fields
 
 
@@ -9,12 +9,12 @@ from harness.kube.objects import differing_fields, missing_fields
     seconds=3,
     required_in=["cluster", "acceptance"],
 )
-def test_preview(queues: Queues, trainer: Trainer) -> None:
+def test_preview(queues: Queues, jobs: TrainingJobs) -> None:
     """A dry run creates nothing, answers with what is then stored, and admission only adds to what was sent."""
     with step("A preview creates nothing"):
-        draft = trainer.draft(Program(), queue=queues.any(), args=["--epochs", "1"], env={"MLCONFORM_A": "b"})
+        draft = jobs.draft(Program(), queue=queues.any(), args=["--epochs", "1"], env={"MLCONFORM_A": "b"})
         previewed = draft.dry_run()
-        assert not draft.exists(), "The dry run stored the TrainJob"
+        assert not draft.exists(), "The dry run stored the job"
 
     with step(
         "The server stores what its dry run showed",
@@ -27,4 +27,4 @@ def test_preview(queues: Queues, trainer: Trainer) -> None:
     with step("The stored object keeps every previewed field"):
         # Kueue's documented changes, `suspend` and a patch of its own, are additions.
         changed = missing_fields(draft.manifest, job.obj)
-        assert not changed, f"Admission changed the TrainJob: {'; '.join(changed)}"
+        assert not changed, f"Admission changed the job: {'; '.join(changed)}"

@@ -1,20 +1,21 @@
 from harness.core import case, expect, record, step
-from harness.kube import Recipe, SharedVolume, Trainer
+from harness.kube import Recipe, SharedVolume, TrainingJobs
 
 
 @case(
     "C6",
-    title="A suspended TrainJob stops, and resumes from its checkpoint",
+    title="A suspended job stops, and resumes from its checkpoint",
     seconds=14,
     required_in=["cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_suspend_resume(trainer: Trainer, volume: SharedVolume) -> None:
+def test_suspend_resume(jobs: TrainingJobs, volume: SharedVolume) -> None:
     """Suspend takes the pods away; resume continues where the checkpoint is."""
     recipe = Recipe(checkpoints=volume)
 
     with step("Training saves a checkpoint"):
         volume.open()
-        job = trainer.submit(recipe)
+        job = jobs.submit(recipe)
         first = job.wait_saving()
 
     with step("Suspend stops its pods", metric="time_to_suspend"):

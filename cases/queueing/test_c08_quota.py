@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 
 
 @case(
@@ -9,16 +9,17 @@ from harness.kube import Program, Queues, Trainer
     accelerators=1,
     seconds=10,
     required_in=["smoke", "cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_quota(queues: Queues, trainer: Trainer) -> None:
-    """A TrainJob gets no pod while its queue is full, and runs once the quota is free."""
+def test_quota(queues: Queues, jobs: TrainingJobs) -> None:
+    """A job gets no pod while its queue is full, and runs once the quota is free."""
     with step("Other work fills the queue"):
         queue = queues.make("team", accelerators=1)
         holder = queue.occupy("holder")
         holder.wait_running()
 
     with step("A job over quota gets no pod"):
-        job = trainer.submit(Program(), queue=queue, accelerator=True)
+        job = jobs.submit(Program(), queue=queue, accelerator=True)
         record("held_back_because", job.wait_held_back())
 
     with step("It runs once the quota is free", metric="time_to_start"):

@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 
 
 @case(
@@ -9,12 +9,13 @@ from harness.kube import Program, Queues, Trainer
     accelerators=1,
     seconds=12,
     required_in=["cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_priority(queues: Queues, trainer: Trainer) -> None:
+def test_priority(queues: Queues, jobs: TrainingJobs) -> None:
     """In a full queue, equal priority waits and higher priority takes the quota."""
     with step("Low-priority training fills the queue"):
         queue = queues.make("team", accelerators=1, within="LowerPriority")
-        job = trainer.submit(Program(), queue=queue, priority=10, accelerator=True)
+        job = jobs.submit(Program(), queue=queue, priority=10, accelerator=True)
         pod = job.wait_running()
 
     with step("Equal priority does not preempt"):

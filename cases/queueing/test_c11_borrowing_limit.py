@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.kube import Queues
+from harness.kube import Holders, Queues
 
 
 @case(
@@ -9,21 +9,22 @@ from harness.kube import Queues
     accelerators=2,
     seconds=10,
     required_in=["cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_borrowing_limit(queues: Queues) -> None:
+def test_borrowing_limit(queues: Queues, holders: Holders) -> None:
     """While the cohort still has idle quota, a queue at its borrowingLimit gets no more of it."""
     with step("A queue borrows up to its limit"):
         lender = queues.make("lender", accelerators=2, cohort=True)
         capped = queues.make("capped", accelerators=0, cohort=True, borrow=1)
         closed = queues.make("closed", accelerators=0, cohort=True, borrow=0)
-        capped.occupy("first").wait_running()
+        holders.submit(capped, "first").wait_running()
         capped.wait_using(1, borrowed=1)
 
     with step("It borrows no further"):
-        record("held_back_because", capped.occupy("second").wait_held_back())
+        record("held_back_because", holders.submit(capped, "second").wait_held_back())
 
     with step("A queue with limit 0 never borrows"):
-        closed.occupy("third").wait_held_back()
+        holders.submit(closed, "third").wait_held_back()
 
     with step("The cohort had idle quota all along"):
-        lender.occupy("owner").wait_admitted()
+        holders.submit(lender, "owner").wait_admitted()

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Queues, Recipe, SharedVolume, Trainer
+from harness.kube import Queues, Recipe, SharedVolume, TrainingJobs
 
 
 @case(
@@ -9,15 +9,16 @@ from harness.kube import Queues, Recipe, SharedVolume, Trainer
     accelerators=1,
     seconds=13,
     required_in=["smoke", "cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_preempt_then_resume(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
+def test_preempt_then_resume(queues: Queues, jobs: TrainingJobs, volume: SharedVolume) -> None:
     """Inference takes back the quota that it lent; training still ends bit-exact."""
     recipe = Recipe(checkpoints=volume, save_every=10)
 
     with step("Two queues share a cohort"):
         volume.request()
         inference, training = queues.owner_and_borrower(accelerators=1)
-        draft = trainer.draft(recipe, queue=training, priority=10, accelerator=True)
+        draft = jobs.draft(recipe, queue=training, priority=10, accelerator=True)
 
     with step("Training is admitted on borrowed quota", metric="time_to_admit"):
         job = draft.submit()

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Pod, Pods, Program, Queues, Recipe, SharedVolume, Trainer
+from harness.kube import Pod, Pods, Program, Queues, Recipe, SharedVolume, TrainingJobs
 
 
 @case(
@@ -9,8 +9,9 @@ from harness.kube import Pod, Pods, Program, Queues, Recipe, SharedVolume, Train
     accelerators=1,
     seconds=28,
     required_in=["cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolume, pods: Pods) -> None:
+def test_three_preemptions(queues: Queues, jobs: TrainingJobs, volume: SharedVolume, pods: Pods) -> None:
     """One preemption is plain, one lands in the middle of a save, and one resumes on another node."""
     recipe, keep_off = Recipe(checkpoints=volume), {"mlconform.dev/keep-off": volume.folder}
 
@@ -31,7 +32,7 @@ def test_three_preemptions(queues: Queues, trainer: Trainer, volume: SharedVolum
 
     with step("Training saves a checkpoint on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        job, first = trainer.start_saving(recipe, training, avoid=keep_off)
+        job, first = jobs.start_saving(recipe, training, avoid=keep_off)
 
     with step("It resumes after a plain preemption"):
         second = preempt_and_resume(first)

@@ -1,6 +1,6 @@
 from harness.core import Need, case, record, step
 from harness.core.support.units import in_words
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 
 
 @case(
@@ -11,11 +11,11 @@ from harness.kube import Program, Queues, Trainer
     seconds=10,
     optional_in=["cluster", "acceptance"],
 )
-def test_other_flavor(queues: Queues, trainer: Trainer) -> None:
+def test_other_flavor(queues: Queues, jobs: TrainingJobs) -> None:
     """Evicted from one pool of nodes and admitted on another, a job's new pod asks only for the new one."""
     with step("Training runs on the first flavor"):
         inference, training, (first_pool, second_pool) = queues.on_two_pools()
-        job = trainer.submit(Program(), queue=training, priority=10, accelerator=True)
+        job = jobs.submit(Program(), queue=training, priority=10, accelerator=True)
         first = job.wait_running()
         assert first_pool.items() <= first.node_selector.items(), job.describe()
 

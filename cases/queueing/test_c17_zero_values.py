@@ -1,31 +1,31 @@
 from harness.core import Need, case, dig, expect, step
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 
 
 @case(
     "C17",
-    title="A TrainJob with empty or zero values starts once admitted",
+    title="A job with empty or zero values starts once admitted",
     needs=[Need.PODS, Need.KUEUE],
     seconds=32,  # while Kueue drops the values, it waits out a deadline
     optional_in=["cluster", "acceptance"],
 )
-def test_zero_values(queues: Queues, trainer: Trainer) -> None:
+def test_zero_values(queues: Queues, jobs: TrainingJobs) -> None:
     """An empty variable and `readOnly: false` are valid, and must survive Kueue's update of the job."""
     mount = {"name": "payload", "mountPath": "/payload", "readOnly": False}
 
     with step("A job without such values starts"):
         queue = queues.any()
-        trainer.submit(Program(), name="control", queue=queue).wait_running()
+        jobs.submit(Program(), name="control", queue=queue).wait_running()
 
     with step("Jobs with an empty variable and with a false flag are admitted"):
-        empty = trainer.submit(Program(), name="empty", queue=queue, env={"MLCONFORM_EMPTY": ""})
+        empty = jobs.submit(Program(), name="empty", queue=queue, env={"MLCONFORM_EMPTY": ""})
         override = {"containers": [{"name": "node", "volumeMounts": [mount]}]}
-        false = trainer.submit(Program(), name="false", queue=queue, override=override)
+        false = jobs.submit(Program(), name="false", queue=queue, override=override)
         empty.wait_admitted()
         false.wait_admitted()
 
     with step("Both start"):
-        trainer.wait_each_gets_a_pod(empty, false)
+        jobs.wait_each_gets_a_pod(empty, false)
         with_variable, with_mount = empty.wait_running(), false.wait_running()
 
     with step("Their pods have those values"):

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Program, Queues, Trainer
+from harness.kube import Program, Queues, TrainingJobs
 
 
 @case(
@@ -9,15 +9,16 @@ from harness.kube import Program, Queues, Trainer
     accelerators=1,
     seconds=55,
     optional_in=["cluster", "acceptance"],
+    for_each_kind="job",
 )
-def test_pods_ready_timeout(queues: Queues, trainer: Trainer) -> None:
+def test_pods_ready_timeout(queues: Queues, jobs: TrainingJobs) -> None:
     """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""
     timeout = record("configured_timeout", queues.facts.pods_ready_seconds)
 
     with step("A job that cannot start holds the quota"):
         queue = queues.make("team", accelerators=1)
         nowhere = Program(node_selector={"mlconform.dev/nowhere": "true"})
-        stuck = trainer.submit(nowhere, name="stuck", queue=queue, accelerator=True)
+        stuck = jobs.submit(nowhere, name="stuck", queue=queue, accelerator=True)
         stuck.wait_pods()
         waiting = queue.occupy("waiting")
 
@@ -27,3 +28,14 @@ def test_pods_ready_timeout(queues: Queues, trainer: Trainer) -> None:
     with step("The waiting job runs"):
         stuck.give_way_to(waiting)
         waiting.wait_running()
+
+    with step("A job that its operator rejects gives its quota back"):
+        if jobs.can_be_rejected():
+            stuck.release()
+            waiting.release()
+            queue.wait_empty()
+            if rejected := jobs.submit_rejected(queue):
+                rejected.wait_rejected()
+                following = queue.occupy("next")
+                rejected.give_way_to(following)
+                following.wait_admitted()

@@ -1,6 +1,6 @@
 from harness.core import Need, case, expect, record, step
 from harness.core.support.units import in_words
-from harness.kube import Cluster, Program, Queues, Trainer
+from harness.kube import Cluster, Program, Queues, TrainingJobs
 
 
 @case(
@@ -11,11 +11,11 @@ from harness.kube import Cluster, Program, Queues, Trainer
     seconds=10,
     optional_in=["cluster", "acceptance"],
 )
-def test_hami(cluster: Cluster, queues: Queues, trainer: Trainer) -> None:
+def test_hami(cluster: Cluster, queues: Queues, jobs: TrainingJobs) -> None:
     """Card count, cores and memory are each charged to the borrower, and each comes back to the owner."""
     with step("Training runs on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1, unit=cluster.facts.hami)
-        job = trainer.submit(Program(), queue=training, priority=10, accelerator=True)
+        job = jobs.submit(Program(), queue=training, priority=10, accelerator=True)
         job.wait_running()
 
     with step("All three resources are counted"):

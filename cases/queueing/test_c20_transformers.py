@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.kube import Cluster, Queues, Recipe, SharedVolume, Trainer
+from harness.kube import Cluster, Queues, Recipe, SharedVolume, TrainingJobs
 from harness.kube.pods.computing import expect_restored, expect_uninterrupted
 
 
@@ -7,17 +7,18 @@ from harness.kube.pods.computing import expect_restored, expect_uninterrupted
     "C20",
     title="Preempted Hugging Face training resumes with its optimizer",
     needs=[Need.ACCELERATOR, Need.TORCH],
+    prefers=[Need.DEVICE],
     accelerators=1,
     seconds=45,
     optional_in=["cluster", "acceptance"],
 )
-def test_transformers(cluster: Cluster, queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
+def test_transformers(cluster: Cluster, queues: Queues, jobs: TrainingJobs, volume: SharedVolume) -> None:
     """C12 with the `transformers` Trainer: weights, optimizer and scheduler all come back."""
     recipe = Recipe(checkpoints=volume, save_every=10, transformers=True)
 
     with step("Training saves a checkpoint on borrowed quota"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        job, first = trainer.start_saving(recipe, training)
+        job, first = jobs.start_saving(recipe, training)
 
     with step("Inference reclaims its quota", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)

@@ -83,3 +83,16 @@ def test_a_namespace_is_removed_early_only_once_all_in_it_has_gone(lab):
         api.patch(path_to(held), {"metadata": {"finalizers": None}})
     with removed_promptly(api, "prompt"):
         until("the namespace to go", lambda: not api.find(path_to(namespace)))
+
+
+@pytest.mark.full
+@pytest.mark.long
+@pytest.mark.lab
+@pytest.mark.parametrize("kind", ["job", "jobset"])
+def test_each_kind_fails_under_the_faults_that_are_written_for_any(mlconform, kind):
+    ran = mlconform("selfcheck", f"C2-C12[{kind}]", "--json")
+    trials = json.loads(ran.stdout)
+    assert [trial for trial in trials if trial["outcome"] not in ("passed", "caught", "uncovered")] == []
+    caught = {trial["fault"] for trial in trials if trial["case"] == f"C12[{kind}]"}
+    assert caught >= {"restarts-from-zero", "volume-wiped", "no-integration", "no-integration-unseen"}
+    assert ran.code == 0, ran.output

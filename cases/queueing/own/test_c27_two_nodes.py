@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Queues, Recipe, SharedVolume, Trainer
+from harness.kube import Queues, Recipe, SharedVolume, TrainingJobs
 
 
 @case(
@@ -9,15 +9,16 @@ from harness.kube import Queues, Recipe, SharedVolume, Trainer
     accelerators=2,
     seconds=18,
     opt_in="cluster.resume.two_nodes",
+    for_each_kind="job",
 )
-def test_two_nodes(queues: Queues, trainer: Trainer, volume: SharedVolume) -> None:
+def test_two_nodes(queues: Queues, jobs: TrainingJobs, volume: SharedVolume) -> None:
     """Both ranks of a preempted job resume from the same step, and end bit-exact."""
     recipe = Recipe(checkpoints=volume, save_every=10, ranks=2)
 
     with step("Two ranks on two nodes save a checkpoint together"):
         volume.request()
         inference, training = queues.owner_and_borrower(accelerators=2)
-        job = trainer.submit(recipe, queue=training, priority=10, accelerator=True, nodes=2, spread=True)
+        job = jobs.submit(recipe, queue=training, priority=10, accelerator=True, nodes=2, spread=True)
         ranks = job.wait_all_running(2)
         expect("The number of nodes", len({pod.node for pod in ranks}), 2)
         volume.wait_checkpoint(ranks[0], at_least=2 * recipe.save_every, deadline="rendezvous")

@@ -1,5 +1,5 @@
 from harness.core import Need, case, expect, record, step
-from harness.kube import Queues, Trainer
+from harness.kube import Queues, TrainingJobs
 from harness.kube.training.bucket_checkpoints import BucketCheckpoints
 
 
@@ -11,13 +11,13 @@ from harness.kube.training.bucket_checkpoints import BucketCheckpoints
     seconds=15,
     opt_in="cluster.resume.storage",
 )
-def test_checkpoints_in_s3(queues: Queues, trainer: Trainer, bucket_checkpoints: BucketCheckpoints) -> None:
+def test_checkpoints_in_s3(queues: Queues, jobs: TrainingJobs, bucket_checkpoints: BucketCheckpoints) -> None:
     """C12 with no shared volume. The preemption cuts an upload, and training does not resume from that."""
     bucket = bucket_checkpoints
 
     with step("Training on borrowed quota saves checkpoints in the bucket"):
         inference, training = queues.owner_and_borrower(accelerators=1)
-        job = trainer.submit(bucket.program(), queue=training, priority=10, accelerator=True)
+        job = jobs.submit(bucket.program(), queue=training, priority=10, accelerator=True)
         first = job.wait_running()
         bucket.wait_filled(first)
 

@@ -33,11 +33,11 @@ def selfcheck(
         ran = (
             f"{trial.fault or '(clean)':<28}{trial.seconds:5.1f} s  " if trial.fault or trial.seconds else ""
         )
-        typer.echo(f"{trial.outcome:<10}{trial.case:<4} {ran}{trial.detail}", err=as_json)
+        typer.echo(f"{trial.outcome:<10}{trial.case:<{width}} {ran}{trial.detail}", err=as_json)
 
     chosen_target = ChosenTarget(None)
     cases, _ = choose(Request(ids or ()), chosen_target)
-    trials = []
+    trials, width = [], max(4, *(len(spec.names[-1] if spec.chosen_kind else spec.id) for spec in cases))
     # A fault may break what its case does not ask for, so the cluster comes with its standard add-ons.
     whole_cluster = ["cluster"] if any("cluster" in spec.sections for spec in cases) else []
     with Lab().use([*whole_cluster, *components_for(cases)], say=say, nodes=nodes_for(Lab(), cases)):

@@ -14,7 +14,7 @@ from harness.core.secrets import redact_all
 from harness.core.target import Target
 from harness.report.text import wrapped
 
-MOST_VARIANTS = 4
+MOST_VARIANTS = 6
 
 
 def doctor(

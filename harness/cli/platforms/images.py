@@ -11,6 +11,7 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     With a mirror in the target, each line also has the name that pods will ask for.
     """
     from harness.core.capabilities import Need
+    from harness.core.cases.kinds import JOB
     from harness.core.target.cluster import ClusterSection
     from harness.kube.operators.trainer.keys import TrainerKeys
     from harness.kube.pods.spec import mirrored
@@ -26,7 +27,9 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     wants_torch = any(Need.TORCH in (*spec.needs, *spec.prefers) for spec in running)
     whole = settings.of(NodeKeys).nodes if any("whole_nodes" in spec.needs for spec in cases) else None
     on_nodes = whole and (whole.image or settings.images.torch)
+    kinds = [JOB.load(spec.kinds[JOB.name])() for spec in cases if JOB.name in spec.kinds]
     images = [running and settings.images.python, wants_torch and settings.images.torch, on_nodes]
+    images += [kind.image(settings) for kind in kinds]
     for image in dict.fromkeys(filter(None, images)):
         typer.echo(" ".join(dict.fromkeys([str(image), mirrored(str(image), settings.mirror)])))
     if not settings.images.torch and any(Need.TORCH in spec.needs for spec in cases):

@@ -209,7 +209,7 @@ class Holders(ClusterFixture):
 
     family, usual_kind = JOB.name, "job"
 
-    def occupy(self, queue: JobQueue, part: str, priority: int | None = None) -> TrainingJob:
+    def submit(self, queue: JobQueue, part: str, priority: int | None = None) -> TrainingJob:
         """Create a job that holds one accelerator in the queue until it is released, without waiting."""
         jobs = TrainingJobs(self._cluster)
         return jobs.submit(Program(), name=part, queue=queue, priority=priority, accelerator=True)

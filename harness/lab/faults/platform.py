@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from harness.kube.objects import Object
 from harness.lab.cluster.api import kube_object, path_of
 from harness.lab.components.karpenter.add_on import CONSOLIDATE_AFTER, POOL, POOL_LIMITS
-from harness.lab.faults.cluster.trainer import webhooks_off
+from harness.lab.faults.cluster.jobs import webhooks_off
 from harness.lab.faults.registry import Injection, fault, no_fault
 from harness.lab.faults.tools import (
     add,

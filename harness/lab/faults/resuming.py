@@ -3,8 +3,17 @@
 import sys
 
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
-from harness.lab.faults.registry import Injection, fault, no_fault
-from harness.lab.faults.tools import add, admission, deadlines, existing, payload_edited, python_image
+from harness.lab.faults.cluster.jobs import INDEXED
+from harness.lab.faults.registry import Injection, fault, no_fault, only_on
+from harness.lab.faults.tools import (
+    IS_RANK,
+    add,
+    admission,
+    deadlines,
+    existing,
+    payload_edited,
+    python_image,
+)
 from harness.lab.lab import Lab
 
 _RESUMES = "A new pod resumes from the newest checkpoint"
@@ -64,10 +73,10 @@ def reclaim_off(lab: Lab) -> Injection:
 
 
 @fault("C27", "ranks-cannot-meet", step="Two ranks on two nodes save a checkpoint together")
+@only_on(*INDEXED)
 def ranks_cannot_meet(lab: Lab) -> Injection:
     """Admission takes the pods out of their Service's domain, so no rank finds the other."""
-    is_rank = "'jobset.sigs.k8s.io/jobset-name' in object.metadata.labels"
-    with admission(lab, "", "pods", add("/spec/subdomain", "elsewhere"), when=is_rank):
+    with admission(lab, "", "pods", add("/spec/subdomain", "elsewhere"), when=IS_RANK):
         yield deadlines(rendezvous=15)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from harness.core.errors import Inconclusive
 from harness.core.ownership.names import random_tag
 from harness.kube.api.client import KubeClient
+from harness.kube.labels import RANK_LABEL
 from harness.kube.objects import Object
 from harness.kube.pods.spec import payload_source
 from harness.lab.cluster.admission import in_force, mutating, validating
@@ -19,6 +20,8 @@ from harness.lab.cluster.api import until as until
 from harness.lab.faults.registry import Injection, Injector, about
 from harness.lab.lab import Lab
 from harness.lab.supervisor.part import Started
+
+IS_RANK = f"'{RANK_LABEL}' in object.metadata.labels"  # CEL for a pod that trains
 
 
 def running(lab: Lab, component: str = "cluster") -> Started:
@@ -155,5 +158,5 @@ def volume_wiped(lab: Lab) -> Injection:
         "command": ["sh", "-c", "rm -rf /data/*/checkpoint-*"],
         "volumeMounts": [{"name": "data", "mountPath": "/data"}],
     }
-    with admission(lab, "", "pods", add("/spec/initContainers", [wipe]), when=named("training")):
+    with admission(lab, "", "pods", add("/spec/initContainers", [wipe]), when=IS_RANK):
         yield {}

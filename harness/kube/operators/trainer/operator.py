@@ -13,13 +13,13 @@ from harness.kube.api.rights import FOLLOW
 from harness.kube.inspection import Controller, Inspection, not_set
 from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
+from harness.kube.operators.jobset.operator import CONTROLLER as JOBSET_CONTROLLER
 from harness.kube.operators.trainer import pod_sets
 from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_runtime import RuntimePlan
 
-GROUP, JOBSET_GROUP = "trainer.kubeflow.org", "jobset.x-k8s.io"
+GROUP = "trainer.kubeflow.org"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
-_JOBSET = Controller("JobSet", "JobSet", labelled=["jobset"])
 _OVERRIDE_FIELDS = ("runtimePatches", "podTemplateOverrides", "podSpecOverrides")
 TRAIN_JOB = Kind(
     "TrainJob",
@@ -41,7 +41,7 @@ def _trainer(inspection: Inspection) -> Capability:
     found = inspection.installed(Need.TRAINER, _TRAINER, "TrainJob")
     if found.state is not State.PRESENT:
         return found
-    jobset = inspection.installed(Need.TRAINER, _JOBSET, "JobSet")
+    jobset = inspection.installed(Need.TRAINER, JOBSET_CONTROLLER, "JobSet")
     if jobset.state is not State.PRESENT:
         return Capability(Need.TRAINER, State.DEAD, f"Trainer needs JobSet. {jobset.evidence}", found.version)
     # Ranks and recipes use a device, torch and a second node where there are any.
@@ -87,10 +87,9 @@ OPERATOR = Operator(
         TRAIN_JOB,
         Kind("TrainingRuntime", GROUP, "trainingruntimes", wave=1),
         Kind("ClusterTrainingRuntime", GROUP, "clustertrainingruntimes", namespaced=False, wave=1),
-        Kind("JobSet", JOBSET_GROUP, "jobsets"),
     ],
-    speaks=lambda settings: {GROUP: ["v1alpha1"], JOBSET_GROUP: ["v1alpha2"]},
-    controllers=[_TRAINER, _JOBSET],
+    speaks=lambda settings: {GROUP: ["v1alpha1"]},
+    controllers=[_TRAINER],
     probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime},
     grants=_grants,
     offers=[JOB_READERS.of(pod_sets.READERS)],

@@ -1,8 +1,8 @@
 """Each step of the cluster's cases, with the faults that must make it fail."""
 
-from harness.lab.faults.cluster import dra, gateway, kserve, kueue, payloads, trainer
+from harness.lab.faults.cluster import dra, gateway, jobs, kserve, kueue, payloads, trainer
 from harness.lab.faults.cluster import kubernetes as k8s
-from harness.lab.faults.registry import faults_of, no_fault
+from harness.lab.faults.registry import fault, faults_of, no_fault, only_on
 from harness.lab.faults.tools import volume_wiped
 
 _NO_BORROWING = {"no-borrowing": kueue.no_borrowing}
@@ -29,18 +29,19 @@ no_fault(
 faults_of(
     "C2",
     {
-        "A TrainJob starts from a namespaced runtime": {
-            "stays-suspended": trainer.stays_suspended("training")
+        "A job starts": {
+            "stays-suspended": jobs.stays_suspended,
+            "image-garbled": k8s.image_garbled("training"),
         },
-        "Its arguments and environment are intact": {"variable-dropped": trainer.variable_dropped},
-        "It ends as Complete": {"never-complete": trainer.never_reports("Complete")},
-        "A TrainJob that names no existing runtime is refused": {"webhooks-off": trainer.webhooks_off},
+        "Its arguments and environment are intact": {"variable-dropped": jobs.variable_dropped},
+        "It ends as Complete": {"never-complete": jobs.never_reports("Complete", "Completed")},
+        "A malformed job is refused": {"webhooks-off": jobs.webhooks_off},
     },
 )
 faults_of(
     "C3",
     {
-        "Both ranks start": {"one-rank-cannot-start": k8s.image_garbled("training-node-0-1")},
+        "Both ranks start": {"one-rank-cannot-start": jobs.second_rank_garbled},
         "They find each other": {"dns-down": k8s.dns_down},
         "They agree on the sum": {"sum-corrupted": payloads.sum_corrupted},
     },
@@ -48,8 +49,8 @@ faults_of(
 faults_of(
     "C4",
     {
-        "Two TrainJobs start": {"image-garbled": k8s.image_garbled("training")},
-        "The one whose payload fails ends as Failed": {"never-failed": trainer.never_reports("Failed")},
+        "Two jobs start": {"image-garbled": k8s.image_garbled("training")},
+        "The one whose payload fails ends as Failed": {"never-failed": jobs.never_reports("Failed")},
         "Deleting the running one removes all that it made": {
             "no-garbage-collection": k8s.no_garbage_collection
         },
@@ -67,7 +68,7 @@ faults_of(
     "C6",
     {
         "Training saves a checkpoint": _CANNOT_SAVE,
-        "Suspend stops its pods": {"suspend-ignored": trainer.suspend_ignored},
+        "Suspend stops its pods": {"suspend-ignored": jobs.suspend_ignored},
         "Resume continues from the checkpoint": {"checkpoint-lost": volume_wiped},
         **_ENDS_EXACTLY,
     },
@@ -85,16 +86,19 @@ faults_of(
     "C8",
     {
         "Other work fills the queue": {"never-admitted": kueue.never_admitted("holder")},
-        "A job over quota gets no pod": {"queue-label-stripped": kueue.queue_label_stripped},
-        "It runs once the quota is free": {"stays-suspended": trainer.stays_suspended("training")},
+        "A job over quota gets no pod": {"queue-label-stripped": jobs.queue_label_stripped},
+        "It runs once the quota is free": {"stays-suspended": jobs.stays_suspended},
     },
 )
 faults_of(
     "C9",
     {
         "Other work leaves room for half of the gang": _HOLDER_CANNOT_START,
-        "No part of the gang starts": {"part-starts-early": trainer.part_starts_early},
-        "It starts whole once all of it fits": {"half-cannot-start": k8s.image_garbled("training-node-0-1")},
+        "No part of the gang starts": {
+            "part-starts-early": trainer.part_starts_early,
+            "queue-label-stripped": jobs.queue_label_stripped,
+        },
+        "It starts whole once all of it fits": {"half-cannot-start": jobs.second_rank_garbled},
     },
 )
 faults_of(
@@ -127,6 +131,8 @@ faults_of(
         **_ENDS_EXACTLY,
     },
 )
+fault("C12", "no-integration", step="", verdict="skip")(jobs.no_integration)
+fault("C12", "no-integration-unseen", step="", verdict="skip")(jobs.no_integration_unseen)
 faults_of(
     "C13",
     {
@@ -200,6 +206,9 @@ faults_of(
         "A job that cannot start holds the quota": {"never-admitted": kueue.never_admitted("stuck")},
         "It is evicted when the timeout ends": {"timeout-never-fires": kueue.timeout_never_fires},
         "The waiting job runs": {"image-garbled": k8s.image_garbled("waiting")},
+        "A job that its operator rejects gives its quota back": {
+            "next-never-admitted": only_on("rayjob", "mpijob")(kueue.never_admitted("next"))
+        },
     },
 )
 faults_of(

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness.lab.faults.cluster.kueue import queue_label_stripped
+from harness.lab.faults.cluster.jobs import queue_label_stripped
 from harness.lab.faults.registry import Injection
 from harness.lab.faults.tools import running
 from harness.lab.lab import Lab

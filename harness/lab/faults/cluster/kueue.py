@@ -58,12 +58,6 @@ def peer_outranks(lab: Lab) -> Injection:
         yield {}
 
 
-def queue_label_stripped(lab: Lab) -> Injection:
-    """Admission strips the queue label."""
-    with admission(lab, "trainer.kubeflow.org", "trainjobs", remove(_QUEUE_PATH), when=_HAS_QUEUE):
-        yield {}
-
-
 def never_admitted(role: str) -> Injector:
     return within(
         f"Admission deactivates the Workload of the `{role}` job.",

@@ -21,6 +21,7 @@ _COMMANDS = {
     "doctor": "platforms.doctor",
     "preview": "platforms.preview",
     "check": "platforms.check",
+    "export": "platforms.export",
     "init": "platforms.init",
     "images": "platforms.images",
     "snapshots": "local.snapshots",

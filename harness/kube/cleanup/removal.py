@@ -1,5 +1,6 @@
 """Undoes a run's changes, deletes its objects wave by wave, and sees each one and its dependants gone."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -152,6 +153,7 @@ class Remover:
                 self._confirm_volume(self._volumes[entry.key], end)
         if (declared := self._declared(entry)) and declared.dependants is not None:
             self._confirm_dependants(entry, declared.dependants, end)
+            self._confirm_marked(entry, declared.marks, end)
         elif not declared and entry.ref.get("namespace"):
             with _unless_forbidden():  # its case may have deleted it without waiting for its pods
                 self._confirm_dependants(entry, ("Pod",), end)
@@ -167,6 +169,19 @@ class Remover:
             if record.uid_label and (uids := self._uids[entry.key]) and self._routes.serves(record.name):
                 selector = f"{record.uid_label} in ({','.join(uids)})"
                 self._confirm_records(record.name, entry.ref["namespace"], selector, end)
+
+    def _confirm_marked(self, entry: LedgerEntry, marks: Sequence[tuple[str, str]], end: float) -> None:
+        """What its operator labels with its name, or with that of a child such as a RayCluster."""
+        own = re.compile(rf"{re.escape(entry.name)}(-[a-z0-9]{{5}})?")
+        for kind, key in marks:
+            path = self._routes.path(kind, entry.ref["namespace"])
+            with _unless_forbidden():
+                # Only names are read, since the listing has other people's Secrets.
+                values = {
+                    label(obj, key) or "" for obj in self._client.metadata_of_all(path, labelSelector=key)
+                }
+                for value in filter(own.fullmatch, values):
+                    self._wait_empty(kind, path, {"labelSelector": f"{key}={value}"}, end, dependants=True)
 
     def _confirm_records(self, kind: str, namespace: str, selector: str, end: float) -> None:
         """The server's cache names them, since a fresh listing may decode the whole namespace."""

@@ -13,6 +13,14 @@ from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kserve import pod_sets
 
 GROUP = "serving.kserve.io"
+INFERENCE_SERVICE = Kind(
+    "InferenceService",
+    GROUP,
+    "inferenceservices",
+    wave=0,
+    dependants=("Deployment", "Pod"),
+    labels_reach=("Deployment", "Pod"),
+)
 _CONTROLLER = Controller(
     "KServe", "InferenceService", labelled=["kserve", "kserve-controller-manager"], named="kserve-controller"
 )
@@ -50,14 +58,7 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
 
 OPERATOR = Operator(
     kinds=[
-        Kind(
-            "InferenceService",
-            GROUP,
-            "inferenceservices",
-            wave=0,
-            dependants=("Deployment", "Pod"),
-            labels_reach=("Deployment", "Pod"),
-        ),
+        INFERENCE_SERVICE,
         Kind("ServingRuntime", GROUP, "servingruntimes", wave=1, version="v1alpha1"),
         Kind(
             "ClusterServingRuntime",

@@ -1,0 +1,1 @@
+"""A plain Deployment as a way to serve a model."""

@@ -1,0 +1,1 @@
+"""LeaderWorkerSet: one replica of a model is a group of pods."""

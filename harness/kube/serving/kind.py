@@ -1,0 +1,80 @@
+"""What differs between the kinds of object that can serve a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from harness.kube.api.discovery import Kind
+from harness.kube.objects import Object
+from harness.kube.pods.cluster import Cluster
+from harness.kube.pods.pod import Pod
+from harness.kube.pods.spec import Program, as_template
+
+PORT = 8080
+MODEL_VARIABLE = "MLCONFORM_MODEL"  # tells which model a pod was given, whatever rewrites STORAGE_URI
+
+
+@dataclass(frozen=True)
+class PublishedModel:
+    """A model in `folder` on the volume `claim`, and the `answer` that only it gives to `predict`."""
+
+    claim: str
+    folder: str
+    answer: list[int]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What a serving kind is asked to run: one replica of `model`, which holds `accelerator`."""
+
+    name: str
+    model: PublishedModel
+    accelerator: Mapping[str, str]
+    queue_labels: dict[str, str]
+
+
+class ServingKind(ABC):
+    """One way to serve a model. A rollout must keep the old replica until the new one is ready.
+
+    A subclass `declares` what it needs and creates, and is registered in `mlconform.serving_kinds`.
+    """
+
+    kind: Kind
+    ready_condition: str
+    pods_per_replica = 1
+
+    @abstractmethod
+    def manifest(self, cluster: Cluster, predictor: Predictor) -> Object:
+        """Its pods come from `cluster.pod_manifest(predictor.name, …)`, and have `MODEL_VARIABLE`."""
+
+    def new_name(self, cluster: Cluster) -> str:
+        return cluster.name("predictor")
+
+    def service_name(self, name: str) -> str:
+        return f"{name}-http"
+
+    def service(self, cluster: Cluster, name: str) -> Object | None:
+        """The Service through which it answers, or None if its operator makes that."""
+        return cluster.render("model-service", self.service_name(name), workload=name)
+
+    def is_surge(self, pod: Pod) -> bool:
+        """Whether the pod only stands in during a rollout, even if it has the newest model."""
+        return False
+
+
+def server_template(cluster: Cluster, predictor: Predictor, **env: str) -> Object:
+    """A pod template for a controller that keeps its pods alive, and mounts no model by itself."""
+    model = predictor.model
+    program = Program(
+        "serve",
+        env={"STORAGE_URI": f"/data/{model.folder}", MODEL_VARIABLE: model.folder, **env},
+        accelerator=predictor.accelerator,
+        claim=model.claim,
+        # Such pods can have no deadline, so a timer owns what makes them.
+        pod_spec={"restartPolicy": "Always", "activeDeadlineSeconds": None},
+        container={
+            "ports": [{"containerPort": PORT, "protocol": "TCP"}],
+            "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
+        },
+    )
+    return as_template(cluster.pod_manifest(predictor.name, program))

@@ -30,14 +30,14 @@ def _promises(report: Report, contract: Contract) -> Iterator[Promise]:
         yield Promise(name=name, label=f"Capability {name}", measured=worst, state=state)
     for case in report.cases:
         yield from _limits(case)
-    ran = {name for case in report.cases for name in (case.id, case.case_id)}
+    ran = {name for case in report.cases for name in case.names}
     for case_id, limits in contract.limits.items():
         for metric, limit in limits.items() if case_id not in ran else ():
             yield Promise(case=case_id, name=metric, state="not selected", **limit.model_dump())
 
 
 def _state(report: Report, terms: WaiverTerms) -> WaiverState:
-    cases = [case for case in report.cases if terms.case in (case.id, case.case_id)]
+    cases = [case for case in report.cases if terms.case in case.names]
     if any(case.waiver == terms for case in cases):
         return "applied"
     if terms.expiry and terms.expiry < report.started.date():

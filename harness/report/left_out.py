@@ -6,6 +6,7 @@ from typing import Literal
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report
+from harness.report.text import shared_id
 
 MOST_LISTED = 16
 NOTHING_TESTED = "nothing was tested"
@@ -39,7 +40,7 @@ def _of_cases(report: Report) -> Iterator[LeftOut]:
     alike: dict[tuple[str, str, str], list[CaseResult]] = {}
     for case in report.cases:
         for entry in case.not_checked:
-            alike.setdefault((case.case_id, entry.check, entry.reason), []).append(case)
+            alike.setdefault((shared_id(case), entry.check, entry.reason), []).append(case)
     for case in report.cases:
         if case.verdict is Verdict.SKIP:
             yield LeftOut("skipped", case.title, case.reason, case)
@@ -49,7 +50,7 @@ def _of_cases(report: Report) -> Iterator[LeftOut]:
             after = f"Any step after '{case.failed_step}'"
             yield LeftOut("not checked", after, "The case ended at that waived failure.", case)
         for entry in case.not_checked:
-            sharing = alike[case.case_id, entry.check, entry.reason]
+            sharing = alike[shared_id(case), entry.check, entry.reason]
             if entry.blocking:
                 yield LeftOut("not judged", entry.check, entry.reason, case, blocking=True)
             elif len(sharing) <= MOST_LISTED:

@@ -20,7 +20,7 @@ def counted(count: int, noun: str) -> str:
 def named(cases: Iterable[CaseResult], ids: Iterable[str]) -> list[CaseResult]:
     """The results that these ids name. An id without a variant names every variant."""
     wanted = set(ids)
-    return [case for case in cases if case.id in wanted or case.case_id in wanted]
+    return [case for case in cases if not wanted.isdisjoint(case.names)]
 
 
 def by_id(report: Report) -> dict[str, list[CaseResult]]:
@@ -36,7 +36,7 @@ def worst(repeats: list[CaseResult]) -> CaseResult:
 
 def _absent(report: Report, ids: list[str]) -> list[str]:
     """Ids with no result. Those that a shard lacks are another shard's to judge."""
-    held = {name for case in report.cases for name in (case.id, case.case_id)}
+    held = {name for case in report.cases for name in case.names}
     return [] if report.shard else [case_id for case_id in ids if case_id not in held]
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report, RequirementResult
-from harness.report.text import ENDINGS
+from harness.report.text import ENDINGS, case_order, shared_id
 
 PROFILE = "ai-conformance"
 CHECKLIST = "v1.37"
@@ -20,6 +20,11 @@ class Requirement(NamedTuple):
     tested: str = ""
     not_tested: str = ""
     version: str = CHECKLIST
+    kind: str | None = None  # the one job kind whose results bear on it, if not every kind's do
+
+    def results_among(self, cases: Sequence[CaseResult]) -> list[CaseResult]:
+        own = (case for case in cases if case.case_id in self.cases)
+        return [case for case in own if not (self.kind and case.kind) or case.kind == self.kind]
 
 
 REQUIREMENTS = (
@@ -108,6 +113,7 @@ REQUIREMENTS = (
         "Kubeflow Trainer completes a job (C2), reports a failed one (C4), refuses a bad one and mends a "
         "damaged one (C67).",
         "Installing and upgrading the operator, and its reliability over time.",
+        kind="trainjob",
     ),
     Requirement(
         "dra_support",
@@ -123,11 +129,17 @@ REQUIREMENTS = (
 
 def judge_requirement(requirement: Requirement, cases: Sequence[CaseResult]) -> RequirementResult:
     """A waiver excuses a failure from a gate, but the requirement is still not met."""
-    own = [case for case in cases if case.case_id in requirement.cases]
-    held = [case_id for case_id in requirement.cases if any(case.case_id == case_id for case in own)]
+    own = requirement.results_among(cases)
+    ran = {case.case_id for case in own}
+    held = sorted(set(map(shared_id, own)), key=case_order)
+    on_kind = f" on the kind {requirement.kind}" if requirement.kind else ""
     reasons = [f"{case.id} {ENDINGS[case.verdict]}" for case in own if case.verdict is not Verdict.PASS]
     reasons += [f"{case.id} did not check: {entry.check}" for case in own for entry in case.not_checked]
-    reasons += [f"{case_id} did not run" for case_id in requirement.cases if case_id not in held]
+    reasons += [
+        f"{case_id} did not run{on_kind * any(case.case_id == case_id for case in cases)}"
+        for case_id in requirement.cases
+        if case_id not in ran
+    ]
     if not requirement.cases:
         reasons = ["mlconform has no case for it"]
     failed = any(case.verdict in (Verdict.FAIL, Verdict.KNOWN) for case in own)

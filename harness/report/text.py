@@ -5,7 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from harness.core.results import Verdict
+from harness.core.results import CaseResult, Verdict
 
 WIDEST = 160
 # How a case ended, to follow its id in a sentence.
@@ -62,6 +62,11 @@ def duration(seconds: float) -> str:
         return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def shared_id(case: CaseResult) -> str:
+    """The id under which it may be summed up with others: nodes and repeats may be, and kinds may not."""
+    return case.id if case.for_each_kind else case.case_id
 
 
 def case_order(case_id: str) -> list[str]:

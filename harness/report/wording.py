@@ -11,7 +11,7 @@ from harness.core.support.units import amount, guessed_label, told_apart
 from harness.report.left_out import MOST_LISTED, LeftOut
 from harness.report.model import Promise, Report
 from harness.report.outcome import counted, is_untested, named, required_ids
-from harness.report.text import ENDINGS, duration
+from harness.report.text import ENDINGS, duration, shared_id
 
 LAB_NOTICE = "This run tested the local lab, not anybody's platform."
 # What a view calls its entry for problems that belong to no case.
@@ -93,7 +93,7 @@ def crowds(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     passes: dict[str, list[CaseResult]] = {}
     for case in cases:
         if case.verdict is Verdict.PASS and not case.flaky and not case.warnings:
-            passes.setdefault(case.case_id, []).append(case)
+            passes.setdefault(shared_id(case), []).append(case)
     return {case_id: group for case_id, group in passes.items() if len(group) > MOST_LISTED}
 
 
@@ -104,8 +104,8 @@ def folded(cases: Sequence[CaseResult]) -> Iterator[tuple[str, CaseResult]]:
     for case in cases:
         if id(case) not in hidden:
             yield label(case), case
-        elif case is groups[case.case_id][0]:
-            yield f"{case.case_id} ({len(groups[case.case_id])} results)", case
+        elif case is (group := groups[shared_id(case)])[0]:
+            yield f"{shared_id(case)} ({len(group)} results)", case
 
 
 def carried_over(report: Report) -> Iterator[str]:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness.cli import main
+from harness.core.cases.kinds import JOB, SERVING
 from harness.report.model import Report
 from harness.report.outcome import conclude
 from tests.conftest import Ran
@@ -55,3 +56,10 @@ def in_process(monkeypatch, capsys, tmp_path):
         return Ran(ended.value.code, *capsys.readouterr(), out)
 
     return call
+
+
+def on_kind(scenario, kind, verdict="pass", **fields):
+    """The fields of a scenario's result on a job kind or a serving kind."""
+    family = SERVING if kind in ("inferenceservice", "deployment", "leaderworkerset") else JOB
+    case_id = scenario if kind == family.default else f"{scenario}[{kind}]"
+    return {"id": case_id, "kind": kind, "for_each_kind": family.name, "verdict": verdict} | fields

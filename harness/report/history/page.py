@@ -74,13 +74,11 @@ def _chart(target: TargetHistory, case: CaseTrend, name: str) -> Chart:
 
 def _listed(trend: list[CaseTrend]) -> list[CaseTrend]:
     """Of a case with many variants, such as one for each node, only those that ever did not pass."""
-    variants = Counter(case.id.partition("[")[0] for case in trend)
+    variants = Counter(case.row for case in trend)
     return [
         case
         for case in trend
-        if variants[case.id.partition("[")[0]] <= MOST_LISTED
-        or case.flaky
-        or set(case.verdicts) - {None, Verdict.PASS}
+        if variants[case.row] <= MOST_LISTED or case.flaky or set(case.verdicts) - {None, Verdict.PASS}
     ]
 
 
@@ -90,12 +88,10 @@ def _charts(target: TargetHistory) -> list[Chart]:
 
 
 def _tonight(target: TargetHistory) -> dict[str, TonightCell]:
-    """By case, its worst variant."""
+    """By case and kind, its worst variant."""
     ran = [(verdict, case) for case in target.trend if (verdict := case.verdicts[-1]) and target.ran_tonight]
     return {
-        case.id.partition("[")[0]: TonightCell(
-            verdict, case.retried[-1], f"{case.id}: {target.reasons.get(case.id, verdict)}"
-        )
+        case.row: TonightCell(verdict, case.retried[-1], f"{case.id}: {target.reasons.get(case.id, verdict)}")
         for verdict, case in sorted(ran, key=lambda pair: (BEST_FIRST.index(pair[0]), pair[1].retried[-1]))
     }
 
@@ -122,7 +118,7 @@ def render_history_page(history: History, file: Path) -> str:
             os.fsencode(Path(os.path.relpath(run.file.parent / name, file.parent)).as_posix())
         )
 
-    titles = {case.id.partition("[")[0]: case.title for target in history.targets for case in target.trend}
+    titles = {case.row: case.title for target in history.targets for case in target.trend}
     states = [_state(target) for target in history.targets]
     tones = {tone for tone, _ in states} | ({"error"} if history.is_out_of_date else set())
     banners = {"fail": "Failed", "error": "Inconclusive", "skip": "Partly passed", "pass": "Passed"}

@@ -7,7 +7,7 @@ from itertools import pairwise
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report
 from harness.report.outcome import by_id, worst
-from harness.report.text import case_order
+from harness.report.text import case_order, shared_id
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class CaseTrend:
     retried: list[bool]
     metrics: dict[str, list[float | None]]
     limits: dict[str, dict[str, float]]  # each metric's newest
+    row: str  # the id under which it is summed up with other variants
 
 
 def _flakiness(runs: list[list[CaseResult]]) -> str | None:
@@ -53,6 +54,7 @@ def _trend(case_id: str, runs: list[list[CaseResult]]) -> CaseTrend:
         [any(case.flaky for case in run) for run in runs],
         metrics,
         {name: bounds.model_dump(exclude_none=True) for name, bounds in newest.limits.items()},
+        shared_id(newest),
     )
 
 

@@ -49,6 +49,12 @@ class Table:
         return [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in self.rows]
 
 
+class Grid(Table):
+    """A table of verdicts, whose first column names each row and stays in sight while the rest scrolls."""
+
+    is_grid = True
+
+
 @dataclass(frozen=True)
 class Branch:
     """An entry of a `Tree`, with a `detail` beside its `text`. `tone` is as in `Cell`."""

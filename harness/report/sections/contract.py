@@ -1,6 +1,7 @@
 """What the target promised beside what was measured, and what became of its waivers."""
 
 from datetime import date
+from typing import Literal
 
 from harness.report import wording
 from harness.report.model import Promise, Report, WaiverOutcome
@@ -51,4 +52,6 @@ def section(report: Report) -> ReportSection | None:
             blocks.append(Table(("Promise", "Case", "What", "Promised", "Measured"), rows, views=views))
         if rows := [_waiver(waiver, today) for waiver in waivers if waiver.state != left_out]:
             blocks.append(Table(("Waiver", "Case", "Step", "Expires", "Reason"), rows, views=views))
-    return ReportSection("contract", "Promises and waivers", blocks)
+    states = {each.state for each in promises} | {each.state for each in waivers}
+    place: Literal["top", "end"] = "top" if states - {"not selected"} else "end"
+    return ReportSection("contract", "Promises and waivers", blocks, place)

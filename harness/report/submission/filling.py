@@ -74,7 +74,7 @@ def fill(report: Report, checklist: Checklist, product: Product) -> Submission:
     answers = {}
     for item in checklist.all_items():
         known = _KNOWN.get(item.id)
-        cases = [case for case in report.cases if known and case.case_id in known.cases]
+        cases = known.results_among(report.cases) if known else []
         shown = judge_requirement(known, cases) if known else None
         answers[item.id] = RequirementAnswer(item, shown, cases, product.claims.get(item.id, VendorClaim()))
     metadata = dict.fromkeys(DETAILS, "") | {"kubernetesVersion": checklist.version} | product.details

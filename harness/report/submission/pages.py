@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from harness.core.results import CaseResult
-from harness.core.support.units import amount
 from harness.report import wording
 from harness.report.requirements import NOT_A_CERTIFICATE
 from harness.report.submission.filling import RequirementAnswer, Submission
@@ -74,7 +73,7 @@ def _case(case: CaseResult) -> Iterator[str]:
         (markdown(step.name), "yes" if step.ok else "**no**", duration(step.seconds)) for step in case.steps
     )
     yield _table(("Step", "Held", "Time"), steps)
-    measured = ((markdown(name), markdown(amount(value, digits=6))) for name, value in case.metrics.items())
+    measured = ((markdown(each.label), markdown(each.value)) for each in wording.readings(case))
     yield _table(("Observed", "Value"), measured)
     yield _list(f"Not checked: {entry.check}: {entry.reason}" for entry in case.not_checked)
     yield _list(f"Warning: {warning}" for warning in case.warnings)

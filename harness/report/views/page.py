@@ -8,9 +8,10 @@ import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.core.results import Verdict
+from harness.core.results import CaseResult, Verdict
 from harness.report import outcome, text, wording
 from harness.report.evidence import excerpts
+from harness.report.in_short import in_short
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.sections import ReportSection, shown_in
@@ -55,6 +56,12 @@ def _target_as_yaml(report: Report) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=1000) if settings else ""
 
 
+def _by_name(report: Report) -> dict[str, CaseResult]:
+    """The result that each id leads to: its own before a variant's, and of repeats the worst."""
+    own = {name: outcome.worst(repeats) for name, repeats in outcome.by_id(report).items()}
+    return {name: case for case in reversed(own.values()) for name in case.names} | own
+
+
 def render_page(report: Report, folder: Path, sections: Sequence[ReportSection] = ()) -> str:
     numbers = {id(case): number for number, case in enumerate(report.cases, 1)}
     crowds = wording.crowds(report.cases)
@@ -65,8 +72,10 @@ def render_page(report: Report, folder: Path, sections: Sequence[ReportSection] 
         "page.html",
         anchor=lambda case: f"case-{numbers[id(case)]}",
         excerpts=excerpts(cards, folder),
-        results={case.id: case for case in reversed(report.cases)},
-        crowd_of=lambda case: group if (group := crowds.get(case.case_id)) and group[0] is case else [],
+        results=_by_name(report),
+        crowd_of=lambda case: (
+            group if (group := crowds.get(text.shared_id(case))) and group[0] is case else []
+        ),
         wording=wording,
         today=report.started.date(),
         lost_steps=picture.lost_steps,
@@ -75,6 +84,7 @@ def render_page(report: Report, folder: Path, sections: Sequence[ReportSection] 
         cards=cards,
         banner=_banner(report),
         headline=outcome.headline(report),
+        in_short=list(in_short(report)),
         counts=Counter(case.verdict for case in report.cases),
         notices=list(wording.notices(report)),
         versions=wording.versions(report),

@@ -6,6 +6,7 @@ from datetime import date
 
 from harness.core.results import CaseResult, Verdict
 from harness.report import wording
+from harness.report.in_short import in_short
 from harness.report.left_out import left_out
 from harness.report.model import Report
 from harness.report.outcome import headline
@@ -47,6 +48,7 @@ def _blocks(report: Report, sections: list[ReportSection]) -> Iterator[str]:
         f"Target **{markdown(target.name)}**, run {markdown(report.run_id)}, "
         f"{duration(report.seconds)}, exit code {report.exit_code}."
     )
+    yield "\n".join(f"- **{each.heading}:** {markdown(each.text, 1000)}" for each in in_short(report))
     notices = [*wording.troubles(report), *target.notes, *wording.notices(report)]
     yield from (f"> {markdown(notice, 2000)}" for notice in notices)
     profiles = ((p.name, p.verdict, "; ".join(p.reasons)) for p in report.profiles)

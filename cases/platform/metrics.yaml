@@ -20,7 +20,7 @@ time_to_rise: {label: Time until the load shows, unit: s, says: "The load took {
 time_to_fall: {label: Time until its end shows, unit: s, says: "The load's end took {} to show"}
 
 asks_by: {label: How the workload asks to be scraped, unit: text}
-requests_sent: {label: Requests sent and reported, unit: count}
+requests_sent: {label: Requests sent, unit: count}
 time_to_discover: {label: Time to find the workload, unit: s, says: "The workload took {} to be found"}
 time_to_report: {label: Time to report the new value, unit: s, says: "The value took {} to be reported"}
 

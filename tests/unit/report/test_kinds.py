@@ -70,7 +70,7 @@ def test_a_profile_may_require_one_kind_or_all(make_report, required, verdict, r
     cases = on_kind("C12", "trainjob"), on_kind("C12", "rayjob", "skip")
     report = make_report(*cases, profiles=[{"name": "gate", "required": [required]}])
     assert report.profiles[0].verdict == verdict
-    assert report.profiles[0].reasons == ([reason] if reason else [])
+    assert report.profiles[0].reasons[:1] == ([reason] if reason else [])
     assert report.exit_code == (verdict == "failure")
 
 

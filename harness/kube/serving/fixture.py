@@ -42,7 +42,7 @@ class Serving(ClusterFixture):
         queue: JobQueue | None = None,
         priority: int | None = None,
     ) -> ModelService:
-        """Create one replica of the model, without waiting. With a `queue` its pods go through Kueue, and
-        with a `priority` too it competes for an accelerator there.
+        """Create a service of the model, without waiting. With a `queue` its pods go through Kueue, and with
+        a `priority` too it is one replica that competes for an accelerator there.
         """
         return ModelService(self._cluster, self._kind, volume, model, queue, priority)

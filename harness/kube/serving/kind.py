@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from harness.kube.api.discovery import Kind
 from harness.kube.objects import Object
 from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, as_template
 
 PORT = 8080
@@ -25,16 +24,17 @@ class PublishedModel:
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a serving kind is asked to run: one replica of `model`, which holds `accelerator`."""
+    """What a serving kind is asked to run: so many `replicas` of `model`, each of which holds `accelerator`."""
 
     name: str
     model: PublishedModel
+    replicas: int
     accelerator: Mapping[str, str]
     queue_labels: dict[str, str]
 
 
 class ServingKind(ABC):
-    """One way to serve a model. A rollout must keep the old replica until the new one is ready.
+    """One way to serve a model.
 
     A subclass `declares` what it needs and creates, and is registered in `mlconform.serving_kinds`.
     """
@@ -42,6 +42,7 @@ class ServingKind(ABC):
     kind: Kind
     ready_condition: str
     pods_per_replica = 1
+    replicas_to_roll = 1  # the fewest with which its default rollout always leaves one that answers
 
     @abstractmethod
     def manifest(self, cluster: Cluster, predictor: Predictor) -> Object:
@@ -56,10 +57,6 @@ class ServingKind(ABC):
     def service(self, cluster: Cluster, name: str) -> Object | None:
         """The Service through which it answers, or None if its operator makes that."""
         return cluster.render("model-service", self.service_name(name), workload=name)
-
-    def is_surge(self, pod: Pod) -> bool:
-        """Whether the pod only stands in during a rollout, even if it has the newest model."""
-        return False
 
 
 def server_template(cluster: Cluster, predictor: Predictor, **env: str) -> Object:

@@ -1,11 +1,13 @@
 """One served model, as a case follows it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from harness.core.errors import Failure
 from harness.core.support.nested import dig, mappings, merged
+from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import Admission, JobQueue
 from harness.kube.cleanup.timer import owned_by_timer
 from harness.kube.objects import Object, condition, name_of, say_conditions
@@ -20,9 +22,7 @@ _STEADY = 3  # an answer counts once it has come this many times running
 
 
 class ModelService:
-    """One replica of a model, of the case's serving kind. `name` is its name, and `size` is the number of pods
-    in a replica.
-    """
+    """A served model, of the case's serving kind. `name` is its name, and `size` is the pods of a replica."""
 
     def __init__(
         self,
@@ -36,7 +36,12 @@ class ModelService:
         self.name, self.size = kind.new_name(cluster), kind.pods_per_replica
         self._cluster, self._kind, self._volume, self._queue = cluster, kind, volume, queue
         accelerator = queue.unit if queue and priority is not None else {}
-        self._predictor = Predictor(self.name, model, accelerator, queue.labels(priority) if queue else {})
+        replicas, labels = (
+            1 if accelerator else kind.replicas_to_roll,
+            queue.labels(priority) if queue else {},
+        )
+        self._predictor = Predictor(self.name, model, replicas, accelerator, labels)
+        self._pod_count = replicas * self.size
         manifest = owned_by_timer(cluster, kind.manifest(cluster, self._predictor))
         self._obj = cluster.create(manifest)
         if service := kind.service(cluster, self.name):
@@ -60,8 +65,9 @@ class ModelService:
         clauses = [f"{kind.name}: {say_conditions(stored)}", *(pod.describe() for pod in self.pods())]
         return "; ".join(clauses) + self._cluster.warnings_about(self.name)
 
+    @observation
     def wait_queued(self) -> None:
-        """If it has a queue: wait until that counts its one replica as one whole, and no earlier one."""
+        """If it has a queue: wait until that counts each live replica as one whole, and no earlier one."""
         if not self._queue:
             return
         pods = self._wait_in_queue()
@@ -72,14 +78,19 @@ class ModelService:
 
         def alone() -> bool:
             records = counted()
-            return len(set(records.values())) == 1 and all(pod.uid in records for pod in pods)
+            return len(set(records.values())) == self._predictor.replicas and all(
+                p.uid in records for p in pods
+            )
 
         def last_seen() -> str:
             records, live = dict.fromkeys(counted().values()), ", ".join(pod.name for pod in pods)
-            return f"the queue counts {', '.join(records) or 'nothing'}; the live replica is {live}"
+            return f"the queue counts {', '.join(records) or 'nothing'}; the live pods are {live}"
 
-        self._cluster.wait("the queue to count the live replica alone, as one", alone, "admit", last_seen)
+        self._cluster.wait(
+            "the queue to count the live replicas alone, each as one", alone, "admit", last_seen
+        )
 
+    @observation
     def wait_held_back(self) -> str:
         """See that its queue finds no quota for it, and lets none of its pods go for a while. Returns the
         queue's words.
@@ -98,8 +109,9 @@ class ModelService:
         """Wait until its pods run, and its kind's own condition says that it is ready."""
         cluster, ready = self._cluster, self._kind.ready_condition
         what = "the predictor's pods"
-        cluster.wait(what, lambda: len(self.pods()) >= self.size, "pod_created", self.describe)
-        cluster.wait_started(self.name, self.size, self.pods)
+        cluster.wait(what, lambda: len(self.pods()) >= self._pod_count, "pod_created", self.describe)
+        self._wait_marked(self.pods)
+        cluster.wait_started(self.name, self._pod_count, self.pods)
 
         def crashed(_: Object) -> str | None:
             return self._crash(self._predictor.model)
@@ -107,29 +119,39 @@ class ModelService:
         cluster.wait_for(self._obj, f"it to be {ready}", partial(condition, kind=ready), "payload", crashed)
 
     def wait_serving(self, model: PublishedModel) -> None:
-        """Wait until one replica is left, and gives this model's answer three times running. Its condition
-        alone can stay true through a rollout.
+        """Wait until only this model's pods are left, and it gives the model's answer three times running for
+        each replica. Its condition alone can stay true through a rollout.
         """
-        cluster, answers = self._cluster, []
+        cluster, answers, steady = self._cluster, [], _STEADY * self._predictor.replicas
+
+        def coming() -> list[Pod]:
+            return [pod for pod in self._loading(model) if not pod.leaving]
 
         def rolled_out() -> bool:
-            pods, loading = self._only_replica(), self._loading(model)
+            pods, loading = self._settled_pods(), self._loading(model)
             return bool(pods) and all(pod in loading and condition(pod.obj, "Ready") for pod in pods)
 
         def ask() -> list[Any]:
             answers.append(self.predict())
-            return answers[-_STEADY:]
+            return answers[-steady:]
 
-        def wrong(seen: list[Any]) -> str | None:
-            steady = len(seen) == _STEADY and all(isinstance(a, list) and a != model.answer for a in seen)
-            return f"it answers {seen[-1]}" if steady else None
+        def wrong(_: object) -> str | None:
+            others = [answer for answer in answers if isinstance(answer, list) and answer != model.answer]
+            return f"it answers {others[-1]}" if len(others) >= _STEADY else None
 
-        cluster.wait_ungated(self.name, among=lambda: [p for p in self._loading(model) if not p.leaving])
-        what = "the model's replica alone to be ready"
+        cluster.wait("a pod of the model", coming, "start", self.describe)
+        self._wait_marked(coming)
+        cluster.wait_ungated(self.name, among=coming)
+        what = "the model's pods alone to be ready"
         cluster.wait(what, rolled_out, "start", self.describe, lambda: self._crash(model))
         what, deadline = f"the answer {model.answer}", cluster.deadline("payload")
         cluster.observer.poll(
-            what, ask, lambda seen: seen == [model.answer] * _STEADY, deadline, terminal=wrong
+            what,
+            ask,
+            lambda seen: seen == [model.answer] * steady,
+            deadline,
+            terminal=wrong,
+            longest_pause=0.2,
         )
 
     def wait_rejected(self, broken: PublishedModel, serving: PublishedModel) -> int:
@@ -180,24 +202,29 @@ class ModelService:
         what = "the predictor's pods to go and leave their queue"
         cluster.wait(what, lambda: not left(), "evict", lambda: f"still there: {left()}")
 
-    def _only_replica(self) -> list[Pod]:
-        """Its pods, if they make one whole replica and no other is there or on its way out."""
+    def _settled_pods(self) -> list[Pod]:
+        """Its pods, if they make its replicas whole and no other is there or on its way out."""
         there = [pod for pod in self._cluster.pods_of(self.name) if not pod.gone]
-        passing = any(pod.leaving or self._kind.is_surge(pod) for pod in there)
-        return there if len(there) == self.size and not passing else []
+        return there if len(there) == self._pod_count and not any(pod.leaving for pod in there) else []
+
+    def _wait_marked(self, pods: Callable[[], list[Pod]]) -> None:
+        """A queue may gate a pod first, and mark it as its own only later."""
+
+        def marked() -> bool:
+            return all(self._admission_of(pod) for pod in pods() if pod.gates)
+
+        if self._queue:
+            self._cluster.wait("its queue to take the pods that it holds", marked, "admit", self.describe)
 
     def _wait_in_queue(self) -> list[Pod]:
-        """The pods of its one replica. A queue may gate a pod first, and mark it as its own only later."""
         cluster = self._cluster
-        pods = cluster.wait("the predictor's one replica", self._only_replica, "pod_created", self.describe)
-
-        def unmarked() -> list[Pod]:
-            return [pod for pod in pods if not self._admission_of(pod)]
-
-        def bypassed() -> str | None:
-            return next((f"pod {p.name} was made outside any queue" for p in unmarked() if not p.gates), None)
-
-        cluster.wait("its queue to take its pods", lambda: not unmarked(), "admit", self.describe, bypassed)
+        pods = cluster.wait(
+            "the predictor's pods, and no others", self._settled_pods, "pod_created", self.describe
+        )
+        self._wait_marked(lambda: pods)
+        if outside := next((pod for pod in pods if not self._admission_of(pod)), None):
+            seen = f"Pod {outside.name} was made outside any queue"
+            raise Failure(f"{seen}.", expected="its queue counts it", observed=seen)
         return pods
 
     def _admission_of(self, pod: Pod) -> Admission | None:

@@ -42,7 +42,8 @@ def _promised(report: Report, claims: Claims) -> str:
     else:
         text = counted(len(claims), "claim") + (f" about {_listed(areas)}" if areas else "")
     if any(case.for_each_kind and case.id != case.case_id for case in cases):
-        text += f", on {_listed(case.kind for case in cases if case.for_each_kind and case.kind)}"
+        kinds = dict.fromkeys(case.kind for case in cases if case.for_each_kind and case.kind)
+        text += f", on {_listed(kinds) if len(kinds) <= _MOST_NAMED else f'{len(kinds)} kinds of work'}"
     if limits := _limits(report):
         text += f", within {counted(len(limits), 'limit')}"
     if names := [profile.name for profile in report.profiles]:

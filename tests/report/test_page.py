@@ -11,6 +11,7 @@ from harness.lab.selfcheck import write_variant
 from harness.report.store import write_report
 from harness.report.views import write_views
 from tests.programs import chromium
+from tests.report.helpers import on_kind
 
 PHONE = {"width": 360, "height": 740}
 
@@ -118,6 +119,22 @@ def test_the_nightly_page(browser, make_report, mlconform, tmp_path):
         assert fits(page)
         link = page.locator("#tonight td.fail a").evaluate("each => each.href")
     assert link == (tmp_path / "runs" / "29" / hostile / "report.html").as_uri()
+
+
+def test_the_grid_of_kinds_fits_a_phone_and_leads_to_each_result(browser, make_report, tmp_path):
+    kinds = ("trainjob", "job", "jobset", "mpijob", "pytorchjob", "rayjob")
+    failure = on_kind("C12", "rayjob", "fail", repeat=2, reason="It began at step 0.")
+    report = make_report(
+        *(on_kind("C12", kind) for kind in kinds), failure, on_kind("C14", "leaderworkerset")
+    )
+    write_views(report, tmp_path)
+    with opened(browser, tmp_path / "report.html", viewport=PHONE) as page:
+        assert "C12[rayjob] (repeat 2)" in page.inner_text("header .short")
+        cell = page.locator("#kinds td.fail")
+        box = cell.bounding_box()
+        assert box["x"] + box["width"] <= PHONE["width"]
+        assert "It began at step 0." in page.inner_text(cell.locator("a").get_attribute("href"))
+        assert fits(page)
 
 
 def test_the_passes_of_many_nodes_share_one_card(browser, make_report, tmp_path):

@@ -50,7 +50,7 @@ class Table:
 
 
 class Grid(Table):
-    """A table of verdicts, whose first column names each row and stays in sight while the rest scrolls."""
+    """A table of verdicts, whose first column names each row. On a narrow screen its rows wrap."""
 
     is_grid = True
 

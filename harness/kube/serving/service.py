@@ -99,7 +99,7 @@ class ModelService:
 
         def let_go() -> str | None:
             free = next((pod for pod in self._cluster.pods_of(self.name) if not pod.gates), None)
-            return free and f"pod {free.name} was let go without quota for its whole replica"
+            return f"pod {free.name} was let go without quota for its whole replica" if free else None
 
         words = self._admissions()[pods[0].uid].wait_over_quota(let_go)
         self._cluster.holds(f"no pod of {self._cluster.part_of(self.name)} starts", let_go)

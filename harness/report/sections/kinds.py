@@ -4,10 +4,12 @@ from harness.core.cases.kinds import FAMILIES
 from harness.core.results import CaseResult, Verdict
 from harness.report.model import Report
 from harness.report.outcome import by_id, worst
-from harness.report.sections.blocks import Block, Cell, Grid, Paragraph, ReportSection, Table
+from harness.report.sections.blocks import Block, Cell, Grid, Paragraph, ReportSection, Table, View
 from harness.report.text import case_order, one_line
 
 Column = tuple[str, str]  # a family and one of its kinds
+_DOCUMENTS: tuple[View, ...] = ("page", "summary")
+_TERMINAL: tuple[View, ...] = ("terminal",)
 _NOT_RUN = Cell("-", hint="It did not run on this kind")
 _MEANINGS = {
     "partly": "passed, and left a check out",
@@ -55,9 +57,9 @@ def section(report: Report) -> ReportSection | None:
         plain.append([Cell(case.case_id), *row])
     shown = {cell.text for row in plain for cell in row}
     key = "; ".join(f"{word}: {meaning}" for word, meaning in _MEANINGS.items() if word in shown)
-    blocks: list[Block] = [Grid(heads, titled, views=("page", "summary"))]
+    blocks: list[Block] = [Grid(heads, titled, views=_DOCUMENTS)]
     if len(columns) > 1 and len(plain) > 1:  # otherwise the terminal's own lines say it as well
-        blocks.append(Table(heads, plain, views=("terminal",)))
+        blocks.append(Table(heads, plain, views=_TERMINAL))
     if key:
-        blocks.append(Paragraph(f"{key}.", views=("page", "summary")))
+        blocks.append(Paragraph(f"{key}.", views=_DOCUMENTS))
     return ReportSection("kinds", "Scenarios by kinds", blocks)

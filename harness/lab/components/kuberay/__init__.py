@@ -1,0 +1,1 @@
+"""KubeRay, and an image with Ray."""

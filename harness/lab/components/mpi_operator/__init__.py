@@ -1,0 +1,1 @@
+"""Kubeflow's MPI operator, and an image with Open MPI and OpenSSH."""

@@ -7,6 +7,7 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
+from harness.kube.inspection import release_numbers
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.operators.ray.keys import RayKeys
@@ -50,6 +51,12 @@ _WORKER = _sized("512Mi", "2Gi") | _PROBES
 _SUBMITTER = _sized("128Mi", "1Gi") | {"command": None}  # KubeRay then gives its own
 
 
+def _release_of(image: str | None) -> str:
+    """KubeRay gives a token only to a release that can use it. The launcher checks the image's real one."""
+    tag = re.search(r":(2\.\d+\.\d+)[^/:]*(@|$)", image or "")
+    return max(tag[1] if tag else "", _FIRST_WITH_TOKENS, key=release_numbers)
+
+
 def _for_ray(pod: Object) -> Object:
     picks_user = "runAsUser" in pod["spec"].get("securityContext", {})
     context = {"securityContext": {"runAsGroup": _IMAGE_GROUP}} if picks_user else {}
@@ -84,13 +91,12 @@ class RayJobKind(JobKind):
         # Its shell does not pass SIGTERM on, and it has nothing to save.
         at_once = {"terminationGracePeriodSeconds": 1}
         submitter = request.helper_pod(replace(helper, container=_SUBMITTER, pod_spec=at_once))
-        tag = re.search(r":(\d+\.\d+\.\d+)[^/:]*(@|$)", work.image or "")
         return request.render(
             "ray-job",
             owner={OWNER_LABEL: request.name},
             entrypoint=" ".join([*_LAUNCHER, "driver", str(request.nodes)]),
             lifetime=max(1, int(request.cluster.lifetime)),
-            release=tag[1] if tag else _FIRST_WITH_TOKENS,
+            release=_release_of(work.image),
             has_tokens=has_tokens,
             nodes=request.nodes,
             head=_for_ray(head),

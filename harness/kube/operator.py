@@ -26,7 +26,7 @@ class Grant:
     one, and its lack stops no case.
     """
 
-    kind: str
+    kind: str | Kind
     verbs: str
     subresource: str = ""
     name: str | None = None

@@ -84,8 +84,8 @@ class Routes:
             group["name"]: [one["version"] for one in group["versions"]] for group in groups
         }
 
-    def declares(self, name: str) -> bool:
-        return name in self._by_name
+    def declares(self, name: str | Kind) -> bool:
+        return isinstance(name, Kind) or name in self._by_name
 
     def kind(self, name: str | Kind) -> Kind:
         if isinstance(name, Kind):

@@ -31,11 +31,13 @@ def export(target: TargetFile = None, context: Context = None, namespace: Namesp
 
     Exits 3 if a kind could not be read; the output then says which.
     """
+    from harness.kube.diagnosis.cause import installed
     from harness.kube.state.files import as_text
     from harness.report.text import one_line
 
     place = checked_namespace(namespace)
     state = chosen_state(target, context, None)
+    state.load(*(kind for causes in installed() for kind in causes.reads), namespace=place)
     typer.echo(as_text(state, place), nl=False)
     for kind, why in state.header.unread.items():
         only = state.header.listed.get(kind)

@@ -1,5 +1,6 @@
 """The state of a running cluster, read as it is asked for. Its client sends no write."""
 
+from itertools import islice
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,7 @@ from harness.kube.state.state import NODE_IS_COMING, Header, Match, State, Unrea
 
 _EVENTS = ("type=Warning", *(f"reason={reason}" for reason in NODE_IS_COMING))
 _MOST_IN_A_SELECTOR = 100
+_MOST_WARNED_OF = 20
 
 
 class LiveState(State):
@@ -36,9 +38,11 @@ class LiveState(State):
         self._served: dict[GroupKind, Kind | None] = {}
         self._work_loaded: set[str] = set()
 
-    @cached_property
+    @property
     def home(self) -> str:
-        """The namespace that is read where all of them may not be."""
+        return self.once("home", self._own_namespace)
+
+    def _own_namespace(self) -> str:
         settings = self._settings
         context = None if settings.in_cluster else settings.context
         return settings.namespace or find_context(settings.kubeconfig, context).namespace or "default"
@@ -53,10 +57,9 @@ class LiveState(State):
 
     @property
     def down(self) -> dict[str, str]:
-        return self._down
+        return self.once("down", self._dead_controllers)
 
-    @cached_property
-    def _down(self) -> dict[str, str]:
+    def _dead_controllers(self) -> dict[str, str]:
         deployments = self._inspection.controller_deployments
         down = {
             key: f"Deployment {one['metadata']['namespace']}/{name_of(one)} has no available replica"
@@ -110,7 +113,6 @@ class LiveState(State):
         return self._served[kind]
 
     def kinds_called(self, word: str) -> list[GroupKind]:
-        """The namespaced kinds that kubectl would take this word for, such as `jobs.batch` or `deploy`."""
         word, _, group = word.lower().partition(".")
         found = []
         for each, versions in self._routes.groups.items():
@@ -122,6 +124,14 @@ class LiveState(State):
                     if word in names and one["namespaced"] and "/" not in one["name"]:
                         found.append(kind_in({"apiVersion": f"{each}/", "kind": one["kind"]}))
         return found
+
+    def warned_of(self, kind: GroupKind, namespace: str) -> Iterator[KubeObject]:
+        path = self._routes.path("Event", namespace)
+        with suppress(KubeError, Unread):
+            selector = f"type=Warning,involvedObject.kind={kind.name}"
+            events = [] if self.covers(kind, namespace) else self._client.items(path, fieldSelector=selector)
+            for event in islice(events, _MOST_WARNED_OF):
+                yield from filter(None, [self.get(kind, event["involvedObject"]["name"], namespace)])
 
     def get(self, kind: GroupKind, name: str, namespace: str = "") -> KubeObject | None:
         if (

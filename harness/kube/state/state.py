@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from harness.core.errors import Inconclusive
 from harness.kube.inventory.objects import GroupKind, KubeObject
@@ -12,6 +12,7 @@ from harness.kube.state import kinds
 from harness.kube.state.fields import allowed_fields, kept
 from harness.kube.state.messages import mask_messages, private_values
 
+T = TypeVar("T")
 HEADER = GroupKind("mlconform.dev", "ClusterState", False)
 _TEXTS = {"*": str}
 _OF_A_JOB = re.compile(r"(.+?)(-\d+)?-[a-z0-9]{5}")
@@ -83,6 +84,19 @@ class State:
         self._indexes: dict[GroupKind, dict[tuple[str, bool], dict[str, list[KubeObject]]]] = {}
         self._owned: dict[str, dict[str, KubeObject]] = defaultdict(dict)
         self._private: dict[str, set[str]] = {}
+        self._remembered: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, worked out once however many jobs ask."""
+        if key not in self._remembered:
+            self._remembered[key] = make()
+        made: T = self._remembered[key]
+        return made
+
+    @property
+    def home(self) -> str:
+        """The namespace that is read where all of them may not be."""
+        return "default"
 
     @property
     def versions(self) -> dict[str, str]:
@@ -131,6 +145,8 @@ class State:
         named = _OF_A_JOB.fullmatch(event.get("involvedObject", "name", default=""))
         if not named or event.get("involvedObject", "kind") != "Pod":
             return None
+        if event.get("involvedObject", "uid") in self._private:
+            return None
         jobs = self._objects[kinds.JOB]
         return jobs.get((event.namespace, named[1] + (named[2] or ""))) or jobs.get(
             (event.namespace, named[1])
@@ -141,6 +157,14 @@ class State:
 
     def load_work(self, namespace: str = "") -> None:
         """Likewise for all pods and jobs, and whatever owns them."""
+
+    def kinds_called(self, word: str) -> list[GroupKind]:
+        """The namespaced kinds that a server would take this word for, such as `jobs.batch` or `deploy`."""
+        return []
+
+    def warned_of(self, kind: GroupKind, namespace: str) -> Iterator[KubeObject]:
+        """Some objects that have had a warning lately, where that is quicker than to list the kind."""
+        return iter(())
 
     def kinds_at_hand(self) -> list[GroupKind]:
         return [kind for kind, objects in self._objects.items() if objects]

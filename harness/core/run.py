@@ -10,7 +10,7 @@ from typing import Any
 from harness.core.capabilities import Capability, State
 from harness.core.cases.catalog import CaseSpec
 from harness.core.cases.outline import steps_of
-from harness.core.errors import Inconclusive
+from harness.core.errors import Failure, Inconclusive
 from harness.core.ownership.clock import HOSTED
 from harness.core.ownership.ledger import Ledger, LedgerEntry
 from harness.core.ownership.names import Owner, owned_name, random_tag
@@ -89,6 +89,8 @@ class CaseRun:
         self.doubts: list[Callable[[], Inconclusive | None]] = []
         # Asked first, about a failure or an error. One that answers has found what lies behind it.
         self.causes: list[Callable[[], Inconclusive | None]] = []
+        # Given a failure that stands, it may put the cause in front.
+        self.with_cause: Callable[[Failure], Failure] = lambda failure: failure
         self.warnings: list[str] = []
         self._bills = False
 

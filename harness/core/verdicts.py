@@ -64,8 +64,8 @@ def blocker(execution: Execution, target: Target, capabilities: Probed, blockers
 def limits_on(target: Target, result_id: str, kind: str | None = None) -> dict[str, Bounds]:
     """A variant's own limit on a metric takes the place of its case's."""
     case_id = result_id.partition("[")[0]
-    of_its_kind = target.limits.get(f"{case_id}[{kind}]", {}) if kind else {}
-    limits = target.limits.get(case_id, {}) | of_its_kind | target.limits.get(result_id, {})
+    names = dict.fromkeys([case_id, f"{case_id}[{kind}]" if kind else case_id, result_id])
+    limits = {name: limit for each in names for name, limit in target.limits.get(each, {}).items()}
     return {name: Bounds(min=limit.min, max=limit.max) for name, limit in limits.items()}
 
 
@@ -83,7 +83,7 @@ def _breach(case: CaseRun, name: str, value: float, bounds: Bounds) -> Failure:
     label, entry = _label(case, name), declared(case.spec, name)
     seen, limit = told_apart(value, (bounds.max if over else bounds.min) or 0, label.unit)
     claim = entry.says.replace("{}", seen) if entry and entry.says else f"{label.label} is {seen}"
-    holders = (case.id, *reversed(case.spec.names))
+    holders = reversed(dict.fromkeys([*case.spec.names, case.id]))
     holder = next(each for each in holders if name in case.target.limits.get(each, {}))
     key = f"limits.{holder}.{name}.{'max' if over else 'min'}"
     return Failure(
@@ -171,7 +171,7 @@ def _typed(case: CaseRun, ending: BaseException) -> Ending:
         # An assert elsewhere guards the harness or a library, and says nothing about the platform.
         ending = _from_assert(str(ending), frames[-1].line or "")
     if isinstance(ending, Failure):
-        return next(filter(None, (doubt() for doubt in case.doubts)), ending)
+        return next(filter(None, (doubt() for doubt in case.doubts)), None) or case.with_cause(ending)
     if isinstance(ending, Inconclusive | Skip):
         return ending
     if isinstance(ending, KeyboardInterrupt):

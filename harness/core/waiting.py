@@ -18,6 +18,7 @@ class Overdue(Failure):
     def __init__(self, what: str, deadline: Deadline, last_seen: str) -> None:
         message = f"Waited {deadline} for {what}. Last seen: {last_seen}"
         super().__init__(message, expected=what, observed=last_seen)
+        self.what, self.deadline = what, deadline
 
 
 @contextmanager

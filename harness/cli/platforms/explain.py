@@ -30,7 +30,11 @@ def explain(
 
     place = checked_namespace(namespace)
     state = chosen_state(target, context, state_file)
-    found = list(diagnose_all(state, place)) if job is None else [diagnose(state, named_object(state, job, place))]
+    found = (
+        list(diagnose_all(state, place))
+        if job is None
+        else [diagnose(state, named_object(state, job, place))]
+    )
     explanation = Explanation(state, found, place, of_all=job is None)
     if as_json:
         typer.echo(json.dumps(explanation.as_json(), indent=2))

@@ -69,7 +69,9 @@ def _cause(work: Work, operators: Sequence[Causes]) -> Cause:
         return cause
     cause = standing(work)
     if unread and cause.id in ("suspended", "unknown"):  # what could not be read may hold it
-        return replace(cause, id="unknown", outlook=Outlook.UNKNOWN, says=f"is not running, and {unread}", remedy="")
+        return replace(
+            cause, id="unknown", outlook=Outlook.UNKNOWN, says=f"is not running, and {unread}", remedy=""
+        )
     return cause
 
 

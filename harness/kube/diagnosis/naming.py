@@ -18,7 +18,9 @@ _SHORT = {
 
 def parts_of(given: str) -> tuple[str, str]:
     if not (found := _NAMED.fullmatch(given)):
-        raise UsageError(f"{given!r}: must be KIND/NAME, such as job/train. The namespace goes in --namespace.")
+        raise UsageError(
+            f"{given!r}: must be KIND/NAME, such as job/train. The namespace goes in --namespace."
+        )
     return found[1], found[2]
 
 

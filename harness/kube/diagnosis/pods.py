@@ -78,7 +78,9 @@ def _unscheduled(work: Work, pod: KubeObject) -> Cause:
 
 def cannot_pull(image: str, words: str) -> Cause:
     if _THROTTLED.search(words):
-        return Cause("image", Outlook.WAITING, f"waits for its image {image}: pulls are throttled", "", [words])
+        return Cause(
+            "image", Outlook.WAITING, f"waits for its image {image}: pulls are throttled", "", [words]
+        )
     remedy = "Correct the image's name, or give the pod a pull secret for its registry."
     return Cause("image", Outlook.NEVER, f"cannot start: its image {image} cannot be pulled", remedy, [words])
 
@@ -100,7 +102,9 @@ def _on_its_node(work: Work, pod: KubeObject) -> Iterator[Cause]:
         node = work.state.get(NODE, name := pod.get("spec", "nodeName"))
         if not (node and node.condition("Ready")):
             says = f"is held up by the node {name}, which {'is not ready' if node else 'does not exist'}"
-            yield Cause("nodes-unavailable", Outlook.UNKNOWN, says, f"Bring it back, or delete pod {pod.name}.")
+            yield Cause(
+                "nodes-unavailable", Outlook.UNKNOWN, says, f"Bring it back, or delete pod {pod.name}."
+            )
     if any(dig(one, "state", "running") for one in _statuses(pod)):
         return
     for event in work.events(pod):
@@ -124,12 +128,16 @@ def _of_container(work: Work, pod: KubeObject, status: dict[str, Any], image: st
         yield cannot_pull(image, words)
     elif reason in _CANNOT_CREATE and "failed to sync" not in message:  # which the kubelet tries again
         says = f"cannot start: its container {name} cannot be created"
-        yield lacks_object(work, words) or Cause("container", Outlook.NEVER, says, "Correct the pod.", [words])
+        yield lacks_object(work, words) or Cause(
+            "container", Outlook.NEVER, says, "Correct the pod.", [words]
+        )
     elif ended.get("exitCode") and not status.get("ready") and (reason == "CrashLoopBackOff" or restarts > 1):
         how = f"exit code {ended['exitCode']} ({ended.get('reason')})"
         remedy = f"Read why: kubectl logs -n {pod.namespace} {pod.name} -c {name} --previous"
         said = [words if reason else f"Pod {pod.name}: {name} has restarted {restarts} times"]
-        yield Cause("crash", Outlook.NEVER, f"keeps crashing: its container {name} ends with {how}", remedy, said)
+        yield Cause(
+            "crash", Outlook.NEVER, f"keeps crashing: its container {name} ends with {how}", remedy, said
+        )
     elif (running := dig(status, "state", "running")) and not status.get("ready"):
         is_init = status in pod.get("status", "initContainerStatuses", default=[])
         span = say_seconds(work.seconds_since(running.get("startedAt")) or 0)
@@ -140,5 +148,7 @@ def _of_container(work: Work, pod: KubeObject, status: dict[str, Any], image: st
 def _starting(work: Work, pod: KubeObject, what: str) -> Cause:
     words = [say_event(one) for one in work.events(pod) if one.get("reason") != "FailedScheduling"][:1]
     if work.age(pod) > _LONGEST_START:
-        return Cause("unknown", Outlook.UNKNOWN, f"is not ready after {say_seconds(work.age(pod))}: {what}", "", words)
+        return Cause(
+            "unknown", Outlook.UNKNOWN, f"is not ready after {say_seconds(work.age(pod))}: {what}", "", words
+        )
     return Cause("starting", Outlook.STARTING, f"is starting: {what}", words=words)

@@ -30,7 +30,11 @@ _MISSING = {
 _OVER_QUOTA = re.compile(r"exceeded quota: (\S+), requested: (\S+), used: \S+, limited: (\S+)")
 _PAIR = re.compile(r"([^=,]+)=(\d+(?:\.\d+)?(?:[KMGTPE]i|[numkMGTPE])?)")
 _REFUSERS = [
-    (r"failed quota: ([^:\s]+)", "resource-quota", "the ResourceQuota {} demands requests or limits that it lacks"),
+    (
+        r"failed quota: ([^:\s]+)",
+        "resource-quota",
+        "the ResourceQuota {} demands requests or limits that it lacks",
+    ),
     (r"(?:maximum|minimum) (\S+) usage per", "limit-range", "a LimitRange does not allow its {}"),
     (r'violates PodSecurity "([^"]+)"', "policy", "they break the namespace's Pod Security level, {}"),
     (r"ValidatingAdmissionPolicy '([^']+)'", "policy", "the ValidatingAdmissionPolicy {} refuses them"),
@@ -83,7 +87,9 @@ def _refusal(work: Work, words: str) -> Cause | None:
         if found := pattern.search(words):
             with suppress(Unread):
                 if work.state.get(kind, found[1], work.namespace):
-                    return Cause("starting", Outlook.STARTING, f"is starting: the {kind.name} {found[1]} now exists")
+                    return Cause(
+                        "starting", Outlook.STARTING, f"is starting: the {kind.name} {found[1]} now exists"
+                    )
             name = "service-account" if kind == kinds.SERVICE_ACCOUNT else "missing-object"
             says = f"gets no pods: the {kind.name} {found[1]} does not exist"
             return Cause(name, Outlook.NEVER, says, "Create it, or correct the name in the job's pods.")
@@ -103,12 +109,18 @@ def _refusal(work: Work, words: str) -> Cause | None:
 def _over_quota(work: Work, name: str, asked: Amounts, limit: Amounts) -> Cause:
     if over := {key: amount for key, amount in asked.items() if amount > limit.get(key, amount)}:
         most = say_amounts({key: limit[key] for key in over})
-        says = f"gets no pods: one needs {say_amounts(over)}, and the ResourceQuota {name} allows {most} in all"
+        says = (
+            f"gets no pods: one needs {say_amounts(over)}, and the ResourceQuota {name} allows {most} in all"
+        )
         return Cause("resource-quota", Outlook.NEVER, says, "Raise that ResourceQuota, or ask for less.")
     says = f"waits for the ResourceQuota {name}, which has no room for {say_amounts(asked)} more"
     remedy = f"It starts when other pods in {work.namespace} end, or when that ResourceQuota is raised."
     holders = work.state.once(("in quota", work.namespace, *asked), lambda: _holders(work, asked))
-    if holders and all(one.job == job_of(work.state, work.obj) for one in holders) and work.obj.kind != kinds.JOB:
+    if (
+        holders
+        and all(one.job == job_of(work.state, work.obj) for one in holders)
+        and work.obj.kind != kinds.JOB
+    ):
         says = f"cannot get all its pods: its own fill the ResourceQuota {name}"
         return Cause("resource-quota", Outlook.NEVER, says, "Raise that ResourceQuota.", holders=holders)
     return Cause("resource-quota", Outlook.WAITING, says, remedy, holders=holders)

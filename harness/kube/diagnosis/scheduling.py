@@ -22,7 +22,9 @@ _TAKEN = re.compile(
     "Too many pods|free ports|anti-affinity rules|spread constraints(?! \\(missing)|cannot allocate all claims"
     "|max volume count|ReadWriteOncePod|NodeUnfitPod|Exhausted|CardInsufficient"
 )
-_OF_VOLUMES = re.compile("PersistentVolume's node affinity|volume node affinity|available volume zone|to bind")
+_OF_VOLUMES = re.compile(
+    "PersistentVolume's node affinity|volume node affinity|available volume zone|to bind"
+)
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _MOST_NODES_SEARCHED = 20
@@ -34,7 +36,9 @@ def suits(pod: Pod, node: KubeObject) -> bool:
 
     def holds(term: Mapping[str, Any]) -> bool:
         asked = ((labels, "matchExpressions"), (fields, "matchFields"))
-        return all(meets(has, {"key": "", "operator": ""} | one) for has, key in asked for one in term.get(key, []))
+        return all(
+            meets(has, {"key": "", "operator": ""} | one) for has, key in asked for one in term.get(key, [])
+        )
 
     terms = dig(pod, *REQUIRED_AFFINITY, "nodeSelectorTerms") or [{}]
     return pod.get("nodeSelector", {}).items() <= labels.items() and any(map(holds, terms))
@@ -64,7 +68,9 @@ def unschedulable(work: Work, obj: KubeObject, pod: Pod, message: str) -> Cause:
         # Since Kubernetes 1.33, preemption is "not helpful" on a node that would be too small even if empty.
         if short and "not helpful" in preemption and "No preemption victims" not in preemption:
             says = f"cannot be scheduled: no node that it may use has {say_amounts(short)}, even if empty"
-            return Cause("too-large", Outlook.NEVER, says, "Ask for less, or tolerate the larger nodes' taints.")
+            return Cause(
+                "too-large", Outlook.NEVER, says, "Ask for less, or tolerate the larger nodes' taints."
+            )
         usable = []
     if isinstance(usable, Cause):
         return usable
@@ -90,7 +96,9 @@ def _usable_nodes(work: Work, pod: Pod, short: Amounts) -> Cause | list[KubeObje
         return Cause("no-nodes", Outlook.NEVER, "cannot be scheduled: the cluster has no node", "Add a node.")
     if not (suitable := [node for node in nodes if suits(pod, node)]):
         return _unmatched(pod, nodes)
-    large = [one for one in suitable if all(allocatable(one).get(name, ZERO) >= n for name, n in short.items())]
+    large = [
+        one for one in suitable if all(allocatable(one).get(name, ZERO) >= n for name, n in short.items())
+    ]
     if not large:
         most = {name: max(allocatable(node).get(name, ZERO) for node in suitable) for name in short}
         says = (
@@ -107,7 +115,9 @@ def _usable_nodes(work: Work, pod: Pod, short: Amounts) -> Cause | list[KubeObje
         how = say_some("cordoned" if key == _CORDON["key"] else "not ready" for key in sorted(map(str, keys)))
         says = f"{start} is {how.replace(' and ', ' or ')}"
         return Cause("nodes-unavailable", Outlook.NEVER, says, "Bring one of them back, or uncordon it.")
-    said = say_some(f"{t.get('key')}={t.get('value', '')}:{t.get('effect')}".replace("=:", ":") for t in taints)
+    said = say_some(
+        f"{t.get('key')}={t.get('value', '')}:{t.get('effect')}".replace("=:", ":") for t in taints
+    )
     says = f"{start} has a taint that it does not tolerate: {said}"
     return Cause("taint", Outlook.NEVER, says, "Add a toleration to its pods, or remove the taint.")
 
@@ -138,10 +148,16 @@ def _by_words(pod: Pod, reasons: str) -> Cause:
         ("were unschedulable", "nodes-unavailable", "is cordoned"),
     ]
     found = [(name, what) for sign, name, what in obstacles if sign in reasons]
-    if found and len(re.findall(r"\d+ node\(s\)", reasons)) <= sum(reasons.count(one[0]) for one in obstacles):
+    if found and len(re.findall(r"\d+ node\(s\)", reasons)) <= sum(
+        reasons.count(one[0]) for one in obstacles
+    ):
         says = f"cannot be scheduled: each node {' or '.join(what for _, what in found)}"
-        return Cause(found[0][0], Outlook.NEVER, says, "Correct its pods' placement, or change a node to suit.")
-    return Cause("unknown", Outlook.UNKNOWN, "cannot be scheduled, for a reason that only the scheduler gives")
+        return Cause(
+            found[0][0], Outlook.NEVER, says, "Correct its pods' placement, or change a node to suit."
+        )
+    return Cause(
+        "unknown", Outlook.UNKNOWN, "cannot be scheduled, for a reason that only the scheduler gives"
+    )
 
 
 def _holders(work: Work, nodes: Sequence[KubeObject], short: Amounts) -> list[Holder]:
@@ -153,7 +169,9 @@ def _holders(work: Work, nodes: Sequence[KubeObject], short: Amounts) -> list[Ho
         with suppress(Unread):
             for pod in work.state.find(kinds.POD, "", Match("spec.nodeName", names, True)):
                 asked = requests_of(pod, pod.get("spec", default={}))
-                if not has_ended(pod) and (amounts := {name: asked[name] for name in short if asked.get(name)}):
+                if not has_ended(pod) and (
+                    amounts := {name: asked[name] for name in short if asked.get(name)}
+                ):
                     held.append((pod, amounts))
         held.sort(key=lambda one: [-one[1].get(name, ZERO) for name in short])
         return [

@@ -72,9 +72,13 @@ def _without_pods(work: Work, lacking: list[KubeObject]) -> Cause | None:
         return Cause("idle", Outlook.IDLE, "asks for no pod at the moment")
     if failed := sum(one.get("status", "failed", default=0) for one in lacking if one.kind == kinds.JOB):
         says = f"is between tries, after {failed} of its pods failed"
-        return Cause("retrying", Outlook.WAITING, says, "Its controller waits up to six minutes between them.")
+        return Cause(
+            "retrying", Outlook.WAITING, says, "Its controller waits up to six minutes between them."
+        )
     if obj.kind not in kinds.WORK and work.members[1:] and len(work.current) == 1:
-        return Cause("ended", Outlook.ENDED, "runs nothing: all that it made has ended", words=status_words(obj))
+        return Cause(
+            "ended", Outlook.ENDED, "runs nothing: all that it made has ended", words=status_words(obj)
+        )
     return None
 
 
@@ -88,7 +92,9 @@ def _unattended(work: Work, obj: KubeObject) -> Cause | None:
     controller = obj.get("spec", "managedBy") or f"the controller of {obj.kind.name}s"
     what = "it" if obj is work.obj else f"{obj.kind.name} {obj.name}"
     says = f"gets no pods: {controller} has not acted on {what} in {say_seconds(min(work.age(obj), 1e9))}"
-    return Cause("dead-controller", Outlook.NEVER, says, "See that this controller is installed and runs.", down)
+    return Cause(
+        "dead-controller", Outlook.NEVER, says, "See that this controller is installed and runs.", down
+    )
 
 
 def _unknown(work: Work, lacking: list[KubeObject]) -> Cause:

@@ -108,7 +108,9 @@ class Explanation:
         said = ", ".join(f"{number} {what}" for what, number in counts.items() if number) or "none"
         place = f"the namespace {self._namespace}" if self._namespace else "all namespaces"
         if self._is_blind:
-            return f"Pods or Workloads could not be read, so more may wait. Of the jobs that were seen: {said}."
+            return (
+                f"Pods or Workloads could not be read, so more may wait. Of the jobs that were seen: {said}."
+            )
         end = " `mlconform explain KIND/NAME` says more of one." if self._shown else " Nothing waits."
         return f"Jobs in {place}: {said}.{end}"
 

@@ -27,7 +27,9 @@ def unusable_claim(work: Work, pod: Mapping[str, Any], reasons: str = "") -> Cau
 
 
 def _of_claims(work: Work, pod: Mapping[str, Any]) -> Iterator[Cause]:
-    for name in filter(None, (dig(one, "persistentVolumeClaim", "claimName") for one in pod.get("volumes", []))):
+    for name in filter(
+        None, (dig(one, "persistentVolumeClaim", "claimName") for one in pod.get("volumes", []))
+    ):
         if not (claim := work.state.get(kinds.CLAIM, name, work.namespace)):
             yield _missing(work, name)
         elif claim.get("status", "phase") != "Bound":
@@ -36,7 +38,9 @@ def _of_claims(work: Work, pod: Mapping[str, Any]) -> Iterator[Cause]:
 
 def _missing(work: Work, name: str) -> Cause:
     says = f"cannot be scheduled: the PersistentVolumeClaim {name} does not exist"
-    return Cause("volume", Outlook.NEVER, says, f"Create that claim in {work.namespace}, or correct claimName.")
+    return Cause(
+        "volume", Outlook.NEVER, says, f"Create that claim in {work.namespace}, or correct claimName."
+    )
 
 
 def _unbound(work: Work, claim: KubeObject) -> Iterator[Cause]:

@@ -45,7 +45,9 @@ def is_suspended(obj: KubeObject) -> bool:
 
 def has_started(pod: KubeObject) -> bool:
     statuses = pod.get("status", "containerStatuses", default=[])
-    return pod.get("status", "phase") == "Running" and any("running" in one.get("state", {}) for one in statuses)
+    return pod.get("status", "phase") == "Running" and any(
+        "running" in one.get("state", {}) for one in statuses
+    )
 
 
 def requests_of(obj: KubeObject, pod: Mapping[str, Any]) -> dict[str, Decimal]:

@@ -34,6 +34,14 @@ def keep_evidence(cluster: CaseObjects, pods: Sequence[Pod]) -> None:
             cluster.case.attach(name, text)
 
 
+def with_cause(cluster: CaseObjects, pods: Sequence[Pod], failure: Failure) -> Failure:
+    from harness.kube.diagnosis import cases  # a run that passes never loads it
+
+    with suppress(Inconclusive):  # the failure stands without it
+        return cases.with_cause(cluster, pods, failure)
+    return failure
+
+
 def keep_last_states(cluster: CaseObjects) -> None:
     """For a pass: a line for each object that the case watched."""
     objects = [obj for obj in _watched(cluster) if obj["kind"] != "Event"]

@@ -1,10 +1,10 @@
 """The state of a running cluster, read as it is asked for. Its client sends no write."""
 
-from itertools import islice
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from harness.core.support.nested import dig

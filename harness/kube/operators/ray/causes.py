@@ -12,7 +12,9 @@ def _find(work: Work) -> Iterator[Cause]:
     """Before 0.18.5, Kueue leaves such a job its quota for ever."""
     if work.obj.kind == RAY_JOB and work.obj.get("status", "jobDeploymentStatus") == "ValidationFailed":
         remedy = "Delete it, correct it, and submit it again."
-        yield Cause("refused", Outlook.NEVER, "gets no pods: KubeRay finds it invalid", remedy, status_words(work.obj))
+        yield Cause(
+            "refused", Outlook.NEVER, "gets no pods: KubeRay finds it invalid", remedy, status_words(work.obj)
+        )
 
 
 CAUSES = Causes(_find)

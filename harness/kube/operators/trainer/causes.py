@@ -7,7 +7,10 @@ from harness.kube.diagnosis.work import Work
 from harness.kube.inventory.objects import GroupKind
 from harness.kube.state.kinds import TRAIN_JOB
 
-_RUNTIMES = (GroupKind(TRAIN_JOB.group, "ClusterTrainingRuntime", False), GroupKind(TRAIN_JOB.group, "TrainingRuntime"))
+_RUNTIMES = (
+    GroupKind(TRAIN_JOB.group, "ClusterTrainingRuntime", False),
+    GroupKind(TRAIN_JOB.group, "TrainingRuntime"),
+)
 
 
 def _find(work: Work) -> Iterator[Cause]:

@@ -17,6 +17,7 @@ from harness.kube.state import kinds
 from harness.kube.state.files import seconds_of
 from harness.kube.state.state import Unread
 
+_ACTIVE = """'{"spec":{"active":true}}'"""
 _TIMEOUT = "PodsReadyTimeout"
 _CHECKS = {PROVISIONING: ", which is getting it nodes", MULTIKUEUE: ", which looks for a cluster to run it"}
 
@@ -74,7 +75,7 @@ def _deactivated(work: Work, workload: KubeObject) -> Cause:
             words += cause.words
     elif "maximum execution time" in said:
         why = "it used up its maximum execution time, and Kueue deactivated its Workload"
-    patch = f"""kubectl patch workload -n {work.namespace} {workload.name} --type merge -p '{{"spec":{{"active":true}}}}'"""
+    patch = f"kubectl patch workload -n {work.namespace} {workload.name} --type merge -p {_ACTIVE}"
     return Cause(name, Outlook.NEVER, f"will not be admitted: {why}", f"Reactivate it: {patch}", words)
 
 
@@ -83,7 +84,10 @@ def _held_back(work: Work, workload: KubeObject) -> Cause | None:
     if again is None or again <= work.state.now:
         return None
     reason = dig(workload.condition("Evicted"), "reason")
-    why = {_TIMEOUT: "its pods were not ready in time", "AdmissionCheck": "an admission check asked for a retry"}
+    why = {
+        _TIMEOUT: "its pods were not ready in time",
+        "AdmissionCheck": "an admission check asked for a retry",
+    }
     says = f"was evicted because {why.get(reason, reason)}, and may be admitted again in "
     remedy = "If its pods are only slow, raise waitForPodsReady.timeout." if reason == _TIMEOUT else ""
     says += say_seconds(again - work.state.now)
@@ -94,18 +98,24 @@ def _with_quota(work: Work, workload: KubeObject) -> Iterator[Cause]:
     pods = pods_of(work, workload)
     if workload.condition("Evicted"):
         says = "is being evicted, and queues again once its pods have stopped"
-        yield kueue_is_down(work, workload) or Cause("evicted", Outlook.WAITING, says, "", _eviction_words(workload))
+        yield kueue_is_down(work, workload) or Cause(
+            "evicted", Outlook.WAITING, says, "", _eviction_words(workload)
+        )
     elif not workload.condition("Admitted"):
         yield kueue_is_down(work, workload) or _checked(work, workload)
     elif cluster := workload.get("status", "clusterName"):
-        yield Cause("running", Outlook.RUNNING, f"was sent to the cluster {cluster}, which this does not read")
+        yield Cause(
+            "running", Outlook.RUNNING, f"was sent to the cluster {cluster}, which this does not read"
+        )
     elif work.obj.kind == kinds.WORKLOAD:
         yield _without_a_job(work, workload)
     elif any(map(is_gated, pods)) or any(map(is_suspended, (work.obj, *work.ancestors))):
         if work.is_fresh(workload, *pods):
             yield Cause("starting", Outlook.STARTING, "has just been admitted")
         else:
-            words = [say_event(event) for one in (work.obj, *work.ancestors) for event in work.events(one)[:1]]
+            words = [
+                say_event(event) for one in (work.obj, *work.ancestors) for event in work.events(one)[:1]
+            ]
             says, remedy = "is admitted, but Kueue has not started it", "Kueue's log says what stops it."
             yield kueue_is_down(work, workload) or Cause("not-started", Outlook.UNKNOWN, says, remedy, words)
     elif not pods and work.is_fresh(workload):
@@ -138,6 +148,10 @@ def _checked(work: Work, workload: KubeObject) -> Cause:
         controller = check.get("spec", "controllerName", default="") if check else ""
     span = say_seconds(work.seconds_since(unready[0].get("lastTransitionTime")) or 0)
     names = say_some(str(one.get("name")) for one in unready)
-    says = f"has its quota, and has waited {span} for the admission check {names}{_CHECKS.get(controller, '')}"
+    says = (
+        f"has its quota, and has waited {span} for the admission check {names}{_CHECKS.get(controller, '')}"
+    )
     remedy = f"It starts when {controller or 'the controller of that check'} passes it."
-    return Cause("admission-check", Outlook.WAITING, says, remedy, [_say_check(workload, one) for one in unready])
+    return Cause(
+        "admission-check", Outlook.WAITING, says, remedy, [_say_check(workload, one) for one in unready]
+    )

@@ -63,7 +63,9 @@ def _of_pod_set(
     if waits or not ruled_out:
         return waits
     first = next(iter(ruled_out.values()))
-    return replace(first, says=f"will not be admitted: {'; and '.join(one.says for one in ruled_out.values())}")
+    return replace(
+        first, says=f"will not be admitted: {'; and '.join(one.says for one in ruled_out.values())}"
+    )
 
 
 def _lasting(work: Work, queue: KubeObject | None, title: str, reasons: str) -> Iterator[tuple[str, Cause]]:

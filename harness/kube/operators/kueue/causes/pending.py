@@ -41,7 +41,9 @@ def _shape(workload: KubeObject) -> str:
 
     def of_pods(pods: dict[str, object]) -> object:
         spec = dig(pods, "template", "spec", default={})
-        asked = [one.get("resources") for key in ("initContainers", "containers") for one in spec.get(key, [])]
+        asked = [
+            one.get("resources") for key in ("initContainers", "containers") for one in spec.get(key, [])
+        ]
         placed = [spec.get(key) for key in ("nodeSelector", "affinity", "tolerations", "resourceClaims")]
         return [asked, placed, *map(pods.get, ("name", "count", "minCount", "topologyRequest"))]
 
@@ -57,7 +59,9 @@ def _is_waiting(workload: KubeObject) -> bool:
 def _place(workload: KubeObject) -> tuple[int, float, bool]:
     """Kueue's order. Its times are whole seconds, and of equals the one that it has tried is ahead."""
     evicted = workload.condition("Evicted") or {}
-    requeued = evicted.get("reason") in ("PodsReadyTimeout", "AdmissionCheck") and evicted.get("lastTransitionTime")
+    requeued = evicted.get("reason") in ("PodsReadyTimeout", "AdmissionCheck") and evicted.get(
+        "lastTransitionTime"
+    )
     since = seconds_of(requeued or workload.get("metadata", "creationTimestamp")) or 0
     return -workload.get("spec", "priority", default=0), since, NO_FLAVOR not in _message(workload)
 
@@ -88,7 +92,9 @@ class Pending:
                 return queues.stopped(local)
             self._queue_name = local.get("spec", "clusterQueue", default="")
             if not (queue := self._state.get(kinds.CLUSTER_QUEUE, self._queue_name)):
-                says = f"will not be admitted: LocalQueue {name} points to the ClusterQueue {self._queue_name}"
+                says = (
+                    f"will not be admitted: LocalQueue {name} points to the ClusterQueue {self._queue_name}"
+                )
                 return Cause("missing-queue", Outlook.NEVER, f"{says}, which does not exist", "Create it.")
         except Unread:
             return self._of_unread_queue(name)
@@ -119,7 +125,9 @@ class Pending:
         """None if Kueue has said nothing since it last queued."""
         message = _message(workload)
         if _MOMENTARY.search(message):
-            return Cause("preempting", Outlook.WAITING, "waits for quota that Kueue is freeing or handing out")
+            return Cause(
+                "preempting", Outlook.WAITING, "waits for quota that Kueue is freeing or handing out"
+            )
         if NO_FLAVOR in message:
             return of_flavors(self._work, workload, self._queue, self._title, message)
         if _BLOCKED in message:
@@ -175,7 +183,9 @@ class Pending:
         if ahead.outlook is not Outlook.WAITING:
             return None
         remedy = "Kueue tries it once the jobs ahead are admitted. A higher priority would put it first."
-        return Cause("queue-order", Outlook.WAITING, start, remedy, [say_condition(head, words)], ahead.holders)
+        return Cause(
+            "queue-order", Outlook.WAITING, start, remedy, [say_condition(head, words)], ahead.holders
+        )
 
     def _like_another(self) -> Cause | None:
         """Since 0.18, Kueue passes over a Workload in silence if one just like it did not fit."""
@@ -190,7 +200,9 @@ class Pending:
 
         twin = next(filter(is_twin, self._state.warned_of(kinds.WORKLOAD, workload.namespace)), None)
         key = ("tried", self._queue_name or (workload.namespace, workload.get("spec", "queueName")))
-        if not (twin := twin or self._state.once(key, tried).get(shape)) or not (cause := self._by_words(twin)):
+        if not (twin := twin or self._state.once(key, tried).get(shape)) or not (
+            cause := self._by_words(twin)
+        ):
             return None
         said = say_condition(twin, twin.condition("QuotaReserved", "False") or {})
         return replace(cause, words=[f"Of one just like it, {said}"])
@@ -212,13 +224,17 @@ class Pending:
         holders = [as_holder(self._work, one, usage_of(one)) for one in self._state.once("unready", unready)]
         who = str(holders[0].job) if holders else "every admitted job"
         says = f"waits until the pods of {who} are ready, because waitForPodsReady.blockAdmission is on"
-        remedy = "It is tried when those are ready or time out. Turning blockAdmission off would end such waits."
+        remedy = (
+            "It is tried when those are ready or time out. Turning blockAdmission off would end such waits."
+        )
         return Cause("admission-blocked", Outlook.WAITING, says, remedy, holders=holders)
 
     def _untried(self) -> Cause:
         workload = self._workload
         if (evicted := workload.condition("Evicted")) and evicted.get("reason") == "Preempted":
-            return Cause("preempted", Outlook.WAITING, f"was preempted{self._preemptor(evicted)}, and queues again")
+            return Cause(
+                "preempted", Outlook.WAITING, f"was preempted{self._preemptor(evicted)}, and queues again"
+            )
         if self._work.is_fresh(workload) or workload.condition("Requeued", "False"):
             return Cause("starting", Outlook.STARTING, "has just been queued")
         remedy = "In a StrictFIFO queue it tries only the first. Otherwise, see whether Kueue runs."

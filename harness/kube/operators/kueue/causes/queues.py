@@ -11,13 +11,16 @@ from harness.kube.state import kinds
 from harness.kube.state.state import State, Unread
 
 _START = "will not be admitted"
+_NAMES = r"\(s\): \[?([^\s\]]*\w)"
 _INACTIVE = [
-    (r"missing ResourceFlavor\(s\): \[?([^\s\]]*\w)", "missing-object", "names the ResourceFlavor {}, which does not exist"),
-    (r"missing AdmissionCheck\(s\): \[?([^\s\]]*\w)", "admission-check", "names the AdmissionCheck {}, which does not exist"),
-    (r"inactive AdmissionCheck\(s\): \[?([^\s\]]*\w)", "admission-check", "needs the AdmissionCheck {}, which is not active"),
+    (f"missing ResourceFlavor{_NAMES}", "missing-object", "names the ResourceFlavor {}, which does not exist"),
+    (f"missing AdmissionCheck{_NAMES}", "admission-check", "names the AdmissionCheck {}, which does not exist"),
+    (f"inactive AdmissionCheck{_NAMES}", "admission-check", "needs the AdmissionCheck {}, which is not active"),
     (r'no Topology "([^"]+)"', "topology", "has a flavor whose Topology {} does not exist"),
 ]  # fmt: skip
-_IN_WORDS = re.compile(r"(LocalQueue|ClusterQueue) (\S*) (doesn't exist|not found|is stopped|is inactive|is terminating)")
+_IN_WORDS = re.compile(
+    r"(LocalQueue|ClusterQueue) (\S*) (doesn't exist|not found|is stopped|is inactive|is terminating)"
+)
 
 
 def kueue_is_down(work: Work, workload: KubeObject | None = None, queue: str = "") -> Cause | None:
@@ -47,7 +50,7 @@ def cohorts_above(state: State, queue: KubeObject) -> list[str]:
 
 
 def is_stopped(queue: KubeObject) -> bool:
-    return queue.get("spec", "stopPolicy", default="None") != "None"
+    return queue.get("spec", "stopPolicy") not in (None, "None")
 
 
 def missing_local_queue(work: Work, name: str) -> Cause:
@@ -61,7 +64,9 @@ def missing_local_queue(work: Work, name: str) -> Cause:
 
 
 def stopped(queue: KubeObject) -> Cause:
-    says = f"{_START}: {queue.kind.name} {queue.name} is stopped (stopPolicy: {queue.get('spec', 'stopPolicy')})"
+    says = (
+        f"{_START}: {queue.kind.name} {queue.name} is stopped (stopPolicy: {queue.get('spec', 'stopPolicy')})"
+    )
     return Cause("queue-stopped", Outlook.NEVER, says, "Set that queue's spec.stopPolicy to None.")
 
 
@@ -75,11 +80,15 @@ def of_cluster_queue(state: State, queue: KubeObject) -> Cause | None:
             if found := re.search(sign, words[0]):
                 remedy = "Create it or mend it, or take it out of the queue."
                 return Cause(name, Outlook.NEVER, f"{start} {why.format(found[1])}", remedy, words)
-        return Cause("queue-inactive", Outlook.NEVER, f"{start} is not active", "Mend what Kueue names.", words)
+        return Cause(
+            "queue-inactive", Outlook.NEVER, f"{start} is not active", "Mend what Kueue names.", words
+        )
     with suppress(Unread):
         if len(set(chain := cohorts_above(state, queue))) < len(chain):
             says = f"{start} is under cohorts that form a cycle: {', '.join(chain)}"
-            return Cause("cohort-cycle", Outlook.NEVER, says, "Change the parentName of one of those Cohorts.")
+            return Cause(
+                "cohort-cycle", Outlook.NEVER, says, "Change the parentName of one of those Cohorts."
+            )
     return None
 
 
@@ -90,4 +99,6 @@ def in_words(message: str) -> Cause | None:
     kind, name, state = found.groups()
     state = state if state.startswith("is") else "does not exist"
     cause = {"is stopped": "queue-stopped", "does not exist": "missing-queue"}.get(state, "queue-inactive")
-    return Cause(cause, Outlook.NEVER, f"{_START}: the {kind} {name} {state}", "Ask whoever keeps the queues.")
+    return Cause(
+        cause, Outlook.NEVER, f"{_START}: the {kind} {name} {state}", "Ask whoever keeps the queues."
+    )

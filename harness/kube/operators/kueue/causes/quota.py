@@ -39,13 +39,17 @@ class Quota:
             says += f" ({owns}, and is in no cohort)"
         elif self._limit is not None and self._nominal + self._limit <= most:
             says += f" ({owns}, and its borrowingLimit is {self._say(self._limit)})"
-            remedy = f"Raise its borrowingLimit to {self._say(asked - self._nominal)} if the cohort has that much"
+            remedy = (
+                f"Raise its borrowingLimit to {self._say(asked - self._nominal)} if the cohort has that much"
+            )
         elif self._queue and len(self._members()) == 1:
             says += f" ({owns}, and no other queue is in its cohort {self._cohort})"
             meant = closest(self._cohort, set(map(parent_of, self._queues())) - {self._cohort, ""})
             remedy = f"Put it in the cohort {meant or 'that should lend to it'}, raise its nominalQuota"
         elif self._queue:
-            says += f" ({owns}, and its cohort {self._cohort} lends at most {self._say(most - self._nominal)})"
+            says += (
+                f" ({owns}, and its cohort {self._cohort} lends at most {self._say(most - self._nominal)})"
+            )
             remedy += ", have the cohort lend more"
         return Cause("exceeds-quota", Outlook.NEVER, says, f"{remedy}, or ask for less.")
 
@@ -53,7 +57,9 @@ class Quota:
         lacks = f"{self._say(more)} more {self._resource}"
         remedy = f"It can start when {lacks} of the flavor {self._flavor} is free."
         sets = workload.get("status", "resourceRequests", default=[])
-        asked = sum((amount_of(dig(one, "resources", self._resource, default=0)) for one in sets), ZERO) or more
+        asked = (
+            sum((amount_of(dig(one, "resources", self._resource, default=0)) for one in sets), ZERO) or more
+        )
         queue, start = self._queue, f"waits for {lacks}"
         if not queue:
             says = f"{start} in {self._title}"
@@ -63,7 +69,9 @@ class Quota:
             return self._lent(queue, start, remedy, others)
         if not self._cohort or (self._limit is not None and used + asked > self._nominal + self._limit):
             most = self._nominal + (self._limit or ZERO)
-            says = f"{start}: {self._title} is using {self._say(used)} of the {self._say(most)} that it may have"
+            says = (
+                f"{start}: {self._title} is using {self._say(used)} of the {self._say(most)} that it may have"
+            )
             name, holders = "quota-in-use", self.holders([queue])
         else:
             says = f"{start}: {self._title} would have to borrow, and its cohort {self._cohort} has too little free"
@@ -71,7 +79,9 @@ class Quota:
         priority = workload.get("spec", "priority", default=0)
         outranked = any((one.priority or 0) < priority and one.place == self._title for one in holders)
         if outranked and queue.get("spec", "preemption", "withinClusterQueue", default="Never") == "Never":
-            remedy += " With preemption.withinClusterQueue: LowerPriority, it could preempt work that it outranks."
+            remedy += (
+                " With preemption.withinClusterQueue: LowerPriority, it could preempt work that it outranks."
+            )
         return Cause(name, Outlook.WAITING, says, remedy, holders=holders)
 
     def _lent(self, queue: KubeObject, start: str, remedy: str, others: list[KubeObject]) -> Cause:
@@ -80,7 +90,9 @@ class Quota:
         policy = queue.get("spec", "preemption", "reclaimWithinCohort", default="Never")
         says = f"{start}, which {self._title} owns but has lent to {to}"
         if policy != "Any":
-            does = "does not take it back" if policy == "Never" else "takes it back only from lower priorities"
+            does = (
+                "does not take it back" if policy == "Never" else "takes it back only from lower priorities"
+            )
             says += f", and it {does}: its reclaimWithinCohort is {policy}"
             remedy += " With preemption.reclaimWithinCohort: Any, the queue would take back what it owns."
         return Cause("quota-lent", Outlook.WAITING, says, remedy, holders=self.holders(borrowers or others))
@@ -102,7 +114,9 @@ class Quota:
         match = Match("status.admission.clusterQueue", [one.name for one in queues], True)
         for namespace in ["", self._work.namespace] if self._queue else [self._work.namespace]:
             with suppress(Unread):
-                for one in filter(holds_quota, state.find(kinds.WORKLOAD, namespace, match if queues else None)):
+                for one in filter(
+                    holds_quota, state.find(kinds.WORKLOAD, namespace, match if queues else None)
+                ):
                     if amount := usage_of(one, self._flavor).get(self._resource):
                         found += 1
                         yield one, amount
@@ -136,7 +150,9 @@ class Quota:
         return self._state.once("cohort trees", by_root).get(root(self._queue), [])
 
     def _row(self, flavors: list[dict[str, object]]) -> dict[str, object]:
-        rows = (row for one in flavors if one.get("name") == self._flavor for row in dig(one, "resources") or [])
+        rows = (
+            row for one in flavors if one.get("name") == self._flavor for row in dig(one, "resources") or []
+        )
         return next((row for row in rows if row.get("name") == self._resource), {})
 
     def _used(self, queue: KubeObject, field: str = "total") -> Decimal:

@@ -27,15 +27,23 @@ def of_topology(
     flavors = [one.get("name", "") for group in groups for one in group.get("flavors", [])]
     spec = dig(pods, "template", "spec", default={})
     try:
-        room = {flavor: _room(work, workload, spec, flavor, level) for flavor in flavors if flavor not in ruled_out}
+        room = {
+            flavor: _room(work, workload, spec, flavor, level)
+            for flavor in flavors
+            if flavor not in ruled_out
+        }
     except Unread:
         room = {}
     if not room:
-        says = f"is not admitted: there is no room for its {need}, and whether there ever will be is not known"
+        says = (
+            f"is not admitted: there is no room for its {need}, and whether there ever will be is not known"
+        )
         return Cause("topology", Outlook.UNKNOWN, says)
     flavor = max(room, key=room.__getitem__)
     if room[flavor] < count:
-        says = f"will not be admitted: it needs {need}, and even if empty the largest could take {room[flavor]}"
+        says = (
+            f"will not be admitted: it needs {need}, and even if empty the largest could take {room[flavor]}"
+        )
         remedy = "Require a higher level or only prefer this one, ask for fewer pods, or add or label nodes."
         return Cause("topology", Outlook.NEVER, says, remedy)
     scarce = min(requests_of(workload, spec), key=lambda resource: not is_device(resource), default="cpu")
@@ -58,7 +66,9 @@ def _room(work: Work, workload: KubeObject, pod: Mapping[str, Any], name: str, l
         "nodeSelector": pod.get("nodeSelector", {}) | flavor.get("spec", "nodeLabels", default={}),
         "tolerations": pod.get("tolerations", []) + flavor.get("spec", "tolerations", default=[]),
     }
-    asked = {resource: amount for resource, amount in requests_of(workload, pod).items() if amount} | {"pods": 1}
+    asked = {resource: amount for resource, amount in requests_of(workload, pod).items() if amount} | {
+        "pods": 1
+    }
 
     def count() -> int:
         state.load(NODE)

@@ -19,7 +19,9 @@ _START = "gets no Workload"
 
 
 def without_workload(work: Work, workloads: Sequence[KubeObject]) -> Iterator[Cause]:
-    owners = {one.get("uid") for each in workloads for one in each.get("metadata", "ownerReferences", default=[])}
+    owners = {
+        one.get("uid") for each in workloads for one in each.get("metadata", "ownerReferences", default=[])
+    }
     names = {one.name for one in workloads}
     if not workloads:
         held = [one for one in (*reversed(work.ancestors), *work.current) if is_suspended(one)]
@@ -37,13 +39,19 @@ def _cause(work: Work, obj: KubeObject) -> Cause:
         return Cause("starting", Outlook.STARTING, "has just been submitted")
     words = list(map(say_event, work.events(obj)[:2]))
     if any("fewer runnable pods" in one for one in words):
-        says = f"{_START}: its pod group has fewer than its {marked(obj, f'{GROUP}/pod-group-total-count')} pods"
+        says = (
+            f"{_START}: its pod group has fewer than its {marked(obj, f'{GROUP}/pod-group-total-count')} pods"
+        )
         return Cause("pod-group", Outlook.NEVER, says, "Create the other pods, or lower that count.", words)
     if obj.kind != kinds.POD and (name := workload_named_by(obj)):
         says = f"will not be admitted: its prebuilt Workload {name} does not exist"
         return Cause("missing-object", Outlook.NEVER, says, "Create it, or drop that label.", words)
-    remedy = "See whether Kueue runs, and what its log says. A policy or a ResourceQuota may refuse Workloads."
-    return Cause("unknown", Outlook.UNKNOWN, "is held for Kueue, which has made no Workload for it", remedy, words)
+    remedy = (
+        "See whether Kueue runs, and what its log says. A policy or a ResourceQuota may refuse Workloads."
+    )
+    return Cause(
+        "unknown", Outlook.UNKNOWN, "is held for Kueue, which has made no Workload for it", remedy, words
+    )
 
 
 def _missing_class(work: Work, obj: KubeObject) -> Cause | None:
@@ -69,8 +77,12 @@ def _unmanaged(work: Work, obj: KubeObject) -> Cause | None:
             return Cause("unmanaged", Outlook.NEVER, says, "Label the namespace to match.")
     group, kind = obj.kind.group, obj.kind.name
     integration = kind.lower() if group in ("", "apps") else f"{group}/{kind.lower()}"
-    external = any(one.startswith(f"{kind}.") for one in dig(config, "integrations", "externalFrameworks") or [])
+    external = any(
+        one.startswith(f"{kind}.") for one in dig(config, "integrations", "externalFrameworks") or []
+    )
     if integration in frameworks(config) or external:
         return None
     says = f"{_START}: Kueue's integrations.frameworks lacks {integration}"
-    return Cause("unmanaged", Outlook.NEVER, says, "Add it to Kueue's configuration, or resume the job by hand.")
+    return Cause(
+        "unmanaged", Outlook.NEVER, says, "Add it to Kueue's configuration, or resume the job by hand."
+    )

@@ -5,10 +5,17 @@ from contextlib import suppress
 
 from harness.core.support.nested import dig
 from harness.kube.diagnosis.cause import Holder
+from harness.kube.diagnosis.standing import ending
 from harness.kube.diagnosis.work import Work, has_started, is_suspended, job_of
 from harness.kube.inventory.amounts import Amounts, amounts_of, summed
 from harness.kube.inventory.objects import KubeObject
-from harness.kube.operators.kueue.names import ADMISSION_GATE, GROUP, JOB_UID_LABEL, MANAGED_LABEL, QUEUE_LABEL
+from harness.kube.operators.kueue.names import (
+    ADMISSION_GATE,
+    GROUP,
+    JOB_UID_LABEL,
+    MANAGED_LABEL,
+    QUEUE_LABEL,
+)
 from harness.kube.state import kinds
 from harness.kube.state.state import Match, Unread, uid
 
@@ -83,17 +90,20 @@ def pods_of(work: Work, workload: KubeObject) -> list[KubeObject]:
 
 
 def idle_quota(work: Work) -> Iterator[Holder]:
+    if work.ancestors or not work.is_whole or has_unread_job(work):  # then its pods are not all known
+        return
     for workload in filter(holds_quota, workloads_of(work)):
-        elsewhere = workload.get("status", "clusterName") or work.ancestors or not work.is_whole
-        if not (elsewhere or has_unread_job(work) or any(map(has_started, pods_of(work, workload)))):
-            # A job that has just ended or been admitted is owed a moment.
-            if not (work.is_fresh(workload, work.obj) and work.obj.has_ended):
-                yield as_holder(work, workload, usage_of(workload))
+        runs = workload.get("status", "clusterName") or any(map(has_started, pods_of(work, workload)))
+        # Kueue is owed a moment to see that a job has ended.
+        if not (runs or (ending(work.obj) and work.is_fresh(*work.members))):
+            yield as_holder(work, workload, usage_of(workload))
 
 
 def has_unread_job(work: Work) -> bool:
     """Whether a Workload stands in for a job that this user may not read."""
-    owners = work.obj.get("metadata", "ownerReferences", default=[]) if work.obj.kind == kinds.WORKLOAD else []
+    owners = (
+        work.obj.get("metadata", "ownerReferences", default=[]) if work.obj.kind == kinds.WORKLOAD else []
+    )
     with suppress(Unread):
         return any(work.state.owner(one, work.namespace) for one in owners)
     return True

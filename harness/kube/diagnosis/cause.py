@@ -10,6 +10,8 @@ from harness.kube.diagnosis.work import JobName, Work
 from harness.kube.inventory.amounts import is_device, spelled
 from harness.kube.inventory.objects import GroupKind
 
+# A group of its own, and no field of `Operator`, so that a run that passes imports none of this.
+ENTRY_POINTS = "mlconform.causes"
 MOST_HOLDERS = 10
 
 
@@ -67,7 +69,7 @@ class Causes:
 
 
 def installed() -> list[Causes]:
-    return list(registry.load_all(registry.CAUSES).values())
+    return list(registry.load_all(ENTRY_POINTS).values())
 
 
 def worst(causes: Iterable[Cause]) -> Cause | None:

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from harness.kube.api.discovery import Kind
     from harness.kube.inspection import Controller, Inspection
     from harness.kube.operator import Grant, Operator
-    from harness.kube.operators.kserve.serving import Serving
     from harness.kube.operators.kueue.queues import Queues
     from harness.kube.operators.trainer.trainer import Trainer
     from harness.kube.pods.cluster import Cluster
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from harness.kube.pods.single import Pods
     from harness.kube.pods.spec import Program
     from harness.kube.pods.volume import SharedVolume
+    from harness.kube.serving.fixture import Serving
     from harness.kube.training.jobs import Holders, TrainingJobs
     from harness.kube.training.kind import JobKind, JobRequest
     from harness.kube.training.recipes import Recipe
@@ -57,7 +57,7 @@ _HOMES = {
     "Program": "pods.spec",
     "Queues": "operators.kueue.queues",
     "Recipe": "training.recipes",
-    "Serving": "operators.kserve.serving",
+    "Serving": "serving.fixture",
     "SharedVolume": "pods.volume",
     "Trainer": "operators.trainer.trainer",
     "TrainingJobs": "training.jobs",

@@ -1,5 +1,6 @@
 from harness.core import case, step
-from harness.kube import Serving, SharedVolume
+from harness.kube import SharedVolume
+from harness.kube.operators.kserve.serving_kind import InferenceServices
 
 
 @case(
@@ -9,13 +10,13 @@ from harness.kube import Serving, SharedVolume
     required_in=["acceptance"],
     optional_in=["cluster"],
 )
-def test_prediction(serving: Serving, volume: SharedVolume) -> None:
+def test_prediction(inference_services: InferenceServices, volume: SharedVolume) -> None:
     """It becomes Ready, and its prediction follows from random weights that were just written."""
     with step("A model is on the volume"):
-        model = serving.publish(volume, "model")
+        model = inference_services.publish(volume, "model")
 
     with step("The InferenceService becomes Ready", metric="time_to_ready"):
-        service = serving.deploy(volume, model)
+        service = inference_services.deploy(volume, model)
         service.wait_ready()
 
     with step("Its prediction follows from that model"):

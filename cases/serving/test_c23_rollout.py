@@ -8,6 +8,7 @@ from harness.kube import Queues, Serving, SharedVolume
     seconds=22,
     required_in=["acceptance"],
     optional_in=["cluster"],
+    for_each_kind="serving",
 )
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:
     """Each rollout is proved by the answers, and no Workload outlives its pod."""
@@ -37,4 +38,6 @@ def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None
         if queue:
             queue.wait_empty()
         else:
-            not_checked("Quota", "Kueue is absent here, or cannot safely queue the predictor's pods.")
+            not_checked(
+                "Quota", "Kueue is absent here, lacks the service's integration, or cannot safely queue it."
+            )

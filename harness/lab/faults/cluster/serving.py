@@ -1,0 +1,146 @@
+"""Each step of the cases that serve a model, with the faults that must make it fail on each serving kind."""
+
+from harness.core.cases.kinds import SERVING
+from harness.kube.api.discovery import Kind
+from harness.kube.operators.kueue.config import THROUGH_PODS
+from harness.lab.components.kueue.configuration import without_integrations
+from harness.lab.faults.cluster import kserve, kueue, payloads
+from harness.lab.faults.cluster.kubernetes import REACTS, STARTS, read_only_volume
+from harness.lab.faults.registry import Injection, fault, faults_of, no_fault, only_on
+from harness.lab.faults.tools import add, admission, deadlines, kueue_configured, named, refusing, remove
+from harness.lab.lab import Lab
+
+_QUEUE = "kueue.x-k8s.io/queue-name"
+_QUEUE_PATH = "/metadata/labels/kueue.x-k8s.io~1queue-name"
+_WITHOUT_KSERVE = only_on("deployment", "leaderworkerset")
+_TEMPLATES = {"deployment": "template", "leaderworkerset": "leaderWorkerTemplate.workerTemplate"}
+
+
+def _of(kind: str) -> Kind:
+    found: Kind = SERVING.load(kind).kind
+    return found
+
+
+def _has_model(pod: str, name: str) -> str:
+    return f"{pod}.spec.containers[0].?env.orValue([]).exists(e, e.?value.orValue('').endsWith('/{name}'))"
+
+
+def _not_integrated(lab: Lab, kind: str, *, publish: bool) -> Injection:
+    own = _of(kind).integration
+    with kueue_configured(
+        lab, without_integrations(*[own] if own else ["pod", *THROUGH_PODS]), publish=publish
+    ):
+        yield {}
+
+
+@fault("C14", "no-integration", step="", verdict="skip")
+def no_integration(lab: Lab, kind: str = SERVING.default) -> Injection:
+    """Kueue's `integrations.frameworks` lacks the service's kind."""
+    yield from _not_integrated(lab, kind, publish=True)
+
+
+@fault("C14", "no-integration-unseen", step="", verdict="skip")
+def no_integration_unseen(lab: Lab, kind: str = SERVING.default) -> Injection:
+    """Kueue runs without the integration of the service's kind, though its ConfigMap lists it."""
+    yield from _not_integrated(lab, kind, publish=False)
+
+
+@_WITHOUT_KSERVE
+def queue_label_stripped(lab: Lab, kind: str = "deployment") -> Injection:
+    """Admission strips the service's queue label."""
+    queued = f"'{_QUEUE}' in object.metadata.labels"
+    with admission(lab, _of(kind).group, _of(kind).plural, remove(_QUEUE_PATH), when=queued):
+        yield {}
+
+
+@only_on("leaderworkerset")
+def queued_pod_by_pod(lab: Lab) -> Injection:
+    """Admission moves the second group's queue label to its pods, so that Kueue admits each by itself."""
+    kind, queue = _of("leaderworkerset"), f"object.metadata.labels['{_QUEUE}']"
+    moved = [
+        f"JSONPatch{{op: 'add', path: '/spec/leaderWorkerTemplate/{role}Template{_QUEUE_PATH}', value: {queue}}}"
+        for role in ("leader", "worker")
+    ]
+    with admission(lab, kind.group, kind.plural, *moved, remove(_QUEUE_PATH), when=named("predictor2")):
+        yield {}
+
+
+@_WITHOUT_KSERVE
+def pod_not_collected(lab: Lab) -> Injection:
+    """A policy keeps the garbage collector from deleting the pod that takes the requests."""
+    labels = "oldObject.metadata.labels"
+    when = (
+        "request.userInfo.username == 'system:kube-controller-manager' && has(request.options.preconditions)"
+        f" && {labels}['mlconform.dev/owner'].endsWith('-predictor')"
+        f" && {labels}[?'leaderworkerset.sigs.k8s.io/worker-index'].orValue('0') == '0'"
+    )
+    with refusing(lab, "", "pods", when, "DELETE"):
+        yield deadlines(evict=2 * REACTS)
+
+
+@_WITHOUT_KSERVE
+def old_model_loaded(lab: Lab) -> Injection:
+    """The new model's pods are given the old model's folder."""
+    env = "object.spec.containers[0].env"
+    at = f"{env}.map(e, e.name).indexOf('STORAGE_URI')"
+    path = f"'/spec/containers/0/env/' + string({at}) + '/value'"
+    stale = f"JSONPatch{{op: 'add', path: {path}, value: {env}[{at}].value.replace('/new', '/old')}}"
+    with admission(lab, "", "pods", stale, when=_has_model("object", "new")):
+        yield {}
+
+
+@_WITHOUT_KSERVE
+def rollback_held(lab: Lab, kind: str = "deployment") -> Injection:
+    """Admission halts a rollout that goes back from the broken model."""
+    was, now = (f"{obj}.spec.{_TEMPLATES[kind]}" for obj in ("oldObject", "object"))
+    back = f"oldObject != null && {_has_model(was, 'broken')} && {_has_model(now, 'old')}"
+    partition = add("/spec/rolloutStrategy/rollingUpdateConfiguration/partition", 1)
+    halt = add("/spec/paused", True) if kind == "deployment" else partition
+    with admission(lab, _of(kind).group, _of(kind).plural, halt, when=back, on_update=True):
+        yield deadlines(start=2 * STARTS)
+
+
+_SECOND_GROUP = "A second group, of which only a part would fit, starts no pod"
+_OTHER_WEIGHTS = {"other-weights": payloads.other_weights}
+_OUTLIVES = {"predictor-orphaned": kserve.predictor_orphaned, "pod-not-collected": pod_not_collected}
+
+faults_of(
+    "C14",
+    {
+        "Training saves a checkpoint on borrowed quota": {"no-borrowing": kueue.no_borrowing},
+        "The predictor's pod goes through Kueue": {
+            "predictor-bypasses-kueue": kserve.predictor_bypasses_kueue,
+            "queue-label-stripped": queue_label_stripped,
+        },
+        "It reclaims the quota": {"reclaim-off": kueue.reclaim_off},
+        "It answers": _OTHER_WEIGHTS,
+        _SECOND_GROUP: {"queued-pod-by-pod": queued_pod_by_pod},
+        "Deleting it returns all of its quota": _OUTLIVES,
+        "Training resumes from its checkpoint": {"restarts-from-zero": payloads.restarts_from_zero},
+    },
+)
+no_fault("C14", _SECOND_GROUP, why="set-up", reason="Only a kind whose replica is a group has this step.")
+faults_of(
+    "C22",
+    {
+        "A model is on the volume": {"read-only-volume": read_only_volume("volume")},
+        "The InferenceService becomes Ready": {"never-ready": kserve.never_ready},
+        "Its prediction follows from that model": _OTHER_WEIGHTS,
+    },
+)
+faults_of(
+    "C23",
+    {
+        "The first model serves": _OTHER_WEIGHTS,
+        "A new model rolls out": {
+            "old-model-mounted": kserve.old_model_mounted,
+            "old-model-loaded": old_model_loaded,
+        },
+        "A broken model never takes traffic": {"broken-model-served": payloads.broken_model_served},
+        "The first model rolls back": {
+            "rollback-paused": kserve.rollback_paused,
+            "rollback-held": rollback_held,
+        },
+        "Only the live pod holds quota, and none does after deletion": _OUTLIVES,
+    },
+)

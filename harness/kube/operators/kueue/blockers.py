@@ -8,7 +8,8 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.case.refusals import unless_forbidden
-from harness.kube.inspection import Inspection, release_numbers
+from harness.kube.inspection import Inspection
+from harness.kube.inventory.versions import release_numbers
 from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import Object, labels_for, name_of, selects
 from harness.kube.operators.gateway.operator import GatewayFacts

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from harness.core.support.nested import dig
 from harness.core.target.fields import parse_duration
-from harness.kube.inspection import release_numbers
 from harness.kube.inventory.amounts import ZERO, Amounts, amount_of, amounts_of, summed
+from harness.kube.inventory.versions import release_numbers
 from harness.kube.objects import Object, name_of
 
 if TYPE_CHECKING:  # `check --static` reads this module, and loads no client

@@ -1,6 +1,6 @@
 """Each step of the cluster's cases, with the faults that must make it fail."""
 
-from harness.lab.faults.cluster import dra, gateway, jobs, kserve, kueue, payloads, trainer
+from harness.lab.faults.cluster import dra, gateway, jobs, kueue, payloads, trainer
 from harness.lab.faults.cluster import kubernetes as k8s
 from harness.lab.faults.registry import fault, faults_of, no_fault, only_on
 from harness.lab.faults.tools import volume_wiped
@@ -12,8 +12,6 @@ _HOLDER_CANNOT_START = {"image-garbled": k8s.image_garbled("holder")}
 _CANNOT_SAVE = {"read-only-volume": k8s.read_only_volume("training")}
 _FROM_ZERO = {"restarts-from-zero": payloads.restarts_from_zero}
 _VOLUME_WIPED = {"volume-wiped": volume_wiped}
-_OTHER_WEIGHTS = {"other-weights": payloads.other_weights}
-_ORPHANED = {"predictor-orphaned": kserve.predictor_orphaned}
 _ENDS_EXACTLY = {
     "Training ends as if it had never stopped": {"optimizer-not-restored": payloads.optimizer_not_restored}
 }
@@ -142,19 +140,6 @@ faults_of(
     },
 )
 faults_of(
-    "C14",
-    {
-        "Training saves a checkpoint on borrowed quota": _NO_BORROWING,
-        "The predictor's pod goes through Kueue": {
-            "predictor-bypasses-kueue": kueue.predictor_bypasses_kueue
-        },
-        "It reclaims the quota": _RECLAIM_OFF,
-        "It answers": _OTHER_WEIGHTS,
-        "Deleting it returns all of its quota": _ORPHANED,
-        "Training resumes from its checkpoint": _FROM_ZERO,
-    },
-)
-faults_of(
     "C15",
     {
         "Training saves a checkpoint on borrowed quota": _CANNOT_SAVE,
@@ -229,24 +214,6 @@ faults_of(
             "resumes-from-nothing": payloads.resumes_from_nothing
         },
         "Training ends as if it had never stopped": {"data-replayed": payloads.data_replayed},
-    },
-)
-faults_of(
-    "C22",
-    {
-        "A model is on the volume": {"read-only-volume": k8s.read_only_volume("volume")},
-        "The InferenceService becomes Ready": {"never-ready": kserve.never_ready},
-        "Its prediction follows from that model": _OTHER_WEIGHTS,
-    },
-)
-faults_of(
-    "C23",
-    {
-        "The first model serves": _OTHER_WEIGHTS,
-        "A new model rolls out": {"old-model-mounted": kserve.old_model_mounted},
-        "A broken model never takes traffic": {"broken-model-served": payloads.broken_model_served},
-        "The first model rolls back": {"rollback-paused": kserve.rollback_paused},
-        "Only the live pod holds quota, and none does after deletion": _ORPHANED,
     },
 )
 faults_of(

@@ -15,8 +15,6 @@ from harness.lab.faults.tools import (
 from harness.lab.lab import Lab
 
 _GROUP = "kueue.x-k8s.io"
-_QUEUE_PATH = "/metadata/labels/kueue.x-k8s.io~1queue-name"
-_HAS_QUEUE = "'kueue.x-k8s.io/queue-name' in object.metadata.labels"
 _ROWS = "object.spec.resourceGroups[0].flavors[0].resources"
 _ACCELERATORS = f"' + string({_ROWS}.map(r, r.name).indexOf('nvidia.com/gpu')) + '"
 _ROW = f"/spec/resourceGroups/0/flavors/0/resources/{_ACCELERATORS}"
@@ -64,13 +62,6 @@ def never_admitted(role: str) -> Injector:
         lambda lab: admission(lab, _GROUP, "workloads", add("/spec/active", False), when=named(role)),
         admit=REACTS,
     )
-
-
-def predictor_bypasses_kueue(lab: Lab) -> Injection:
-    """The predictor's Deployment and its pods lose their queue label."""
-    patches = (remove(_QUEUE_PATH), remove(f"/spec/template{_QUEUE_PATH}"))
-    with admission(lab, "apps", "deployments", *patches, when=_HAS_QUEUE, on_update=True):
-        yield {}
 
 
 def kueue_stopped(lab: Lab) -> Injection:

@@ -1,5 +1,5 @@
 from harness.core import Need, case, record, step
-from harness.kube import Program, Queues, Serving, SharedVolume, Trainer
+from harness.kube import Program, Queues, Serving, SharedVolume, TrainingJobs
 from harness.kube.upgrade.live_upgrade import LiveUpgrade
 
 
@@ -13,23 +13,23 @@ from harness.kube.upgrade.live_upgrade import LiveUpgrade
     alone=True,
 )
 def test_upgrade(
-    queues: Queues, trainer: Trainer, serving: Serving, volume: SharedVolume, live_upgrade: LiveUpgrade
+    queues: Queues, jobs: TrainingJobs, serving: Serving, volume: SharedVolume, live_upgrade: LiveUpgrade
 ) -> None:
     """The target's own command upgrades the platform under a running, a queued and a preempted job, and a service."""
     with step("A service and a running, a queued and a preempted job are in place"):
         model = serving.publish(volume, "model")
         service = serving.deploy(volume, model, queues.any())
         owner, borrower = queues.owner_and_borrower(accelerators=1)
-        preempted = trainer.submit(Program(), name="preempted", queue=borrower, priority=10, accelerator=True)
+        preempted = jobs.submit(Program(), name="preempted", queue=borrower, priority=10, accelerator=True)
         displaced = preempted.wait_running()
-        running = trainer.submit(Program(), name="running", queue=owner, priority=1000, accelerator=True)
+        running = jobs.submit(Program(), name="running", queue=owner, priority=1000, accelerator=True)
         preempted.wait_preempted()
         displaced.wait_gone()
         pod = running.wait_running()
-        queued = trainer.submit(Program(), name="queued", queue=owner, priority=1000, accelerator=True)
+        queued = jobs.submit(Program(), name="queued", queue=owner, priority=1000, accelerator=True)
         queued.wait_held_back()
         service.wait_ready()
-        newcomer = trainer.draft(Program(), name="newcomer", queue=owner)
+        newcomer = jobs.draft(Program(), name="newcomer", queue=owner)
         live_upgrade.remember([pod, *service.pods()], [running, queued, preempted])
 
     with step("The upgrade changes a version", metric="time_to_upgrade"):

@@ -9,3 +9,8 @@
   symptom: "is admitted, no pod; TrainJob: Suspended=True"
   reason: Kueue's update drops zero values, which Trainer refuses as a change to an immutable field
   link: https://github.com/kubeflow/trainer/issues/3888
+- case: C18[rayjob]
+  step: A job that its operator rejects gives its quota back
+  symptom: ValidationFailed
+  reason: Kueue keeps the quota of a RayJob that KubeRay has found invalid
+  link: https://github.com/kubernetes-sigs/kueue/issues/13413

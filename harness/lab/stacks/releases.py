@@ -48,6 +48,17 @@ _UPSTREAM_FAULTS: list[tuple[str, set[str], dict[str, Any]]] = [
             "link": "https://github.com/kubeflow/trainer/issues/3888",
         },
     ),
+    (
+        "kueue",
+        {"0.17.8"},
+        {
+            "case": "C18[rayjob]",
+            "step": "A job that its operator rejects gives its quota back",
+            "symptom": "ValidationFailed",
+            "reason": "Kueue keeps the quota of a RayJob that KubeRay has found invalid",
+            "link": "https://github.com/kubernetes-sigs/kueue/issues/13413",
+        },
+    ),
 ]
 
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "preview": "platforms.preview",
     "check": "platforms.check",
     "export": "platforms.export",
+    "explain": "platforms.explain",
     "init": "platforms.init",
     "images": "platforms.images",
     "snapshots": "local.snapshots",

@@ -4,8 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from harness.cli import build_app
-from harness.queues.check.judgement import by_the_rules
 from harness.queues.reading.from_files import read_setup
+from harness.queues.rules.judgement import by_the_rules
 from harness.report import manifest_check
 
 

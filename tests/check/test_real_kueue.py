@@ -1,44 +1,38 @@
-"""`check` on a private control plane, and the rules against the real Kueue."""
+"""What `check` concludes on a private control plane."""
 
 import json
-import random
-from contextlib import closing
 
 import pytest
 
-from harness.core.timeline import Timeline
-from harness.kube.api.client import KubeClient
-from harness.kube.case.observer import Observer
-from harness.lab import Lab
-from harness.queues.check.judgement import by_the_rules
-from harness.queues.check.private_plane import stage_on
-from harness.queues.check.user_objects import UserObjects
-from harness.queues.findings import Level
-from harness.queues.reading.from_files import read_setup
 from tests.check.setups import (
     BROKEN,
     GPU,
-    KUEUE,
+    QUEUE,
     SOUND,
     broken,
     configuration,
-    deployment,
     flavor,
     groups,
     job,
     kube_object,
     local,
+    node,
+    pod,
     queue,
     sound,
     written,
 )
 
 
-def checked(mlconform, tmp_path, objects):
+def checked(mlconform, tmp_path, objects, *options):
     # Any use of a kubeconfig would fail on this one.
     (tmp_path / "kubeconfig").write_text("{")
     ran = mlconform(
-        "check", "--json", written(tmp_path, objects), env={"KUBECONFIG": str(tmp_path / "kubeconfig")}
+        "check",
+        "--json",
+        *options,
+        written(tmp_path, objects),
+        env={"KUBECONFIG": str(tmp_path / "kubeconfig")},
     )
     assert ran.code in (0, 1), ran.output
     return json.loads(ran.stdout)
@@ -108,98 +102,77 @@ def test_a_cohort_of_v1alpha1_keeps_its_parent(mlconform, tmp_path):
     assert checked(mlconform, tmp_path, objects)["exit_code"] == 0
 
 
-def drawn(draw, tag):
-    """A small setup whose names all start with `tag`."""
+def failures_of(result):
+    return {one["object"]: one for one in result["findings"] if one["level"] == "failure"}
 
-    def sometimes(chance, **fields):
-        return fields if draw.random() < chance else {}
 
-    def quota(names, has_parent, is_queue=True):
-        def row():
-            nominal = draw.choice([0, 2, 4, 8, 8])
-            limits = sometimes(0.3, borrowingLimit=draw.randint(0, 4)) | sometimes(
-                0.3, lendingLimit=draw.randint(0, nominal)
-            )
-            return nominal, limits if has_parent else {}
+def outcomes_in(result):
+    return {one["name"]: one["outcome"] for one in result["jobs"]}
 
-        covered = [GPU, *["cpu"] * (draw.random() < 0.9), *["pods"] * (is_queue and draw.random() < 0.1)]
-        return {
-            name: {resource: row() for resource in covered} for name in draw.sample(names, draw.randint(1, 2))
-        }
 
-    flavors, cohorts = [f"{tag}-a", f"{tag}-b"], [f"{tag}-left", f"{tag}-left", f"{tag}-right", None]
-    taint = [{"key": "dear", "effect": "NoSchedule"}]
-    made = [
-        flavor(name, nodeLabels={"pool": name[-1]}, **sometimes(0.15, nodeTaints=taint))
-        for name in flavors
-        if draw.random() < 0.97
+def one_queue(accelerators=4, **spec):
+    return [flavor("gpu"), queue("all", {"gpu": {GPU: accelerators}}, **spec), local("all")]
+
+
+def xgboost(name, count):
+    workers = {"Worker": {"replicas": count, "template": {"spec": pod({GPU: 1}, "xgboost")}}}
+    return kube_object(
+        "kubeflow.org/v1", "XGBoostJob", name, "ml", {QUEUE: "all"}, spec={"xgbReplicaSpecs": workers}
+    )
+
+
+def test_the_real_programs_decide_what_no_rule_knows(mlconform, tmp_path):
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "apart"}}}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    lonely, misspelt = job("lonely", "all", {GPU: 1}, 3, affinity=affinity), job("misspelt", "all", {GPU: 1})
+    lonely["spec"]["template"]["metadata"] = {"labels": {"app": "apart"}}
+    misspelt["spec"]["backofLimit"] = 1
+    # More queues than are measured, so that nothing is replayed.
+    others = [queue(f"other-{number}", {"gpu": {GPU: 1}}) for number in range(4)]
+    work = [lonely, misspelt, job("sound", "all", {GPU: 2}, 2), xgboost("fits", 4), xgboost("large", 5)]
+    result = checked(mlconform, tmp_path, [*one_queue(), *others, node("a", 4), node("b", 4), *work])
+
+    failures = failures_of(result)
+    assert len(failures) == 3, failures
+    assert "anti-affinity" in failures["Job ml/lonely"]["kueue"]
+    assert "only 2 of its 3 pods" in failures["Job ml/lonely"]["problem"]
+    assert failures["Job ml/misspelt"]["field"] == "spec.backofLimit"
+    assert outcomes_in(result) == {
+        "lonely": "unschedulable", "misspelt": "never", "sound": "admitted", "fits": "admitted", "large": "never",
+    }  # fmt: skip
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("release", "outcome"), [("0.14", "never"), ("0.17", "admitted"), ("0.19", "admitted")]
+)
+def test_it_judges_as_the_release_that_is_asked_for(mlconform, tmp_path, release, outcome):
+    """Kueue 0.14 holds a pod's selector against every flavor of a group, whichever of them has the label."""
+    objects = [
+        flavor("named", nodeLabels={"card": "h100"}),
+        flavor("cheap", nodeLabels={"preemptible": "yes"}),
+        queue("all", {"named": {GPU: 2}, "cheap": {GPU: 8}}),
+        local("all"),
     ]
-    made.append(kube_object("v1", "Namespace", tag, labels={"team": "ours"}))
-    if draw.random() < 0.4:
-        for name in cohorts[1:3]:
-            made.append(
-                kube_object(
-                    KUEUE,
-                    "Cohort",
-                    name,
-                    spec={"parentName": f"{tag}-top"}
-                    | sometimes(0.5, resourceGroups=groups(quota(flavors, True, False))),
-                )
-            )
-    if draw.random() < 0.1:
-        made.append(
-            kube_object(
-                "v1", "LimitRange", "range", tag, spec={"limits": [{"type": "Container", "max": {"cpu": 2}}]}
-            )
-        )
-    for name in (f"{tag}-q{index}" for index in range(draw.randint(1, 3))):
-        cohort = draw.choice(cohorts)
-        odd = sometimes(0.04, stopPolicy="Hold") | sometimes(0.2, queueingStrategy="StrictFIFO")
-        odd |= sometimes(
-            0.15,
-            namespaceSelector=draw.choice(
-                [None, *({"matchLabels": {"team": team}} for team in ("ours", "ours", "theirs"))]
-            ),
-        )
-        made += [queue(name, quota(flavors, bool(cohort)), cohort, **odd), local(name, tag)]
-        limits = {GPU: draw.randint(1, 4)} | sometimes(0.6, cpu=draw.choice(["500m", 1, 3]))
-        spec = sometimes(0.25, nodeSelector={"pool": draw.choice("ab")}) | sometimes(
-            0.5, tolerations=[{"key": "dear", "operator": "Exists"}]
-        )
-        named = name if draw.random() < 0.97 else "mistyped"
-        work = (
-            job(name, named, limits, draw.randint(1, 3), **spec)
-            if draw.random() < 0.8
-            else deployment(name, named, limits, **spec)
-        )
-        work["metadata"]["namespace"] = tag
-        made.append(work)
-    return made
+    older = [one | {"apiVersion": "kueue.x-k8s.io/v1beta1"} for one in objects]
+    work = job("a", "all", {GPU: 4}, nodeSelector={"card": "h100"})
+    result = checked(mlconform, tmp_path, [*older, work], "--kueue", release)
+    assert result["kueue"].startswith(release)
+    assert outcomes_in(result) == {"a": outcome}
 
 
-@pytest.mark.parametrize(("seed", "draws"), [(15, 16), pytest.param(16, 150, marks=pytest.mark.full)])
-def test_the_rules_and_kueue_agree_on_what_can_ever_be_admitted(tmp_path_factory, tmp_path, seed, draws):
-    draw = random.Random(seed)
-    objects = [one for number in range(draws) for one in drawn(draw, f"d{number}")]
-    setup, assumed = read_setup([str(written(tmp_path, [*objects, configuration()]))])
-    failures = [one for one in by_the_rules(setup, assumed).found if one.level == Level.FAILURE]
-    stopped = {key for one in failures for key in one.stops}
-    by_rules = {one.title: not stopped.isdisjoint({one, ("invalid", one)}) for one in setup.workloads}
+@pytest.mark.full
+def test_a_configuration_that_kueue_refuses_fails_in_its_words(mlconform, tmp_path):
+    objects = [*one_queue(), job("a", "all", {GPU: 1}), configuration(featureGates={"PartialAdmision": True})]
+    result = checked(mlconform, tmp_path, objects)
+    assert "PartialAdmision" in failures_of(result)["Configuration"]["kueue"]
+    assert outcomes_in(result) == {"a": "admitted"}
 
-    lab = Lab(tmp_path_factory.mktemp("plane"))
-    with lab.use(["kueue"], nodes=0, residents=False):
-        client = KubeClient(lab.kubeconfig, lab.started("cluster").target["cluster"]["context"], 60, 30)
-        with closing(Observer(client, Timeline())) as observer:
-            user_objects = UserObjects(setup, stage_on(client, observer), failures)
-            assert user_objects.apply(), user_objects.findings
-            user_objects.submit_work()
-    by_kueue = {
-        one.title: user_objects.answers.get(one, user_objects.answers.get(("invalid", one)))
-        for one in setup.workloads
-    }
 
-    assert None not in by_kueue.values(), user_objects.findings
-    assert {title: words for title, words in by_kueue.items() if bool(words) != by_rules[title]} == {}
-    broken_draws = {one.namespace for one in setup.workloads if by_rules[one.title]}
-    assert len(broken_draws) >= draws / 4
-    assert sum(not doomed for doomed in by_rules.values()) >= len(by_rules) / 4
+@pytest.mark.full
+@pytest.mark.parametrize(("options", "many"), [((), "unschedulable"), (("--autoscaled",), "admitted")])
+def test_pools_that_grow_need_only_hold_one_pod(mlconform, tmp_path, options, many):
+    work = [job("many", "all", {GPU: 4}, 4), job("large", "all", {GPU: 8})]
+    outcomes = outcomes_in(checked(mlconform, tmp_path, [*one_queue(16), node("a", 4), *work], *options))
+    assert outcomes["large"] == "unschedulable"
+    assert outcomes["many"] == many

@@ -1,7 +1,5 @@
 """`mlconform check`: judge queue manifests before they reach a cluster."""
 
-import signal
-import sys
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli.options import AsJson, say
-from harness.cli.platforms.plane_folder import plane_folder, remove_abandoned
+from harness.cli.platforms.plane_folder import private_plane, remove_abandoned
 
 if TYPE_CHECKING:
-    from harness.queues.check.judgement import SetupJudgement
     from harness.queues.findings import Finding
     from harness.queues.model.setup import QueueSetup
+    from harness.queues.rules.judgement import SetupJudgement
 
 
 def check(
@@ -35,22 +33,46 @@ def check(
         str | None,
         typer.Option("--namespace", metavar="NAME", help="The namespace of objects that name none."),
     ] = None,
+    kueue: Annotated[
+        str | None,
+        typer.Option(
+            "--kueue",
+            metavar="RELEASE",
+            help="Judge as 0.14, 0.17 or 0.19. Default: what the files show, or 0.19.",
+        ),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Warnings fail too.")] = False,
+    autoscaled: Annotated[
+        bool, typer.Option("--autoscaled", help="The Nodes are samples of pools that grow.")
+    ] = False,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option("--accept", metavar="RULE", help="Accept this rule's findings everywhere. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Write check.json and a report there.")
     ] = None,
 ) -> None:
-    """Judge Kueue, TrainJob and InferenceService manifests. It never reads a kubeconfig."""
-    from harness.queues.check.judgement import by_the_rules
+    """Judge Kueue's queues and the jobs that use them, as manifests. It never reads a kubeconfig."""
     from harness.queues.reading.from_files import read_setup
+    from harness.queues.rules.judgement import by_the_rules
     from harness.report import github, manifest_check
     from harness.report.folder import is_a_check, writing_to
 
     began = time.monotonic()
     remove_abandoned()
-    setup, assumed = read_setup(paths, namespace, inference or ())
+    setup, assumed = read_setup(
+        paths,
+        namespace,
+        inference or (),
+        kueue=kueue,
+        autoscaled=autoscaled,
+        accept=accept or (),
+        strict=strict,
+    )
     with writing_to(out, is_a_check) if out else nullcontext():
-        judge = by_the_rules if static or not setup.queues else _with_real_kueue
+        judge = by_the_rules if static or not setup.queues else _with_real_programs
         result = judge(setup, assumed).as_json()
         report = manifest_check.report_of(result, time.monotonic() - began)
         lines = (
@@ -64,23 +86,8 @@ def check(
     raise typer.Exit(report.exit_code)
 
 
-def _with_real_kueue(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJudgement":
-    from harness.core.errors import UsageError
+def _with_real_programs(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJudgement":
+    with private_plane(setup.release.minor, say, "Pass --static to run the rules alone.") as plane:
+        from harness.queues.check.private_plane import on_private_plane
 
-    if sys.platform != "linux":
-        raise UsageError(
-            "The private control plane runs only on Linux. Pass --static to run the rules alone."
-        )
-    from harness.kube.api.client import KubeClient
-    from harness.lab.lab import Lab
-    from harness.queues.check.private_plane import on_private_plane
-
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    settings = {"kueue": setup.settings.for_private_kueue()}
-    with plane_folder() as folder:
-        lab = Lab(folder)
-        with lab.use(["kueue", "trainer"], nodes=0, residents=False, settings=settings, say=say):
-            cluster, kueue = lab.started("cluster"), lab.started("kueue")
-            assert cluster and kueue
-            client = KubeClient(lab.kubeconfig, cluster.target["cluster"]["context"], 60, 30)
-            return on_private_plane(setup, assumed, client, kueue.info["versions"]["kueue"], say)
+        return on_private_plane(setup, assumed, plane, say)

@@ -1,73 +1,128 @@
 """Judges a setup on a control plane that holds nothing else, and that is thrown away afterwards."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.target.cluster import ClusterSection
 from harness.core.target.policy import Deadline
 from harness.core.timeline import Timeline
-from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
 from harness.kube.inventory.objects import GroupKind
 from harness.kube.objects import Object
 from harness.kube.operator import routes_for
 from harness.queues import rules
-from harness.queues.check.judgement import SetupJudgement, by_the_rules, findings_of
-from harness.queues.check.user_objects import UserObjects
-from harness.queues.findings import Finding, unchecked
+from harness.queues.check.answers import Answer, Questioning, launch_for
+from harness.queues.check.overruling import overruled
+from harness.queues.findings import Finding, failure, unchecked
+from harness.queues.model import kinds
 from harness.queues.model.setup import QueueSetup
-from harness.queues.replay.replay import Replay, with_words
+from harness.queues.model.shares import Share, share_of
+from harness.queues.plane.applying import LAG_SECONDS
+from harness.queues.plane.server import STAND_IN, Programs, Server
+from harness.queues.replay.replay import Replay, is_about_preemption, with_words
 from harness.queues.replay.stage import ReplayStage
+from harness.queues.rule_ids import RuleId
+from harness.queues.rules.judgement import SetupJudgement, by_the_rules, findings_of
+from harness.queues.rules.outcomes import Outcome
 
 MOST_WORKLOADS = 2000
-_LABEL = "mlconform.dev/replay"
-
-
-def stage_on(client: KubeClient, observer: Observer, name: str = "mlconform-replay") -> ReplayStage:
-    routes = routes_for(ClusterSection.model_construct(), client)
-    client.send("POST", routes.path("Namespace"), {"metadata": {"name": name}})
-
-    def create(version: str, kind: GroupKind, title: str, spec: Object) -> Object:
-        metadata = {"name": title, "labels": {_LABEL: name}}
-        body = {"apiVersion": version, "kind": kind.name, "metadata": metadata, "spec": spec}
-        return client.send("POST", routes.path(kind.name, name), body)
-
-    admit, quiet = Deadline("the private Kueue", 120), Deadline("a refusal", 3)
-    return ReplayStage(client, routes, observer, name, f"{name}-", f"{_LABEL}={name}", create, admit, quiet)
+# Each queue's share is measured against all the others, so the cost grows as the square.
+MOST_QUEUES_MEASURED = 4
+_REPLAY = "mlconform-replay"
 
 
 def on_private_plane(
-    setup: QueueSetup, assumed: list[Finding], client: KubeClient, release: str, say: Callable[[str], None]
+    setup: QueueSetup, assumed: list[Finding], programs: Programs, say: Callable[[str], None]
 ) -> SetupJudgement:
-    with closing(Observer(client, Timeline())) as observer:
-        try:
-            return _judge(setup, assumed, stage_on(client, observer), release, say)
-        except Failure as error:  # a Kueue of our own that does not answer says nothing of the files
-            raise Inconclusive(f"The private control plane could not judge. {error}") from None
+    launch_for(setup, programs)
+    ruled, forecast = findings_of(setup, *rules.FILES, *rules.AUDIT), findings_of(setup, *rules.FORECAST)
+    shares, inventory = [share_of(setup, queue) for queue in setup.queues.values()], setup.inventory
+    with closing(Server(programs, say)) as server:
+        questioning = Questioning(setup, server, [*ruled, *forecast])
+        runs, refusals = questioning.start()
+        found = [*assumed, *_of_configuration(setup, refusals)]
+        if not runs:
+            why = "It does not start with this Configuration, so the rules alone judge the rest."
+            static = by_the_rules(setup, [*found, unchecked("What Kueue admits", why)])
+            return replace(static, kueue=programs.kueue_version)
+        answers, applier = questioning.ask(), questioning.applier
+        outcomes = {
+            one: answer.outcome
+            for one, answer in answers.items()
+            if _is_final(answer) and one.job.obj not in applier.refused
+        }
+        if not applier.absent.isdisjoint(inventory.of(*kinds.QUEUE_KINDS)):
+            why = "The server refuses part of their setup, so the rules alone judge them."
+            found.append(unchecked("What Kueue admits in some queues", why))
+        elif _needs_a_replay(setup):
+            say("Replaying the queues")
+            with _replay_on(setup, server) as replay:
+                found += _replayed(setup, replay, shares)
+            answers |= {
+                one: _of_template(replay.answers[one]) for one in setup.workloads if one in replay.answers
+            }
+            ruled = list(with_words(ruled, replay.answers))
+            forecast = [one for one in forecast if not is_about_preemption(one)]
+    found += overruled(setup, ruled, forecast, answers, applier.refused, questioning.inactive)
+    return SetupJudgement(setup, found, shares, programs.kueue_version, outcomes)
 
 
-def _judge(
-    setup: QueueSetup, assumed: list[Finding], stage: ReplayStage, release: str, say: Callable[[str], None]
-) -> SetupJudgement:
-    ruled = findings_of(setup, *rules.FILES, *rules.AUDIT)
-    say("Applying the files")
-    user_objects = UserObjects(setup, stage, ruled + findings_of(setup, *rules.FORECAST))
-    if not user_objects.apply():
-        static = by_the_rules(setup, assumed)
-        why = "It refuses part of the setup, so the rules alone judge the rest."
-        found = [*with_words(static.found, user_objects.answers), *user_objects.findings]
-        return SetupJudgement(setup, [*found, unchecked("What Kueue admits", why)], static.shares, release)
-    user_objects.submit_work()
-    say("Replaying the queues")
-    replay = Replay(setup, stage, MOST_WORKLOADS)
-    replay.answers |= user_objects.answers
+def _is_final(answer: Answer) -> bool:
+    """Of an admitted job whose pods were not tried, and of one that was not settled, the rules may know more."""
+    return answer.placed if answer.outcome == Outcome.ADMITTED else answer.outcome != Outcome.UNSETTLED
+
+
+def _of_template(words: str) -> Answer:
+    return Answer(Outcome.NEVER, "A job of it is not admitted.", words) if words else Answer(Outcome.ADMITTED)
+
+
+def _of_configuration(setup: QueueSetup, refusals: Sequence[str]) -> Iterator[Finding]:
+    if refusals and not setup.settings.obj:
+        raise Inconclusive(f"The private Kueue does not start: {refusals[-1]}")
+    for words in refusals:
+        ref = setup.settings.obj.at() if setup.settings.obj else None
+        problem, fix = (
+            f"Kueue {setup.release.minor} does not start with it.",
+            "Change the setting that it names.",
+        )
+        yield failure(ref, problem, fix, words, rule=RuleId.BAD_CONFIGURATION, said=True)
+
+
+def _needs_a_replay(setup: QueueSetup) -> bool:
+    has_templates = any(one.job.is_template for one in setup.workloads)
+    return has_templates or bool(setup.inference_queues) or len(setup.queues) <= MOST_QUEUES_MEASURED
+
+
+def _replayed(setup: QueueSetup, replay: Replay, shares: list[Share]) -> list[Finding]:
     found = [
         *replay.make_copy(),
-        *replay.jobs_not_admitted(),
+        *replay.try_in_idle_cohort(one for one in setup.workloads if one.job.is_template),
         *replay.inference_evicted(),
         *replay.peaks_not_restored(),
     ]
-    shares = replay.shares()
-    found = [*assumed, *user_objects.findings, *found, *replay.gaps, *with_words(ruled, replay.answers)]
-    return SetupJudgement(setup, found, shares, release)
+    if len(setup.queues) <= MOST_QUEUES_MEASURED:
+        shares[:] = replay.shares()
+    return [*found, *replay.gaps]
+
+
+@contextmanager
+def _replay_on(setup: QueueSetup, server: Server) -> Iterator[Replay]:
+    client = server.client
+    routes = routes_for(ClusterSection.model_construct(), client)
+    server.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _REPLAY}})
+
+    def create(version: str, kind: GroupKind, name: str, spec: Object) -> Object:
+        metadata = {"name": name, "labels": {STAND_IN: _REPLAY}}
+        body = {"apiVersion": version, "kind": kind.name, "metadata": metadata, "spec": spec}
+        return client.send("POST", server.collection(kind.name, _REPLAY, version), body)
+
+    deadlines = Deadline("the private Kueue", 120), Deadline("a refusal", LAG_SECONDS)
+    with closing(Observer(client, Timeline())) as observer:
+        selector = f"{STAND_IN}={_REPLAY}"
+        stage = ReplayStage(client, routes, observer, _REPLAY, f"{_REPLAY}-", selector, create, *deadlines)
+        try:
+            yield Replay(setup, stage, MOST_WORKLOADS)
+        except Failure as error:  # a Kueue of our own that does not answer says nothing of the files
+            raise Inconclusive(f"The private control plane could not judge. {error}") from None

@@ -10,7 +10,7 @@ from harness.core.waiting import Overdue
 from harness.kube.objects import Object, condition, say_conditions, uid_of
 from harness.queues.replay.stage import ReplayStage
 
-_FOR_NOW = re.compile(r"insufficient unused quota|no longer fits|overlapping preemption|preemption of")
+FOR_NOW = re.compile(r"insufficient unused quota|no longer fits|overlapping preemption|preemption of")
 
 
 @dataclass(eq=False)
@@ -83,7 +83,7 @@ def refusals_of(stage: ReplayStage, trials: Sequence[Trial]) -> dict[Trial, str]
     while waiting:
         for live in wait_decided(stage, list(waiting), "a Workload in an idle cohort"):
             trial, refusal = waiting.pop(live), live.refusal
-            if not refusal or (trial.doomed and not _FOR_NOW.search(refusal)):
+            if not refusal or (trial.doomed and not FOR_NOW.search(refusal)):
                 words[trial] = refusal
             else:
                 again.append(trial)
@@ -91,7 +91,7 @@ def refusals_of(stage: ReplayStage, trials: Sequence[Trial]) -> dict[Trial, str]
     for trial in again:
         live = trial.submit()
         wait_decided(stage, [live], "a Workload in an idle cohort")
-        if live.refusal and (not trial.doomed or _FOR_NOW.search(live.refusal)):
+        if live.refusal and (not trial.doomed or FOR_NOW.search(live.refusal)):
             admitted_after_all(stage, live)
         words[trial] = live.refusal
         trial.withdraw(live)

@@ -19,12 +19,27 @@ from harness.queues.replay.decisions import Trial, refusals_of
 from harness.queues.replay.scenarios import NotStaged, PreemptionScenarios
 from harness.queues.replay.stage import ReplayStage
 from harness.queues.replay.workloads import BareWorkloads, OutOfWorkloads, placement_of, pod_set
+from harness.queues.rule_ids import RuleId
 from harness.queues.rules import admission, inference, references
 
 # Releases differ in what stands between the brackets, but the capacity comes last.
 _CAPACITY = re.compile(
     r"insufficient quota for (\S+) in flavor ([^\s,]+),.*?maximum capacity \((?:[^)]* )?([^ )]+)\)"
 )
+
+
+# The copy has no topology, no admission check and no claim, so its Kueue cannot refute a finding on those.
+_SEEN_IN_A_COPY = (
+    RuleId.OVER_QUOTA,
+    RuleId.UNCOVERED_RESOURCE,
+    RuleId.FLAVOR_MISMATCH,
+    RuleId.NEVER_ADMITTED,
+)
+
+
+def is_about_preemption(finding: Finding) -> bool:
+    """Whether a replay tries what it foretells."""
+    return any(isinstance(key, tuple) and key[0] in ("evicted", "peak") for key in finding.stops)
 
 
 def with_words(findings: Iterable[Finding], answers: Mapping[object, str]) -> Iterator[Finding]:
@@ -66,32 +81,33 @@ class Replay:
 
     def jobs_not_admitted(self) -> Iterator[Finding]:
         setup = self._setup
-        places = {workload: [workload.queue] for workload in setup.workloads if workload.queue}
-        for workload in admission.unpaired(setup):
-            queues = admission.candidates(setup, workload)
-            fitting = [queue for queue in queues if not misfits(setup, queue, workload.pod_sets)]
-            places[workload] = fitting[:1] or queues
-        places = {
-            workload: queues
-            for workload, queues in places.items()
-            if queues
-            and workload not in self.answers
-            and 0 < len(workload.pod_sets) <= admission.MOST_POD_SETS
-        }
-        yield from self._try_in_idle_cohort(places)
+        yield from self.try_in_idle_cohort(setup.workloads)
 
-        forecast = list(admission.never_admitted(setup))
         refused = (one for one in self._inactive if any(map(self.answers.get, one.stops)))
         inactive = [one for one in refused if one.level == Level.FAILURE]
         # Where the rules expect a refusal and Kueue admits, Kueue is right.
-        standing = [one for one in forecast if not any(self.answers.get(key) == "" for key in one.stops)]
+        standing = [
+            one
+            for one in admission.never_admitted(setup)
+            if not (one.rule in _SEEN_IN_A_COPY and any(self.answers.get(key) == "" for key in one.stops))
+        ]
         yield from with_words([*standing, *inactive], self.answers)
         explained = {key for one in (*standing, *inactive) for key in one.stops}
-        for workload in (one for one in places if self.answers.get(one) and one not in explained):
+        for workload in (one for one in setup.workloads if self.answers.get(one) and one not in explained):
             problem, level = "It is not admitted in an idle cohort.", admission.level_of(setup, workload)
-            yield Finding(level, workload.job.obj.at(), problem, "", self.answers[workload], said=True)
+            ref, words = workload.job.obj.at(), self.answers[workload]
+            yield Finding(level, ref, problem, "", words, rule=RuleId.NEVER_ADMITTED, said=True)
 
-    def _try_in_idle_cohort(self, places: Mapping[Workload, Sequence[QuotaNode]]) -> Iterator[Finding]:
+    def try_in_idle_cohort(self, workloads: Iterable[Workload]) -> Iterator[Finding]:
+        """Puts Kueue's answer for each in `answers`, and yields what it had to leave out."""
+        setup, unpaired = self._setup, set(admission.unpaired(self._setup))
+        places: dict[Workload, list[QuotaNode]] = {}
+        for workload in (one for one in workloads if 0 < len(one.pod_sets) <= admission.MOST_POD_SETS):
+            if workload.queue:
+                places[workload] = [workload.queue]
+            elif workload in unpaired and (queues := admission.candidates(setup, workload)):
+                fitting = [queue for queue in queues if not misfits(setup, queue, workload.pod_sets)]
+                places[workload] = fitting[:1] or queues
         alike: dict[tuple[QuotaNode, str], Trial] = {}
         trials: dict[Workload, list[Trial]] = {}
         # Half of the cap is kept for what follows, and a trial may have to go twice.
@@ -136,7 +152,7 @@ class Replay:
                 held = scenarios.occupy(scenarios.peak(queue))
                 if hit := next(filter(None, (scenarios.attack(wave, held) for wave in waves)), None):
                     problem = f"A Workload of {hit[0].name} evicts the inference that runs here."
-                    yield from self._explained(("evicted", queue), hit[1], queue, problem)
+                    yield from self._explained(("evicted", queue), hit[1], problem)
 
     def peaks_not_restored(self) -> Iterator[Finding]:
         setup, scenarios = self._setup, self._scenarios
@@ -154,7 +170,7 @@ class Replay:
                     refusal = refusal or next(filter(None, answers), "")
             if refusal:
                 problem = "Inference does not get its peak back from the other work."
-                yield from self._explained(("peak", queue), refusal, queue, problem)
+                yield from self._explained(("peak", queue), refusal, problem)
 
     def shares(self) -> list[Share]:
         """The figures that the cap leaves no Workloads for stay as they were worked out."""
@@ -209,10 +225,12 @@ class Replay:
         rules = (inference.behind_training, inference.over_quota, inference.unprotected)
         return [one for rule in rules for one in rule(self._setup)]
 
-    def _explained(self, key: object, words: str, queue: QuotaNode, problem: str) -> list[Finding]:
+    def _explained(self, key: tuple[str, QuotaNode], words: str, problem: str) -> list[Finding]:
+        queue = key[1]
         self.answers[key] = self.copy.in_original_names(words)
         causes = [one for one in self._causes if key in one.stops]
-        causes = causes or [failure(queue.spec, problem, stops=(key,))]
+        rule = RuleId.INFERENCE_EVICTED if key[0] == "evicted" else RuleId.INFERENCE_NOT_RESTORED
+        causes = causes or [failure(queue.spec, problem, rule=rule, stops=(key,))]
         return list(with_words(causes, self.answers))
 
     @contextmanager

@@ -1,0 +1,255 @@
+"""What the real programs make of each job of a setup."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.core.support.nested import dig
+from harness.kube.inventory.objects import NODE, RUNTIME_CLASS
+from harness.kube.objects import Object
+from harness.kube.operators.kueue.names import QUEUE_LABEL
+from harness.queues.findings import Finding, Level
+from harness.queues.model import kinds
+from harness.queues.model.quota import QuotaNode
+from harness.queues.model.setup import QueueSetup, Workload
+from harness.queues.plane import applying, placement
+from harness.queues.plane.configuration import start_kueue
+from harness.queues.plane.idle import NO_ROOM, IdleCohorts, IdleTrial
+from harness.queues.plane.integrations import Integrations, Made, is_suspended, kinds_of
+from harness.queues.plane.manifests import as_node
+from harness.queues.plane.queues import LiveQueues
+from harness.queues.plane.server import STAND_IN, Programs, Refused, Server
+from harness.queues.rule_ids import RuleId
+from harness.queues.rules.outcomes import Outcome
+
+SERVER, SCHEDULER = "The API server", "The scheduler"
+# A Configuration that is not among the files may count these under another name.
+_MAY_BE_CONFIGURED = re.compile(r"resource \S+/\S+ unavailable|is not mapped")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """With `words`, `problem` says what they amount to. `placed` is whether an admitted job's pods were tried."""
+
+    outcome: Outcome
+    problem: str = ""
+    words: str = ""
+    speaker: str = "Kueue"
+    rule: RuleId = RuleId.NEVER_ADMITTED
+    placed: bool = False
+
+
+def bound_for_a_queue(setup: QueueSetup) -> list[Workload]:
+    """Other work is none of the check's business, and may be a mere patch."""
+    takes_all = setup.settings.written.get("manageJobsWithoutQueueName")
+    return [
+        one
+        for one in setup.workloads
+        if not one.job.is_template
+        and (
+            takes_all
+            or one.queue_label
+            or one.local
+            or one.job.opaque
+            or QUEUE_LABEL in str(one.job.obj.body)
+        )
+    ]
+
+
+def launch_for(setup: QueueSetup, programs: Programs) -> None:
+    """With only the CRDs and the controllers that these files need."""
+    every = (*setup.inventory, *setup.inventory.others)
+    programs.launch(kinds_of(bound_for_a_queue(setup), every), {str(obj.body["apiVersion"]) for obj in every})
+
+
+class Questioning:
+    """What the rules `found` only says which refusals need not be confirmed."""
+
+    def __init__(self, setup: QueueSetup, server: Server, found: Iterable[Finding]) -> None:
+        self.applier = applying.Applier(server)
+        self.inactive: dict[str, str] = {}  # Kueue's words, by ClusterQueue
+        self._setup, self._server = setup, server
+        self._foreseen = {key for one in found if one.level != Level.NOT_CHECKED for key in one.stops}
+        self._workloads = bound_for_a_queue(setup)
+        self._nodes = list(map(as_node, setup.inventory.of(NODE)))
+        self._answers: dict[Workload, Answer] = {}
+
+    def start(self) -> tuple[bool, list[str]]:
+        """Whether Kueue runs, and its words on what it refused of the Configuration."""
+        server, inventory, programs = self._server, self._setup.inventory, self._server.programs
+        server.restore(self._nodes)
+        programs.wait_for_server()
+        server.say("Applying the files")
+        namespaces, others = applying.of_kinds(inventory, applying.SURROUNDINGS)
+        self.applier.apply([namespaces])
+        self.applier.make_namespaces(obj.namespace for obj in (*inventory, *inventory.others))
+        self.applier.apply([others])
+        programs.launch_operators(STAND_IN)
+        if self._workloads and self._nodes:
+            programs.launch_scheduler()
+        return start_kueue(programs, self._setup.settings.written, kinds_of(self._workloads))
+
+    def ask(self) -> dict[Workload, Answer]:
+        setup = self._setup
+        self.applier.apply(applying.of_kinds(setup.inventory, applying.QUEUES))
+        expected = (
+            name
+            for name, queue in setup.queues.items()
+            if queue in self._foreseen or not setup.is_active(queue) or not self._is_whole(queue)
+        )
+        self.inactive = applying.wait_for_queues(self._server, expected)
+        self._admit()
+        return self._answers
+
+    def _is_whole(self, queue: QuotaNode) -> bool:
+        """Whether the server took all that decides its admissions."""
+        absent, inventory = self.applier.absent, self._setup.inventory
+        return not absent or absent.isdisjoint(
+            [
+                *(one.obj for one in queue.root.members),
+                *(inventory.find(kinds.FLAVOR, fr.flavor) for fr in queue.rows),
+            ]
+        )
+
+    def _admit(self) -> None:
+        server, foreseen, applier = self._server, self._foreseen, self.applier
+        integrations = Integrations(server, applier, self._setup.inventory)
+        asked = [
+            one
+            for one in self._workloads
+            if integrations.can_make(one)
+            and one.local not in applier.absent
+            and (not one.queue or self._is_whole(one.queue))
+            and (one.job.opaque or any(pods.count for pods in one.pod_sets))
+        ]
+        doomed = {one for one in asked if one in foreseen or ("invalid", one) in foreseen}
+        made = integrations.make(asked, doomed | {one for one in asked if ("unmanaged", one) in foreseen})
+        specs = {one: (one.namespace, result.spec) for one, result in made.items() if result.spec}
+        self._answers |= {one: self._without_workload(one, made[one]) for one in asked if one not in specs}
+
+        self._queues = LiveQueues(server)
+        self._quotas = self._resource_quotas()
+        settled = applier.last_applied + applying.LAG_SECONDS
+        idle = IdleCohorts(server, self._queues, exact=bool(self._nodes or self._quotas), settled=settled)
+        trials = idle.try_all(specs, doomed)
+        self._answers |= {one: self._of_kueue(one, trial, one in doomed) for one, trial in trials.items()}
+        self._place({one: trial for one, trial in trials.items() if trial.admission})
+
+    def _without_workload(self, workload: Workload, made: Made) -> Answer:
+        if made.refused:
+            return Answer(Outcome.NEVER, "The server refuses it.", made.refused, SERVER, RuleId.REFUSED)
+        if made.error:
+            return Answer(Outcome.NEVER, "Kueue holds it, and cannot make its Workload.", made.error)
+        if made.silent:
+            return Answer(Outcome.UNSETTLED, "Kueue holds it, and neither makes its Workload nor says why.")
+        if is_suspended(workload.job.obj.body):
+            problem = "It is suspended and Kueue leaves it alone, so nothing starts it."
+            return Answer(Outcome.NEVER, problem, rule=RuleId.NEVER_RESUMED)
+        problem = "It names a queue and Kueue leaves it alone, so it runs outside quota."
+        return Answer(Outcome.UNQUEUED, problem, rule=RuleId.UNMANAGED_KIND)
+
+    def _of_kueue(self, workload: Workload, trial: IdleTrial, doomed: bool) -> Answer:
+        setup, queues, words = self._setup, self._queues, trial.refusal
+        if not words:
+            return Answer(Outcome.ADMITTED)
+        queue = queues.queue_of(trial.namespace, trial.spec["queueName"])
+        if words.endswith("is inactive") and queue in self.inactive:
+            words = f"{words}. {self.inactive[queue]}"
+        if not doomed and NO_ROOM.search(words):
+            flavors = (queues.flavors.get(name, {}) for group in queues.groups_of(queue) for name in group)
+            if setup.autoscaled or not all(
+                self._has_nodes([one]) for one in flavors if one.get("topologyName")
+            ):
+                return Answer(Outcome.UNSETTLED, "Its topology's Nodes are not all among the files.", words)
+        if not (doomed or setup.settings.obj or workload.job.opaque) and _MAY_BE_CONFIGURED.search(words):
+            return Answer(Outcome.UNSETTLED, "Kueue's Configuration is not among the files.", words)
+        return Answer(Outcome.NEVER, "It is not admitted in an idle cohort.", words)
+
+    def _resource_quotas(self) -> dict[str, list[Object]]:
+        found: dict[str, list[Object]] = {}
+        for obj in (one for one in self._setup.inventory if one.kind.name == "ResourceQuota"):
+            if reply := self.applier.send(obj, self.applier.manifest_of(obj), dryRun="All"):
+                found.setdefault(obj.namespace, []).append(reply)
+        return found
+
+    def _has_nodes(self, labelled: Iterable[Object], key: str = "nodeLabels") -> bool:
+        wanted = [pair for one in labelled for pair in dig(one, key, default={}).items()]
+        return any(
+            all(node["metadata"]["labels"].get(name) == value for name, value in wanted)
+            for node in self._nodes
+        )
+
+    def _place(self, admitted: dict[Workload, IdleTrial]) -> None:
+        setup, server = self._setup, self._server
+        alike: dict[IdleTrial, list[Workload]] = {}
+        for workload, trial in admitted.items():
+            alike.setdefault(trial, []).append(workload)
+        prepared = dict(zip(alike, server.each(self._gangs_of, alike), strict=True))
+        gangs = {
+            (trial, index): gang
+            for trial, each in prepared.items()
+            if not isinstance(each, Answer)
+            for index, gang in enumerate(each)
+        }
+        doomed = [key for key in gangs if all(("unplaced", one) in self._foreseen for one in alike[key[0]])]
+        tried = (
+            placement.IdleNodes(server, self._nodes, setup.unlisted).try_all(gangs, doomed) if gangs else {}
+        )
+        for trial, each in prepared.items():
+            answer = (
+                each if isinstance(each, Answer) else _of_scheduler(tried[trial, n] for n in range(len(each)))
+            )
+            self._answers |= dict.fromkeys(alike[trial], answer)
+
+    def _gangs_of(self, trial: IdleTrial) -> Answer | list[placement.Gang]:
+        """What the scheduler is to place, unless it need not or cannot be asked."""
+        setup, namespace, admission = self._setup, trial.namespace, trial.admission or {}
+        sets = list(placement.gang_of(trial.spec, admission, self._queues))
+        gang = [(self._with_known_runtime_class(template), number) for template, number, _ in sets]
+        quotas = self._quotas.get(namespace)
+        if not (gang and (self._nodes or quotas)) or sum(number for _, number in gang) > placement.MOST_PODS:
+            return Answer(Outcome.ADMITTED)
+        try:
+            gang = placement.with_defaults(self._server, namespace, gang)
+        except Refused as refusal:
+            problem = "It is admitted, and then its pods are refused."
+            return Answer(
+                Outcome.UNSCHEDULABLE, problem, str(refusal), SERVER, RuleId.UNSCHEDULABLE, placed=True
+            )
+        if quotas and (words := placement.refusal_by_quotas(self._server, quotas, gang)):
+            problem = "It is admitted, and then a ResourceQuota refuses its pods."
+            return Answer(Outcome.UNSCHEDULABLE, problem, words, SERVER, RuleId.RESOURCE_QUOTA, placed=True)
+        if all(one.get("topologyAssignment") for one in admission["podSetAssignments"]):
+            return Answer(Outcome.ADMITTED, placed=True)
+        queue, specs = self._queues.queues[admission["clusterQueue"]], [one["spec"] for one, _ in gang]
+        if (
+            # A check may bring nodes of its own, or send the job to another cluster.
+            queue.keys() & {"admissionChecks", "admissionChecksStrategy"}
+            or any(
+                one.get("resourceClaims") or one.get("schedulerName") != "default-scheduler" for one in specs
+            )
+            or not all(self._has_nodes(flavors) for _, _, flavors in sets)
+            or (setup.autoscaled and not all(self._has_nodes([one], "nodeSelector") for one in specs))
+        ):
+            return Answer(Outcome.ADMITTED)
+        return [[(template, 1)] for template, _ in gang] if setup.autoscaled else [gang]
+
+    def _with_known_runtime_class(self, template: Object) -> Object:
+        spec = template["spec"]
+        if self._setup.inventory.find(RUNTIME_CLASS, spec.get("runtimeClassName", "")):
+            return template
+        return template | {
+            "spec": {key: spec[key] for key in spec if key not in ("runtimeClassName", "overhead")}
+        }
+
+
+def _of_scheduler(tried: Iterable[placement.Placement]) -> Answer:
+    if not (failed := next((one for one in tried if one.refusal), None)):
+        return Answer(Outcome.ADMITTED, placed=True)
+    some = (
+        f"only {failed.placed} of its {failed.size} pods find" if failed.placed else "none of its pods finds"
+    )
+    problem = f"It is admitted, and on idle nodes {some} a place. It holds its quota meanwhile."
+    return Answer(
+        Outcome.UNSCHEDULABLE, problem, failed.refusal, SCHEDULER, RuleId.UNSCHEDULABLE, placed=True
+    )

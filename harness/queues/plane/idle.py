@@ -1,0 +1,122 @@
+"""Asks Kueue whether it admits each Workload while nothing else runs."""
+
+import json
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import TypeVar
+
+from harness.core.support.nested import dig
+from harness.kube.inventory.placement import may_run_on
+from harness.kube.objects import Object, name_of
+from harness.queues.plane.manifests import for_admission
+from harness.queues.plane.queues import LiveQueues
+from harness.queues.plane.server import STAND_IN, Refused, Server
+from harness.queues.plane.waves import Contender, in_waves
+from harness.queues.replay.decisions import FOR_NOW, LiveWorkload
+
+K = TypeVar("K", bound=Hashable)
+NO_ROOM = re.compile(r"allows? to fit|no topology domains")
+_NUMBERS = count(1)
+
+
+@dataclass(eq=False, kw_only=True)
+class IdleTrial(Contender):
+    namespace: str
+    spec: Object
+    admission: Object | None = None
+    may_differ: bool = False  # alone it might have had another flavor, or more pods
+
+    def is_certain(self) -> bool:
+        return not (self.may_differ or FOR_NOW.search(self.refusal) or "to fit" in self.refusal)
+
+
+class IdleCohorts:
+    """`exact` is whether the flavors and counts of an admission matter. Caches lag until the time `settled`."""
+
+    def __init__(self, server: Server, queues: LiveQueues, *, exact: bool, settled: float) -> None:
+        self._server, self._queues, self._exact, self._settled = server, queues, exact, settled
+        self._live: dict[str, LiveWorkload] = defaultdict(LiveWorkload)
+
+    def try_all(
+        self, specs: Mapping[K, tuple[str, Object]], doomed: Collection[K] = ()
+    ) -> dict[K, IdleTrial]:
+        """Each Workload is given by its namespace and its spec. Those of one shape share a trial."""
+        server, queues = self._server, self._queues
+        alike: dict[str, IdleTrial] = {}
+        trials = {}
+        for key, (namespace, whole) in specs.items():
+            spec = for_admission(whole)
+            queue = queues.queue_of(namespace, spec["queueName"])
+            wants = (queues.tree_of(queue), *["the nodes"] * queues.has_topology(queue))
+            trial = IdleTrial(
+                lane=queue or key, wants=wants if queue else (), doomed=True, namespace=namespace, spec=spec
+            )
+            trials[key] = alike.setdefault(json.dumps([namespace, spec], sort_keys=True), trial)
+            trials[key].doomed &= key in doomed
+        watch = server.watch(server.collection("Workload"), f"{STAND_IN}=trial", on_change=self._note)
+        in_waves(server, list(alike.values()), self._run, "Asking Kueue")
+        watch.close()
+        return trials
+
+    def _run(self, wave: list[IdleTrial]) -> None:
+        server = self._server
+        replies = dict(zip(wave, server.each(self._submit, wave), strict=True))
+        with server.changed:
+            live = {trial: self._live[name_of(reply)] for trial, reply in replies.items() if reply}
+
+        def note() -> None:
+            for trial, one in live.items():
+                trial.refusal, trial.admission = one.refusal, dig(one.latest, "status", "admission")
+                trial.may_differ = self._exact and one.admitted and not self._is_first_choice(trial)
+
+        def doubtful() -> list[IdleTrial]:
+            note()
+            return [one for one in live if one.refusal and not one.doomed and one.is_certain()]
+
+        server.wait(
+            "Kueue to decide on a Workload", lambda: [one for one in live.values() if not one.decided]
+        )
+        server.has_settled(doubtful, self._settled - time.monotonic())
+        server.each(
+            lambda reply: server.send("DELETE", server.path_to(reply)), filter(None, replies.values())
+        )
+
+    def _submit(self, trial: IdleTrial) -> Object | None:
+        name = f"mlconform-trial-{next(_NUMBERS)}"
+        metadata = {"name": name, "namespace": trial.namespace, "labels": {STAND_IN: "trial"}}
+        body = {
+            "apiVersion": self._server.kueue_api,
+            "kind": "Workload",
+            "metadata": metadata,
+            "spec": trial.spec,
+        }
+        try:
+            return self._server.create(body)
+        except Refused as refusal:
+            trial.refusal = str(refusal)
+            return None
+
+    def _is_first_choice(self, trial: IdleTrial) -> bool:
+        queues = self._queues
+        groups = list(queues.groups_of(dig(trial.admission, "clusterQueue")))
+        assigned = {one["name"]: one for one in dig(trial.admission, "podSetAssignments", default=[])}
+        for pods in trial.spec["podSets"]:
+            given = assigned.get(pods["name"], {})
+            chosen = set(dig(given, "flavors", default={}).values())
+            passed = [
+                name for group in groups for one in chosen & set(group) for name in group[: group.index(one)]
+            ]
+            labels = (dig(queues.flavors, name, "nodeLabels", default={}) for name in passed)
+            if given.get("count") != pods["count"] or any(
+                may_run_on(pods["template"]["spec"], one) for one in labels
+            ):
+                return False
+        return True
+
+    def _note(self, _: Object | None, new: Object | None) -> None:
+        if new and not self._live[name_of(new)].admitted:
+            self._live[name_of(new)].update(new)

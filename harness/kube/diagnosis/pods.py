@@ -29,13 +29,21 @@ def of_pods(work: Work, known_gates: Collection[str]) -> Iterator[Cause]:
             yield _gated(work, pod, foreign)
         elif not pod.get("spec", "nodeName"):
             yield from [] if gates else [_unscheduled(work, pod)]
-        elif not (pod.get("status", "phase") == "Running" and pod.condition("Ready")):
+        elif not _is_sound(pod):
             yield worst(_on_its_node(work, pod)) or _starting(work, pod, f"pod {pod.name} is being set up")
 
 
 def _statuses(pod: KubeObject) -> list[dict[str, Any]]:
     keys = ("initContainerStatuses", "containerStatuses")
     return [one for key in keys for one in pod.get("status", key, default=[])]
+
+
+def _is_sound(pod: KubeObject) -> bool:
+    """A pod is not Ready once one of its containers has done its part."""
+    statuses = pod.get("status", "containerStatuses", default=[])
+    done = [one for one in statuses if dig(one, "state", "terminated", "exitCode") == 0]
+    goes_on = done and all(one.get("ready") or one in done for one in statuses)
+    return pod.get("status", "phase") == "Running" and bool(pod.condition("Ready") or goes_on)
 
 
 def _state_of(pod: KubeObject) -> str:

@@ -46,11 +46,11 @@ _DEAD_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 
 
 def pods_wanted(obj: KubeObject) -> int | None:
-    """How many pods it should have now, for the kinds of Kubernetes that make them."""
+    """How many pods of its own it should have now, if that is known."""
     if obj.kind in (kinds.REPLICA_SET, kinds.STATEFUL_SET):
         return int(obj.get("spec", "replicas", default=1))
     if obj.kind != kinds.JOB:
-        return None
+        return 0 if obj.get("spec", "replicas") == 0 else None
     at_once, done = obj.get("spec", "parallelism", default=1), obj.get("status", "succeeded", default=0)
     left = obj.get("spec", "completions", default=done or at_once) - done
     return 0 if is_suspended(obj) else max(min(at_once, left), 0)

@@ -43,9 +43,18 @@ def standing(work: Work) -> Cause:
         return Cause("running", Outlook.RUNNING, f"is running, with {count} pod{'s' * (count > 1)}")
     if not work.pods and (cause := _without_pods(work, lacking)):
         return cause
+    if failed := sum(one.get("status", "failed", default=0) for one in lacking if one.kind == kinds.JOB):
+        says = f"is between tries, after {failed} of its pods failed"
+        return Cause(
+            "retrying", Outlook.WAITING, says, "Its controller waits up to six minutes between them."
+        )
     if work.is_fresh(*work.members, *work.ancestors):
         return Cause("starting", Outlook.STARTING, "is starting")
     return next(filter(None, (_unattended(work, one) for one in lacking)), None) or _unknown(work, lacking)
+
+
+def _by_own_account(obj: KubeObject) -> Cause:
+    return Cause("running", Outlook.RUNNING, "is running, by its own account", words=status_words(obj))
 
 
 def _unseen(work: Work) -> Cause:
@@ -53,7 +62,7 @@ def _unseen(work: Work) -> Cause:
     ready = obj.get("status", "ready") or obj.get("status", "readyReplicas")
     wanted = pods_wanted(obj) or obj.get("spec", "replicas")
     if obj.condition("Ready") or (ready and wanted and ready >= wanted):
-        return Cause("running", Outlook.RUNNING, "is running, by its own account", words=status_words(obj))
+        return _by_own_account(obj)
     return Cause("unknown", Outlook.UNKNOWN, "cannot be followed to its pods", words=_all_words(work, [obj]))
 
 
@@ -68,13 +77,10 @@ def _without_pods(work: Work, lacking: list[KubeObject]) -> Cause | None:
             remedy = "Set its `suspend` to false, or name a queue that will."
             return Cause("suspended", Outlook.NEVER, f"{says}, and no queue will resume it", remedy)
     counts = [count for one in work.current if (count := pods_wanted(one)) is not None]
-    if obj.get("spec", "replicas") == 0 or (counts and not any(counts) and not lacking):
+    if pods_wanted(obj) == 0 or (counts and not any(counts) and not lacking):
         return Cause("idle", Outlook.IDLE, "asks for no pod at the moment")
-    if failed := sum(one.get("status", "failed", default=0) for one in lacking if one.kind == kinds.JOB):
-        says = f"is between tries, after {failed} of its pods failed"
-        return Cause(
-            "retrying", Outlook.WAITING, says, "Its controller waits up to six minutes between them."
-        )
+    if obj.condition("Ready") or obj.get("status", "jobStatus") == "RUNNING":  # its pods are another's
+        return _by_own_account(obj)
     if obj.kind not in kinds.WORK and work.members[1:] and len(work.current) == 1:
         return Cause(
             "ended", Outlook.ENDED, "runs nothing: all that it made has ended", words=status_words(obj)

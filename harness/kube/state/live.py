@@ -173,6 +173,9 @@ class LiveState(State):
                 labels = own if how == kinds.BY_SELECTOR else {how: obj.name}
                 selector = ",".join(f"{key}={value}" for key, value in labels.items())
                 list(self._ask(kind, obj.namespace, labelSelector=selector or None))
+        # Such an operator may work through kinds in between, as KServe does through Knative's.
+        if obj.kind == kinds.INFERENCE_SERVICE and not self._children_at_hand(obj):
+            self.load_work(obj.namespace)
         return self._children_at_hand(obj)
 
     def load(self, *wanted: GroupKind, namespace: str = "") -> None:

@@ -38,6 +38,9 @@ RACKS = [
 ]
 BLOCKING = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"}
 BLOCKING["waitForPodsReady"] = {"timeout": "5m", "blockAdmission": True}
+HALF_DONE = pod(FREE)
+HALF_DONE["status"]["conditions"] = [condition("Ready", "False")]
+HALF_DONE["status"]["containerStatuses"].append({"name": "step", "state": {"terminated": {"exitCode": 0}}})
 INVALID = thing("ray.io/v1", "RayJob", "train", status={"jobDeploymentStatus": "ValidationFailed"})
 
 
@@ -160,6 +163,8 @@ SCENES = {
         [FREE, event(FREE, "FailedCreate", 'failed calling webhook "mpod.kb.io": refused')],
         "never dead-controller",
     ),
+    "one of its containers is done": ([FREE, HALF_DONE], "running running"),
+    "a pod has failed": ([FREE | {"status": {"failed": 1}}], "waiting retrying"),
     "nothing is said": ([FREE], "unknown unknown"),
     "it was just made": (
         [TRAIN | {"metadata": TRAIN["metadata"] | {"creationTimestamp": NOW}}],

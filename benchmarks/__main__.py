@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.check import seconds as seconds_to_check
+from benchmarks.explain import explain
 from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle
 from benchmarks.nights import write_nights
@@ -84,7 +85,7 @@ def hardware(lab: Lab) -> Figures:
 
 SUITES: dict[str, Callable[[Lab], Figures]] = {
     suite.__name__: suite
-    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, hardware)
+    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, explain, hardware)
 }
 
 

@@ -1,6 +1,7 @@
 """What the harness submits as a RayJob, a PyTorchJob or an MPIJob, and how it reads one."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +21,7 @@ from harness.kube.operators.kubeflow.pytorch_job import PyTorchJobKind
 from harness.kube.operators.ray.job_kind import RayJobKind
 from harness.kube.operators.ray.operator import OPERATOR, RayFacts
 from harness.kube.pods.spec import Program, payload_files, pod_manifest
+from harness.kube.preflight.permissions import role_for
 from harness.kube.preview import _PreviewCluster
 from harness.kube.training.kind import JobRequest
 
@@ -163,3 +165,12 @@ def test_a_rejected_job_has_a_name_that_only_its_operator_refuses(request_for, k
     job = kind().rejected(request_for(kind))
     assert longest < len(job["metadata"]["name"]) <= 63
     assert {one["metadata"]["labels"][OWNER_LABEL] for one in templates(job)} == {job["metadata"]["name"]}
+
+
+@pytest.mark.parametrize(("kind", "plural"), [("RayJob", "rayjobs"), ("MPIJob", "mpijobs")])
+def test_the_printed_role_reads_no_secret(kind, plural):
+    c2 = next(spec for spec in load_catalog([paths.CASES]) if spec.id == "C2")
+    printed = role_for([replace(c2, creates=(kind,))], None)
+    assert plural in printed
+    assert "services" in printed
+    assert "secrets" not in printed

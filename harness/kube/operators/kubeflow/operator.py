@@ -52,7 +52,8 @@ def _mpi_operator(inspection: Inspection) -> Capability:
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     for job in (PYTORCH_JOB, MPI_JOB):
         if job.name in case.creates:
-            yield from (Grant(kind, FOLLOW, optional=True) for kind, _ in job.marks)
+            # No printed role lists Secrets, which would show everybody's.
+            yield from (Grant(kind, FOLLOW, optional=True) for kind, _ in job.marks if kind != "Secret")
 
 
 OPERATOR = Operator(

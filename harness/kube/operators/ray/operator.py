@@ -54,7 +54,8 @@ def _kuberay(inspection: Inspection) -> Capability:
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     if "RayJob" in case.creates:
         yield Grant("RayCluster", FOLLOW)
-        yield from (Grant(kind, FOLLOW, optional=True) for kind, _ in RAY_JOB.marks)
+        # No printed role lists Secrets, which would show everybody's.
+        yield from (Grant(kind, FOLLOW, optional=True) for kind in ("Job", "Service"))
 
 
 OPERATOR = Operator(

@@ -1,7 +1,6 @@
 """What the harness submits as a RayJob, a PyTorchJob or an MPIJob, and how it reads one."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -167,10 +166,10 @@ def test_a_rejected_job_has_a_name_that_only_its_operator_refuses(request_for, k
     assert {one["metadata"]["labels"][OWNER_LABEL] for one in templates(job)} == {job["metadata"]["name"]}
 
 
-@pytest.mark.parametrize(("kind", "plural"), [("RayJob", "rayjobs"), ("MPIJob", "mpijobs")])
-def test_the_printed_role_reads_no_secret(kind, plural):
+@pytest.mark.parametrize("kind", ["rayjob", "mpijob"])
+def test_the_printed_role_reads_no_secret(kind):
     c2 = next(spec for spec in load_catalog([paths.CASES]) if spec.id == "C2")
-    printed = role_for([replace(c2, creates=(kind,))], None)
-    assert plural in printed
+    printed = role_for([c2.on(job=kind)], None)
+    assert f"{kind}s" in printed
     assert "services" in printed
     assert "secrets" not in printed

@@ -7,7 +7,7 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.support.nested import dig, merged
 from harness.core.target.cluster import ClusterSection
-from harness.kube.inspection import release_numbers
+from harness.kube.inventory.versions import release_numbers
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.operators.ray.keys import RayKeys

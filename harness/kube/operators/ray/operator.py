@@ -65,4 +65,6 @@ OPERATOR = Operator(
     controllers=[_CONTROLLER],
     probes={Need.KUBERAY: _kuberay},
     grants=_grants,
+    # The RayJob's status says the same, and C18 submits such a job on purpose.
+    harmless_warnings=["InvalidRayJobMetadata"],
 )

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from harness.core.errors import Inconclusive
 from harness.core.target.fields import parse_duration
 from harness.kube.operators.kueue.config import pods_ready_block
 from harness.lab.cluster.api import kube_object
@@ -93,3 +94,14 @@ def test_quota_holds_for_an_accelerator_that_kueue_counts_under_a_mapped_name(ml
     finally:
         lab.control("cluster", "restart", name="apiserver")
     assert ran.verdicts == {"C9": "pass"}, ran.output
+
+
+@pytest.mark.full
+def test_the_catalog_passes_on_the_oldest_stack_which_has_no_sites(mlconform, own_lab):
+    with own_lab.use(["cluster"], stack="oldest") as target:
+        ran = mlconform("run", "C2-C19", "C21-C27", "--target", target, "-n", "auto")
+        with pytest.raises(Inconclusive, match="lacks on the oldest stack"), own_lab.site("minimal"):
+            pass
+    assert ran.report["target"]["versions"]["kueue"] == build.versions("oldest")["kueue"]
+    assert {case: verdict for case, verdict in ran.verdicts.items() if verdict != "pass"} == {"C16": "known"}
+    assert ran.code == 0, ran.output

@@ -28,7 +28,7 @@ RELEASES = {
 _UPSTREAM_FAULTS: list[tuple[str, set[str], dict[str, Any]]] = [
     (
         "jobset",
-        {"0.12.0"},
+        {"0.10.1", "0.12.0"},
         {
             "case": "C16",
             "step": "Its new pod runs on the second flavor",

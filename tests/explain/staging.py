@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from harness.core.ownership.names import random_tag
 from harness.core.support.nested import dig, merged
 from harness.kube.api.client import KubeError
+from harness.kube.objects import condition
 from harness.lab.cluster.admission import in_force, validating
 from harness.lab.cluster.api import kube_object, path_to, timestamp, true_condition
 from harness.lab.faults.tools import admin, lab_api, python_image, until
@@ -250,7 +251,7 @@ def _of_pods(stage):
     stage.pod("too-large", container={"resources": {"limits": {GPU: "999"}}})
     real = next(one for one in stage.api.items("/api/v1/nodes") if dig(one, "status", "allocatable", GPU))
     whole = {"resources": {"limits": {GPU: real["status"]["allocatable"][GPU]}}}
-    stage.pod("occupant", container=whole, nodeName=real["metadata"]["name"])
+    stage.pod("occupant", container={"resources": {"limits": {GPU: "1"}}}, nodeName=real["metadata"]["name"])
     stage.job("no-claim", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "nowhere"}}])
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     claim["storageClassName"] = "nowhere"
@@ -268,7 +269,7 @@ def _of_quota(stage):
     stage.queue("alone", "0", cohort="sharde")
     stage.queue("strict", queueingStrategy="StrictFIFO")
     for holder in (stage.job("running", "full"), stage.job("borrower", "borrower")):
-        stage.wait_for(holder, "Admitted")
+        until("its pod", lambda job=holder: condition(stage.workload_of(job), "PodsReady"))
     stage.wait_for(stage.job("head", "strict", cpu="20m"), "maximum capacity")
     stage.job("behind", "strict")
     stage.wait_for(stage.job("over-quota", "full", cpu="20m"), "maximum capacity")

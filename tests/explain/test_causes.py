@@ -32,14 +32,15 @@ LISTED = {
 @pytest.fixture(scope="module")
 def stage(lab, lab_with):
     lab_with("kueue", "trainer")
-    with every_cause(lab) as staged:
+    with pytest.MonkeyPatch.context() as patch, every_cause(lab) as staged:
+        patch.setattr("harness.kube.diagnosis.work.PATIENCE_SECONDS", 2)
         staged.options = ("--target", "lab", "--namespace", staged.namespace)
         end = time.monotonic() + 180
         while time.monotonic() < end:  # the tests say what has not come about by then
             settled = command("explain", "--json", *staged.options)
             if verdicts(settled) == LISTED and "starting" not in command("explain", *staged.options).text:
                 break
-            time.sleep(3)
+            time.sleep(1)
         yield staged
 
 
@@ -64,8 +65,11 @@ def confined(lab, stage, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def exported(reader, tmp_path_factory):
-    said, file = command("export", *reader), tmp_path_factory.mktemp("export") / "state.json"
+def exported(stage, reader, tmp_path_factory):
+    said, file = (
+        command("export", *reader, "-n", stage.namespace),
+        tmp_path_factory.mktemp("export") / "state.json",
+    )
     file.write_text(said.text)
     assert said.json["items"][0]["unread"] == {}
     assert said.code == 0
@@ -89,7 +93,8 @@ def test_it_names_the_cause_and_only_reads(name, stage, reader, methods):
     said, expected = command("explain", name, "--json", *reader, "-n", stage.namespace), EXPECTED[name]
     assert expected.says in said.job["sentence"]
     assert (said.job["outlook"], said.job["cause"]) == (expected.outlook, expected.cause)
-    assert [one["name"] for one in said.job["holders"]] == [expected.holder] * bool(expected.holder)
+    holders = [one["name"] for one in said.job["holders"] if one["namespace"] == stage.namespace]
+    assert holders == [expected.holder] * bool(expected.holder)
     assert bool(said.job["remedy"]) == (expected.outlook in ("never", "waiting"))
     assert said.code == CODES.get(expected.outlook, 0)
     assert said.json["not_seen"] == {}
@@ -111,7 +116,7 @@ def test_with_no_name_it_lists_what_waits_and_the_idle_quota(stage, reader, meth
 
 
 def test_export_only_reads_and_holds_no_planted_value(stage, reader, methods):
-    text = command("export", *reader).text
+    text = command("export", *reader, "-n", stage.namespace).text
     assert "not [redacted]" in text  # the policy quotes a value
     assert [value for value in (*PLANTED, "managedFields", '"env"', '"args"') if value in text] == []
     assert methods == {"GET"}

@@ -11,7 +11,7 @@ from tests.explain.staging import empty_stage
 pytestmark = [pytest.mark.lab, pytest.mark.full]
 
 FIRST_LINES = {
-    "kueue-stopped": "The controller behind the webhook mresourceflavor.kb.io does not answer",
+    "kueue-stopped": "the controller of Kueue is not running",
     "no-borrowing": "it owns 0, and no other queue is in its cohort",
     "read-only-volume": "Read-only file system",
     "reclaim-off": "it does not take it back: its reclaimWithinCohort is Never",
@@ -23,14 +23,15 @@ FIRST_LINES = {
 
 
 def test_every_fault_of_c12_is_listed():
-    assert {fault.name for fault in all_faults() if fault.case == "C12"} == set(FIRST_LINES)
+    assert {fault.name for fault in all_faults() if (fault.case, fault.verdict) == ("C12", "fail")} == set(
+        FIRST_LINES
+    )
 
 
 @pytest.mark.parametrize("name", FIRST_LINES)
 def test_the_first_line_of_a_failure_names_its_cause(name, lab, lab_with, tmp_path):
     lab_with("kueue", "trainer", "storage")
     trial = try_fault(lab, find_fault("C12", name), tmp_path)
-    print(trial.detail)
     assert trial.outcome == "caught", trial.detail
     assert FIRST_LINES[name] in trial.detail
 

@@ -30,6 +30,7 @@ def explain(
 
     place = checked_namespace(namespace)
     state = chosen_state(target, context, state_file)
+    state.require_namespace(place)
     found = (
         list(diagnose_all(state, place))
         if job is None

@@ -32,17 +32,22 @@ def export(target: TargetFile = None, context: Context = None, namespace: Namesp
     Exits 3 if a kind could not be read; the output then says which.
     """
     from harness.kube.diagnosis.cause import installed
-    from harness.kube.state.files import as_text
+    from harness.kube.state import kinds
+    from harness.kube.state.files import as_text, exported_kinds
     from harness.report.text import one_line
 
     place = checked_namespace(namespace)
     state = chosen_state(target, context, None)
-    state.load(*(kind for causes in installed() for kind in causes.reads), namespace=place)
+    state.require_namespace(place)
+    reads = [kind for causes in installed() for kind in causes.reads]
+    state.load(*reads, namespace=place)
     typer.echo(as_text(state, place), nl=False)
     for kind, why in state.header.unread.items():
         only = state.header.listed.get(kind)
         say(one_line(f"{kind} was {f'read only in {only}' if only else 'not read'}: {why}"))
-    raise typer.Exit(3 if state.header.unread else 0)
+    # Any operator's kind may own a Deployment, and no role lists them all.
+    wanted = map(kinds.qualified, (*exported_kinds(), *reads, kinds.EVENT, kinds.CONFIGURATION))
+    raise typer.Exit(0 if state.header.unread.keys().isdisjoint(wanted) else 3)
 
 
 def checked_namespace(namespace: str | None) -> str:

@@ -8,6 +8,7 @@ from harness.core.errors import Failure
 from harness.core.support.text import shortened
 from harness.core.waiting import Overdue
 from harness.kube.case.case_objects import CaseObjects
+from harness.kube.case.observer import Unanswered
 from harness.kube.diagnosis.cause import Outlook, say_amounts
 from harness.kube.diagnosis.diagnose import Diagnosis, diagnose, diagnose_all
 from harness.kube.inventory.objects import KubeObject
@@ -21,6 +22,7 @@ from harness.kube.state.state import kind_in
 _PATIENCE_SECONDS = 5
 # That a job does not run is no reason why it does not stop.
 _FOR_A_STOP = re.compile(r"to be evicted|to release|to go\b|to stop|no quota")
+_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 _FOR_PREEMPTION = "to be preempted"
 
 
@@ -34,12 +36,20 @@ def with_cause(cluster: CaseObjects, pods: Sequence[Pod], failure: Failure) -> F
         # The job that was to give way is healthy, so its state says nothing.
         rest = "\n".join([f"Waited {failure.deadline} for {failure.what}.", *cause.words])
         return _led_by(first, rest, failure, "; ".join(cause.words) or first)
+    if isinstance(failure, Unanswered) and (hook := _WEBHOOK.search(str(failure))):
+        down = [f", and the controller of {name.title()} is not running" for name in _state_of(cluster).down]
+        first = f"The admission webhook {hook[1]} does not answer{''.join(down)}."
+        return _led_by(first, str(failure), failure, failure.observed)
     for pod in pods:
         last = pod.shown_log().strip().splitlines()[-1:] if pod.crashed else []
         if last and pod.ending and f"pod {pod.name} has ended" in str(failure).partition("\n")[0].lower():
             first = f"Pod {cluster.part_of(pod.name)} exited with {pod.ending['exitCode']}: {shortened(last[0], 300)}"
             return _led_by(first, str(failure), failure, failure.observed)
     return failure
+
+
+def _state_of(cluster: CaseObjects) -> LiveState:
+    return LiveState(cluster.client.impatient(), cluster.case.target)
 
 
 def _led_by(first: str, rest: str, failure: Failure, observed: object) -> Failure:
@@ -50,10 +60,7 @@ def _behind(cluster: CaseObjects, what: str) -> Diagnosis | None:
     """Of the job that the wait names, or else of the newest that should have preempted it."""
     if _FOR_A_STOP.search(what):
         return None
-    state, words = (
-        LiveState(cluster.client.impatient(), cluster.case.target),
-        set(re.findall(r"[\w-]+", what)),
-    )
+    state, words = _state_of(cluster), set(re.findall(r"[\w-]+", what))
     for manifest in reversed(cluster.submitted):
         kind, name = kind_in(manifest), name_of(manifest)
         is_named = bool(words & {name, cluster.part_of(name)})

@@ -9,7 +9,6 @@ from harness.kube.diagnosis.pods import of_pods
 from harness.kube.diagnosis.refusals import of_refusals
 from harness.kube.diagnosis.standing import ending, standing
 from harness.kube.diagnosis.work import (
-    PATIENCE_SECONDS,
     JobName,
     Work,
     has_ended,
@@ -41,7 +40,7 @@ class Diagnosis:
         return self.cause.outlook.rank <= Outlook.WAITING.rank
 
 
-def diagnose(state: State, obj: KubeObject, patience: float = PATIENCE_SECONDS) -> Diagnosis:
+def diagnose(state: State, obj: KubeObject, patience: float | None = None) -> Diagnosis:
     operators = state.once("causes", installed)
     obj = top_of(state, obj) if obj.kind == kinds.WORKLOAD else obj
     work = Work(state, obj, patience)

@@ -16,7 +16,7 @@ from harness.kube.state.state import NODE_IS_COMING, Unread, controller_of
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CANNOT_CREATE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
 _THROTTLED = re.compile("pull QPS exceeded|toomanyrequests|Too Many Requests")
-_LACKS = re.compile(r'(secret|configmap) "([^"]+)" not found')
+_LACKS = re.compile(r'(secret|configmap)s? "([^"]+)" not found')
 # A large image or model takes minutes. Past this, nobody can say that the pod is merely starting.
 _LONGEST_START = 1800
 

@@ -80,18 +80,23 @@ class Explanation:
                 yield from (("", ""), ("", heading), *(("  ", line) for line in lines))
 
     def _overview(self) -> Iterator[Line]:
-        for (outlook, name), group in groupby(self._shown, key=lambda one: (one.cause.outlook, one.cause.id)):
-            alike = list(group)
-            yield "", f"{_HEADINGS[outlook]}: {name} ({len(alike)})"
-            for one in alike[:_MOST_SHOWN]:
-                yield "  - ", one.sentence + (f" It is {say_seconds(one.age)} old." if one.age else "")
-                yield from (("    ", words) for words in one.cause.words[:2] if outlook is Outlook.UNKNOWN)
-            yield from _rest(len(alike))
+        for outlook, of_outlook in groupby(self._shown, key=lambda one: one.cause.outlook):
+            yield "", _HEADINGS[outlook]
+            for name, of_cause in groupby(of_outlook, key=lambda one: one.cause.id):
+                alike = list(of_cause)
+                yield "  ", f"{name} ({len(alike)})"
+                for one in alike[:_MOST_SHOWN]:
+                    yield "    - ", one.sentence + (f" It is {say_seconds(one.age)} old." if one.age else "")
+                    yield from (
+                        ("      ", said) for said in one.cause.words[:2] if outlook is Outlook.UNKNOWN
+                    )
+                yield from _rest("    - ", len(alike))
+            yield "", ""
         if self._idle:
             yield "", f"Holds quota with nothing running ({len(self._idle)})"
             longest = sorted((holder for holder, _ in self._idle), key=lambda holder: -(holder.seconds or 0))
             yield from (("  - ", _say_holder(holder)) for holder in longest[:_MOST_SHOWN])
-            yield from _rest(len(longest))
+            yield from (*_rest("  - ", len(longest)), ("", ""))
         yield "", self._summary()
 
     def _summary(self) -> str:
@@ -115,10 +120,9 @@ class Explanation:
         return f"Jobs in {place}: {said}.{end}"
 
 
-def _rest(count: int) -> Iterator[Line]:
+def _rest(start: str, count: int) -> Iterator[Line]:
     if count > _MOST_SHOWN:
-        yield "  - ", f"And {count - _MOST_SHOWN:,} more, which --json lists."
-    yield "", ""
+        yield start, f"And {count - _MOST_SHOWN:,} more, which --json lists."
 
 
 def _whole(seconds: float | None) -> int | None:

@@ -107,9 +107,9 @@ def time_of(event: KubeObject) -> float:
 class Work:
     """`obj` is what was asked about. `state` looks up anything else."""
 
-    def __init__(self, state: State, obj: KubeObject, patience: float = PATIENCE_SECONDS) -> None:
+    def __init__(self, state: State, obj: KubeObject, patience: float | None = None) -> None:
         self.state, self.obj, self.namespace = state, obj, obj.namespace
-        self._patience = patience
+        self._patience = patience or PATIENCE_SECONDS
         self._children: dict[str, list[KubeObject]] = {}
         self.is_whole = True  # whether all that it has made could be read
         self.members = self.below(obj)

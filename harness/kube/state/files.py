@@ -41,7 +41,14 @@ def exported_kinds() -> list[GroupKind]:
     readers = [reader for given in JOB_READERS.given() for reader in given]
     needed = [kind for one in readers for kind in one.needs]
     needed += [kind for one in DEVICE_COUNTERS.given() for kind in one.needs]
-    every = (*kinds.QUEUES, *kinds.SURROUNDINGS, *kinds.WORK, *(one.kind for one in readers), *needed)
+    every = (
+        *kinds.QUEUES,
+        *kinds.SURROUNDINGS,
+        *kinds.WORK,
+        kinds.CRON_JOB,
+        *(one.kind for one in readers),
+        *needed,
+    )
     return [kind for kind in dict.fromkeys(every) if kind != CONFIG_MAP]
 
 
@@ -168,8 +175,11 @@ class _Reader:
         self._header: Header | None = None
 
     def take(self, body: dict[str, Any]) -> None:
+        kind = kind_in(body)
+        if kind[:2] not in kinds.KNOWN and kind != CONFIG_MAP:
+            kind = kind._replace(namespaced=bool(dig(body, "metadata", "namespace")))
         try:
-            self._take(kind_in(body), body)
+            self._take(kind, body)
         except fields.WrongType as wrong:
             place = f"{body['kind']} {dig(body, 'metadata', 'name', default='')}".strip()
             fix = "Write the file again with `mlconform export`."

@@ -26,6 +26,7 @@ CLAIM = GroupKind("", "PersistentVolumeClaim")
 SERVICE_ACCOUNT = GroupKind("", "ServiceAccount")
 RESOURCE_QUOTA = GroupKind("", "ResourceQuota")
 STORAGE_CLASS = GroupKind("storage.k8s.io", "StorageClass", False)
+DEVICE_CLASS = GroupKind("resource.k8s.io", "DeviceClass", False)
 AUTOSCALER = GroupKind("autoscaling", "HorizontalPodAutoscaler")
 
 JOB = GroupKind("batch", "Job")
@@ -46,7 +47,7 @@ QUEUES = (FLAVOR, TOPOLOGY, ADMISSION_CHECK, WORKLOAD_PRIORITY, COHORT, CLUSTER_
 # What decides whether a pod is let in and placed.
 SURROUNDINGS = (
     *(NAMESPACE, NODE, LIMIT_RANGE, RESOURCE_QUOTA, PRIORITY_CLASS, RUNTIME_CLASS),
-    *(STORAGE_CLASS, CLAIM, SERVICE_ACCOUNT, AUTOSCALER),
+    *(STORAGE_CLASS, CLAIM, SERVICE_ACCOUNT, AUTOSCALER, DEVICE_CLASS),
 )
 # Work of any other kind is found as the owner of one of these.
 WORK = (

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -72,14 +73,18 @@ class LiveState(State):
 
     def _failed_conversion(self) -> str | None:
         """Kueue converts between its versions itself, so a read in the other one shows whether it answers."""
-        spoken, queues = self.served(kinds.LOCAL_QUEUE), self.at_hand(kinds.LOCAL_QUEUE)
-        others = set(self._routes.groups.get(GROUP, [])) & {"v1beta1", "v1beta2"}
-        for version in others - {spoken.version} if spoken and queues else ():
-            path = f"/apis/{GROUP}/{version}/namespaces/{queues[0].namespace}/localqueues/{queues[0].name}"
-            try:
+        spoken, served = self.served(kinds.LOCAL_QUEUE), self._routes.groups.get(GROUP, [])
+        other = next((one for one in ("v1beta1", "v1beta2") if spoken and one != spoken.version), None)
+        if not spoken or other not in served:
+            return None
+        try:
+            for queue in self.at_hand(kinds.LOCAL_QUEUE)[:1] or islice(
+                self._ask(kinds.LOCAL_QUEUE, "", noted=False), 1
+            ):
+                path = self._routes.path(replace(spoken, version=other), queue.namespace, queue.name)
                 self._client.impatient().get(path)
-            except KubeError as error:
-                return error.words if error.dead_webhook else None
+        except (KubeError, Unread) as error:
+            return error.words if isinstance(error, KubeError) and error.dead_webhook else None
         return None
 
     @property

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from harness.core.secrets import MASK, SHORTEST_VALUE
@@ -13,7 +14,7 @@ _PRIVATE = re.compile(
 )
 _SEPARATORS = re.compile(r"""[\s,;&|=:@"'(){}\[\]]+""")
 # The server's refusal of an update prints the whole pod, and Ray's of a job ends with its log.
-_DUMP = re.compile(r"\{.*\}|\{.*|(?<=last available logs).*", re.DOTALL)
+_DUMP = re.compile(r"(\w\.\w{1,40}|Invalid value: ?\[?)\{(?:.*\}|.*)|(last available logs).*", re.DOTALL)
 # The schedulers' own, which are made of names and amounts.
 _HARMLESS = ("QuotaReserved", "PodScheduled", "FailedScheduling")
 
@@ -31,33 +32,42 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def private_values(body: Any) -> set[str]:
-    """What an object, as the server has it, passes to its programs."""
+@cache
+def _is_private(key: str) -> bool:
+    return bool(_PRIVATE.fullmatch(key))
+
+
+def private_values(body: Any, kept: dict[str, Any]) -> set[str]:
+    """What an object, as the server has it, passes to its programs. A value that is also kept is no secret."""
     found = mappings(body.get("spec"))
-    return {text for one in found for key in one if _PRIVATE.fullmatch(key) for text in _texts(one[key])}
+    values = {text for one in found for key in one if _is_private(key) for text in _texts(one[key])}
+    parts = {part for value in values for part in _parts(value)}
+    shown = mappings([kept.get("metadata"), kept.get("spec")]) if values else ()
+    return (values | parts) - {
+        "",
+        *(text for one in shown for pair in one.items() for text in pair if isinstance(text, str)),
+    }
+
+
+def _parts(value: str) -> Iterator[str]:
+    """A program may quote a part of a value alone. The plain words of a script are the platform's words too."""
+    is_script = len(value.split()) > 1
+    for part in _SEPARATORS.split(value):
+        if len(part) >= SHORTEST_VALUE and not (part.startswith("--") or (is_script and part.isalpha())):
+            yield part
 
 
 def mask_messages(kept: dict[str, Any], values: set[str]) -> None:
-    """Changes every message in what is kept of an object. A value that is also in its spec is no secret."""
-    said = [one for one in mappings(kept.get("status", kept)) if isinstance(one.get("message"), str)]
-    for one in said:
-        if one.get("type") not in _HARMLESS and one.get("reason") not in _HARMLESS:
-            text = _DUMP.sub(" …", one["message"])
-            for form in sorted((form for form in _forms(values) if form in text), key=len, reverse=True):
-                if form.strip('"') not in _words_of(kept):
-                    text = text.replace(form, MASK)
+    """Changes every message in what is kept of an object."""
+    for one in mappings(kept.get("status", kept)):
+        text = one.get("message")
+        if isinstance(text, str) and one.get("type") not in _HARMLESS and one.get("reason") not in _HARMLESS:
+            text = _DUMP.sub(lambda found: f"{found[1] or found[2]} …", text)
+            for value in sorted(values, key=len, reverse=True):
+                if len(value) < SHORTEST_VALUE:  # it would shred ordinary words, so only its quotes tell it
+                    text = text.replace(f'"{value}"', f'"{MASK}"')
+                else:
+                    text = text.replace(value, MASK).replace(
+                        json.dumps(value, ensure_ascii=False)[1:-1], MASK
+                    )
             one["message"] = text
-
-
-def _forms(values: set[str]) -> Iterator[str]:
-    for value in values:
-        quoted = json.dumps(value, ensure_ascii=False)
-        # A short value would shred ordinary words, so it is known only by its quotes.
-        yield from [quoted] * bool(value)
-        parts = (value, quoted[1:-1], *_SEPARATORS.split(value))
-        yield from (part for part in parts if len(part) >= SHORTEST_VALUE and not part.startswith("--"))
-
-
-def _words_of(kept: dict[str, Any]) -> set[str]:
-    shown = mappings([kept.get(key) for key in ("metadata", "spec", "involvedObject")])
-    return {text for one in shown for pair in one.items() for text in pair if isinstance(text, str)}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
-from harness.core.errors import Inconclusive
-from harness.kube.inventory.objects import GroupKind, KubeObject
+from harness.core.errors import Inconclusive, UsageError
+from harness.kube.inventory.objects import NAMESPACE, GroupKind, KubeObject
 from harness.kube.state import kinds
 from harness.kube.state.fields import allowed_fields, kept
 from harness.kube.state.messages import mask_messages, private_values
@@ -121,7 +121,7 @@ class State:
         """Keeps the allowed part of an object. An Event is dropped unless what it is about came before it."""
         obj = KubeObject(kind, allowed_fields(kind, body))
         obj.namespace = obj.get("metadata", "namespace", default="") if kind.namespaced else ""
-        values = self._private_in_event(obj) if kind == kinds.EVENT else private_values(body)
+        values = self._private_in_event(obj) if kind == kinds.EVENT else private_values(body, obj.body)
         if values is None:
             return None
         mask_messages(obj.body, values)
@@ -157,6 +157,14 @@ class State:
 
     def load_work(self, namespace: str = "") -> None:
         """Likewise for all pods and jobs, and whatever owns them."""
+
+    def require_namespace(self, name: str) -> None:
+        """In one that is misspelt, nothing would seem to wait."""
+        try:
+            if name and not self.get(NAMESPACE, name):
+                raise UsageError(f"--namespace {name}: there is no such namespace.")
+        except Unread:
+            del self.missed[NAMESPACE.name]
 
     def kinds_called(self, word: str) -> list[GroupKind]:
         """The namespaced kinds that a server would take this word for, such as `jobs.batch` or `deploy`."""
@@ -210,7 +218,7 @@ class State:
         if not kind.group and kind.name not in ("Pod", "ReplicationController"):
             return None
         found = self.get(kind, reference.get("name", ""), namespace)
-        return found if found and reference.get("uid") in (None, uid(found)) else None
+        return found if found and found.namespace and reference.get("uid") in (None, uid(found)) else None
 
     def _index(self, kind: GroupKind, match: Match) -> dict[str, list[KubeObject]]:
         indexes, key = self._indexes.setdefault(kind, {}), (match.key, match.is_field)

@@ -13,6 +13,7 @@ from harness.core.support.text import shortened
 from harness.kube.diagnosis.diagnose import diagnose_all
 from harness.kube.diagnosis.naming import named_object
 from harness.kube.diagnosis.view import Explanation
+from harness.kube.inventory.objects import GroupKind
 from harness.kube.state import kinds
 from harness.kube.state.files import as_text, read_state
 from harness.kube.state.state import Unread
@@ -49,6 +50,29 @@ def test_a_private_value_is_not_kept(place, tmp_path):
     text = as_text(state_of(tmp_path, FREE, HIDING_PLACES[place]))
     assert "trainer:1" in text
     assert SECRET not in text
+
+
+def test_a_name_is_not_masked_for_being_in_the_environment_too(tmp_path):
+    main = {
+        "image": "trainer:1",
+        "env": [{"name": "IMAGE", "value": "trainer:1"}],
+        "args": ["echo forbidden"],
+    }
+    named = thing("v1", "Pod", "p", spec={"containers": [main]})
+    assert "forbidden: trainer:1" in as_text(
+        state_of(tmp_path, named, event(named, "Failed", "forbidden: trainer:1"))
+    )
+
+
+def test_an_unfamiliar_kind_without_a_namespace_is_found(tmp_path):
+    runtime = thing("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", "torch", None)
+    kind = GroupKind("trainer.kubeflow.org", "ClusterTrainingRuntime", False)
+    assert state_of(tmp_path, runtime).get(kind, "torch", "team")
+
+
+def test_a_misspelt_namespace_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="no such namespace"):
+        state_of(tmp_path, thing("v1", "Namespace", "team", None)).require_namespace("taem")
 
 
 def read(folder, text):

@@ -105,7 +105,13 @@ class Quota:
             held = sorted(self._holding(using), key=lambda one: -one[1])[:MOST_HOLDERS]
             return [as_holder(self._work, workload, {self._resource: amount}) for workload, amount in held]
 
-        key = ("holders", self._flavor, self._resource, self._queue or self._work.namespace)
+        key = (
+            "holders",
+            self._flavor,
+            self._resource,
+            self._title,
+            "" if self._queue else self._work.namespace,
+        )
         return self._state.once((*key, *(one.name for one in using)), find)
 
     def _holding(self, queues: list[KubeObject]) -> Iterator[tuple[KubeObject, Decimal]]:
@@ -117,7 +123,9 @@ class Quota:
                 for one in filter(
                     holds_quota, state.find(kinds.WORKLOAD, namespace, match if queues else None)
                 ):
-                    if amount := usage_of(one, self._flavor).get(self._resource):
+                    queue = f"ClusterQueue {one.get('status', 'admission', 'clusterQueue')}"
+                    amount = usage_of(one, self._flavor).get(self._resource)
+                    if amount and (queues or queue == self._title):
                         found += 1
                         yield one, amount
                     left -= 1

@@ -1,4 +1,4 @@
-from harness.core import case, expect, record, step
+from harness.core import case, record, step
 from harness.kube import Recipe, SharedVolume, TrainingJobs
 
 
@@ -27,8 +27,8 @@ def test_suspend_resume(jobs: TrainingJobs, volume: SharedVolume) -> None:
     with step("Resume continues from the checkpoint", metric="time_to_resume"):
         job.set_suspended(False)
         second, resumed = job.wait_resumed(replacing=first)
-        expect("The step that it resumed from", record("resume_step", resumed), saved)
+        job.expect_resume(record("resume_step", resumed), saved)
 
     with step("Training ends as if it had never stopped"):
         result = job.finish(second)
-        expect("The weights' digest", result.digest, recipe.uninterrupted_digest(result.step))
+        job.expect_weights(result.digest, recipe.uninterrupted_digest(result.step))

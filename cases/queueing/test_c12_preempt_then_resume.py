@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, record, step
+from harness.core import Need, case, record, step
 from harness.kube import Queues, Recipe, SharedVolume, TrainingJobs
 
 
@@ -46,11 +46,11 @@ def test_preempt_then_resume(queues: Queues, jobs: TrainingJobs, volume: SharedV
         first.wait_gone()
         second, resumed = job.wait_resumed(replacing=first)
         record("nodes", f"{first.node}, then {second.node}")
-        expect("The step that it resumed from", record("resume_step", resumed), saved)
+        job.expect_resume(record("resume_step", resumed), saved)
 
     with step("Training ends as if it had never stopped"):
         lost = record("steps_lost", record("stopped_step", stopped.step) - saved)
         assert 0 <= lost <= recipe.save_every
         result = job.finish(second)
         uninterrupted = record("uninterrupted_digest", recipe.uninterrupted_digest(result.step))
-        expect("The weights' digest", record("digest", result.digest), uninterrupted)
+        job.expect_weights(record("digest", result.digest), uninterrupted)

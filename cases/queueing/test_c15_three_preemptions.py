@@ -49,6 +49,4 @@ def test_three_preemptions(queues: Queues, jobs: TrainingJobs, volume: SharedVol
 
     with step("Training ends as if it had never stopped"):
         result = job.finish(fourth)
-        expect(
-            "The weights' digest", record("digest", result.digest), recipe.uninterrupted_digest(result.step)
-        )
+        job.expect_weights(record("digest", result.digest), recipe.uninterrupted_digest(result.step))

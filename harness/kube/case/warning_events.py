@@ -5,6 +5,7 @@ import re
 from harness.core.errors import Inconclusive
 from harness.core.run import CaseRun
 from harness.core.support.nested import dig
+from harness.core.support.text import shortened
 from harness.kube.api.watch import Watch
 from harness.kube.case.observer import Observer
 from harness.kube.case.refusals import CACHE_LAG, rejection
@@ -27,8 +28,9 @@ def _subject(event: Object) -> str:
 def _words(event: Object) -> str:
     message = event.get("message", "")
     # A runtime wraps each error in another, so the cause comes last.
-    shortened = message if len(message) <= 600 else f"{message[:300]} … {message[-300:]}"
-    return f"{event.get('reason')}: {shortened}"
+    if len(message) > 600:
+        message = f"{shortened(message, 300)} {message[-300:].split(maxsplit=1)[-1]}"
+    return f"{event.get('reason')}: {message}"
 
 
 class WarningEvents:

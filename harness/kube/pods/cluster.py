@@ -11,7 +11,7 @@ from harness.kube.case.queueing import Queueing
 from harness.kube.case.refusals import Rejected
 from harness.kube.objects import Object, condition, name_of
 from harness.kube.operator import Offer
-from harness.kube.pods.evidence import keep_evidence, keep_last_states
+from harness.kube.pods.evidence import keep_evidence, keep_last_states, with_cause
 from harness.kube.pods.lost_nodes import lost_node
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, payload_files, pod_manifest, with_fs_group
@@ -36,6 +36,7 @@ class Cluster(CaseObjects):
         self.queueing = next((found for make in QUEUEING.given() if (found := make(self))), self.queueing)
         case.causes.append(lambda: lost_node(self, tracker.pods))
         case.doubts.append(tracker.unusable)
+        case.with_cause = lambda failure: with_cause(self, tracker.pods, failure)
         case.on_failure.append(lambda: keep_evidence(self, tracker.pods))
         case.on_pass.append(lambda: keep_last_states(self))
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import redact
 from harness.core.support.nested import dig, mappings
+from harness.core.support.text import shortened
 from harness.core.target import Target
 from harness.core.target.policy import Deadline
 from harness.kube.api.logs import LogExcerpt, PodLog
@@ -177,7 +178,7 @@ class Pod:
         if self.ending:
             clauses.append(f"it exited with {self.ending['exitCode']} ({self.ending.get('reason')})")
         if lines := self.shown_log().splitlines()[-_TAIL_LINES:]:
-            clauses.append("its log ends:\n" + "\n".join(line[:300] for line in lines))
+            clauses.append("its log ends:\n" + "\n".join(shortened(line, 300) for line in lines))
         return "; ".join(clauses)
 
     def shown_log(self) -> str:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from harness.core.errors import Inconclusive
+from harness.core.timeline import expect
 from harness.kube.labels import OWNER_LABEL, RANK_LABEL
 from harness.kube.objects import Object, label
 from harness.kube.pods.cluster import Cluster
@@ -26,6 +27,7 @@ class TrainingJob(QueuedJob):
         self, cluster: Cluster, obj: Object, kind: JobKind, checkpoints: SharedVolume | None
     ) -> None:
         self._kind, self._checkpoints = kind, checkpoints
+        self._found: list[int] | None = None  # the complete checkpoints that its newest pod saw at its start
         super().__init__(cluster, obj)
         if kind.launched:
             cluster.observer.guards.append(self._require_launchable)
@@ -140,10 +142,30 @@ class TrainingJob(QueuedJob):
     def wait_resumed(self, replacing: Pod) -> tuple[Pod, int]:
         """The pod that follows `replacing`, and the step from which it says that it goes on."""
         pod = self.wait_pods(replacing=replacing)[0]
-        if resumed := self._early_event(pod, "resumed"):
-            return pod, resumed.step
-        pod = self.wait_running(replacing)
-        return pod, pod.wait_resumed().step
+        if not (resumed := self._early_event(pod, "resumed")):
+            pod = self.wait_running(replacing)
+            resumed = pod.wait_resumed()
+        self._found = getattr(resumed, "found", None)
+        return pod, resumed.step
+
+    def expect_resume(self, step: int, saved: int) -> None:
+        """After `wait_resumed`: fail unless its `step` is `saved`, and say whether the volume or the job is at
+        fault.
+        """
+        what = "The step that it resumed from"
+        if step != saved and isinstance(self._found, list):
+            fate = (
+                "was there, but the job did not load it"
+                if saved in self._found
+                else "was gone from the volume"
+            )
+            what = f"The checkpoint of step {saved} {fate}. {what}"
+        expect(what, step, saved)
+
+    def expect_weights(self, digest: str, uninterrupted: str) -> None:
+        """After `finish`: fail unless its weights are those of a run that never stopped."""
+        cause = "The resume did not restore all of the saved state, such as the optimizer's. "
+        expect(cause * (digest != uninterrupted) + "The weights' digest", digest, uninterrupted)
 
     def wait_reclaimed_by(self, preemptor: QueuedJob, pod: Pod) -> int:
         """Wait until the quota's owner runs in the place of `pod`. Returns the step of the newest complete

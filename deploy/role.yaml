@@ -28,6 +28,7 @@ rules:
   resources:
   - events
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
@@ -103,6 +104,19 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - resourcequotas
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
   - services
   verbs:
   - create
@@ -142,8 +156,16 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - replicasets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
   - statefulsets
   verbs:
+  - get
   - list
 - apiGroups:
   - autoscaling
@@ -237,6 +259,50 @@ rules:
   - list
   - watch
 - apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs
+  verbs:
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - paddlejobs
+  verbs:
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - tfjobs
+  verbs:
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - xgboostjobs
+  verbs:
+  - list
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - admissionchecks
+  verbs:
+  - list
+- apiGroups:
   - kueue.x-k8s.io
   resources:
   - clusterqueues
@@ -279,6 +345,12 @@ rules:
 - apiGroups:
   - kueue.x-k8s.io
   resources:
+  - topologies
+  verbs:
+  - list
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
   - workloadpriorityclasses
   verbs:
   - create
@@ -297,6 +369,13 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
+  - list
 - apiGroups:
   - monitoring.coreos.com
   resources:
@@ -319,6 +398,26 @@ rules:
   - runtimeclasses
   verbs:
   - get
+  - list
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ray.io
+  resources:
+  - rayservices
+  verbs:
   - list
 - apiGroups:
   - resource.k8s.io
@@ -363,6 +462,12 @@ rules:
   - serving.kserve.io
   resources:
   - clusterservingruntimes
+  verbs:
+  - list
+- apiGroups:
+  - serving.kserve.io
+  resources:
+  - clusterstoragecontainers
   verbs:
   - list
 - apiGroups:
@@ -415,6 +520,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - workload.codeflare.dev
+  resources:
+  - appwrappers
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

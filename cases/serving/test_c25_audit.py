@@ -1,6 +1,15 @@
 from harness.core import case, step
 from harness.queues import Audit
-from harness.queues.rules import capacity, configuration, inference, references
+from harness.queues.rules import (
+    admission,
+    capacity,
+    configuration,
+    inference,
+    labels,
+    placement,
+    references,
+    resource_quotas,
+)
 
 
 @case(
@@ -13,6 +22,7 @@ def test_audit(audit: Audit) -> None:
     """A read-only audit of the queues, InferenceServices and Kueue settings that production uses."""
     audit.read()
     audit.record_shares()
+    audit.record_warnings()
 
     with step("Inference in a cohort borrows nothing and reclaims everything", go_on=True):
         audit.require(inference.unprotected)
@@ -42,7 +52,13 @@ def test_audit(audit: Audit) -> None:
         audit.require(references.unselected_namespaces)
 
     with step("Kueue manages the kinds that carry a queue label", go_on=True):
-        audit.require(configuration.unmanaged_work)
+        audit.require(configuration.unmanaged_work, labels.without_effect)
 
     with step("A queue that owns nothing can borrow something", go_on=True):
         audit.require(capacity.starved_queues)
+
+    with step("Work in a queue can be admitted", go_on=True):
+        audit.require(admission.stuck_in_a_queue)
+
+    with step("Admitted pods have a place to run", go_on=True):
+        audit.require(placement.unplaced, placement.conflicting_flavors, resource_quotas.exceeded)

@@ -11,6 +11,7 @@ from harness.core.errors import UsageError
 AREAS = "mlconform.areas"  # a target's section: its Driver
 CASES = "mlconform.cases"  # a Path with cases/, manifests/ and payloads/ in it
 OPERATORS = "mlconform.operators"  # an Operator of the cluster
+JOB_READERS = "mlconform.job_readers"  # the JobReaders of some kinds, from a module that imports no client
 CLUSTER_FIXTURES = "mlconform.cluster_fixtures"  # a fixture's name: what builds it from a Cluster
 PREVIEW_FIXTURES = "mlconform.preview_fixtures"  # one of those names: what `preview` builds in its place
 FIXTURES = "mlconform.fixtures"  # any other fixture's name: what builds it from the CaseRun and the drivers
@@ -20,6 +21,7 @@ FINETUNE_VENDORS = "mlconform.finetune_vendors"
 PROVIDERS = "mlconform.providers"
 LAB_COMPONENTS = "mlconform.lab_components"  # a Part or an AddOn, or a module with the same attributes
 FAULTS = "mlconform.faults"  # a module, or a package of modules, that registers faults
+# "mlconform.job_kinds" and "mlconform.serving_kinds" hold the class of each kind; cases/kinds.py reads them.
 
 
 @cache

@@ -30,8 +30,9 @@ class Finding:
     fix: str = ""
     words: str = ""
     _: KW_ONLY
-    rule: RuleId = RuleId.NEVER_ADMITTED
+    rule: RuleId
     said: bool = False
+    speaker: str = "Kueue"
     stops: tuple[
         object, ...
     ] = ()  # what it keeps from being admitted, by which Kueue's verdict finds its cause
@@ -39,11 +40,12 @@ class Finding:
     about: KubeObject | None = None  # the job that it concerns, where `ref` is in another object
     cause: Hashable = None  # findings of one rule and one cause are told once
     size: Decimal = ZERO  # of those, the fix of the largest mends all
+    general: bool = False  # it adds nothing where another finding points at the same field
     accepted: str = ""  # the user's reason
 
     @property
     def quote(self) -> str:
-        return f'Kueue {"says" if self.said else "would say"}: "{self.words}"' if self.words else ""
+        return f'{self.speaker} {"says" if self.said else "would say"}: "{self.words}"' if self.words else ""
 
     def __str__(self) -> str:
         ending = f"Accepted: {self.accepted}" if self.accepted else self.fix
@@ -52,15 +54,17 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         ref = self.ref
+        file, line = ref.place if ref else (None, None)
         return {
             "rule": self.rule.value,
             "level": self.level.value,
-            "file": ref and ref.obj.file,
-            "line": ref and ref.line,
+            "file": file,
+            "line": line,
             "object": ref and ref.obj.title,
             "field": ref and dotted(ref.key),
             "problem": self.problem,
             "kueue": self.words or None,
+            "speaker": self.speaker,
             "observed": self.said,
             "fix": self.fix or None,
             "blocking": self.blocking,

@@ -28,8 +28,14 @@ _HEADS = {"accepted": "ACCEPTED", "warning": "WARN", "failure": "FAIL"}
 
 
 def _place(finding: Found) -> str:
-    line = f"{finding['file']}:{finding['line']}" if finding["file"] else ""
-    return " ".join(filter(None, (": ".join(filter(None, (line, _field(finding)))), _rule(finding))))
+    return " ".join(
+        filter(None, (": ".join(filter(None, (_line(finding), _field(finding)))), _rule(finding)))
+    )
+
+
+def _line(finding: Found) -> str:
+    """A chart's template has no line where it is not at hand."""
+    return ":".join(str(part) for part in (finding["file"], finding["line"]) if part)
 
 
 def _field(finding: Found) -> str:
@@ -41,7 +47,7 @@ def _rule(finding: Found) -> str:
 
 
 def _sentences(finding: Found) -> list[str]:
-    quote = f'Kueue {"says" if finding["observed"] else "would say"}: "{finding["kueue"]}"'
+    quote = f'{finding.get("speaker", "Kueue")} {"says" if finding["observed"] else "would say"}: "{finding["kueue"]}"'
     reason = finding.get("accepted")
     ending = f"Accepted: {reason}" if reason else f"Fix: {finding['fix']}"
     return [
@@ -57,7 +63,7 @@ def _of(result: Found, level: str) -> list[Found]:
 
 def _not_checked(result: Found) -> Iterator[NotChecked]:
     for one in _of(result, "not_checked"):
-        where = f" ({one['file']}:{one['line']})" if one["file"] else ""
+        where = f" ({_line(one)})" if one["file"] else ""
         yield NotChecked(check=one["problem"] + where, reason=one["fix"], blocking=one.get("blocking", False))
     if ignored := ", ".join(f"{count} {kind}" for kind, count in result["ignored"].items()):
         yield NotChecked(

@@ -192,7 +192,7 @@ BROKEN = {
     ),
     "inference's class deleted": (lambda s: s.pop("high"), "InferenceService ml/chat", "priority-class"),
     "training's class deleted": (lambda s: s.pop("low"), "TrainJob ml/tune", "priority-class"),
-    "flavor missing": (lambda s: s.pop("flavor"), "ClusterQueue training", "flavors[0].name"),
+    "flavor missing": (lambda s: s.pop("flavor"), "ClusterQueue inference", "flavors[0].name"),
     "on hold": (
         lambda s: s["training"]["spec"].update(stopPolicy="Hold"),
         "ClusterQueue training",

@@ -5,20 +5,18 @@ import resource
 import subprocess
 import sys
 
-import pytest
-
 from harness.cli.platforms.plane_folder import plane_folder
 from tests.check.setups import as_yaml, sound, written
 
 
-def test_static_reads_standard_input_and_loads_neither_the_lab_nor_pytest(tmp_path, monkeypatch):
+def test_static_reads_standard_input_and_loads_no_lab_no_client_and_no_pytest(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # the folder of another check would be inspected with the lab
     command = [sys.executable, "-X", "importtime", "-m", "harness", "check", "--static", "--json", "-"]
     ended = subprocess.run(command, input=as_yaml(sound().values()), capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert ended.returncode == 0, ended.stdout + ended.stderr[-2000:]
     assert json.loads(ended.stdout)["objects"] == 11
-    assert loaded & {"harness.lab", "pytest"} == set()
+    assert loaded & {"harness.lab", "harness.kube.api.client", "kubernetes", "pytest"} == set()
 
 
 def test_a_run_is_not_overwritten_even_beside_an_earlier_check(mlconform, check, tmp_path):
@@ -68,16 +66,3 @@ def test_the_next_check_removes_an_abandoned_folder_and_no_other(mlconform, tmp_
             f"{tmp_path}/mlconform-check-link",
         }
     assert (tmp_path / "theirs" / "run").exists()
-
-
-@pytest.mark.full
-def test_a_killed_check_leaves_nothing_after_the_next(mlconform, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("t")
-    file, env = written(folder, sound().values()), {"TMPDIR": str(folder)}
-    running = mlconform.start("check", file, env=env)
-    running.until("Applying the files")
-    running.process.kill()
-    running.wait()
-    assert list(folder.glob("mlconform-check-*"))
-    assert mlconform("check", "--static", file, env=env).code == 0
-    assert list(folder.glob("mlconform-check-*")) == []

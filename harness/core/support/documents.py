@@ -26,7 +26,7 @@ _PASTED = {
     "```": "Remove the Markdown fence.",
     "{{": "If this is a template, render it first.",
 }
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Not a date, which stays the text that was typed: models parse it where they expect one.
 _TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 _TOO_DEEP = "exceeded maximum nesting depth"  # as libyaml says, whose look-ahead may get there first
@@ -116,13 +116,13 @@ class Loader:
         with _yaml_errors(file, text, self.max_depth):
             depth = 0
             # The composer recurses in C, where too deep a document would end the process.
-            for event in yaml.parse(text, _PARSER):
+            for event in yaml.parse(text, PARSER):
                 depth += isinstance(event, yaml.CollectionStartEvent)
                 depth -= isinstance(event, yaml.CollectionEndEvent)
                 if depth > self.max_depth:
                     mark: Any = event.start_mark
                     raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=mark)
-            return [node for node in yaml.compose_all(text, _PARSER) if not node.tag.endswith(":null")]
+            return [node for node in yaml.compose_all(text, PARSER) if not node.tag.endswith(":null")]
 
     def build(self, root: yaml.Node, file: str) -> tuple[Any, dict[Key, int]]:
         lines: dict[Key, int] = {(): line_of(root)}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 
 Amounts = dict[str, Decimal]
 ZERO = Decimal()
@@ -17,7 +18,12 @@ _QUANTITY = re.compile(
 
 
 def amount_of(written: object) -> Decimal:
-    found = _QUANTITY.fullmatch(str(written).strip())
+    return _parsed(str(written))
+
+
+@lru_cache(4096)
+def _parsed(written: str) -> Decimal:
+    found = _QUANTITY.fullmatch(written.strip())
     if not found:
         raise ValueError(f"{written!r} is not a quantity")
     return Decimal(found[1] + (found[2] or "")) * _SUFFIXES[found[3] or ""]

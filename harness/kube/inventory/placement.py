@@ -1,6 +1,6 @@
 """Label selectors, node affinity and taints, as Kubernetes matches them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from harness.core.support.nested import dig
@@ -29,13 +29,36 @@ def meets(labels: Mapping[str, str], requirement: Mapping[str, Any]) -> bool:
     return False
 
 
-def may_run_on(pod: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
-    """Whether nodes with these labels can suit the pod. What it asks of other labels is taken to hold."""
-    if any(labels.get(key, value) != value for key, value in (pod.get("nodeSelector") or {}).items()):
+def selects_node(pod: Mapping[str, Any], labels: Mapping[str, str], name: str) -> bool:
+    """Whether a node meets the pod's selector and its required affinity."""
+
+    def holds(term: Mapping[str, Any]) -> bool:
+        on_labels, on_fields = term.get("matchExpressions") or [], term.get("matchFields") or []
+        met = [
+            *(meets(labels, one) for one in on_labels),
+            *(meets({"metadata.name": name}, one) for one in on_fields),
+        ]
+        return bool(met) and all(met)
+
+    if any(labels.get(key) != (value or "") for key, value in (pod.get("nodeSelector") or {}).items()):
+        return False
+    terms = dig(pod, *REQUIRED_AFFINITY, "nodeSelectorTerms")
+    return not terms or any(map(holds, terms))
+
+
+def may_run_on(pod: Mapping[str, Any], labels: Mapping[str, str], keys: Collection[str] = ()) -> bool:
+    """Whether nodes with these labels, and none of the other `keys`, can suit the pod.
+
+    What it asks of any other label is taken to hold.
+    """
+    known = {*labels, *keys}
+    if any(
+        key in known and labels.get(key) != value for key, value in (pod.get("nodeSelector") or {}).items()
+    ):
         return False
     terms = dig(pod, *REQUIRED_AFFINITY, "nodeSelectorTerms", default=[{}]) or [{}]
     return any(
-        all(meets(labels, one) for one in term.get("matchExpressions") or [] if one["key"] in labels)
+        all(meets(labels, one) for one in term.get("matchExpressions") or [] if one["key"] in known)
         for term in terms
     )
 

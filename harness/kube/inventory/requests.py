@@ -1,6 +1,7 @@
 """What one pod asks for, once its namespace's LimitRanges and its RuntimeClass have had their say."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from harness.core.support.nested import dig
@@ -17,37 +18,42 @@ class PodRequests:
 
     def __init__(self, pods: PodSet, namespace: str, inventory: Inventory, *, is_pod: bool) -> None:
         self._pods, self._inventory, self._is_pod = pods, inventory, is_pod
-        ranges = [one.at("spec", "limits") for one in inventory.of(LIMIT_RANGE) if one.namespace == namespace]
+        ranges = [one.at("spec", "limits") for one in inventory.within(namespace, LIMIT_RANGE)]
         self._ranges = [entry for limits in ranges if validate(limits, _LIMITS) for entry in limits.each()]
 
-    def total(self) -> Amounts:
+    def total(self, *, limits: bool = False) -> Amounts:
         spec = self._pods.spec
         sidecars: Amounts = {}
         moments = []
         for container in spec.get("initContainers", []):
-            moments.append(summed([sidecars, self._of(container)[0]]))
+            moments.append(summed([sidecars, self._of(container)[limits]]))
             if container.get("restartPolicy") == "Always":
                 sidecars = moments[-1]
-        moments.append(summed([sidecars, *(self._of(one)[0] for one in spec.get("containers", []))]))
+        moments.append(summed([sidecars, *(self._of(one)[limits] for one in spec.get("containers", []))]))
         most = {name: max(moment.get(name, ZERO) for moment in moments) for one in moments for name in one}
-        most |= amounts_of(dig(spec, "resources", "limits")) | amounts_of(dig(spec, "resources", "requests"))
+        for key in ("limits",) if limits else ("limits", "requests"):
+            most |= amounts_of(dig(spec, "resources", key))
         runtime = self._inventory.find(RUNTIME_CLASS, spec.get("runtimeClassName", ""))
         overhead = spec.get("overhead") or (runtime and validate(runtime.at("overhead", "podFixed"), AMOUNTS))
         return summed([most, amounts_of(overhead or {})])
 
-    def over_own_limits(self) -> Iterator[str]:
-        for container in self._containers():
-            requests, limits = self._of(container)
+    def each(self) -> list[tuple[Amounts, Amounts]]:
+        """The requests and the limits of each container."""
+        return list(map(self._of, self._containers()))
+
+    def over_own_limits(self) -> Iterator[tuple[str, str, str]]:
+        """Each resource of which a container requests more than its limit, and the two amounts."""
+        for requests, limits in self.each():
             for name, amount in requests.items():
                 if amount > limits.get(name, amount):
-                    yield f"requests {spelled(amount, name)} {name}, over its limit of {spelled(limits[name], name)}"
+                    yield name, spelled(amount, name), spelled(limits[name], name)
 
-    def out_of_range(self) -> Iterator[tuple[FieldRef, str]]:
-        """Each bound of a LimitRange that the pod breaks, and the amount that breaks it."""
+    def out_of_range(self) -> Iterator[tuple[FieldRef, str, Decimal]]:
+        """Each bound of a LimitRange that the pod breaks, and the resource and the amount that break it."""
         for entry in self._ranges:
             kind = entry.value["type"]
             asked: dict[str, list[tuple[Amounts, Amounts]]] = {
-                "Container": list(map(self._of, self._containers())),
+                "Container": self.each(),
                 "Pod": [(self.total(), {})],
             }
             for requests, limits in asked.get(kind, []):
@@ -55,7 +61,7 @@ class PodRequests:
                     for name, allowed in amounts_of(entry.value.get(bound)).items():
                         given = [one[name] for one in (requests, limits) if name in one]
                         if given and (worst(given) - allowed) * sign > 0:
-                            yield entry.at(bound, name), f"{spelled(worst(given), name)} {name}"
+                            yield entry.at(bound, name), name, worst(given)
 
     def _containers(self) -> list[Mapping[str, Any]]:
         return [*self._pods.spec.get("initContainers", []), *self._pods.spec.get("containers", [])]

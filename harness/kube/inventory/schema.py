@@ -18,12 +18,18 @@ TEXT, AMOUNT, INTEGER, COUNT, FLAG, SHARE, ANYTHING = (
 )  # fmt: skip
 FACTOR = "a quantity such as 2, 500m or -1024"
 PLACEHOLDER = re.compile(r"<[A-Za-z][^<>\n]*>|\{\{.*\}\}|\$\{[^}\n]*\}|\$\(?[A-Z_][A-Z_0-9]*\)?")
+_PLACEHOLDER_START = re.compile(r"[<{$]")
 
 LABELS = {"*": TEXT}
 AMOUNTS = {"*": AMOUNT}
 REQUIREMENTS = [{"key!": TEXT, "operator!": TEXT, "values": [TEXT]}]
 SELECTOR = {"matchLabels": LABELS, "matchExpressions": REQUIREMENTS}
 TOLERATIONS = [{"key": TEXT, "operator": TEXT, "value": TEXT, "effect": TEXT}]
+TAINTS = [{"key!": TEXT, "value": TEXT, "effect!": TEXT, "timeAdded": ANYTHING}]
+
+
+class OneOf(tuple[str, ...]):
+    """Text. Another than these is no usage error, since the server's refusal is a finding."""
 
 
 def _is_amount(value: Any, *, signed: bool = False) -> bool:
@@ -44,11 +50,17 @@ _HOLDS: dict[str, Callable[[Any], object]] = {
 }
 
 
+def whole_number(text: object) -> int:
+    """From an annotation, and 0 if it holds none."""
+    return int(text) if isinstance(text, str) and re.fullmatch(r"\+?[0-9]{1,9}", text) else 0
+
+
 def validate(ref: FieldRef, schema: Any) -> Any:
     """The field's value, or a usage error that names its file and line."""
     value = ref.value
-    if value is None or schema == ANYTHING:
+    if value is None or schema == ANYTHING or (schema is LABELS and _are_plain_labels(value)):
         return value
+    schema = TEXT if isinstance(schema, OneOf) else schema
     if isinstance(value, str) and (found := PLACEHOLDER.search(value)):
         fix = "Fill it in, or render the template first."
         raise UsageError(f"{ref}: holds the placeholder {found[0][:60]}. {fix}")
@@ -71,8 +83,30 @@ def validate(ref: FieldRef, schema: Any) -> Any:
             for name in value if key == "*" else [key.rstrip("!")]:
                 if key == "*" and PLACEHOLDER.search(name):
                     raise UsageError(f"{ref.at(name)}: is a placeholder. Fill it in.")
-                validate(ref.at(name), inner)
+                if value.get(name) is not None:
+                    validate(ref.at(name), inner)
     return value
+
+
+def _are_plain_labels(value: Any) -> bool:
+    """One look at them all, since a large cluster's nodes have half a million."""
+    try:
+        return not _PLACEHOLDER_START.search("".join(value) + "".join(value.values()))
+    except (TypeError, AttributeError):
+        return False
+
+
+def other_choices(ref: FieldRef, schema: Any) -> Iterator[tuple[FieldRef, OneOf]]:
+    """Each field of a validated value that holds none of its choices."""
+    if isinstance(schema, OneOf):
+        yield from [(ref, schema)] if ref.value not in schema else []
+    elif isinstance(schema, list):
+        for entry in ref.each():
+            yield from other_choices(entry, schema[0])
+    elif isinstance(schema, dict):
+        for key, inner in schema.items():
+            if (field := ref.at(key.rstrip("!"))).value not in (None, ""):
+                yield from other_choices(field, inner)
 
 
 def unknown_fields(ref: FieldRef, schema: Any) -> Iterator[tuple[FieldRef, list[str]]]:

@@ -16,6 +16,7 @@ from harness.lab.lab import Lab
 from harness.lab.stand_ins.kserve.residents import resident_service
 
 _GPU = "nvidia.com/gpu"
+_REQUIRED_TOPOLOGY = "kueue.x-k8s.io/podset-required-topology"
 _NEVER_RECLAIMS = {"preemption": {"reclaimWithinCohort": "Never"}}
 
 
@@ -60,13 +61,16 @@ def _service(image: str, labels: Object | None = None, spec: Object | None = Non
     return dict(merged(service, {"metadata": {"labels": named}, "spec": spec or {}}))
 
 
-def _runtime(image: str, labels: Object | None = None) -> Object:
+def _runtime(
+    image: str, labels: Object | None = None, annotations: Object | None = None, **spec: object
+) -> Object:
     runtime = own_runtime(image, "finetune")
     runtime["metadata"]["labels"] = {
         f"kueue.x-k8s.io/{key}": value for key, value in ({"queue-name": "training"} | (labels or {})).items()
     }
-    pod = runtime["spec"]["template"]["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
-    pod["containers"][0]["resources"] = {"limits": {_GPU: 2}}
+    pod = runtime["spec"]["template"]["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]
+    pod["spec"]["containers"][0]["resources"] = {"limits": {_GPU: 2}}
+    pod |= merged(pod, {"metadata": {"annotations": annotations or {}}, "spec": spec})
     return runtime
 
 
@@ -215,6 +219,19 @@ faults_of(
                 "training",
                 {"cohortName": "prodution"},
                 nominalQuota="0",
+            ),
+        },
+        "Work in a queue can be admitted": {
+            "borrows-less-than-a-pod": borrows_less_than_a_pod,
+            "topology-nowhere": _objects(
+                "A runtime requires a topology, and no flavor has one.",
+                lambda image: [_runtime(image, annotations={_REQUIRED_TOPOLOGY: "kubernetes.io/hostname"})],
+            ),
+        },
+        "Admitted pods have a place to run": {
+            "no-such-node": _objects(
+                "A runtime selects nodes that there are none of.",
+                lambda image: [_runtime(image, nodeSelector={"example.com/model": "gone"})],
             ),
         },
     },

@@ -7,8 +7,8 @@ from typing import Any
 from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import Amounts, spelled
 from harness.kube.inventory.objects import KubeObject
-from harness.kube.inventory.schema import FACTOR, FLAG, SELECTOR, TEXT, known_part
-from harness.kube.operators.kueue.config import charged, shares_fairly
+from harness.kube.inventory.schema import FACTOR, FLAG, SELECTOR, TEXT
+from harness.kube.operators.kueue.config import charged, frameworks, ignores_uncovered, shares_fairly
 from harness.queues.model.quota import counted
 
 _TRANSFORMATION = {"input!": TEXT, "strategy": TEXT, "multiplyBy": TEXT, "outputs": {"*": FACTOR}}
@@ -17,7 +17,13 @@ _RESOURCES: dict[str, list[Any]] = {
     "transformations": [_TRANSFORMATION],
     "deviceClassMappings": [{"name!": TEXT, "deviceClassNames!": [TEXT]}],
 }
+# Their old names, which 0.19 refuses.
+GATES_RENAMED = {
+    "DynamicResourceAllocation": "KueueDRAIntegration",
+    "DRAExtendedResources": "KueueDRAIntegrationExtendedResource",
+}
 SCHEMA = {
+    "namespace": TEXT,
     "resources": _RESOURCES | {"quotaCheckStrategy": TEXT},
     "integrations": {"frameworks": [TEXT]},
     "managedJobsNamespaceSelector": SELECTOR,
@@ -37,7 +43,8 @@ class KueueConfig:
         resources = self.written.get("resources") or {}
         self.excluded = tuple(resources.get("excludeResourcePrefixes") or ())
         self.transformations = resources.get("transformations") or []
-        self.ignores_uncovered = resources.get("quotaCheckStrategy") == "IgnoreUndeclared"
+        self.ignores_uncovered = ignores_uncovered(self.written, release)
+        self.frameworks: list[str] = dig(self.written, "integrations", "frameworks", default=[])
         self.device_names = {
             device_class: mapping["name"]
             for mapping in resources.get("deviceClassMappings") or []
@@ -51,25 +58,28 @@ class KueueConfig:
         return outputs | set(self.device_names.values())
 
     @property
+    def managed_namespaces(self) -> Mapping[str, Any]:
+        """Their selector."""
+        own = ["kube-system", self.written.get("namespace") or "kueue-system"]
+        usual = {
+            "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": own}]
+        }
+        return usual if (written := self.written.get("managedJobsNamespaceSelector")) is None else written
+
+    @property
+    def queues_pods(self) -> bool:
+        return "pod" in frameworks(self.written)
+
+    @property
     def fair_sharing(self) -> bool:
         return shares_fairly(self.written)
 
     def charge(self, requests: Mapping[str, Decimal]) -> Amounts:
-        found = charged({name: spelled(amount) for name, amount in requests.items()}, self.written)
+        found = charged(
+            {name: spelled(amount) for name, amount in requests.items()}, self.written, self.release
+        )
         return {name: counted(name, amount) for name, amount in found.items()}
 
     def passes_through(self, resource: str) -> bool:
         """Whether a request for it is charged as it is, and as nothing else."""
         return resource != "pods" and self.charge({resource: Decimal(2)}) == {resource: 2}
-
-    def for_private_kueue(self) -> dict[str, Any]:
-        """Only these are taken: nothing that could hold admission up, or reach out of the machine."""
-        resources = known_part(self.written.get("resources") or {}, _RESOURCES)
-        taken: dict[str, Any] = {"resources": {key: value for key, value in resources.items() if value}}
-        if self.fair_sharing:
-            usual = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
-            strategies = dig(self.written, "fairSharing", "preemptionStrategies") or usual
-            taken["fairSharing"] = {"preemptionStrategies": strategies}
-        if self.device_names:
-            taken["featureGates"] = {"DynamicResourceAllocation": True}
-        return taken

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.core.support.nested import leaves
-from harness.kube.inventory.builtin_jobs import POD_KIND
 from harness.kube.inventory.jobs import GenericJob
 from harness.kube.inventory.objects import FieldRef, GroupKind, Inventory, KubeObject
+from harness.kube.inventory.plain_pods import POD_KIND
 from harness.kube.inventory.schema import PLACEHOLDER
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, GROUP, PRIORITY_LABEL, QUEUE_LABEL
 from harness.queues.model.kinds import LOCAL_QUEUE, WORKLOAD
@@ -80,7 +80,7 @@ def jobs_of(obj: KubeObject, labels: list[FieldRef]) -> Iterator[GenericJob]:
     classes = [ref for ref in _fields_named(obj, "priorityClassName") if _is_final(ref)]
     gap = (
         f"The pods of this {obj.kind.name} are not read, so at most the names of its queue and its priority "
-        "class are judged. Submit it to see whether it starts, and leave its file out of the check."
+        "class are judged. Once you have seen it start, annotate it accept.mlconform.dev/not-judged."
     )
     for place in own or direct or [obj.at(*_OWN)]:
         final = _is_final(place.at(QUEUE_LABEL)) and _is_final(place.at(PRIORITY_LABEL))
@@ -90,11 +90,11 @@ def jobs_of(obj: KubeObject, labels: list[FieldRef]) -> Iterator[GenericJob]:
 
 
 def unaccounted(
-    items: Iterable[KubeObject], inventory: Inventory, workloads: Iterable[KubeObject]
+    items: Iterable[KubeObject], inventory: Inventory, judged: Iterable[KubeObject]
 ) -> Iterator[KubeObject]:
-    """Those that have not ended, and that neither their owner nor one of these Workloads stands for."""
+    """Those that have not ended, and for which neither their owner stands, nor something `judged` of theirs."""
     present = {(obj.kind.name, obj.name, obj.namespace) for obj in (*inventory, *inventory.others)}
-    decided = {(*owner, one.namespace) for one in workloads for owner in one.owners}
+    decided = {(*owner, one.namespace) for one in judged for owner in one.owners}
     for obj in items:
         # A pod that Kueue holds back has a gate.
         started = obj.kind == POD_KIND and not obj.get("spec", "schedulingGates")

@@ -74,6 +74,10 @@ class QuotaNode:
             for one in written
         ]
 
+    @cached_property
+    def flavors(self) -> list[str]:
+        return [name for group in self.groups for name in group.flavors]
+
     @property
     def flavor_fields(self) -> list[FieldRef]:
         groups = self.spec.at("resourceGroups").each() if self.obj else []
@@ -130,6 +134,15 @@ class QuotaNode:
                 total[fr] += amount - child.kept(fr)
         return dict(total)
 
+    @cached_property
+    def total(self) -> dict[FlavorResource, Decimal]:
+        """The quota of itself and of everything under it, lent or not."""
+        total = defaultdict(Decimal, self.nominal)
+        for child in self.children:
+            for fr, amount in child.total.items():
+                total[fr] += amount
+        return dict(total)
+
     def owned(self, fr: FlavorResource) -> Decimal:
         """Its own quota, and what its children lend."""
         return self._gathered.get(fr, ZERO)
@@ -152,9 +165,9 @@ class QuotaNode:
         used, kept = usage.get((self, fr), ZERO), self.kept(fr)
         if self.parent is None:
             return self.owned(fr) - used
-        from_above = self.parent.available(fr, usage)
+        from_above = max(ZERO, self.parent.available(fr, usage))
         if fr in self.rows and (limit := self.rows[fr].borrowing_limit) is not None:
-            from_above = min(from_above, self.owned(fr) - kept - max(ZERO, used - kept) + limit)
+            from_above = min(from_above, max(ZERO, self.owned(fr) - kept - max(ZERO, used - kept) + limit))
         return max(ZERO, kept - used) + from_above
 
     def take(

@@ -1,18 +1,17 @@
 """The releases of Kueue that files can be judged as, and which of them some files show."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.core.errors import UsageError
 from harness.core.support.nested import dig
 from harness.kube.inventory.objects import FieldRef, KubeObject
+from harness.kube.inventory.versions import Version, release_numbers
 
-Version = tuple[int, ...]
 NAME_LABEL, VERSION_LABEL = "app.kubernetes.io/name", "app.kubernetes.io/version"
-_NUMBERS = re.compile(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?(?![\d.])")
 # The names that each controller has as a label and as an image.
 _NAMES = {"kueue": ("kueue",), "trainer": ("trainer", "kubeflow-trainer", "trainer-controller-manager")}
+_OLDEST, _AFTER = {"kueue": (0, 6), "trainer": (2,)}, {"kueue": (1,), "trainer": (3,)}
 
 
 @dataclass(frozen=True, order=True)
@@ -43,13 +42,13 @@ def spelled(version: Version) -> str:
 
 def version_of(text: object) -> Version:
     """Empty if it is no version."""
-    found = _NUMBERS.match(str(text).strip())
-    return tuple(int(part) for part in found.groups() if part) if found else ()
+    return release_numbers(str(text).strip().removeprefix("v"))[:3]
 
 
-def nearest_to(version: Version) -> Release:
-    """Of two that are as near, the newer."""
-    return min(reversed(JUDGED), key=lambda one: abs(one.kueue[1] - version[1]) if not version[0] else 0)
+def nearest_to(version: Version, *, needs_v1beta2: bool = False) -> Release:
+    """Of two that are as near, the newer. One that lacks an API which the user's own serves will not do."""
+    able = JUDGED[1:] if needs_v1beta2 and version >= (0, 15) else JUDGED
+    return min(reversed(able), key=lambda one: abs(one.kueue[1] - version[1]) if not version[0] else 0)
 
 
 def asked_for(text: str) -> Version:
@@ -74,12 +73,12 @@ def shown_by(objects: Iterable[KubeObject], controller: str) -> tuple[Version, F
         if obj.kind.name == "Deployment" and name in names and version_of(tag):
             return version_of(tag), image
         label = obj.at("metadata", "labels", VERSION_LABEL)
+        version = version_of(label.value)
         # A chart of queues may be named kueue too, and has a version of its own.
-        is_its_own = obj.kind.name in ("ConfigMap", "CustomResourceDefinition", "Deployment")
-        if (
-            is_its_own
-            and dig(obj.body, "metadata", "labels", NAME_LABEL) in names
-            and version_of(label.value)
-        ):
-            by_label = by_label or (version_of(label.value), label)
+        is_its_own = (
+            obj.kind.name in ("ConfigMap", "Deployment")
+            and _OLDEST[controller] <= version < _AFTER[controller]
+        )
+        if is_its_own and dig(obj.body, "metadata", "labels", NAME_LABEL) in names:
+            by_label = by_label or (version, label)
     return by_label

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from heapq import nlargest
+from itertools import pairwise
 from typing import Any
 
 from harness.kube.inventory.amounts import ZERO, spelled
@@ -10,6 +12,8 @@ from harness.queues.model.setup import QueueSetup
 
 # Up to this many borrowers share what is lent, so that each of them borrows.
 _SHARING = 8
+# Naming each queue's every preemptor would make the report grow as the square of a cohort.
+_MOST_NAMED = 20
 
 Usage = dict[tuple[QuotaNode, FlavorResource], Decimal]
 
@@ -40,10 +44,53 @@ def borrowing_all(setup: QueueSetup, owner: QuotaNode) -> Usage:
     return usage
 
 
-def reclaims(setup: QueueSetup, owner: QuotaNode, borrower: QuotaNode) -> bool:
-    policy = owner.policy("reclaimWithinCohort")
-    outranks = priority_of(setup, owner) > priority_of(setup, borrower)
-    return policy == "Any" or (policy == "LowerPriority" and outranks)
+def _appetite(setup: QueueSetup, node: QuotaNode, fr: FlavorResource) -> Decimal:
+    """The most that it could use of what the cohort above it holds."""
+    if node.is_queue and not (fr in node.rows and setup.is_active(node)):
+        return ZERO
+    limit = node.rows[fr].borrowing_limit if fr in node.rows else None
+    allowed = node.root.total.get(fr, ZERO) if limit is None else node.owned(fr) - node.kept(fr) + limit
+    return (
+        allowed if node.is_queue else min(allowed, max(ZERO, setup.once(_demand, node, fr) - node.kept(fr)))
+    )
+
+
+def _demand(setup: QueueSetup, cohort: QuotaNode, fr: FlavorResource) -> Decimal:
+    return sum((setup.once(_appetite, child, fr) for child in cohort.children), ZERO)
+
+
+def _left_to(setup: QueueSetup, queue: QuotaNode, fr: FlavorResource) -> Decimal:
+    """What is free for it once every other queue has taken all that it can."""
+    usage: Usage = {}
+    passed_up = ZERO
+    for child, cohort in pairwise(queue.upwards()):
+        usage[cohort, fr] = setup.once(_demand, cohort, fr) - setup.once(_appetite, child, fr) + passed_up
+        passed_up = min(setup.once(_appetite, cohort, fr), max(ZERO, usage[cohort, fr] - cohort.kept(fr)))
+    return queue.available(fr, usage)
+
+
+def _top_borrowers(setup: QueueSetup, root: QuotaNode, fr: FlavorResource) -> list[QuotaNode]:
+    able = (one for one in root.members if one.is_queue and fr in one.rows and one.most(fr) > one.owned(fr))
+    return nlargest(2, filter(setup.is_active, able), key=lambda one: priority_of(setup, one))
+
+
+def _guaranteed(setup: QueueSetup, queue: QuotaNode, fr: FlavorResource) -> Decimal:
+    policy = queue.policy("reclaimWithinCohort")
+    rival = next((one for one in setup.once(_top_borrowers, queue.root, fr) if one is not queue), None)
+    if rival is None or policy == "Any":
+        return queue.nominal[fr]
+    outranks = policy == "LowerPriority" and priority_of(setup, queue) > priority_of(setup, rival)
+    return queue.nominal[fr] if outranks else min(queue.nominal[fr], _left_to(setup, queue, fr))
+
+
+def _preemptors(setup: QueueSetup, root: QuotaNode, borrowed: frozenset[FlavorResource]) -> list[str]:
+    def may_preempt(other: QuotaNode) -> bool:
+        borrows_by_preempting = other.policy("borrowWithinCohort", "policy") != "Never"
+        while_borrowing = setup.settings.fair_sharing or borrows_by_preempting
+        stake = any(fr in other.rows and (while_borrowing or other.lends(fr)) for fr in borrowed)
+        return stake and other.policy("reclaimWithinCohort") != "Never" and setup.is_active(other)
+
+    return [one.name for one in root.members if one.is_queue and may_preempt(one)]
 
 
 @dataclass
@@ -54,6 +101,7 @@ class Share:
     guaranteed: dict[FlavorResource, Decimal]
     borrows: dict[FlavorResource, Decimal]
     preempted_by: list[str]
+    more_preemptors: int = 0
     observed: set[tuple[str, FlavorResource]] = field(default_factory=set)
     seen_preempted_by: set[str] = field(default_factory=set)
 
@@ -61,27 +109,15 @@ class Share:
 def share_of(setup: QueueSetup, queue: QuotaNode) -> Share:
     if not setup.is_active(queue):
         return Share(queue, dict.fromkeys(queue.rows, ZERO), dict.fromkeys(queue.rows, ZERO), [])
-    usage = borrowing_all(setup, queue)
-    held = {
-        fr
-        for (one, fr), used in usage.items()
-        if one.is_queue and used > one.owned(fr) and not reclaims(setup, queue, one)
-    }
-    guaranteed = {
-        fr: min(row.nominal, queue.available(fr, usage)) if fr in held else row.nominal
-        for fr, row in queue.rows.items()
-    }
+    guaranteed = {fr: _guaranteed(setup, queue, fr) for fr in queue.rows}
     borrows = {fr: queue.most(fr) - row.nominal for fr, row in queue.rows.items()}
-    borrowed = [fr for fr, amount in borrows.items() if amount]
+    rivals = setup.once(_preemptors, queue.root, frozenset(fr for fr, amount in borrows.items() if amount))
+    named = [name for name in rivals[: _MOST_NAMED + 1] if name != queue.name][:_MOST_NAMED]
+    return Share(queue, guaranteed, borrows, named, len(rivals) - (queue.name in rivals) - len(named))
 
-    def may_preempt(other: QuotaNode) -> bool:
-        borrows_by_preempting = other.policy("borrowWithinCohort", "policy") != "Never"
-        while_borrowing = setup.settings.fair_sharing or borrows_by_preempting
-        stake = any(fr in other.rows and (while_borrowing or other.lends(fr)) for fr in borrowed)
-        return stake and other.policy("reclaimWithinCohort") != "Never" and setup.is_active(other)
 
-    rivals = [one.name for one in queue.peers if may_preempt(one)]
-    return Share(queue, guaranteed, borrows, rivals)
+def _lent(queue: QuotaNode, fr: FlavorResource) -> str:
+    return spelled(queue.owned(fr) - queue.kept(fr) if queue.parent else ZERO, fr.resource)
 
 
 def as_json(setup: QueueSetup, shares: list[Share]) -> dict[str, Any]:
@@ -91,6 +127,7 @@ def as_json(setup: QueueSetup, shares: list[Share]) -> dict[str, Any]:
                 "flavor": fr.flavor,
                 "resource": fr.resource,
                 "owns": spelled(row.nominal, fr.resource),
+                "lends": _lent(share.queue, fr),
                 "guaranteed": spelled(share.guaranteed[fr], fr.resource),
                 "borrows": spelled(share.borrows[fr], fr.resource),
                 "observed": [name for name in ("guaranteed", "borrows") if (name, fr) in share.observed],
@@ -115,6 +152,7 @@ def as_json(setup: QueueSetup, shares: list[Share]) -> dict[str, Any]:
             "reclaims": share.queue.policy("reclaimWithinCohort"),
             "quota": rows(share),
             "preempted_by": preemptors(share),
+            "more_preemptors": share.more_preemptors,
         }
         for share in shares
     ]
@@ -126,6 +164,11 @@ def as_json(setup: QueueSetup, shares: list[Share]) -> dict[str, Any]:
                 f"{spelled(row.nominal, fr.resource)} {fr.resource} of {fr.flavor}"
                 for fr, row in one.rows.items()
                 if row.nominal
+            ],
+            "quota": [
+                {"flavor": fr.flavor, "resource": fr.resource, "owns": spelled(amount, fr.resource)}
+                for fr, amount in one.nominal.items()
+                if amount
             ],
         }
         for one in setup.cohorts.values()

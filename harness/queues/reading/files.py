@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +14,13 @@ import yaml
 from harness.core.errors import UsageError
 from harness.core.support.documents import Loader, closest, line_of
 from harness.core.support.files import decode_text, read_text
-from harness.kube.inventory.objects import GroupKind, Inventory, KubeObject, Unplaced
+from harness.kube.inventory.helm import Charts, Template
+from harness.kube.inventory.objects import NODE, GroupKind, Inventory, KubeObject, Unplaced
 from harness.kube.inventory.schema import TEXT, validate
+from harness.queues.reading.node_dumps import cut_down, without_nodes
 
-MAX_BYTES = 16 * 2**20
+MAX_BYTES = 512 * 2**20
+MAX_BYTES_BESIDES_NODES = 64 * 2**20
 STANDARD_INPUT = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NEXT_OBJECT = re.compile(r"\s*(?=\{)")
@@ -30,26 +34,43 @@ def read_manifests(
 
     The rest are counted, and nothing in them is read.
     """
-    inventory, texts, size = Inventory(from_files=True), [], 0
-    for file, text in _texts(paths, inventory.unplaced):
-        if (size := size + len(text)) > MAX_BYTES:
-            limit = f"{MAX_BYTES // 2**20} MiB"
-            raise UsageError(f"{file}: takes the input past the limit of {limit}. Name fewer folders.")
-        texts.append((file, text))
+    inventory, texts, size, rest = Inventory(from_files=True), [], 0, 0
+    for file, whole in _texts(paths, inventory.unplaced):
+        _refuse_over(size := size + len(whole), MAX_BYTES, file, "the input")
+        text, nodes = without_nodes(whole) if NODE in kinds else (whole, [])
+        _refuse_over(
+            rest := rest + len(text), MAX_BYTES_BESIDES_NODES, file, "the input, besides kubectl's Nodes,"
+        )
+        texts.append((file, text, nodes))
     reader = ManifestReader(inventory, kinds, label, other_kinds)
-    for file, text in texts:
+    for file, text, nodes in texts:
+        for line, body in nodes:
+            inventory.add(KubeObject(NODE, body, file=file, lines={(): line}))
         reader.read(text, file)
     return inventory
+
+
+def _refuse_over(size: int, limit: int, file: str, what: str) -> None:
+    if size > limit:
+        raise UsageError(
+            f"{file}: takes {what} past the limit of {limit // 2**20} MiB. Name fewer folders, leave Pods and Events "
+            "out of a dump, or give one Node of each pool with --autoscaled."
+        )
 
 
 def _texts(paths: Sequence[str], unplaced: list[Unplaced]) -> Iterator[tuple[str, str]]:
     seen: set[str] = set()
     for given in dict.fromkeys(paths):
         if given == "-":
-            yield STANDARD_INPUT, decode_text(sys.stdin.buffer.read(MAX_BYTES + 1), STANDARD_INPUT, MAX_BYTES)
+            _refuse_over(
+                len(raw := sys.stdin.buffer.read(MAX_BYTES + 1)), MAX_BYTES, STANDARD_INPUT, "the input"
+            )
+            yield STANDARD_INPUT, decode_text(raw, STANDARD_INPUT, MAX_BYTES)
             continue
         for file in _files_under(Path(given), seen, unplaced) if Path(given).is_dir() else [Path(given)]:
             if _is_new(file, seen):
+                with suppress(OSError):  # reading it says what is wrong
+                    _refuse_over(file.stat().st_size, MAX_BYTES, file.as_posix(), "the input")
                 yield file.as_posix(), read_text(file, MAX_BYTES)
 
 
@@ -115,8 +136,12 @@ class ManifestReader:
         self._kinds = {(kind.group, kind.name): kind for kind in kinds}
         # The schemas in CRDs, which Helm's output holds, are far deeper than anything that a person writes.
         self._loader = Loader(max_values=2_000_000, max_depth=200, as_kubectl=True)
+        self._charts = Charts()
+        self._sources: list[tuple[int, Template | None]] = []
 
     def read(self, text: str, file: str) -> None:
+        self._loader.max_values += len(text) // 4  # the limit is on what aliases add
+        self._sources = [(0, None), *self._charts.sources(text)]
         for document in self._loader.documents(_as_one_document(text), file):
             self._take(document, file)
 
@@ -157,7 +182,9 @@ class ManifestReader:
         body, lines = self._loader.build(node, file)
         if not isinstance(body, dict):
             raise UsageError(f"{file}:{lines[()]}: holds a template. Render it first.")
-        obj = KubeObject(kind, body | {"apiVersion": version, "kind": kind.name}, file=file, lines=lines)
+        body = cut_down(body) if kind == NODE else body | {"apiVersion": version, "kind": kind.name}
+        template = self._sources[bisect_right(self._sources, lines[()], key=lambda source: source[0]) - 1][1]
+        obj = KubeObject(kind, body, file=file, lines=lines, template=template)
         validate(obj.at("metadata"), {"namespace": TEXT} if kind.namespaced else {})
         obj.namespace = obj.get("metadata", "namespace", default="") if kind.namespaced else ""
         if obj.is_of_a_run:

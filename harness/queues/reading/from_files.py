@@ -5,15 +5,22 @@ from collections.abc import Collection, Iterator, Sequence
 from harness.core.errors import UsageError
 from harness.core.support.documents import nearest
 from harness.kube.inventory.objects import CONFIG_MAP, GroupKind, Inventory, KubeObject
+from harness.kube.inventory.readers import job_readers
 from harness.kube.inventory.schema import TEXT, validate
+from harness.kube.inventory.versions import Version
+from harness.kube.operators.dra.pod_sets import DEVICE_CLASS
 from harness.kube.operators.kueue.config import pods_ready_block
 from harness.kube.operators.kueue.names import QUEUE_LABEL
 from harness.queues.findings import Finding, listed, unchecked
 from harness.queues.model import kinds, other_work, releases
-from harness.queues.model.configuration import SCHEMA, KueueConfig
-from harness.queues.model.setup import QueueSetup, job_readers, kinds_read
+from harness.queues.model.configuration import GATES_RENAMED, SCHEMA, KueueConfig
+from harness.queues.model.setup import QueueSetup, kinds_read
 from harness.queues.reading.files import ManifestReader, read_manifests
 from harness.queues.rule_ids import RuleId
+
+_EXPORT = GroupKind("mlconform.dev", "ClusterState", False)
+# HAMi's scheduler hands these out, and no node lists them.
+_HAMI = tuple(f"nvidia.com/{name}" for name in ("gpumem", "gpumem-percentage", "gpucores", "priority"))
 
 
 def read_setup(
@@ -28,13 +35,13 @@ def read_setup(
 ) -> tuple[QueueSetup, list[Finding]]:
     """The setup, and what had to be assumed or passed over. `namespace` is for the objects that name none."""
     accepted = [_rule_id(name) for name in dict.fromkeys(accept)]
-    asked = releases.asked_for(kueue) if kueue is not None else None
-    wanted = [*kinds_read(), CONFIG_MAP, kinds.CONFIGURATION]
+    asked = releases.asked_for(kueue) if kueue is not None else ()
+    wanted = [*kinds_read(), CONFIG_MAP, kinds.CONFIGURATION, _EXPORT]
     read = read_manifests(paths, wanted, QUEUE_LABEL, other_work.INTEGRATED)
     configuration = _configuration(read)
     if others := sum(kinds.CONFIGURATION.group not in str(one.body) for one in read.of(CONFIG_MAP)):
         read.ignored[CONFIG_MAP.name] += others
-    for obj in read.of(*kinds.QUEUE_KINDS):
+    for obj in read.of(*kinds.SETUP_KINDS):
         validate(obj.at(), kinds.schema_of(obj))
         validate(obj.at("metadata"), {"name!": TEXT})
 
@@ -61,23 +68,50 @@ def read_setup(
     for name in set(inference) - set(names):
         hint = nearest(name, names)
         raise UsageError(f"--inference {name}: no such ClusterQueue is among the files. {hint}")
-    shown = releases.shown_by(read, "kueue")
-    version = asked or (shown[0] if shown else releases.NEWEST.kueue)
-    release = releases.nearest_to(version)
-    if release.kueue[:2] != version[:2]:
-        what = f"What is particular to Kueue {releases.spelled(version)}"
-        why = f"The files are judged as {release.minor}, the nearest release that is known."
-        assumed.append(unchecked(what, why, shown[1] if shown and not asked else None))
+    assumed += _unread(read.of(_EXPORT), inventory)
+    release, is_exact = _release(read, configuration, asked, assumed)
+    backed = (validate(one.at("spec", "extendedResourceName"), TEXT) for one in inventory.of(DEVICE_CLASS))
     setup = QueueSetup(
         inventory,
-        KueueConfig(configuration),
+        KueueConfig(configuration, releases.spelled(release.kueue)),
         inference,
         autoscaled=autoscaled,
+        unlisted=[*_HAMI, *filter(None, backed)],
         release=release,
+        release_is_exact=is_exact,
         accepted=accepted,
         strict=strict,
     )
     return setup, assumed
+
+
+def _release(
+    read: Inventory, configuration: KubeObject | None, asked: Version, assumed: list[Finding]
+) -> tuple[releases.Release, bool]:
+    """The one to judge as, and whether it is the user's own. If it is not, `assumed` says so."""
+    shown = None if asked else releases.shown_by(read, "kueue")
+    exported = (releases.version_of(one.get("versions", "kueue")) for one in read.of(_EXPORT))
+    # A gate under its old name shows the last release that took it.
+    old_gates = configuration and GATES_RENAMED.keys() & configuration.get("featureGates", default={})
+    usual = releases.JUDGED[-2] if old_gates else releases.NEWEST
+    version = asked or (shown[0] if shown else next(filter(None, exported), usual.kueue))
+    newer = any(one.version == "v1beta2" for one in read.of(*kinds.SETUP_KINDS))
+    release = releases.nearest_to(version, needs_v1beta2=newer)
+    if not (is_exact := release.kueue[:2] == version[:2]):
+        what = f"What is particular to Kueue {releases.spelled(version)}"
+        why = f"The files are judged as {release.minor}, the nearest release that is known."
+        assumed.append(unchecked(what, why, shown and shown[1]))
+    return release, is_exact
+
+
+def _unread(exports: Sequence[KubeObject], inventory: Inventory) -> Iterator[Finding]:
+    """The kinds that `export` was refused, which are not known to be absent."""
+    for export in exports:
+        unread = validate(export.at("unread"), {}) or {}
+        for kind in (one for one in kinds_read() if not inventory.of(one)):
+            if words := unread.get(f"{kind.name}.{kind.group}".rstrip(".")):
+                inventory.unread[kind] = f"The export could not list {kind.name}: {words}"
+                yield unchecked(f"Every {kind.name}, and what hangs on one", inventory.unread[kind])
 
 
 def _rule_id(name: str) -> RuleId:
@@ -97,11 +131,15 @@ def _configuration(inventory: Inventory) -> KubeObject | None:
             text = "\n" * (field.line or 0) + field.value
             ManifestReader(inner, [kinds.CONFIGURATION]).read(text, str(config_map.file))
             for one in inner:
+                one.template = config_map.template
+                # A Configuration has no metadata, so it is its ConfigMap's annotations that accept a finding.
+                one.body["metadata"] = {"annotations": config_map.get("metadata", "annotations")}
+                one.lines = {**config_map.lines, **one.lines}
                 inventory.add(one)
     if not (found := inventory.of(kinds.CONFIGURATION)):
         return None
     first = found[0]
-    if other := next((one for one in found if one.body != first.body), None):
+    if other := next((one for one in found if _content(one) != _content(first)), None):
         fix = "Check one cluster's files at a time."
         raise UsageError(f"{other.at()}: differs from the one at {first.at()}. {fix}")
     validate(first.at(), SCHEMA)
@@ -131,8 +169,10 @@ def _without_repeats(read: Inventory) -> Inventory:
     # Two jobs of one name are both judged, but nothing can refer to two queues of one name.
     referred_to = {kind for reader in job_readers() for kind in reader.needs}
     judged = {reader.kind for reader in job_readers()} - referred_to
-    for obj in (obj for obj in read if obj.kind not in (CONFIG_MAP, kinds.CONFIGURATION)):
-        earlier = first.setdefault((obj.kind, obj.namespace, obj.name), obj)
+    for obj in (obj for obj in read if obj.kind not in (CONFIG_MAP, kinds.CONFIGURATION, _EXPORT)):
+        # Each object with a generateName is a new one, however alike they are.
+        is_named = obj.get("metadata", "name")
+        earlier = first.setdefault((obj.kind, obj.namespace, obj.name), obj) if is_named else obj
         if earlier is not obj and _content(earlier) == _content(obj):
             continue
         if earlier is not obj and obj.kind not in judged:

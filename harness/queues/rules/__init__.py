@@ -4,11 +4,24 @@ from collections.abc import Callable, Iterable
 
 from harness.queues.findings import Finding
 from harness.queues.model.setup import QueueSetup
-from harness.queues.rules import admission, capacity, configuration, inference, references, schema
+from harness.queues.rules import (
+    admission,
+    capacity,
+    configuration,
+    inference,
+    labels,
+    manifests,
+    next_release,
+    placement,
+    references,
+    resource_quotas,
+    schema,
+    settings_file,
+)
 
 Rule = Callable[[QueueSetup], Iterable[Finding]]
 
-# C25's.
+# What no one job's admission would show.
 AUDIT: tuple[Rule, ...] = (
     inference.unprotected,
     inference.unqueued,
@@ -20,9 +33,16 @@ AUDIT: tuple[Rule, ...] = (
     references.missing_names,
     references.unselected_namespaces,
     configuration.unmanaged_work,
+    labels.without_effect,
     capacity.starved_queues,
+    placement.conflicting_flavors,
 )
-# What C26 sees a real Kueue do, worked out instead.
-FORECAST: tuple[Rule, ...] = (admission.never_admitted, inference.behind_training)
-# What a cluster's API server would have refused, and what files seem to settle and do not.
-FILES: tuple[Rule, ...] = (schema.refused, capacity.pods_on_nodes)
+# What the real programs would be seen to do, worked out instead.
+FORECAST: tuple[Rule, ...] = (
+    admission.never_admitted,
+    inference.behind_training,
+    placement.unplaced,
+    resource_quotas.exceeded,
+)
+# What a cluster would have refused, or will after an upgrade.
+FILES: tuple[Rule, ...] = (schema.refused, settings_file.refused, manifests.refused, next_release.changes)

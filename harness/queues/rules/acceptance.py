@@ -19,6 +19,7 @@ _OF_NODES = {
     *(RuleId.UNSCHEDULABLE, RuleId.TOPOLOGY_NO_ROOM, RuleId.FLAVOR_WITHOUT_NODES),
     *(RuleId.QUOTA_BEYOND_NODES, RuleId.FLAVORS_SHARE_NODES),
 }
+_OF_FILES = {RuleId.BAD_CONFIGURATION, RuleId.NEXT_RELEASE, RuleId.NEVER_RESUMED, RuleId.MISSING_REFERENCE}
 # The same objects are judged in files, with and without the real programs, and on a cluster.
 _OF_ONE_MODE = {RuleId.QUEUE_INACTIVE, RuleId.STUCK_WORK, RuleId.NOT_JUDGED, RuleId.NOT_CHECKED}
 
@@ -45,6 +46,17 @@ def accepted(setup: QueueSetup, finding: Finding) -> Finding:
     return replace(finding, level=Level.ACCEPTED, accepted=reason, blocking=False) if reason else finding
 
 
+def _annotated(setup: QueueSetup) -> Iterator[KubeObject]:
+    every = (*setup.inventory, *setup.inventory.others, *filter(None, [setup.settings.obj]))
+    idle = {job.obj for job in setup.idle}
+    # An operator copies annotations to what it makes.
+    return (obj for obj in every if _acceptances(obj) and not (obj.owners or obj.has_ended or obj in idle))
+
+
+def any_written(setup: QueueSetup) -> bool:
+    return any(_annotated(setup))
+
+
 def stale(setup: QueueSetup, found: Iterable[Finding], *, observed: bool) -> Iterator[Finding]:
     """Acceptances that accept nothing. `found` is all that was found, by the real programs too if `observed`."""
     occurring = {(one.rule, obj) for one in found for obj in (None, *_objects(one))}
@@ -52,17 +64,15 @@ def stale(setup: QueueSetup, found: Iterable[Finding], *, observed: bool) -> Ite
         _OF_ONE_MODE
         | (set() if observed else _OBSERVED)
         | (set() if setup.inventory.of(NODE) and not setup.autoscaled else _OF_NODES)
-        | {RuleId.STALE_ACCEPTANCE}
+        | (set() if setup.inventory.from_files else _OF_FILES)
+        | (set(RuleId) if setup.inventory.unread else {RuleId.STALE_ACCEPTANCE})
     )
     for rule in setup.accepted:
         if (rule, None) not in occurring and rule not in unjudged:
             problem = f"--accept {rule} accepts nothing, since no such finding occurs."
             yield warning(None, problem, "Remove the option.", rule=RuleId.STALE_ACCEPTANCE)
-    for obj in (*setup.inventory, *setup.inventory.others, *filter(None, [setup.settings.obj])):
-        # An operator copies annotations to what it makes.
-        if not (written := _acceptances(obj)) or obj.owners or obj.has_ended:
-            continue
-        for name, ref in written.items():
+    for obj in _annotated(setup):
+        for name, ref in _acceptances(obj).items():
             if name not in list(RuleId):
                 problem = f"There is no rule {name}, so this accepts nothing."
                 fix = nearest(name, RuleId, "Remove it.")

@@ -1,15 +1,20 @@
 """Rules on whether inference keeps, and gets back, what it needs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from harness.core.support.documents import nearest
-from harness.kube.inventory.amounts import ZERO, spelled, summed
+from harness.kube.inventory.amounts import ZERO, spelled
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
 from harness.queues.findings import Finding, failure, listed, unchecked, warning
 from harness.queues.model import kinds
-from harness.queues.model.fit import clash, misfits, needs_of, peak_of
+from harness.queues.model.charges import PodSetResources
+from harness.queues.model.fit import Batch, misfits, peak_of
+from harness.queues.model.flavors import clash, needs_of
 from harness.queues.model.quota import FlavorResource, QuotaNode
 from harness.queues.model.setup import QueueSetup, Workload
+from harness.queues.model.shortfall import can_promise
+from harness.queues.rule_ids import RuleId
 from harness.queues.rules.references import missing
 
 _NO_ROOM = "insufficient unused quota"
@@ -18,7 +23,7 @@ _NO_ROOM = "insufficient unused quota"
 def unprotected(setup: QueueSetup) -> Iterator[Finding]:
     for name in sorted(set(setup.named_inference) - setup.queues.keys()):
         fix = nearest(name, setup.queues, "Correct cluster.inference_queues.")
-        yield failure(None, f"ClusterQueue {name} does not exist.", fix)
+        yield failure(None, f"ClusterQueue {name} does not exist.", fix, rule=RuleId.MISSING_QUEUE)
     if not setup.inference_queues and not setup.named_inference:
         how = "with --inference" if setup.inventory.from_files else "in cluster.inference_queues"
         yield unchecked("Inference queues", f"No model server uses a queue. Name them {how}.")
@@ -27,20 +32,27 @@ def unprotected(setup: QueueSetup) -> Iterator[Finding]:
         if lends and (policy := queue.policy("reclaimWithinCohort")) != "Any":
             problem = f"It serves inference and has reclaimWithinCohort: {policy}, so what it lends may not come back."
             ref = queue.spec.at("preemption", "reclaimWithinCohort")
-            yield failure(ref, problem, "Set it to Any.", _NO_ROOM, stops=(("peak", queue),))
-        for fr, row in queue.rows.items():
-            if row.borrowing_limit != 0:
-                problem = (
-                    f"It serves inference and may borrow {fr.resource} of flavor {fr.flavor}, which the "
-                    "lender can take back."
-                )
-                ref = row.ref.at("borrowingLimit")
-                yield failure(ref, problem, "Set borrowingLimit: 0.", stops=(("evicted", queue),))
+            yield failure(
+                ref,
+                problem,
+                "Set it to Any.",
+                _NO_ROOM,
+                rule=RuleId.INFERENCE_NO_RECLAIM,
+                stops=(("peak", queue),),
+            )
+        if borrowed := [fr for fr, row in queue.rows.items() if row.borrowing_limit != 0]:
+            what = listed(f"{fr.resource} of {fr.flavor}" for fr in borrowed)
+            problem = f"It serves inference and may borrow {what}, which the lender can take back."
+            ref = queue.rows[borrowed[0]].ref.at("borrowingLimit")
+            fix = "Set borrowingLimit: 0 on each." if borrowed[1:] else "Set it to 0."
+            yield failure(ref, problem, fix, rule=RuleId.INFERENCE_BORROWS, stops=(("evicted", queue),))
         ref = queue.spec.at("flavorFungibility", "whenCanPreempt")
         has_choice = any(len(group.flavors) > 1 for group in queue.groups)
         if lends and has_choice and ref.value in (None, "TryNextFlavor"):
             problem = "Inference takes another free flavor before it takes its first one back."
-            yield warning(ref, problem, "Set MayStopSearch if the first flavor matters.")
+            stays = "MayStopSearch" if setup.release.kueue >= (0, 15) else "Preempt"
+            fix = f"Set it to {stays}, if the first flavor matters."
+            yield warning(ref, problem, fix, rule=RuleId.INFERENCE_CHANGES_FLAVOR)
 
 
 def unqueued(setup: QueueSetup) -> Iterator[Finding]:
@@ -52,60 +64,68 @@ def unqueued(setup: QueueSetup) -> Iterator[Finding]:
             )
         elif not workload.local:
             problem = f"It names no existing queue in {QUEUE_LABEL}, so no quota is kept for it."
-            yield failure(labels, problem, "Add the label.")
+            yield failure(labels, problem, f"Add {QUEUE_LABEL}.", rule=RuleId.INFERENCE_NO_QUEUE)
         if not workload.priority_class:
-            yield failure(
-                labels, f"It has no {PRIORITY_LABEL}.", "Add the label, with a class above training's."
-            )
+            fix = f"Add {PRIORITY_LABEL}, with a class above training's."
+            yield failure(labels, f"It has no {PRIORITY_LABEL}.", fix, rule=RuleId.INFERENCE_NO_PRIORITY)
 
 
 def over_quota(setup: QueueSetup) -> Iterator[Finding]:
-    for queue in setup.inference_queues:
-        serving = [workload for workload in setup.serving(queue) if workload.pod_sets]
-        for workload in setup.serving(queue):
-            yield from workload.not_judged()
-            for one in misfits(setup, queue, workload.pod_sets):
-                if (one.uncovered and setup.settings.obj) or one.clash:
-                    problem = f"{workload.title} is never admitted. It {one.problem}."
-                    yield failure(one.ref, problem, one.fix, one.words, stops=(workload,))
-        left_out = [batch.workload for batch in peak_of(setup, queue) if batch.flavors is None]
-        if left_out and not any(one.clash for one in misfits(setup, queue, left_out[0].pod_sets)):
-            yield from _peak(setup, queue, serving, left_out[0])
+    for queue in (one for one in setup.inference_queues if setup.has_flavors(one)):
+        for batch in [one for one in peak_of(setup, queue) if one.flavors is None][:1]:
+            found = misfits(setup, queue, batch.workload.pod_sets)
+            # What keeps even one pod from every flavor is the first cause.
+            if all(one.rule == RuleId.OVER_QUOTA for one in found):
+                yield from _peak(setup, queue, batch)
 
 
-def _peak(
-    setup: QueueSetup, queue: QuotaNode, serving: list[Workload], left_out: Workload
-) -> Iterator[Finding]:
-    steady = summed(needs_of(setup, queue, one.pod_sets[0], one.job.replicas or 0) for one in serving)
-    peak = summed([steady, *(needs_of(setup, queue, one.pod_sets[0], one.job.surge) for one in serving)])
-    stops, who = (("peak", queue), ("evicted", queue)), listed(one.title for one in serving)
-    over = False
-    for name, amount in peak.items():
-        rows = [row for fr, row in queue.rows.items() if fr.resource == name]
-        if rows and amount > (quota := sum((row.nominal for row in rows), ZERO)):
-            over, extra = True, amount - steady[name]
-            rollout = f" ({spelled(extra, name)} of it for a rollout's extra pods)" if extra else ""
-            problem = (
-                f"Predictors in {queue.name} peak at {spelled(amount, name)} {name}{rollout}, over its "
-                f"quota of {spelled(quota, name)}: {who}."
-            )
-            no_surge = "roll out with maxSurge: 0 and maxUnavailable: 1"
-            other = no_surge if steady[name] <= quota else "run fewer replicas"
-            fix = f"Raise nominalQuota to {spelled(rows[0].nominal + amount - quota, name)}, or {other}."
-            yield failure(rows[0].ref.at("nominalQuota"), problem, fix, stops=stops)
-    if not over:
-        flavors = listed(fr.flavor for fr in queue.rows if not clash(setup, left_out.pod_sets[0], fr.flavor))
+def _peak(setup: QueueSetup, queue: QuotaNode, left_out: Batch) -> Iterator[Finding]:
+    """Of the pods that have no other flavors than those which were left out."""
+
+    def usable(pods: PodSetResources, name: str) -> list[FlavorResource]:
+        return [fr for fr in queue.rows if fr.resource == name and not clash(setup, queue, pods, fr.flavor)]
+
+    sets = [(one.job, pods) for one in setup.serving(queue) for pods in one.pod_sets]
+    found = partial(failure, rule=RuleId.INFERENCE_PEAK, stops=(("peak", queue), ("evicted", queue)))
+    told = False
+    for name in queue.resources:
+        frs = usable(left_out.pods, name)
+        each = [
+            (job, needs_of(setup, queue, pods, pods.count).get(name, ZERO))
+            for job, pods in sets
+            if set(usable(pods, name)) <= set(frs)
+        ]
+        steady = sum((amount * (job.replicas or 0) for job, amount in each), ZERO)
+        extra = sum((amount * job.surge for job, amount in each), ZERO)
+        if not frs or (more := steady + extra - (quota := sum((queue.nominal[fr] for fr in frs), ZERO))) <= 0:
+            continue
+        rollout = f" ({spelled(extra, name)} of it for a rollout's extra pods)" if extra else ""
         problem = (
-            f"At their peak, the pods of {left_out.title} do not fit the quota of the flavors that they can "
-            f"use ({flavors})."
+            f"Predictors in {queue.name} peak at {spelled(steady + extra, name)} {name}{rollout}, over its "
+            f"quota of {spelled(quota, name)}: {listed(job.title for job, amount in each if amount)}."
         )
-        fix = "Raise nominalQuota there, or run fewer replicas."
-        yield failure(queue.spec.at("resourceGroups"), problem, fix, stops=stops)
+        fr = max(frs, key=lambda fr: queue.nominal[fr])
+        moved = (
+            "" if can_promise(setup, fr, more) else f", and take {spelled(more, name)} from another queue's"
+        )
+        other = "roll out with maxSurge: 0 and maxUnavailable: 1" if steady <= quota else "run fewer replicas"
+        fix = f"Raise nominalQuota to {spelled(queue.nominal[fr] + more, name)}{moved}, or {other}."
+        told = True
+        yield found(queue.rows[fr].ref.at("nominalQuota"), problem, fix)
+    if not told:
+        flavors = listed(name for name in queue.flavors if not clash(setup, queue, left_out.pods, name))
+        problem = (
+            f"At their peak, {left_out.count} of the pods of {left_out.workload.title} do not fit the quota of the "
+            f"flavors that they can use ({flavors})."
+        )
+        yield found(
+            queue.spec.at("resourceGroups"), problem, "Raise nominalQuota there, or run fewer replicas."
+        )
 
 
 def flavor_resources_of(setup: QueueSetup, queue: QuotaNode, workload: Workload) -> set[FlavorResource]:
     charged = ((pods, fr) for pods in workload.pod_sets for fr in queue.rows if pods.charge.get(fr.resource))
-    return {fr for pods, fr in charged if not clash(setup, pods, fr.flavor)}
+    return {fr for pods, fr in charged if not clash(setup, queue, pods, fr.flavor)}
 
 
 def rivals_of(setup: QueueSetup, queue: QuotaNode) -> list[Workload]:
@@ -123,15 +143,17 @@ def behind_training(setup: QueueSetup) -> Iterator[Finding]:
             continue
         low = min(ranked, key=lambda one: one.priority or 0)
         high = max(rivals, key=lambda one: one.priority or 0)
-        stops = (("peak", queue), ("evicted", queue))
+        found = partial(
+            failure, rule=RuleId.INFERENCE_BEHIND_TRAINING, stops=(("peak", queue), ("evicted", queue))
+        )
         if queue.policy("withinClusterQueue") == "Never":
             problem = f"{high.title} shares this queue with {low.title}, and is never preempted for it."
             ref = queue.spec.at("preemption", "withinClusterQueue")
-            yield failure(ref, problem, "Set it to LowerPriority.", _NO_ROOM, stops=stops)
+            yield found(ref, problem, "Set it to LowerPriority.", _NO_ROOM)
         elif (high.priority or 0) >= (low.priority or 0):
             ref = low.priority_class[1] if low.priority_class else low.job.obj.at("metadata", "labels")
             problem = (
                 f"Its priority of {low.priority} is not above the {high.priority} of {high.title}, which "
                 f"shares {queue.name}."
             )
-            yield failure(ref, problem, "Give inference the higher priority.", _NO_ROOM, stops=stops)
+            yield found(ref, problem, "Give inference the higher priority.", _NO_ROOM)

@@ -9,9 +9,12 @@ from typing import Any
 from harness.queues import rules
 from harness.queues.findings import Finding, Level, listed, unchecked
 from harness.queues.model import shares
+from harness.queues.model.kinds import QUEUE_KINDS
 from harness.queues.model.setup import QueueSetup, Workload
+from harness.queues.rule_ids import RuleId
 from harness.queues.rules import acceptance
 from harness.queues.rules.outcomes import Outcome, outcomes_of
+from harness.queues.rules.schema import UNKNOWN_FIELD
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class SetupJudgement:
         stale = acceptance.stale(setup, self.found, observed=bool(self.kueue)) if setup.queues else ()
 
         def order(one: Finding) -> tuple[int, str, int]:
-            place = (one.ref.obj.file or "", one.ref.line or 0) if one.ref else ("", 0)
-            return list(Level).index(one.level), *place
+            file, line = one.ref.place if one.ref else (None, None)
+            return list(Level).index(one.level), file or "", line or 0
 
         return sorted(as_told(setup, [*self.found, *stale]), key=order)
 
@@ -65,29 +68,35 @@ class SetupJudgement:
 def as_told(setup: QueueSetup, found: Iterable[Finding]) -> list[Finding]:
     """With what the user accepts marked, and each cause once."""
     alike: dict[object, list[Finding]] = defaultdict(list)
-    for one in {(one.ref, one.problem): acceptance.accepted(setup, one) for one in found}.values():
+    for one in {(one.ref, one.problem, one.about): acceptance.accepted(setup, one) for one in found}.values():
         alike[one.rule, one.level, one.accepted, one.cause or (one.ref, one.problem)].append(one)
     told = list(map(_as_one, alike.values()))
-    stopping = {(one.ref, one.level) for one in told if not _is_general(one)}
-    return [
-        one
-        for one in told
-        if not (_is_general(one) and {(one.ref, Level.FAILURE), (one.ref, one.level)} & stopping)
-    ]
+    particular = {(one.ref, one.level) for one in told if not one.general}
+    # A field that is dropped makes the rest of a queue look wrong.
+    misread = {
+        one.ref.obj for one in told if one.ref and one.level == Level.FAILURE and UNKNOWN_FIELD in one.words
+    }
+
+    def follows(one: Finding) -> bool:
+        if (
+            one.ref
+            and one.ref.obj in misread
+            and one.ref.obj.kind in QUEUE_KINDS
+            and one.rule != RuleId.REFUSED
+        ):
+            return one.level != Level.NOT_CHECKED
+        return one.general and not particular.isdisjoint([(one.ref, Level.FAILURE), (one.ref, one.level)])
+
+    return [one for one in told if not follows(one)]
 
 
 def _as_one(alike: Sequence[Finding]) -> Finding:
-    first = max(alike, key=lambda one: one.size)
+    first = replace(max(alike, key=lambda one: one.size), general=all(one.general for one in alike))
     first_object, *objects = (one.about or (one.ref and one.ref.obj) for one in (first, *alike))
     others = listed(obj.title for obj in objects if obj and obj is not first_object)
     if first.level == Level.NOT_CHECKED:
         return replace(first, problem=f"{first.problem}, and likewise {others}") if others else first
     return replace(first, problem=f"{first.problem} The same goes for {others}.") if others else first
-
-
-def _is_general(finding: Finding) -> bool:
-    """That a queue starves adds nothing where a job that it starves is named."""
-    return any(isinstance(key, tuple) and key[0] == "starved" for key in finding.stops)
 
 
 def findings_of(setup: QueueSetup, *chosen: rules.Rule) -> list[Finding]:

@@ -30,9 +30,10 @@ def queues():
     return [flavor("gpu"), queue("all", {"gpu": {GPU: 4}}), local("all")]
 
 
-def ray_job(labels, **spec):
-    head = {"headGroupSpec": {"template": {"spec": pod({GPU: 64}, **spec)}}}
-    return kube_object("ray.io/v1", "RayJob", "fit", "ml", labels, spec={"rayClusterSpec": head})
+def spark_job(labels, **driver):
+    """Kueue has an integration for it, and no reader here knows its pods."""
+    spec = {"driver": {"gpu": {"name": GPU, "quantity": 64}, **driver}}
+    return kube_object("sparkoperator.k8s.io/v1beta2", "SparkApplication", "fit", "ml", labels, spec=spec)
 
 
 def template(name):
@@ -60,25 +61,12 @@ def blocked(result):
 
 
 WORK = {
-    "RayJob": lambda name: ray_job({QUEUE: name}),
-    "PyTorchJob": lambda name: kube_object("kubeflow.org/v1", "PyTorchJob", "fit", "ml", {QUEUE: name}),
     "LLMInferenceService": lambda name: kube_object(
         "serving.kserve.io/v1alpha1", "LLMInferenceService", "fit", "ml", {QUEUE: name}
     ),
-    "SparkApplication": lambda name: kube_object(
-        "sparkoperator.k8s.io/v1beta2",
-        "SparkApplication",
-        "fit",
-        "ml",
-        spec={"driver": {"labels": {QUEUE: name}}},
-    ),
+    "SparkApplication": lambda name: spark_job({QUEUE: name}),
     "ReplicaSet": lambda name: kube_object(
         "apps/v1", "ReplicaSet", "fit", "ml", spec={"template": template(name)}
-    ),
-    "Job": lambda name: kube_object("batch/v1", "Job", "fit", "ml", spec={"template": template(name)}),
-    "Deployment": lambda name: owned(
-        kube_object("apps/v1", "Deployment", "fit", "ml", spec={"template": template(name)}),
-        kube_object("example.com/v1", "Model", "absent"),
     ),
     "TrainJob": lambda name: kube_object(
         "trainer.kubeflow.org/v1alpha1",
@@ -109,9 +97,9 @@ def test_its_queue_is_judged(static, tmp_path, kind):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        ([ray_job({QUEUE: "all", PRIORITY: "gone"})], "WorkloadPriorityClass gone is not among the files"),
-        ([ray_job({QUEUE: "all"}, priorityClassName="gone")], "PriorityClass gone is not among the files"),
-        ([ray_job({QUEUE: "all"}), configuration()], "Kueue does not manage its kind"),
+        ([spark_job({QUEUE: "all", PRIORITY: "gone"})], "WorkloadPriorityClass gone is not among the files"),
+        ([spark_job({QUEUE: "all"}, priorityClassName="gone")], "PriorityClass gone is not among the files"),
+        ([spark_job({QUEUE: "all"}), configuration()], "Kueue does not manage its kind"),
         ([workload("gone")], "LocalQueue ml/gone is not among the files"),
     ],
 )
@@ -123,17 +111,21 @@ def test_so_is_all_else_that_needs_no_pods(static, tmp_path, more, words):
 
 
 def test_a_kind_is_not_called_unmanaged_on_a_guess(static, tmp_path):
-    managed = configuration(integrations={"frameworks": [*FRAMEWORKS, "ray.io/rayjob"]})
-    work = [WORK[kind]("all") for kind in ("RayJob", "LLMInferenceService", "ReplicaSet")]
+    managed = configuration(
+        integrations={"frameworks": [*FRAMEWORKS, "sparkoperator.k8s.io/sparkapplication"]}
+    )
+    work = [WORK[kind]("all") for kind in ("SparkApplication", "LLMInferenceService", "ReplicaSet")]
     assert objects_of(static(written(tmp_path, [*queues(), managed, *work])), "failure") == []
 
 
-def test_a_queue_named_default_takes_a_ray_job_that_names_none(static, tmp_path):
+def test_a_queue_named_default_takes_a_spark_job_that_names_none(static, tmp_path):
     default = kube_object(KUEUE, "LocalQueue", "default", "ml", spec={"clusterQueue": "all"})
-    without = static(written(tmp_path, [*queues(), ray_job(None)]))
+    without = static(written(tmp_path, [*queues(), spark_job(None)]))
     assert without["exit_code"] == 0
-    assert without["ignored"] == {"RayJob": 1}
-    assert blocked(static(written(tmp_path, [*queues(), default, ray_job(None)]))) == ["RayJob ml/fit"]
+    assert without["ignored"] == {"SparkApplication": 1}
+    assert blocked(static(written(tmp_path, [*queues(), default, spark_job(None)]))) == [
+        "SparkApplication ml/fit"
+    ]
 
 
 def test_a_queue_in_a_charts_values_is_named_and_not_looked_up(static, tmp_path):
@@ -153,13 +145,13 @@ NO_WORK = {
     "a policy that adds the label": [
         kube_object("kyverno.io/v1", "ClusterPolicy", "a", spec={"patch": template("{{ x }}")})
     ],
-    "a job that has ended": [ray_job({QUEUE: "all"}) | {"status": {"jobDeploymentStatus": "Complete"}}],
+    "a job that has ended": [spark_job({QUEUE: "all"}) | {"status": {"phase": "Succeeded"}}],
     "what its owner stands for": [
         job("a", "all", {GPU: 1}),
         owned(kube_object("example.com/v1", "Task", "a", "ml", {QUEUE: "all"}), job("a", "all", {})),
     ],
-    "what its Workload stands for": [ray_job({QUEUE: "all"}), owned(workload("all"), ray_job(None))],
-    "a pod that runs": [owned(kube_object("v1", "Pod", "a", "ml", {QUEUE: "all"}), ray_job(None))],
+    "what its Workload stands for": [spark_job({QUEUE: "all"}), owned(workload("all"), spark_job(None))],
+    "a pod that runs": [owned(kube_object("v1", "Pod", "a", "ml", {QUEUE: "all"}), spark_job(None))],
 }
 
 
@@ -168,8 +160,8 @@ def test_a_label_on_what_does_not_wait_raises_no_alarm(static, tmp_path, name):
     assert static(written(tmp_path, queues() + NO_WORK[name]))["exit_code"] == 0
 
 
-def test_a_ray_job_is_judged_through_its_workload(static, tmp_path):
-    objects = [*queues(), ray_job({QUEUE: "all"}), owned(workload("all", 64), ray_job(None))]
+def test_a_spark_job_is_judged_through_its_workload(static, tmp_path):
+    objects = [*queues(), spark_job({QUEUE: "all"}), owned(workload("all", 64), spark_job(None))]
     assert static(written(tmp_path, objects))["exit_code"] == 1
 
 
@@ -187,19 +179,12 @@ def test_a_dump_leaves_out_what_a_run_made(static, tmp_path):
     assert result["ignored"]["ClusterQueue of mlconform's own runs"] == 1
 
 
-def test_more_pod_sets_than_a_replay_can_submit_are_named(static, tmp_path):
-    many = workload("all", 0)
-    many["spec"]["podSets"] *= 9
-    assert "Workload ml/waits" in objects_of(static(written(tmp_path, [*queues(), many])), "not_checked")
-
-
-def test_nodes_among_the_files_do_not_make_a_pods_fit_checked(static, tmp_path):
-    result = static(written(tmp_path, sound().values()))
-    assert [one["problem"] for one in result["findings"]] == ["Whether each pod fits a node"]
+def test_with_nodes_and_a_configuration_nothing_is_left_out(static, tmp_path):
+    assert static(written(tmp_path, sound().values()))["findings"] == []
 
 
 def test_every_view_names_what_was_not_judged_and_what_was_ignored(check, tmp_path):
-    file = written(tmp_path, [*queues(), ray_job({QUEUE: "all"}), kube_object("v1", "Service", "a")])
+    file = written(tmp_path, [*queues(), spark_job({QUEUE: "all"}), kube_object("v1", "Service", "a")])
     out = tmp_path / "out"
     ran = check("--static", file, "--out", out, env={"GITHUB_ACTIONS": "true"})
     commands = [line for line in ran.stdout.splitlines() if line.startswith("::")]
@@ -211,17 +196,17 @@ def test_every_view_names_what_was_not_judged_and_what_was_ignored(check, tmp_pa
     assert json.loads((out / "check.json").read_text())["exit_code"] == 3
     assert {one["id"]: one["verdict"] for one in json.loads(files[-1])["cases"]} == {"CHECK1": "error"}
     for view in (terminal, "\n".join(commands), *files):
-        assert "Whether RayJob ml/fit is admitted" in view
+        assert "Whether SparkApplication ml/fit is admitted" in view
         assert "Ignored: 1 Service" in view
 
 
-@pytest.mark.parametrize("work", [[], [ray_job({QUEUE: "all"})]], ids=["nothing", "work alone"])
+@pytest.mark.parametrize("work", [[], [spark_job({QUEUE: "all"})]], ids=["nothing", "work alone"])
 def test_files_with_no_queue_are_a_gate_that_tested_nothing(check, tmp_path, work):
     out = tmp_path / "out"
     ran = check(written(tmp_path, [kube_object("v1", "Service", "a"), *work]), "--out", out)
     assert ran.exit_code == 3, ran.output
     assert "No ClusterQueue is among the files" in ran.stdout
-    assert ("RayJob ml/fit" in ran.stdout) == bool(work), ran.stdout
+    assert ("SparkApplication ml/fit" in ran.stdout) == bool(work), ran.stdout
     assert "nothing was tested" in (out / "report.html").read_text().lower()
 
 

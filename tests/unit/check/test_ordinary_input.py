@@ -106,7 +106,7 @@ def test_a_broken_object_among_them_is_named_by_its_line(static, tmp_path):
         ("ome.io/v1beta1", "InferenceService"),
         ("batch.volcano.sh/v1alpha1", "Job"),
         ("config.jobset.x-k8s.io/v1alpha1", "Configuration"),
-        ("kueue.x-k8s.io/v1beta2", "AdmissionCheck"),
+        ("kueue.x-k8s.io/v1beta2", "MultiKueueConfig"),
     ],
 )
 def test_another_kind_is_no_typo(static, tmp_path, version, kind):

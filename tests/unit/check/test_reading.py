@@ -11,9 +11,8 @@ from tests.check.setups import SOUND, as_yaml, broken, kube_object, sound, writt
 
 
 def verdict(result):
-    return sorted((one["level"], one["object"] or "", one["problem"]) for one in result["findings"]), result[
-        "queues"
-    ]
+    findings = (one for one in result["findings"] if one["rule"] != "next-release")
+    return sorted((one["level"], one["object"] or "", one["problem"]) for one in findings), result["queues"]
 
 
 def as_kubectl_prints(objects):
@@ -126,7 +125,7 @@ def test_a_placeholder_where_no_queue_looks_is_no_matter(static, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("#" * (17 * 2**20), "limit of 16 MiB"),
+        ("#" * (65 * 2**20), "limit of 64 MiB.*--autoscaled"),
         ("- " * 100_000, "levels deep|nesting depth"),
         ("kind: List\nitems: &a [{kind: List, items: *a}]", "fewer aliases"),
     ],

@@ -1,0 +1,1 @@
+"""AppWrapper, which is only read."""

@@ -12,10 +12,8 @@ from harness.core.target.fields import Name, Section
 from harness.kube.api.discovery import Kind
 from harness.kube.case.render import quoted
 from harness.kube.inspection import Inspection, not_set
-from harness.kube.inventory.jobs import DEVICE_COUNTERS
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.dra import pod_sets
 
 GROUP = "resource.k8s.io"
 
@@ -60,5 +58,4 @@ OPERATOR = Operator(
     probes={Need.DRA: _dra},
     grants=_grants,
     first_target=_first_target,
-    offers=[DEVICE_COUNTERS.of(pod_sets.COUNTER)],
 )

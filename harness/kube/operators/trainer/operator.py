@@ -11,10 +11,8 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW
 from harness.kube.inspection import Controller, Inspection, not_set
-from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.jobset.operator import CONTROLLER as JOBSET_CONTROLLER
-from harness.kube.operators.trainer import pod_sets
 from harness.kube.operators.trainer.keys import TrainerKeys
 from harness.kube.operators.trainer.own_runtime import RuntimePlan
 
@@ -92,5 +90,4 @@ OPERATOR = Operator(
     controllers=[_TRAINER],
     probes={Need.TRAINER: _trainer, Need.OWN_RUNTIME: _own_runtime},
     grants=_grants,
-    offers=[JOB_READERS.of(pod_sets.READERS)],
 )

@@ -102,10 +102,16 @@ class Stage:
     def of_kueue(self, kind, part, **spec):
         return self.create(kube_object(self.kueue, kind, self.named(part), spec=spec))
 
-    def queue(self, name, cpu="10m", flavor="plain", cohort=None, row=None, local=None, **spec):
+    def queue(self, name, cpu="10m", flavor="plain", cohort=None, row=None, local=None, memory=None, **spec):
         flavor = flavor if flavor == "nowhere" else self.named(flavor)
         rows = [{"name": "cpu", "nominalQuota": cpu} | (row or {})]
-        groups = [{"coveredResources": ["cpu"], "flavors": [{"name": flavor, "resources": rows}]}]
+        rows += [{"name": "memory", "nominalQuota": memory}] * bool(memory)
+        groups = [
+            {
+                "coveredResources": [one["name"] for one in rows],
+                "flavors": [{"name": flavor, "resources": rows}],
+            }
+        ]
         key = "cohort" if self.kueue.endswith("v1beta1") else "cohortName"
         spec = {"namespaceSelector": {}, "resourceGroups": groups} | spec
         self.of_kueue("ClusterQueue", name, **spec, **({key: self.named(cohort)} if cohort else {}))
@@ -155,6 +161,23 @@ class Stage:
 
     def job_set(self, name, queue=None, **pod):
         self.work("jobset.x-k8s.io/v1alpha2", "JobSet", name, self.job_set_spec(**pod), queue)
+
+    def train_job(self, name, queue, job_set):
+        ancestor = {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}
+        job_set["replicatedJobs"][0]["template"]["metadata"] = ancestor
+        trainer, reference = "trainer.kubeflow.org/v1alpha1", {"name": name, "kind": "TrainingRuntime"}
+        self.work(
+            trainer, "TrainingRuntime", name, {"mlPolicy": {"numNodes": 1}, "template": {"spec": job_set}}
+        )
+
+        def submitted():  # the webhooks see the runtime a moment later
+            try:
+                return self.work(trainer, "TrainJob", name, {"runtimeRef": reference}, queue)
+            except KubeError as error:
+                if "not found" not in error.words:
+                    raise
+
+        until("the TrainJob to be accepted", submitted)
 
     def workload_of(self, job):
         path = f"/apis/{self.kueue}/namespaces/{self.namespace}/workloads"
@@ -280,23 +303,7 @@ def _of_quota(stage):
     stage.deployment("gated-by-kueue", "full")
     stage.job_set("cohort-full", "borrower")
     stage.job("lent", "owner")
-    template = stage.job_set_spec(cpu="20m", container={"name": "node"})
-    ancestor = {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}
-    template["replicatedJobs"][0]["template"]["metadata"] = ancestor
-    trainer = "trainer.kubeflow.org/v1alpha1"
-    stage.work(
-        trainer, "TrainingRuntime", "plain", {"mlPolicy": {"numNodes": 1}, "template": {"spec": template}}
-    )
-
-    def submitted():  # Trainer's webhook sees the runtime a moment later
-        try:
-            runtime = {"runtimeRef": {"name": "plain", "kind": "TrainingRuntime"}}
-            return stage.work(trainer, "TrainJob", "over-limit", runtime, "owner")
-        except KubeError as error:
-            if "not found" not in error.words:
-                raise
-
-    until("the TrainJob to be accepted", submitted)
+    stage.train_job("over-limit", "owner", stage.job_set_spec(cpu="20m", container={"name": "node"}))
 
 
 def _of_queues(stage):

@@ -134,23 +134,32 @@ def _of_container(work: Work, pod: KubeObject, status: dict[str, Any], image: st
     restarts = status.get("restartCount", 0)
     if reason in _CANNOT_PULL:
         yield cannot_pull(image, words)
-    elif reason in _CANNOT_CREATE and "failed to sync" not in message:  # which the kubelet tries again
-        says = f"cannot start: its container {name} cannot be created"
-        yield lacks_object(work, words) or Cause(
-            "container", Outlook.NEVER, says, "Correct the pod.", [words]
-        )
-    elif ended.get("exitCode") and not status.get("ready") and (reason == "CrashLoopBackOff" or restarts > 1):
+    elif _keeps_crashing(work, status, ended):
         how = f"exit code {ended['exitCode']} ({ended.get('reason')})"
         remedy = f"Read why: kubectl logs -n {pod.namespace} {pod.name} -c {name} --previous"
         said = [words if reason else f"Pod {pod.name}: {name} has restarted {restarts} times"]
         yield Cause(
             "crash", Outlook.NEVER, f"keeps crashing: its container {name} ends with {how}", remedy, said
         )
+    elif reason in _CANNOT_CREATE and "failed to sync" not in message:  # which the kubelet tries again
+        says = f"cannot start: its container {name} cannot be created"
+        yield lacks_object(work, words) or Cause(
+            "container", Outlook.NEVER, says, "Correct the pod.", [words]
+        )
     elif (running := dig(status, "state", "running")) and not status.get("ready"):
         is_init = status in pod.get("status", "initContainerStatuses", default=[])
         span = say_seconds(work.seconds_since(running.get("startedAt")) or 0)
         what = f"the {'init ' * is_init}container {name} of pod {pod.name} has run for {span}"
         yield _starting(work, pod, f"{what} and {'has not ended' if is_init else 'is not ready'}")
+
+
+def _keeps_crashing(work: Work, status: dict[str, Any], ended: dict[str, Any]) -> bool:
+    """A server that has restarted twice in a month, and is now loading its model, does not."""
+    began, end = (work.seconds_since(ended.get(key)) or 0 for key in ("startedAt", "finishedAt"))
+    is_brief = "running" not in status.get("state", {}) or began - end < _LONGEST_START
+    repeats = status.get("restartCount", 0) > 1 and is_brief
+    backs_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
+    return bool(ended.get("exitCode") and not status.get("ready") and (backs_off or repeats))
 
 
 def _starting(work: Work, pod: KubeObject, what: str) -> Cause:

@@ -92,7 +92,8 @@ _POD = {
 _STATE = {
     "waiting": _each(str, "reason message"),
     "running": {"startedAt": str},
-    "terminated": _each(str, "reason finishedAt") | {"exitCode": int},  # its message is the end of its log
+    "terminated": _each(str, "reason startedAt finishedAt")
+    | {"exitCode": int},  # its message is the end of its log
 }
 _CONTAINER_STATUSES = [_NAMED | _each(_STATE, "state lastState") | {"ready": bool, "restartCount": int}]
 _POD_STATUS = {

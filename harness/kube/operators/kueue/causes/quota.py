@@ -27,6 +27,7 @@ class Quota:
         row = self._row([flavor for group in groups for flavor in group.get("flavors", [])])
         self._nominal = amount_of(row.get("nominalQuota", 0))
         self._limit = amount_of(row["borrowingLimit"]) if "borrowingLimit" in row else None
+        self._key = (title, flavor, resource, "" if queue else work.namespace)
         self._cohort = parent_of(queue) if queue else ""
 
     def too_small(self, asked: Decimal, most: Decimal) -> Cause:
@@ -54,12 +55,18 @@ class Quota:
         return Cause("exceeds-quota", Outlook.NEVER, says, f"{remedy}, or ask for less.")
 
     def taken(self, workload: KubeObject, more: Decimal) -> Cause:
-        lacks = f"{self._say(more)} more {self._resource}"
-        remedy = f"It can start when {lacks} of the flavor {self._flavor} is free."
         sets = workload.get("status", "resourceRequests", default=[])
         asked = (
             sum((amount_of(dig(one, "resources", self._resource, default=0)) for one in sets), ZERO) or more
         )
+        priority = workload.get("spec", "priority", default=0)
+        return self._state.once(
+            (*self._key, more, asked, priority), lambda: self._taken(more, asked, priority)
+        )
+
+    def _taken(self, more: Decimal, asked: Decimal, priority: int) -> Cause:
+        lacks = f"{self._say(more)} more {self._resource}"
+        remedy = f"It can start when {lacks} of the flavor {self._flavor} is free."
         queue, start = self._queue, f"waits for {lacks}"
         if not queue:
             says = f"{start} in {self._title}"
@@ -76,7 +83,6 @@ class Quota:
         else:
             says = f"{start}: {self._title} would have to borrow, and its cohort {self._cohort} has too little free"
             name, holders = "cohort-full", self.holders([queue, *others])
-        priority = workload.get("spec", "priority", default=0)
         outranked = any((one.priority or 0) < priority and one.place == self._title for one in holders)
         if outranked and queue.get("spec", "preemption", "withinClusterQueue", default="Never") == "Never":
             remedy += (
@@ -105,14 +111,7 @@ class Quota:
             held = sorted(self._holding(using), key=lambda one: -one[1])[:MOST_HOLDERS]
             return [as_holder(self._work, workload, {self._resource: amount}) for workload, amount in held]
 
-        key = (
-            "holders",
-            self._flavor,
-            self._resource,
-            self._title,
-            "" if self._queue else self._work.namespace,
-        )
-        return self._state.once((*key, *(one.name for one in using)), find)
+        return self._state.once((*self._key, "holders", *(one.name for one in using)), find)
 
     def _holding(self, queues: list[KubeObject]) -> Iterator[tuple[KubeObject, Decimal]]:
         state, found = self._state, 0

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from heapq import nlargest
+from operator import itemgetter
 
 from harness.core.support.documents import closest
 from harness.core.support.nested import dig
@@ -107,11 +109,14 @@ class Quota:
         """The largest first. By default, in any queue."""
         using = [one for one in (self._queues() if queues is None else queues) if self._used(one)]
 
-        def find() -> list[Holder]:
-            held = sorted(self._holding(using), key=lambda one: -one[1])[:MOST_HOLDERS]
-            return [as_holder(self._work, workload, {self._resource: amount}) for workload, amount in held]
+        def largest(group: list[KubeObject]) -> list[tuple[KubeObject, Decimal]]:
+            key = (self._flavor, self._resource, *group) if group else self._key
+            return self._state.once(key, lambda: nlargest(MOST_HOLDERS, self._holding(group), itemgetter(1)))
 
-        return self._state.once((*self._key, "holders", *(one.name for one in using)), find)
+        # With all Workloads at hand, each queue's holders serve every queue of its cohort.
+        groups = [[one] for one in using] if using and self._state.covers(kinds.WORKLOAD) else [using]
+        held = nlargest(MOST_HOLDERS, (one for group in groups for one in largest(group)), itemgetter(1))
+        return [as_holder(self._work, workload, {self._resource: amount}) for workload, amount in held]
 
     def _holding(self, queues: list[KubeObject]) -> Iterator[tuple[KubeObject, Decimal]]:
         state, found = self._state, 0

@@ -19,6 +19,7 @@ from harness.kube.inventory.objects import (
 from harness.kube.state import kinds
 
 _ANNOTATIONS = (
+    "ray.io/ft-enabled",
     *("kueue.x-k8s.io/", "accept.mlconform.dev/", "storageclass.kubernetes.io/is-default-class"),
     *("serving.kserve.io/stop", "serving.kserve.io/deploymentMode", "serving.kserve.io/autoscalerClass"),
 )
@@ -72,7 +73,8 @@ _METADATA |= {
 }
 
 _RESOURCES = _each(_AMOUNTS, "requests limits") | {"claims": [_each(str, "name request")]}
-_CONTAINERS = [_each(str, "name image restartPolicy") | {"resources": _RESOURCES}]
+_PORTS = [_each(int, "containerPort hostPort") | {"protocol": str}]
+_CONTAINERS = [_each(str, "name image restartPolicy") | {"resources": _RESOURCES, "ports": _PORTS}]
 _TERMS = {"nodeSelectorTerms": [_each(_REQUIREMENTS, "matchExpressions matchFields")]}
 _POD = {
     **_each(_CONTAINERS, "containers initContainers"),
@@ -108,31 +110,33 @@ _JOB: dict[str, Any] = {
     **_TEMPLATE_METADATA,
     **_each(int, "replicas minReplicas maxReplicas parallelism completions size numNodes numOfHosts count"),
     **_each(bool, "suspend paused manualSelector shutdownAfterJobFinishes enableInTreeAutoscaling"),
-    **_each(bool, "runLauncherAsNode runLauncherAsWorker autoSelect disabled"),
+    **_each(bool, "runLauncherAsNode runLauncherAsWorker autoSelect disabled adminAccess"),
     **_each(str, "apiVersion apiGroup kind type image managedBy manager completionMode schedule path"),
     **_each(str, "groupName submissionMode startupPolicy runtime serviceName"),
-    **_each(str, "deviceClassName allocationMode extendedResourceName"),
+    **_each(str, "deviceClassName allocationMode extendedResourceName priorityClass prefix"),
     **_each(_share, "maxSurge maxUnavailable numProcPerNode"),
-    **_each({}, "torch"),
+    **_each({}, "torch gcsFaultToleranceOptions storage"),
     "metadata": _TEMPLATE_METADATA,
     "selector": _SELECTOR,
     "clusterSelector": _LABELS,
     "resourcesPerNode": _RESOURCES,
     "storageUri": _scheme,
+    "storageUris": [{"uri": _scheme}],
+    "selectors": [{"cel": {"expression": str}}],
 }
 _JOB |= _each(
     _JOB,
-    """spec template jobTemplate strategy rollingUpdate runPolicy scaleTargetRef devices exactly
+    """spec template jobTemplate strategy rollingUpdate runPolicy scaleTargetRef devices exactly schedulingPolicy
     runtimeRef trainer trainingRuntimeSpec mlPolicy mpi
     rayClusterSpec rayClusterConfig headGroupSpec submitterPodTemplate autoscalerOptions
     leaderWorkerTemplate leaderTemplate workerTemplate rolloutStrategy rollingUpdateConfiguration
-    predictor transformer explainer workerSpec deploymentStrategy model modelFormat
+    predictor transformer explainer workerSpec deploymentStrategy model modelFormat container
     sklearn xgboost tensorflow pytorch triton onnx huggingface pmml lightgbm paddle""",
 )
 _JOB |= _each(
     [_JOB],
     """replicatedJobs runtimePatches podTemplateOverrides targetJobs workerGroupSpecs components podSets
-    supportedModelFormats requests""",
+    supportedModelFormats supportedUriFormats requests firstAvailable""",
 )
 _JOB |= {f"{name}ReplicaSpecs": {"*": _JOB} for name in ("pytorch", "mpi", "tf", "xgb", "paddle", "jax")}
 _JOB_STATUS = {

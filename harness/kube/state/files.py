@@ -15,8 +15,8 @@ from harness.core.support.documents import Loader, line_of
 from harness.core.support.files import decode_text, read_text
 from harness.core.support.nested import dig, dotted, leaves
 from harness.kube.inventory.amounts import is_device
-from harness.kube.inventory.jobs import DEVICE_COUNTERS, JOB_READERS
 from harness.kube.inventory.objects import CONFIG_MAP, GroupKind, KubeObject
+from harness.kube.inventory.readers import kinds_of_work
 from harness.kube.state import fields, kinds
 from harness.kube.state.state import HEADER, Header, State, controller_of, kind_in, uid
 
@@ -38,17 +38,7 @@ def seconds_of(stamp: object) -> float | None:
 
 def exported_kinds() -> list[GroupKind]:
     """With every kind that `check` reads, and before the owners that turn up."""
-    readers = [reader for given in JOB_READERS.given() for reader in given]
-    needed = [kind for one in readers for kind in one.needs]
-    needed += [kind for one in DEVICE_COUNTERS.given() for kind in one.needs]
-    every = (
-        *kinds.QUEUES,
-        *kinds.SURROUNDINGS,
-        *kinds.WORK,
-        kinds.CRON_JOB,
-        *(one.kind for one in readers),
-        *needed,
-    )
+    every = (*kinds.QUEUES, *kinds.SURROUNDINGS, *kinds.WORK, *kinds_of_work())
     return [kind for kind in dict.fromkeys(every) if kind != CONFIG_MAP]
 
 

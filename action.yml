@@ -6,10 +6,13 @@ branding:
 
 inputs:
   target:
-    description: The target file, or `lab`, whose nodes take root or sudo. Several, one a line, are a fleet. Give this or `check`.
+    description: The target file, or `lab`, whose nodes take root or sudo. Several, one a line, are a fleet. Give this or `check`. With `plan`, it names the cluster to read.
     default: ""
   check:
     description: The arguments of `mlconform check`, separated by spaces, to judge manifests in the place of a run.
+    default: ""
+  plan:
+    description: The arguments of `mlconform plan`, separated by spaces, to show what manifests would do to a cluster's work in the place of a run.
     default: ""
   static:
     description: With `true`, `check` runs its rules alone, and builds nothing.
@@ -39,7 +42,7 @@ inputs:
     description: The name under which the report is uploaded. Empty for no upload.
     default: mlconform-report
   cache-lab:
-    description: With `true`, the lab's downloads and builds are kept between jobs. `check` always keeps its own.
+    description: With `true`, the lab's downloads and builds are kept between jobs. `check` and `plan` always keep their own.
     default: "false"
   python-version:
     description: The Python that runs the harness. The job's own is left as it is.
@@ -82,7 +85,7 @@ runs:
 
     - id: lab-key
       name: Name the lab's build
-      if: inputs.cache-lab == 'true' || (inputs.check != '' && inputs.static != 'true')
+      if: inputs.cache-lab == 'true' || inputs.plan != '' || (inputs.check != '' && inputs.static != 'true')
       shell: bash
       run: |
         # hashFiles reads only the workspace, and an action may lie outside it.
@@ -105,10 +108,15 @@ runs:
       shell: bash
       env:
         INPUT_CHECK: ${{ inputs.check }}
+        INPUT_PLAN: ${{ inputs.plan }}
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_STATIC: ${{ inputs.static }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
+        if [ -n "$INPUT_PLAN" ]; then
+          echo "::error::Give the input check or the input plan. Each takes a step of its own, with its own out."
+          exit 2
+        fi
         if [ -n "$INPUT_TARGET" ]; then
           echo "::error::Give the input target or the input check. With both, no case would run."
           exit 2
@@ -117,9 +125,22 @@ runs:
         if [ "$INPUT_STATIC" = true ]; then words+=(--static); fi
         exec mlconform check --out "$INPUT_OUT" "${words[@]}"
 
+    - id: plan
+      name: Plan the change
+      if: inputs.plan != ''
+      shell: bash
+      env:
+        INPUT_PLAN: ${{ inputs.plan }}
+        INPUT_TARGET: ${{ inputs.target }}
+        INPUT_OUT: ${{ inputs.out }}
+      run: |
+        read -r -a words <<< "${INPUT_PLAN//$'\n'/ }"
+        if [ -n "$INPUT_TARGET" ]; then words+=(--target "${INPUT_TARGET%$'\n'}"); fi
+        exec mlconform plan --out "$INPUT_OUT" "${words[@]}"
+
     - id: run
       name: Run the cases
-      if: inputs.check == ''
+      if: inputs.check == '' && inputs.plan == ''
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}
@@ -148,7 +169,7 @@ runs:
 
     - id: sweep
       name: Remove what a cancelled run left
-      if: cancelled() && inputs.check == ''
+      if: cancelled() && inputs.check == '' && inputs.plan == ''
       shell: bash
       env:
         INPUT_TARGET: ${{ inputs.target }}

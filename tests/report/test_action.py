@@ -98,6 +98,14 @@ def test_the_action_checks_manifests(run_step, tmp_path):
     assert "borrowingLimit" in (tmp_path / "step-summary").read_text()
 
 
+def test_the_action_hands_plan_its_files_and_its_cluster(run_step, tmp_path):
+    shutil.copytree(ROOT / "examples" / "queues", tmp_path / "queues")
+    ran = run_step("plan", plan="queues\n--allow-evictions", target="no such target.yaml\n")
+    assert ran.returncode == 2, ran.stdout + ran.stderr
+    assert "no such target.yaml" in ran.stderr
+    assert run_step("check", check="queues", plan="queues").returncode == 2
+
+
 def test_a_target_beside_check_is_refused_and_not_dropped(run_step):
     ran = run_step("check", check="queues", target="lab")
     assert ran.returncode == 2
@@ -134,6 +142,7 @@ def test_the_exit_code_comes_back_through_sudo(code, tmp_path):
             for name in ("target", "cases", "profile", "strict", "retry", "shard", "workers", "out")
         ),
         ("check", "check"),
+        ("plan", "plan"),
         ("sweep", "target"),
     ],
 )

@@ -78,11 +78,10 @@ class PrivatePlane:
         tls.load_cert_chain(folder / "pki/admin.pem")
         self._http = httpx.Client(base_url=self._server, verify=tls, trust_env=False, timeout=60)
 
-    def launch(self, kinds: Collection[str], versions: Collection[str], stored: str | None = None) -> None:
+    def launch(self, kinds: Collection[str], versions: Collection[str]) -> None:
         """Starts the API server with the CRDs of Kueue and of these kinds of job, and does not wait for it.
 
-        Each CRD serves its own version and these `apiVersion`s. `stored` is the version of Kueue's API in
-        which objects will be restored.
+        Each CRD serves its own version and these `apiVersion`s.
         """
         kubernetes.require_supported_machine()
         self._programs = kubernetes.install(self._say)
@@ -104,7 +103,7 @@ class PrivatePlane:
         port = f"--secure-port={self._children.port('apiserver')}"
         self._children.spawn("apiserver", [self._programs["kube-apiserver"], *_SERVER, port], heap_mib=600)
         # Made through the API, a CRD holds up every create of its first five seconds by two.
-        self._crds = [self._established(crd, versions, stored) for crd in crds]
+        self._crds = [self._established(crd, versions) for crd in crds]
         self._store.put(self._crds)
 
     def wait_for_server(self) -> None:
@@ -181,15 +180,12 @@ class PrivatePlane:
         self._store.close()
         self._http.close()
 
-    def _established(self, crd: Object, versions: Collection[str], stored: str | None) -> Object:
+    def _established(self, crd: Object, versions: Collection[str]) -> Object:
         spec, is_kueues = crd["spec"], crd["spec"]["group"] == "kueue.x-k8s.io"
         names = [one["name"] for one in spec["versions"]]
         own = next(one["name"] for one in spec["versions"] if one["storage"])
-        storage = stored if is_kueues and stored in names else own
-        wanted = {own, storage, *(name for name in names if f"{spec['group']}/{name}" in versions)}
-        spec["versions"] = [
-            one | {"storage": one["name"] == storage} for one in spec["versions"] if one["name"] in wanted
-        ]
+        wanted = {own, *(name for name in names if f"{spec['group']}/{name}" in versions)}
+        spec["versions"] = [one for one in spec["versions"] if one["name"] in wanted]
         if is_kueues and len(wanted) > 1 and spec["names"]["kind"] in RELEASES[self._stack].converted:
             webhook = {"clientConfig": self._client("kueue", "/convert"), "conversionReviewVersions": ["v1"]}
             spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
@@ -199,7 +195,7 @@ class PrivatePlane:
         ]
         status = {
             "acceptedNames": spec["names"],
-            "storedVersions": [storage],
+            "storedVersions": [own],
             "conditions": [one | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for one in conditions],
         }
         return crd | {"status": status}

@@ -55,7 +55,7 @@ class Store:
 
 def _row(body: Object) -> tuple[str, str]:
     metadata = {"uid": str(uuid.uuid4()), "creationTimestamp": timestamp(), "generation": 1}
-    metadata |= body["metadata"]
+    metadata |= body["metadata"] | {"resourceVersion": ""}
     group = body["apiVersion"].rpartition("/")[0]
     plural = "minions" if body["kind"] == "Node" else path_of("v1", body["kind"]).rpartition("/")[2]
     is_built_in = not group or (group.endswith(".k8s.io") and group != "apiextensions.k8s.io")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from harness.core.support.nested import dig
 from harness.kube.inventory.objects import NODE, RUNTIME_CLASS
 from harness.kube.objects import Object
-from harness.kube.operators.kueue.names import QUEUE_LABEL
 from harness.queues.findings import Finding, Level
 from harness.queues.model import kinds
 from harness.queues.model.quota import QuotaNode
@@ -15,7 +14,7 @@ from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane import applying, placement
 from harness.queues.plane.configuration import start_kueue
 from harness.queues.plane.idle import NO_ROOM, IdleCohorts, IdleTrial
-from harness.queues.plane.integrations import Integrations, Made, is_suspended, kinds_of
+from harness.queues.plane.integrations import Integrations, Made, bound_for_a_queue, is_suspended, kinds_of
 from harness.queues.plane.manifests import as_node
 from harness.queues.plane.queues import LiveQueues
 from harness.queues.plane.server import STAND_IN, Programs, Refused, Server
@@ -37,23 +36,6 @@ class Answer:
     speaker: str = "Kueue"
     rule: RuleId = RuleId.NEVER_ADMITTED
     placed: bool = False
-
-
-def bound_for_a_queue(setup: QueueSetup) -> list[Workload]:
-    """Other work is none of the check's business, and may be a mere patch."""
-    takes_all = setup.settings.written.get("manageJobsWithoutQueueName")
-    return [
-        one
-        for one in setup.workloads
-        if not one.job.is_template
-        and (
-            takes_all
-            or one.queue_label
-            or one.local
-            or one.job.opaque
-            or QUEUE_LABEL in str(one.job.obj.body)
-        )
-    ]
 
 
 def launch_for(setup: QueueSetup, programs: Programs) -> None:

@@ -28,6 +28,10 @@ QUEUES = (
 LAG_SECONDS = 3
 
 
+def as_text(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def of_kinds(objects: Iterable[KubeObject], steps: Sequence[Sequence[str]]) -> list[list[KubeObject]]:
     every = [
         obj for obj in objects if not (obj.kind.name == "PriorityClass" and obj.name.startswith("system-"))
@@ -108,7 +112,7 @@ class Applier:
 
     def activate(self, check: Object) -> None:
         """As its controller would. That is not here, since it buys nodes or reaches other clusters."""
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = as_text(time.time())
         active = {
             "type": "Active",
             "status": "True",

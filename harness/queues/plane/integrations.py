@@ -18,7 +18,7 @@ from harness.core.support.nested import dig, mappings, merged
 from harness.kube.inventory.objects import RUNTIME_CLASS, Inventory, KubeObject
 from harness.kube.objects import Object, name_of, uid_of
 from harness.kube.operators.kueue.names import ADMISSION_GATE, GROUP, PRIORITY_LABEL, QUEUE_LABEL
-from harness.queues.model.setup import Workload
+from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane.applying import LAG_SECONDS, Applier
 from harness.queues.plane.manifests import for_placement, key_in
 from harness.queues.plane.server import INTEGRATIONS, Refused, Server
@@ -43,6 +43,23 @@ class Made:
     refused: str = ""  # the server's words on the job, or on what it makes
     error: str = ""  # why Kueue cannot make a Workload
     silent: bool = False  # Kueue holds it, and neither makes a Workload nor says why
+
+
+def bound_for_a_queue(setup: QueueSetup) -> list[Workload]:
+    """Other work is none of Kueue's business, and may be a mere patch."""
+    takes_all = setup.settings.written.get("manageJobsWithoutQueueName")
+    return [
+        one
+        for one in setup.workloads
+        if not one.job.is_template
+        and (
+            takes_all
+            or one.queue_label
+            or one.local
+            or one.job.opaque
+            or QUEUE_LABEL in str(one.job.obj.body)
+        )
+    ]
 
 
 def kinds_of(workloads: Iterable[Workload], beside: Iterable[KubeObject] = ()) -> set[str]:

@@ -42,7 +42,7 @@ def gang_of(
             yield merged(pods["template"], {"spec": added}), number, flavors
 
 
-def _requests(template: Object) -> dict[str, Decimal]:
+def requests_of(template: Object) -> dict[str, Decimal]:
     resources = (one.get("resources") or {} for one in template["spec"]["containers"])
     return summed(
         amounts_of(dig(one, "limits", default={}) | dig(one, "requests", default={})) for one in resources
@@ -50,7 +50,7 @@ def _requests(template: Object) -> dict[str, Decimal]:
 
 
 def _size(pods: tuple[Object, int]) -> tuple[Decimal | int, ...]:
-    requests = _requests(pods[0])
+    requests = requests_of(pods[0])
     devices = sum(amount for name, amount in requests.items() if is_device(name))
     return devices, requests.get("cpu", 0), requests.get("memory", 0)
 
@@ -140,7 +140,7 @@ class IdleNodes:
         unlisted = {"resources": dict.fromkeys(("requests", "limits"), self._unlisted)}
         for key in ("containers", "initContainers"):
             spec[key] = [merged(one, unlisted) for one in spec[key]]
-        devices = filter(is_device, _requests(template)) if self._in_a_cloud else ()
+        devices = filter(is_device, requests_of(template)) if self._in_a_cloud else ()
         tolerated = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in devices]
         spec["tolerations"] = [*spec.get("tolerations", ()), *tolerated]
         return {"metadata": {"labels": dig(template, "metadata", "labels", default={})}, "spec": spec}

@@ -24,6 +24,11 @@ class LiveQueues:
         """Empty if there is no such LocalQueue."""
         return self._locals.get(f"{namespace}/{local}") or ""
 
+    def queue_for(self, workload: Object) -> str:
+        return self.queue_of(
+            workload["metadata"]["namespace"], dig(workload, "spec", "queueName", default="")
+        )
+
     def tree_of(self, queue: str) -> str:
         """One name for all the queues that can lend to each other."""
         spec, above = self.queues.get(queue, {}), list[str]()

@@ -1,0 +1,169 @@
+"""`plan` against what happens when the change is really applied."""
+
+import json
+import random
+import ssl
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import zip_longest
+from pathlib import Path
+
+import httpx
+import pytest
+
+from harness.kube.api.client import REVIEWS
+from harness.lab.cluster.api import until
+from tests.check.setups import kube_object, written
+from tests.plan.clusters import PRIORITIES, moves, planned_moves, team, work
+
+RBAC = "rbac.authorization.k8s.io"
+
+
+@contextmanager
+def as_a_reader(cluster, folder):
+    """A target whose every request is noted, and made by a user who may only read."""
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
+    role, user = ({"apiGroup": RBAC, "kind": kind, "name": "reader"} for kind in ("ClusterRole", "User"))
+    binding = kube_object(f"{RBAC}/v1", "ClusterRoleBinding", "reader", roleRef=role, subjects=[user])
+    cluster.apply([kube_object(f"{RBAC}/v1", "ClusterRole", "reader", rules=rules), binding])
+    info, requests = cluster.lab.started("cluster").info, []
+    tls = ssl.create_default_context(cafile=Path(info["pki"], "ca.crt"))
+    tls.load_cert_chain(Path(info["pki"], "admin.pem"))
+    server = httpx.Client(base_url=info["server"], verify=tls, trust_env=False, timeout=60)
+    server.headers["Impersonate-User"] = "reader"
+    until("the role to count", lambda: server.get("/api/v1/namespaces").is_success)
+
+    class Relay(BaseHTTPRequestHandler):
+        def relay(self):
+            requests.append((self.command, self.path))
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {key: self.headers[key] for key in ("Accept", "Content-Type")}
+            reply = server.request(self.command, self.path, content=sent, headers=headers)
+            self.send_response(reply.status_code)
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
+
+    with server, ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        kubeconfig = {
+            "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{relay.server_port}"}}],
+            "users": [{"name": "it", "user": {"token": "none-is-needed"}}],
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        }
+        (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+        target = {"name": "read", "cluster": {"kubeconfig": str(folder / "kubeconfig"), "context": "it"}}
+        (folder / "target.yaml").write_text(json.dumps(target))
+        yield folder / "target.yaml", requests
+        relay.shutdown()
+
+
+def with_secrets(job):
+    container = job["spec"]["template"]["spec"]["containers"][0]
+    container |= {"env": [{"name": "KEY", "value": "planted-in-env"}], "args": ["--key=planted-in-args"]}
+    return job
+
+
+def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cluster, tmp_path):
+    cluster.apply([kube_object("v1", "Namespace", "ml"), *team("a", "ml", 64), *team("b", "ml", 32)])
+    sizes = {"large": ("a", 48), "small": ("a", 16), "first": ("b", 32)}
+    cluster.apply(
+        with_secrets(work(name, "ml", *size, "low" if name == "large" else "usual"))
+        for name, size in sizes.items()
+    )
+    until("all to run", lambda: [runs for runs, _ in cluster.jobs().values()] == [True] * 3)
+    cluster.apply([with_secrets(work("second", "ml", "b", 32))])
+    until("the last to wait", lambda: len(cluster.jobs()) == 4)
+    before = cluster.jobs()
+    change = [*team("a", "ml", 32), *team("b", "ml", 64)]
+    asked = with_secrets(work("asked", "ml", "a", 200))
+
+    with as_a_reader(cluster, tmp_path) as (target, requests):
+        options = ["--target", target, "--json", "--out", tmp_path / "out"]
+        ran = mlconform("plan", written(tmp_path, [*change, asked]), *options, env={"GITHUB_ACTIONS": "true"})
+    assert ran.code == 1, ran.output
+    assert {method for method, path in requests if path != REVIEWS} == {"GET"}
+    assert "planted" not in ran.output + "".join(file.read_text() for file in ran.out.iterdir())
+
+    plan = json.loads(ran.stdout)
+    (evicted,) = plan["evicted"]
+    assert (evicted["kind"], evicted["name"], evicted["size"]) == ("Job", "large", {"nvidia.com/gpu": "48"})
+    assert [one["name"] for one in evicted["for"]] == ["second"]
+    assert [one["name"] for one in plan["never"]] == ["asked"]
+    assert [(row["before"], row["after"]) for row in plan["usage"]] == [(64, 16), (32, 64)]
+    assert plan["may_differ"] == []
+    cluster.apply(change)
+    until("the lab to do the same", lambda: moves(before, cluster.jobs()) == planned_moves(ran))
+
+
+class Draw:
+    """A cohort that is about full, and a change to it."""
+
+    def __init__(self, source, tag):
+        self.source, self.tag = source, tag
+        self.queues = {f"{tag}-{letter}": self.policy() for letter in "abc"[: source.randint(2, 3)]}
+        self.jobs = [self.job(f"j{number}") for number in range(source.randint(5, 8))]
+
+    def policy(self):
+        choose = self.source.choice
+        preemption = {
+            "reclaimWithinCohort": choose(["Any", "Any", "LowerPriority", "Never"]),
+            "withinClusterQueue": choose(["LowerPriority", "LowerPriority", "Never"]),
+        }
+        strategy = choose(["BestEffortFIFO"] * 4 + ["StrictFIFO"])
+        return {"accelerators": choose([4, 8, 8, 12]), "preemption": preemption, "queueingStrategy": strategy}
+
+    def job(self, name, priorities=("low", "usual", "usual")):
+        choose = self.source.choice
+        return work(name, self.tag, choose(list(self.queues)), choose([2, 4, 4, 6]), choose(priorities))
+
+    def setup(self):
+        return [
+            one for name, spec in self.queues.items() for one in team(name, self.tag, reclaim=None, **spec)
+        ]
+
+    def change(self):
+        source = self.source
+        giver, taker = (self.queues[name] for name in source.sample(list(self.queues), 2))
+        match source.choice(["move"] * 4 + ["job"] * 4 + ["policy", "grow", "drain"]):
+            case "move":
+                amount = source.choice([4, giver["accelerators"]])
+                giver["accelerators"] -= amount
+                taker["accelerators"] += amount
+            case "job":
+                return [self.job("new", list(PRIORITIES)[1:] + ["high"] * 4)]
+            case "policy":
+                taker["preemption"] = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
+            case "grow":
+                taker["accelerators"] += source.choice([2, 4, 8])
+            case "drain":
+                giver["stopPolicy"] = "HoldAndDrain"
+        return self.setup()
+
+
+@pytest.mark.full
+def test_fifty_changes_do_on_the_lab_what_was_planned(mlconform, cluster, tmp_path):
+    source = random.Random(31)
+    draws = [Draw(source, f"d{number}") for number in range(50)]
+    cluster.apply(one for draw in draws for one in (kube_object("v1", "Namespace", draw.tag), *draw.setup()))
+    cluster.apply(one for turn in zip_longest(*(draw.jobs for draw in draws)) for one in turn if one)
+    before = cluster.settled()
+    change = [one for draw in draws for one in draw.change()]
+
+    ran = mlconform("plan", written(tmp_path, change), "--target", cluster.lab.target_file, "--json")
+    planned, plan = planned_moves(ran), json.loads(ran.stdout)
+    assert cluster.jobs() == before
+    cluster.apply(change)
+    real = moves(before, cluster.settled())
+
+    open_ = {one["queues"][0].partition("-")[0] for one in plan["may_differ"]}
+    differing = {
+        draw.tag: (planned[draw.tag], real[draw.tag]) for draw in draws if planned[draw.tag] != real[draw.tag]
+    }
+    preempting = {one["namespace"] for one in plan["evicted"] if one["for"] and real[one["namespace"]][0]}
+    print(f"Preemption in {len(preempting)}; Kueue may choose in {sorted(open_)}; differing: {differing}")
+    assert differing.keys() <= open_
+    assert len(preempting) >= len(draws) / 3
+    assert len(open_) <= len(draws) / 3

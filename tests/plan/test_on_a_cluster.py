@@ -4,7 +4,7 @@ import json
 import random
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import zip_longest
 from pathlib import Path
@@ -46,7 +46,7 @@ def as_a_reader(cluster, folder):
 
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
-    with server, ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+    with closing(server), ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         kubeconfig = {
             "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{relay.server_port}"}}],

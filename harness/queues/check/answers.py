@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.core.support.nested import dig
-from harness.kube.inventory.objects import NODE, RUNTIME_CLASS
-from harness.kube.objects import Object
+from harness.kube.inventory.objects import NODE, PRIORITY_CLASS, RUNTIME_CLASS
+from harness.kube.objects import Object, labels_for
 from harness.queues.findings import Finding, Level
 from harness.queues.model import kinds
+from harness.queues.model.assignment import buys_nodes
 from harness.queues.model.quota import QuotaNode
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane import applying, placement
 from harness.queues.plane.configuration import start_kueue
 from harness.queues.plane.idle import NO_ROOM, IdleCohorts, IdleTrial
 from harness.queues.plane.integrations import Integrations, Made, bound_for_a_queue, is_suspended, kinds_of
-from harness.queues.plane.manifests import as_node
+from harness.queues.plane.manifests import as_node, is_excused
 from harness.queues.plane.queues import LiveQueues
 from harness.queues.plane.server import STAND_IN, Programs, Refused, Server
 from harness.queues.rule_ids import RuleId
@@ -24,6 +25,8 @@ from harness.queues.rules.outcomes import Outcome
 SERVER, SCHEDULER = "The API server", "The scheduler"
 # A Configuration that is not among the files may count these under another name.
 _MAY_BE_CONFIGURED = re.compile(r"resource \S+/\S+ unavailable|is not mapped")
+# Where `export` could not list one of these, its absence from the plane would prove nothing.
+_DECISIVE = {*kinds.SETUP_KINDS, PRIORITY_CLASS}
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Questioning:
         self._setup, self._server = setup, server
         self._foreseen = {key for one in found if one.level != Level.NOT_CHECKED for key in one.stops}
         self._workloads = bound_for_a_queue(setup)
-        self._nodes = list(map(as_node, setup.inventory.of(NODE)))
+        self._nodes = [as_node(one, mended=True) for one in setup.inventory.of(NODE)]
         self._answers: dict[Workload, Answer] = {}
 
     def start(self) -> tuple[bool, list[str]]:
@@ -64,7 +67,9 @@ class Questioning:
         server.say("Applying the files")
         namespaces, others = applying.of_kinds(inventory, applying.SURROUNDINGS)
         self.applier.apply([namespaces])
-        self.applier.make_namespaces(obj.namespace for obj in (*inventory, *inventory.others))
+        # The labels of a namespace that is only named are not known, so they must keep nothing out.
+        managed = labels_for(dict(self._setup.settings.managed_namespaces))
+        self.applier.make_namespaces((obj.namespace for obj in (*inventory, *inventory.others)), managed)
         self.applier.apply([others])
         programs.launch_operators(STAND_IN)
         if self._workloads and self._nodes:
@@ -74,14 +79,32 @@ class Questioning:
     def ask(self) -> dict[Workload, Answer]:
         setup = self._setup
         self.applier.apply(applying.of_kinds(setup.inventory, applying.QUEUES))
+        self._fill_what_is_unknown()
         expected = (
             name
             for name, queue in setup.queues.items()
             if queue in self._foreseen or not setup.is_active(queue) or not self._is_whole(queue)
         )
         self.inactive = applying.wait_for_queues(self._server, expected)
-        self._admit()
+        if _DECISIVE.isdisjoint(setup.inventory.unread):
+            self._admit()
         return self._answers
+
+    def _fill_what_is_unknown(self) -> None:
+        """What the files only name is taken to be in order. The rules list it as not checked."""
+        setup, server, applier = self._setup, self._server, self.applier
+        queues = [one.spec.obj for one in setup.queues.values() if one.obj in applier.taken]
+        checks = {ref.value for obj in queues for ref in kinds.admission_checks(obj)}
+        for name in () if setup.inventory.of(kinds.ADMISSION_CHECK) else checks:
+            check = {"apiVersion": server.kueue_api, "kind": "AdmissionCheck", "metadata": {"name": name}}
+            applier.activate(server.create(check | {"spec": {"controllerName": "mlconform.dev/unknown"}}))
+        for obj in queues:
+            selector, homes = obj.get("spec", "namespaceSelector"), setup.local_queues[obj.name]
+            if any(setup.selects(selector, local.namespace) is None for local in homes):
+                every = {"matchLabels": None, "matchExpressions": None}
+                server.send(
+                    "PATCH", server.path_to(applier.manifest_of(obj)), {"spec": {"namespaceSelector": every}}
+                )
 
     def _is_whole(self, queue: QuotaNode) -> bool:
         """Whether the server took all that decides its admissions."""
@@ -100,6 +123,7 @@ class Questioning:
             one
             for one in self._workloads
             if integrations.can_make(one)
+            and not one.job.obj.get("spec", "nodeName")
             and one.local not in applier.absent
             and (not one.queue or self._is_whole(one.queue))
             and (one.job.opaque or any(pods.count for pods in one.pod_sets))
@@ -107,7 +131,11 @@ class Questioning:
         doomed = {one for one in asked if one in foreseen or ("invalid", one) in foreseen}
         made = integrations.make(asked, doomed | {one for one in asked if ("unmanaged", one) in foreseen})
         specs = {one: (one.namespace, result.spec) for one, result in made.items() if result.spec}
-        self._answers |= {one: self._without_workload(one, made[one]) for one in asked if one not in specs}
+        self._answers |= {
+            one: self._without_workload(one, made[one])
+            for one in asked
+            if one not in specs and not (made[one].refused and is_excused(one.job.obj))
+        }
 
         self._queues = LiveQueues(server)
         self._quotas = self._resource_quotas()
@@ -155,11 +183,10 @@ class Questioning:
         return found
 
     def _has_nodes(self, labelled: Iterable[Object], key: str = "nodeLabels") -> bool:
-        wanted = [pair for one in labelled for pair in dig(one, key, default={}).items()]
-        return any(
-            all(node["metadata"]["labels"].get(name) == value for name, value in wanted)
-            for node in self._nodes
-        )
+        each = [dig(one, key, default={}) for one in labelled]
+        together = {name: value for labels in each for name, value in labels.items()}
+        agree = all(labels.items() <= together.items() for labels in each)
+        return agree and bool(self._setup.nodes.with_labels(together))
 
     def _place(self, admitted: dict[Workload, IdleTrial]) -> None:
         setup, server = self._setup, self._server
@@ -175,7 +202,7 @@ class Questioning:
         }
         doomed = [key for key in gangs if all(("unplaced", one) in self._foreseen for one in alike[key[0]])]
         tried = (
-            placement.IdleNodes(server, self._nodes, setup.unlisted).try_all(gangs, doomed) if gangs else {}
+            placement.IdleNodes(server, setup.nodes, setup.unlisted).try_all(gangs, doomed) if gangs else {}
         )
         for trial, each in prepared.items():
             answer = (
@@ -203,10 +230,14 @@ class Questioning:
             return Answer(Outcome.UNSCHEDULABLE, problem, words, SERVER, RuleId.RESOURCE_QUOTA, placed=True)
         if all(one.get("topologyAssignment") for one in admission["podSetAssignments"]):
             return Answer(Outcome.ADMITTED, placed=True)
-        queue, specs = self._queues.queues[admission["clusterQueue"]], [one["spec"] for one, _ in gang]
+        queue, specs = setup.queues[admission["clusterQueue"]], [one["spec"] for one, _ in gang]
+        given = {
+            name
+            for one in admission["podSetAssignments"]
+            for name in dig(one, "flavors", default={}).values()
+        }
         if (
-            # A check may bring nodes of its own, or send the job to another cluster.
-            queue.keys() & {"admissionChecks", "admissionChecksStrategy"}
+            any(buys_nodes(setup, queue, name) for name in given)
             or any(
                 one.get("resourceClaims") or one.get("schedulerName") != "default-scheduler" for one in specs
             )

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from harness.kube.inventory.objects import KubeObject
+from harness.kube.operators.kueue.names import GROUP
 from harness.queues.check.answers import SERVER, Answer
 from harness.queues.findings import Finding, Level, failure, unchecked
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane.integrations import MADE_NULL
-from harness.queues.plane.manifests import has_placeholders, is_from_a_server, key_in
+from harness.queues.plane.manifests import is_excused, key_in
 from harness.queues.rule_ids import RuleId
+from harness.queues.rules.admission import level_of
 from harness.queues.rules.outcomes import Outcome, outcomes_of
 
 _FIELD = re.compile(r'unknown field "([^"]+)"|\b((?:spec|metadata)\.[^\s:]+): ')
@@ -60,6 +62,9 @@ def overruled(
     def stands(one: Finding) -> bool:
         if one.level == Level.NOT_CHECKED:
             return not any(key in keyed or (one.blocking and key in answers) for key in one.stops)
+        # The plane's nodes are all up, so it cannot refute a warning on those that are not.
+        if one.level == Level.WARNING and len(setup.nodes.usable) < len(setup.nodes.all):
+            return True
         return not one.stops or not all(key in keyed and not keyed[key].problem for key in one.stops)
 
     found = [_with_words(one, keyed) for one in (*ruled, *filter(stands, forecast))]
@@ -79,7 +84,7 @@ def overruled(
 
 def _with_words(finding: Finding, keyed: Mapping[object, Answer]) -> Finding:
     answer = next((keyed[key] for key in finding.stops if key in keyed and keyed[key].words), None)
-    return replace(finding, words=answer.words, said=True) if answer else finding
+    return replace(finding, words=answer.words, said=True, speaker=answer.speaker) if answer else finding
 
 
 def _unforeseen(
@@ -106,16 +111,23 @@ def _unforeseen(
             yield _of_refusal(setup, job.obj, answer.words)
         elif answer.words or (workload.queue_label and expected[workload] != answer.outcome):
             fix = _FIXES.get(answer.rule, "")
-            yield failure(job.obj.at(), answer.problem, fix, answer.words, rule=answer.rule, said=True)
+            told = Finding(
+                level_of(setup, workload), job.obj.at(), answer.problem, fix, answer.words, rule=answer.rule
+            )
+            yield replace(told, said=True, speaker=answer.speaker, cause=(answer.problem, answer.words))
 
 
 def _of_refusal(setup: QueueSetup, obj: KubeObject, words: str) -> Finding:
     ref = obj.at(*key_in(next((found[1] or found[2] for found in _FIELD.finditer(words)), "")))
     what, fix = f"Whether a server takes {obj.title}", _FIXES[RuleId.REFUSED]
-    if is_from_a_server(obj):
-        return unchecked(what, f"It comes from a cluster, and cannot be created again as it is: {words}", ref)
-    if has_placeholders(obj):
+    if obj.is_stored:
+        why = "It comes from a cluster and cannot be created again as it is, so the rules alone judge it."
+        return replace(unchecked(f"What the real programs make of {obj.title}", why, obj.at()), cause=why)
+    if is_excused(obj):
         return unchecked(what, f"With its placeholders, this one says: {words}", ref)
+    if obj.kind.group == GROUP and "unknown field" in words and not setup.release_is_exact:
+        return unchecked(what, f"Kueue {setup.release.minor} is not its release, and says: {words}", ref)
     if MADE_NULL.search(words):
         fix = f"Write {ref.key[-1]}: {{}}. Kueue's webhook turns it into null where it is left out."
-    return failure(ref, "The server refuses it.", fix, words, rule=RuleId.REFUSED, said=True, stops=(obj,))
+    problem = "The server refuses it."
+    return failure(ref, problem, fix, words, rule=RuleId.REFUSED, said=True, speaker=SERVER, stops=(obj,))

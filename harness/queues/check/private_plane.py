@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 from harness.core.errors import Failure, Inconclusive
 from harness.core.target.cluster import ClusterSection
@@ -24,7 +23,7 @@ from harness.queues.plane.server import STAND_IN, Programs, Server
 from harness.queues.replay.replay import Replay, is_about_preemption, with_words
 from harness.queues.replay.stage import ReplayStage
 from harness.queues.rule_ids import RuleId
-from harness.queues.rules.judgement import SetupJudgement, by_the_rules, findings_of
+from harness.queues.rules.judgement import SetupJudgement, findings_of
 from harness.queues.rules.outcomes import Outcome
 
 MOST_WORKLOADS = 2000
@@ -42,11 +41,12 @@ def on_private_plane(
     with closing(Server(programs, say)) as server:
         questioning = Questioning(setup, server, [*ruled, *forecast])
         runs, refusals = questioning.start()
-        found = [*assumed, *_of_configuration(setup, refusals)]
+        found = [*assumed, *_of_configuration(setup, refusals, ruled)]
+        ruled = list(with_words(ruled, {setup.settings.obj: "; ".join(refusals)}))
         if not runs:
             why = "It does not start with this Configuration, so the rules alone judge the rest."
-            static = by_the_rules(setup, [*found, unchecked("What Kueue admits", why)])
-            return replace(static, kueue=programs.kueue_version)
+            found += [unchecked("What Kueue admits", why), *ruled, *forecast]
+            return SetupJudgement(setup, found, shares, programs.kueue_version)
         answers, applier = questioning.ask(), questioning.applier
         outcomes = {
             one: answer.outcome
@@ -78,16 +78,18 @@ def _of_template(words: str) -> Answer:
     return Answer(Outcome.NEVER, "A job of it is not admitted.", words) if words else Answer(Outcome.ADMITTED)
 
 
-def _of_configuration(setup: QueueSetup, refusals: Sequence[str]) -> Iterator[Finding]:
-    if refusals and not setup.settings.obj:
-        raise Inconclusive(f"The private Kueue does not start: {refusals[-1]}")
+def _of_configuration(
+    setup: QueueSetup, refusals: Sequence[str], ruled: Sequence[Finding]
+) -> Iterator[Finding]:
+    obj, problem = setup.settings.obj, f"Kueue {setup.release.minor} does not start with it."
     for words in refusals:
-        ref = setup.settings.obj.at() if setup.settings.obj else None
-        problem, fix = (
-            f"Kueue {setup.release.minor} does not start with it.",
-            "Change the setting that it names.",
-        )
-        yield failure(ref, problem, fix, words, rule=RuleId.BAD_CONFIGURATION, said=True)
+        if not obj:
+            raise Inconclusive(f"The private Kueue does not start: {words}")
+        if not setup.release_is_exact:
+            yield unchecked("Part of Kueue's Configuration", f"{problem} It says: {words}", obj.at())
+        elif not any(obj in one.stops for one in ruled):
+            fix = "Change the setting that it names."
+            yield failure(obj.at(), problem, fix, words, rule=RuleId.BAD_CONFIGURATION, said=True)
 
 
 def _needs_a_replay(setup: QueueSetup) -> bool:

@@ -14,12 +14,13 @@ from harness.kube.objects import Object
 from harness.queues.findings import listed
 from harness.queues.model import kinds
 from harness.queues.model.configuration import KueueConfig
+from harness.queues.model.releases import spelled
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plan.present import Gap, Present
 from harness.queues.plane import applying
 from harness.queues.plane.configuration import taken_from
 from harness.queues.plane.integrations import Integrations, bound_for_a_queue
-from harness.queues.plane.manifests import as_node, is_from_a_server
+from harness.queues.plane.manifests import as_node
 from harness.queues.plane.server import STAND_IN, Server
 
 MOST_NEW_WORKLOADS = 5000
@@ -50,14 +51,9 @@ class Change:
         self.configuration = (
             written if written and taken_from(written) != taken_from(present.configuration) else None
         )
-        settings = (
-            KueueConfig(KubeObject(kinds.CONFIGURATION, present.configuration))
-            if present.configuration
-            else None
-        )
-        self._setup = replace(
-            files, inventory=self._merged(), settings=files.settings if written or not settings else settings
-        )
+        own = KubeObject(kinds.CONFIGURATION, present.configuration) if present.configuration else None
+        settings = KueueConfig(files.settings.obj or own, spelled(present.release.kueue))
+        self._setup = replace(files, inventory=self._merged(), settings=settings, release=present.release)
         self.new_jobs = self._new_jobs()
 
     def _merged(self) -> Inventory:
@@ -81,7 +77,7 @@ class Change:
                 later.append(obj.title)
             elif there and (wanted <= there or workload.job.part):
                 same.append(obj.title)
-            elif not (is_from_a_server(obj) and not there):
+            elif not (obj.is_stored and not there):
                 new[workload] = wanted - there
         if sum(new.values()) > MOST_NEW_WORKLOADS:
             raise UsageError(

@@ -13,10 +13,11 @@ from harness.kube.inventory.amounts import ZERO, Amounts, amount_of, amounts_of,
 from harness.kube.objects import Object, condition, uid_of
 from harness.kube.state.files import seconds_of
 from harness.queues.findings import listed
-from harness.queues.plan.continuation import PROBES, Eviction
+from harness.queues.plan.continuation import Eviction
 from harness.queues.plan.present import Gap, holds_quota
 from harness.queues.plane.applying import as_text
 from harness.queues.plane.placement import requests_of
+from harness.queues.plane.probes import PROBES
 from harness.queues.plane.queues import LiveQueues
 
 Entry = dict[str, Any]

@@ -6,20 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
 
 from harness.core.errors import Inconclusive
 from harness.core.support.nested import dig
 from harness.kube.api.watch import Watch
 from harness.kube.diagnosis.work import JobName
-from harness.kube.objects import Object, condition, label, name_of, uid_of
+from harness.kube.objects import Object, condition, uid_of
 from harness.queues.plan.present import holds_quota
 from harness.queues.plane.applying import as_text
+from harness.queues.plane.probes import Probes
 from harness.queues.plane.queues import LiveQueues
 from harness.queues.plane.server import STAND_IN, Refused, Server
-from harness.queues.replay.decisions import LiveWorkload
 
-PROBES = "mlconform-probes"
 _MOST_EVICTIONS = 8
 _PREEMPTOR = re.compile(r"\(UID: ([^,)\s]+)")
 
@@ -42,15 +40,13 @@ class Continuation:
         self.evictions: dict[str, list[Eviction]] = defaultdict(list)
         self._server, self._jobs = server, jobs
         self._workloads: dict[str, Object] = {}
-        self._probes: dict[str, LiveWorkload] = defaultdict(LiveWorkload)
         self._leaving: dict[str, Object] = {}
-        self._has_moved, self._numbers = False, count(1)
+        self._has_moved = False
         self._watch = self._follow()
-        server.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": PROBES}})
-        server.create(self._own("ResourceFlavor", PROBES, {}))
+        self._probes = Probes(server, self._wait)
 
     def _follow(self) -> Watch:
-        selector = f"{STAND_IN} in (restored,probe)"
+        selector = f"{STAND_IN}=restored"
         return self._server.watch(self._server.collection("Workload"), selector, on_change=self._note)
 
     def workloads(self) -> dict[str, Object]:
@@ -98,59 +94,24 @@ class Continuation:
         """Returns once Kueue has looked at all that waits, and has admitted and evicted nothing meanwhile."""
         if not after_a_change:
             self._pass_every_queue()
-            self._pass_a_cycle(requeued=False)
+            self._probes.pass_cycles()
         self._has_moved |= after_a_change
         while self._has_moved:
             self._has_moved = False
-            self._pass_a_cycle(requeued=True)
+            self._probes.pass_the_requeue_delay()
             self._pass_every_queue()
 
-    def _pass_a_cycle(self, *, requeued: bool) -> None:
-        """Kueue looks at refused Workloads again a while after a change. A later change of our own comes after."""
-        server, name = self._server, f"{PROBES}-{next(self._numbers)}"
-
-        def with_quota(pods: int) -> Object:
-            flavor = {"name": PROBES, "resources": [{"name": "pods", "nominalQuota": pods}]}
-            return {
-                "namespaceSelector": {},
-                "resourceGroups": [{"coveredResources": ["pods"], "flavors": [flavor]}],
-            }
-
-        server.create(self._own("LocalQueue", name, {"clusterQueue": name}, PROBES))
-        queue = server.create(self._own("ClusterQueue", name, with_quota(0 if requeued else 1)))
-        probe = self._probe(PROBES, name, {})
-        if requeued:
-            self._wait("Kueue to refuse a probe", lambda: [probe] * ("insufficient" not in probe.refusal))
-            server.send("PATCH", server.path_to(queue), {"spec": with_quota(1)})
-        self._wait("Kueue to admit a probe", lambda: [probe] * (not probe.admitted))
-
     def _pass_every_queue(self) -> None:
-        """Kueue comes to a Workload of the lowest priority last. Under StrictFIFO it only looks at the head."""
+        """Under StrictFIFO, Kueue only ever looks at the head."""
         queues = LiveQueues(self._server)
         waiting = (one for one in self.workloads().values() if not holds_quota(one))
-        locals_ = [
-            local
-            for local in {(one["metadata"]["namespace"], dig(one, "spec", "queueName")) for one in waiting}
-            if (queue := queues.queues.get(queues.queue_of(*local)))
-            and queue.get("queueingStrategy") != "StrictFIFO"
-        ]
-        # No queue covers it, and it differs each time, since Kueue passes over a shape that it has just refused.
-        probes = self._server.each(
-            lambda local: self._probe(*local, {f"mlconform.dev/probe-{next(self._numbers)}": 1}), locals_
+        self._probes.pass_through(
+            {
+                (one["metadata"]["namespace"], one["spec"]["queueName"])
+                for one in waiting
+                if queues.queue_for(one) and not queues.is_strict(one)
+            }
         )
-        self._wait("Kueue to go through each queue", lambda: [one for one in probes if not one.decided])
-
-    def _probe(self, namespace: str, local: str, requests: Object) -> LiveWorkload:
-        container = {"name": "probe", "resources": {"requests": requests}}
-        pods = {"name": "main", "count": 1, "template": {"spec": {"containers": [container]}}}
-        spec = {"queueName": local, "priority": -(2**31), "podSets": [pods]}
-        made = self._server.create(self._own("Workload", f"{PROBES}-{next(self._numbers)}", spec, namespace))
-        with self._server.changed:
-            return self._probes[name_of(made)]
-
-    def _own(self, kind: str, name: str, spec: Object, namespace: str | None = None) -> Object:
-        metadata = {"name": name, "namespace": namespace, "labels": {STAND_IN: "probe"}}
-        return {"apiVersion": self._server.kueue_api, "kind": kind, "metadata": metadata, "spec": spec}
 
     def _wait(self, what: str, open_: Callable[[], Collection[object]]) -> None:
         while True:
@@ -186,11 +147,7 @@ class Continuation:
                 server.send("PATCH", f"{server.path_to(workload)}/status", {"status": status})
 
     def _note(self, old: Object | None, new: Object | None) -> None:
-        known = new or old or {}
-        if label(known, STAND_IN) == "probe":
-            self._probes[name_of(known)].update(known)
-            return
-        uid = uid_of(known)
+        uid = uid_of(new or old or {})
         if not new:
             self._has_moved |= holds_quota(self._workloads.pop(uid, None))
             return

@@ -138,7 +138,7 @@ class _Planning:
             self._change.undo_setup()
             cluster.settle()
         others = [one for one in before.workloads.values() if not holds_quota(one) and _is_active(one)]
-        strict = [one for one in others if _is_strict(before.queues, one)]
+        strict = [one for one in others if before.queues.is_strict(one)]
         return never, never.keys() & self._refused_when_idle([*waited, *strict], before.queues).keys()
 
     def _refused_when_idle(self, waiting: Collection[Object], queues: LiveQueues) -> dict[str, str]:
@@ -146,7 +146,7 @@ class _Planning:
         trials = IdleCohorts(self._server, queues, exact=False, settled=0).try_all(specs)
         words = {uid: trial.refusal for uid, trial in trials.items() if trial.refusal}
         heads: dict[str, str] = {}
-        for one in sorted((one for one in waiting if _is_strict(queues, one)), key=in_queue_order):
+        for one in sorted((one for one in waiting if queues.is_strict(one)), key=in_queue_order):
             uid, queue = uid_of(one), queues.queue_for(one)
             if uid not in words and queue in heads:
                 words[uid] = (
@@ -160,7 +160,3 @@ class _Planning:
 
 def _is_active(workload: Object) -> bool:
     return dig(workload, "spec", "active") is not False
-
-
-def _is_strict(queues: LiveQueues, workload: Object) -> bool:
-    return bool(dig(queues.queues, queues.queue_for(workload), "queueingStrategy") == "StrictFIFO")

@@ -126,8 +126,9 @@ class Present:
     def _release(self) -> releases.Release:
         own = releases.version_of(self.state.versions.get("kueue"))
         is_new = any(one.version != "v1beta1" for one in (*self.of(kinds.CLUSTER_QUEUE), *self.workloads))
-        chosen = releases.nearest_to(own) if own else releases.NEWEST if is_new else releases.JUDGED[0]
-        chosen = max(chosen, releases.JUDGED[1]) if is_new else chosen  # the oldest has only v1beta1
+        chosen = releases.nearest_to(
+            own or (releases.NEWEST if is_new else releases.JUDGED[0]).kueue, needs_v1beta2=is_new
+        )
         if own[:2] != chosen.kueue[:2]:
             what = (
                 f"Kueue {releases.spelled(own)}"

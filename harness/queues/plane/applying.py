@@ -10,7 +10,7 @@ from harness.kube.inventory.objects import KubeObject
 from harness.kube.objects import Object, condition
 from harness.kube.operators.kueue.names import GROUP
 from harness.queues.model import kinds
-from harness.queues.plane.manifests import as_written, is_from_a_server
+from harness.queues.plane.manifests import as_written
 from harness.queues.plane.server import Refused, Server
 
 # Kueue reads these as it starts, so it never judges without them.
@@ -65,7 +65,7 @@ class Applier:
     def send(self, obj: KubeObject, body: Object, method: str = "POST", **query: str) -> Object | None:
         """Strictly, as kubectl does. One that is refused only for an unknown field goes in without it."""
         server = self._server
-        for validation in ("Ignore",) if is_from_a_server(obj) else ("Strict", "Ignore"):
+        for validation in ("Ignore",) if obj.is_stored else ("Strict", "Ignore"):
             try:
                 if method == "POST":
                     reply = server.create(body, fieldValidation=validation, **query)
@@ -84,11 +84,13 @@ class Applier:
         self.absent.add(obj)
         return None
 
-    def make_namespaces(self, names: Iterable[str]) -> None:
+    def make_namespaces(self, names: Iterable[str], labels: Object | None = None) -> None:
+        """Those that are only named."""
+
         def make(name: str) -> None:
             # If it cannot be a name, each object in it is refused.
             with suppress(Refused):
-                body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+                body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
                 if not self._server.client.get(self._server.path_to(body)):
                     self._server.create(body)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from harness.core.support.nested import dig, merged
-from harness.kube.inspection import release_numbers
+from harness.kube.inventory.versions import release_numbers
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.names import GROUP
 from harness.queues.plane.server import INTEGRATIONS, Programs

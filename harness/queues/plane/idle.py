@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from harness.core.support.nested import dig
 from harness.kube.inventory.placement import may_run_on
 from harness.kube.objects import Object, name_of
 from harness.queues.plane.manifests import for_admission
+from harness.queues.plane.probes import Probes
 from harness.queues.plane.queues import LiveQueues
 from harness.queues.plane.server import STAND_IN, Refused, Server
 from harness.queues.plane.waves import Contender, in_waves
@@ -27,6 +29,7 @@ _NUMBERS = count(1)
 class IdleTrial(Contender):
     namespace: str
     spec: Object
+    choices: int  # the flavors of its queue
     admission: Object | None = None
     may_differ: bool = False  # alone it might have had another flavor, or more pods
 
@@ -41,6 +44,10 @@ class IdleCohorts:
         self._server, self._queues, self._exact, self._settled = server, queues, exact, settled
         self._live: dict[str, LiveWorkload] = defaultdict(LiveWorkload)
 
+    @cached_property
+    def _probes(self) -> Probes:
+        return Probes(self._server, self._server.wait)
+
     def try_all(
         self, specs: Mapping[K, tuple[str, Object]], doomed: Collection[K] = ()
     ) -> dict[K, IdleTrial]:
@@ -53,7 +60,12 @@ class IdleCohorts:
             queue = queues.queue_of(namespace, spec["queueName"])
             wants = (queues.tree_of(queue), *["the nodes"] * queues.has_topology(queue))
             trial = IdleTrial(
-                lane=queue or key, wants=wants if queue else (), doomed=True, namespace=namespace, spec=spec
+                lane=queue or key,
+                wants=wants if queue else (),
+                doomed=True,
+                namespace=namespace,
+                spec=spec,
+                choices=sum(map(len, queues.groups_of(queue))),
             )
             trials[key] = alike.setdefault(json.dumps([namespace, spec], sort_keys=True), trial)
             trials[key].doomed &= key in doomed
@@ -80,6 +92,13 @@ class IdleCohorts:
         server.wait(
             "Kueue to decide on a Workload", lambda: [one for one in live.values() if not one.decided]
         )
+        # Refused for lack of room in one flavor's topology, a Workload is tried with the next in a later cycle.
+        with server.changed:
+            note()
+        if cycles := max(
+            (one.choices for one in live if one.choices > 1 and NO_ROOM.search(one.refusal)), default=0
+        ):
+            self._probes.pass_cycles(cycles + 2)
         server.has_settled(doubtful, self._settled - time.monotonic())
         server.each(
             lambda reply: server.send("DELETE", server.path_to(reply)), filter(None, replies.values())

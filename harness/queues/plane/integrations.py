@@ -115,7 +115,7 @@ class Integrations:
         has_runtime = job.obj.kind.name != "TrainJob" or job.uses in self._applier.taken
         if self._server.serves(job.obj.body):
             return has_runtime and is_whole
-        return is_whole and job.replicas is not None and len(job.pod_sets) == 1
+        return is_whole and job.queues_pods and len(job.pod_sets) == 1
 
     def make(self, workloads: Sequence[Workload], doomed: Collection[Workload] = ()) -> dict[Workload, Made]:
         """Jobs of one shape are made once. Those that are `doomed` to get no Workload are not waited for long."""

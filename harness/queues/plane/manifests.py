@@ -52,12 +52,9 @@ def key_in(path: str) -> Key:
     return tuple(int(part) if part.isdecimal() else part for part in parts)
 
 
-def has_placeholders(obj: KubeObject) -> bool:
-    return bool(PLACEHOLDER.search(str(_blanked(obj.body))))
-
-
-def is_from_a_server(obj: KubeObject) -> bool:
-    return bool(obj.get("metadata", "uid"))
+def is_excused(obj: KubeObject) -> bool:
+    """Whether a refusal may be our doing: a server has taken it before, or its placeholders were filled."""
+    return obj.is_stored or bool(PLACEHOLDER.search(str(_blanked(obj.body))))
 
 
 def as_written(obj: KubeObject) -> Object:
@@ -68,7 +65,7 @@ def as_written(obj: KubeObject) -> Object:
     )
     metadata |= {"namespace": obj.namespace} if obj.namespace else {}
     body = {key: value for key, value in obj.body.items() if key != "status"} | {"metadata": metadata}
-    if obj.kind.name == "Job" and is_from_a_server(obj) and not obj.get("spec", "manualSelector"):
+    if obj.kind.name == "Job" and obj.is_stored and not obj.get("spec", "manualSelector"):
         unlabelled = {"metadata": {"labels": _ASSIGNED}}
         body = merged(body, unlabelled | {"spec": {"selector": None, "template": unlabelled}})
     if obj.kind.name == "LeaderWorkerSet" and isinstance(body.get("spec"), dict):
@@ -81,21 +78,22 @@ def as_written(obj: KubeObject) -> Object:
     return dict(mapped(_blanked(body), filled))
 
 
-def as_node(obj: KubeObject) -> Object:
-    """What a Node that was written by hand leaves out is no limit."""
+def as_node(obj: KubeObject, *, mended: bool = False) -> Object:
+    """What a Node that was written by hand leaves out is no limit. `mended`, it is ready and not cordoned."""
     listed = obj.get("status", "allocatable") or obj.get("status", "capacity", default={})
     amounts = _UNLIMITED | {name: str(amount) for name, amount in listed.items() if amount is not None}
     labels = {"kubernetes.io/hostname": obj.name} | obj.get("metadata", "labels", default={})
-    is_ready = not (obj.condition("Ready", "False") or obj.condition("Ready", "Unknown"))
+    is_ready = mended or not (obj.condition("Ready", "False") or obj.condition("Ready", "Unknown"))
     taints = [
         {key: str(taint[key]) for key in ("key", "value", "effect") if taint.get(key) is not None}
         for taint in obj.get("spec", "taints", default=[])
+        if not (mended and str(taint.get("key")).startswith("node.kubernetes.io/"))
     ]
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": obj.name, "labels": {key: str(value or "") for key, value in labels.items()}},
-        "spec": {"taints": taints, "unschedulable": obj.get("spec", "unschedulable") is True},
+        "spec": {"taints": taints, "unschedulable": obj.get("spec", "unschedulable") is True and not mended},
         "status": {
             "allocatable": amounts,
             "capacity": amounts,

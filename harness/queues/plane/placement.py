@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from harness.core.support.nested import dig, merged
 from harness.kube.inventory.amounts import amounts_of, is_device, summed
+from harness.kube.inventory.nodes import Nodes
 from harness.kube.objects import Object, condition, label
 from harness.queues.plane.manifests import for_placement
 from harness.queues.plane.queues import LiveQueues
@@ -22,8 +23,6 @@ K = TypeVar("K", bound=Hashable)
 Gang = list[tuple[Object, int]]
 MOST_PODS = 2000
 _JOBS_AT_ONCE = 32
-# These run the admission plugin by which a pod tolerates the taint of each device that it asks for.
-_CLOUDS = ("cloud.google.com/", "eks.amazonaws.com/", "kubernetes.azure.com/")
 _NUMBERS = count(1)
 
 
@@ -109,9 +108,9 @@ class Placement(Contender):
 class IdleNodes:
     """`unlisted` are the resources that nodes have without listing them."""
 
-    def __init__(self, server: Server, nodes: Sequence[Object], unlisted: Collection[str]) -> None:
-        self._server, self._unlisted = server, dict.fromkeys(unlisted)
-        self._in_a_cloud = any(key.startswith(_CLOUDS) for one in nodes for key in one["metadata"]["labels"])
+    def __init__(self, server: Server, nodes: Nodes, unlisted: Collection[str]) -> None:
+        self._server, self._nodes = server, nodes
+        self._unlisted = dict.fromkeys(set(unlisted) - nodes.resources)
         self._decided: dict[str, dict[str, str]] = defaultdict(dict)
 
     def try_all(self, gangs: Mapping[K, Gang], doomed: Collection[K] = ()) -> dict[K, Placement]:
@@ -140,8 +139,7 @@ class IdleNodes:
         unlisted = {"resources": dict.fromkeys(("requests", "limits"), self._unlisted)}
         for key in ("containers", "initContainers"):
             spec[key] = [merged(one, unlisted) for one in spec[key]]
-        devices = filter(is_device, requests_of(template)) if self._in_a_cloud else ()
-        tolerated = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in devices]
+        tolerated = self._nodes.granted_tolerations(requests_of(template))
         spec["tolerations"] = [*spec.get("tolerations", ()), *tolerated]
         return {"metadata": {"labels": dig(template, "metadata", "labels", default={})}, "spec": spec}
 

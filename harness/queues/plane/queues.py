@@ -29,6 +29,9 @@ class LiveQueues:
             workload["metadata"]["namespace"], dig(workload, "spec", "queueName", default="")
         )
 
+    def is_strict(self, workload: Object) -> bool:
+        return bool(dig(self.queues, self.queue_for(workload), "queueingStrategy") == "StrictFIFO")
+
     def tree_of(self, queue: str) -> str:
         """One name for all the queues that can lend to each other."""
         spec, above = self.queues.get(queue, {}), list[str]()

@@ -11,6 +11,7 @@ from harness.kube.inventory.amounts import ZERO, amount_of
 from harness.kube.objects import Object
 from harness.queues.findings import Finding, Level, failure, listed, unchecked
 from harness.queues.model.fit import misfits
+from harness.queues.model.kinds import most_pod_sets
 from harness.queues.model.quota import FlavorResource, QuotaNode
 from harness.queues.model.setup import PodSetResources, QueueSetup, Workload
 from harness.queues.model.shares import Share, borrowing_all, share_of
@@ -102,7 +103,9 @@ class Replay:
         """Puts Kueue's answer for each in `answers`, and yields what it had to leave out."""
         setup, unpaired = self._setup, set(admission.unpaired(self._setup))
         places: dict[Workload, list[QuotaNode]] = {}
-        for workload in (one for one in workloads if 0 < len(one.pod_sets) <= admission.MOST_POD_SETS):
+        for workload in (
+            one for one in workloads if 0 < len(one.pod_sets) <= most_pod_sets(setup.release.kueue)
+        ):
             if workload.queue:
                 places[workload] = [workload.queue]
             elif workload in unpaired and (queues := admission.candidates(setup, workload)):

@@ -47,7 +47,7 @@ class PreemptionScenarios:
         """Its inference at the peak, or all that it owns if no service is known."""
         specs = []
         for batch in peak_of(self._setup, queue):
-            pods, priority = batch.workload.pod_sets[0], batch.workload.priority or 0
+            pods, priority = batch.pods, batch.workload.priority or 0
             placement = self._bare.on_flavors(queue, batch.flavors) if batch.flavors else placement_of(pods)
             specs.append((queue, pod_set(pods.requests, batch.count, placement), priority))
         return specs or self.asking_for(queue, queue.nominal)

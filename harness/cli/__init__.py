@@ -23,6 +23,7 @@ _COMMANDS = {
     "check": "platforms.check",
     "export": "platforms.export",
     "explain": "platforms.explain",
+    "plan": "platforms.plan",
     "init": "platforms.init",
     "images": "platforms.images",
     "snapshots": "local.snapshots",

@@ -11,11 +11,12 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from benchmarks.check import seconds as seconds_to_check
+from benchmarks.check import figures as check_figures
 from benchmarks.explain import explain
 from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle
 from benchmarks.nights import write_nights
+from benchmarks.plan import figures as plan_figures
 from benchmarks.scale import growth, scale
 from benchmarks.whole_command import floor
 from harness.lab import Lab
@@ -72,11 +73,11 @@ def publish(lab: Lab) -> Figures:
 
 
 def check(lab: Lab) -> Figures:
-    seconds_to_check(10)  # fills the cache
-    for options, most in ((["--static"], 1), ([], 20)):
-        command = " ".join(["check", *options])
-        yield f"{command} on 10 queues, s", (ten := seconds_to_check(10, *options)), most
-        yield f"{command} on 100 queues, s", seconds_to_check(100, *options), 10 * ten
+    return check_figures()
+
+
+def plan(lab: Lab) -> Figures:
+    return plan_figures()
 
 
 def hardware(lab: Lab) -> Figures:
@@ -85,7 +86,7 @@ def hardware(lab: Lab) -> Figures:
 
 SUITES: dict[str, Callable[[Lab], Figures]] = {
     suite.__name__: suite
-    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, explain, hardware)
+    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, plan, explain, hardware)
 }
 
 

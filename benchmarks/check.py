@@ -182,11 +182,5 @@ def figures(
             bound = 12 * seconds
 
 
-def seconds(queues: int, *options: str) -> float:
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        yaml.safe_dump_all(setup(queues, queues, 0), file)
-        return run([*OURS, "check", file.name, *options])[0]
-
-
 if __name__ == "__main__":
     floor(Path(sys.argv[1]))

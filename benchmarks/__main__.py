@@ -86,7 +86,20 @@ def hardware(lab: Lab) -> Figures:
 
 SUITES: dict[str, Callable[[Lab], Figures]] = {
     suite.__name__: suite
-    for suite in (whole, floor, commands, hosted, scale, growth, fleet, publish, check, plan, explain, hardware)
+    for suite in (
+        whole,
+        floor,
+        commands,
+        hosted,
+        scale,
+        growth,
+        fleet,
+        publish,
+        check,
+        plan,
+        explain,
+        hardware,
+    )
 }
 
 

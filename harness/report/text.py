@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from harness.core.results import CaseResult, Verdict
+from harness.core.support.text import shortened
 
 WIDEST = 160
 # How a case ended, to follow its id in a sentence.
@@ -31,8 +32,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 400) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return shortened(" ".join(printable(text).split()), limit)
 
 
 def markdown(text: str, limit: int = 400) -> str:

@@ -1,17 +1,20 @@
 """Each step of the cases that serve a model, with the faults that must make it fail on each serving kind."""
 
+from contextlib import contextmanager
+
 from harness.core.cases.kinds import SERVING
 from harness.kube.api.discovery import Kind
 from harness.kube.operators.kueue.config import THROUGH_PODS
 from harness.lab.components.kueue.configuration import without_integrations
 from harness.lab.faults.cluster import kserve, kueue, payloads
 from harness.lab.faults.cluster.kubernetes import REACTS, STARTS, read_only_volume
-from harness.lab.faults.registry import Injection, fault, faults_of, no_fault, only_on
+from harness.lab.faults.registry import Injection, Injector, about, fault, faults_of, no_fault, only_on
 from harness.lab.faults.tools import add, admission, deadlines, kueue_configured, named, refusing, remove
 from harness.lab.lab import Lab
 
 _QUEUE = "kueue.x-k8s.io/queue-name"
 _QUEUE_PATH = "/metadata/labels/kueue.x-k8s.io~1queue-name"
+_WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
 _WITHOUT_KSERVE = only_on("deployment", "leaderworkerset")
 _TEMPLATES = {"deployment": "template", "leaderworkerset": "leaderWorkerTemplate.workerTemplate"}
 
@@ -23,6 +26,17 @@ def _of(kind: str) -> Kind:
 
 def _has_model(pod: str, name: str) -> str:
     return f"{pod}.spec.containers[0].?env.orValue([]).exists(e, e.?value.orValue('').endsWith('/{name}'))"
+
+
+def _with_time_for_groups(inject: Injector) -> Injector:
+    """A sound group is queued and removed pod by pod, and so needs more than the fault's short deadlines."""
+
+    @about(inject.__doc__ or "")
+    def patient(lab: Lab, kind: str = SERVING.default) -> Injection:
+        with contextmanager(inject)(lab) as changes:
+            yield deadlines(admit=STARTS, evict=STARTS) if kind == "leaderworkerset" else changes
+
+    return patient
 
 
 def _not_integrated(lab: Lab, kind: str, *, publish: bool) -> Injection:
@@ -55,13 +69,22 @@ def queue_label_stripped(lab: Lab, kind: str = "deployment") -> Injection:
 
 @only_on("leaderworkerset")
 def queued_pod_by_pod(lab: Lab) -> Injection:
-    """Admission moves the second group's queue label to its pods, so that Kueue admits each by itself."""
+    """Admission moves the second group's queue label to its pods, so that Kueue sees no group."""
     kind, queue = _of("leaderworkerset"), f"object.metadata.labels['{_QUEUE}']"
     moved = [
         f"JSONPatch{{op: 'add', path: '/spec/leaderWorkerTemplate/{role}Template{_QUEUE_PATH}', value: {queue}}}"
         for role in ("leader", "worker")
     ]
     with admission(lab, kind.group, kind.plural, *moved, remove(_QUEUE_PATH), when=named("predictor2")):
+        yield {}
+
+
+@only_on("leaderworkerset")
+def leader_ungated(lab: Lab) -> Injection:
+    """Admission lifts the gates of the second group's leader, which would fit by itself."""
+    leader = f"{named('predictor2')} && object.metadata.labels[?'{_WORKER_INDEX}'].orValue('') == '0'"
+    gated = f"oldObject != null && has(object.spec.schedulingGates) && {leader}"
+    with admission(lab, "", "pods", remove("/spec/schedulingGates"), when=gated, on_update=True):
         yield {}
 
 
@@ -72,7 +95,7 @@ def pod_not_collected(lab: Lab) -> Injection:
     when = (
         "request.userInfo.username == 'system:kube-controller-manager' && has(request.options.preconditions)"
         f" && {labels}['mlconform.dev/owner'].endsWith('-predictor')"
-        f" && {labels}[?'leaderworkerset.sigs.k8s.io/worker-index'].orValue('0') == '0'"
+        f" && {labels}[?'{_WORKER_INDEX}'].orValue('0') == '0'"
     )
     with refusing(lab, "", "pods", when, "DELETE"):
         yield deadlines(evict=2 * REACTS)
@@ -97,7 +120,7 @@ def rollback_held(lab: Lab, kind: str = "deployment") -> Injection:
     partition = add("/spec/rolloutStrategy/rollingUpdateConfiguration/partition", 1)
     halt = add("/spec/paused", True) if kind == "deployment" else partition
     with admission(lab, _of(kind).group, _of(kind).plural, halt, when=back, on_update=True):
-        yield deadlines(start=2 * STARTS)
+        yield deadlines(start=3 * STARTS if kind == "leaderworkerset" else STARTS)
 
 
 _SECOND_GROUP = "A second group, of which only a part would fit, starts no pod"
@@ -107,14 +130,16 @@ _OUTLIVES = {"predictor-orphaned": kserve.predictor_orphaned, "pod-not-collected
 faults_of(
     "C14",
     {
-        "Training saves a checkpoint on borrowed quota": {"no-borrowing": kueue.no_borrowing},
+        "Training saves a checkpoint on borrowed quota": {
+            "no-borrowing": _with_time_for_groups(kueue.no_borrowing)
+        },
         "The predictor's pod goes through Kueue": {
             "predictor-bypasses-kueue": kserve.predictor_bypasses_kueue,
             "queue-label-stripped": queue_label_stripped,
         },
-        "It reclaims the quota": {"reclaim-off": kueue.reclaim_off},
+        "It reclaims the quota": {"reclaim-off": _with_time_for_groups(kueue.reclaim_off)},
         "It answers": _OTHER_WEIGHTS,
-        _SECOND_GROUP: {"queued-pod-by-pod": queued_pod_by_pod},
+        _SECOND_GROUP: {"queued-pod-by-pod": queued_pod_by_pod, "leader-ungated": leader_ungated},
         "Deleting it returns all of its quota": _OUTLIVES,
         "Training resumes from its checkpoint": {"restarts-from-zero": payloads.restarts_from_zero},
     },

@@ -38,7 +38,7 @@ def _limits(report: Report) -> list[Promise]:
 def _promised(report: Report, claims: Claims) -> str:
     cases, areas = report.cases, [case.area for case in report.cases if case.area]
     if len(claims) == 1:
-        text = f"“{cases[0].title}”"
+        text = cases[0].title
     else:
         text = counted(len(claims), "claim") + (f" about {_listed(areas)}" if areas else "")
     if any(case.for_each_kind and case.id != case.case_id for case in cases):
@@ -61,8 +61,10 @@ def _held(report: Report, claims: Claims) -> str:
     passes = sum(case.verdict is Verdict.PASS for case in cases)
     if not passes:
         text = "Nothing was seen to hold"
+    elif len(cases) == 1:
+        text = "It held" + (f" through {len(cases[0].steps)} steps" if cases[0].steps[1:] else "")
     elif len(claims) == 1:
-        text = "It held" + (f" in {passes} of {len(cases)} results" if len(cases) > 1 else "")
+        text = f"It held in {passes} of {len(cases)} results"
     elif len(held) == len(claims):
         text = f"All {len(claims)} claims held"
     else:

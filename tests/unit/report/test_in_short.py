@@ -15,7 +15,7 @@ def said(report):
 
 def test_one_case_is_told_by_its_title(make_report):
     report = make_report({"title": "Training resumes"})
-    assert said(report) == {"Promised": "“Training resumes”.", "Held": "It held."}
+    assert said(report) == {"Promised": "Training resumes.", "Held": "It held."}
 
 
 def test_a_failure_is_told_with_its_step_and_its_cause(make_report):

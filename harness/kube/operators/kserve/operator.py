@@ -8,9 +8,7 @@ from harness.core.errors import Missing
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.inspection import Controller, Inspection
-from harness.kube.inventory.jobs import JOB_READERS
 from harness.kube.operator import Grant, Operator
-from harness.kube.operators.kserve import pod_sets
 
 GROUP = "serving.kserve.io"
 INFERENCE_SERVICE = Kind(
@@ -73,7 +71,6 @@ OPERATOR = Operator(
     controllers=[_CONTROLLER],
     probes={Need.KSERVE: _kserve},
     blocker=_blocker,
-    offers=[JOB_READERS.of(pod_sets.READERS)],
     grants=_grants,
     harmless_warnings=["VirtualServiceCRDNotFound"],
 )

@@ -1,15 +1,29 @@
 """Each step of the cases that serve a model, with the faults that must make it fail on each serving kind."""
 
-from contextlib import contextmanager
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from harness.core.cases.kinds import SERVING
 from harness.kube.api.discovery import Kind
+from harness.kube.objects import name_of
 from harness.kube.operators.kueue.config import THROUGH_PODS
+from harness.kube.operators.kueue.names import MANAGED_LABEL
+from harness.lab.cluster.api import LabApiError, path_to
 from harness.lab.components.kueue.configuration import without_integrations
 from harness.lab.faults.cluster import kserve, kueue, payloads
 from harness.lab.faults.cluster.kubernetes import REACTS, STARTS, read_only_volume
 from harness.lab.faults.registry import Injection, Injector, about, fault, faults_of, no_fault, only_on
-from harness.lab.faults.tools import add, admission, deadlines, kueue_configured, named, refusing, remove
+from harness.lab.faults.tools import (
+    add,
+    admission,
+    deadlines,
+    kueue_configured,
+    lab_api,
+    named,
+    refusing,
+    remove,
+)
 from harness.lab.lab import Lab
 
 _QUEUE = "kueue.x-k8s.io/queue-name"
@@ -81,11 +95,24 @@ def queued_pod_by_pod(lab: Lab) -> Injection:
 
 @only_on("leaderworkerset")
 def leader_ungated(lab: Lab) -> Injection:
-    """Admission lifts the gates of the second group's leader, which would fit by itself."""
-    leader = f"{named('predictor2')} && object.metadata.labels[?'{_WORKER_INDEX}'].orValue('') == '0'"
-    gated = f"oldObject != null && has(object.spec.schedulingGates) && {leader}"
-    with admission(lab, "", "pods", remove("/spec/schedulingGates"), when=gated, on_update=True):
-        yield {}
+    """Another controller lifts the gates of the second group's leader, which would fit by itself."""
+    api, done = lab_api(lab), threading.Event()
+
+    def lift() -> None:
+        while not done.wait(0.2):
+            with suppress(LabApiError):
+                for pod in api.get(f"/api/v1/pods?labelSelector={MANAGED_LABEL},{_WORKER_INDEX}=0")["items"]:
+                    if "-predictor2-" in name_of(pod) and "schedulingGates" in pod["spec"]:
+                        path = path_to({"apiVersion": "v1", "kind": "Pod"} | pod)
+                        api.patch(path, {"spec": {"schedulingGates": None}})
+
+    with ThreadPoolExecutor(1) as pool:
+        lifting = pool.submit(lift)
+        try:
+            yield deadlines(quiet=REACTS)
+        finally:
+            done.set()
+        lifting.result()
 
 
 @_WITHOUT_KSERVE

@@ -143,7 +143,14 @@ def _in_queue(setup: QueueSetup, workload: Workload, queue: QuotaNode) -> Iterat
             "counts it."
         )
         ref = workload.pod_sets[0].ref.at("containers", 0, "resources")
-        yield warning(ref, problem, "Give its containers requests.", rule=RuleId.NO_REQUESTS, about=job.obj)
+        yield warning(
+            ref,
+            problem,
+            "Give its containers requests.",
+            rule=RuleId.NO_REQUESTS,
+            about=job.obj,
+            general=True,
+        )
     if job.replicas and job.replicas_field and not setup.is_inference(workload):
         yield from _replicas(setup, workload, queue)
 

@@ -183,13 +183,14 @@ def _left_alone(setup: QueueSetup, workload: Workload) -> Iterator[Finding]:
 def _uncounted(setup: QueueSetup) -> Iterator[Finding]:
     settings, rule = setup.settings, RuleId.UNCOUNTED_RESOURCE
     assert settings.obj
+    of_inference = {name for queue in setup.inference_queues for name in queue.resources}
     for queue in setup.queues.values():
         covered = [name for name in queue.resources if is_device(name) and name not in settings.derived]
         if excluded := [name for name in covered if name.startswith(settings.excluded)]:
             problem = f"{queue.name} has quota of {listed(excluded)}, which Kueue never counts, so it protects nothing."
             ref = settings.obj.at("resources", "excludeResourcePrefixes")
             fix = f"Remove {next(filter(excluded[0].startswith, ref.value))}, or the quota."
-            level = failure_if(queue in setup.inference_queues)
+            level = failure_if(excluded[0] in of_inference)
             yield Finding(level, ref, problem, fix, rule=rule, about=queue.obj, cause=fix)
         asked = (
             name for workload in setup.users[queue] for pods in workload.pod_sets for name in pods.charge

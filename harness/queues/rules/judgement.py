@@ -9,7 +9,6 @@ from typing import Any
 from harness.queues import rules
 from harness.queues.findings import Finding, Level, listed, unchecked
 from harness.queues.model import shares
-from harness.queues.model.kinds import QUEUE_KINDS
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.rule_ids import RuleId
 from harness.queues.rules import acceptance
@@ -72,19 +71,17 @@ def as_told(setup: QueueSetup, found: Iterable[Finding]) -> list[Finding]:
         alike[one.rule, one.level, one.accepted, one.cause or (one.ref, one.problem)].append(one)
     told = list(map(_as_one, alike.values()))
     particular = {(one.ref, one.level) for one in told if not one.general}
-    # A field that is dropped makes the rest of a queue look wrong.
-    misread = {
-        one.ref.obj for one in told if one.ref and one.level == Level.FAILURE and UNKNOWN_FIELD in one.words
-    }
+    failures = [(one.ref.obj, one) for one in told if one.ref and one.level == Level.FAILURE]
+    # A field that is dropped makes the rest of its object look wrong.
+    misread = {obj for obj, one in failures if UNKNOWN_FIELD in one.words}
+    misled = {obj for obj, one in failures if one.rule == RuleId.MISSING_REFERENCE}
 
     def follows(one: Finding) -> bool:
-        if (
-            one.ref
-            and one.ref.obj in misread
-            and one.ref.obj.kind in QUEUE_KINDS
-            and one.rule != RuleId.REFUSED
-        ):
-            return one.level != Level.NOT_CHECKED
+        obj = one.ref and one.ref.obj
+        if one.level == Level.NOT_CHECKED:
+            return one.blocking and obj in misled
+        if obj in misread and not one.rule.startswith((RuleId.REFUSED, "missing-")):
+            return True
         return one.general and not particular.isdisjoint([(one.ref, Level.FAILURE), (one.ref, one.level)])
 
     return [one for one in told if not follows(one)]

@@ -49,7 +49,8 @@ def _home(setup: QueueSetup, job: GenericJob, name: str) -> FieldRef | str | Non
     key, own = f"{GROUP}/{name}", _own_metadata(job)
     if name in _LABELS:
         found = management.queue_label(job, setup.release.kueue) if key == QUEUE_LABEL else job.label(key)
-        return None if job.is_template or (found and not is_split(job)) else own.at("labels")
+        is_read = key != QUEUE_LABEL if is_split(job) else found
+        return None if job.is_template or is_read else own.at("labels")
     if name in topology.ANNOTATIONS:
         if not job.pod_sets or any(name in pods.annotations for pods in job.pod_sets):
             return None

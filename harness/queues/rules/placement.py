@@ -183,6 +183,9 @@ def _why_no_node(setup: QueueSetup, pods: PodSetResources, flavors: Sequence[str
         )
         key = taint["key"] if taint else ""
         problem = f"does not tolerate the taint {key} of the nodes that could hold it"
+        if not (flavors or pods.on_node):
+            why = f"requests nothing, so it gets no flavor's tolerations, and {problem}"
+            return pods.ref.at("containers", 0, "resources"), why, "Give its containers requests."
         return (
             pods.ref.at("tolerations"),
             problem,

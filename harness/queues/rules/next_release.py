@@ -11,10 +11,16 @@ from harness.queues.model.configuration import KueueConfig
 from harness.queues.model.releases import COMING, NEWEST, Release, spelled
 from harness.queues.model.setup import QueueSetup
 from harness.queues.rule_ids import RuleId
-from harness.queues.rules import admission, configuration, manifests, settings_file
+from harness.queues.rules import admission, configuration, labels, manifests, settings_file
 
 _warning = partial(warning, rule=RuleId.NEXT_RELEASE)
-_RULES = (admission.never_admitted, manifests.refused, settings_file.refused, configuration.unmanaged_work)
+_RULES = (
+    admission.never_admitted,
+    manifests.refused,
+    settings_file.refused,
+    configuration.unmanaged_work,
+    labels.without_effect,
+)
 
 
 def changes(setup: QueueSetup) -> Iterator[Finding]:

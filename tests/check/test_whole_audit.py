@@ -1,8 +1,11 @@
 """C25 and C26 on the lab's cluster, with several things wrong at once."""
 
+from copy import deepcopy
+
 import pytest
 
 from harness.kube.labels import RUN_LABEL
+from harness.lab.components.kueue.residents import resident_queue
 from harness.lab.faults.own_queues import changed
 from harness.lab.faults.tools import admin, deadlines, existing, python_image, stopped
 from harness.lab.stand_ins.kserve.residents import resident_service
@@ -49,11 +52,26 @@ def test_every_rule_is_judged_and_a_waiver_hides_no_other_violation(
     audit = mlconform("run", "C25", target={"waivers": waivers}).case("C25")
     assert audit["verdict"] == verdict, audit["reason"]
     assert audit["failed_step"] == step
-    assert len(audit["steps"]) == 11
+    assert len(audit["steps"]) == 13
     assert [one["name"] for one in audit["steps"] if not one["ok"]] == [PROTECTED, ACTIVE]
     for words in ("reclaimWithinCohort: Never", "may borrow", "It is stopped"):
         assert words in audit["reason"]
     assert [one["name"] for one in audit["data"]["queue_shares"]["queues"]] == ["inference", "training"]
+
+
+@pytest.mark.full
+def test_an_annotation_accepts_a_finding_on_a_cluster_until_it_no_longer_occurs(mlconform, lab):
+    held = resident_queue("held", 0, owner=False)
+    held["metadata"]["annotations"] = {"accept.mlconform.dev/missing-flavor": "The racks come in May"}
+    sound = deepcopy(held)
+    held["spec"]["resourceGroups"][0]["flavors"][0]["name"] = "to-come"
+    with existing(lab, held):
+        accepted = mlconform("run", "C25", target={}).case("C25")
+    with existing(lab, sound):
+        stale = mlconform("run", "C25", target={}).case("C25")
+    assert accepted["verdict"] == "pass", accepted["reason"]
+    assert any("Accepted: The racks come in May [missing-flavor]" in one for one in accepted["warnings"])
+    assert any(one.endswith("[stale-acceptance]") for one in stale["warnings"])
 
 
 @pytest.mark.full

@@ -99,6 +99,7 @@ class GenericJob:
     idle: str = ""  # why it makes no pods for now
     left_alone: Flaw | None = None  # why Kueue takes no job of this form
     incomplete: Flaw | None = None  # why its pods form no group
+    stalled_rollout: Flaw | None = None  # why Kueue would never let it finish one
     flaws: list[Flaw] = field(default_factory=list)
     references: list[tuple[Sequence[GroupKind], FieldRef]] = field(default_factory=list)  # that lead nowhere
     gaps: list[str] = field(default_factory=list)  # what could not be told of it
@@ -123,11 +124,6 @@ class JobReader:
     needs: Sequence[GroupKind] = ()
     # A server has too many of these to list, so only those that name a queue are read.
     only_labelled: bool = True
-
-
-@dataclass(frozen=True)
-class DeviceCounter:
-    needs: Sequence[GroupKind]
 
 
 def count_at(ref: FieldRef, default: int = 1) -> int:
@@ -190,4 +186,3 @@ def is_elastic(metadata: FieldRef, inventory: Inventory) -> bool:
 
 
 JOB_READERS: Offer[Sequence[JobReader]] = Offer()
-DEVICE_COUNTERS: Offer[DeviceCounter] = Offer()

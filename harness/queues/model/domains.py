@@ -1,4 +1,4 @@
-"""Whether the domains of a flavor's topology have room for a Workload's pods, on idle nodes."""
+"""Whether the domains of a flavor's topology have room for a Workload's pods, on idle nodes that are all in service."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -42,9 +42,9 @@ def _leaves(setup: QueueSetup, flavor: str) -> dict[Room, tuple[str, ...]]:
     """The domains of the lowest level, each with its value at every level."""
     levels = topology.levels_of(setup, flavor) or []
     nodes = setup.nodes.with_labels(labels_of(setup, flavor))
-    usable = (node for node in nodes if node.usable and all(level in node.labels for level in levels))
+    placed = (node for node in nodes if all(level in node.labels for level in levels))
     paths: dict[Room, tuple[str, ...]] = {
-        node: tuple(node.labels[level] for level in levels) for node in usable
+        node: tuple(node.labels[level] for level in levels) for node in placed
     }
     if levels[-1] == HOSTNAME:
         return paths
@@ -170,7 +170,7 @@ def _no_room(
                 level, f"is placed by the label {level.value}, which no node of flavor {flavor} has", fix
             )
     if not gang.rooms:
-        problem = f"selects and tolerates no ready node of flavor {flavor}"
+        problem = f"selects and tolerates no node of flavor {flavor}"
         return misfit(pods.ref, problem, "Hold its nodeSelector and its tolerations against those nodes.")
     if not any(holds(room.allocatable, gang.requests) for room in gang.rooms):
         largest = {key: max(room.allocatable.get(key, ZERO) for room in gang.rooms) for key in gang.requests}
@@ -190,5 +190,5 @@ def _no_room(
         fix = f"Write {GROUP}/{topology.PREFERRED} in its place, or run fewer pods."
         problem = f"{has} that must share one {request.required.value}, and none has room for over {most}"
         return misfit(request.required, problem, fix, words)
-    problem = f"{has}, and the ready nodes of flavor {flavor} have room for {most}"
+    problem = f"{has}, and the nodes of flavor {flavor} have room for {most}"
     return misfit(request.ref if request else pods.ref, problem, "Run fewer pods, or smaller slices.", words)

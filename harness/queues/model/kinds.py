@@ -123,7 +123,7 @@ def schema_of(obj: KubeObject, kueue: Version = (0, 17)) -> dict[str, Any]:
     whole = dict.fromkeys(("apiVersion", "kind", "status"), ANYTHING) | {"metadata!": ANYTHING}
     if obj.kind == WORKLOAD_PRIORITY:
         return whole | {"value!": INTEGER, "description": ANYTHING}
-    key = "spec!" if obj.kind in (LOCAL_QUEUE, TOPOLOGY) else "spec"
+    key = "spec!" if obj.kind == LOCAL_QUEUE else "spec"
     return whole | {key: _spec(obj.kind, obj.version, kueue)}
 
 

@@ -88,6 +88,10 @@ class Workload:
         return PodRequests(pods, self.namespace, inventory, is_pod=self.job.queues_pods)
 
 
+def _rank_of(workload: Workload) -> tuple[QuotaNode | None, int | None]:
+    return workload.queue, workload.priority if workload.priority_class else None
+
+
 @dataclass(eq=False)
 class QueueSetup:
     inventory: Inventory
@@ -134,9 +138,18 @@ class QueueSetup:
         return dict.fromkeys(one for one in self.queues.values() if one.name in named).keys()
 
     def is_inference(self, workload: Workload) -> bool:
-        """In a queue that is named as inference, whatever runs for good counts as inference."""
+        """What runs for good counts, in a queue that is named as inference or with a service's own class."""
         named = workload.queue is not None and workload.queue.name in self.named_inference
-        return workload.job.serves or (named and workload.job.owner in _RUN_FOR_GOOD)
+        alike = named or _rank_of(workload) in self._ranks_of_services
+        return workload.job.serves or (alike and workload.job.owner in _RUN_FOR_GOOD)
+
+    @cached_property
+    def _ranks_of_services(self) -> set[tuple[QuotaNode | None, int | None]]:
+        return {
+            _rank_of(one)
+            for one in self.workloads
+            if one.job.serves and one.priority_class and one.priority is not None
+        }
 
     def serving(self, queue: QuotaNode) -> list[Workload]:
         return list(filter(self.is_inference, self.users[queue]))

@@ -17,9 +17,6 @@ from harness.queues.model.quota import QuotaNode
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.rule_ids import RuleId
 
-# As many as a Workload may have in every release.
-MOST_POD_SETS = kinds.most_pod_sets(())
-
 
 def never_admitted(setup: QueueSetup) -> Iterator[Finding]:
     yield from stuck_in_a_queue(setup)
@@ -151,6 +148,8 @@ def _in_queue(setup: QueueSetup, workload: Workload, queue: QuotaNode) -> Iterat
             about=job.obj,
             general=True,
         )
+    if flaw := job.stalled_rollout:
+        yield warning(flaw.ref, flaw.problem, flaw.fix, rule=RuleId.NO_ROOM_FOR_ROLLOUT)
     if job.replicas and job.replicas_field and not setup.is_inference(workload):
         yield from _replicas(setup, workload, queue)
 

@@ -10,7 +10,7 @@ from harness.kube.inventory.amounts import ZERO, is_device, spelled
 from harness.kube.inventory.nodes import Node
 from harness.kube.inventory.objects import FieldRef
 from harness.kube.inventory.placement import REQUIRED_AFFINITY, selects_node, untolerated
-from harness.queues.findings import Finding, Level, listed, unchecked
+from harness.queues.findings import Finding, Level, listed, unchecked, warning
 from harness.queues.model import topology
 from harness.queues.model.assignment import Given, buys_nodes
 from harness.queues.model.charges import PodSetResources
@@ -104,23 +104,22 @@ def _on_nodes(setup: QueueSetup, workload: Workload, given: Sequence[Given]) -> 
             yield open_(refusal) if isinstance(refusal, str) else _failure(setup, workload, pods, refusal)
             return
         gangs[gang] = pods
-    ready = {replace(gang, rooms=gang.rooms & nodes.usable): pods for gang, pods in gangs.items()}
+    every = list(gangs)
     if setup.autoscaled:
-        if not all(room_for(gang, [nodes.all], 1) for gang in ready):
-            yield open_("The nodes that suit it are cordoned or not ready.")
-    elif not all(surely_fits(gang, [nodes.all], list(ready)[:index]) for index, gang in enumerate(ready)):
-        if crowded := first_that_cannot_fit(list(gangs), nodes.all):
-            yield _failure(setup, workload, gangs[crowded], _too_many(setup, gangs[crowded], crowded))
-        elif crowded := first_that_cannot_fit(list(ready), nodes.all):
-            problem = f"{workload.title} is admitted, and needs nodes that are cordoned or not ready."
-            found = _failure(
-                setup, workload, ready[crowded], (ready[crowded].ref, "", "Bring those nodes back.")
-            )
-            yield replace(found, level=Level.WARNING, problem=problem)
-        else:
-            yield open_("That hangs on where the scheduler puts each pod.")
-    elif why := next(filter(None, (_kept_apart(pods) for pods, _ in given)), ""):
-        yield from [open_(why)] if sum(pods.count for pods, _ in given) > 1 or "spread" in why else []
+        return
+    if crowded := first_that_cannot_fit(every, nodes.all):
+        yield _failure(setup, workload, gangs[crowded], _too_many(setup, gangs[crowded], crowded))
+        return
+    if not all(surely_fits(gang, [nodes.all], every[:index]) for index, gang in enumerate(every)):
+        yield open_("That hangs on where the scheduler puts each pod.")
+    elif why := next(
+        filter(None, (_kept_apart(pods, sum(one.count for one in every)) for pods in gangs.values())), ""
+    ):
+        yield open_(why)
+    in_service = (replace(gang, rooms=gang.rooms & nodes.usable) for gang in every)
+    if len(nodes.usable) < len(nodes.all) and first_that_cannot_fit(list(in_service), nodes.all):
+        problem = f"{workload.title} is admitted, and needs nodes that are now cordoned or not ready."
+        yield warning(workload.job.obj.at(), problem, "Bring those nodes back.", rule=RuleId.UNSCHEDULABLE)
 
 
 def _size(pods: PodSetResources) -> tuple[object, ...]:
@@ -143,12 +142,14 @@ def _not_modelled(setup: QueueSetup, pods: PodSetResources, flavors: Sequence[st
     return next((why for holds, why in reasons if holds), "")
 
 
-def _kept_apart(pods: PodSetResources) -> str:
+def _kept_apart(pods: PodSetResources, together: int) -> str:
     spread = (one.at("whenUnsatisfiable").value for one in pods.ref.at("topologySpreadConstraints").each())
     ports = (one.at("ports").value for one in pods.ref.at("containers").each())
     on_host = pods.ref.at("hostNetwork").value and "containerPort"
     if "DoNotSchedule" in spread:
         return "The rules do not spread pods."
+    if together == 1:
+        return ""
     if pods.ref.at("affinity", "podAntiAffinity", REQUIRED_AFFINITY[-1]).value:
         return "The rules do not keep pods apart."
     takes_a_port = any(

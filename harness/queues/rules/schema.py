@@ -217,7 +217,7 @@ def toleration_flaws(toleration: FieldRef) -> Iterator[tuple[FieldRef, str, str]
 
 def _topology(_: QueueSetup, obj: KubeObject) -> Iterator[Finding]:
     levels = obj.at("spec", "levels")
-    names = [one["nodeLabel"] for one in levels.value]
+    names = [one["nodeLabel"] for one in levels.value or ()]
     if HOSTNAME in names[:-1]:
         yield refusal(
             levels.at(names.index(HOSTNAME)),

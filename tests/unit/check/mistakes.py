@@ -301,6 +301,11 @@ MISTAKES = {
             ("notebook/spec/strategy/rollingUpdate", {"maxSurge": 0, "maxUnavailable": 1}),
         ),
     ),
+    "a surge of every group": warning(
+        "no-room-for-rollout",
+        ("groups/spec/replicas", 1),
+        ("groups/spec/rolloutStrategy/rollingUpdateConfiguration", {"maxSurge": 1, "maxUnavailable": 0}),
+    ),
     "a runtime for the larger queue": warning(
         "runtime-fits-some-queues",
         _small_queue,
@@ -387,6 +392,7 @@ MISTAKES = {
     "no requests": warning(
         "no-requests",
         (f"job/{POD}/containers/0/resources", GONE),
+        (f"job/{POD}/tolerations", [{"operator": "Exists"}]),
         mend=by("Give its containers requests", (f"job/{POD}/containers", template(1)["spec"]["containers"])),
     ),
     "an integration left out": failure("unmanaged-kind", ("configuration/integrations/frameworks/5", GONE)),

@@ -1,6 +1,7 @@
 """Each mistake is found by its rule and named once, and doing what the fix says leaves nothing to report."""
 
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -82,6 +83,13 @@ def test_the_sound_setup_draws_nothing(static, tmp_path):
 
 def test_every_rule_has_a_mistake():
     assert set(RuleId) - {one.rule for one in MISTAKES.values()} == NOT_BY_THE_RULES
+
+
+def test_the_manual_lists_every_rule_and_no_other():
+    page = (Path(__file__).parents[3] / "docs" / "own-setup" / "check.md").read_text()
+    table = page.partition("## The rules")[2].partition("\n## ")[0]
+    cells = (line.split("|")[1] for line in table.splitlines() if line.startswith("| `"))
+    assert {name for cell in cells for name in re.findall(r"`([^`]+)`", cell)} == set(RuleId)
 
 
 @pytest.mark.parametrize("name", MISTAKES)

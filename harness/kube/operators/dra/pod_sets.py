@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.kube.inventory.jobs import DeviceCounter, Flaw, PodSet
+from harness.kube.inventory.jobs import Flaw, PodSet
 from harness.kube.inventory.objects import FieldRef, GroupKind, Inventory
 from harness.kube.inventory.schema import COUNT, FLAG, TEXT, validate
 
@@ -48,6 +48,3 @@ def _add(found: Claims, requests: FieldRef) -> None:
         else:
             found.devices[exactly["deviceClassName"]] += exactly.get("count") or 1
             found.selects |= bool(exactly.get("selectors"))
-
-
-COUNTER = DeviceCounter((TEMPLATE,))

@@ -30,6 +30,9 @@ _ENVIRONMENT = {
     "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
     # On a busy node Ray would give up before the target's own deadline.
     "RAY_raylet_start_wait_time_s": "600",
+    "RAY_NUM_REDIS_GET_RETRIES": "300",  # a worker looks for the head so often, every 2 s
+    "RAY_agent_register_timeout_ms": "600000",
+    "RAY_worker_register_timeout_seconds": "600",
     "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "600",
     "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "600",
 }

@@ -160,7 +160,7 @@ def test_the_example_has_one_mistake_on_the_line_that_is_named(check, tmp_path, 
 
 
 def test_the_pre_commit_hook_runs_the_rules_on_a_whole_folder(check, monkeypatch):
-    monkeypatch.chdir(ROOT / "examples")
+    monkeypatch.chdir(ROOT / "examples" / "queues")
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     _, command, *options = hook["entry"].split()
     ran = check(*options, *hook["args"])

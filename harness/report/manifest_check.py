@@ -81,7 +81,10 @@ def _failing(result: Found) -> list[Found]:
 
 
 def _said(finding: Found) -> str:
-    return "\n".join([_place(finding), *_sentences(finding)])
+    """The cause comes first, since a report's headline has only the first line."""
+    problem, *rest = _sentences(finding)
+    named = finding["object"] and finding["object"] not in problem
+    return "\n".join([f"{finding['object']}: {problem}" if named else problem, *rest, _place(finding)])
 
 
 def _case(result: Found, seconds: float) -> CaseResult:

@@ -19,7 +19,6 @@ from harness.kube.inventory.schema import (
     TOLERATIONS,
     validate,
 )
-from harness.kube.operator import Offer
 from harness.kube.operators.kueue.names import GROUP
 
 RESOURCES = {"requests": AMOUNTS, "limits": AMOUNTS}
@@ -183,6 +182,3 @@ def is_elastic(metadata: FieldRef, inventory: Inventory) -> bool:
     asked = kueue_annotations(metadata).get("elastic-job")
     gated = inventory.platform.gate("ElasticJobsViaWorkloadSlices", since=(0, 18))
     return gated and asked is not None and asked.value == "true"
-
-
-JOB_READERS: Offer[Sequence[JobReader]] = Offer()

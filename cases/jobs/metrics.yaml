@@ -9,4 +9,5 @@ resume_step: {label: Step resumed from, unit: count}
 reads: {label: Reads during the rewrites, unit: count}
 device: {label: Device, unit: text}
 nodes: {label: Nodes, unit: text}
+has_malformed_job: {label: The kind has a job that the server must refuse, unit: text}
 transport: {label: Transport, unit: text}

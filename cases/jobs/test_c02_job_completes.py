@@ -1,4 +1,4 @@
-from harness.core import Need, case, expect, step
+from harness.core import Need, case, expect, record, step
 from harness.kube import Program, TrainingJobs
 
 
@@ -25,6 +25,9 @@ def test_job_completes(jobs: TrainingJobs) -> None:
 
     with step("It ends as Complete"):
         expect("The job's ending", job.wait_ended(), "Complete")
+
+    if not record("has_malformed_job", jobs.can_be_malformed()):
+        return
 
     with step("A malformed job is refused", formerly="A TrainJob that names no existing runtime is refused"):
         jobs.require_malformed_refused()

@@ -18,6 +18,7 @@ digest: {label: Digest of the weights, unit: text}
 uninterrupted_digest: {label: Digest without the interruption, unit: text}
 stop_signal: {label: Stopped by, unit: text}
 
+has_rejected_job: {label: The kind has a job that is stored and then rejected, unit: text}
 held_back_because: {label: Held back because, unit: text}
 preemption_reason: {label: Reason for the preemption, unit: text}
 counted: {label: Counted by Kueue, unit: text}

@@ -29,13 +29,15 @@ def test_pods_ready_timeout(queues: Queues, jobs: TrainingJobs) -> None:
         stuck.give_way_to(waiting)
         waiting.wait_running()
 
+    if not record("has_rejected_job", jobs.can_be_rejected()):
+        return
+
     with step("A job that its operator rejects gives its quota back"):
-        if jobs.can_be_rejected():
-            stuck.release()
-            waiting.release()
-            queue.wait_empty()
-            if rejected := jobs.submit_rejected(queue):
-                rejected.wait_rejected()
-                following = queue.occupy("next")
-                rejected.give_way_to(following)
-                following.wait_admitted()
+        stuck.release()
+        waiting.release()
+        queue.wait_empty()
+        if rejected := jobs.submit_rejected(queue):
+            rejected.wait_rejected()
+            following = queue.occupy("next")
+            rejected.give_way_to(following)
+            following.wait_admitted()

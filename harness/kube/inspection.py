@@ -46,12 +46,6 @@ def not_set(need: str, key: str, what: str) -> Capability:
     return absent(need, f"The target sets no cluster.{key}", f"Set it to {what}.", Missing.NOT_CONFIGURED)
 
 
-def release_numbers(release: str | None) -> tuple[int, ...]:
-    """Empty, and so before every release, if it is not known."""
-    match = re.match(r"\d+(\.\d+)+", release or "")
-    return tuple(map(int, match[0].split("."))) if match else ()
-
-
 class Inspection:
     """One read-only view of a cluster, which every operator's probes share.
 

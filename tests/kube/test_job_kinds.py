@@ -104,6 +104,7 @@ def test_every_scenario_passes(mlconform, api, kind):
     ran = mlconform("run", *SCENARIOS, "-n", "3", target=on_kinds(kind))
     assert [case["verdict"] for case in ran.report["cases"]] == ["pass"] * len(SCENARIOS), ran.output
     assert {case["kind"] for case in ran.report["cases"]} == {kind}
+    assert [gap for case in ran.report["cases"] for gap in case["not_checked"]] == []
     assert traces_of(api, ran.report["run_id"]) == []
 
 

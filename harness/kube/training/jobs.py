@@ -121,16 +121,11 @@ class TrainingJobs(ClusterFixture):
         return self.submit(program, nodes=nodes, accelerator=nccl, spread=spread), "nccl" if nccl else "tcp"
 
     def can_be_rejected(self) -> bool:
-        """Whether the kind has a job that the server stores and its operator rejects. If not, the report
-        lists the quota of such a job as not checked.
-        """
-        if not (has_one := type(self._kind).rejected is not JobKind.rejected):
-            reason = f"No {self._kind.kind.name} is known that the server stores and its operator rejects."
-            not_checked("The quota of a rejected job", reason)
-        return has_one
+        """Whether the kind has a job that the server stores and its operator then rejects."""
+        return type(self._kind).rejected is not JobKind.rejected
 
     def submit_rejected(self, queue: JobQueue) -> TrainingJob | None:
-        """Submit such a job, of one accelerator. None if a webhook refuses it here, which is listed too."""
+        """Submit such a job, of one accelerator. None, and listed as not checked, if the server refuses it."""
         request = self._request(Program(), {"name": "rejected", "queue": queue, "accelerator": True})
         manifest = self._kind.rejected(request)
         assert manifest, "A kind that overrides `rejected` must return a job"
@@ -140,15 +135,15 @@ class TrainingJobs(ClusterFixture):
             not_checked("The quota of a rejected job", f"It never reached its queue. {refusal}")
             return None
 
+    def can_be_malformed(self) -> bool:
+        """Whether the kind has a job that the server must refuse, as a TrainJob whose runtime does not exist."""
+        return type(self._kind).malformed is not JobKind.malformed
+
     def require_malformed_refused(self) -> None:
-        """Submit a job that cannot work, such as a TrainJob whose runtime does not exist, and see it refused
-        for that reason. If the kind has no such job, the report lists this as not checked.
-        """
-        if (refusal := self._refusal_naming_its_cause()) is None:
-            reason = f"No {self._kind.kind.name} is known that the server must refuse."
-            not_checked("The refusal of a malformed job", reason)
-        elif not _names(*refusal):
-            raise Failure(f"It was refused for another reason: {refusal[0]}")
+        """Submit such a job, and see it refused for that reason."""
+        words, cause = self._refusal_naming_its_cause()
+        if not _names(words, cause):
+            raise Failure(f"It was refused for another reason: {words}")
 
     def wait_each_gets_a_pod(self, *jobs: TrainingJob) -> None:
         """Wait until each of these admitted jobs has a pod. A failure tells of all that have none."""
@@ -182,15 +177,15 @@ class TrainingJobs(ClusterFixture):
             volume.wait_bound()
         return Draft(self._cluster, self._cluster.routed(manifest), volume, self._kind, self._handle)
 
-    def _refusal_naming_its_cause(self) -> tuple[str, str] | None:
+    def _refusal_naming_its_cause(self) -> tuple[str, str]:
         refusal = self._refusal(queued=False)
         # It is queued only if the site first refuses it for something else.
-        return refusal if refusal is None or _names(*refusal) else self._refusal(queued=True)
+        return refusal if _names(*refusal) else self._refusal(queued=True)
 
-    def _refusal(self, *, queued: bool) -> tuple[str, str] | None:
+    def _refusal(self, *, queued: bool) -> tuple[str, str]:
         """The server's words on a malformed job, and the word that they should hold."""
-        if (malformed := self._kind.malformed(self._request(Program(), {"name": "orphan"}))) is None:
-            return None
+        malformed = self._kind.malformed(self._request(Program(), {"name": "orphan"}))
+        assert malformed, "A kind that overrides `malformed` must return a job"
         manifest, cause = malformed
         if not queued:  # so that it makes no pod outside a queue, even if it is accepted
             manifest = merged(manifest, self._kind.kind.suspension(True))

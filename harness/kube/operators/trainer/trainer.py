@@ -24,11 +24,6 @@ def _is_trainers(words: str) -> bool:
     return bool(re.search(_BY_TRAINER, words))
 
 
-def _words_of(refusal: tuple[str, str] | None) -> str:
-    assert refusal, "A TrainJob can name a runtime that does not exist"
-    return refusal[0]
-
-
 @declares(needs=[Need.TRAINER], creates=["ConfigMap", "TrainingRuntime", "TrainJob"])
 @declares(when=["set_suspended"], changes=["TrainJob"])
 class Trainer(TrainingJobs):
@@ -51,12 +46,12 @@ class Trainer(TrainingJobs):
 
     def refusal_without_runtime(self) -> str:
         """The server's words on a TrainJob whose runtime does not exist. The case fails if it is accepted."""
-        return _words_of(self._refusal_naming_its_cause())
+        return self._refusal_naming_its_cause()[0]
 
     def refusal_by_webhook(self) -> str:
         """Likewise, but the words of Trainer's own webhook: a refusal by a policy or by Kueue proves nothing of it."""
         # Webhooks run side by side and only the first refusal is told, so Kueue's may hide Trainer's for a try.
         for queued in (False, True) * _TRIES:
-            if _is_trainers(words := _words_of(self._refusal(queued=queued))):
+            if _is_trainers(words := self._refusal(queued=queued)[0]):
                 return words
         raise Inconclusive(f"The job was refused before Trainer's webhook saw it: {words}", code="site_rule")

@@ -4,4 +4,5 @@ RUN_LABEL = "mlconform.dev/run"
 EXPIRES_LABEL = "mlconform.dev/expires"
 CASE_LABEL = "mlconform.dev/case"
 OWNER_LABEL = "mlconform.dev/owner"  # on a pod: the object of ours that it belongs to
+FAULTY_LABEL = "mlconform.dev/faulty"  # on a job that a case submits to see it refused
 RANK_LABEL = "mlconform.dev/rank"  # on a pod that trains, unlike its job's head or launcher

@@ -59,11 +59,12 @@ def missing_fields(wanted: Any, stored: Any, path: str = "") -> list[str]:
 
 
 def differing_fields(one: Object, other: Object) -> list[str]:
-    """Where two states of an object differ in spec or labels. Stamps of time are left out."""
+    """Where two states of an object differ in spec or labels. Stamps of time and its own uid are left out."""
 
     def fields(obj: Object) -> dict[str, Any]:
         compared = {"spec": obj.get("spec"), "labels": dig(obj, "metadata", "labels")}
-        return {dotted(key): value for key, value in leaves(compared) if key[-1] != "time"}
+        uid = dig(obj, "metadata", "uid")  # a Job selects its pods by it
+        return {dotted(key): value for key, value in leaves(compared) if key[-1] != "time" and value != uid}
 
     was, now = fields(one), fields(other)
     differing = [key for key in was | now if was.get(key) != now.get(key)]

@@ -26,7 +26,8 @@ from harness.kube.case.refusals import Rejected
 from harness.kube.case.render import as_masked_yaml
 from harness.kube.case.run_scope import RunScope
 from harness.kube.fixtures import build_fixture
-from harness.kube.objects import Object, name_of
+from harness.kube.labels import FAULTY_LABEL
+from harness.kube.objects import Object, label, name_of
 from harness.kube.pods.cluster import Cluster
 
 Write = tuple[str, str, Object]  # the method, the path and the body
@@ -129,6 +130,8 @@ def _dry_run(scope: RunScope, manifest: Object) -> str:
     try:
         scope.dry_run(manifest)
     except Rejected as refusal:
+        if label(manifest, FAULTY_LABEL):
+            return "refused, as the case expects"
         # Fields are checked before admission, which then misses what only a real run creates.
         words = str(refusal.observed).replace(name_of(manifest), "")
         missed = "must be created before" in words or "no PriorityClass" in words or "not found" in words

@@ -14,7 +14,7 @@ from harness.core.timeline import not_checked
 from harness.kube.case.placeholder import observation
 from harness.kube.case.queueing import JobQueue
 from harness.kube.case.refusals import Rejected
-from harness.kube.labels import OWNER_LABEL, RANK_LABEL
+from harness.kube.labels import FAULTY_LABEL, OWNER_LABEL, RANK_LABEL
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster, ClusterFixture
 from harness.kube.pods.pod import Pod
@@ -23,6 +23,8 @@ from harness.kube.pods.volume import SharedVolume
 from harness.kube.training.job import TrainingJob
 from harness.kube.training.kind import JobKind, JobRequest
 from harness.kube.training.recipes import Recipe
+
+_FAULTY = {"metadata": {"labels": {FAULTY_LABEL: "true"}}}
 
 
 class JobOptions(TypedDict, total=False):
@@ -130,7 +132,7 @@ class TrainingJobs(ClusterFixture):
         manifest = self._kind.rejected(request)
         assert manifest, "A kind that overrides `rejected` must return a job"
         try:
-            return self._draft(manifest, None).submit()
+            return self._draft(merged(manifest, _FAULTY), None).submit()
         except Rejected as refusal:
             not_checked("The quota of a rejected job", f"It never reached its queue. {refusal}")
             return None
@@ -186,7 +188,7 @@ class TrainingJobs(ClusterFixture):
         """The server's words on a malformed job, and the word that they should hold."""
         malformed = self._kind.malformed(self._request(Program(), {"name": "orphan"}))
         assert malformed, "A kind that overrides `malformed` must return a job"
-        manifest, cause = malformed
+        manifest, cause = merged(malformed[0], _FAULTY), malformed[1]
         if not queued:  # so that it makes no pod outside a queue, even if it is accepted
             manifest = merged(manifest, self._kind.kind.suspension(True))
         try:

@@ -11,7 +11,7 @@ from harness.core.target.fields import parse_duration
 from harness.kube.operators.kueue.config import pods_ready_block
 from harness.lab.cluster.api import kube_object
 from harness.lab.components.kueue.configuration import configuration
-from harness.lab.faults.tools import existing, kueue_configured
+from harness.lab.faults.tools import existing, kueue_configured, lab_api, path_to
 from harness.lab.stacks import build
 from harness.lab.stacks.releases import CURRENT, RELEASES
 
@@ -90,6 +90,7 @@ def test_quota_holds_for_an_accelerator_that_kueue_counts_under_a_mapped_name(ml
     )
     try:
         with existing(lab, backing), kueue_configured(lab, {"resources": {"deviceClassMappings": [mapping]}}):
+            assert lab_api(lab).get(path_to(backing))["spec"] == backing["spec"]
             ran = mlconform("run", "C9", target={})
     finally:
         lab.control("cluster", "restart", name="apiserver")

@@ -105,7 +105,7 @@ def _of_built_in_pods(workload: Workload) -> Iterator[Flaw]:
             for name, amount in (
                 (name, amount) for name, amount in (limits | requests).items() if is_device(name)
             ):
-                if amount % 1:
+                if amount != int(amount):
                     ref = resources.at("requests" if name in requests else "limits", name)
                     yield Flaw(
                         ref,

@@ -1,6 +1,7 @@
 """Ordinary mistakes in the setup of 256 accelerators, and what is needed to follow each one's fix."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from harness.core.support.nested import dig
@@ -21,7 +22,7 @@ def put(setup, path, value, *last):
     if value is GONE:
         del setup[key]
     else:
-        setup[key] = value
+        setup[key] = deepcopy(value)
 
 
 def edit(*changes):
@@ -68,7 +69,7 @@ def _tainted(setup):
     _keep(setup, "ray")
     cluster = setup["ray"]["spec"]["rayClusterSpec"]
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
-        group["template"]["spec"]["tolerations"] = TOLERATION
+        group["template"]["spec"]["tolerations"] = deepcopy(TOLERATION)
 
 
 def _keep(setup, *names):

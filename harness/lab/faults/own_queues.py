@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 
 from harness.core.support.nested import merged
+from harness.kube.inventory.versions import release_numbers
 from harness.lab.cluster.api import Object, kube_object
 from harness.lab.cluster.cluster import RESIDENT
 from harness.lab.components.kueue.residents import KUEUE, resident_queue
@@ -93,6 +94,18 @@ def _hungry_transformer(image: str) -> list[Object]:
     return [_service(image, spec={"transformer": resident_service(image, peak=1)["spec"]["predictor"]})]
 
 
+def no_pods_ready_timeout(lab: Lab) -> Injection:
+    """`waitForPodsReady` is off."""
+    kueue = lab.started("kueue")
+    assert kueue
+    # From 0.19 only its gate turns it off, and older releases refuse that gate.
+    has_gate = release_numbers(kueue.info["versions"]["kueue"]) >= (0, 19)
+    with kueue_configured(
+        lab, {"waitForPodsReady": None, "featureGates": {"DisableWaitForPodsReady": has_gate or None}}
+    ):
+        yield {}
+
+
 def borrows_less_than_a_pod(lab: Lab) -> Injection:
     """The borrower may borrow less than one of its pods asks."""
     with (
@@ -171,9 +184,7 @@ faults_of(
                 "A Cohort promises more accelerators than the nodes have.", _rich_cohort
             ),
         },
-        "A PodsReady timeout is in force": {
-            "no-pods-ready-timeout": _setting("`waitForPodsReady` is off.", {"waitForPodsReady": None})
-        },
+        "A PodsReady timeout is in force": {"no-pods-ready-timeout": no_pods_ready_timeout},
         "Jobs without a queue are left alone": {
             "unlabelled-jobs-managed": _setting(
                 "`manageJobsWithoutQueueName` is on.", {"manageJobsWithoutQueueName": True}

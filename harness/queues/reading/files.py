@@ -196,13 +196,13 @@ class ManifestReader:
         """An object that a typo hides would otherwise be passed over in silence."""
         group = version.rpartition("/")[0] or version
         groups = [known for known, kind in self._kinds if kind == name]
-        siblings = [kind for known, kind in self._kinds if known == (group if version != "v1" else "")]
+        siblings = [kind for known, kind in self._kinds if version and known == version.rpartition("/")[0]]
         if groups and not version:
             raise UsageError(f"{place}: this {name} has no apiVersion. Add it.")
         if meant := closest(group.strip(), filter(None, groups), 0.88):
             hint = f"Did you mean {meant}/<version>?"
             raise UsageError(f"{place}: apiVersion: no {name} is in {version}. {hint}")
-        if siblings and not name and version != "v1":
+        if siblings and not name and "/" in version:
             raise UsageError(f"{place}: this object of {version} has no kind. Add it.")
         # A whole word more makes another kind, as in LLMInferenceService.
         alike = [kind for kind in siblings if not set(_WORD.findall(kind)) < set(_WORD.findall(name))]

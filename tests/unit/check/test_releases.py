@@ -1,8 +1,13 @@
 """Which release judges some files, what that changes, and the warnings of the next."""
 
+from dataclasses import replace
+
 import pytest
 
 from harness.core.errors import UsageError
+from harness.queues.model import releases
+from harness.queues.reading.from_files import read_setup
+from harness.queues.rules import admission
 from tests.check.production import FRAMEWORKS, template
 from tests.check.setups import (
     GPU,
@@ -123,13 +128,25 @@ def test_a_queue_named_by_an_annotation_works_only_in_the_oldest_and_draws_a_war
     assert "With Kueue 0.17" in problems(result, "next-release")[0]
 
 
-def test_trainer_2_3_merges_what_2_2_replaces(static, tmp_path):
+def with_resources_of_its_own(tmp_path):
     spec = {
         "runtimeRef": {"name": "torch"},
         "trainer": {"numNodes": 4, "resourcesPerNode": {"limits": {"cpu": 1}}},
     }
     work = kube_object("trainer.kubeflow.org/v1alpha1", "TrainJob", "fit", "ml", {QUEUE: "all"}, spec=spec)
-    result = static(written(tmp_path, [*one_queue(), runtime("torch", {GPU: 8}), work]))
+    return written(tmp_path, [*one_queue(), runtime("torch", {GPU: 8}), work])
+
+
+@pytest.mark.parametrize(("trainer", "levels"), [("2.2.1", []), ("2.3.0", ["failure"])])
+def test_on_a_cluster_the_installed_trainer_decides(tmp_path, trainer, levels):
+    setup, _ = read_setup([str(with_resources_of_its_own(tmp_path))])
+    setup.inventory.from_files = False
+    on_a_cluster = replace(setup, release=releases.installed("0.19.2", trainer))
+    assert [one.level for one in admission.stuck_in_a_queue(on_a_cluster)] == levels
+
+
+def test_trainer_2_3_merges_what_2_2_replaces(static, tmp_path):
+    result = static(with_resources_of_its_own(tmp_path))
     (problem,) = problems(result, "next-release")
     assert result["exit_code"] == 0
     assert "From Trainer 2.3" in problem

@@ -1,10 +1,12 @@
 """Jobs that wait for many causes, side by side on one lab. Each has queues of its own, counted in CPU."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from harness.core.ownership.names import random_tag
 from harness.core.support.nested import dig, merged
+from harness.core.target.policy import Deadline
+from harness.core.waiting import poll
 from harness.kube.api.client import KubeError
 from harness.kube.objects import condition
 from harness.lab.cluster.admission import in_force, validating
@@ -13,7 +15,8 @@ from harness.lab.faults.tools import admin, lab_api, python_image, until
 
 # In every pod's environment and arguments, and in what a policy and a kubelet say of two of them.
 PLANTED = ("planted-environment-value", "planted-argument-value", "planted-annotation-value")
-QUEUE, GPU, HOST = "kueue.x-k8s.io/queue-name", "nvidia.com/gpu", "kubernetes.io/hostname"
+QUEUE, PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+GPU, HOST = "nvidia.com/gpu", "kubernetes.io/hostname"
 
 
 @dataclass(frozen=True)
@@ -192,11 +195,21 @@ class Stage:
         self.api.send("PATCH", f"{path_to(obj)}/status", {"status": status})
 
     def remove_all(self):
-        for obj in reversed(self.made):
-            if self.api.get(path_to(obj)):
-                self.api.send("DELETE", path_to(obj), {"propagationPolicy": "Background"})
-        until(
-            "the staged objects to go", lambda: not any(self.api.get(path_to(obj)) for obj in self.made), 240
+        """The work goes first, since Kueue may keep a queue for ever that was deleted under it."""
+        self._remove(
+            [obj for obj in self.made if obj["kind"] == "Namespace" or "namespace" in obj["metadata"]]
+        )
+        self._remove(self.made)
+
+    def _remove(self, objects):
+        def left():
+            return [path for path in map(path_to, reversed(objects)) if self.api.get(path)]
+
+        for path in left():
+            with suppress(KubeError):  # it may have gone with its owner
+                self.api.send("DELETE", path, {"propagationPolicy": "Background"})
+        poll(
+            "the staged objects to go", left, lambda paths: not paths, Deadline("lab", 120), longest_pause=0.5
         )
 
 
@@ -293,7 +306,10 @@ def _of_quota(stage):
     stage.queue("strict", queueingStrategy="StrictFIFO")
     for holder in (stage.job("running", "full"), stage.job("borrower", "borrower")):
         until("its pod", lambda job=holder: condition(stage.workload_of(job), "PodsReady"))
-    stage.wait_for(stage.job("head", "strict", cpu="20m"), "maximum capacity")
+    # Kueue counts whole seconds, so only a priority is sure to keep it ahead.
+    stage.create(kube_object(stage.kueue, "WorkloadPriorityClass", stage.named("first"), value=1))
+    head = stage.job("head", "strict", {PRIORITY: stage.named("first")}, cpu="20m")
+    stage.wait_for(head, "maximum capacity")
     stage.job("behind", "strict")
     stage.wait_for(stage.job("over-quota", "full", cpu="20m"), "maximum capacity")
     stage.job("over-quota-too", "full", cpu="20m")
@@ -324,7 +340,7 @@ def _of_queues(stage):
     stage.job("no-check", "no-check")
     stage.job("checked", "checked")
     stage.job("no-local-queue", "fulll")
-    stage.job("no-priority", "full", {"kueue.x-k8s.io/priority-class": "nowhere"})
+    stage.job("no-priority", "full", {PRIORITY: "nowhere"})
     workload = stage.workload_of(stage.job("deactivated", "full"))
     workload |= {"apiVersion": stage.kueue, "kind": "Workload"}
     stage.api.send("PATCH", path_to(workload), {"spec": {"active": False}})

@@ -10,7 +10,7 @@ from tests.explain.reading import command
 from tests.explain.staging import PLANTED, empty_stage
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
-KINDS = ["trainjob", "rayjob", "pytorchjob", "mpijob", "lws", "isvc", "statefulset"]
+KINDS = ["trainjob", "rayjob", "pytorchjob", "mpijob", "leaderworkerset", "inferenceservice", "statefulset"]
 
 
 def submit_each_kind(stage, name):
@@ -24,10 +24,10 @@ def submit_each_kind(stage, name):
         return {"replicas": 1} | template(container, **spec)
 
     def submit(api_version, kind, spec, **metadata):
-        stage.work(api_version, kind, name, spec, name, **metadata)
+        stage.work(api_version, kind, f"{kind.lower()}-{name}", spec, name, **metadata)
 
     jobs = {"replicatedJobs": [{"name": "node", "template": {"spec": template("node")}}]}
-    stage.train_job(name, name, jobs)
+    stage.train_job(f"trainjob-{name}", name, jobs)
     cluster = {"headGroupSpec": {"rayStartParams": {}} | template()}
     ray = {"entrypoint": f"echo {PLANTED[1]}", "shutdownAfterJobFinishes": True, "submissionMode": "HTTPMode"}
     submit("ray.io/v1", "RayJob", ray | {"rayClusterSpec": cluster})
@@ -38,7 +38,7 @@ def submit_each_kind(stage, name):
     submit("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", {"replicas": 1, "leaderWorkerTemplate": group})
     labelled = serving | {"metadata": {"labels": {"app": f"set-{name}"}}}
     ordered = {"selector": {"matchLabels": {"app": f"set-{name}"}}, "template": labelled}
-    stage.work("apps/v1", "StatefulSet", f"set-{name}", ordered, name)
+    submit("apps/v1", "StatefulSet", ordered)
     modes = {"serving.kserve.io/deploymentMode": "Standard", "serving.kserve.io/autoscalerClass": "none"}
     predictor = template("kserve-container", restartPolicy="Always")["template"]["spec"]
     submit("serving.kserve.io/v1beta1", "InferenceService", {"predictor": predictor}, annotations=modes)
@@ -61,7 +61,7 @@ def explained(stage, *name):
 @pytest.mark.parametrize(("queue", "cause"), [("small", "exceeds-quota"), ("roomy", "selector")])
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_is_followed(stage, kind, queue, cause):
-    name = f"{kind}/set-{queue}" if kind == "statefulset" else f"{kind}/{queue}"
+    name = f"{kind}/{kind}-{queue}"
     with suppress(Failure):
         until("the cause", lambda: explained(stage, name).job["cause"] == cause, 30)
     said = explained(stage, name)
@@ -86,6 +86,6 @@ def test_each_is_listed_once_from_an_export_that_holds_no_planted_value(stage, t
 
 
 def test_c25_warns_of_stuck_work(stage, mlconform):
-    until("the cause", lambda: explained(stage, "mpijob/roomy").job["cause"] == "selector")
+    until("the cause", lambda: explained(stage, "mpijob/mpijob-roomy").job["cause"] == "selector")
     warnings = mlconform("run", "C25", "--target", "lab").case("C25")["warnings"]
     assert [one for one in warnings if "MPIJob" in one and "pool=nowhere" in one and "stuck-work" in one]

@@ -181,6 +181,18 @@ def test_the_cause(scene, tmp_path):
     assert f"{cause.outlook} {cause.id}" == expected, cause
 
 
+def test_a_rayjob_that_kuberay_rejects_says_why(tmp_path):
+    warning = event(INVALID, "InvalidRayJobMetadata", "its name is too long")
+    for objects in (
+        [INVALID | {"status": {}}, warning],
+        [INVALID | {"status": INVALID["status"] | {"message": "its name is too long"}}],
+    ):
+        assert (
+            cause_of(tmp_path, *objects, name="rayjob/train").says
+            == "is rejected by KubeRay: its name is too long"
+        )
+
+
 def test_words_that_are_not_known_are_shown(tmp_path):
     assert "the moon is wrong" in cause_of(tmp_path, *SCENES["Kueue's words are new"][0]).words[0]
 

@@ -14,7 +14,7 @@ NEED_TRAINJOBS = [case for case in QUEUED if case not in ("C11", "C13")]
 IN_ONE_QUEUE = [case for case in QUEUED if case != "C17"]
 # For each site: the verdicts that differ from the lab's, and for each skip the setting that it must name.
 EXPECTED = {
-    "shared": ({"C25": "fail"}, {}),
+    "shared": ({"C25": "fail"}, {"C24": "names a ResourceClaim"}),
     "blocking": ({}, dict.fromkeys(QUEUED, "blockAdmission")),
     "fair": ({}, {}),
     "cloud": ({}, {}),

@@ -21,7 +21,7 @@ from harness.kube.state.state import kind_in
 # A deadline has just passed, so only the last moments are too recent to judge.
 _PATIENCE_SECONDS = 5
 # That a job does not run is no reason why it does not stop.
-_FOR_A_STOP = re.compile(r"to be evicted|to release|to go\b|to stop|no quota")
+_FOR_A_STOP = re.compile(r"to be evicted|to release|to go\b|to stop|to end|no quota")
 _WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 _FOR_PREEMPTION = "to be preempted"
 
@@ -40,9 +40,11 @@ def with_cause(cluster: CaseObjects, pods: Sequence[Pod], failure: Failure) -> F
         down = [f", and the controller of {name.title()} is not running" for name in _state_of(cluster).down]
         first = f"The admission webhook {hook[1]} does not answer{''.join(down)}."
         return _led_by(first, str(failure), failure, failure.observed)
-    for pod in pods:
+    # A crash that did not end the wait may be one that the case asked for.
+    for pod in () if isinstance(failure, Overdue) else pods:
         last = pod.shown_log().strip().splitlines()[-1:] if pod.crashed else []
-        if last and pod.ending and f"pod {pod.name} has ended" in str(failure).partition("\n")[0].lower():
+        is_named = f"pod {pod.name} has ended" in str(failure).partition("\n")[0].lower()
+        if is_named and pod.ending and last and not last[0].startswith("MLCONFORM "):
             first = f"Pod {cluster.part_of(pod.name)} exited with {pod.ending['exitCode']}: {shortened(last[0], 300)}"
             return _led_by(first, str(failure), failure, failure.observed)
     return failure

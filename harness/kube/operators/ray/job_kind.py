@@ -39,7 +39,9 @@ _ENVIRONMENT = {
 
 
 def _sized(least: str, most: str) -> Object:
-    return {"resources": {"requests": {"memory": least}, "limits": {"cpu": "2", "memory": most}}}
+    return {
+        "resources": {"requests": {"cpu": "100m", "memory": least}, "limits": {"cpu": "2", "memory": most}}
+    }
 
 
 # KubeRay's own probes wait 10 s, and for some releases of Ray need wget. A node's agent is the last to start.

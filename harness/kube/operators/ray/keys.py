@@ -7,7 +7,9 @@ from harness.core.target.fields import Section
 
 class RaySettings(Section):
     image: str = Field(
-        "rayproject/ray:2.58.0-py312", description="A RayJob's pods: `ray[default]` 2.52 or later, and bash"
+        "rayproject/ray:2.58.0-py312",
+        min_length=1,
+        description="A RayJob's pods: `ray[default]` 2.52 or later, and bash",
     )
     may_run_unauthenticated: bool = Field(
         False,

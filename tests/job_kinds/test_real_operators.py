@@ -1,9 +1,11 @@
 """The scenarios on RayJobs, PyTorchJobs and MPIJobs, each with its real operator."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from harness.core.ownership.ledger import Ledger
 from harness.kube.api.client import KubeError
@@ -156,3 +158,13 @@ def test_with_no_runner_and_no_sweep_every_pod_ends_and_none_replaces_it(api, ab
         return failed and all(pod["status"]["phase"] in ("Failed", "Succeeded") for pod in pods)
 
     until("every pod to end", ended, 300)
+
+
+def test_each_variant_declares_exactly_what_it_submits(mlconform, api):
+    target = {"cluster": QUICK["cluster"] | {"job_kinds": list(OPERATORS)}}
+    previewed = mlconform("preview", *SCENARIOS, "C18", "--server", target=target)
+    assert previewed.code == 0, previewed.stderr
+    rows = json.loads(mlconform("list", *SCENARIOS, "C18", "--json", target=target).stdout)
+    for row, text in zip(rows, ("\n" + previewed.stdout).split("\n# C")[1:], strict=True):
+        made = {obj["kind"] for obj in yaml.safe_load_all(text.partition("\n")[2])}
+        assert made - {"Namespace", "Lease", "PriorityClass"} == set(row["creates"]), row["id"]

@@ -57,7 +57,6 @@ EXPECTED = {
     "job/no-flavor": never("missing-object", "names the ResourceFlavor nowhere,"),
     "job/no-priority": never("missing-object", "WorkloadPriorityClass nowhere does not exist"),
     "job/unselected": never("namespace", "namespaceSelector"),
-    "job/cycle": never("cohort-cycle", "form a cycle"),
     "job/no-check": never("admission-check", "AdmissionCheck nowhere, which does not exist"),
     "job/checked": waits("admission-check", "for the admission check"),
     "job/deactivated": never("deactivated", "its Workload is deactivated"),
@@ -195,10 +194,11 @@ class Stage:
         self.api.send("PATCH", f"{path_to(obj)}/status", {"status": status})
 
     def remove_all(self):
-        """The work goes first, since Kueue may keep a queue for ever that was deleted under it."""
+        """In waves, so that Kueue never has something deleted that is still in use."""
         self._remove(
             [obj for obj in self.made if obj["kind"] == "Namespace" or "namespace" in obj["metadata"]]
         )
+        self._remove([obj for obj in self.made if obj["kind"] == "ClusterQueue"])
         self._remove(self.made)
 
     def _remove(self, objects):
@@ -328,14 +328,11 @@ def _of_queues(stage):
     stage.local_queue("no-cluster-queue", clusterQueue="nowhere")
     stage.queue("no-flavor", flavor="nowhere")
     stage.queue("unselected", namespaceSelector={"matchLabels": {"team": "another"}})
-    stage.of_kueue("Cohort", "hen", parentName=stage.named("egg"))
-    stage.of_kueue("Cohort", "egg", parentName=stage.named("hen"))
-    stage.queue("cycle", cohort="hen")
     stage.queue("no-check", admissionChecksStrategy={"admissionChecks": [{"name": "nowhere"}]})
     check = stage.of_kueue("AdmissionCheck", "approval", controllerName="example.com/approval")
     stage.set_status(check, conditions=[true_condition("Active", "Active")])
     stage.queue("checked", admissionChecksStrategy={"admissionChecks": [{"name": stage.named("approval")}]})
-    for name in ("queue-stopped", "local-stopped", "no-cluster-queue", "no-flavor", "unselected", "cycle"):
+    for name in ("queue-stopped", "local-stopped", "no-cluster-queue", "no-flavor", "unselected"):
         stage.job(name, name)
     stage.job("no-check", "no-check")
     stage.job("checked", "checked")

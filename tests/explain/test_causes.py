@@ -11,7 +11,7 @@ from tests.explain.reading import command, documented_role
 from tests.explain.staging import EXPECTED, OBSCURE, PLANTED, every_cause
 from tests.kube.helpers import user_with, write_kubeconfig
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.full]
 CODES = {"never": 1, "unknown": 3}
 
 

@@ -44,6 +44,10 @@ HALF_DONE["status"]["containerStatuses"].append({"name": "step", "state": {"term
 INVALID = thing("ray.io/v1", "RayJob", "train", status={"jobDeploymentStatus": "ValidationFailed"})
 
 
+def cohort(name, parent):
+    return thing(KUEUE, "Cohort", name, None, spec={"parentName": parent})
+
+
 def quota_refusal(asked, limit):
     key = f"requests.{GPU}"
     return f"exceeded quota: gpus, requested: {key}={asked}, used: {key}=4, limited: {key}={limit}"
@@ -165,6 +169,10 @@ SCENES = {
     ),
     "one of its containers is done": ([FREE, HALF_DONE], "running running"),
     "a pod has failed": ([FREE | {"status": {"failed": 1}}], "waiting retrying"),
+    "its cohorts form a cycle": (
+        [TRAIN, workload(TRAIN), *queues(cohortName="hen"), cohort("hen", "egg"), cohort("egg", "hen")],
+        "never cohort-cycle",
+    ),
     "nothing is said": ([FREE], "unknown unknown"),
     "it was just made": (
         [TRAIN | {"metadata": TRAIN["metadata"] | {"creationTimestamp": NOW}}],

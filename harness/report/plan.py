@@ -144,7 +144,7 @@ def remarks(plan: Plan) -> list[str]:
     return [
         *totals(plan),
         *[
-            f"Still waiting: {counted(len(waiting), 'job')}"
+            f"Waiting afterwards: {counted(len(waiting), 'job')}"
             + f", of which {stuck} could never start before either" * bool(stuck)
             + "."
         ]

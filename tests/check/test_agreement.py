@@ -30,7 +30,9 @@ def contradicts(foretold, answer):
     return foretold != answer.outcome and not (untried and foretold == Outcome.UNSCHEDULABLE)
 
 
-@pytest.mark.parametrize(("seed", "draws"), [(1, 10), pytest.param(2, 300, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    ("seed", "draws"), [(1, 10), *(pytest.param(seed, 100, marks=pytest.mark.full) for seed in (2, 3, 4))]
+)
 def test_the_rules_never_contradict_the_real_programs(tmp_path, seed, draws):
     setup, assumed = read_setup([str(written(tmp_path, drawn(seed, draws)))])
     found = by_the_rules(setup, assumed).found

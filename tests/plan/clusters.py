@@ -3,9 +3,12 @@
 import json
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
+from harness.core.target.policy import Deadline
+from harness.core.waiting import poll
 from harness.kube.objects import condition
-from harness.lab.cluster.api import LabApi, path_of, until
+from harness.lab.cluster.api import LabApi, path_of
 from tests.check.setups import GPU, KUEUE, PRIORITY, job, kube_object, local, queue
 
 PRIORITIES = {"low": 10, "usual": 100, "high": 1000}
@@ -40,6 +43,10 @@ class Cluster:
         for body in objects:
             self.api.apply(body)
 
+    def create(self, objects):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(self.api.create, objects))
+
     def jobs(self):
         """Whether each runs, and how often it was evicted."""
         found = {}
@@ -50,18 +57,18 @@ class Cluster:
             found[key] = runs or False, sum(each["count"] for each in stats)
         return found
 
-    def settled(self):
-        """Its jobs, once each has a Workload and none has moved for a while."""
+    def settled(self, expected):
+        """Its jobs, once this many have a Workload and none has moved for a while."""
         last, since = None, 0.0
 
         def is_still():
             nonlocal last, since
-            now, expected = self.jobs(), len(self.api.get(path_of("batch/v1", "Job"))["items"])
+            now = self.jobs()
             if now != last or len(now) < expected or any(runs == "leaving" for runs, _ in now.values()):
                 last, since = now, time.monotonic()
             return time.monotonic() - since > _QUIET_SECONDS
 
-        until("the cluster's jobs to settle", is_still, 240)
+        poll("the cluster's jobs to settle", is_still, bool, Deadline("the lab", 240), longest_pause=1)
         return last
 
 

@@ -15,7 +15,7 @@ import pytest
 from harness.kube.api.client import REVIEWS
 from harness.lab.cluster.api import until
 from tests.check.setups import kube_object, written
-from tests.plan.clusters import PRIORITIES, moves, planned_moves, team, work
+from tests.plan.clusters import moves, planned_moves, team, work
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -99,25 +99,40 @@ def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cl
 
 
 class Draw:
-    """A cohort that is about full, and a change to it."""
+    """A cohort that is full, with some work waiting, and a change to it."""
 
     def __init__(self, source, tag):
-        self.source, self.tag = source, tag
+        self.source, self.tag, self.jobs = source, tag, []
         self.queues = {f"{tag}-{letter}": self.policy() for letter in "abc"[: source.randint(2, 3)]}
-        self.jobs = [self.job(f"j{number}") for number in range(source.randint(5, 8))]
+        for name, spec in self.queues.items():
+            first = source.choice([2, 4, 4, 6])
+            self.submit(name, first, ["low", "usual"])
+            # Now and then another queue's job borrows the rest.
+            self.submit(
+                self.any_queue() if source.random() < 0.2 else name,
+                spec["accelerators"] - first,
+                ["low", "usual"],
+            )
+        self.wanting = self.any_queue()
+        for name in [self.wanting, *[self.any_queue()] * (source.random() < 0.3)]:
+            self.submit(name, source.choice([2, 4, 4]), ["low"])
 
     def policy(self):
         choose = self.source.choice
         preemption = {
-            "reclaimWithinCohort": choose(["Any", "Any", "LowerPriority", "Never"]),
-            "withinClusterQueue": choose(["LowerPriority", "LowerPriority", "Never"]),
+            "reclaimWithinCohort": choose(["Any"] * 6 + ["LowerPriority", "Never"]),
+            "withinClusterQueue": choose(["LowerPriority"] * 4 + ["Never"]),
         }
         strategy = choose(["BestEffortFIFO"] * 4 + ["StrictFIFO"])
-        return {"accelerators": choose([4, 8, 8, 12]), "preemption": preemption, "queueingStrategy": strategy}
+        return {"accelerators": choose([8, 8, 12]), "preemption": preemption, "queueingStrategy": strategy}
 
-    def job(self, name, priorities=("low", "usual", "usual")):
-        choose = self.source.choice
-        return work(name, self.tag, choose(list(self.queues)), choose([2, 4, 4, 6]), choose(priorities))
+    def any_queue(self):
+        return self.source.choice(list(self.queues))
+
+    def submit(self, queue, accelerators, priorities):
+        self.jobs.append(
+            work(f"j{len(self.jobs)}", self.tag, queue, accelerators, self.source.choice(priorities))
+        )
 
     def setup(self):
         return [
@@ -125,15 +140,15 @@ class Draw:
         ]
 
     def change(self):
-        source = self.source
-        giver, taker = (self.queues[name] for name in source.sample(list(self.queues), 2))
-        match source.choice(["move"] * 4 + ["job"] * 4 + ["policy", "grow", "drain"]):
+        source, taker = self.source, self.queues[self.wanting]
+        giver = source.choice([spec for spec in self.queues.values() if spec is not taker])
+        match source.choice(["move"] * 5 + ["job"] * 4 + ["policy", "grow", "drain"]):
             case "move":
-                amount = source.choice([4, giver["accelerators"]])
+                amount = source.choice([4, 4, 8])
                 giver["accelerators"] -= amount
                 taker["accelerators"] += amount
             case "job":
-                return [self.job("new", list(PRIORITIES)[1:] + ["high"] * 4)]
+                return [work("new", self.tag, self.any_queue(), source.choice([2, 4, 6]), "high")]
             case "policy":
                 taker["preemption"] = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
             case "grow":
@@ -147,16 +162,17 @@ class Draw:
 def test_fifty_changes_do_on_the_lab_what_was_planned(mlconform, cluster, tmp_path):
     source = random.Random(31)
     draws = [Draw(source, f"d{number}") for number in range(50)]
-    cluster.apply(one for draw in draws for one in (kube_object("v1", "Namespace", draw.tag), *draw.setup()))
-    cluster.apply(one for turn in zip_longest(*(draw.jobs for draw in draws)) for one in turn if one)
-    before = cluster.settled()
+    cluster.create(kube_object("v1", "Namespace", draw.tag) for draw in draws)
+    cluster.create(one for draw in draws for one in draw.setup())
+    cluster.create(one for turn in zip_longest(*(draw.jobs for draw in draws)) for one in turn if one)
+    before = cluster.settled(sum(len(draw.jobs) for draw in draws))
     change = [one for draw in draws for one in draw.change()]
 
     ran = mlconform("plan", written(tmp_path, change), "--target", cluster.lab.target_file, "--json")
     planned, plan = planned_moves(ran), json.loads(ran.stdout)
     assert cluster.jobs() == before
-    cluster.apply(change)
-    real = moves(before, cluster.settled())
+    cluster.apply(one for one in change if one["kind"] != "LocalQueue")
+    real = moves(before, cluster.settled(len(before) + sum(one["kind"] == "Job" for one in change)))
 
     open_ = {one["queues"][0].partition("-")[0] for one in plan["may_differ"]}
     differing = {

@@ -128,7 +128,7 @@ class Continuation:
         if len(self.evictions[uid_of(workload)]) > _MOST_EVICTIONS:
             raise Inconclusive(f"The queues do not settle: Kueue admits and evicts {job} again and again.")
         evicted = condition(workload, "Evicted") or {}
-        told = {"message": evicted["message"], "lastTransitionTime": as_text(time.time())}
+        told = {"message": evicted.get("message", ""), "lastTransitionTime": as_text(time.time())}
         requeued = str(evicted["reason"] in ("Preempted", "NodeFailures"))
         new = {
             "QuotaReserved": told | {"status": "False", "reason": "Pending"},
@@ -155,7 +155,7 @@ class Continuation:
         self._has_moved |= before is not None and holds_quota(before) != holds_quota(new)
         if _is_being_evicted(new) and not _is_being_evicted(before):
             told = condition(new, "Preempted") or condition(new, "Evicted") or {}
-            by = _PREEMPTOR.search(told["message"])
+            by = _PREEMPTOR.search(told.get("message", ""))
             self.evictions[uid].append(Eviction(new, told["reason"], by[1] if by else ""))
             self._leaving[uid] = new
             self._has_moved = True

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from harness.core.errors import UsageError
 from harness.core.support.nested import dig, merged
 from harness.kube.diagnosis.work import JobName, job_of
 from harness.kube.inventory.objects import (
@@ -19,7 +20,7 @@ from harness.kube.objects import Object, condition
 from harness.kube.operators.kueue.config import blocks_admission, pods_ready_block
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL
 from harness.kube.state import kinds
-from harness.kube.state.files import exported_kinds
+from harness.kube.state.files import exported_kinds, seconds_of
 from harness.kube.state.state import State, Unread, uid
 from harness.queues.findings import listed
 from harness.queues.model import releases
@@ -44,6 +45,23 @@ class Gap(NamedTuple):
 
 def holds_quota(workload: Object | None) -> bool:
     return bool(condition(workload, "QuotaReserved"))
+
+
+def _require_whole(workload: KubeObject) -> None:
+    """It is restored without validation, and Kueue cannot list Workloads if one of them is malformed."""
+    conditions = workload.at("status", "conditions").each()
+    times = [
+        workload.at("metadata", "creationTimestamp"),
+        *(one.at("lastTransitionTime") for one in conditions),
+    ]
+    needed = [workload.at("spec", "podSets", 0, "template")]
+    needed += [one.at(key) for one in conditions for key in ("type", "status", "reason")]
+    needed += [workload.at("status", "admission", "clusterQueue")] * bool(workload.condition("QuotaReserved"))
+    wrong = [one for one in times if seconds_of(one.value) is None] + [one for one in needed if not one.value]
+    if wrong:
+        raise UsageError(
+            f"The state's {wrong[0]}: is missing or malformed. Write the state with `mlconform export`."
+        )
 
 
 def stand_in(obj: KubeObject) -> Object:
@@ -71,6 +89,8 @@ class Present:
             for one in self._all(kinds.WORKLOAD)
             if not (one.condition("Finished") or one.get("metadata", "deletionTimestamp"))
         ]
+        for workload in self.workloads:
+            _require_whole(workload)
         self.jobs: dict[str, JobName] = {uid(one): job_of(state, one) for one in self.workloads}
         self.configuration = state.configuration or {}
         self.has_topology = any(one.get("spec", "topologyName") for one in self.of(kinds.FLAVOR))
@@ -168,7 +188,7 @@ class Present:
 
     def _not_continued(self) -> list[Gap]:
         settings, version = self.configuration, releases.spelled(self.release.kueue)
-        gaps = [Gap("Whether admitted pods find nodes", "`mlconform check` asks the scheduler.")]
+        gaps = [Gap("Whether admitted pods find nodes", "Only check asks the scheduler.")]
         if checks := listed(one.name for one in self.of(kinds.ADMISSION_CHECK)):
             gaps.append(Gap(f"The admission check {checks}", "A job counts as started once it has quota."))
         by_usage = (

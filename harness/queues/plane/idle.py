@@ -76,45 +76,46 @@ class IdleCohorts:
 
     def _run(self, wave: list[IdleTrial]) -> None:
         server = self._server
-        replies = dict(zip(wave, server.each(self._submit, wave), strict=True))
-        with server.changed:
-            live = {trial: self._live[name_of(reply)] for trial, reply in replies.items() if reply}
+        replies = zip(wave, server.each(self._submit, wave), strict=True)
+        submitted = {trial: reply for trial, reply in replies if reply}
 
-        def note() -> None:
-            for trial, one in live.items():
-                trial.refusal, trial.admission = one.refusal, dig(one.latest, "status", "admission")
-                trial.may_differ = self._exact and one.admitted and not self._is_first_choice(trial)
+        def undecided() -> list[IdleTrial]:
+            # One with a device claim and no active LocalQueue never gets a condition.
+            failures = server.failures()
+            for trial, reply in submitted.items():
+                live = self._live[name_of(reply)]
+                trial.admission = dig(live.latest, "status", "admission")
+                failure = "" if live.admitted else failures.get((trial.namespace, name_of(reply)), "")
+                trial.refusal = live.refusal or failure
+                trial.may_differ = self._exact and live.admitted and not self._is_first_choice(trial)
+            return [one for one in submitted if not (one.admission or one.refusal)]
 
         def doubtful() -> list[IdleTrial]:
-            note()
-            return [one for one in live if one.refusal and not one.doomed and one.is_certain()]
+            return undecided() + [
+                one for one in submitted if one.refusal and not one.doomed and one.is_certain()
+            ]
 
-        server.wait(
-            "Kueue to decide on a Workload", lambda: [one for one in live.values() if not one.decided]
-        )
+        server.wait("Kueue to decide on a Workload", undecided)
         # Refused for lack of room in one flavor's topology, a Workload is tried with the next in a later cycle.
-        with server.changed:
-            note()
-        if cycles := max(
-            (one.choices for one in live if one.choices > 1 and NO_ROOM.search(one.refusal)), default=0
-        ):
+        if (cycles := max((one.choices for one in submitted if NO_ROOM.search(one.refusal)), default=0)) > 1:
             self._probes.pass_cycles(cycles + 2)
         server.has_settled(doubtful, self._settled - time.monotonic())
-        server.each(
-            lambda reply: server.send("DELETE", server.path_to(reply)), filter(None, replies.values())
-        )
+        server.wait("Kueue to decide on a Workload", undecided)
+        server.each(lambda reply: server.send("DELETE", server.path_to(reply)), submitted.values())
 
     def _submit(self, trial: IdleTrial) -> Object | None:
-        name = f"mlconform-trial-{next(_NUMBERS)}"
-        metadata = {"name": name, "namespace": trial.namespace, "labels": {STAND_IN: "trial"}}
-        body = {
-            "apiVersion": self._server.kueue_api,
-            "kind": "Workload",
-            "metadata": metadata,
-            "spec": trial.spec,
+        server, number = self._server, next(_NUMBERS)
+        metadata = {
+            "name": f"mlconform-trial-{number}",
+            "namespace": trial.namespace,
+            "labels": {STAND_IN: "trial"},
         }
+        # Kueue passes over, without a word, a shape and priority that it has just refused.
+        spec = trial.spec | {"priority": -number}
         try:
-            return self._server.create(body)
+            return server.create(
+                {"apiVersion": server.kueue_api, "kind": "Workload", "metadata": metadata, "spec": spec}
+            )
         except Refused as refusal:
             trial.refusal = str(refusal)
             return None

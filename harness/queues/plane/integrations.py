@@ -30,8 +30,6 @@ _RUNTIME_UNSEEN = re.compile("not found|must be created before")
 _SUSPEND = (("suspend",), ("runPolicy", "suspend"), ("rayClusterConfig", "suspend"))
 _BY_ITS_PARENT = f"{GROUP}/pod-suspending-parent"
 _DECIDES_NOTHING = {"env", "envFrom", "command", "args", "image", "volumes", "volumeMounts", "entrypoint"}
-# Kueue tries again after 5 ms, and each time after twice as long. This many failures outlast a cache's lag.
-_FAILURES = 9
 _NO_WORKLOAD_SECONDS = 30
 
 
@@ -225,19 +223,22 @@ class Integrations:
         waiting = {workload: one for workload, one in replies.items() if not isinstance(one, Made)}
 
         def open_() -> list[Workload]:
-            errors = server.programs.reconcile_errors()
+            failures = server.failures()
             for workload, job in list(waiting.items()):
-                failures = errors.get((job["metadata"]["namespace"], name_of(job)), ())
                 if spec := self._by_owner.get(uid_of(job)):
                     queue = dig(bodies[workload][0], "metadata", "labels", QUEUE_LABEL, default="")
                     made[workload] = Made(spec=spec | {"queueName": queue})
-                elif len(failures) >= _FAILURES:
-                    made[workload] = Made(error=failures[-1])
+                elif words := failures.get((job["metadata"]["namespace"], name_of(job))):
+                    made[workload] = Made(error=words)
             for workload in waiting.keys() & made.keys():
                 del waiting[workload]
             return list(waiting)
 
-        server.has_settled(lambda: [one for one in open_() if one not in doomed], _NO_WORKLOAD_SECONDS)
+        server.has_settled(
+            lambda: [one for one in open_() if one not in doomed],
+            _NO_WORKLOAD_SECONDS,
+            "Kueue to make each Workload",
+        )
         server.has_settled(open_, LAG_SECONDS)
         watch.close()
         return made | dict.fromkeys(waiting, Made(silent=True))

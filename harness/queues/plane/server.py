@@ -56,6 +56,8 @@ _ALLOWED = INTEGRATIONS.keys() | {
 }
 _SILENT_SECONDS = 120
 _SAY_EVERY = 3
+# Kueue tries again after 5 ms, and each time after twice as long. This many failures outlast a cache's lag.
+_FAILURES = 9
 
 
 class Programs(Protocol):
@@ -145,32 +147,45 @@ class Server:
         return done
 
     def progress(self, doing: str, done: int, total: int) -> None:
-        if doing and time.monotonic() - self._said > _SAY_EVERY:
+        self._now_and_then(doing and f"{doing}: {done} of {total}")
+
+    def _now_and_then(self, line: str) -> None:
+        if line and time.monotonic() - self._said > _SAY_EVERY:
             self._said = time.monotonic()
-            self.say(f"{doing}: {done} of {total}")
+            self.say(line)
 
     def watch(self, path: str, selector: str = "", **options: Any) -> Watch:
         self._watches.append(Watch(self.client, self.changed, path, {"labelSelector": selector}, **options))
         return self._watches[-1]
 
-    def has_settled(self, open_: Callable[[], Collection[object]], seconds: float) -> bool:
+    def failures(self) -> dict[tuple[str, str], str]:
+        """Kueue's words on each object that it keeps failing to reconcile, by namespace and name."""
+        errors = self.programs.reconcile_errors()
+        return {key: each[-1] for key, each in errors.items() if len(each) >= _FAILURES}
+
+    def has_settled(self, open_: Callable[[], Collection[object]], seconds: float, what: str = "") -> bool:
         """Waits until nothing is open, or for this long with no less of it."""
         least, end = None, 0.0
-        with self.changed:
-            while left := len(open_()):
+        while True:
+            with self.changed:
+                began = time.thread_time()
+                if not (left := len(open_())):
+                    return True
+                spent = time.thread_time() - began
                 if least is None or left < least:
                     least, end = left, time.monotonic() + seconds
                 if time.monotonic() > end:
                     return False
+                self._now_and_then(what and f"Waiting for {what}: {left} to go")
                 self.programs.require_alive()
                 if broken := next(filter(None, (watch.broken for watch in self._watches)), None):
                     raise Inconclusive(f"A watch of the private control plane was lost: {broken}")
                 self.changed.wait(0.1)
-        return True
+            time.sleep(10 * spent)  # looking at everything after each event would cost the square
 
     def wait(self, what: str, open_: Callable[[], Collection[object]]) -> None:
         """For what a program that runs always does."""
-        if not self.has_settled(open_, _SILENT_SECONDS):
+        if not self.has_settled(open_, _SILENT_SECONDS, what):
             raise Inconclusive(
                 f"The private control plane could not judge. Waited {_SILENT_SECONDS} s for {what}."
             )

@@ -80,6 +80,13 @@ def test_a_kind_that_was_not_read_blocks_only_where_it_decides(tmp_path, spec, b
     assert [gap.what for gap in gaps if gap.blocking] == blocking
 
 
+def test_a_workload_that_no_server_would_hold_is_named(tmp_path):
+    broken = workload("x", "a", 1, 0, running=True)
+    broken["metadata"]["creationTimestamp"] = "yesterday"
+    with pytest.raises(UsageError, match=r"Workload ml/job-x-1a2b3: metadata\.creationTimestamp"):
+        present(tmp_path, *team("a", "ml", 8), broken)
+
+
 def test_a_job_that_is_there_already_is_not_added_again(tmp_path):
     state = present(tmp_path, *team("a", "ml", 8), workload("x", "a", 1, 0, running=True))
     files, _ = read_setup([str(written(tmp_path, [work("x", "ml", "a", 1), work("y", "ml", "a", 1)]))])

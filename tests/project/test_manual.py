@@ -22,7 +22,7 @@ from harness.lab.supervisor.part import PARTS
 
 ROOT = paths.CASES.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
-OURS = re.compile(r"(?:^|[ /(])(mlconform|run_all\.sh) ((?:\$\([^)]*\)|[^|)])*)")
+OURS = re.compile(r"(?:^|[ /(])(mlconform|run_all\.sh) ((?:\$\([^)]*\)|[^|)>])*)")
 # Pages that a reader follows in one folder. Each of the others needs a live service or an area's heavy
 # components, and that area's tests run its cases.
 WALKS = [

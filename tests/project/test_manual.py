@@ -36,6 +36,7 @@ NOT_WALKED = ("sudo ", "xdg-open ", "cosign ")
 EXIT_CODES = {
     "mlconform init": 2,
     "mlconform check --static examples/queues": 1,
+    "mlconform plan --state examples/plan/state.yaml examples/plan/change.yaml": 1,
     "mlconform run --target vendor.yaml --profile acceptance --out acceptance": 1,  # the lab has no device
 }
 

@@ -83,25 +83,22 @@ runs:
         chmod +x "$venv/command/mlconform"
         echo "$venv/command" >> "$GITHUB_PATH"
 
-    - id: lab-key
-      name: Name the lab's build
+    - id: lab
+      name: Find the lab's cache
       if: inputs.cache-lab == 'true' || inputs.plan != '' || (inputs.check != '' && inputs.static != 'true')
       shell: bash
-      run: |
-        # hashFiles reads only the workspace, and an action may lie outside it.
-        # Each job has a key of its own, since a job builds only what its cases need.
-        digest=$(cd "$GITHUB_ACTION_PATH" && find harness/lab -type f ! -name '*.pyc' | sort | xargs cat | sha256sum)
-        echo "key=mlconform-lab-$RUNNER_OS-$RUNNER_ARCH-${digest:0:16}-$GITHUB_JOB" >> "$GITHUB_OUTPUT"
-        echo "folder=${MLCONFORM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mlconform}" >> "$GITHUB_OUTPUT"
+      run: echo "folder=${MLCONFORM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mlconform}" >> "$GITHUB_OUTPUT"
 
-    - id: lab-cache
+    # No key is just this prefix, so the newest build is taken, whichever job saved it.
+    - id: restored
       name: Restore the lab's build
-      if: steps.lab-key.outputs.key != ''
+      if: steps.lab.outputs.folder != ''
       uses: actions/cache/restore@v4
       with:
-        path: ${{ steps.lab-key.outputs.folder }}
-        key: ${{ steps.lab-key.outputs.key }}
+        path: ${{ steps.lab.outputs.folder }}
+        key: mlconform-lab-${{ runner.os }}-${{ runner.arch }}-
         restore-keys: mlconform-lab-${{ runner.os }}-${{ runner.arch }}-
+
     - id: check
       name: Check the manifests
       if: inputs.check != ''
@@ -183,12 +180,20 @@ runs:
         exit "$code"
 
     # A failed case must not cost the next job the build.
-    - name: Save the lab's build
-      if: ${{ !cancelled() && steps.lab-key.outputs.key != '' && steps.lab-cache.outputs.cache-hit != 'true' }}
+    - id: built
+      name: Name the lab's build
+      if: ${{ !cancelled() && steps.lab.outputs.folder != '' }}
+      shell: bash
+      env:
+        FOLDER: ${{ steps.lab.outputs.folder }}
+      run: echo "key=$(bash "$GITHUB_ACTION_PATH/scripts/cache_key.sh" "$FOLDER")" >> "$GITHUB_OUTPUT"
+
+    - name: Save the lab's build, if it has grown
+      if: ${{ !cancelled() && steps.built.outputs.key != '' && steps.built.outputs.key != steps.restored.outputs.cache-matched-key }}
       uses: actions/cache/save@v4
       with:
-        path: ${{ steps.lab-key.outputs.folder }}
-        key: ${{ steps.lab-key.outputs.key }}
+        path: ${{ steps.lab.outputs.folder }}
+        key: ${{ steps.built.outputs.key }}
 
     - id: summary
       name: Publish the summary

@@ -90,6 +90,22 @@ def test_the_command_finds_libpython_outside_the_hosted_tool_cache(tmp_path):
     assert subprocess.run([command], env={"PATH": os.defpath}).returncode == 0
 
 
+def test_the_caches_key_changes_only_when_something_was_built(tmp_path):
+    def key():
+        variables = {"PATH": os.defpath, "RUNNER_OS": "Linux", "RUNNER_ARCH": "X64"}
+        return subprocess.check_output([ROOT / "scripts/cache_key.sh", tmp_path], env=variables, text=True)
+
+    empty = key()
+    (tmp_path / "kueue-1").mkdir()
+    assert key() == empty
+    (tmp_path / "kueue-1" / ".finished").touch()
+    built = key()
+    assert built != empty
+    assert built.startswith("mlconform-lab-Linux-X64-")
+    (tmp_path / "kueue-1" / "scratch").touch()
+    assert key() == built
+
+
 def test_the_action_checks_manifests(run_step, tmp_path):
     shutil.copytree(ROOT / "examples" / "queues", tmp_path / "queues")
     ran = run_step("check", check="queues\n--inference inference", static="true")

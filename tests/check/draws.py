@@ -26,7 +26,12 @@ def common():
     """What all draws share."""
     mappings = [{"name": CLAIMED, "deviceClassNames": ["cards"]}]
     settings = configuration(resources={"deviceClassMappings": mappings})
-    return [settings | {"integrations": {"frameworks": FRAMEWORKS}}]
+    scheduling = {"nodeSelector": {"disk": "s"}, "tolerations": [{"key": "dear", "operator": "Exists"}]}
+    sandbox = {"handler": "sandbox", "overhead": {"podFixed": {"cpu": "250m"}}, "scheduling": scheduling}
+    return [
+        settings | {"integrations": {"frameworks": FRAMEWORKS}},
+        kube_object("node.k8s.io/v1", "RuntimeClass", "sandbox", **sandbox),
+    ]
 
 
 class Draw:
@@ -124,6 +129,7 @@ class Draw:
         spec |= self.sometimes(0.12, nodeSelector={"pool": random.choice(self.flavors)})
         spec |= self.sometimes(0.08, nodeSelector={"disk": "s"})
         spec |= self.sometimes(0.5, tolerations=[{"key": "dear", "operator": "Exists"}])
+        spec |= self.sometimes(0.06, runtimeClassName="sandbox")
         helper = {
             "name": "helper",
             "image": "example",

@@ -40,7 +40,7 @@ _REFUSERS = [
     (r"ValidatingAdmissionPolicy '([^']+)'", "policy", "the ValidatingAdmissionPolicy {} refuses them"),
     (r'admission webhook "([^"]+)" denied', "policy", "the admission webhook {} refuses them"),
     (r"(security context constraint)", "policy", "no {} allows them"),
-    (r"[Cc]reat.*?(is invalid|is forbidden)", "refused", "the server says that what it makes {}"),
+    (r'[Cc]reat.*?((?<=" )is invalid|is forbidden)', "refused", "the server says that what it makes {}"),
 ]
 _DEAD_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
 

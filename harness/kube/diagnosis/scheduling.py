@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from harness.core.support.nested import dig
 from harness.kube.diagnosis.cause import MOST_HOLDERS, Cause, Holder, Outlook, say_amounts, say_some
 from harness.kube.diagnosis.volumes import unusable_claim
 from harness.kube.diagnosis.work import Work, has_ended, job_of, requests_of
 from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of
 from harness.kube.inventory.objects import NODE, KubeObject
-from harness.kube.inventory.placement import REQUIRED_AFFINITY, meets, untolerated
+from harness.kube.inventory.placement import selects_node, untolerated
 from harness.kube.state import kinds
 from harness.kube.state.state import Match, Unread
 
@@ -32,16 +31,7 @@ _MOST_NODES_SEARCHED = 20
 
 def suits(pod: Pod, node: KubeObject) -> bool:
     """Whether a node has the labels that a pod demands."""
-    labels, fields = node.get("metadata", "labels", default={}), {"metadata.name": node.name}
-
-    def holds(term: Mapping[str, Any]) -> bool:
-        asked = ((labels, "matchExpressions"), (fields, "matchFields"))
-        return all(
-            meets(has, {"key": "", "operator": ""} | one) for has, key in asked for one in term.get(key, [])
-        )
-
-    terms = dig(pod, *REQUIRED_AFFINITY, "nodeSelectorTerms") or [{}]
-    return pod.get("nodeSelector", {}).items() <= labels.items() and any(map(holds, terms))
+    return selects_node(pod, node.get("metadata", "labels", default={}), node.name)
 
 
 def barrier(pod: Pod, node: KubeObject) -> Mapping[str, Any] | None:

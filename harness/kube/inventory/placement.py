@@ -15,8 +15,8 @@ def requirements_of(selector: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def meets(labels: Mapping[str, str], requirement: Mapping[str, Any]) -> bool:
-    value, values = labels.get(requirement["key"]), requirement.get("values") or []
-    match str(requirement["operator"]):
+    value, values = labels.get(requirement.get("key", "")), requirement.get("values") or []
+    match str(requirement.get("operator")):
         case "In" | "NotIn" as operator:
             return (value in values) == (operator == "In")
         case "Exists" | "DoesNotExist" as operator:

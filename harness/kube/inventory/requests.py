@@ -1,16 +1,29 @@
 """What one pod asks for, once its namespace's LimitRanges and its RuntimeClass have had their say."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.core.support.nested import dig
 from harness.kube.inventory.amounts import ZERO, Amounts, amounts_of, spelled, summed
 from harness.kube.inventory.jobs import PodSet
 from harness.kube.inventory.objects import LIMIT_RANGE, RUNTIME_CLASS, FieldRef, Inventory
-from harness.kube.inventory.schema import AMOUNTS, TEXT, validate
+from harness.kube.inventory.schema import AMOUNTS, LABELS, TEXT, TOLERATIONS, validate
 
 _LIMITS = [{"type!": TEXT} | dict.fromkeys(("min", "max", "default", "defaultRequest"), AMOUNTS)]
+_SCHEDULING = {"nodeSelector": LABELS, "tolerations": TOLERATIONS}
+P = TypeVar("P", bound=PodSet)
+
+
+def as_created(pods: P, inventory: Inventory) -> P:
+    """With the selector and the tolerations that the server adds from their RuntimeClass."""
+    runtime = inventory.find(RUNTIME_CLASS, pods.spec.get("runtimeClassName", ""))
+    if not (runtime and (added := validate(runtime.at("scheduling"), _SCHEDULING))):
+        return pods
+    selector = dig(pods.spec, "nodeSelector", default={}) | dig(added, "nodeSelector", default={})
+    tolerations = [each for one in (pods.spec, added) for each in one.get("tolerations") or ()]
+    return replace(pods, spec={**pods.spec, "nodeSelector": selector, "tolerations": tolerations})
 
 
 class PodRequests:

@@ -13,6 +13,7 @@ from harness.kube.inventory.objects import (
     NAMESPACE,
     NODE,
     PRIORITY_CLASS,
+    RESOURCE_QUOTA,
     RUNTIME_CLASS,
     GroupKind,
 )
@@ -223,7 +224,7 @@ _BY_KIND: dict[GroupKind, dict[str, Any]] = {
     kinds.CLAIM: {"spec": {"storageClassName": str, "accessModes": [str]}, "status": {"phase": str}},
     kinds.STORAGE_CLASS: _each(str, "provisioner volumeBindingMode"),
     kinds.SERVICE_ACCOUNT: {},
-    kinds.RESOURCE_QUOTA: {
+    RESOURCE_QUOTA: {
         "spec": {"hard": _AMOUNTS, "scopes": [str], "scopeSelector": _OPEN},
         "status": _each(_AMOUNTS, "hard used"),
     },

@@ -5,6 +5,7 @@ from harness.kube.inventory.objects import (
     NAMESPACE,
     NODE,
     PRIORITY_CLASS,
+    RESOURCE_QUOTA,
     RUNTIME_CLASS,
     GroupKind,
 )
@@ -24,7 +25,6 @@ POD = GroupKind("", "Pod")
 EVENT = GroupKind("", "Event")
 CLAIM = GroupKind("", "PersistentVolumeClaim")
 SERVICE_ACCOUNT = GroupKind("", "ServiceAccount")
-RESOURCE_QUOTA = GroupKind("", "ResourceQuota")
 STORAGE_CLASS = GroupKind("storage.k8s.io", "StorageClass", False)
 DEVICE_CLASS = GroupKind("resource.k8s.io", "DeviceClass", False)
 AUTOSCALER = GroupKind("autoscaling", "HorizontalPodAutoscaler")

@@ -22,6 +22,8 @@ class Pinned:
     program: str | None = None
     """Its main package within the module, if the go.mod has it as a `tool`."""
     webhooks: str | None = None
+    templates: tuple[str, ...] = ()
+    """Its kinds that those jobs are made from."""
 
 
 PINNED = {
@@ -39,6 +41,7 @@ PINNED = {
         ("TrainJob",),
         "/cmd/trainer-controller-manager",
         "manifests/base/webhook",
+        ("TrainingRuntime", "ClusterTrainingRuntime"),
     ),
     "jobset": Pinned(
         "JobSet",
@@ -87,7 +90,7 @@ PINNED = {
 PAIRED = ("kueue", "trainer", "jobset")
 """Those whose releases must match. Every stack takes the others from the current one."""
 _READ_TOO = {
-    "TrainJob": ("TrainingRuntime", "ClusterTrainingRuntime", "JobSet"),
+    "TrainJob": (*PINNED["trainer"].templates, "JobSet"),
     "RayJob": ("RayCluster",),
     "RayService": ("RayCluster",),
 }
@@ -178,7 +181,7 @@ def job_crds(stack: str, kinds: Collection[str], say: Say) -> list[dict[str, Any
     return [
         body
         for name, pinned in PINNED.items()
-        if wanted.intersection(pinned.jobs)
+        if wanted.intersection((*pinned.jobs, *pinned.templates))
         for body in shipped_objects(stack, name, say)
         if body["kind"] == "CustomResourceDefinition" and body["spec"]["names"]["kind"] in wanted
     ]

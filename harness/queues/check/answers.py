@@ -128,6 +128,9 @@ class Questioning:
             and (not one.queue or self._is_whole(one.queue))
             and (one.job.opaque or any(pods.count for pods in one.pod_sets))
         ]
+        for workload in filter(integrations.is_of_another_version, self._workloads):
+            problem = f"The private control plane does not serve {workload.job.obj.body['apiVersion']}."
+            self._answers[workload] = Answer(Outcome.UNSETTLED, f"{problem} Is the version right?")
         doomed = {one for one in asked if one in foreseen or ("invalid", one) in foreseen}
         made = integrations.make(asked, doomed | {one for one in asked if ("unmanaged", one) in foreseen})
         specs = {one: (one.namespace, result.spec) for one, result in made.items() if result.spec}

@@ -18,19 +18,19 @@ from harness.kube.inventory.schema import (
 )
 from harness.kube.inventory.versions import Version
 from harness.kube.operators.kueue.names import GROUP
+from harness.kube.state.kinds import ADMISSION_CHECK as ADMISSION_CHECK
+from harness.kube.state.kinds import CLUSTER_QUEUE as CLUSTER_QUEUE
+from harness.kube.state.kinds import COHORT as COHORT
+from harness.kube.state.kinds import CONFIGURATION as CONFIGURATION
+from harness.kube.state.kinds import FLAVOR as FLAVOR
+from harness.kube.state.kinds import LOCAL_QUEUE as LOCAL_QUEUE
+from harness.kube.state.kinds import TOPOLOGY as TOPOLOGY
+from harness.kube.state.kinds import WORKLOAD as WORKLOAD
+from harness.kube.state.kinds import WORKLOAD_PRIORITY as WORKLOAD_PRIORITY
 
 VERSIONS = ("v1beta1", "v1beta2")
 
-CLUSTER_QUEUE = GroupKind(GROUP, "ClusterQueue", False)
-COHORT = GroupKind(GROUP, "Cohort", False)
-FLAVOR = GroupKind(GROUP, "ResourceFlavor", False)
-WORKLOAD_PRIORITY = GroupKind(GROUP, "WorkloadPriorityClass", False)
-TOPOLOGY = GroupKind(GROUP, "Topology", False)
-ADMISSION_CHECK = GroupKind(GROUP, "AdmissionCheck", False)
 PROVISIONING_CONFIG = GroupKind(GROUP, "ProvisioningRequestConfig", False)
-LOCAL_QUEUE = GroupKind(GROUP, "LocalQueue")
-WORKLOAD = GroupKind(GROUP, "Workload")
-CONFIGURATION = GroupKind(f"config.{GROUP}", "Configuration", False)
 QUEUE_KINDS = (FLAVOR, WORKLOAD_PRIORITY, COHORT, CLUSTER_QUEUE, LOCAL_QUEUE)
 SETUP_KINDS = (*QUEUE_KINDS, TOPOLOGY, ADMISSION_CHECK)
 

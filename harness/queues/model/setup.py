@@ -24,7 +24,8 @@ from harness.kube.inventory.objects import (
 )
 from harness.kube.inventory.placement import meets, requirements_of
 from harness.kube.inventory.readers import job_readers, kinds_of_work
-from harness.kube.inventory.requests import PodRequests
+from harness.kube.inventory.requests import PodRequests, as_created
+from harness.kube.inventory.scaling import SCALED_OBJECT
 from harness.kube.inventory.schema import FLAG, INTEGER, LABELS, TEXT, validate
 from harness.kube.operators.dra import pod_sets as dra
 from harness.kube.operators.kueue.names import DEFAULT_QUEUE, PRIORITY_LABEL
@@ -52,7 +53,7 @@ def kinds_listed() -> list[GroupKind]:
 
 def kinds_read() -> list[GroupKind]:
     """Those that are read from files, where no status tells what the others did."""
-    return [*kinds_listed(), kinds.PROVISIONING_CONFIG, dra.SLICE]
+    return [*kinds_listed(), kinds.PROVISIONING_CONFIG, dra.SLICE, SCALED_OBJECT]
 
 
 @dataclass(eq=False)
@@ -269,6 +270,7 @@ class QueueSetup:
 
     def _with_resources(self, workload: Workload, pods: PodSet) -> PodSetResources:
         inventory, devices = self.inventory, {}
+        pods = as_created(pods, inventory) if workload.job.queues_pods else pods
         if pods.spec.get("resourceClaims"):
             claims = dra.claims_of(pods, workload.namespace, inventory)
             devices = claimed(pods, claims, inventory, self.settings, workload.claims)

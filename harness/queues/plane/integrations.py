@@ -21,7 +21,7 @@ from harness.kube.operators.kueue.names import ADMISSION_GATE, GROUP, PRIORITY_L
 from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane.applying import LAG_SECONDS, Applier
 from harness.queues.plane.manifests import for_placement, key_in
-from harness.queues.plane.server import INTEGRATIONS, Refused, Server
+from harness.queues.plane.server import INTEGRATIONS, Refused, Server, is_allowed
 
 NOWHERE = "mlconform-nowhere"
 # A webhook writes the whole object back, and with it as null each map that its Go type cannot leave out.
@@ -61,9 +61,9 @@ def bound_for_a_queue(setup: QueueSetup) -> list[Workload]:
 
 
 def kinds_of(workloads: Iterable[Workload], beside: Iterable[KubeObject] = ()) -> set[str]:
-    """Those of these jobs that Kueue integrates. A runtime `beside` them needs Trainer too."""
+    """Those of these jobs that Kueue integrates, and of the runtimes `beside` them."""
     named = {one.job.obj.kind.name for one in workloads if one.job.obj.kind[:2] in INTEGRATIONS}
-    return named | {"TrainJob" for obj in beside if obj.kind.name.endswith("TrainingRuntime")}
+    return named | {obj.kind.name for obj in beside if obj.kind.name.endswith("TrainingRuntime")}
 
 
 def is_suspended(body: Object) -> bool:
@@ -113,7 +113,13 @@ class Integrations:
         has_runtime = job.obj.kind.name != "TrainJob" or job.uses in self._applier.taken
         if self._server.serves(job.obj.body):
             return has_runtime and is_whole
-        return is_whole and job.queues_pods and len(job.pod_sets) == 1
+        return is_whole and job.queues_pods and len(job.pod_sets) == 1 and not is_allowed(job.obj.body)
+
+    def is_of_another_version(self, workload: Workload) -> bool:
+        """Than any that its kind's CRD has here."""
+        job = workload.job
+        is_integrated = job.obj.kind[:2] in INTEGRATIONS and not job.left_alone
+        return is_integrated and not self._server.serves(job.obj.body)
 
     def make(self, workloads: Sequence[Workload], doomed: Collection[Workload] = ()) -> dict[Workload, Made]:
         """Jobs of one shape are made once. Those that are `doomed` to get no Workload are not waited for long."""

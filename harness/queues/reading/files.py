@@ -194,6 +194,9 @@ class ManifestReader:
 
     def _refuse_near_miss(self, place: str, version: str, name: str) -> None:
         """An object that a typo hides would otherwise be passed over in silence."""
+        for key, text in (("apiVersion", version), ("kind", name)):
+            if version and not text.isascii():
+                raise UsageError(f"{place}: {key}: {text!r} is not in plain letters. Type it again in ASCII.")
         group = version.rpartition("/")[0] or version
         groups = [known for known, kind in self._kinds if kind == name]
         siblings = [kind for known, kind in self._kinds if version and known == version.rpartition("/")[0]]

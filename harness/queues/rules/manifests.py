@@ -94,7 +94,12 @@ def _unknown_fields(workload: Workload) -> Iterator[Finding]:
 def _of_built_in_pods(workload: Workload) -> Iterator[Flaw]:
     """The server validates the pod template of its own kinds, and of no other."""
     job = workload.job
-    for pods in job.pod_sets if job.obj.kind.group in ("", "apps", "batch") else ():
+    if job.obj.kind.group not in ("", "apps", "batch"):
+        return
+    if job.obj.version != "v1":
+        fix = f"Set it to {f'{job.obj.kind.group}/v1'.lstrip('/')}."
+        yield Flaw(job.obj.at("apiVersion"), "Kubernetes does not serve this version.", fix, "the server")
+    for pods in job.pod_sets:
         for ref, problem, fix in (
             one for each in pods.ref.at("tolerations").each() for one in toleration_flaws(each)
         ):

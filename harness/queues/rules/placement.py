@@ -10,6 +10,7 @@ from harness.kube.inventory.amounts import ZERO, is_device, spelled
 from harness.kube.inventory.nodes import Node
 from harness.kube.inventory.objects import FieldRef
 from harness.kube.inventory.placement import REQUIRED_AFFINITY, selects_node, untolerated
+from harness.kube.inventory.requests import as_created
 from harness.queues.findings import Finding, Level, listed, unchecked, warning
 from harness.queues.model import topology
 from harness.queues.model.assignment import Given, buys_nodes
@@ -54,7 +55,9 @@ def unplaced(setup: QueueSetup) -> Iterator[Finding]:
         yield from _unequal_devices(setup, workload)
         queue = workload.queue
         assert queue
-        given = [(pods, flavors) for pods, flavors in assignment.given if pods.count]
+        given = [
+            (as_created(pods, setup.inventory), flavors) for pods, flavors in assignment.given if pods.count
+        ]
         is_up_to_kueue = any(topology.applies(setup, queue, pods) for pods, _ in given)
         is_bought = any(buys_nodes(setup, queue, name) for _, flavors in given for name in flavors)
         if setup.nodes.all and given and not (is_up_to_kueue or is_bought):
@@ -218,6 +221,15 @@ def _why_no_node(setup: QueueSetup, pods: PodSetResources, flavors: Sequence[str
 def _selects_none(pods: PodSetResources, home: Sequence[Node], among: str) -> Refusal:
     for key, value in (pods.spec.get("nodeSelector") or {}).items():
         if value not in (values := {node.labels[key] for node in home if key in node.labels}):
+            if pods.ref.at("nodeSelector", key).value is None and "runtimeClassName" in pods.spec:
+                problem = (
+                    f"gets the selector {key}={value} from its RuntimeClass, and no node{among} has that"
+                )
+                return (
+                    pods.ref.at("runtimeClassName"),
+                    problem,
+                    "Remove it, or label the nodes that have that runtime.",
+                )
             meant = (
                 closest(value or "", values, 0)
                 if values

@@ -13,7 +13,7 @@ from harness.kube.inventory.objects import (
     GroupKind,
     KubeObject,
 )
-from harness.kube.inventory.scaling import AUTOSCALER, target_of
+from harness.kube.inventory.scaling import AUTOSCALER, SCALED_OBJECT, target_of
 from harness.kube.operators.kueue.names import MULTIKUEUE, PROVISIONING
 from harness.queues.findings import Finding, Level, failure, failure_if, listed, unchecked, warning
 from harness.queues.model import kinds, topology
@@ -139,6 +139,7 @@ def _of_admission_checks(setup: QueueSetup, queue: QuotaNode, stops: tuple[objec
         what = f"Whether the admission check {ref.value} passes"
         if check := inventory.find(kinds.ADMISSION_CHECK, ref.value):
             controllers.append((check.get("spec", "controllerName"), ref))
+            yield from _without_parameters(setup, check)
             yield replace(unchecked(what, "Only a running job shows that.", ref), cause=what)
         elif inventory.from_files and not inventory.of(kinds.ADMISSION_CHECK):
             why = "No AdmissionCheck is among the files, and without this one the queue admits nothing."
@@ -150,6 +151,21 @@ def _of_admission_checks(setup: QueueSetup, queue: QuotaNode, stops: tuple[objec
     if len(finders) > 1 and MULTIKUEUE in dict(controllers):
         problem = "A queue with a MultiKueue check may have no second one, and no provisioning check."
         yield failure(finders[-1], problem, "Remove this check.", rule=RuleId.QUEUE_INACTIVE, stops=stops)
+
+
+def _without_parameters(setup: QueueSetup, check: KubeObject) -> Iterator[Finding]:
+    """Kueue keeps such a provisioning check inactive. Files with no config at all may have left it out."""
+    if not setup.inventory.from_files or check.get("spec", "controllerName") != PROVISIONING:
+        return
+    kind, ref = kinds.PROVISIONING_CONFIG, check.at("spec", "parameters")
+    names, rule = [one.name for one in setup.inventory.of(kind)], RuleId.MISSING_REFERENCE
+    if not (name := ref.at("name").value):
+        problem = f"It names no {kind.name}, so each queue that needs this check admits nothing."
+        parameters = f"{{apiGroup: {kind.group}, kind: {kind.name}, name: {(*names, 'NAME')[0]}}}"
+        yield failure(ref, problem, f"Set it to {parameters}.", rule=rule)
+    elif names and name not in names:
+        problem = f"{setup.inventory.lacks(f'{kind.name} {name}')}, so each queue that needs this check admits nothing."
+        yield failure(ref.at("name"), problem, nearest(name, names), rule=rule)
 
 
 def missing_names(setup: QueueSetup) -> Iterator[Finding]:
@@ -193,12 +209,14 @@ def _slip(setup: QueueSetup, among: Sequence[GroupKind], ref: FieldRef, level: L
 
 def _slips_elsewhere(setup: QueueSetup) -> Iterator[Finding]:
     inventory = setup.inventory
-    for check in inventory.of(kinds.ADMISSION_CHECK):
-        yield from _slip(
-            setup, [kinds.PROVISIONING_CONFIG], check.at("spec", "parameters", "name"), Level.FAILURE
-        )
+    for cohort in (one for one in setup.cohorts.values() if one.obj):
+        for ref in (flavor.at("name") for flavor in cohort.flavor_fields):
+            if not inventory.find(kinds.FLAVOR, ref.value):
+                # Kueue says nothing, and no queue can use that quota.
+                found = missing(setup, kinds.FLAVOR, ref, "")
+                yield replace(found, level=Level.WARNING) if found.level == Level.FAILURE else found
     scalable = {one.job.obj.kind.name: one.job.obj.kind for one in setup.workloads if one.job.replicas_field}
-    for autoscaler in inventory.of(AUTOSCALER) if inventory.from_files else ():
+    for autoscaler in inventory.of(AUTOSCALER, SCALED_OBJECT) if inventory.from_files else ():
         if kind := scalable.get(target_of(autoscaler)[1]):
             yield from _slip(setup, [kind], autoscaler.at("spec", "scaleTargetRef", "name"), Level.WARNING)
 

@@ -146,6 +146,24 @@ def _checks(*names):
     return ("experiments/spec/admissionChecksStrategy/admissionChecks", [{"name": name} for name in names])
 
 
+def _provisioning(name):
+    kind, check = "ProvisioningRequestConfig", _check("buy", "kueue.x-k8s.io/provisioning-request")
+    check["spec"] |= (
+        {"parameters": {"apiGroup": "kueue.x-k8s.io", "kind": kind, "name": name}} if name else {}
+    )
+    return edit(("check", check), ("config", kube_object(KUEUE, kind, "flex-start")), _checks("buy"))
+
+
+def _sandboxed(**scheduling):
+    sandbox = kube_object("node.k8s.io/v1", "RuntimeClass", "kata", handler="kata", scheduling=scheduling)
+    return ("extra", sandbox), (f"job/{POD}/runtimeClassName", "kata")
+
+
+def _scaled_object(**spec):
+    spec["scaleTargetRef"] = {"name": "notebook"}
+    return "extra", kube_object("keda.sh/v1alpha1", "ScaledObject", "notebook", "research", spec=spec)
+
+
 MISTAKES = {
     "a field of the older version": failure("refused", _renamed("experiments/spec", "cohortName", "cohort")),
     "a policy in small letters": failure(
@@ -172,6 +190,11 @@ MISTAKES = {
         ),
     ),
     "Workers for Worker": failure("refused", _renamed("torch/spec/pytorchReplicaSpecs", "Worker", "Workers")),
+    "a container that is not named pytorch": failure(
+        "refused", ("torch/spec/pytorchReplicaSpecs/Worker/template/spec/containers/0/name", "main")
+    ),
+    "two masters": failure("refused", ("torch/spec/pytorchReplicaSpecs/Master/replicas", 2)),
+    "a version that has gone": failure("refused", ("cron/apiVersion", "batch/v1beta1")),
     "a minimum that is the whole": failure(
         "refused", ("job/metadata/annotations", "4", "kueue.x-k8s.io/job-min-parallelism")
     ),
@@ -197,6 +220,11 @@ MISTAKES = {
     "a flavor's name": failure(
         "missing-flavor", ("experiments/spec/resourceGroups/0/flavors/0/name", "a-100")
     ),
+    "a flavor's name in a Cohort": warning(
+        "missing-flavor", _only("job", ("company/spec/resourceGroups/0/flavors/0/name", "a-100"))
+    ),
+    "a provisioning check with no parameters": failure("missing-reference", _provisioning(None)),
+    "a provisioning config's name": failure("missing-reference", _provisioning("flex-strat")),
     "a topology's name": failure("missing-topology", ("h100/spec/topologyName", "halls")),
     "a check's name": failure("missing-admission-check", ("check", _check("budget")), _checks("bugdet")),
     "a LocalQueue's name": failure("missing-queue", ("mpi/metadata/labels", "experiment", QUEUE)),
@@ -294,6 +322,11 @@ MISTAKES = {
         ("notebook/spec/replicas", 200),
         ("notebook/spec/strategy", {"type": "Recreate"}),
     ),
+    "KEDA's ceiling": warning(
+        "replicas-over-quota",
+        _scaled_object(maxReplicaCount=200),
+        ("notebook/spec/strategy", {"type": "Recreate"}),
+    ),
     "no room to roll out": warning(
         "no-room-for-rollout",
         ("notebook/spec/replicas", 128),
@@ -324,6 +357,7 @@ MISTAKES = {
     "a selector that no node meets": failure(
         "unschedulable", (f"job/{POD}/nodeSelector", {RACK: "a100-rack-9"})
     ),
+    "a RuntimeClass that no node has": failure("unschedulable", *_sandboxed(nodeSelector={"kata": "yes"})),
     "pods that leave gaps": failure(
         "unschedulable",
         ("job/spec", batch_spec(20, 5)),

@@ -201,6 +201,25 @@ def test_a_rayjob_that_kuberay_rejects_says_why(tmp_path):
         )
 
 
+def test_the_server_is_not_blamed_for_what_kuberay_rejects(tmp_path):
+    ray = thing("ray.io/v1", "RayJob", "create-index", status={"jobDeploymentStatus": "Initializing"})
+    cluster = thing("ray.io/v1", "RayCluster", "create-index-x", owner=ray)
+    of_job = event(ray, "InvalidRayJobSpec", "team/create-index: The RayJob spec is invalid: no entrypoint")
+    of_cluster = event(cluster, "InvalidRayClusterSpec", "The RayCluster spec is invalid: no container")
+    for objects in (
+        [ray, of_job],
+        [ray, of_job, workload(ray, TIMED_OUT), *queues()],
+        [ray, cluster, of_cluster],
+    ):
+        cause = cause_of(tmp_path, *objects, node(), name="rayjob/create-index")
+        assert cause.says.startswith("is rejected by KubeRay"), cause
+
+
+def test_a_pod_that_the_server_finds_invalid_is_named_so(tmp_path):
+    invalid = event(FREE, "FailedCreate", 'Error creating: Pod "train-x" is invalid: spec.volumes: Required')
+    assert "the server says" in cause_of(tmp_path, FREE, invalid).says
+
+
 def test_words_that_are_not_known_are_shown(tmp_path):
     assert "the moon is wrong" in cause_of(tmp_path, *SCENES["Kueue's words are new"][0]).words[0]
 

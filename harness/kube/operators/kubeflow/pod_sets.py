@@ -18,6 +18,14 @@ _KINDS = {
     "PaddleJob": ("paddleReplicaSpecs", ("Master", "Worker")),
     "JAXJob": ("jaxReplicaSpecs", ("Worker",)),
 }
+# The training operator's webhook demands a container of this name in each pod.
+_MAIN = {
+    "PyTorchJob": "pytorch",
+    "TFJob": "tensorflow",
+    "XGBoostJob": "xgboost",
+    "PaddleJob": "paddle",
+    "JAXJob": "jax",
+}
 
 
 def replica_pods(kind: str, spec: FieldRef) -> list[PodSet]:
@@ -27,6 +35,20 @@ def replica_pods(kind: str, spec: FieldRef) -> list[PodSet]:
     return [
         pods_of(str(one.key[-1]).lower(), count_at(one.at("replicas")), one.at("template")) for one in each
     ]
+
+
+def _of_replicas(kind: str, pod_sets: list[PodSet]) -> Iterator[Flaw]:
+    for pods in pod_sets:
+        names, main = [one.get("name") for one in pods.spec.get("containers", ())], _MAIN.get(kind)
+        if main and names and main not in names:
+            problem = f"The training operator refuses a {kind} whose pods have no container named {main}."
+            yield Flaw(pods.ref.at("containers", 0, "name"), problem, f"Set it to {main}.", "its operator")
+        is_single = pods.name == "launcher" or (
+            pods.name == "master" and kind in ("PyTorchJob", "XGBoostJob")
+        )
+        if is_single and pods.count != 1:
+            ref = FieldRef(pods.ref.obj, (*pods.ref.key[:-2], "replicas"))
+            yield Flaw(ref, f"Its operator takes exactly one {pods.name}.", "Set it to 1.", "its operator")
 
 
 def _job(obj: KubeObject, inventory: Inventory) -> Iterator[GenericJob]:
@@ -40,6 +62,7 @@ def _job(obj: KubeObject, inventory: Inventory) -> Iterator[GenericJob]:
     for name in (name for name in spec.at(field).value or () if name not in types):
         problem = f"{name} is no type of replica, so Kueue counts none of its pods."
         job.flaws.append(Flaw(spec.at(field, name), problem, nearest(name, types), "its operator"))
+    job.flaws += _of_replicas(obj.kind.name, job.pod_sets)
     if obj.kind.name == "MPIJob" and obj.version == "v1":
         problem = "Kueue takes only the MPI operator's MPIJob, and this is the training operator's"
         job.left_alone = Flaw(obj.at("apiVersion"), problem, f"Set it to {GROUP}/v2beta1.")

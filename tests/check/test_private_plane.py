@@ -22,6 +22,7 @@ from tests.check.setups import (
     local,
     node,
     queue,
+    runtime,
     written,
 )
 
@@ -109,6 +110,7 @@ def test_it_listens_on_loopback_alone_and_leaves_nothing_when_killed(mlconform, 
         local("all"),
         node("a", 4),
         job("a", "all", {GPU: 1}),
+        runtime("unused", {GPU: 1}),  # with no TrainJob, it needs no Trainer
     ]
     running = mlconform.start("check", written(folder, objects), env={"TMPDIR": str(folder)})
     running.until("Replaying the queues")

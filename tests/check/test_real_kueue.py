@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from harness.queues.replay.replay import Replay
 from tests.check.setups import (
     BROKEN,
     GPU,
     QUEUE,
     SOUND,
+    accelerators,
     broken,
     configuration,
     flavor,
@@ -176,3 +178,73 @@ def test_pools_that_grow_need_only_hold_one_pod(mlconform, tmp_path, options, ma
     outcomes = outcomes_in(checked(mlconform, tmp_path, [*one_queue(16), node("a", 4), *work], *options))
     assert outcomes["large"] == "unschedulable"
     assert outcomes["many"] == many
+
+
+@pytest.mark.full
+def test_the_fix_for_a_refusal_that_no_rule_explains_mends_it(mlconform, tmp_path):
+    def with_executors(count):
+        part = {"cores": 1, "memory": "1g"}
+        spec = {"type": "Scala", "mode": "cluster", "sparkVersion": "4.0.0", "image": "example"}
+        spec |= {
+            "mainApplicationFile": "local:///a.jar",
+            "driver": part,
+            "executor": part | {"instances": count},
+        }
+        spark = kube_object(
+            "sparkoperator.k8s.io/v1beta2", "SparkApplication", "etl", "ml", {QUEUE: "all"}, spec=spec
+        )
+        objects = [flavor("any"), queue("all", {"any": {"memory": "8Gi", "cpu": 99}}), local("all"), spark]
+        return checked(mlconform, tmp_path, objects)
+
+    [found] = failures_of(with_executors(20)).values()
+    assert found["rule"] == "never-admitted"
+    assert found["fix"].startswith("Ask for less memory")
+    assert with_executors(2)["exit_code"] == 0
+
+
+def _borrows_for_its_peak(setup):
+    accelerators(setup, "inference").update(nominalQuota=1, borrowingLimit=3)
+    accelerators(setup, "training").update(nominalQuota=3)
+    setup["training"]["spec"]["preemption"] = {"reclaimWithinCohort": "Any"}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("rule", "mistake", "words", "mend"),
+    [
+        (
+            "inference-evicted",
+            _borrows_for_its_peak,
+            "Keep its peak within its nominalQuota",
+            lambda setup: accelerators(setup, "inference").update(nominalQuota=4),
+        ),
+        (
+            "inference-not-restored",
+            BROKEN["reclaim off"][0],
+            "Set preemption.reclaimWithinCohort to Any",
+            lambda setup: setup["inference"]["spec"].update(preemption={"reclaimWithinCohort": "Any"}),
+        ),
+    ],
+)
+def test_so_does_the_fix_for_what_only_the_replay_saw(
+    check, tmp_path, monkeypatch, rule, mistake, words, mend
+):
+    """The rules know every cause that can be staged, so the replay is kept from asking them."""
+
+    def fixes():
+        result = json.loads(check("--json", written(tmp_path, setup.values())).stdout)
+        return [one["fix"] for one in result["findings"] if one["rule"] == rule]
+
+    monkeypatch.setattr(Replay, "_causes", [])
+    mistake(setup := sound())
+    assert [fix.startswith(words) for fix in fixes()] == [True]
+    mend(setup)
+    assert fixes() == []
+
+
+@pytest.mark.full
+def test_a_version_that_no_crd_has_is_no_pass(mlconform, tmp_path):
+    work = xgboost("a", 1) | {"apiVersion": "kubeflow.org/v9"}
+    ran = mlconform("check", written(tmp_path, [*one_queue(), work]))
+    assert ran.code == 3, ran.output
+    assert "does not serve kubeflow.org/v9" in " ".join(ran.stdout.split())

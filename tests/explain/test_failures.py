@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.lab.cluster.api import kube_object
 from harness.lab.faults.registry import all_faults, find_fault
 from harness.lab.faults.tools import kueue_configured, stopped, until
 from harness.lab.selfcheck import try_fault
@@ -69,3 +70,18 @@ def test_the_cause_outlives_the_pods_that_kueue_takes_back(lab, lab_with):
         for name in ("selector", "volume", "image"):
             job = explained(stage, f"job/{name}").job
             assert (job["outlook"], job["cause"]) == ("never", name)
+
+
+def test_c25_warns_of_stuck_work_until_its_fix_is_followed(lab, lab_with, mlconform):
+    def warnings():
+        said = mlconform("run", "C25", "--target", "lab").case("C25")["warnings"]
+        return [one for one in said if one.endswith("[stuck-work]") and stage.namespace in one]
+
+    lab_with("kueue")
+    with empty_stage(lab) as stage:
+        stage.job("stuck", serviceAccountName="trainer")
+        until("the cause", lambda: explained(stage, "job/stuck").job["cause"] == "service-account")
+        [warning] = warnings()
+        assert "ServiceAccount trainer does not exist. Create it" in warning
+        stage.create(kube_object("v1", "ServiceAccount", "trainer", stage.namespace))
+        assert warnings() == []

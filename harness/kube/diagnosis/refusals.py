@@ -19,8 +19,8 @@ from harness.kube.diagnosis.work import (
 from harness.kube.inventory.amounts import Amounts, amount_of
 from harness.kube.inventory.objects import PRIORITY_CLASS, RUNTIME_CLASS, KubeObject
 from harness.kube.state import kinds
-from harness.kube.state.files import seconds_of
 from harness.kube.state.state import Unread
+from harness.kube.state.times import seconds_of
 
 _MISSING = {
     kinds.SERVICE_ACCOUNT: re.compile(r'serviceaccount "([^"]+)" not found'),

@@ -10,8 +10,8 @@ from harness.kube.inventory.jobs import PodSet
 from harness.kube.inventory.objects import Inventory, KubeObject
 from harness.kube.inventory.requests import PodRequests
 from harness.kube.state import kinds
-from harness.kube.state.files import seconds_of
 from harness.kube.state.state import Match, State, Unread, controller_of, uid
+from harness.kube.state.times import seconds_of
 
 # For so long after a change, a controller's silence means nothing.
 PATIENCE_SECONDS = 20.0

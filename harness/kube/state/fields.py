@@ -4,6 +4,7 @@ A schema is a type, a function that gives the value to keep, a list of one schem
 `*` stands for every other key.
 """
 
+import re
 from typing import Any
 
 from harness.core.support.nested import Key
@@ -18,12 +19,14 @@ from harness.kube.inventory.objects import (
     GroupKind,
 )
 from harness.kube.state import kinds
+from harness.kube.state.times import as_time, seconds_of
 
 _ANNOTATIONS = (
     "ray.io/ft-enabled",
     *("kueue.x-k8s.io/", "accept.mlconform.dev/", "storageclass.kubernetes.io/is-default-class"),
     *("serving.kserve.io/stop", "serving.kserve.io/deploymentMode", "serving.kserve.io/autoscalerClass"),
 )
+_AS_A_SERVER = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 _NAMES = {str: "text", int: "a whole number", bool: "true or false", dict: "a mapping", list: "a list"}
 
 
@@ -46,6 +49,13 @@ def _amount(value: Any) -> Any:
     return value
 
 
+def _time(value: Any) -> str:
+    """As a server writes it: Kueue reads no other form, and such times sort as text."""
+    if (seconds := seconds_of(kept(value, str))) is None:
+        raise WrongType("a time such as 2026-03-01T08:00:00Z")
+    return value if _AS_A_SERVER.fullmatch(value) else as_time(seconds)
+
+
 def _share(value: Any) -> Any:
     return value if type(value) is int else kept(value, str)
 
@@ -65,9 +75,11 @@ _LABELS, _AMOUNTS, _NAMED = {"*": str}, {"*": _amount}, {"name": str}
 _REQUIREMENTS = [_each(str, "key operator") | {"values": [str]}]
 _SELECTOR = {"matchLabels": _LABELS, "matchExpressions": _REQUIREMENTS}
 _TAINTS = [_each(str, "key operator value effect") | {"tolerationSeconds": int}]
-_CONDITIONS = [_each(str, "type status reason message lastTransitionTime") | {"observedGeneration": int}]
+_CONDITIONS = [
+    _each(str, "type status reason message") | {"lastTransitionTime": _time, "observedGeneration": int}
+]
 _TEMPLATE_METADATA = _each(str, "name namespace") | {"labels": _LABELS, "annotations": _annotations}
-_METADATA = _TEMPLATE_METADATA | _each(str, "uid creationTimestamp deletionTimestamp")
+_METADATA = _TEMPLATE_METADATA | {"uid": str} | _each(_time, "creationTimestamp deletionTimestamp")
 _METADATA |= {
     "generation": int,
     "ownerReferences": [_each(str, "apiVersion kind name uid") | {"controller": bool}],
@@ -189,8 +201,8 @@ _WORKLOAD = {
         **_each([_OPEN], "reclaimablePods unhealthyNodes preemptionGates"),
         "conditions": _CONDITIONS,
         "admission": {"clusterQueue": str, "podSetAssignments": [_ASSIGNMENT]},
-        "admissionChecks": [_each(str, "name state message lastTransitionTime")],
-        "requeueState": {"count": int, "requeueAt": str},
+        "admissionChecks": [_each(str, "name state message") | {"lastTransitionTime": _time}],
+        "requeueState": {"count": int, "requeueAt": _time},
         "resourceRequests": [_NAMED | {"resources": _AMOUNTS}],
         "schedulingStats": {"evictions": [_each(str, "reason underlyingCause") | {"count": int}]},
         "clusterName": str,

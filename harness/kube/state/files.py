@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +18,14 @@ from harness.kube.inventory.objects import CONFIG_MAP, GroupKind, KubeObject
 from harness.kube.inventory.readers import kinds_of_work
 from harness.kube.state import fields, kinds
 from harness.kube.state.state import HEADER, Header, State, controller_of, kind_in, uid
+from harness.kube.state.times import as_time, seconds_of
 
 MAX_BYTES = 512 * 2**20
 _SETTINGS = "controller_manager_config.yaml"
 _NAME, _VERSION = "app.kubernetes.io/name", "app.kubernetes.io/version"
-_TIME = "%Y-%m-%dT%H:%M:%SZ"
+_KIND = re.compile("[A-Z][A-Za-z0-9]*")
+_SPELLINGS = {(group, name.lower()): name for group, name in kinds.KNOWN}
 _SPACE = re.compile(r"\s*")
-
-
-def seconds_of(stamp: object) -> float | None:
-    """Seconds since 1970, from one of Kubernetes' times."""
-    try:
-        time = datetime.fromisoformat(str(stamp))
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
-        return None
 
 
 def exported_kinds() -> list[GroupKind]:
@@ -48,8 +40,7 @@ def as_text(state: State, namespace: str = "") -> str:
     state.load_work(namespace)
     state.load(kinds.EVENT, namespace=namespace)
     settings = [_config_map(state)] if state.configuration else []
-    time = datetime.fromtimestamp(state.now, UTC).strftime(_TIME)
-    header = asdict(replace(state.header, time=time, versions=state.versions, down=state.down))
+    header = asdict(replace(state.header, time=as_time(state.now), versions=state.versions, down=state.down))
     head = {"apiVersion": f"{HEADER.group}/v1", "kind": HEADER.name, "metadata": {"name": "export"}}
     bodies = [head | header, *settings, *(obj.body for obj in _worth_keeping(state))]
     lines = ",\n".join(json.dumps(body) for body in bodies)
@@ -166,12 +157,20 @@ class _Reader:
 
     def take(self, body: dict[str, Any]) -> None:
         kind = kind_in(body)
+        if (
+            not _KIND.fullmatch(kind.name)
+            or _SPELLINGS.get((kind.group, kind.name.lower()), kind.name) != kind.name
+        ):
+            raise UsageError(
+                f"{self._name}: there is no kind {kind.name!r}. Write the file with `mlconform export`."
+            )
         if kind[:2] not in kinds.KNOWN and kind != CONFIG_MAP:
             kind = kind._replace(namespaced=bool(dig(body, "metadata", "namespace")))
         try:
             self._take(kind, body)
         except fields.WrongType as wrong:
-            place = f"{body['kind']} {dig(body, 'metadata', 'name', default='')}".strip()
+            names = (dig(body, "metadata", key) for key in ("namespace", "name"))
+            place = f"{body['kind']} {'/'.join(map(str, filter(None, names)))}".strip()
             fix = "Write the file again with `mlconform export`."
             raise UsageError(f"{self._name}: {place}: {dotted(wrong.key)}: must be {wrong}. {fix}") from None
         except RecursionError:

@@ -12,7 +12,7 @@ from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane.integrations import MADE_NULL
 from harness.queues.plane.manifests import is_excused, key_in
 from harness.queues.rule_ids import RuleId
-from harness.queues.rules.admission import level_of
+from harness.queues.rules.admission import fix_for, level_of
 from harness.queues.rules.outcomes import Outcome, outcomes_of
 
 _FIELD = re.compile(r'unknown field "([^"]+)"|\b((?:spec|metadata)\.[^\s:]+): ')
@@ -110,7 +110,7 @@ def _unforeseen(
         elif answer.rule == RuleId.REFUSED:
             yield _of_refusal(setup, job.obj, answer.words)
         elif answer.words or (workload.queue_label and expected[workload] != answer.outcome):
-            fix = _FIXES.get(answer.rule, "")
+            fix = _FIXES.get(answer.rule) or fix_for(answer.words)
             told = Finding(
                 level_of(setup, workload), job.obj.at(), answer.problem, fix, answer.words, rule=answer.rule
             )

@@ -11,6 +11,7 @@ from harness.core.support.nested import dig, merged
 from harness.kube.diagnosis.work import JobName
 from harness.kube.inventory.objects import NODE, Inventory, KubeObject
 from harness.kube.objects import Object
+from harness.kube.state.times import as_time
 from harness.queues.findings import listed
 from harness.queues.model import kinds
 from harness.queues.model.configuration import KueueConfig
@@ -169,7 +170,7 @@ class Change:
                     metadata: Object = {"name": f"new-{uid}", "namespace": job.namespace, "uid": uid}
                     metadata |= {
                         "labels": {STAND_IN: "restored"},
-                        "creationTimestamp": applying.as_text(first + number),
+                        "creationTimestamp": as_time(first + number),
                     }
                     yield (
                         job,

@@ -11,11 +11,10 @@ from harness.core.support.nested import dig
 from harness.kube.diagnosis.work import JobName
 from harness.kube.inventory.amounts import ZERO, Amounts, amount_of, amounts_of, is_device, spelled, summed
 from harness.kube.objects import Object, condition, uid_of
-from harness.kube.state.files import seconds_of
+from harness.kube.state.times import as_time, seconds_of
 from harness.queues.findings import listed
 from harness.queues.plan.continuation import Eviction
 from harness.queues.plan.present import Gap, holds_quota
-from harness.queues.plane.applying import as_text
 from harness.queues.plane.placement import requests_of
 from harness.queues.plane.probes import PROBES
 from harness.queues.plane.queues import LiveQueues
@@ -96,7 +95,7 @@ class Comparison:
         return {
             "format_version": 1,
             "kueue": self.kueue,
-            "state_time": as_text(self.now),
+            "state_time": as_time(self.now),
             "changed": list(self.changed),
             "evicted": [entry | self._of_eviction(each) for entry, each in self._by_job(evicted)],
             "admitted": [entry for entry, _ in self._by_job(started)],

@@ -12,8 +12,8 @@ from harness.core.support.nested import dig
 from harness.kube.api.watch import Watch
 from harness.kube.diagnosis.work import JobName
 from harness.kube.objects import Object, condition, uid_of
+from harness.kube.state.times import as_time
 from harness.queues.plan.present import holds_quota
-from harness.queues.plane.applying import as_text
 from harness.queues.plane.probes import Probes
 from harness.queues.plane.queues import LiveQueues
 from harness.queues.plane.server import STAND_IN, Refused, Server
@@ -128,7 +128,7 @@ class Continuation:
         if len(self.evictions[uid_of(workload)]) > _MOST_EVICTIONS:
             raise Inconclusive(f"The queues do not settle: Kueue admits and evicts {job} again and again.")
         evicted = condition(workload, "Evicted") or {}
-        told = {"message": evicted.get("message", ""), "lastTransitionTime": as_text(time.time())}
+        told = {"message": evicted.get("message", ""), "lastTransitionTime": as_time(time.time())}
         requeued = str(evicted["reason"] in ("Preempted", "NodeFailures"))
         new = {
             "QuotaReserved": told | {"status": "False", "reason": "Pending"},

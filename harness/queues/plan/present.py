@@ -16,14 +16,16 @@ from harness.kube.inventory.objects import (
     KubeObject,
 )
 from harness.kube.inventory.placement import requirements_of
+from harness.kube.inventory.schema import validate
 from harness.kube.objects import Object, condition
 from harness.kube.operators.kueue.config import blocks_admission, pods_ready_block
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL
 from harness.kube.state import kinds
-from harness.kube.state.files import exported_kinds, seconds_of
+from harness.kube.state.files import exported_kinds
 from harness.kube.state.state import State, Unread, uid
 from harness.queues.findings import listed
 from harness.queues.model import releases
+from harness.queues.model.kinds import SETUP_KINDS, schema_of
 from harness.queues.model.setup import NAME_LABEL
 from harness.queues.plane.manifests import as_node, for_placement
 from harness.queues.plane.server import STAND_IN
@@ -50,18 +52,13 @@ def holds_quota(workload: Object | None) -> bool:
 def _require_whole(workload: KubeObject) -> None:
     """It is restored without validation, and Kueue cannot list Workloads if one of them is malformed."""
     conditions = workload.at("status", "conditions").each()
-    times = [
-        workload.at("metadata", "creationTimestamp"),
-        *(one.at("lastTransitionTime") for one in conditions),
+    needed = [workload.at("metadata", "creationTimestamp"), workload.at("spec", "podSets", 0, "template")]
+    needed += [
+        one.at(key) for one in conditions for key in ("type", "status", "reason", "lastTransitionTime")
     ]
-    needed = [workload.at("spec", "podSets", 0, "template")]
-    needed += [one.at(key) for one in conditions for key in ("type", "status", "reason")]
     needed += [workload.at("status", "admission", "clusterQueue")] * bool(workload.condition("QuotaReserved"))
-    wrong = [one for one in times if seconds_of(one.value) is None] + [one for one in needed if not one.value]
-    if wrong:
-        raise UsageError(
-            f"The state's {wrong[0]}: is missing or malformed. Write the state with `mlconform export`."
-        )
+    if wrong := [one for one in needed if not one.value]:
+        raise UsageError(f"The state's {wrong[0]}: is missing. Write the state with `mlconform export`.")
 
 
 def stand_in(obj: KubeObject) -> Object:
@@ -89,6 +86,8 @@ class Present:
             for one in self._all(kinds.WORKLOAD)
             if not (one.condition("Finished") or one.get("metadata", "deletionTimestamp"))
         ]
+        for obj in (one for one in self.setup if one.kind in SETUP_KINDS):
+            validate(obj.at(), schema_of(obj))
         for workload in self.workloads:
             _require_whole(workload)
         self.jobs: dict[str, JobName] = {uid(one): job_of(state, one) for one in self.workloads}

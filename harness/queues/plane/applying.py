@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from harness.core.support.nested import dig
 from harness.kube.inventory.objects import KubeObject
 from harness.kube.objects import Object, condition
 from harness.kube.operators.kueue.names import GROUP
+from harness.kube.state.times import as_time
 from harness.queues.model import kinds
 from harness.queues.plane.manifests import as_written
 from harness.queues.plane.server import Refused, Server
@@ -26,10 +26,6 @@ QUEUES = (
 )
 # How long Kueue's caches may take to learn of what was applied.
 LAG_SECONDS = 3
-
-
-def as_text(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def of_kinds(objects: Iterable[KubeObject], steps: Sequence[Sequence[str]]) -> list[list[KubeObject]]:
@@ -114,7 +110,7 @@ class Applier:
 
     def activate(self, check: Object) -> None:
         """As its controller would. That is not here, since it buys nodes or reaches other clusters."""
-        now = as_text(time.time())
+        now = as_time(time.time())
         active = {
             "type": "Active",
             "status": "True",

@@ -36,6 +36,10 @@ _SEEN_IN_A_COPY = (
     RuleId.FLAVOR_MISMATCH,
     RuleId.NEVER_ADMITTED,
 )
+_FIXES = {
+    RuleId.INFERENCE_EVICTED: "Keep its peak within its nominalQuota, and rank it above its queue's other work.",
+    RuleId.INFERENCE_NOT_RESTORED: "Set preemption.reclaimWithinCohort to Any, and keep its peak within its own quota.",
+}
 
 
 def is_about_preemption(finding: Finding) -> bool:
@@ -97,7 +101,9 @@ class Replay:
         for workload in (one for one in setup.workloads if self.answers.get(one) and one not in explained):
             problem, level = "It is not admitted in an idle cohort.", admission.level_of(setup, workload)
             ref, words = workload.job.obj.at(), self.answers[workload]
-            yield Finding(level, ref, problem, "", words, rule=RuleId.NEVER_ADMITTED, said=True)
+            yield Finding(
+                level, ref, problem, admission.fix_for(words), words, rule=RuleId.NEVER_ADMITTED, said=True
+            )
 
     def try_in_idle_cohort(self, workloads: Iterable[Workload]) -> Iterator[Finding]:
         """Puts Kueue's answer for each in `answers`, and yields what it had to leave out."""
@@ -233,7 +239,7 @@ class Replay:
         self.answers[key] = self.copy.in_original_names(words)
         causes = [one for one in self._causes if key in one.stops]
         rule = RuleId.INFERENCE_EVICTED if key[0] == "evicted" else RuleId.INFERENCE_NOT_RESTORED
-        causes = causes or [failure(queue.spec, problem, rule=rule, stops=(key,))]
+        causes = causes or [failure(queue.spec, problem, _FIXES[rule], rule=rule, stops=(key,))]
         return list(with_words(causes, self.answers))
 
     @contextmanager

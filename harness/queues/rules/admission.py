@@ -1,5 +1,6 @@
 """The rule on whether each job can ever be admitted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -87,6 +88,15 @@ def level_of(setup: QueueSetup, workload: Workload) -> Level:
             any(misfits(setup, workload.queue, [replace(pods, count=1)]) for pods in workload.pod_sets)
         )
     return Level.WARNING
+
+
+def fix_for(words: str) -> str:
+    """For a refusal of Kueue's that no rule explains."""
+    if found := re.search(r"insufficient quota for (\S+) in flavor ([^\s,]+)", words):
+        return f"Ask for less {found[1]}, or raise its queue's quota of it in flavor {found[2]}."
+    if found := re.search(r"resource (\S+) unavailable", words):
+        return f"Ask for no {found[1]}, or give its queue a quota of it."
+    return "Change what Kueue names, in the job or in its queue."
 
 
 def subject_of(workload: Workload, pods: PodSet | None) -> str:

@@ -12,7 +12,7 @@ from tests.check.production import production
 from tests.check.setups import written
 from tests.unit.check.mistakes import GONE, MISTAKES, put
 
-# Only a real program finds these, or they have no fix.
+# tests/check/test_real_kueue.py follows the fixes of the first three, and tests/explain that of stuck work.
 NOT_BY_THE_RULES = {
     "never-admitted",
     "inference-evicted",
@@ -83,6 +83,15 @@ def test_the_sound_setup_draws_nothing(static, tmp_path):
 
 def test_every_rule_has_a_mistake():
     assert set(RuleId) - {one.rule for one in MISTAKES.values()} == NOT_BY_THE_RULES
+
+
+def test_what_is_not_checked_is_once_the_files_have_what_it_names(static, tmp_path):
+    setup = production()
+    setup["experiments"]["spec"]["namespaceSelector"] = {"matchLabels": {"queued": "yes"}}
+    namespace = setup.pop("namespace research")
+    [gap] = static(written(tmp_path, setup.values()))["findings"]
+    assert (gap["rule"], gap["fix"]) == ("not-checked", "Its Namespace is not among the files.")
+    assert static(written(tmp_path, [*setup.values(), namespace]))["findings"] == []
 
 
 def test_the_manual_lists_every_rule_and_no_other():

@@ -107,6 +107,7 @@ def test_a_line_inside_a_config_map_is_the_files_own(static, tmp_path):
             "apiVersion: kueue.k8s.io/v1beta2\nkind: ClusterQueue",
             "Did you mean",
         ),
+        ("apiVersion: v1\nkind: Node", "apiVersion: v1\nkind: \uff2eode", "not in plain letters"),
     ],
 )
 def test_bad_input_names_its_file_and_line(static, tmp_path, old, new, words):

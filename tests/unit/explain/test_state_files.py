@@ -70,6 +70,12 @@ def test_an_unfamiliar_kind_without_a_namespace_is_found(tmp_path):
     assert state_of(tmp_path, runtime).get(kind, "torch", "team")
 
 
+@pytest.mark.parametrize("written", ["2030-01-01 08:00:00Z", "2030-01-01T13:30:00+0530"])
+def test_a_time_is_kept_as_a_server_writes_it(written, tmp_path):
+    state = state_of(tmp_path, thing("v1", "Pod", "p", metadata={"creationTimestamp": written}))
+    assert state.get(kinds.POD, "p", "team").get("metadata", "creationTimestamp") == "2030-01-01T08:00:00Z"
+
+
 def test_a_misspelt_namespace_is_refused(tmp_path):
     with pytest.raises(UsageError, match="no such namespace"):
         state_of(tmp_path, thing("v1", "Namespace", "team", None)).require_namespace("taem")
@@ -103,9 +109,11 @@ def test_a_kind_that_kubectl_was_not_asked_for_is_unknown(write, tmp_path):
             "only one page",
         ),
         ("{apiVersion: batch/v1, kind: Job, metadata: {name: train}}", "it is a manifest"),
-        (json.dumps(pod(FREE, nodeSelector=[])), r"Pod train-abcde: spec.nodeSelector: must be a mapping"),
+        (json.dumps(pod(FREE, nodeSelector=[])), r"Pod team/train-abcde: spec.nodeSelector: must be a mapping"),
+        *((json.dumps(FREE | {"kind": kind}), "there is no kind") for kind in ("JOB", "Job ", "\uff2aob")),
+        (json.dumps(thing("v1", "Pod", "p", metadata={"creationTimestamp": "noon"})), "must be a time"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused(text, complaint, tmp_path):
     with pytest.raises(UsageError, match=complaint):

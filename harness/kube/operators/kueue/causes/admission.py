@@ -14,8 +14,8 @@ from harness.kube.operators.kueue.causes.queues import kueue_is_down
 from harness.kube.operators.kueue.causes.workloads import has_unread_job, is_gated, pods_of
 from harness.kube.operators.kueue.names import MULTIKUEUE, PROVISIONING
 from harness.kube.state import kinds
-from harness.kube.state.files import seconds_of
 from harness.kube.state.state import Unread
+from harness.kube.state.times import seconds_of
 
 _ACTIVE = """'{"spec":{"active":true}}'"""
 _TIMEOUT = "PodsReadyTimeout"

@@ -16,8 +16,8 @@ from harness.kube.operators.kueue.causes.workloads import as_holder, holds_quota
 from harness.kube.operators.kueue.config import blocks_admission
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL
 from harness.kube.state import kinds
-from harness.kube.state.files import seconds_of
 from harness.kube.state.state import Match, Unread, uid
+from harness.kube.state.times import seconds_of
 
 _REFUSALS = [
     ("doesn't match ClusterQueue selector", "namespace", "the namespaceSelector of {queue} leaves out {namespace}",

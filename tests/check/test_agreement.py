@@ -8,7 +8,8 @@ from itertools import cycle, islice
 import pytest
 
 from harness.cli.platforms.plane_folder import private_plane
-from harness.queues.check.answers import Questioning, launch_for
+from harness.queues.check.answers import Questioning
+from harness.queues.plane.programs import launch_for
 from harness.queues.plane.server import Server
 from harness.queues.reading.from_files import read_setup
 from harness.queues.rules.judgement import by_the_rules

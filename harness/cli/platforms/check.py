@@ -87,7 +87,10 @@ def check(
 
 
 def _with_real_programs(setup: "QueueSetup", assumed: "list[Finding]") -> "SetupJudgement":
+    from harness.queues.plane.programs import launch_for
+
     with private_plane(setup.release.minor, say, "Pass --static to run the rules alone.") as plane:
+        launch_for(setup, plane)
         from harness.queues.check.private_plane import on_private_plane
 
         return on_private_plane(setup, assumed, plane, say)

@@ -15,10 +15,11 @@ from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plane import applying, placement
 from harness.queues.plane.configuration import start_kueue
 from harness.queues.plane.idle import NO_ROOM, IdleCohorts, IdleTrial
-from harness.queues.plane.integrations import Integrations, Made, bound_for_a_queue, is_suspended, kinds_of
+from harness.queues.plane.integrations import Integrations, Made, is_suspended
 from harness.queues.plane.manifests import as_node, is_excused
+from harness.queues.plane.programs import bound_for_a_queue, kinds_of
 from harness.queues.plane.queues import LiveQueues
-from harness.queues.plane.server import STAND_IN, Programs, Refused, Server
+from harness.queues.plane.server import STAND_IN, Refused, Server
 from harness.queues.rule_ids import RuleId
 from harness.queues.rules.outcomes import Outcome
 
@@ -39,12 +40,6 @@ class Answer:
     speaker: str = "Kueue"
     rule: RuleId = RuleId.NEVER_ADMITTED
     placed: bool = False
-
-
-def launch_for(setup: QueueSetup, programs: Programs) -> None:
-    """With only the CRDs and the controllers that these files need."""
-    every = (*setup.inventory, *setup.inventory.others)
-    programs.launch(kinds_of(bound_for_a_queue(setup), every), {str(obj.body["apiVersion"]) for obj in every})
 
 
 class Questioning:

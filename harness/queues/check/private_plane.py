@@ -12,14 +12,15 @@ from harness.kube.inventory.objects import GroupKind
 from harness.kube.objects import Object
 from harness.kube.operator import routes_for
 from harness.queues import rules
-from harness.queues.check.answers import Answer, Questioning, launch_for
+from harness.queues.check.answers import Answer, Questioning
 from harness.queues.check.overruling import overruled
 from harness.queues.findings import Finding, failure, unchecked
 from harness.queues.model import kinds
 from harness.queues.model.setup import QueueSetup
 from harness.queues.model.shares import Share, share_of
 from harness.queues.plane.applying import LAG_SECONDS
-from harness.queues.plane.server import STAND_IN, Programs, Server
+from harness.queues.plane.programs import Programs
+from harness.queues.plane.server import STAND_IN, Server
 from harness.queues.replay.replay import Replay, is_about_preemption, with_words
 from harness.queues.replay.stage import ReplayStage
 from harness.queues.rule_ids import RuleId
@@ -35,7 +36,7 @@ _REPLAY = "mlconform-replay"
 def on_private_plane(
     setup: QueueSetup, assumed: list[Finding], programs: Programs, say: Callable[[str], None]
 ) -> SetupJudgement:
-    launch_for(setup, programs)
+    """`programs` have been launched for this setup."""
     ruled, forecast = findings_of(setup, *rules.FILES, *rules.AUDIT), findings_of(setup, *rules.FORECAST)
     shares, inventory = [share_of(setup, queue) for queue in setup.queues.values()], setup.inventory
     with closing(Server(programs, say)) as server:

@@ -20,8 +20,9 @@ from harness.queues.model.setup import QueueSetup, Workload
 from harness.queues.plan.present import Gap, Present
 from harness.queues.plane import applying
 from harness.queues.plane.configuration import taken_from
-from harness.queues.plane.integrations import Integrations, bound_for_a_queue
+from harness.queues.plane.integrations import Integrations
 from harness.queues.plane.manifests import as_node
+from harness.queues.plane.programs import bound_for_a_queue
 from harness.queues.plane.server import STAND_IN, Server
 
 MOST_NEW_WORKLOADS = 5000

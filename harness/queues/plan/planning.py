@@ -17,9 +17,9 @@ from harness.queues.plan.present import Gap, Present, holds_quota
 from harness.queues.plane import applying
 from harness.queues.plane.configuration import start_kueue
 from harness.queues.plane.idle import IdleCohorts
-from harness.queues.plane.integrations import kinds_of
+from harness.queues.plane.programs import Programs, kinds_of
 from harness.queues.plane.queues import LiveQueues
-from harness.queues.plane.server import STAND_IN, Programs, Server
+from harness.queues.plane.server import STAND_IN, Server
 
 
 def planned(

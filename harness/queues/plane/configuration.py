@@ -7,7 +7,7 @@ from harness.core.support.nested import dig, merged
 from harness.kube.inventory.versions import release_numbers
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.names import GROUP
-from harness.queues.plane.server import INTEGRATIONS, Programs
+from harness.queues.plane.programs import INTEGRATIONS, Programs
 
 # Not `waitForPodsReady`, since no pod runs, and not `multiKueue`, which names programs to run.
 _TAKEN = (

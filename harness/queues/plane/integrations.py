@@ -8,7 +8,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
@@ -18,10 +18,11 @@ from harness.core.support.nested import dig, mappings, merged
 from harness.kube.inventory.objects import RUNTIME_CLASS, Inventory, KubeObject
 from harness.kube.objects import Object, name_of, uid_of
 from harness.kube.operators.kueue.names import ADMISSION_GATE, GROUP, PRIORITY_LABEL, QUEUE_LABEL
-from harness.queues.model.setup import QueueSetup, Workload
+from harness.queues.model.setup import Workload
 from harness.queues.plane.applying import LAG_SECONDS, Applier
 from harness.queues.plane.manifests import for_placement, key_in
-from harness.queues.plane.server import INTEGRATIONS, Refused, Server, is_allowed
+from harness.queues.plane.programs import INTEGRATIONS
+from harness.queues.plane.server import Refused, Server, is_allowed
 
 NOWHERE = "mlconform-nowhere"
 # A webhook writes the whole object back, and with it as null each map that its Go type cannot leave out.
@@ -41,29 +42,6 @@ class Made:
     refused: str = ""  # the server's words on the job, or on what it makes
     error: str = ""  # why Kueue cannot make a Workload
     silent: bool = False  # Kueue holds it, and neither makes a Workload nor says why
-
-
-def bound_for_a_queue(setup: QueueSetup) -> list[Workload]:
-    """Other work is none of Kueue's business, and may be a mere patch."""
-    takes_all = setup.settings.written.get("manageJobsWithoutQueueName")
-    return [
-        one
-        for one in setup.workloads
-        if not one.job.is_template
-        and (
-            takes_all
-            or one.queue_label
-            or one.local
-            or one.job.opaque
-            or QUEUE_LABEL in str(one.job.obj.body)
-        )
-    ]
-
-
-def kinds_of(workloads: Iterable[Workload], beside: Iterable[KubeObject] = ()) -> set[str]:
-    """Those of these jobs that Kueue integrates, and of the runtimes `beside` them."""
-    named = {one.job.obj.kind.name for one in workloads if one.job.obj.kind[:2] in INTEGRATIONS}
-    return named | {obj.kind.name for obj in beside if obj.kind.name.endswith("TrainingRuntime")}
 
 
 def is_suspended(body: Object) -> bool:

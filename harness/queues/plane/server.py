@@ -2,10 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from harness.core.errors import Inconclusive
 from harness.kube.api.client import KubeClient, KubeError
@@ -13,31 +12,13 @@ from harness.kube.api.discovery import Routes, UnknownKind
 from harness.kube.api.watch import Watch
 from harness.kube.objects import Object
 from harness.kube.operators.kueue.names import GROUP
+from harness.queues.plane.programs import INTEGRATIONS, Programs
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Marks what stands for an object that has been judged already. No webhook sees it.
 STAND_IN = "mlconform.dev/stand-in"
-# The kinds of job that Kueue integrates, by group, with each one's name in its Configuration.
-INTEGRATIONS = {
-    ("", "Pod"): "pod",
-    ("batch", "Job"): "batch/job",
-    **{("apps", kind): kind.lower() for kind in ("Deployment", "StatefulSet")},
-    **{
-        (group, kind): f"{group}/{kind.lower()}"
-        for group, kinds in {
-            "jobset.x-k8s.io": "JobSet",
-            "trainer.kubeflow.org": "TrainJob",
-            "ray.io": "RayJob RayCluster RayService",
-            "kubeflow.org": "PyTorchJob TFJob XGBoostJob PaddleJob JAXJob MPIJob",
-            "leaderworkerset.x-k8s.io": "LeaderWorkerSet",
-            "workload.codeflare.dev": "AppWrapper",
-            "sparkoperator.k8s.io": "SparkApplication",
-        }.items()
-        for kind in kinds.split()
-    },
-}
 # Nothing else is ever sent. A Secret, a webhook configuration or an APIService could act on the world.
 _ALLOWED = INTEGRATIONS.keys() | {
     (group, kind)
@@ -58,25 +39,6 @@ _SILENT_SECONDS = 120
 _SAY_EVERY = 3
 # Kueue tries again after 5 ms, and each time after twice as long. This many failures outlast a cache's lag.
 _FAILURES = 9
-
-
-class Programs(Protocol):
-    """The plane's processes, which the lab provides."""
-
-    kubeconfig: Path
-    context: str
-    kueue_version: str
-    kueue_api: str
-    integrated: list[str]
-
-    def launch(self, kinds: Collection[str], versions: Collection[str]) -> None: ...
-    def wait_for_server(self) -> None: ...
-    def restore(self, objects: Sequence[Object]) -> None: ...
-    def launch_operators(self, unchecked: str) -> None: ...
-    def start_kueue(self, configuration: Object) -> str: ...
-    def launch_scheduler(self) -> None: ...
-    def reconcile_errors(self) -> Mapping[tuple[str, str], Sequence[str]]: ...
-    def require_alive(self) -> None: ...
 
 
 class Refused(Exception):

@@ -109,7 +109,10 @@ def test_a_kind_that_kubectl_was_not_asked_for_is_unknown(write, tmp_path):
             "only one page",
         ),
         ("{apiVersion: batch/v1, kind: Job, metadata: {name: train}}", "it is a manifest"),
-        (json.dumps(pod(FREE, nodeSelector=[])), r"Pod team/train-abcde: spec.nodeSelector: must be a mapping"),
+        (
+            json.dumps(pod(FREE, nodeSelector=[])),
+            r"Pod team/train-abcde: spec.nodeSelector: must be a mapping",
+        ),
         *((json.dumps(FREE | {"kind": kind}), "there is no kind") for kind in ("JOB", "Job ", "\uff2aob")),
         (json.dumps(thing("v1", "Pod", "p", metadata={"creationTimestamp": "noon"})), "must be a time"),
     ],

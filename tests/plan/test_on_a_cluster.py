@@ -14,6 +14,8 @@ import pytest
 
 from harness.kube.api.client import REVIEWS
 from harness.lab.cluster.api import until
+from harness.lab.install import kubernetes
+from harness.lab.install.programs import run
 from tests.check.setups import kube_object, written
 from tests.plan.clusters import moves, planned_moves, team, work
 
@@ -38,9 +40,10 @@ def as_a_reader(cluster, folder):
         def relay(self):
             requests.append((self.command, self.path))
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            headers = {key: self.headers[key] for key in ("Accept", "Content-Type")}
+            headers = {key: self.headers[key] for key in ("Accept", "Content-Type") if key in self.headers}
             reply = server.request(self.command, self.path, content=sent, headers=headers)
             self.send_response(reply.status_code)
+            self.send_header("Content-Type", reply.headers["Content-Type"])
             self.end_headers()
             self.wfile.write(reply.content)
 
@@ -66,7 +69,9 @@ def with_secrets(job):
     return job
 
 
-def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cluster, tmp_path):
+@pytest.fixture
+def change(cluster):
+    """It moves 32 accelerators from a queue that is using them to one that has a job waiting."""
     cluster.apply([kube_object("v1", "Namespace", "ml"), *team("a", "ml", 64), *team("b", "ml", 32)])
     sizes = {"large": ("a", 48), "small": ("a", 16), "first": ("b", 32)}
     cluster.apply(
@@ -76,8 +81,11 @@ def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cl
     until("all to run", lambda: [runs for runs, _ in cluster.jobs().values()] == [True] * 3)
     cluster.apply([with_secrets(work("second", "ml", "b", 32))])
     until("the last to wait", lambda: len(cluster.jobs()) == 4)
+    return [*team("a", "ml", 32), *team("b", "ml", 64)]
+
+
+def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cluster, change, tmp_path):
     before = cluster.jobs()
-    change = [*team("a", "ml", 32), *team("b", "ml", 64)]
     asked = with_secrets(work("asked", "ml", "a", 200))
 
     with as_a_reader(cluster, tmp_path) as (target, requests):
@@ -96,6 +104,32 @@ def test_moving_quota_evicts_the_borrower_and_only_reads_to_say_so(mlconform, cl
     assert plan["may_differ"] == []
     cluster.apply(change)
     until("the lab to do the same", lambda: moves(before, cluster.jobs()) == planned_moves(ran))
+
+
+@pytest.mark.full
+def test_it_says_the_same_from_an_export_and_from_kubectls_output(mlconform, cluster, change, tmp_path):
+    with as_a_reader(cluster, tmp_path) as (target, requests):
+        exported = mlconform("export", "--target", target)
+        listed = "resourceflavors,clusterqueues,localqueues,workloads"
+        kubectl = [
+            kubernetes.install(print)["kubectl"],
+            "--kubeconfig",
+            tmp_path / "kubeconfig",
+            "--context=it",
+        ]
+        assert exported.code == 0, exported.stderr
+        assert {method for method, _ in requests} == {"GET"}
+        dumped = run([*kubectl, f"--cache-dir={tmp_path}/cache", "get", listed, "-A", "-o", "yaml"])
+    assert "planted" not in exported.output
+    assert "planted" in dumped
+
+    for text in (exported.stdout, dumped):
+        (state := tmp_path / "state").write_text(text)
+        ran = mlconform(
+            "plan", "--state", state, written(tmp_path, change), "--json", "--out", tmp_path / "out"
+        )
+        assert planned_moves(ran) == {"ml": ({"large"}, {"second"})}
+        assert "planted" not in ran.output + "".join(file.read_text() for file in ran.out.iterdir())
 
 
 class Draw:

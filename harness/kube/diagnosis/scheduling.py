@@ -26,6 +26,7 @@ _OF_VOLUMES = re.compile(
 )
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_PLACEMENT = ("nodeSelector", "affinity", "tolerations")
 _MOST_NODES_SEARCHED = 20
 
 
@@ -52,7 +53,7 @@ def unschedulable(work: Work, obj: KubeObject, pod: Pod, message: str) -> Cause:
     requests = requests_of(obj, pod)
     short = {name: requests.get(name, ZERO) for name in _SHORT.findall(reasons)}
     try:
-        key = ("nodes for", repr([short, *map(pod.get, ("nodeSelector", "affinity", "tolerations"))]))
+        key = ("nodes for", repr([short, *map(pod.get, _PLACEMENT)]))
         usable = work.state.once(key, lambda: _usable_nodes(work, pod, short))
     except Unread:
         # Since Kubernetes 1.33, preemption is "not helpful" on a node that would be too small even if empty.
@@ -64,12 +65,37 @@ def unschedulable(work: Work, obj: KubeObject, pod: Pod, message: str) -> Cause:
         usable = []
     if isinstance(usable, Cause):
         return usable
+    if cause := _too_many(work, pod, usable, short):
+        return cause
     if short or _TAKEN.search(reasons):
         need = f"{say_amounts(short)} free" if short else "room"
         says = f"waits for a node: none that it may use has {need} for one of its pods"
         remedy = "It starts when other pods leave one of those nodes, or a node is added."
         return Cause("nodes-full", Outlook.WAITING, says, remedy, holders=_holders(work, usable, short))
     return _by_words(pod, reasons)
+
+
+def _too_many(work: Work, pod: Pod, nodes: Sequence[KubeObject], short: Amounts) -> Cause | None:
+    """Pods that must run together, and that stand in each other's way. A Job's or a rollout's make room."""
+    take_turns = work.obj.kind in (kinds.JOB, kinds.CRON_JOB) or any(
+        one.kind == kinds.DEPLOYMENT for one in work.members
+    )
+    if take_turns or not (nodes and short and all(short.values())):
+        return None
+
+    def is_alike(other: KubeObject) -> bool:
+        spec = other.get("spec", default={})
+        asked = requests_of(other, spec)
+        return all(spec.get(key) == pod.get(key) for key in _PLACEMENT) and short.items() <= asked.items()
+
+    each = (int(min(allocatable(one).get(name, ZERO) / n for name, n in short.items())) for one in nodes)
+    if (wanted := sum(map(is_alike, work.pods))) <= len(nodes) or wanted <= (room := sum(each)):
+        return None
+    says = (
+        f"cannot be scheduled whole: it has {wanted} pods of {say_amounts(short)}, and the nodes that it may use "
+        f"have room for {room}, even if empty"
+    )
+    return Cause("too-large", Outlook.NEVER, says, "Ask for fewer pods, or add nodes.")
 
 
 def no_suitable_node(work: Work, pod: Pod) -> Cause | None:

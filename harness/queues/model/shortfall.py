@@ -17,6 +17,7 @@ from harness.queues.rule_ids import RuleId
 
 # The field, what it does, and how to change it.
 Cause = tuple[FieldRef, str, str]
+MUST_SHRINK = "Ask for at most"
 
 
 def owners_of(setup: QueueSetup) -> dict[FlavorResource, list[QuotaNode]]:
@@ -69,7 +70,7 @@ def shortfall(setup: QueueSetup, queue: QuotaNode, fr: FlavorResource, need: Dec
     fix = f"Raise nominalQuota to {spelled(owned + missing, fr.resource)} or more, or ask for less."
     if not can_promise(setup, fr, missing):
         most = spelled(queue.most(fr), fr.resource)
-        fix = f"Ask for at most {most}, since the nodes of flavor {fr.flavor} are too few to raise the quota."
+        fix = f"{MUST_SHRINK} {most}, since the nodes of flavor {fr.flavor} are too few to raise the quota."
     return own, f"it owns {spelled(owned, fr.resource)} and {others}", fix
 
 

@@ -16,6 +16,7 @@ from harness.queues.model.fit import misfits, room_for
 from harness.queues.model.flavors import Misfit
 from harness.queues.model.quota import QuotaNode
 from harness.queues.model.setup import QueueSetup, Workload
+from harness.queues.model.shortfall import MUST_SHRINK
 from harness.queues.rule_ids import RuleId
 
 
@@ -208,6 +209,9 @@ def _as_findings(
 ) -> Iterator[Finding]:
     is_strict = queue.spec.at("queueingStrategy").value == "StrictFIFO"
     blocks = " Under StrictFIFO it also holds up all behind it." if is_strict else ""
+    # Of a job that must be made smaller, more quota of anything else is poor advice.
+    if too_large := [one for one in found if one.fix.startswith(MUST_SHRINK)]:
+        found = [one for one in found if one in too_large or one.rule != RuleId.OVER_QUOTA]
     for one in found:
         if one.uncovered and _may_be_transformed(setup, queue, one.uncovered):
             why = (

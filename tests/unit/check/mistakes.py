@@ -264,6 +264,11 @@ MISTAKES = {
         ("train/spec/trainer/numNodes", 17),
         mend=by("Ask for at most 128", ("train/spec/trainer/numNodes", 16)),
     ),
+    "more than there is of everything": failure(
+        "over-quota",
+        ("job/spec", batch_spec(40, 8)),
+        mend=by("Ask for at most 128", ("job/spec", batch_spec(16, 8))),
+    ),
     "gpus for gpu": failure("uncovered-resource", _renamed(f"job/{POD}/{LIMITS}", GPU, f"{GPU}s")),
     "scratch space": failure(
         "uncovered-resource",

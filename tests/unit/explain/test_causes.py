@@ -66,6 +66,19 @@ SCENES = {
         [TRAIN, *queues(8), workload(TRAIN, refused(f"{NO_FLAVOR}{TOO_LARGE}, {TAKEN.replace(GPU, 'cpu')}"))],
         "never exceeds-quota",
     ),
+    "an older Kueue finds it too large": (
+        [
+            TRAIN,
+            *queues(),
+            workload(
+                TRAIN,
+                refused(
+                    f"{NO_FLAVOR}insufficient quota for {GPU} in flavor a100, request > maximum capacity (8 > 4)"
+                ),
+            ),
+        ],
+        "never exceeds-quota",
+    ),
     "Kueue is silent, and has refused one just like it": (
         [TRAIN, OTHER, *queues(), workload(TRAIN), workload(OTHER, refused(NO_FLAVOR + TOO_LARGE))],
         "never exceeds-quota",
@@ -218,6 +231,14 @@ def test_the_server_is_not_blamed_for_what_kuberay_rejects(tmp_path):
 def test_a_pod_that_the_server_finds_invalid_is_named_so(tmp_path):
     invalid = event(FREE, "FailedCreate", 'Error creating: Pod "train-x" is invalid: spec.volumes: Required')
     assert "the server says" in cause_of(tmp_path, FREE, invalid).says
+
+
+@pytest.mark.parametrize(("gpus", "expected"), [(8, "never too-large"), (16, "waiting nodes-full")])
+def test_a_gang_that_its_own_pods_keep_out_is_not_waiting_its_turn(gpus, expected, tmp_path):
+    gang = thing("kubeflow.org/v1", "PyTorchJob", "train")
+    pods = [pod(gang, "train-0"), pod(gang, "train-1", unscheduled=FULL)]
+    cause = cause_of(tmp_path, gang, *pods, node(gpus=gpus), name="pytorchjob/train")
+    assert f"{cause.outlook} {cause.id}" == expected
 
 
 def test_words_that_are_not_known_are_shown(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from harness.kube.diagnosis.cause import Cause, Outlook, worst
 from harness.kube.diagnosis.work import Work
-from harness.kube.inventory.amounts import amount_of
+from harness.kube.inventory.amounts import ZERO, amount_of
 from harness.kube.inventory.objects import KubeObject
 from harness.kube.operators.kueue.causes.quota import Quota
 from harness.kube.operators.kueue.causes.topology import of_topology
@@ -17,6 +17,10 @@ _UNCOVERED = re.compile(f"resource {_NAME} unavailable in ClusterQueue")
 _TOO_LARGE = re.compile(
     rf"insufficient quota for {_NAME} in flavor {_NAME}, previously considered podsets requests \({_AMOUNT}\) "
     rf"\+ current podset request \({_AMOUNT}\) > maximum capacity \({_AMOUNT}\)"
+)
+# As older releases put it.
+_WAS_TOO_LARGE = re.compile(
+    rf"insufficient quota for {_NAME} in flavor {_NAME}, request > maximum capacity \({_AMOUNT} > {_AMOUNT}\)"
 )
 _TAKEN = re.compile(f"insufficient unused quota for {_NAME} in flavor {_NAME}, {_AMOUNT} more needed")
 _NO_DOMAIN = re.compile("allow to fit|allows to fit only|no topology domains|no requested topology level")
@@ -70,9 +74,9 @@ def _of_pod_set(
 
 def _lasting(work: Work, queue: KubeObject | None, title: str, reasons: str) -> Iterator[tuple[str, Cause]]:
     """Each flavor that could never take the pod set. `says` is only a clause."""
-    for resource, flavor, before, asked, most in _TOO_LARGE.findall(reasons):
+    for resource, flavor, *asked, most in (*_TOO_LARGE.findall(reasons), *_WAS_TOO_LARGE.findall(reasons)):
         quota = Quota(work, queue, title, flavor, resource)
-        yield flavor, quota.too_small(amount_of(before) + amount_of(asked), amount_of(most))
+        yield flavor, quota.too_small(sum(map(amount_of, asked), ZERO), amount_of(most))
     for sign, name, why, remedy in _MISMATCHES:
         for flavor in re.findall(sign, reasons):
             yield flavor, Cause(name, Outlook.NEVER, why.format(flavor), remedy)

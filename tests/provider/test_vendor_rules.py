@@ -12,6 +12,7 @@ from harness.core.clients.http import ApiError
 from harness.provider import Cause, Handle, State
 from harness.provider.checks.serving import AdapterEndpoint
 from harness.provider.interface.contract import Workers
+from tests.lab.kubectl import eventually
 
 
 def refusals():
@@ -22,7 +23,12 @@ def test_vast_refuses_a_long_variable(stand_ins):
     vast = stand_ins["vast"]
     body = {"image": "any", "disk": 8, "runtype": "args", "args": ["true"], "env": {"URL": "x" * 257}}
     headers = {"Authorization": f"Bearer {vast['key']}"}
-    reply = httpx.put(f"{vast['url']}/api/v0/asks/9001/", json=body, headers=headers, trust_env=False)
+
+    def past_the_rate_limit():  # which the test before may have used up
+        reply = httpx.put(f"{vast['url']}/api/v0/asks/9001/", json=body, headers=headers, trust_env=False)
+        return reply.status_code != 429 and reply
+
+    reply = eventually(past_the_rate_limit)
     assert reply.status_code == 400
     assert reply.json()["msg"] == "an env value is longer than 256 characters"
 

@@ -57,7 +57,7 @@ class QueuedJob:
 
     def is_running(self) -> bool:
         """Whether one of them has started."""
-        return any(pod.started for pod in self.pods())
+        return any(pod.started or pod.started_at for pod in self.pods())
 
     def describe(self) -> str:
         """The state of its Workload and its pods, for a failure's message."""
@@ -121,6 +121,7 @@ class QueuedJob:
         """Wait until it is preempted and its quota is released. With `because`, such as
         `InCohortReclamation`, the queue must give that reason.
         """
+        self.cluster.once("starts", self.cluster.tracker.follow_starts)
         return self.admission.wait_evicted("Preempted", 0, because)
 
     def wait_evicted(self, extra_seconds: float = 0) -> Eviction:
@@ -131,7 +132,7 @@ class QueuedJob:
 
     def wait_replaced(self, pod: Pod, by: "QueuedJob") -> PreemptionTimes:
         """After `wait_preempted`: wait until the preemptor `by` runs and the old `pod` has stopped."""
-        successor = by.wait_running()
+        successor = next((one for one in by.pods() if one.started_at), None) or by.wait_running()
 
         def times() -> PreemptionTimes | None:
             moments = (self.admission.evicted, pod.stopped_at, successor.started_at)

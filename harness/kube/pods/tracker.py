@@ -7,6 +7,7 @@ from harness.core.support.nested import dig
 from harness.core.user_values import conceal_values
 from harness.kube.api.logs import PodLog
 from harness.kube.case.case_objects import CaseObjects
+from harness.kube.case.moments import Moment
 from harness.kube.objects import Object, uid_of
 from harness.kube.pods.pod import Pod
 
@@ -31,6 +32,27 @@ class PodTracker:
         cluster.observer.guards.append(self._check_pods)
         cluster.observer.settlers.append(self._read_last_lines)
         cluster.case.doubts.append(self._displaced)
+
+    def follow_starts(self) -> None:
+        """The kubelet's Event tells of a start at once, and the pod's status up to a second later.
+
+        A preemptor that is released so late misses Kueue's round of requeues, which costs another second.
+        """
+
+        def pod_of(event: Object) -> Pod | None:
+            subject = event["involvedObject"]
+            pod = self._by_uid.get(subject.get("uid"))
+            return pod if pod and subject.get("fieldPath") == f"spec.containers{{{pod.container}}}" else None
+
+        def note(_: Object | None, event: Object | None) -> None:
+            if event and (pod := pod_of(event)) and (stamp := event.get("firstTimestamp")):
+                pod.started_at = pod.started_at or Moment(stamp)
+                self.note_running(pod)
+
+        path, starts = self._cluster.path("Event"), {"fieldSelector": "reason=Started"}
+        self._cluster.observer.watch(
+            "Event", path, starts, keep=lambda one: bool(pod_of(one)), on_change=note
+        )
 
     def unusable(self) -> Inconclusive | None:
         """A payload that the image or the target keeps from its device says nothing of the platform."""

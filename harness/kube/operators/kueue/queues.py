@@ -54,7 +54,9 @@ class Queue:
         It prefers the node that training is on, which has the image and the accelerator being freed.
         """
         cluster, name = self._cluster, self._cluster.name(part)
-        pod = as_template(cluster.pod_manifest(name, Program(accelerator=self.unit, near_training=True)))
+        # It may be released as it starts, and process 1 ignores a SIGTERM for which it has no handler yet.
+        program = Program(accelerator=self.unit, near_training=True, pod_spec={"shareProcessNamespace": True})
+        pod = as_template(cluster.pod_manifest(name, program))
         job = cluster.create(cluster.render("job", name, extra_labels=self.labels(priority), pod=pod))
         return QueuedJob(cluster, job)
 

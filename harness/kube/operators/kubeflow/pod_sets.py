@@ -1,6 +1,6 @@
 """The pods that Kueue counts for an MPIJob, and for a PyTorchJob and the training operator's other kinds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness.core.support.documents import nearest
 from harness.kube.inventory.builtin_jobs import stands_alone
@@ -37,7 +37,7 @@ def replica_pods(kind: str, spec: FieldRef) -> list[PodSet]:
     ]
 
 
-def _of_replicas(kind: str, pod_sets: list[PodSet]) -> Iterator[Flaw]:
+def _of_replicas(kind: str, pod_sets: Sequence[PodSet]) -> Iterator[Flaw]:
     for pods in pod_sets:
         names, main = [one.get("name") for one in pods.spec.get("containers", ())], _MAIN.get(kind)
         if main and names and main not in names:

@@ -27,6 +27,7 @@ _ANNOTATIONS = (
     *("serving.kserve.io/stop", "serving.kserve.io/deploymentMode", "serving.kserve.io/autoscalerClass"),
 )
 _AS_A_SERVER = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+_DURATION = re.compile(r"0|(\d+(\.\d+)?(ms|s|m|h))+")
 _NAMES = {str: "text", int: "a whole number", bool: "true or false", dict: "a mapping", list: "a list"}
 
 
@@ -54,6 +55,12 @@ def _time(value: Any) -> str:
     if (seconds := seconds_of(kept(value, str))) is None:
         raise WrongType("a time such as 2026-03-01T08:00:00Z")
     return value if _AS_A_SERVER.fullmatch(value) else as_time(seconds)
+
+
+def _duration(value: Any) -> str:
+    if not _DURATION.fullmatch(kept(value, str)):
+        raise WrongType("a duration such as 5m")
+    return str(value)
 
 
 def _share(value: Any) -> Any:
@@ -214,7 +221,10 @@ CONFIGURATION = {
     **_each(_OPEN, "fairSharing admissionFairSharing objectRetentionPolicies"),
     "manageJobsWithoutQueueName": bool,
     "managedJobsNamespaceSelector": _SELECTOR,
-    "waitForPodsReady": _OPEN,
+    "waitForPodsReady": _OPEN
+    | _each(_duration, "timeout recoveryTimeout")
+    | _each(bool, "enable blockAdmission")
+    | {"requeuingStrategy": _OPEN},
     "integrations": _OPEN | _each([str], "frameworks externalFrameworks"),
     "resources": {
         **_OPEN,

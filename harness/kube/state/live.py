@@ -152,17 +152,25 @@ class LiveState(State):
         return self._matching(kind, namespace, match) if match else self._ask(kind, namespace)
 
     def _matching(self, kind: GroupKind, namespace: str, match: Match) -> Iterator[KubeObject]:
+        """A fresh listing decodes every object of the kind. The cache may lag, so its "none" is not believed."""
+        cached = list(self._selected(kind, namespace, match, resourceVersion="0")) if match.few else []
+        return iter(cached) if cached else self._selected(kind, namespace, match)
+
+    def _selected(self, kind: GroupKind, namespace: str, match: Match, **query: str) -> Iterator[KubeObject]:
         values = sorted(match.values)
         if not match.is_field:
             for start in range(0, len(values), _MOST_IN_A_SELECTOR):
                 some = ",".join(values[start : start + _MOST_IN_A_SELECTOR])
-                yield from self._ask(kind, namespace, labelSelector=f"{match.key} in ({some})")
+                yield from self._ask(
+                    kind, namespace, "", True, labelSelector=f"{match.key} in ({some})", **query
+                )
             return
         try:
             for value in values:
-                yield from self._ask(kind, namespace, fieldSelector=f"{match.key}={value}")
+                yield from self._ask(kind, namespace, "", True, fieldSelector=f"{match.key}={value}", **query)
         except _NotSelectable:  # Kueue has that for Workloads only since 0.19
-            yield from (obj for obj in self._ask(kind, namespace) if match.value_in(obj) in values)
+            every = () if query else self._ask(kind, namespace)
+            yield from (obj for obj in every if match.value_in(obj) in values)
 
     def children(self, obj: KubeObject) -> list[KubeObject]:
         if obj.kind not in kinds.MAKES:

@@ -46,11 +46,15 @@ class Header:
 
 
 class Match(NamedTuple):
-    """The objects that have one of these values, in a label or, with `is_field`, in a dotted field."""
+    """The objects that have one of these values, in a label or, with `is_field`, in a dotted field.
+
+    Where they are known to be `few`, a server's cache can answer, which takes no pages.
+    """
 
     key: str
     values: Collection[str]
     is_field: bool = False
+    few: bool = False
 
     def value_in(self, obj: KubeObject) -> str:
         return str(obj.get(*(self.key.split(".") if self.is_field else ("metadata", "labels", self.key))))

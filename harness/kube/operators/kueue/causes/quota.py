@@ -121,7 +121,9 @@ class Quota:
     def _holding(self, queues: list[KubeObject]) -> Iterator[tuple[KubeObject, Decimal]]:
         state, found = self._state, 0
         left = sum(one.get("status", "reservingWorkloads", default=0) for one in queues)
-        match = Match("status.admission.clusterQueue", [one.name for one in queues], True)
+        match = Match(
+            "status.admission.clusterQueue", [one.name for one in queues], True, left <= _ENOUGH_READ
+        )
         for namespace in ["", self._work.namespace] if self._queue else [self._work.namespace]:
             with suppress(Unread):
                 for one in filter(

@@ -44,9 +44,9 @@ def workloads_of(work: Work) -> list[KubeObject]:
     family = [
         one for one in (*work.ancestors, *work.members) if one.kind != kinds.POD or marked(one, MANAGED_LABEL)
     ]
-    state, found = work.state, {}
+    state, found, of_family = work.state, {}, Match(JOB_UID_LABEL, list(map(uid, family)), few=True)
     try:
-        for one in state.find(kinds.WORKLOAD, work.namespace, Match(JOB_UID_LABEL, list(map(uid, family)))):
+        for one in state.find(kinds.WORKLOAD, work.namespace, of_family):
             found[one.name] = one
     except Unread:
         if any(marked(one, QUEUE_LABEL) or is_suspended(one) or is_gated(one) for one in family):

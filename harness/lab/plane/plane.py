@@ -5,6 +5,7 @@ No controller manager runs and no node exists, so nothing that is applied makes 
 
 import json
 import re
+import secrets
 import ssl
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -30,6 +31,9 @@ _OPERATORS = {
 # Where the controllers look for certificates, whatever their settings say.
 _CERTIFICATES = ("etc/kueue/metrics/certs", "tmp/k8s-webhook-server/serving-certs")
 _ON_SETTINGS = re.compile("configuration|gates|Unable to setup controllers")
+_IN_PROGRESS = re.compile(
+    r'^kueue_pending_workloads\{[^}]*?cluster_queue="([^"]+)"[^}]*status="active"[^}]*\} [1-9]', re.MULTILINE
+)
 _SERVER = (
     "--bind-address=127.0.0.1",
     "--advertise-address=127.0.0.1",
@@ -40,6 +44,7 @@ _SERVER = (
     "--tls-private-key-file=pki/tls.key",
     "--client-ca-file=pki/ca.crt",
     "--anonymous-auth=false",
+    "--token-auth-file=pki/tokens.csv",  # Kueue shows its metrics only to the bearer of a token
     "--authorization-mode=AlwaysAllow",
     "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
     "--service-account-key-file=pki/tokens.key",
@@ -74,6 +79,8 @@ class PrivatePlane:
         self.kueue_version = build.versions(self._stack)["kueue"]
         self.kueue_api = RELEASES[self._stack].kueue_api
         self.integrated = build.integrated_kinds(self._stack)
+        self._token = secrets.token_hex()
+        (folder / "pki/tokens.csv").write_text(f"{self._token},mlconform,mlconform\n")
         tls = ssl.create_default_context(cafile=folder / "pki/ca.crt")
         tls.load_cert_chain(folder / "pki/admin.pem")
         self._http = httpx.Client(base_url=self._server, verify=tls, trust_env=False, timeout=60)
@@ -122,6 +129,9 @@ class PrivatePlane:
 
     def restore(self, objects: Sequence[Object]) -> None:
         self._store.put(objects)
+
+    def drop(self, objects: Sequence[Object]) -> None:
+        self._store.delete(objects)
 
     def launch_operators(self, unchecked: str) -> None:
         """Registers every webhook, and starts all but Kueue. An object with the label `unchecked` meets none."""
@@ -172,6 +182,12 @@ class PrivatePlane:
                 self._errors[line.get("namespace", ""), line.get("name", "")].append(line.get("error", ""))
         return self._errors
 
+    def queues_in_progress(self) -> set[str]:
+        """The ClusterQueues with a Workload that Kueue's scheduler has yet to admit or set aside."""
+        url = f"https://127.0.0.1:{self._children.port('kueue-metrics')}/metrics"
+        reply = self._http.get(url, headers={"Authorization": f"Bearer {self._token}"})
+        return set(_IN_PROGRESS.findall(reply.raise_for_status().text))
+
     def require_alive(self) -> None:
         self._children.require_alive()
 
@@ -204,11 +220,12 @@ class PrivatePlane:
         children = self._children
         webhook = {"host": "127.0.0.1", "port": children.port(f"{name}-webhook")}
         webhook |= {} if name == "trainer" else {"certDir": "pki"}
+        metrics = f"127.0.0.1:{children.port('kueue-metrics')}" if name == "kueue" else "0"
         whole = settings | {
             "kind": "Configuration",
             "webhook": webhook,
             "health": {"healthProbeBindAddress": f"127.0.0.1:{children.port(f'{name}-health')}"},
-            "metrics": {"bindAddress": "0"},
+            "metrics": {"bindAddress": metrics},
             "leaderElection": {"leaderElect": False},
             "clientConnection": {"qps": 2000, "burst": 4000},
         }

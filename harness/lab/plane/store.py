@@ -43,10 +43,18 @@ class Store:
 
     def put(self, objects: Sequence[Object]) -> None:
         """As from a backup: in this order, and with the uid, the creation time and the status that each has."""
-        for start in range(0, len(objects), _MOST_IN_A_TRANSACTION):
-            rows = dict(map(_row, objects[start : start + _MOST_IN_A_TRANSACTION]))
-            puts = [{"requestPut": {"key": key, "value": value}} for key, value in rows.items()]
-            self._http.post("/v3/kv/txn", json={"success": puts}).raise_for_status()
+        self._send(
+            [{"requestPut": {"key": key, "value": one}} for key, one in dict(map(_row, objects)).items()]
+        )
+
+    def delete(self, objects: Sequence[Object]) -> None:
+        """In this order, whatever their finalizers."""
+        self._send([{"requestDeleteRange": {"key": _key(body)}} for body in objects])
+
+    def _send(self, requests: list[Object]) -> None:
+        for start in range(0, len(requests), _MOST_IN_A_TRANSACTION):
+            some = requests[start : start + _MOST_IN_A_TRANSACTION]
+            self._http.post("/v3/kv/txn", json={"success": some}).raise_for_status()
 
     def close(self) -> None:
         self._http.close()
@@ -56,9 +64,12 @@ class Store:
 def _row(body: Object) -> tuple[str, str]:
     metadata = {"uid": str(uuid.uuid4()), "creationTimestamp": timestamp(), "generation": 1}
     metadata |= body["metadata"] | {"resourceVersion": ""}
-    group = body["apiVersion"].rpartition("/")[0]
+    return _key(body), b64encode(json.dumps(body | {"metadata": metadata}).encode()).decode()
+
+
+def _key(body: Object) -> str:
+    group, metadata = body["apiVersion"].rpartition("/")[0], body["metadata"]
     plural = "minions" if body["kind"] == "Node" else path_of("v1", body["kind"]).rpartition("/")[2]
     is_built_in = not group or (group.endswith(".k8s.io") and group != "apiextensions.k8s.io")
     parts = ["/registry", None if is_built_in else group, plural, metadata.get("namespace"), metadata["name"]]
-    key, value = "/".join(map(str, filter(None, parts))), json.dumps(body | {"metadata": metadata})
-    return b64encode(key.encode()).decode(), b64encode(value.encode()).decode()
+    return b64encode("/".join(map(str, filter(None, parts))).encode()).decode()

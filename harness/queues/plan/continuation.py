@@ -62,10 +62,7 @@ class Continuation:
 
     def remove(self, workloads: Collection[Object]) -> None:
         """Those that wait go first, since they would take the others' place."""
-        server = self._server
-        for running in (False, True):
-            some = [one for one in workloads if holds_quota(one) == running]
-            server.each(lambda one: server.send("DELETE", server.path_to(one)), some, "Clearing")
+        self._server.programs.drop(sorted(workloads, key=holds_quota))
         self._wait(
             "the Workloads to go", lambda: [one for one in workloads if uid_of(one) in self._workloads]
         )
@@ -73,6 +70,7 @@ class Continuation:
     def empty(self) -> None:
         server = self._server
         self.remove(self.workloads().values())
+        self._probes.pass_cycles()  # Kueue sees this after it has seen them go
         pods = server.client.send(
             "GET", server.collection("Pod", None, "v1"), fieldSelector="spec.nodeName!="
         )
@@ -94,7 +92,6 @@ class Continuation:
         """Returns once Kueue has looked at all that waits, and has admitted and evicted nothing meanwhile."""
         if not after_a_change:
             self._pass_every_queue()
-            self._probes.pass_cycles()
         self._has_moved |= after_a_change
         while self._has_moved:
             self._has_moved = False
@@ -102,16 +99,20 @@ class Continuation:
             self._pass_every_queue()
 
     def _pass_every_queue(self) -> None:
-        """Under StrictFIFO, Kueue only ever looks at the head."""
-        queues = LiveQueues(self._server)
-        waiting = (one for one in self.workloads().values() if not holds_quota(one))
-        self._probes.pass_through(
-            {
-                (one["metadata"]["namespace"], one["spec"]["queueName"])
-                for one in waiting
-                if queues.queue_for(one) and not queues.is_strict(one)
-            }
-        )
+        """A probe costs Kueue as much as a job, so only the queues that it is still going through get one."""
+        self._probes.pass_cycles(2)
+        if busy := self._server.programs.queues_in_progress():
+            queues = LiveQueues(self._server)
+            waiting = (one for one in self.workloads().values() if not holds_quota(one))
+            self._probes.pass_through(
+                {
+                    (one["metadata"]["namespace"], one["spec"]["queueName"])
+                    for one in waiting
+                    # Under StrictFIFO, Kueue only ever looks at the head.
+                    if queues.queue_for(one) in busy and not queues.is_strict(one)
+                }
+            )
+        self._probes.pass_cycles()
 
     def _wait(self, what: str, open_: Callable[[], Collection[object]]) -> None:
         while True:

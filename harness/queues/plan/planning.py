@@ -13,6 +13,7 @@ from harness.queues.model.setup import QueueSetup
 from harness.queues.plan.change import Change
 from harness.queues.plan.comparison import Comparison, Moment
 from harness.queues.plan.continuation import Continuation, in_queue_order
+from harness.queues.plan.mere_waiting import merely_waits
 from harness.queues.plan.present import Gap, Present, holds_quota
 from harness.queues.plane import applying
 from harness.queues.plane.configuration import start_kueue
@@ -120,6 +121,12 @@ class _Planning:
     def _never(self, before: Moment, after: Moment) -> tuple[dict[str, str], set[str]]:
         """Kueue's words on each Workload that can never start, and those for which that was so before."""
         waiting = [one for one in after.workloads.values() if not holds_quota(one) and _is_active(one)]
+        queues_alone = all(one.kind in (kinds.CLUSTER_QUEUE, kinds.COHORT) for one in self._change.changed)
+        if queues_alone and not self._change.configuration:
+            # Under StrictFIFO it may still be behind one that can never start.
+            sure = (one for one in waiting if not after.queues.is_strict(one))
+            can_start = {uid_of(one) for one in sure if merely_waits(one, before.queues, after.queues)}
+            waiting = [one for one in waiting if uid_of(one) not in can_start]
         if not waiting:
             return {}, set()
         server, cluster = self._server, self._cluster

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 from itertools import count
 
 from harness.kube.objects import Object, name_of
@@ -23,7 +24,7 @@ class Probes:
 
     def pass_cycles(self, cycles: int = 1) -> None:
         """In each cycle the scheduler takes the head of every queue, and so one of these."""
-        name = self._queue(cycles)
+        name = self._roomy
         probes = self._server.each(lambda _: self._probe(PROBES, name, {}), range(cycles))
         self._wait("Kueue to admit a probe", lambda: [one for one in probes if not one.admitted])
 
@@ -44,6 +45,10 @@ class Probes:
 
         probes = self._server.each(last_in, local_queues)
         self._wait("Kueue to go through each queue", lambda: [one for one in probes if not one.decided])
+
+    @cached_property
+    def _roomy(self) -> str:
+        return self._queue(10**6)
 
     def _queue(self, pods: int) -> str:
         name = f"{PROBES}-{next(_NUMBERS)}"

@@ -58,10 +58,11 @@ def unplaced(setup: QueueSetup) -> Iterator[Finding]:
         given = [
             (as_created(pods, setup.inventory), flavors) for pods, flavors in assignment.given if pods.count
         ]
-        is_up_to_kueue = any(topology.applies(setup, queue, pods) for pods, _ in given)
+        by_kueue = [one for one in given if topology.applies(setup, queue, one[0])]
+        by_scheduler = [one for one in given if not topology.applies(setup, queue, one[0])]
         is_bought = any(buys_nodes(setup, queue, name) for _, flavors in given for name in flavors)
-        if setup.nodes.all and given and not (is_up_to_kueue or is_bought):
-            yield from _on_nodes(setup, workload, given)
+        if setup.nodes.all and by_scheduler and not is_bought:
+            yield from _on_nodes(setup, workload, by_scheduler, by_kueue)
 
 
 def _unequal_devices(setup: QueueSetup, workload: Workload) -> Iterator[Finding]:
@@ -89,7 +90,11 @@ def _failure(
     )
 
 
-def _on_nodes(setup: QueueSetup, workload: Workload, given: Sequence[Given]) -> Iterator[Finding]:
+def _on_nodes(
+    setup: QueueSetup, workload: Workload, given: Sequence[Given], by_kueue: Sequence[Given]
+) -> Iterator[Finding]:
+    """`by_kueue` are the job's other pods, for which a topology has room."""
+
     def open_(why: str) -> Finding:
         what, stops = f"Whether the pods of {workload.title} find a node", (("unplaced", workload),)
         return replace(unchecked(what, why, workload.job.obj.at(), stops=stops), cause=why)
@@ -113,7 +118,9 @@ def _on_nodes(setup: QueueSetup, workload: Workload, given: Sequence[Given]) -> 
     if crowded := first_that_cannot_fit(every, nodes.all):
         yield _failure(setup, workload, gangs[crowded], _too_many(setup, gangs[crowded], crowded))
         return
-    if not all(surely_fits(gang, [nodes.all], every[:index]) for index, gang in enumerate(every)):
+    taken = {node for _, flavors in by_kueue for node in nodes.with_labels(labels_of(setup, *flavors))}
+    is_sure = all(surely_fits(gang, [nodes.all], every[:index]) for index, gang in enumerate(every))
+    if not is_sure or any(gang.rooms & taken for gang in every):
         yield open_("That hangs on where the scheduler puts each pod.")
     elif why := next(
         filter(None, (_kept_apart(pods, sum(one.count for one in every)) for pods in gangs.values())), ""

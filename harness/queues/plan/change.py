@@ -112,17 +112,23 @@ class Change:
             self.changed += nodes
 
     def _write(self, objects: list[KubeObject]) -> None:
-        server = self._server
-        for obj, (old, body) in zip(objects, server.each(self._tried, objects, "Validating"), strict=True):
+        """Queues that exist change in one step. Between two steps a cohort could have quota that it never had."""
+        server, together = self._server, []
+        tried = server.each(self._tried, objects, "Validating")
+        for obj, (old, body, result) in zip(objects, tried, strict=True):
             if body:
-                self._send(obj, old, body)
+                if old and obj.kind.name in ("ClusterQueue", "Cohort"):
+                    together.append(result)
+                else:
+                    self._send(obj, old, body)
                 self._before[obj] = old
                 self.changed.append(obj)
                 if obj.kind.name == "AdmissionCheck" and not old:
                     self._applier.activate(body)
+        server.restore(together)
 
-    def _tried(self, obj: KubeObject) -> tuple[Object | None, Object | None]:
-        """The object as it is, and what is to be sent for it if it differs."""
+    def _tried(self, obj: KubeObject) -> tuple[Object | None, Object | None, Object]:
+        """The object as it is, what is to be sent for it if it differs, and what the server would store."""
         server, body = self._server, self._applier.manifest_of(obj)
         if not server.serves(body):
             release = self._present.release.minor
@@ -135,7 +141,7 @@ class Change:
             metadata["labels"][STAND_IN] = None
             body = _as_patch(_content(old), body) | {"metadata": metadata}
         reply = self._send(obj, old, body, dryRun="All")
-        return old, None if old and _content(reply) == _content(old) else body
+        return old, None if old and _content(reply) == _content(old) else body, reply
 
     def _send(self, obj: KubeObject, old: Object | None, body: Object, **query: str) -> Object:
         reply = self._applier.send(obj, body, "PATCH" if old else "POST", **query)

@@ -162,6 +162,17 @@ class Comparison:
             numbers = {key: int(one) if one == int(one) else float(one) for key, one in amounts.items()}
             yield dict(zip(("queue", "flavor", "resource"), place, strict=True)) | numbers
 
+    @cached_property
+    def _with_quota_moved(self) -> set[str]:
+        """The cohorts in which one quota rises and another falls."""
+        before, after = self.before.quota, self.after.quota
+        changes = {place: after.get(place, ZERO) - before.get(place, ZERO) for place in {*before, *after}}
+        rising, falling = (
+            {self.after.queues.tree_of(place[0]) for place, change in changes.items() if change * sign > 0}
+            for sign in (1, -1)
+        )
+        return rising & falling
+
     def _choices(self) -> Iterator[Entry]:
         """Where the outcome hangs on which of several things happens first on the cluster."""
         before, after = self.before, self.after
@@ -186,6 +197,19 @@ class Comparison:
                 involved, why = (
                     {*new, *started},
                     "race for the quota that the change frees, so which of them start",
+                )
+            elif tree in self._with_quota_moved and (
+                heads := {
+                    uid
+                    for uid in uids
+                    if uid in before.workloads
+                    and not before.runs(uid)
+                    and before.queues.is_strict(before.workloads[uid])
+                }
+            ):
+                involved, why = (
+                    heads,
+                    "can start under StrictFIFO between one queue's change and the next, so what starts",
                 )
             else:
                 continue

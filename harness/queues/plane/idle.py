@@ -34,6 +34,12 @@ class IdleTrial(Contender):
     may_differ: bool = False  # alone it might have had another flavor, or more pods
 
     def is_certain(self) -> bool:
+        # Where another took a flavor first, Kueue goes on with the next, and its words tell only of that one.
+        cut_short = self.refusal and self.choices > 1 and not self.doomed
+        return self.is_final() and not cut_short
+
+    def is_final(self) -> bool:
+        """Whether its answer speaks of nothing that other work could change."""
         return not (self.may_differ or FOR_NOW.search(self.refusal) or "to fit" in self.refusal)
 
 
@@ -92,7 +98,7 @@ class IdleCohorts:
 
         def doubtful() -> list[IdleTrial]:
             return undecided() + [
-                one for one in submitted if one.refusal and not one.doomed and one.is_certain()
+                one for one in submitted if one.refusal and not one.doomed and one.is_final()
             ]
 
         server.wait("Kueue to decide on a Workload", undecided)

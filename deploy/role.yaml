@@ -85,6 +85,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - ''
+  resources:
   - pods/exec
   verbs:
   - create

@@ -64,7 +64,9 @@ def _cases() -> Iterator[str]:
         held = f"; holds at most {spec.accelerators} accelerator(s)" if spec.accelerators else ""
         yield f"- Creates: {', '.join(spec.creates) or 'nothing'}{held}"
         if spec.for_each_kind:
-            names = ", ".join(f"`{name}`" for name in FAMILIES[spec.for_each_kind].names())
+            names = ", ".join(
+                f"`{name}`" for name in FAMILIES[spec.for_each_kind].names() if spec.runs_on(name)
+            )
             yield f"- Runs on each {spec.for_each_kind} kind: {names}. The lines above are for `{spec.kind}`"
         yield "\n| Step | The fault that fails it | What is broken |\n|---|---|---|"
         for step in coverage_of(spec):

@@ -36,3 +36,4 @@ C26.cluster_queues: {label: ClusterQueues replayed, unit: count}
 C26.inference_services: {label: InferenceServices replayed, unit: count}
 C26.queues_read: {label: Queues, unit: text}
 C26.services_read: {label: Services, unit: text}
+C21.ranks: {label: Ranks, unit: count}

@@ -36,6 +36,9 @@ class Need(StrEnum):
     DRA = "dra"
     TORCH = "torch"
     OWN_RUNTIME = "own_runtime"
+    EVICTION = "eviction"
+    SPARE_NODE = "spare_node"
+    NODE_POWER = "node_power"
 
     GATEWAY = "gateway"
     MONITORING = "monitoring"

@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from harness.kube.operator import Grant, Operator
     from harness.kube.operators.kueue.queues import Queues
     from harness.kube.operators.trainer.trainer import Trainer
+    from harness.kube.own.training import OwnTraining
     from harness.kube.pods.cluster import Cluster
     from harness.kube.pods.pod import Pod
     from harness.kube.pods.single import Pods
     from harness.kube.pods.spec import Program
     from harness.kube.pods.volume import SharedVolume
+    from harness.kube.recovery.gang import Gangs
+    from harness.kube.recovery.interruptions import Interruptions
     from harness.kube.serving.fixture import Serving
     from harness.kube.training.jobs import Holders, TrainingJobs
     from harness.kube.training.kind import JobKind, JobRequest
@@ -25,13 +28,16 @@ if TYPE_CHECKING:
 __all__ = [
     "Cluster",
     "Controller",
+    "Gangs",
     "Grant",
     "Holders",
     "Inspection",
+    "Interruptions",
     "JobKind",
     "JobRequest",
     "Kind",
     "Operator",
+    "OwnTraining",
     "Pod",
     "Pods",
     "Program",
@@ -45,13 +51,16 @@ __all__ = [
 _HOMES = {
     "Cluster": "pods.cluster",
     "Controller": "inspection",
+    "Gangs": "recovery.gang",
     "Grant": "operator",
     "Holders": "training.jobs",
     "Inspection": "inspection",
+    "Interruptions": "recovery.interruptions",
     "JobKind": "training.kind",
     "JobRequest": "training.kind",
     "Kind": "api.discovery",
     "Operator": "operator",
+    "OwnTraining": "own.training",
     "Pod": "pods.pod",
     "Pods": "pods.single",
     "Program": "pods.spec",

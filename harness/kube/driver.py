@@ -21,6 +21,7 @@ from harness.kube.cleanup import bucket_folders
 from harness.kube.cleanup.folders import clear_folder
 from harness.kube.cleanup.removal import Remover, unconfirmed
 from harness.kube.cleanup.strays import find_strays
+from harness.kube.labels import CORDON
 from harness.kube.objects import Object, folder_places, name_of
 from harness.kube.operator import inspection_of, routes_for
 from harness.kube.preflight.findings import findings_of
@@ -80,13 +81,21 @@ class ClusterDriver(Driver):
     def remove(self, entry: LedgerEntry) -> None:
         if entry.kind == bucket_folders.BUCKET_FOLDER:
             bucket_folders.clear_bucket_folder(self.target, entry.name, entry.ref["folder"])
+        elif entry.kind == CORDON:
+            from harness.kube.recovery.nodes import put_back  # few runs need it
+
+            put_back(self.client, self.target, entry)
         elif problems := [problem for _, problem in self._remove_objects([entry]) if problem]:
             raise Inconclusive(problems[0])
 
     def remove_all(self, entries: Sequence[LedgerEntry]) -> Iterator[tuple[LedgerEntry, str | None]]:
-        """Folders in a bucket go last, when no pod can write to them."""
+        """A node comes back first, since no pod goes from a dead one. Folders in a bucket go last, when no pod
+        can write to them.
+        """
+        nodes = [entry for entry in entries if entry.kind == CORDON]
         folders = [entry for entry in entries if entry.kind == bucket_folders.BUCKET_FOLDER]
-        yield from self._remove_objects([entry for entry in entries if entry not in folders])
+        yield from super().remove_all(nodes)
+        yield from self._remove_objects([entry for entry in entries if entry not in folders + nodes])
         yield from super().remove_all(folders)
 
     def _remove_objects(self, entries: Sequence[LedgerEntry]) -> Iterable[tuple[LedgerEntry, str | None]]:
@@ -107,6 +116,10 @@ class ClusterDriver(Driver):
 
     def find(self) -> Iterator[Found]:
         try:
+            if self.target.sets("cluster.recovery.nodes"):
+                from harness.kube.recovery.nodes import find_cordoned
+
+                yield from find_cordoned(self.client)
             yield from find_strays(self.client, self.routes, self.settings.namespace)
         finally:  # a kind that cannot be listed hides no folder
             yield from bucket_folders.find_bucket_folders(self.target)

@@ -63,7 +63,7 @@ class _PreviewCluster(Cluster):
     def bucket(self, storage: Storage) -> Bucket:
         return _OfflineBucket(self.case.target, storage)
 
-    def run_command(self, command: Sequence[str]) -> tuple[int, str]:
+    def run_command(self, command: Sequence[str], name: str = "") -> tuple[int, str]:
         self.case.warnings.append(f"It would then run: {masked_command(command)}")
         return 0, ""
 

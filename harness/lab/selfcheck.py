@@ -25,6 +25,7 @@ from harness.lab.cluster.namespaces import removed_promptly
 from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_faults
 from harness.lab.lab import Lab
+from harness.lab.sites import nodes_of
 
 Outcome = Literal["passed", "caught", "missed", "unproven", "broken", "exempt", "uncovered"]
 SHORT_DEADLINES = "(short deadlines, no fault)"
@@ -58,7 +59,9 @@ def check(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str], out: Path 
             wanted = (fault for fault in faults if fault.breaks(spec) and (not only or fault.name in only))
             mine = [fault.on(spec.chosen_kind) for fault in wanted]
             if mine or not only:
-                yield from _trials(lab, spec, mine, (out or Path(scratch)) / spec.variant_id)
+                site = next((fault.site for fault in mine if fault.site), None)
+                with lab.site(site) if site else nullcontext():
+                    yield from _trials(lab, spec, mine, (out or Path(scratch)) / spec.variant_id)
             if not only:
                 yield from _steps_without_a_fault(spec)
 
@@ -101,7 +104,9 @@ def _nodes_of(lab: Lab) -> int | None:
 def nodes_for(lab: Lab, cases: Sequence[CaseSpec]) -> int | None:
     """How many nodes to start for these cases' faults. A cluster that is already up stays as it is."""
     ids = {spec.id for spec in cases}
-    most = max((fault.nodes for fault in all_faults() if fault.case in ids), default=0)
+    most = max(
+        (nodes_of(fault.site) or fault.nodes for fault in all_faults() if fault.case in ids), default=0
+    )
     return most if most and _nodes_of(lab) is None else None
 
 

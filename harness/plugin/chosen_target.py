@@ -17,7 +17,7 @@ from harness.core.target import Target, load_target
 from harness.core.target.overrides import names_a_cluster
 from harness.lab import Lab
 from harness.lab.needs import components_for
-from harness.lab.sites import SITES
+from harness.lab.sites import SITES, nodes_of
 from harness.lab.supervisor.components import choose
 
 DEFAULT_FILE = Path("mlconform.yaml")
@@ -71,7 +71,9 @@ class ChosenTarget:
             return
         lab, components = Lab(), components_for(cases, on_demand=build_images)
         with (
-            lab.use([*components, *(["cluster"] if self.site else [])], say=say) as file,
+            lab.use(
+                [*components, *(["cluster"] if self.site else [])], say=say, nodes=nodes_of(self.site)
+            ) as file,
             lab.site(self.site, say) if self.site else nullcontext(),
         ):
             yield load_target(file)

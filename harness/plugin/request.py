@@ -60,6 +60,7 @@ def choose(
     chosen += select([word for word in request.variants if word.partition("[")[0].upper() in whole], catalog)
     cases = on_kinds(sorted(chosen, key=lambda spec: id_order(spec.id)), chosen_target.listed_kinds)
     cases = _narrowed_by_keyword(_within(cases, request.within), request.keyword)
+    cases = [spec.as_set_in(chosen_target.target and chosen_target.target.cluster) for spec in cases]
     if not cases:
         raise UsageError("No case is selected. `mlconform list` shows them all.")
     if request.shard:
@@ -124,7 +125,7 @@ def require_alone(cases: Sequence[CaseSpec], request: Request, *, in_a_fleet: bo
     objections = {
         "--failed-in": request.failed_in,
         "--profile": request.profiles,
-        "other cases": len(cases) > 1,
+        "other cases": any(other.id != spec.id for other in cases),
         "--repeat": request.repeat > 1,
         "--retry": request.retry,
         "several targets": in_a_fleet,

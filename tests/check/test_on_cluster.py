@@ -7,7 +7,7 @@ import pytest
 from harness.kube.labels import RUN_LABEL
 from harness.lab.components.s3.part import connect
 from harness.lab.faults.tools import admin
-from harness.lab.sites import SITES, bystanders
+from harness.lab.sites import SITES, bystanders, nodes_of
 
 pytestmark = pytest.mark.lab
 KUEUE = "/apis/kueue.x-k8s.io/v1beta2"
@@ -39,7 +39,7 @@ def test_a_pass_says_what_it_read_and_what_it_could_not(mlconform):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("site", SITES)
+@pytest.mark.parametrize("site", [site for site in SITES if not nodes_of(site)])
 def test_the_replay_disturbs_nobody_and_makes_no_pod(mlconform, lab, site):
     def pods_made():
         events = admin(lab).items("/api/v1/events", fieldSelector="involvedObject.kind=Pod")

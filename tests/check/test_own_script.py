@@ -11,7 +11,6 @@ from harness.lab.faults.tools import existing, python_image
 
 MANUAL = (Path(__file__).parents[2] / "docs/own-setup/own-script.md").read_text()
 STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
-INTERRUPTIONS = "Repeated and abrupt interruptions"
 
 
 def left_out(ran):
@@ -31,10 +30,10 @@ def manual_target(lab, change=lambda script: script):
 
 @pytest.mark.lab
 @pytest.mark.full
-def test_the_script_in_the_manual_passes(mlconform, lab):
-    ran = mlconform("run", "C21", target=manual_target(lab))
+def test_the_script_in_the_manual_passes_under_strict(mlconform, lab):
+    ran = mlconform("run", "C21", "--strict", target=manual_target(lab))
     assert ran.verdicts == {"C21": "pass"}, ran.output
-    assert left_out(ran) == [INTERRUPTIONS]
+    assert ran.code == 0, ran.output
 
 
 @pytest.mark.lab
@@ -109,7 +108,7 @@ def test_a_runtime_of_each_shape_that_trainer_ships_passes(mlconform, lab, shape
     assert ran.verdicts == {"C21": "pass"}, ran.output
     assert ran.report["leftovers"] == [], ran.output
     assert ran.case("C21")["metrics"]["accelerators"] == accelerators
-    assert left_out(ran) == [INTERRUPTIONS, "The weights"]
+    assert left_out(ran) == ["The weights"]
 
 
 @pytest.mark.lab

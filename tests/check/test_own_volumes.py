@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.kube.operators.trainer.own_volumes import KEY
+from harness.kube.own.volumes import KEY
 from harness.lab.cluster.api import kube_object
 from harness.lab.components.trainer.residents import OWN_SCRIPT
 from harness.lab.faults.tools import add, admission, existing, python_image
-from tests.check.test_own_script import INTERRUPTIONS, left_out
+from tests.check.test_own_script import left_out
 from tests.lab.kubectl import claim
 from tests.unit.check.test_own_volumes import DATA, with_volume
 
@@ -47,7 +47,7 @@ def test_a_script_writes_to_its_data_only_once_the_target_allows_it(mlconform, l
         in refused.case("C21")["reason"]
     )
     assert allowed.verdicts == {"C21": "pass"}, allowed.output
-    assert left_out(allowed) == ["Resuming on several nodes", INTERRUPTIONS, "The weights"]
+    assert left_out(allowed) == ["Resuming on several nodes", "The weights"]
 
 
 @pytest.mark.lab

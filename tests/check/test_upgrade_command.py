@@ -31,7 +31,9 @@ def test_after_kill_9_the_command_keeps_its_file_and_then_none_is_left(ledgers, 
     gate, said = tmp_path / "gate", tmp_path / "said"
     os.mkfifo(gate)
     script = f'echo $PPID > {said}; read _ < {gate}; echo more; cat "$KUBECONFIG" > {said}'
-    program = "import sys, harness.kube.case.command as it; it.run_command(sys.argv[1:], 'mine', 'run')"
+    program = (
+        "import sys, harness.kube.case.command as it; it.run_command(sys.argv[1:], 'mine', 'run-upgrade')"
+    )
     harness = subprocess.Popen([sys.executable, "-c", program, "sh", "-c", script])
     with gate.open("w") as opened:  # which returns once the command reads it
         harness.kill()

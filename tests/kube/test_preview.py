@@ -49,6 +49,16 @@ def test_the_newer_cases_can_be_previewed_too(mlconform, lab):
     assert len(re.findall(r"(?m)^# C[0-9]+: ", ran.stdout)) == 11, ran.stderr
 
 
+def test_the_recovery_cases_can_be_previewed_and_c83_stops_no_node(mlconform, tmp_path):
+    command = ["touch", str(tmp_path / "{node}")]
+    nodes = {"selector": {"a": "b"}, "stop_command": command, "start_command": command}
+    ran = mlconform("preview", "recovery", "C83", target={"cluster": {"recovery": {"nodes": nodes}}})
+    assert ran.code == 0, ran.stderr
+    assert ran.stdout.count("maxRestarts") == 8, ran.stdout
+    assert "# It would then run: touch" in ran.stdout
+    assert list(tmp_path.glob("seen*")) == []
+
+
 def test_c29_runs_no_command(mlconform, tmp_path):
     command = ["touch", str(tmp_path / "ran")]
     ran = mlconform("preview", "C29", target={"cluster": {"upgrade": {"command": command}}})

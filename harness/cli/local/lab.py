@@ -52,6 +52,26 @@ def down() -> None:
 
 
 @app.command()
+def stop_node(node: Annotated[str, typer.Argument(help="Such as node-2.")]) -> None:
+    """Cut a node off, and kill its kubelet and its pods, as a loss of power would."""
+    _with_cluster().control("cluster", "stop_node", node=node)
+    typer.echo(f"{node} is off.")
+
+
+@app.command()
+def start_node(node: Annotated[str, typer.Argument(help="Such as node-2.")]) -> None:
+    """Start a node again, and wait until it is ready."""
+    _with_cluster().control("cluster", "start_node", node=node)
+    typer.echo(f"{node} is ready.")
+
+
+def _with_cluster() -> Lab:
+    if not (lab := Lab()).started("cluster"):
+        raise UsageError("The lab's cluster is not up. Start it with `mlconform lab up`.")
+    return lab
+
+
+@app.command()
 def status() -> None:
     """Show each part's state. Exits 1 if no part is up or one is broken."""
     lab = Lab()

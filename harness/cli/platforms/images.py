@@ -27,7 +27,8 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
     wants_torch = any(Need.TORCH in (*spec.needs, *spec.prefers) for spec in running)
     whole = settings.of(NodeKeys).nodes if any("whole_nodes" in spec.needs for spec in cases) else None
     on_nodes = whole and (whole.image or settings.images.torch)
-    kinds = [JOB.load(spec.kinds[JOB.name])() for spec in cases if JOB.name in spec.kinds]
+    ours = [spec for spec in cases if Need.OWN_RUNTIME not in spec.needs]
+    kinds = [JOB.load(spec.kinds[JOB.name])() for spec in ours if JOB.name in spec.kinds]
     images = [running and settings.images.python, wants_torch and settings.images.torch, on_nodes]
     images += [kind.image(settings) for kind in kinds]
     for image in dict.fromkeys(filter(None, images)):
@@ -36,4 +37,6 @@ def images(ids: Ids = None, target: TargetFile = None, profile: Profiles = None)
         say("C20 also needs cluster.images.torch; fixtures/images/torch.Dockerfile builds one.")
     own_runtime = settings.of(TrainerKeys).own_runtime
     if own_runtime and any(Need.OWN_RUNTIME in spec.needs for spec in cases):
-        say(f"C21 also uses the images of your runtime {own_runtime.name}.")
+        say(
+            f"C21 and C85 also use the images of {own_runtime.manifest or own_runtime.name or own_runtime.image}."
+        )

@@ -74,6 +74,15 @@ class CaseSpec:
             for name, kind in usual.items()
         }
 
+    def as_set_in(self, cluster: object) -> "CaseSpec":
+        """A fixture with `kind_in` finds its kind in the target's `cluster` section, whichever are listed."""
+        finders = [one for one in builders_of(self.fixtures) if hasattr(one, "kind_in")] if cluster else []
+        return self.on(**{one.family: one.kind_in(cluster) for one in finders}) if finders else self
+
+    def runs_on(self, kind: str) -> bool:
+        """A fixture with `runs_on` works with only some kinds of its family."""
+        return all(one.runs_on(kind) for one in builders_of(self.fixtures) if hasattr(one, "runs_on"))
+
     @property
     def kind(self) -> str | None:
         return next(iter(self.kinds.values()), None)
@@ -178,7 +187,8 @@ def case(
     `seconds` its usual length, by which parallel runs start the longest first.
 
     `required_in` and `optional_in` name built-in profiles. An optional case becomes required once the
-    target sets a key of `required_with`, such as `cluster.scale_test` or `limits.C74`.
+    target sets a key of `required_with`, such as `cluster.scale_test` or `limits.C74`. A required one that
+    has such keys is left out of the profile until then.
 
     `opt_in` is the target key without which a bare run, or an area with older cases, leaves the case out.
     `alone` lets it run only when it is the one case named.

@@ -34,6 +34,7 @@ def resolve_profile(
     # Few users have every hosted service, so a profile asks only for those that the target names.
     named = [spec for spec in catalog if spec.sections <= {"cluster", *sections}]
     raised = [spec for spec in named if name in spec.optional_in and any(map(sets, spec.required_with))]
-    required = [spec for spec in named if name in spec.required_in or spec in raised]
+    asked = [spec for spec in named if not spec.required_with or any(map(sets, spec.required_with))]
+    required = [spec for spec in asked if name in spec.required_in or spec in raised]
     optional = [spec for spec in named if name in spec.optional_in and spec not in raised]
     return required or [spec for spec in catalog if name in spec.required_in], optional

@@ -103,6 +103,7 @@ def on_kinds(cases: Iterable[CaseSpec], listed: Mapping[str, Sequence[str]]) -> 
     for spec in cases:
         family, variants = spec.for_each_kind or "", found.setdefault(spec.id, {})
         kinds = [spec.chosen_kind] if spec.chosen_kind else listed.get(family, [])
+        kinds = list(filter(spec.runs_on, kinds)) or kinds
         for one in [spec.on(**first | {family: kind}) for kind in kinds] or [spec.on(**first)]:
             if one.chosen_kind or one.variant_id not in variants:
                 variants[one.variant_id] = one

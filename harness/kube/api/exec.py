@@ -29,10 +29,11 @@ class PodProcess:
             self._response.close()
         self._response = self._socket = None
 
-    def ask(self, request: object, gone: Callable[[], None] = lambda: None) -> Any:
-        """`gone` raises if the pod can no longer answer."""
-        began = time.monotonic()
+    def ask(self, request: object, gone: Callable[[], None] = lambda: None, tries: int | None = None) -> Any:
+        """`gone` raises if the pod can no longer answer. `tries` is for a program that may not be there."""
+        began, attempt = time.monotonic(), 0
         while True:
+            attempt += 1
             try:
                 self._socket = self._socket or self._connect()
                 return json.loads(self._exchange(json.dumps(request).encode()))
@@ -40,7 +41,7 @@ class PodProcess:
                 self.close()
                 gone()
                 final = isinstance(error, KubeError) and error.status in (400, 401, 403, 404)
-                if final or time.monotonic() - began > self._client.outage:
+                if final or attempt == tries or time.monotonic() - began > self._client.outage:
                     raise Inconclusive(f"Could not exec in {self._pod_path}: {error}") from None
                 time.sleep(0.2)
 

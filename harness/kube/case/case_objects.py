@@ -61,14 +61,15 @@ class CaseObjects(RunScope):
         # A fixture gets its buckets only here, so that `preview` can give it ones that reach no store.
         return Bucket(self.case.target, storage)
 
-    def run_command(self, command: Sequence[str]) -> tuple[int, str]:
+    def run_command(self, command: Sequence[str], name: str = "upgrade") -> tuple[int, str]:
         """Run a program on the runner, with a kubeconfig that has only the target's cluster.
 
         Returns its exit status and the end of its output. Nothing ends it early. `preview` only prints it.
+        Commands that may run at the same time need a `name` each.
         """
         settings = self.settings
         kubeconfig = only_context(settings.kubeconfig, None if settings.in_cluster else settings.context)
-        return run_command(command, kubeconfig, self.run.id)
+        return run_command(command, kubeconfig, f"{self.run.id}-{name}")
 
     def name(self, part: str) -> str:
         """A name for a new object, unique in the case, that ends in `part` and carries the run's id."""

@@ -30,13 +30,13 @@ def environment_for(kubeconfig: Path, inherited: Mapping[str, str]) -> dict[str,
     return kept | {"KUBECONFIG": str(kubeconfig), "KUBE_CONFIG_PATH": str(kubeconfig), "KUBERC": "off"}
 
 
-def run_command(command: Sequence[str], kubeconfig: dict[str, Any], run_id: str) -> tuple[int, str]:
+def run_command(command: Sequence[str], kubeconfig: dict[str, Any], ledger_name: str) -> tuple[int, str]:
     """Its exit status and the end of its output.
 
     Its files lie in a ledger of their own. The run's goes on Ctrl-C, when the command still needs them,
     and `sweep` removes this one if the command is killed too.
     """
-    ledger = Ledger(f"{run_id}-upgrade")
+    ledger = Ledger(ledger_name)
     ledger.begin(None)
     config, log = ledger.folder / "kubeconfig", ledger.folder / "output"
     with log.open("wb") as output, log.open("rb") as printed:

@@ -36,6 +36,7 @@ def _words(event: Object) -> str:
 class WarningEvents:
     def __init__(self, observer: Observer, case: CaseRun, prefix: str) -> None:
         self.subjects = [prefix]  # an Event is kept if its object's name holds one of these
+        self.lost_on_purpose: set[str] = set()  # the pods whose node the case itself may have stopped
         self._observer = observer
         self._case = case
         self._watch: Watch | None = None
@@ -46,6 +47,8 @@ class WarningEvents:
 
         def telling(event: Object) -> bool:
             ours = any(name in _subject(event) for name in self.subjects)
+            if event.get("reason") == "NodeNotReady" and _subject(event) in self.lost_on_purpose:
+                return False
             return ours and event.get("reason") not in harmless and _CONFLICT not in event.get("message", "")
 
         selectors = {"fieldSelector": "type=Warning"}

@@ -32,6 +32,7 @@ class Cluster(CaseObjects):
     def __init__(self, client: KubeClient, case: CaseRun) -> None:
         super().__init__(client, case)
         self._payloads: dict[str, set[str]] = {}
+        self.signals_pods = False  # a container's process 1 takes no signal from inside, so none may be that
         self.tracker = tracker = PodTracker(self)
         self.queueing = next((found for make in QUEUEING.given() if (found := make(self))), self.queueing)
         case.causes.append(lambda: lost_node(self, tracker.pods))
@@ -52,7 +53,10 @@ class Cluster(CaseObjects):
         if payload is None:
             payload = name_of(self.apply("config-map", "payload", data=files))
             self._payloads[payload] = set(files)
-        return self.opened_to(pod_manifest(self, name, program, payload, labels or {}), program.claim)
+        pod = pod_manifest(self, name, program, payload, labels or {})
+        if self.signals_pods and not pod["spec"].get("hostPID"):
+            pod["spec"]["shareProcessNamespace"] = True
+        return self.opened_to(pod, program.claim)
 
     def pods_of(self, owner: str) -> list[Pod]:
         """Every pod made from the `pod_manifest` of this name, also those that have gone."""

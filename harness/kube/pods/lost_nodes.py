@@ -11,7 +11,7 @@ from harness.kube.pods.pod import Pod
 
 def lost_node(cluster: CaseObjects, pods: Sequence[Pod]) -> Inconclusive | None:
     """Kubernetes marks a silent node only after the case's deadlines may have passed, so this asks each."""
-    there = [pod for pod in pods if pod.node and not pod.gone]
+    there = [pod for pod in pods if pod.node and not (pod.gone or pod.interrupted)]
     for node in dict.fromkeys(pod.node for pod in there):
         on_it = [pod for pod in there if pod.node == node]
         if sign := _marked_not_ready(cluster, on_it) or _silence(cluster, on_it):

@@ -45,6 +45,7 @@ class Pod:
         self.log: PodLog | None = None
         self.withheld: str | None = None  # why no output may show its log
         self.failed_pulls = 0
+        self.interrupted = False  # the case itself has evicted it, or stopped its node
         self.started_at: Moment | None = None
         self.stopped_at: Moment | None = None
         self._observer = observer
@@ -87,7 +88,7 @@ class Pod:
         containers: list[Object] = self.obj["spec"]["containers"]
         for container in containers:
             if container["name"] == "node" or any(
-                m["name"] == "payload" for m in container.get("volumeMounts", [])
+                m["name"] in ("payload", "mlconform") for m in container.get("volumeMounts", [])
             ):
                 return container
         return containers[0]
@@ -138,6 +139,8 @@ class Pod:
     def displacement(self) -> Inconclusive | None:
         # If something other than its queue or the case took the pod away, the error that this makes.
         reason = dig(self.obj, "status", "reason", default="")
+        if self.interrupted:
+            return None
         if disruption := condition(self.obj, "DisruptionTarget"):
             words = say_condition(disruption)
         elif reason in ("Evicted", "NodeLost", "UnexpectedAdmissionError") or reason.startswith("OutOf"):

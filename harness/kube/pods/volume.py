@@ -31,6 +31,7 @@ class SharedVolume:
         self._cluster = cluster
         self.folder = f"{cluster.run_name}-{cluster.case_tag}"
         self.path = f"/data/{self.folder}"
+        self.keeps_off: str | None = None  # a node that the case will stop
 
     @cached_property
     def claim(self) -> str:
@@ -84,6 +85,12 @@ class SharedVolume:
     def _submit(self, part: str, *, apart: bool = False, node: str | None = None) -> str:
         mark = {_AGENT_LABEL: self.folder}
         program = Program(env={"FOLDER": self.path}, claim=self.claim, node=node, helpers=["agent"])
+        if self.keeps_off and not node:
+            term = {
+                "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [self.keeps_off]}]
+            }
+            required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+            program = replace(program, pod_spec={"affinity": {"nodeAffinity": required}})
         # Avoidance works both ways, so a pod that must join a given node goes unmarked.
         return Pods(self._cluster).submit(
             part, replace(program, avoid=mark if apart else {}), {} if node else mark

@@ -38,6 +38,7 @@ class JobOptions(TypedDict, total=False):
     override: Object
     avoid: Mapping[str, str]
     spread: bool
+    retries: int
 
 
 @observation
@@ -93,7 +94,8 @@ class TrainingJobs(ClusterFixture):
         `name`, the end of its name; `queue`, and its `priority` there; `nodes`, how many ranks it has (1);
         `accelerator`, whether each holds one; `spread`, whether each needs a node of its own; `avoid`, the labels
         of pods that they share no node with; and `args`, `env` and `override` (a part of a pod's spec), which
-        go in a TrainJob itself and not in its runtime.
+        go in a TrainJob itself and not in its runtime. With `retries`, a kind that restarts gets the settings
+        of the recovery cases.
         """
         return self.draft(work, **options).submit()
 
@@ -171,7 +173,9 @@ class TrainingJobs(ClusterFixture):
             program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
         labels = queue.labels(options.get("priority")) if queue else {}
         own = options.get("args", ()), options.get("env", {}), options.get("override", {})
-        return JobRequest(cluster, name, program, options.get("nodes", 1), labels, *own)
+        return JobRequest(
+            cluster, name, program, options.get("nodes", 1), labels, *own, retries=options.get("retries")
+        )
 
     def _draft(self, manifest: Object, volume: SharedVolume | None) -> Draft:
         self._cluster.watch_ours(self._kind.kind)

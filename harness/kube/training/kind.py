@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
@@ -12,6 +12,9 @@ from harness.kube.objects import Object, condition, say_conditions
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, as_template
+
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
 
 Ending = Literal["Complete", "Failed"]
 
@@ -31,7 +34,8 @@ class JobRequest:
     """The job that a case asks for: `nodes` ranks, each of which runs `program` in a pod of its own.
 
     `labels` put it in its queue. `args`, `env` and `override` are the job's own settings over the program's,
-    which `rank_pod` applies.
+    which `rank_pod` applies, with the pod's `annotations`. `retries` is set only for a kind that `restarts`,
+    and asks for its restart settings with that many retries.
     """
 
     cluster: Cluster
@@ -42,6 +46,8 @@ class JobRequest:
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     override: Object = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    retries: int | None = None
 
     @property
     def work(self) -> Program:
@@ -57,7 +63,8 @@ class JobRequest:
         """
         pod = self.cluster.pod_manifest(self.name, replace(self.work, **changes), {RANK_LABEL: "true"})
         spec = _overridden(_overridden(pod["spec"], self.override), override or {})
-        return as_template(pod | {"spec": spec})
+        annotated = {"metadata": {"annotations": dict(self.annotations)}} if self.annotations else {}
+        return as_template(_overridden(pod, annotated) | {"spec": spec})
 
     def helper_pod(self, program: Program) -> Object:
         """The template of a pod of the job that runs no rank, such as a head, a launcher or a submitter."""
@@ -84,11 +91,17 @@ class JobKind(ABC):
     `PET_NODE_RANK`. With `launched`, a rank starts later than its container, and runs only once its pod has
     printed the event `launched`. Its pod then prints `exited` with the rank's `code`. Any pod of the job may
     print `unlaunchable` with `why`, which makes the case an `error`.
+
+    The recovery cases run on a kind that `restarts`: `gang` if its operator restarts all ranks together, and
+    `each` if every rank must give up and be restarted by itself. With `spares_evictions`, an eviction costs
+    no retry.
     """
 
     kind: ClassVar[Kind]
     makes: ClassVar[tuple[str, ...]] = ()
     launched: ClassVar[bool] = False
+    restarts: ClassVar[Literal["gang", "each"] | None] = None
+    spares_evictions: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         kind = getattr(cls, "kind", None)
@@ -98,7 +111,9 @@ class JobKind(ABC):
 
     @abstractmethod
     def render(self, request: JobRequest) -> Object:
-        """The job's manifest, not suspended, and with no retries. Create here what it refers to."""
+        """The job's manifest, not suspended, and with no retries unless it asks for some. Create here what it
+        refers to.
+        """
 
     def image(self, settings: ClusterSection) -> str | None:
         """The image of its pods, if the target's Python image will not do."""
@@ -119,6 +134,10 @@ class JobKind(ABC):
         if self.launched:
             return [event.code for pod in ranks for event in pod.events("exited")]
         return [pod.ending["exitCode"] for pod in ranks if pod.ending]
+
+    def copy_of(self, original: "Original") -> "OwnCopy | None":
+        """For C21 and C85: a copy of the user's own job of this kind. Few runs need it, so import it here."""
+        return None
 
     def malformed(self, request: JobRequest) -> tuple[Object, str] | None:
         """For C2: a job that the server must refuse, and a word that the refusal must hold."""

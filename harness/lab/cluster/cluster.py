@@ -133,6 +133,47 @@ class LabCluster:
             status = {"capacity": counted, "allocatable": counted}
             self.api.patch(f"/api/v1/nodes/{name}/status", {"status": status})
 
+    def stop_node(self, node: str) -> None:
+        self._node(node).power_off()
+
+    def start_node(self, node: str) -> None:
+        """Returns once the control plane has heard from it again. A node that is on stays as it is."""
+        lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}"
+        if self._node(node).is_off:
+            renewed = self.api.get(lease)["spec"]["renewTime"]
+            self._node(node).power_on(self.authority, self.api_port)
+            self.ctx.wait_until(
+                f"{node} to report",
+                lambda: self.api.get(lease)["spec"]["renewTime"] != renewed,
+                log=f"{node}-kubelet",
+            )
+            self.wait_for_condition(f"/api/v1/nodes/{node}", "Ready", f"{node}-kubelet")
+            self._restore_accelerators(node)
+
+    def reconfigure(self, patch: Object | None = None) -> None:
+        """`node_grace` is how long a silent node stays unmarked. With None, each node is on again too."""
+        for node in [] if patch else self.nodes:
+            self.start_node(node.name)
+        grace = [f"--node-monitor-grace-period={patch['node_grace']}"] if patch else []
+        self.daemons.start("controller-manager", grace)
+
+    def _restore_accelerators(self, node: str) -> None:
+        """A kubelet that starts sets to zero the resources for which it has no device plugin."""
+
+        def hold() -> bool:
+            had = self.api.get(f"/api/v1/nodes/{node}")["status"]["allocatable"].get("nvidia.com/gpu") != "0"
+            self.set_accelerators(node=node)
+            return bool(had)
+
+        self.ctx.wait_until(f"the accelerators of {node}", hold)
+
+    def _node(self, name: str) -> LabNode:
+        if found := next((node for node in self.nodes if node.name == name), None):
+            return found
+        raise Inconclusive(
+            f"It has no node {name!r}. Choose from: {', '.join(node.name for node in self.nodes)}."
+        )
+
     def load_image(self, path: str | Path) -> None:
         if not self._nodes:
             raise Inconclusive("It has no nodes to load an image on. Start the lab as root.")

@@ -15,9 +15,11 @@ from harness.lab.cluster.network import GATEWAY, Isolated
 from harness.lab.cluster.pki import Authority
 from harness.lab.install import debian
 from harness.lab.install.kubernetes import KubernetesPrograms
+from harness.lab.install.programs import run
 from harness.lab.supervisor.part import PartContext
 
 _SOCKET = "/run/containerd/containerd.sock"
+_CHAINS, _SILENCE = "INPUT FORWARD OUTPUT", "--jump DROP"
 _ENVIRONMENT = {
     "PATH": "/run/lab/node/bin:/run/lab/system/bin:/run/lab/kubernetes/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "TMPDIR": "/run",
@@ -83,6 +85,7 @@ class LabNode:
         self._pods = f"10.244.{number}.0/24"
         self.cgroup = cgroups.NodeCgroup(ctx.folder, name)
         self.pid = 0
+        self.is_off = False
         # Add-ons start side by side, and a restart of containerd would cut an image's import.
         self._containerd_in_use = threading.Lock()
 
@@ -155,6 +158,25 @@ class LabNode:
             f"--node-ip={self.address}",
             f"--node-labels={self._label}",
         )
+
+    def power_off(self) -> None:
+        """As when its power is cut: nothing is heard from it, not even a reset of a connection."""
+        if not self.is_off:
+            self.is_off = True
+            self._shell(f"for chain in {_CHAINS}; do iptables --insert $chain {_SILENCE}; done")
+            self._ctx.stop(f"{self.name}-kubelet")
+            tasks = "ctr --namespace=k8s.io tasks"
+            self._shell(
+                f"for task in $({tasks} list --quiet); do {tasks} kill --all --signal=KILL $task || :; done"
+            )
+
+    def power_on(self, authority: Authority, api_port: int) -> None:
+        self._shell(f"for chain in {_CHAINS}; do iptables --delete $chain {_SILENCE}; done")
+        self.start_kubelet(authority, api_port)
+        self.is_off = False
+
+    def _shell(self, script: str) -> None:
+        run([*self.enter(), "/bin/sh", "-ec", script], env=_ENVIRONMENT)
 
     def enter(self) -> list[str]:
         """What to put before a command so that it runs on this node."""

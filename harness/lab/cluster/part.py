@@ -18,8 +18,8 @@ from harness.lab.supervisor.part import DEFAULT_NODES, PartContext, Started
 from harness.lab.supervisor.target import KUBECONFIG, combined
 
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
-_DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120} | dict.fromkeys(
-    ("route", "scrape", "rescale", "node_removal"), 120
+_DEADLINES = {"start": 180, "quiet": 2, "free_accelerator": 120, "recover": 180} | dict.fromkeys(
+    ("route", "scrape", "rescale", "node_removal", "notice", "node_start"), 120
 )
 
 
@@ -77,6 +77,9 @@ def start(ctx: PartContext) -> Started:
     ctx.command("stop", cluster.daemons.stop)
     ctx.command("start", cluster.daemons.start)
     ctx.command("restart", cluster.daemons.start)
+    ctx.command("stop_node", cluster.stop_node)
+    ctx.command("start_node", cluster.start_node)
+    ctx.command("cluster_config", cluster.reconfigure)
     ctx.command("accelerators", cluster.set_accelerators)
     ctx.command("load_image", cluster.load_image)
     return whole()
@@ -100,6 +103,7 @@ def _target(kubeconfig: Path, nodes: int) -> dict[str, Any]:
         "kubeconfig": str(kubeconfig),
         "context": CONTEXT,
         "images": {"python": images.PYTHON},
+        "recovery": {"goodput": {"accelerators": 1024, "checkpoint_every": "30m"}},
         "accelerator": {"counted_only": True, "max": ACCELERATORS * max(nodes, DEFAULT_NODES)},
     }
     without = "with --nodes 0" if fully_works() else "without root"

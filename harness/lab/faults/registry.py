@@ -38,6 +38,7 @@ class Fault:
     # It breaks only these job kinds or serving kinds. Empty for a fault that breaks any.
     kinds: Sequence[str] = ()
     kind: str | None = None  # the one that `on` chose
+    site: str | None = None  # its case can run only with this one staged
 
     @property
     def id(self) -> str:
@@ -82,6 +83,7 @@ def fault(
     leaves_leftovers: bool = False,
     verdict: str = "fail",
     nodes: int = 0,
+    site: str | None = None,
 ) -> Callable[[Injector], Injector]:
     """Register a fault under which `case` must fail at `step`. Its docstring says what is broken."""
 
@@ -89,7 +91,17 @@ def fault(
         text = about or " ".join((inject.__doc__ or "").split())
         kinds = getattr(inject, "kinds", ())
         _faults[case, name, *kinds] = Fault(
-            case, name, step, text, contextmanager(inject), variants, leaves_leftovers, verdict, nodes, kinds
+            case,
+            name,
+            step,
+            text,
+            contextmanager(inject),
+            variants,
+            leaves_leftovers,
+            verdict,
+            nodes,
+            kinds,
+            site=site,
         )
         return inject
 

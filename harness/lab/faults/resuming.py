@@ -1,8 +1,9 @@
 """Faults in resuming: the user's own script, two ranks, checkpoints in S3, and an upgrade."""
 
 import sys
+from contextlib import AbstractContextManager
 
-from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
+from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime, recovering
 from harness.lab.faults.cluster.jobs import INDEXED
 from harness.lab.faults.registry import Injection, fault, no_fault, only_on
 from harness.lab.faults.tools import (
@@ -20,12 +21,22 @@ _RESUMES = "A new pod resumes from the newest checkpoint"
 _RESTORE = "step, weight = max(saved)"
 
 
-def _script_fault(name: str, step: str, about: str, old: str, new: str, **seconds: float) -> None:
+def flawed_runtime(lab: Lab, *edits: str) -> AbstractContextManager[None]:
+    script = OWN_SCRIPT
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in script
+        script = script.replace(old, new)
+    return existing(lab, recovering(own_runtime(python_image(lab), "flawed", script)))
+
+
+def _script_fault(name: str, step: str, about: str, *edits: str, nodes: int = 1, **seconds: float) -> None:
+    """`edits` are pairs of a passage and what takes its place."""
+
     @fault("C21", name, step=step, about=about)
     def inject(lab: Lab) -> Injection:
-        assert old in OWN_SCRIPT
-        with existing(lab, own_runtime(python_image(lab), "flawed", OWN_SCRIPT.replace(old, new))):
-            yield {"cluster": {"own_runtime": {"name": "flawed"}}} | (deadlines(**seconds) if seconds else {})
+        with flawed_runtime(lab, *edits):
+            own = {"name": "flawed", "nodes": nodes}
+            yield {"cluster": {"own_runtime": own}} | (deadlines(**seconds) if seconds else {})
 
 
 _script_fault(
@@ -43,6 +54,30 @@ _script_fault(
     "The script logs a resume, and starts from step 0.",
     "while True:",
     "step, weight = 0, 0.0\nwhile True:",
+)
+_script_fault(
+    "only-rank-0-restores",
+    _RESUMES,
+    "On two nodes, only rank 0 loads the checkpoint.",
+    "if saved:",
+    'if saved and os.environ["PET_NODE_RANK"] == "0":',
+    nodes=2,
+)
+_script_fault(
+    "trusts-unfinished-folder",
+    "It resumes after a kill in the middle of a save",
+    "The script takes each folder for a complete checkpoint.",
+    'glob.glob("/ckpt/checkpoint-*/trainer_state.json")',
+    '(f"{folder}/trainer_state.json" for folder in glob.glob("/ckpt/checkpoint-*"))',
+)
+_script_fault(
+    "sorts-steps-as-text",
+    "It resumes after a kill once its step has gained a digit",
+    "The script, which starts at step 700, sorts its checkpoints as text.",
+    "step, weight = 0, 0.0",
+    "step, weight = 700, 0.0",
+    "max(saved)",
+    "max(saved, key=str)",
 )
 _script_fault(
     "hangs-after-resume",

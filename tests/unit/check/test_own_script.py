@@ -5,7 +5,8 @@ from pydantic import ValidationError
 
 from harness.core.errors import Failure, Inconclusive
 from harness.kube.operators.trainer.keys import OwnRuntime
-from harness.kube.operators.trainer.own_job import require_same_state, states_in
+from harness.kube.own.states import by_step, require_same_state, state_in
+from harness.kube.recovery.attempts import Sample
 
 
 @pytest.mark.parametrize(
@@ -23,11 +24,14 @@ def test_a_pattern_that_cannot_work_is_refused_before_anything_runs(key, pattern
 
 
 @pytest.mark.parametrize("pattern", [r"step=(\d+) loss=(\S+)", r"loss=(\S+)"])
-def test_states_come_from_whole_lines(pattern):
-    assert states_in("step=1 loss=0.5\nnoise\nstep=2 loss=0.25\nstep=3 loss=0.1", pattern) == {
-        1: "0.5",
-        2: "0.25",
-    }
+def test_a_state_comes_with_its_step(pattern):
+    assert state_in(pattern, "step=2 loss=0.25") == (2, "0.25")
+    assert state_in(pattern, "noise") is None
+
+
+def test_a_step_has_the_states_of_all_of_a_pods_processes_in_one_order():
+    logged = [(1, "a"), (1, "b"), (2, "d"), (2, "c"), (3, "e")]
+    assert by_step(Sample(step, state, 0, None) for step, state in logged) == {1: "a | b", 2: "c | d"}
 
 
 def test_states_are_compared_within_the_tolerance_and_only_if_runs_agree_at_all():

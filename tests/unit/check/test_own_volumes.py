@@ -4,7 +4,7 @@ import pytest
 
 from harness.core.errors import Skip
 from harness.core.support.nested import mappings
-from harness.kube.operators.trainer.own_volumes import KEY, Volumes
+from harness.kube.own.volumes import KEY, Volumes
 from harness.lab.components.trainer.residents import OWN_SCRIPT, own_runtime
 from tests.check.test_own_script import jobs_of
 

@@ -173,7 +173,7 @@ def test_failed_in_runs_the_variants_that_did_not_pass(target_with, tmp_path, ki
 
 
 @pytest.mark.parametrize(
-    ("keyword", "ids"), [("C12[jobset]", "C12[jobset]"), ("c12[job] or C8", "C8 C12[job]"), ("C12", "C12")]
+    ("keyword", "ids"), [("C12[jobset]", "C12[jobset]"), ("c12[job] or C9", "C9 C12[job]"), ("C12", "C12")]
 )
 def test_pytests_k_names_a_variant(keyword, ids):
     request = Request(keyword=keyword, variants=variants_named_in([keyword]))

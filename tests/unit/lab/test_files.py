@@ -14,5 +14,15 @@ def test_a_secret_reads_back_as_it_was_written(tmp_path):
 
 
 def test_every_site_says_what_it_is():
-    assert SITES == ("blocking", "cloud", "fair", "locked", "mesh", "minimal", "provisioning", "shared")
+    assert SITES == (
+        "blocking",
+        "cloud",
+        "fair",
+        "locked",
+        "mesh",
+        "minimal",
+        "provisioning",
+        "racks",
+        "shared",
+    )
     assert all(yaml.safe_load((FOLDER / f"{name}.yaml").read_text())["about"] for name in SITES)

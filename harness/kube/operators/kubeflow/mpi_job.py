@@ -1,6 +1,7 @@
 """The job kind `mpijob`: a launcher whose `mpirun` starts one rank on each worker, over SSH."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
@@ -12,6 +13,9 @@ from harness.kube.operators.kubeflow.operator import MPI_JOB
 from harness.kube.operators.kubeflow.replicas import replica_spec
 from harness.kube.pods.spec import Program, sizes
 from harness.kube.training.kind import JobKind, JobRequest
+
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
 
 _LONGEST_NAME = 54
 _ADD_USER = 'echo "mlconform:x:$(id -u):$(id -g)::/tmp:/bin/sh" > /users/passwd'
@@ -60,6 +64,11 @@ class MpiJobKind(JobKind):
             launcher=replica_spec(_for_ssh(launcher)),
             workers=replica_spec(_for_ssh(worker), request.nodes),
         )
+
+    def copy_of(self, original: "Original") -> "OwnCopy":
+        from harness.kube.operators.kubeflow.own_copy import MpiJobCopy
+
+        return MpiJobCopy(original)
 
     def malformed(self, request: JobRequest) -> tuple[Object, str]:
         return merged(self.render(request), {"spec": {"mpiImplementation": "None"}}), "mpiImplementation"

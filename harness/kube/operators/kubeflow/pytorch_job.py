@@ -1,6 +1,7 @@
 """The job kind `pytorchjob`: a master and workers, which meet by the variables that the operator sets."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
@@ -10,7 +11,18 @@ from harness.kube.operators.kubeflow.operator import PYTORCH_JOB
 from harness.kube.operators.kubeflow.replicas import replica_spec
 from harness.kube.training.kind import JobKind, JobRequest
 
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
+
 _INIT_CONTAINER = "init-pytorch"
+# The operator stops no other rank when one fails, so a rank that hangs needs the kubelet for that.
+_HEARTBEAT = "/tmp/alive"
+_LIVENESS = {
+    "exec": {"command": ["python3", "-S", "-c", f"import os; os.remove('{_HEARTBEAT}')"]},
+    "periodSeconds": 5,
+    "timeoutSeconds": 10,
+    "failureThreshold": 5,
+}
 
 
 def _skip_if_workers_are_refused(request: JobRequest) -> None:
@@ -29,21 +41,34 @@ def _skip_if_workers_are_refused(request: JobRequest) -> None:
 @declares(needs=[Need.TRAINING_OPERATOR], creates=["PyTorchJob"])
 @declares(when=["set_suspended"], changes=["PyTorchJob"])
 class PyTorchJobKind(JobKind):
-    kind = PYTORCH_JOB
+    kind, restarts = PYTORCH_JOB, "each"
 
     def render(self, request: JobRequest) -> Object:
         return self._with_container(request, "pytorch")
+
+    def copy_of(self, original: "Original") -> "OwnCopy":
+        from harness.kube.operators.kubeflow.own_copy import PyTorchJobCopy
+
+        return PyTorchJobCopy(original)
 
     def malformed(self, request: JobRequest) -> tuple[Object, str]:
         return self._with_container(request, "misnamed"), "container"
 
     def _with_container(self, request: JobRequest, name: str) -> Object:
-        pod = request.rank_pod()
+        probed = {
+            "name": "node",
+            "livenessProbe": _LIVENESS,
+            "env": [{"name": "HEARTBEAT", "value": _HEARTBEAT}],
+        }
+        restart = "Never" if request.retries is None else "OnFailure"
+        pod = request.rank_pod(None if request.retries is None else {"containers": [probed]})
         pod["spec"]["containers"][0]["name"] = name
-        replicas = {"Master": replica_spec(pod)}
+        replicas = {"Master": replica_spec(pod, 1, restart)}
         if request.nodes > 1:
-            replicas["Worker"] = replica_spec(pod, request.nodes - 1)
+            replicas["Worker"] = replica_spec(pod, request.nodes - 1, restart)
             # Ahead of the guard that would call the refusal a failure.
             request.cluster.observer.guards.insert(0, partial(_skip_if_workers_are_refused, request))
         policy = {"activeDeadlineSeconds": max(1, int(request.cluster.lifetime))}
+        if request.retries is not None:  # it counts each rank's restarts, and fails on reaching the limit
+            policy["backoffLimit"] = request.retries and request.retries * request.nodes + 1
         return request.with_spec(PYTORCH_JOB, {"runPolicy": policy, "pytorchReplicaSpecs": replicas})

@@ -1,6 +1,6 @@
 """The job kind `job`: an Indexed Job, whose ranks meet through a headless Service."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.core.cases.footprint import declares
 from harness.core.support.nested import merged
@@ -8,6 +8,9 @@ from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.operators.kubernetes.operator import JOB
 from harness.kube.training.kind import JobKind, JobRequest
+
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
 
 _INDEX = {"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}
 
@@ -39,6 +42,11 @@ class BatchJobKind(JobKind):
             cluster.create(cluster.render("headless-service", name, selector={OWNER_LABEL: name}))
             spec["template"]["spec"]["subdomain"] = name
         return request.with_spec(JOB, spec)
+
+    def copy_of(self, original: "Original") -> "OwnCopy":
+        from harness.kube.operators.kubernetes.own_copy import JobCopy
+
+        return JobCopy(original)
 
     def malformed(self, request: JobRequest) -> tuple[Object, str]:
         never_ends = {"spec": {"template": {"spec": {"restartPolicy": "Always"}}}}

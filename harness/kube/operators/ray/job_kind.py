@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
@@ -14,6 +15,9 @@ from harness.kube.operators.ray.keys import RayKeys
 from harness.kube.operators.ray.operator import RAY_JOB, RayFacts
 from harness.kube.pods.spec import Program
 from harness.kube.training.kind import Ending, JobKind, JobRequest
+
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
 
 _LAUNCHER = ("python3", "-u", "-m", "payload.ray_job")
 _FIRST_WITH_TOKENS = "2.52.0"
@@ -77,6 +81,7 @@ def _for_ray(pod: Object) -> Object:
 @declares(when=["set_suspended"], changes=["RayJob"])
 class RayJobKind(JobKind):
     kind, makes, launched = RAY_JOB, ("RayCluster",), True
+    restarts = "gang"
 
     def image(self, settings: ClusterSection) -> str:
         return settings.of(RayKeys).ray.image
@@ -103,6 +108,7 @@ class RayJobKind(JobKind):
             lifetime=max(1, int(request.cluster.lifetime)),
             release=_release_of(work.image),
             has_tokens=has_tokens,
+            retries=request.retries or 0,
             nodes=request.nodes,
             head=_for_ray(head),
             worker=_for_ray(worker),
@@ -120,6 +126,11 @@ class RayJobKind(JobKind):
         words += f" ({status['reason']})" if status.get("reason") else ""
         words += f", Ray's job is {status['jobStatus']}" if status.get("jobStatus") else ""
         return f"{words}: {status['message'][-600:].strip()}" if status.get("message") else str(words)
+
+    def copy_of(self, original: "Original") -> "OwnCopy":
+        from harness.kube.operators.ray.own_copy import RayJobCopy
+
+        return RayJobCopy(original)
 
     def malformed(self, request: JobRequest) -> tuple[Object, str]:
         headless = {"spec": {"rayClusterSpec": {"headGroupSpec": None}}}

@@ -1,5 +1,7 @@
 """The job kind `trainjob`: a TrainJob with a namespaced runtime of its own."""
 
+from typing import TYPE_CHECKING
+
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.kube.labels import OWNER_LABEL
@@ -7,6 +9,9 @@ from harness.kube.objects import Object
 from harness.kube.operators.trainer.operator import TRAIN_JOB, TrainerFacts
 from harness.kube.pods.spec import image_of
 from harness.kube.training.kind import JobKind, JobRequest
+
+if TYPE_CHECKING:
+    from harness.kube.own.copy import Original, OwnCopy
 
 
 def job_manifest(request: JobRequest, image: str | None = None) -> Object:
@@ -27,14 +32,26 @@ def job_manifest(request: JobRequest, image: str | None = None) -> Object:
 @declares(when=["set_suspended"], changes=["TrainJob"])
 class TrainJobKind(JobKind):
     kind, makes = TRAIN_JOB, ("JobSet",)
+    restarts, spares_evictions = "gang", True
 
     def render(self, request: JobRequest) -> Object:
         cluster, name = request.cluster, request.name
         # The job's own settings go in the TrainJob, from which Trainer must bring them to the pod.
-        pod = JobRequest(cluster, name, request.program).rank_pod(in_jobset=True)
-        values = {"copy_of": None, "pod": pod, "rendezvous": request.nodes > 1}
+        pod = JobRequest(cluster, name, request.program, annotations=request.annotations).rank_pod(
+            in_jobset=True
+        )
+        values: Object = {"copy_of": None, "pod": pod, "rendezvous": request.nodes > 1}
+        if request.retries is not None:
+            from harness.kube.inventory.restarts import JOB_SETTINGS, failure_policy  # few runs need it
+
+            values |= {"failure_policy": failure_policy(request.retries), "job_settings": JOB_SETTINGS}
         cluster.create(cluster.render("training-runtime", name, {OWNER_LABEL: name}, **values))
         return job_manifest(request, image_of(request.program, cluster.settings))
+
+    def copy_of(self, original: "Original") -> "OwnCopy":
+        from harness.kube.operators.trainer.own_copy import TrainJobCopy
+
+        return TrainJobCopy(original)
 
     def malformed(self, request: JobRequest) -> tuple[Object, str]:
         return job_manifest(request), "runtime"

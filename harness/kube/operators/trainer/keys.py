@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.core.target.fields import Name, Section, Text
+from harness.core.target.fields import ExistingPath, Name, Seconds, Section, Text
 
 
 def _groups(least: int, most: int, meaning: str) -> AfterValidator:
@@ -27,12 +27,21 @@ StepPattern = Annotated[str, _groups(1, 99, _STEP)]
 
 
 class OwnRuntime(Section):
-    name: Name | None = Field(None, description="Your own runtime, for C21")
+    name: Name | None = Field(None, description="Your own runtime, for C21 and C85")
     kind: Literal["TrainingRuntime", "ClusterTrainingRuntime"] = Field(
         "ClusterTrainingRuntime", description="A TrainingRuntime must be in `namespace`"
     )
     image: str | None = Field(
         None, description="Your image: in the place of a runtime, or of the runtime's own"
+    )
+    manifest: ExistingPath | None = Field(
+        None, description="A file with your job, of any job kind. It takes the place of `name`"
+    )
+    nodes: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="How many to run it on. Default: one, and in C85 two for a distributed job",
     )
     command: list[Text] | None = Field(
         None, min_length=1, description="What starts your training. Default: the runtime's or the image's"
@@ -75,11 +84,12 @@ class OwnRuntime(Section):
     state_tolerance: float = Field(
         0, ge=0, description="How far two losses may differ, as a share of the larger"
     )
+    patience: Seconds = Field(180, description="How long C21 lets it train for its step to gain a digit")
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not (self.name or self.image):
-            raise ValueError("needs name (a runtime of yours), or image and command")
+        if not (self.name or self.image or self.manifest):
+            raise ValueError("needs name (a runtime of yours), manifest, or image and command")
         return self
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.core.capabilities import Capability, Need, State, absent, present
+from harness.core.capabilities import Capability, Need, State, present
 from harness.core.cases.catalog import CaseSpec
-from harness.core.errors import Skip
-from harness.core.support.nested import dig
 from harness.core.target.cluster import ClusterSection
 from harness.kube.api.discovery import Kind
 from harness.kube.api.rights import FOLLOW
@@ -14,7 +12,6 @@ from harness.kube.inspection import Controller, Inspection, not_set
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.jobset.operator import CONTROLLER as JOBSET_CONTROLLER
 from harness.kube.operators.trainer.keys import TrainerKeys
-from harness.kube.operators.trainer.own_runtime import RuntimePlan
 
 GROUP = "trainer.kubeflow.org"
 _TRAINER = Controller("Trainer", "TrainJob", labelled=["trainer", "kubeflow-trainer"])
@@ -53,22 +50,12 @@ def _trainer(inspection: Inspection) -> Capability:
 
 
 def _own_runtime(inspection: Inspection) -> Capability:
-    """The target names a runtime of the user's own that exists."""
-    if not (own := inspection.settings.of(TrainerKeys).own_runtime):
+    """The target names a runtime, an image or a manifest of the user's own that can be run."""
+    if not inspection.settings.of(TrainerKeys).own_runtime:
         return not_set(Need.OWN_RUNTIME, "own_runtime", "a runtime of yours and its checkpoint folder")
-    found, spec = present(Need.OWN_RUNTIME, f"The image {own.image}"), None
-    if own.name:
-        found = inspection.named(Need.OWN_RUNTIME, own.kind, own.name, "own_runtime.name")
-        if found.state is not State.PRESENT:
-            return found
-        spec = dig(inspection.get(own.kind, inspection.settings.namespace, own.name), "spec")
-    try:
-        accelerator = inspection.settings.accelerator
-        RuntimePlan.of(spec, inspection.settings).require_within(accelerator.max or 4, accelerator.resources)
-    except Skip as skip:
-        evidence, _, remedy = str(skip).partition(". ")
-        return absent(Need.OWN_RUNTIME, evidence, remedy, skip.why)
-    return found
+    from harness.kube.own.probe import own_job  # few runs need it
+
+    return own_job(inspection)
 
 
 def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
@@ -77,6 +64,10 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
     own_runtime = settings.of(TrainerKeys).own_runtime
     if Need.OWN_RUNTIME in case.needs and own_runtime and own_runtime.name:
         yield Grant(own_runtime.kind, "get")
+    elif (
+        Need.OWN_RUNTIME in case.needs and own_runtime and own_runtime.manifest and "TrainJob" in case.creates
+    ):
+        yield Grant("ClusterTrainingRuntime", "get", optional=True)
 
 
 OPERATOR = Operator(

@@ -1,5 +1,6 @@
 """Puts a site on the cluster, and undoes each step of that."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from harness.core.errors import Inconclusive
+from harness.core.support.nested import merged
 from harness.lab import sites
 from harness.lab.cluster import admission
 from harness.lab.cluster.api import LabApi, Object, path_to, until
@@ -26,6 +28,10 @@ from harness.lab.supervisor.part import Started
 @dataclass(frozen=True)
 class SiteFile:
     about: str
+    nodes: int | None = None
+    """How many the lab must have."""
+    stoppable: bool = False
+    """Whether its target lets a case cordon and stop any node."""
     settings: dict[str, Object] = field(default_factory=dict)
     """For each add-on, what its command `<name>_config` takes."""
     patches: dict[str, Object] = field(default_factory=dict)
@@ -118,6 +124,8 @@ class SiteStage:
             if site.late_image:
                 undo.enter_context(self._late_image.named(site.late_image))
             undo.enter_context(neighbours.at_work(cluster))
+            if site.stoppable:
+                overrides = merged(overrides, {"cluster": {"recovery": {"nodes": self._disposable_nodes()}}})
             if site.user:
                 kubeconfig = cluster.authority.kubeconfig(site.user, "lab-users")
                 overrides = overrides | {"cluster": {"kubeconfig": str(kubeconfig)} | overrides["cluster"]}
@@ -125,6 +133,11 @@ class SiteStage:
         note = f"The lab stages the site {name}: {site.about}"
         info = {"site": name, "bystanders": neighbours.namespace}
         self._publish(Started(target={"notes": [note]}, overrides=overrides, info=info))
+
+    def _disposable_nodes(self) -> Object:
+        power = [sys.executable, "-m", "harness.lab.power", str(self._cluster.ctx.lab_folder)]
+        commands = {f"{verb}_command": [*power, verb, "{node}"] for verb in ("stop", "start")}
+        return {"selector": {"kubernetes.io/os": "linux"}, **commands}
 
     def _delete(self, path: str, deleted: list[str]) -> None:
         self._cluster.api.delete(path)

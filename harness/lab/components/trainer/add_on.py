@@ -5,7 +5,7 @@ from typing import Any
 from harness.core.capabilities import Need
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.cluster.images import PYTHON
-from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime
+from harness.lab.components.trainer.residents import OWN_RUNTIME, own_runtime, recovering
 from harness.lab.stacks import build, releases
 from harness.lab.stacks.operator import StackOperator
 from harness.lab.supervisor.components import AddOn
@@ -37,11 +37,11 @@ def start(cluster: LabCluster) -> Started:
     jobset.launch([jobset.program, "--zap-log-level=info"])
     trainer.finish_starting()
     jobset.finish_starting()
-    cluster.add_residents(own_runtime(PYTHON))
+    cluster.add_residents(recovering(own_runtime(PYTHON)))
     versions = {"trainer": trainer.version, "jobset": jobset.version}
     own = {"name": OWN_RUNTIME, "checkpoint_dir": "/ckpt", "state_pattern": r"step=(\d+) loss=(\S+)"}
     target = {
-        "cluster": {"own_runtime": own, "resume": {"two_nodes": True}},
+        "cluster": {"own_runtime": own, "resume": {"two_nodes": True}, "recovery": {"own_job": True}},
         "waivers": [waiver for each in versions.items() for waiver in releases.waivers(*each)],
     }
     return Started(target=target, info={"versions": versions})

@@ -1,4 +1,4 @@
-"""Keeps the user's script, which C21 starts and kills, from writing to what outlives its pod."""
+"""Keeps the user's script, which C21 and C85 start and kill, from writing to what outlives its pod."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from harness.core.errors import Missing, Skip
 from harness.core.support.nested import dig, mappings
-from harness.kube.objects import Object
+from harness.kube.labels import OWNER_LABEL
+from harness.kube.objects import Object, label
 
 KEY = "cluster.own_runtime.writable"
 CHECKPOINT_VOLUME = "mlconform"
@@ -26,18 +27,22 @@ def _listed(data: object, key: str) -> Iterator[Object]:
             yield from holder[key]
 
 
-def _claim_templates(runtime: Object) -> list[Object]:
+def _claim_templates(manifests: object) -> list[Object]:
     """JobSet makes a claim from each, which its pods mount by the template's name."""
-    return list(_listed(list(_listed(runtime, "volumeClaimPolicies")), "templates"))
+    return list(_listed(list(_listed(manifests, "volumeClaimPolicies")), "templates"))
 
 
-def pods_in(runtime: Object) -> Iterator[Object]:
-    """Its pod templates, each with an empty volume in the place of those that JobSet adds."""
-    added = [{"name": dig(one, "metadata", "name"), "emptyDir": {}} for one in _claim_templates(runtime)]
-    for job in _listed(runtime, "replicatedJobs"):
-        if pod := dig(job, "template", "spec", "template"):
-            spec = pod.get("spec", {})
-            yield pod | {"spec": spec | {"volumes": [*spec.get("volumes", []), *added]}}
+def pods_in(manifests: object) -> Iterator[Object]:
+    """Their pod templates, each with an empty volume in the place of those that JobSet adds."""
+    added = [{"name": dig(one, "metadata", "name"), "emptyDir": {}} for one in _claim_templates(manifests)]
+    for pod in mappings(manifests):
+        # One with none of our labels is only a TrainJob's patch over another.
+        if dig(pod, "spec", "containers") and (
+            label(pod, OWNER_LABEL) or dig(pod, "spec", "containers", 0, "image")
+        ):
+            yield pod | {
+                "spec": pod["spec"] | {"volumes": [*dig(pod, "spec", "volumes", default=[]), *added]}
+            }
 
 
 @dataclass
@@ -47,15 +52,19 @@ class Volumes:
     run_name: str
     made_read_only: set[str] = field(default_factory=set)
 
-    def guarded(self, runtime: Object, job: Object) -> tuple[Object, Object]:
-        """Copies of the manifests as they will be sent, since a patch can add volumes and mounts to either."""
-        runtime, job = deepcopy((runtime, job))
-        self._require_new_claims(runtime, job)
-        pods, overriding = list(pods_in(runtime)), list(_listed(job, "volumes"))
+    def guarded(self, *manifests: Object) -> list[Object]:
+        """Copies of the manifests as they will be sent, since a patch can add volumes and mounts to any.
+
+        The last is the job. If those before it have the pods, as a runtime does, it may override their volumes.
+        """
+        *others, job = copies = deepcopy(list(manifests))
+        self._require_new_claims(copies)
+        overrides = job if any(pods_in(others)) else {}
+        pods, overriding = list(pods_in(others if overrides else copies)), list(_listed(overrides, "volumes"))
         for pod in pods:
             self._guard(pod, [*pod["spec"]["volumes"], *overriding])
-        self._guard(job, [*_listed(pods, "volumes"), *overriding])
-        return runtime, job
+        self._guard(overrides, [*_listed(pods, "volumes"), *overriding])
+        return copies
 
     def unguarded(self, pod: Object) -> str | None:
         """What admission has let a pod write to, in words."""
@@ -95,11 +104,11 @@ class Volumes:
                 if source.get("claimName") != self.claim:  # the kubelet mounts a claim once for a pod
                     source["readOnly"] = True
 
-    def _require_new_claims(self, runtime: Object, job: Object) -> None:
+    def _require_new_claims(self, manifests: list[Object]) -> None:
         """A claim that is deleted with the job may take the volume that it was bound to with it."""
-        templates = {dig(one, "metadata", "name"): one for one in _claim_templates(runtime)} | {
+        templates = {dig(one, "metadata", "name"): one for one in _claim_templates(manifests)} | {
             one.get("name"): dig(one, "ephemeral", "volumeClaimTemplate")
-            for one in _listed([runtime, job], "volumes")
+            for one in _listed(manifests, "volumes")
         }
         for name, template in templates.items():
             if name not in self.writable and any(

@@ -1,0 +1,1 @@
+"""Interrupting a job, and following each of its ranks until training goes on."""

@@ -1,6 +1,7 @@
 """The page across targets and nights: one file with no script, which loads nothing."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from harness.report.wording import limit_in_words
 
 # A chart's own coordinates. The page stretches it to the room that there is.
 WIDTH, HEIGHT, MARGIN = 300, 50, 4
+_TIME_LOST = re.compile("time_to_notice|time_to_resume|steps_lost|projected_goodput")
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,18 @@ def _listed(trend: list[CaseTrend]) -> list[CaseTrend]:
 
 
 def _charts(target: TargetHistory) -> list[Chart]:
-    charts = [_chart(target, case, name) for case in _listed(target.trend) for name in case.metrics]
-    return sorted(charts, key=lambda chart: (not chart.broken, not chart.limit))
+    """Broken limits come first, and then the time that training lost. A step's number says nothing over nights."""
+    figures = [
+        (case, name)
+        for case in _listed(target.trend)
+        for name in case.metrics
+        if name in case.limits or not name.endswith("_step")
+    ]
+    charts = [(_chart(target, case, name), bool(_TIME_LOST.match(name))) for case, name in figures]
+    return [
+        chart
+        for chart, _ in sorted(charts, key=lambda one: (not one[0].broken, not one[1], not one[0].limit))
+    ]
 
 
 def _tonight(target: TargetHistory) -> dict[str, TonightCell]:

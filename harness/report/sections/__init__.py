@@ -23,6 +23,15 @@ def _built(name: str, report: Report) -> ReportSection | None:
     return section
 
 
+def time_lost(report: Report) -> ReportSection | None:
+    """Only a report that has such figures imports what draws them."""
+    if not any("time_lost" in case.data for case in report.cases):
+        return None
+    from harness.report.sections import recovery
+
+    return recovery.section(report)
+
+
 def sections_of(report: Report) -> list[ReportSection]:
     return [section for name in registry.names(registry.REPORT_SECTIONS) if (section := _built(name, report))]
 

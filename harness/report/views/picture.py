@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Event, Step
@@ -94,6 +95,21 @@ def _event_lane(name: str, events: list[Event], scale: Scale) -> Lane:
     return lane
 
 
+def _lost_work(case: CaseResult, lane: str, scale: Scale) -> Iterator[Drawn]:
+    """The stretches of a rank's training that it had to do again."""
+    spans = case.data.get("lost_work")
+    for span in spans if isinstance(spans, list) else ():
+        match span:
+            case {
+                "lane": name,
+                "from": int() | float() as start,
+                "to": int() | float() as stop,
+                "steps": steps,
+            }:
+                if name == lane:
+                    yield scale.shape("lost", start, stop, "", f"Steps lost: {steps}")
+
+
 def timeline_picture(case: CaseResult) -> Picture | None:
     if not case.steps and not case.events:
         return None
@@ -104,6 +120,8 @@ def timeline_picture(case: CaseResult) -> Picture | None:
     for event in sorted(case.events, key=lambda event: event.at):
         by_lane.setdefault(event.lane, []).append(event)
     lanes = [_event_lane(name, events, scale) for name, events in by_lane.items()]
+    for lane in lanes:
+        lane.bars += _lost_work(case, lane.name, scale)
     lanes.sort(key=lambda lane: [lane.name != name for name in ("training", "checkpoints", "preemptor")])
     return Picture([_step_lane(case.steps, scale)] * bool(case.steps) + lanes, scale.ticks(" s", 0.001))
 

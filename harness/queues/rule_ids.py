@@ -43,6 +43,7 @@ class RuleId(StrEnum):
     NO_QUEUE = "no-queue"
     NEVER_RESUMED = "never-resumed"
     MISPLACED_LABEL = "misplaced-label"
+    NO_GANG_RESTART = "no-gang-restart"
     NO_REQUESTS = "no-requests"
     UNMANAGED_KIND = "unmanaged-kind"
     UNMANAGED_NAMESPACE = "unmanaged-namespace"

@@ -1,5 +1,7 @@
 """A sound setup of 256 accelerators, with work of every kind, by a name of each object."""
 
+from copy import deepcopy
+
 from tests.check.setups import GPU, KUEUE, PRIORITY, QUEUE, configuration, flavor, groups, kube_object, queue
 
 MODEL, RACK, HOST = "nvidia.com/gpu.product", "example.com/rack", "kubernetes.io/hostname"
@@ -88,8 +90,14 @@ def _queues():
 
 def _training():
     trainer = {"metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}}
-    nodes = [{"name": "node", "template": trainer | {"spec": {"template": template(8, "node")}}}]
-    runtime = {"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": nodes}}}
+    nodes = [
+        {"name": "node", "template": trainer | {"spec": {"backoffLimit": 0, "template": template(8, "node")}}}
+    ]
+    restarts = {"failurePolicy": {"maxRestarts": 3}}
+    runtime = {
+        "mlPolicy": {"numNodes": 1},
+        "template": {"spec": {"replicatedJobs": nodes} | deepcopy(restarts)},
+    }
     cluster = {
         "headGroupSpec": {"rayStartParams": {}, "template": template(0)},
         "workerGroupSpecs": [
@@ -109,7 +117,7 @@ def _training():
     for rank in ranks.values():
         rank["metadata"]["labels"]["kueue.x-k8s.io/pod-group-name"] = "ring"
         rank["metadata"]["annotations"] = {"kueue.x-k8s.io/pod-group-total-count": "2"}
-    shards = [{"name": "shard", "replicas": 2, "template": {"spec": batch_spec(2, 2)}}]
+    shards = [{"name": "shard", "replicas": 2, "template": {"spec": batch_spec(2, 2) | {"backoffLimit": 0}}}]
     return ranks | {
         "runtime": kube_object(
             "trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", "torch-large", spec=runtime
@@ -130,14 +138,18 @@ def _training():
             },
         ),
         "jobset": work(
-            "jobset.x-k8s.io/v1alpha2", "JobSet", "shards", "experiments", {"replicatedJobs": shards}
+            "jobset.x-k8s.io/v1alpha2",
+            "JobSet",
+            "shards",
+            "experiments",
+            {"replicatedJobs": shards} | restarts,
         ),
         "ray": work(
             "ray.io/v1",
             "RayJob",
             "search",
             "experiments",
-            {"shutdownAfterJobFinishes": True, "rayClusterSpec": cluster},
+            {"shutdownAfterJobFinishes": True, "backoffLimit": 3, "rayClusterSpec": cluster},
         ),
         "torch": work("kubeflow.org/v1", "PyTorchJob", "ddp", "experiments", {"pytorchReplicaSpecs": torch}),
         "mpi": work("kubeflow.org/v2beta1", "MPIJob", "reduce", "experiments", {"mpiReplicaSpecs": mpi}),

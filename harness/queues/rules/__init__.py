@@ -15,6 +15,7 @@ from harness.queues.rules import (
     placement,
     references,
     resource_quotas,
+    restarts,
     schema,
     settings_file,
 )
@@ -44,5 +45,11 @@ FORECAST: tuple[Rule, ...] = (
     placement.unplaced,
     resource_quotas.exceeded,
 )
-# What a cluster would have refused, or will after an upgrade.
-FILES: tuple[Rule, ...] = (schema.refused, settings_file.refused, manifests.refused, next_release.changes)
+# What a cluster would have refused, or will after an upgrade, and what is mended in a job's own file.
+FILES: tuple[Rule, ...] = (
+    schema.refused,
+    settings_file.refused,
+    manifests.refused,
+    next_release.changes,
+    restarts.not_as_a_gang,
+)

@@ -19,7 +19,13 @@ _OF_NODES = {
     *(RuleId.UNSCHEDULABLE, RuleId.TOPOLOGY_NO_ROOM, RuleId.FLAVOR_WITHOUT_NODES),
     *(RuleId.QUOTA_BEYOND_NODES, RuleId.FLAVORS_SHARE_NODES),
 }
-_OF_FILES = {RuleId.BAD_CONFIGURATION, RuleId.NEXT_RELEASE, RuleId.NEVER_RESUMED, RuleId.MISSING_REFERENCE}
+_OF_FILES = {
+    RuleId.BAD_CONFIGURATION,
+    RuleId.NEXT_RELEASE,
+    RuleId.NEVER_RESUMED,
+    RuleId.MISSING_REFERENCE,
+    RuleId.NO_GANG_RESTART,
+}
 # The same objects are judged in files, with and without the real programs, and on a cluster.
 _OF_ONE_MODE = {RuleId.QUEUE_INACTIVE, RuleId.STUCK_WORK, RuleId.NOT_JUDGED, RuleId.NOT_CHECKED}
 

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from harness.core.support.nested import dig
+from harness.kube.inventory.restarts import failure_policy
 from tests.check.production import A100, H100, HOST, MODEL, RACK, REQUIRED, batch_spec, gpu_node, template
 from tests.check.setups import GPU, KUEUE, PRIORITY, QUEUE, flavor, groups, kube_object, queue
 
@@ -428,6 +429,34 @@ MISTAKES = {
         "misplaced-label",
         ("jobset/metadata/labels", GONE, PRIORITY),
         ("jobset/metadata/annotations", "batch", PRIORITY),
+    ),
+    "a runtime like Trainer's own": warning(
+        "no-gang-restart",
+        ("runtime/spec/template/spec/failurePolicy", GONE),
+        ("runtime/spec/template/spec/replicatedJobs/0/template/spec/backoffLimit", GONE),
+        mend=by(
+            "failurePolicy: {maxRestarts: 3, rules:",
+            ("runtime/spec/template/spec/failurePolicy", failure_policy()),
+            ("runtime/spec/template/spec/replicatedJobs/0/template/spec/backoffLimit", 0),
+        ),
+    ),
+    "a JobSet that ends with its first failure": warning(
+        "no-gang-restart",
+        ("jobset/spec/failurePolicy", GONE),
+        mend=by("failurePolicy", ("jobset/spec/failurePolicy", failure_policy())),
+    ),
+    "a PyTorchJob that restarts no rank": warning(
+        "no-gang-restart",
+        ("torch/spec/pytorchReplicaSpecs/Worker/restartPolicy", "Never"),
+        mend=by("OnFailure", ("torch/spec/pytorchReplicaSpecs/Worker/restartPolicy", "OnFailure")),
+    ),
+    "a RayJob with no retry": warning(
+        "no-gang-restart",
+        ("ray/spec/backoffLimit", GONE),
+        mend=by("backoffLimit: 3", ("ray/spec/backoffLimit", 3)),
+    ),
+    "ranks in a plain Job": warning(
+        "no-gang-restart", (f"job/{POD}/subdomain", "tune"), mend=by("in a JobSet", ("job", GONE))
     ),
     "no requests": warning(
         "no-requests",

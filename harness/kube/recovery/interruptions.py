@@ -100,11 +100,14 @@ class Interruptions:
             not_checked("Resuming on another node", f"{found.evidence}. {found.remedy or ''}".strip())
         return case.has(Need.SPARE_NODE)
 
-    @observation
     def spare_node(self) -> str:
         """The name of a node that may be cordoned now, and on which a rank can run. The case skips if there
         is none. Other cases of the run that ask wait until this one has ended.
         """
+        return str(self._first_spare_node())  # a preview's placeholder goes into manifests
+
+    @observation
+    def _first_spare_node(self) -> str:
         cluster, guard = self._cluster, self._guard()
         turn = holding(cluster.run.ledger.folder, "a spare node", 1, 1)
         cluster.once("spare node", lambda: cluster.case.stack.enter_context(turn))

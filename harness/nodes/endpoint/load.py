@@ -4,7 +4,7 @@ A client that waited for replies would send less during a stall, and so hide it.
 """
 
 import asyncio
-import json
+import runpy
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -13,17 +13,16 @@ from typing import Any
 
 import httpx
 
+from harness.core import paths
 from harness.core.clients.hosts import is_loopback
 from harness.core.clients.http import TRANSIENT_STATUSES
 from harness.core.errors import Inconclusive
 from harness.core.secrets import redact
-from harness.core.support.nested import dig
 from harness.core.target.endpoint import EndpointSection
 from harness.nodes.endpoint.request import most_tokens, request_body
 
-_TEXT_FIELDS = ("content", "reasoning_content", "reasoning", "refusal", "tool_calls")
-# vLLM and SGLang end a stream with these after they have sent the status 200.
-_BROKEN_OFF = ("abort", "error", "timeout", "cancelled")
+# In a pod, C86 reads its streams by the same rules.
+_STREAMS = runpy.run_path(str(paths.FIXTURES / "payloads/services/streams.py"))
 _TICK = 0.01
 
 
@@ -51,24 +50,6 @@ class TimedReply:
         return 300 <= (self.status or 0) < 500 and self.status not in TRANSIENT_STATUSES
 
 
-def _take(reply: TimedReply, data: str) -> None:
-    if data == "[DONE]":
-        reply.finished = True
-        return
-    chunk = json.loads(data)
-    if problem := dig(chunk, "error"):
-        reply.lost = f"the stream held an error: {redact(json.dumps(problem))[:200]}"
-    if any(dig(chunk, "choices", 0, "delta", name) for name in _TEXT_FIELDS):
-        reply.pieces.append(time.monotonic() - reply.due)
-    if ending := dig(chunk, "choices", 0, "finish_reason"):
-        reply.finished = True
-        if str(ending).lower() in _BROKEN_OFF:
-            reply.lost = reply.lost or f"the server ended it with finish_reason {ending}"
-    reply.model = str(dig(chunk, "model", default=reply.model))
-    reply.counted = int(dig(chunk, "usage", "completion_tokens", default=reply.counted))
-    reply.prompt_tokens = int(dig(chunk, "usage", "prompt_tokens", default=reply.prompt_tokens))
-
-
 async def _begin(client: httpx.AsyncClient, body: dict[str, Any]) -> httpx.Response:
     """A server may close a kept connection just as a request enters it. That request goes again, still timed."""
     stages: list[str] = []
@@ -94,17 +75,12 @@ async def _send(client: httpx.AsyncClient, body: dict[str, Any], reply: TimedRep
                 reply.lost = f"HTTP {response.status_code}: {words}"
             else:
                 async for line in response.aiter_lines():
-                    if line.startswith("data:"):
-                        _take(reply, line.removeprefix("data:").strip())
+                    _STREAMS["take"](reply, line, redact)
     except TimeoutError:
         reply.lost = f"it had not ended after {patience:g} s (endpoint.timeout)"
     except (httpx.HTTPError, ValueError, TypeError) as error:
         reply.lost = f"{type(error).__name__}: {error}"
-    if not (reply.lost or reply.finished):
-        reply.lost = "the reply ended before the stream did"
-    if not (reply.lost or reply.pieces):
-        reply.lost = "the reply ended with no text"
-    reply.seconds = time.monotonic() - reply.due
+    _STREAMS["conclude"](reply)
 
 
 async def offer_load(

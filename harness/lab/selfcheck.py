@@ -26,6 +26,7 @@ from harness.lab.faults.coverage import coverage_of
 from harness.lab.faults.registry import Fault, all_faults
 from harness.lab.lab import Lab
 from harness.lab.sites import nodes_of
+from harness.lab.supervisor.part import DEFAULT_NODES
 
 Outcome = Literal["passed", "caught", "missed", "unproven", "broken", "exempt", "uncovered"]
 SHORT_DEADLINES = "(short deadlines, no fault)"
@@ -52,8 +53,6 @@ def write_variant(lab: Lab, changes: Mapping[str, Any], folder: Path) -> Path:
 
 def check(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str], out: Path | None) -> Iterator[Trial]:
     faults = [fault for fault in all_faults() if any(map(fault.breaks, cases))]
-    for name in set(only) - {fault.name for fault in faults}:
-        raise UsageError(f"These cases have no fault {name!r}. {nearest(name, (f.name for f in faults))}")
     with tempfile.TemporaryDirectory(prefix="mlconform-selfcheck-") as scratch:
         for spec in cases:
             wanted = (fault for fault in faults if fault.breaks(spec) and (not only or fault.name in only))
@@ -101,13 +100,19 @@ def _nodes_of(lab: Lab) -> int | None:
     return cluster.info["nodes"] if cluster else None
 
 
-def nodes_for(lab: Lab, cases: Sequence[CaseSpec]) -> int | None:
-    """How many nodes to start for these cases' faults. A cluster that is already up stays as it is."""
-    ids = {spec.id for spec in cases}
-    most = max(
-        (nodes_of(fault.site) or fault.nodes for fault in all_faults() if fault.case in ids), default=0
-    )
-    return most if most and _nodes_of(lab) is None else None
+def by_nodes(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str]) -> dict[int | None, list[CaseSpec]]:
+    """The cases, by how many nodes to start for their faults. A cluster that is already up stays as it is."""
+    faults = [fault for fault in all_faults() if any(map(fault.breaks, cases))]
+    for name in set(only) - {fault.name for fault in faults}:
+        raise UsageError(f"These cases have no fault {name!r}. {nearest(name, (f.name for f in faults))}")
+    groups: dict[int | None, list[CaseSpec]] = {}
+    is_up = _nodes_of(lab) is not None
+    for spec in cases:
+        mine = [fault for fault in faults if fault.breaks(spec)]
+        if not only or any(fault.name in only for fault in mine):
+            most = max((nodes_of(fault.site) or fault.nodes for fault in mine), default=0)
+            groups.setdefault(most if most > DEFAULT_NODES and not is_up else None, []).append(spec)
+    return groups
 
 
 def _shortest(one: Any, other: Any) -> Any:

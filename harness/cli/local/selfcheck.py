@@ -24,7 +24,7 @@ def selfcheck(
     """
     from harness.lab import Lab
     from harness.lab.needs import components_for
-    from harness.lab.selfcheck import Trial, check, nodes_for
+    from harness.lab.selfcheck import Trial, by_nodes, check
     from harness.plugin.chosen_target import ChosenTarget
     from harness.plugin.gate import under_ci
     from harness.plugin.request import Request, choose
@@ -40,10 +40,11 @@ def selfcheck(
     trials, width = [], max(4, *(len(spec.names[-1] if spec.chosen_kind else spec.id) for spec in cases))
     # A fault may break what its case does not ask for, so the cluster comes with its standard add-ons.
     whole_cluster = ["cluster"] if any("cluster" in spec.sections for spec in cases) else []
-    with Lab().use([*whole_cluster, *components_for(cases)], say=say, nodes=nodes_for(Lab(), cases)):
-        for trial in check(Lab(), cases, fault or (), out):
-            show(trial)
-            trials.append(trial)
+    for nodes, group in by_nodes(Lab(), cases, fault or ()).items():
+        with Lab().use([*whole_cluster, *components_for(group)], say=say, nodes=nodes):
+            for trial in check(Lab(), group, fault or (), out):
+                show(trial)
+                trials.append(trial)
     outcomes = [trial.outcome for trial in trials]
     if as_json:
         typer.echo(json.dumps([asdict(trial) for trial in trials], indent=2))

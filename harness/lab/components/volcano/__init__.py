@@ -1,0 +1,1 @@
+"""The real Volcano: its scheduler, its controllers and its webhooks."""

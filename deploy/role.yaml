@@ -52,6 +52,7 @@ rules:
   resources:
   - nodes
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
@@ -353,6 +354,7 @@ rules:
   resources:
   - topologies
   verbs:
+  - get
   - list
 - apiGroups:
   - kueue.x-k8s.io

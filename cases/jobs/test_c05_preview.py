@@ -25,6 +25,6 @@ def test_preview(queues: Queues, jobs: TrainingJobs) -> None:
         assert not differences, f"The real request ended otherwise than its dry run: {'; '.join(differences)}"
 
     with step("The stored object keeps every previewed field"):
-        # Kueue's documented changes, `suspend` and a patch of its own, are additions.
+        # A queue's documented changes, `suspend` and a patch of its own, are additions.
         changed = missing_fields(draft.manifest, job.obj)
         assert not changed, f"Admission changed the job: {'; '.join(changed)}"

@@ -25,7 +25,7 @@ def test_priority(queues: Queues, jobs: TrainingJobs) -> None:
 
     with step("Higher priority preempts"):
         preemptor = queue.occupy(priority=1000)
-        record("preemption_reason", job.wait_preempted(because="InClusterQueue").reason)
+        record("preemption_reason", job.wait_preempted(because="priority").reason)
         pod.wait_gone()
 
     with step("The preemptor runs"):

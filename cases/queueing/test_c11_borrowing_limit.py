@@ -12,7 +12,7 @@ from harness.kube import Holders, Queues
     for_each_kind="job",
 )
 def test_borrowing_limit(queues: Queues, holders: Holders) -> None:
-    """While the cohort still has idle quota, a queue at its borrowingLimit gets no more of it."""
+    """While the cohort still has idle quota, a queue at its borrowing limit gets no more of it."""
     with step("A queue borrows up to its limit"):
         lender = queues.make("lender", accelerators=2, cohort=True)
         capped = queues.make("capped", accelerators=0, cohort=True, borrow=1)

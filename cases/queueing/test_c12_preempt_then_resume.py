@@ -30,7 +30,7 @@ def test_preempt_then_resume(queues: Queues, jobs: TrainingJobs, volume: SharedV
 
     with step("Inference reclaims its quota"):
         preemptor = inference.occupy(priority=1000)
-        record("preemption_reason", job.wait_preempted(because="InCohortReclamation").reason)
+        record("preemption_reason", job.wait_preempted(because="reclaim").reason)
         stopped = first.wait_stopped(or_until=preemptor.is_running)
         record("stop_signal", stopped.signal)
         saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))

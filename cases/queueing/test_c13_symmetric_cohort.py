@@ -26,9 +26,10 @@ def test_symmetric_cohort(queues: Queues, holders: Holders) -> None:
 
         with step(f"Tenant {other} gets its floor back", metric=f"time_to_reclaim_{other}"):
             claimant = holders.submit(tenants[other], f"{other}-claim", priority=10)
-            burst.wait_preempted(because="InCohortReclamation")
+            taken, (kept,) = queues.first_to_go(burst, floor)
+            taken.wait_preempted(because="reclaim")
             claimant.wait_running()
-            assert not floor.happened("Preempted"), f"Tenant {one} lost its own floor too"
+            assert not kept.happened("Preempted"), f"Tenant {one} lost its own floor too"
 
         for job in (burst, floor, claimant):
             job.release()

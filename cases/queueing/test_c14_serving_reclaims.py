@@ -20,13 +20,15 @@ def test_serving_reclaims(queues: Queues, jobs: TrainingJobs, volume: SharedVolu
         inference, training = queues.owner_and_borrower(accelerators=1)
         job, first = jobs.start_saving(recipe, training)
 
-    with step("The predictor's pod goes through Kueue"):
+    with step(
+        "The predictor's pod goes through its queue", formerly="The predictor's pod goes through Kueue"
+    ):
         model = serving.publish(volume, "model")
         service = serving.deploy(volume, model, queue=inference, priority=1000)
         service.wait_queued()
 
     with step("It reclaims the quota", metric="time_to_evict"):
-        job.wait_preempted(because="InCohortReclamation")
+        job.wait_preempted(because="reclaim")
         first.wait_stopped()
         saved = record("checkpoint_step", volume.newest_complete_checkpoint(first))
 

@@ -5,16 +5,16 @@ from harness.kube import Program, Queues, TrainingJobs
 @case(
     "C17",
     title="A job with empty or zero values starts once admitted",
-    needs=[Need.PODS, Need.KUEUE],
-    seconds=32,  # while Kueue drops the values, it waits out a deadline
+    needs=[Need.PODS],
+    seconds=32,  # while the values are dropped, it waits out a deadline
     optional_in=["cluster", "acceptance"],
 )
 def test_zero_values(queues: Queues, jobs: TrainingJobs) -> None:
-    """An empty variable and `readOnly: false` are valid, and must survive Kueue's update of the job."""
+    """An empty variable and `readOnly: false` are valid, and must survive the update that starts the job."""
     mount = {"name": "payload", "mountPath": "/payload", "readOnly": False}
 
     with step("A job without such values starts"):
-        queue = queues.any()
+        queue = queues.suspending()
         jobs.submit(Program(), name="control", queue=queue).wait_running()
 
     with step("Jobs with an empty variable and with a false flag are admitted"):

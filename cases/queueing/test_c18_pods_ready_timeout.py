@@ -13,7 +13,7 @@ from harness.kube import Program, Queues, TrainingJobs
 )
 def test_pods_ready_timeout(queues: Queues, jobs: TrainingJobs) -> None:
     """With waitForPodsReady, a job whose pod fits on no node is evicted, and the next job runs."""
-    timeout = record("configured_timeout", queues.facts.pods_ready_seconds)
+    timeout = record("configured_timeout", queues.pods_ready_seconds())
 
     with step("A job that cannot start holds the quota"):
         queue = queues.make("team", accelerators=1)

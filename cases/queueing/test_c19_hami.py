@@ -19,12 +19,12 @@ def test_hami(cluster: Cluster, queues: Queues, jobs: TrainingJobs) -> None:
         job.wait_running()
 
     with step("All three resources are counted"):
-        expect("What Kueue leaves out of quota", training.uncounted(), [])
+        expect("What the scheduler leaves out of quota", training.uncounted(), [])
         record("counted", in_words(training.wait_using(1, borrowed=1)))
 
     with step("All three are reclaimed", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        job.wait_preempted(because="InCohortReclamation")
+        job.wait_preempted(because="reclaim")
         training.wait_using(0)
         inference.wait_using(1, borrowed=0)
 

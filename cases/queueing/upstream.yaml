@@ -14,3 +14,13 @@
   symptom: ValidationFailed
   reason: Kueue keeps the quota of a RayJob that KubeRay has found invalid
   link: https://github.com/kubernetes-sigs/kueue/issues/13413
+- case: C10
+  step: Higher priority preempts
+  symptom: Its action enqueue keeps the PodGroup
+  reason: Volcano's action enqueue keeps out a job whose quota is in use, and nothing is evicted for such a job
+  link: https://github.com/volcano-sh/volcano/issues/4679
+- case: C12
+  step: Inference reclaims its quota
+  symptom: Its action enqueue keeps the PodGroup
+  reason: Volcano's action enqueue keeps out a job whose quota is in use, and nothing is evicted for such a job
+  link: https://github.com/volcano-sh/volcano/issues/4679

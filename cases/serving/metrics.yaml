@@ -8,3 +8,4 @@ C25.cluster_queues: {label: ClusterQueues audited, unit: count}
 C25.inference_services: {label: InferenceServices audited, unit: count}
 C25.queues_read: {label: Queues, unit: text}
 C25.services_read: {label: Services, unit: text}
+C86.requests_sent: {label: Requests sent, unit: count}

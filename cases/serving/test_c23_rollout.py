@@ -11,7 +11,7 @@ from harness.kube import Queues, Serving, SharedVolume
     for_each_kind="serving",
 )
 def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None:
-    """Each rollout is proved by the answers, and no Workload outlives its pod."""
+    """Each rollout is proved by the answers, and no quota outlives its pod."""
     with step("The first model serves"):
         queue = queues.any()
         old, new = serving.publish(volume, "old"), serving.publish(volume, "new")
@@ -38,6 +38,4 @@ def test_rollout(queues: Queues, serving: Serving, volume: SharedVolume) -> None
         if queue:
             queue.wait_empty()
         else:
-            not_checked(
-                "Quota", "Kueue is absent here, lacks the service's integration, or cannot safely queue it."
-            )
+            not_checked("Quota", "Nothing here can safely put the service in a queue.")

@@ -19,7 +19,7 @@ from harness.queues.rules import (
     optional_in=["cluster", "acceptance"],
 )
 def test_audit(audit: Audit) -> None:
-    """A read-only audit of the queues, InferenceServices and Kueue settings that production uses."""
+    """A read-only audit of the queues, InferenceServices and admission settings that production uses."""
     audit.read()
     audit.record_shares()
     audit.record_warnings()
@@ -51,7 +51,11 @@ def test_audit(audit: Audit) -> None:
     with step("Every queue in use selects its namespaces", go_on=True):
         audit.require(references.unselected_namespaces)
 
-    with step("Kueue manages the kinds that carry a queue label", go_on=True):
+    with step(
+        "The kinds that carry a queue label are managed",
+        go_on=True,
+        formerly="Kueue manages the kinds that carry a queue label",
+    ):
         audit.require(configuration.unmanaged_work, labels.without_effect)
 
     with step("A queue that owns nothing can borrow something", go_on=True):

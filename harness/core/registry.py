@@ -11,6 +11,7 @@ from harness.core.errors import UsageError
 AREAS = "mlconform.areas"  # a target's section: its Driver
 CASES = "mlconform.cases"  # a Path with cases/, manifests/ and payloads/ in it
 OPERATORS = "mlconform.operators"  # an Operator of the cluster
+SCHEDULERS = "mlconform.schedulers"  # a value of cluster.scheduler: its Scheduler
 JOB_READERS = "mlconform.job_readers"  # the JobReaders of some kinds, from a module that imports no client
 CLUSTER_FIXTURES = "mlconform.cluster_fixtures"  # a fixture's name: what builds it from a Cluster
 PREVIEW_FIXTURES = "mlconform.preview_fixtures"  # one of those names: what `preview` builds in its place

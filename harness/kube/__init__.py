@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.kube.api.discovery import Kind
+    from harness.kube.case.queueing import Admission
     from harness.kube.inspection import Controller, Inspection
     from harness.kube.operator import Grant, Operator
-    from harness.kube.operators.kueue.queues import Queues
+    from harness.kube.operators.kueue.placement import Placement
     from harness.kube.operators.trainer.trainer import Trainer
     from harness.kube.own.training import OwnTraining
     from harness.kube.pods.cluster import Cluster
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
     from harness.kube.pods.volume import SharedVolume
     from harness.kube.recovery.gang import Gangs
     from harness.kube.recovery.interruptions import Interruptions
+    from harness.kube.scheduling.queues import Queues
+    from harness.kube.scheduling.scheduler import Queue, Scheduler, Share
     from harness.kube.serving.fixture import Serving
+    from harness.kube.serving.load import Streams
     from harness.kube.training.jobs import Holders, TrainingJobs
     from harness.kube.training.kind import JobKind, JobRequest
     from harness.kube.training.recipes import Recipe
 
 __all__ = [
+    "Admission",
     "Cluster",
     "Controller",
     "Gangs",
@@ -38,13 +43,18 @@ __all__ = [
     "Kind",
     "Operator",
     "OwnTraining",
+    "Placement",
     "Pod",
     "Pods",
     "Program",
+    "Queue",
     "Queues",
     "Recipe",
+    "Scheduler",
     "Serving",
+    "Share",
     "SharedVolume",
+    "Streams",
     "Trainer",
     "TrainingJobs",
 ]
@@ -64,9 +74,15 @@ _HOMES = {
     "Pod": "pods.pod",
     "Pods": "pods.single",
     "Program": "pods.spec",
-    "Queues": "operators.kueue.queues",
+    "Queues": "scheduling.queues",
+    "Queue": "scheduling.scheduler",
+    "Scheduler": "scheduling.scheduler",
+    "Share": "scheduling.scheduler",
+    "Admission": "case.queueing",
     "Recipe": "training.recipes",
     "Serving": "serving.fixture",
+    "Streams": "serving.load",
+    "Placement": "operators.kueue.placement",
     "SharedVolume": "pods.volume",
     "Trainer": "operators.trainer.trainer",
     "TrainingJobs": "training.jobs",

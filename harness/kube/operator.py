@@ -72,6 +72,8 @@ class Operator:
     lent: Callable[[CaseSpec, ClusterSection], Iterable[str]] = _nothing
     cluster_wide: Sequence[str] = ()  # the capabilities that a user confined to a namespace cannot have
     first_target: Callable[[Inspection], Iterable[str]] = _nothing  # lines under `cluster:`, for `init`
+    # For `init`: the keys under `cluster` that the cluster calls for, on which other lines depend.
+    first_keys: Callable[[Inspection], Mapping[str, Any]] = lambda inspection: {}
     harmless_warnings: Sequence[str] = ()  # the reasons of warning Events that explain nothing
     offers: Sequence[tuple[Offer[Any], Any]] = ()  # each made with `Offer.of`
 

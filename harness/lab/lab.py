@@ -11,7 +11,7 @@ from harness.core.errors import Inconclusive, UsageError
 from harness.core.ownership import ledger
 from harness.core.paths import state_dir
 from harness.core.support.files import write_privately
-from harness.lab.sites import NO_SITE, SITES, nodes_of
+from harness.lab.sites import NO_SITE, SITES, components_of, nodes_of
 from harness.lab.supervisor import components, control, lifecycle
 from harness.lab.supervisor.components import CLUSTER
 from harness.lab.supervisor.layout import PartFiles, locked, tail
@@ -19,7 +19,6 @@ from harness.lab.supervisor.part import MOST_NODES, PARTS, STACKS, LabSetup, Say
 from harness.lab.supervisor.target import KUBECONFIG, TARGET
 
 REQUIRE_NODES = "MLCONFORM_REQUIRE_NODES"
-_FOR_A_SITE = (CLUSTER, "sites")
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Lab:
         chosen, extras = list(PARTS if names is None else names), list(extras)
         if site is not None:
             components.choose("site", site, [*SITES, NO_SITE])
-            chosen += _FOR_A_SITE
+            chosen += components_of(site)
             if nodes is not None and nodes_of(site) not in (None, nodes):
                 raise UsageError(f"The site {site} has {nodes_of(site)} nodes. Drop --nodes.")
             nodes = nodes_of(site) or nodes
@@ -106,7 +105,7 @@ class Lab:
     def site(self, name: str, say: Say = _quiet) -> Iterator[Path]:
         """A block with a kind of real cluster staged, which gives the target file. A kept site stays on."""
         components.choose("site", name, SITES)
-        with self.use(_FOR_A_SITE, say=say, nodes=nodes_of(name)):
+        with self.use(components_of(name), say=say, nodes=nodes_of(name)):
             try:
                 with locked(PartFiles(self.folder, "sites").users_lock, shared=True):
                     if self.staged_site() not in (None, name):

@@ -11,13 +11,15 @@ from typing import Self
 from harness.core import paths
 from harness.core.capabilities import sections
 from harness.core.cases.catalog import CaseSpec, load_catalog
+from harness.core.cases.kinds import SCHEDULER
 from harness.core.cases.selection import select
 from harness.core.errors import UsageError
+from harness.core.support.nested import dig
 from harness.core.target import Target, load_target
 from harness.core.target.overrides import names_a_cluster
 from harness.lab import Lab
 from harness.lab.needs import components_for
-from harness.lab.sites import SITES, nodes_of
+from harness.lab.sites import SITES, components_of, file_of, nodes_of
 from harness.lab.supervisor.components import choose
 
 DEFAULT_FILE = Path("mlconform.yaml")
@@ -41,7 +43,10 @@ class ChosenTarget:
     @property
     def listed_kinds(self) -> dict[str, list[str]]:
         """The lab lists none, so that a run builds only the operators of the variants that it names."""
-        return self.target.cluster.listed_kinds() if self.target and self.target.cluster else {}
+        if self.target:
+            return self.target.cluster.listed_kinds() if self.target.cluster else {}
+        scheduler = dig(file_of(self.site or Lab().staged_site()), "target", "cluster", SCHEDULER)
+        return {SCHEDULER: [scheduler]} if scheduler else {}
 
     def on_site(self, site: str | None) -> Self:
         if site is None:
@@ -71,9 +76,7 @@ class ChosenTarget:
             return
         lab, components = Lab(), components_for(cases, on_demand=build_images)
         with (
-            lab.use(
-                [*components, *(["cluster"] if self.site else [])], say=say, nodes=nodes_of(self.site)
-            ) as file,
+            lab.use([*components, *components_of(self.site)], say=say, nodes=nodes_of(self.site)) as file,
             lab.site(self.site, say) if self.site else nullcontext(),
         ):
             yield load_target(file)

@@ -54,7 +54,7 @@ REQUIREMENTS = (
         "MUST",
         "Gang scheduling",
         ("C9",),
-        "Kueue starts a gang whole or not at all.",
+        "The scheduler starts a gang whole or not at all.",
         "Installing the scheduler, and placement on a fragmented cluster.",
     ),
     Requirement(

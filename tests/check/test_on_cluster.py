@@ -39,7 +39,7 @@ def test_a_pass_says_what_it_read_and_what_it_could_not(mlconform):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("site", [site for site in SITES if not nodes_of(site)])
+@pytest.mark.parametrize("site", [site for site in SITES if not nodes_of(site) and site != "volcano"])
 def test_the_replay_disturbs_nobody_and_makes_no_pod(mlconform, lab, site):
     def pods_made():
         events = admin(lab).items("/api/v1/events", fieldSelector="involvedObject.kind=Pod")

@@ -12,8 +12,8 @@ from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
 CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C65", "C68"}
-# The faults of `nodes` take a lab of four nodes, which tests/nodes has. C29's are in tests/check.
-CASES = [spec for spec in CATALOG if spec.area != "nodes" and not spec.alone]
+# Two areas take more nodes, which their own tests have. C29's faults are in tests/check.
+CASES = [spec for spec in CATALOG if spec.area not in ("nodes", "placement") and not spec.alone]
 # An area each, but `queueing` takes as long as all the others, so its cases are dealt out one by one.
 BATCHES = dict.fromkeys(spec.id if spec.area == "queueing" else spec.area for spec in CASES)
 

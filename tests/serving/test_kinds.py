@@ -1,4 +1,4 @@
-"""C14 and C23 on each serving kind."""
+"""C14, C23 and C86 on each serving kind."""
 
 import json
 
@@ -105,10 +105,12 @@ def test_a_dead_runners_service_frees_its_accelerator_and_sweep_removes_the_rest
 @pytest.mark.lab
 @pytest.mark.full
 @pytest.mark.long
-@pytest.mark.parametrize("variant", [f"{case}[{kind}]" for case in ("C14", "C23") for kind in NEW_KINDS])
+@pytest.mark.parametrize(
+    "variant", [f"{case}[{kind}]" for case in ("C14", "C23", "C86") for kind in NEW_KINDS]
+)
 def test_every_fault_is_caught(mlconform, api, variant):
     ran = mlconform("selfcheck", variant, "--json")
     trials = json.loads(ran.stdout)
     assert [trial for trial in trials if trial["outcome"] not in ("passed", "caught", "exempt")] == []
-    assert sum(trial["outcome"] == "caught" for trial in trials) >= 5
+    assert sum(trial["outcome"] == "caught" for trial in trials) >= (4 if "C86" in variant else 5)
     assert ran.code == 0, ran.output

@@ -4,7 +4,7 @@ from harness.queues import SiteReplay
 
 @case("C26", title="The cluster's own queues do what they are for", seconds=4, opt_in="cluster.queue_replay")
 def test_own_queues(site_replay: SiteReplay) -> None:
-    """The site's own Kueue judges a copy of its queues, with Workloads that have no pods and hold no accelerator."""
+    """The site's scheduler judges a copy of its queues, with Workloads that have no pods and hold no accelerator."""
     with step("A copy of the queues is active"):
         site_replay.copy_queues()
 

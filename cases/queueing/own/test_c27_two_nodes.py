@@ -25,7 +25,7 @@ def test_two_nodes(queues: Queues, jobs: TrainingJobs, volume: SharedVolume) -> 
 
     with step("Inference takes one accelerator, and both ranks stop", metric="time_to_evict"):
         preemptor = inference.occupy(priority=1000)
-        job.wait_preempted(because="InCohortReclamation")
+        job.wait_preempted(because="reclaim")
         for pod in ranks:
             pod.wait_gone()
         saved = record("checkpoint_step", max(volume.newest_complete_checkpoint(pod) for pod in ranks))

@@ -25,7 +25,7 @@ def test_checkpoints_in_s3(queues: Queues, jobs: TrainingJobs, bucket_checkpoint
         bucket.tell("stall")
         cut = record("torn_step", first.wait_event("stalled", "an upload to be half done").step)
         preemptor = inference.occupy(priority=1000)
-        job.wait_preempted(because="InCohortReclamation")
+        job.wait_preempted(because="reclaim")
         first.wait_gone()
         preemptor.wait_running()
 

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 from harness.core.capabilities import Need, section_of
 from harness.core.cases.footprint import Footprint, builders_of, capabilities, combined, declared_by
-from harness.core.cases.kinds import FAMILIES
+from harness.core.cases.kinds import DEFAULT_SCHEDULER, FAMILIES, SCHEDULER
 from harness.core.errors import UsageError
-from harness.core.registry import CLUSTER_FIXTURES, names
+from harness.core.registry import CLUSTER_FIXTURES, SCHEDULERS, load, names
 from harness.core.support.files import read_text
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,6 +51,10 @@ class CaseSpec:
     @property
     def chosen_kind(self) -> str | None:
         return dict(self.chosen).get(self.for_each_kind or "")
+
+    @property
+    def scheduler(self) -> str:
+        return dict(self.chosen).get(SCHEDULER, DEFAULT_SCHEDULER)
 
     @property
     def variant(self) -> str | None:
@@ -111,7 +115,10 @@ class CaseSpec:
         named = (node for node in self.source() if isinstance(node, ast.Attribute | ast.keyword))
         used = {node.attr if isinstance(node, ast.Attribute) else str(node.arg) for node in named}
         kinds = [FAMILIES[family].load(name) for family, name in self.kinds.items()]
-        whole = combined(self.own, declared_by([*builders_of(self.fixtures), *kinds], used))
+        builders = builders_of(self.fixtures)
+        if any(hasattr(one, "takes_scheduler") for one in builders):
+            builders.insert(0, load(SCHEDULERS, self.scheduler))
+        whole = combined(self.own, declared_by([*builders, *kinds], used))
         on_cluster = self.for_each or not {"cluster", *names(CLUSTER_FIXTURES)}.isdisjoint(self.fixtures)
         if on_cluster and "cluster" not in map(section_of, whole.needs):
             return replace(whole, needs=(Need.CLUSTER, *whole.needs))

@@ -39,6 +39,15 @@ class Family:
         return registry.load(self.group, name)
 
 
+def scheduler_named(word: str) -> str:
+    names = registry.names(registry.SCHEDULERS)
+    if word.casefold() not in names:
+        raise ValueError(f"is not a scheduler. {nearest(word, names)}")
+    return word.casefold()
+
+
+# It is chosen for a case as a kind is, and changes no id.
+SCHEDULER, DEFAULT_SCHEDULER = "scheduler", "kueue"
 JOB = Family("job", "trainjob")
 SERVING = Family("serving", "inferenceservice")
 FAMILIES = {family.name: family for family in (JOB, SERVING)}

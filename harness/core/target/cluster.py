@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from harness.core import registry
-from harness.core.cases.kinds import FAMILIES, JOB, SERVING
+from harness.core.cases.kinds import DEFAULT_SCHEDULER, FAMILIES, JOB, SCHEDULER, SERVING, scheduler_named
 from harness.core.target.extensible import Extensible
 from harness.core.target.fields import ExistingPath, Name, OneOrMany, Seconds, Section, Text
 
@@ -14,13 +14,13 @@ PYTHON_IMAGE = "python:3.12.8-slim-bookworm"
 
 
 class ClusterTimeouts(Section):
-    admit: Seconds = Field(60, description="Kueue admits a Workload that fits, or a controller reacts")
+    admit: Seconds = Field(60, description="The scheduler admits a job that fits, or a controller reacts")
     pod_created: Seconds = Field(30, description="An admitted job gets its pod")
     start: Seconds = Field(600, description="A pod is scheduled, pulls its image and runs")
     provision: Seconds = Field(1200, description="Added to `start` when the cluster is `autoscaled`")
     free_accelerator: Seconds = Field(1800, description="Other work frees the accelerators that a case needs")
     volume: Seconds = Field(900, description="A new claim gets its volume")
-    evict: Seconds = Field(120, description="A preempted Workload is marked, and its pods go")
+    evict: Seconds = Field(120, description="A preempted job is marked, and its pods go")
     payload: Seconds = Field(180, description="A running payload reaches its next milestone")
     rendezvous: Seconds = Field(120, description="The ranks of a job find each other")
     collective: Seconds = Field(10, description="A rank of the harness's own gang gives up on a silent one")
@@ -103,6 +103,9 @@ class ClusterSection(Extensible):
     serving_kinds: Annotated[list[Annotated[str, AfterValidator(SERVING.named)]], OneOrMany] = Field(
         [SERVING.default], min_length=1, description="Likewise, the kinds of service"
     )
+    scheduler: Annotated[str, AfterValidator(scheduler_named)] = Field(
+        DEFAULT_SCHEDULER, description="What holds and preempts jobs: `kueue` or `volcano`"
+    )
     priority_class: Name | None = Field(
         None,
         description="An existing class with a negative value and `preemptionPolicy: Never`. Default: a new one",
@@ -127,6 +130,7 @@ class ClusterSection(Extensible):
         "auto", description="The pods' user id. `auto` is 65532, or `unset` on OpenShift, which assigns one"
     )
     platform_services: bool = Field(False, description="Add C61 and C63 to C68 to a run that names no case")
+    serving_load: bool = Field(False, description="Add C86 to a run that names no case")
     patches: dict[str, dict[str, Any]] = Field(
         {},
         description="A JSON merge patch for each kind that the harness creates. `Pod` reaches pod templates too",
@@ -139,7 +143,8 @@ class ClusterSection(Extensible):
     def listed_kinds(self) -> dict[str, list[str]]:
         """By family, of those whose key is set."""
         given = self.model_fields_set
-        return {name: getattr(self, family.key) for name, family in FAMILIES.items() if family.key in given}
+        listed = {name: getattr(self, family.key) for name, family in FAMILIES.items() if family.key in given}
+        return listed | ({SCHEDULER: [self.scheduler]} if self.scheduler != DEFAULT_SCHEDULER else {})
 
     def selector_for(self, has_device: bool) -> dict[str, str]:
         return self.node_selector | (self.accelerator.node_selector if has_device else {})
@@ -157,6 +162,10 @@ class ClusterSection(Extensible):
         for key in ("queues", "claim"):
             if getattr(self, key) and not self.namespace:
                 raise ValueError(f"{key} needs namespace, which says where it is")
+        if self.queues and self.scheduler != DEFAULT_SCHEDULER:
+            raise ValueError(
+                f"queues lends a LocalQueue of Kueue's, and scheduler is {self.scheduler}. Drop one"
+            )
         if self.pull_secret_namespace and not self.pull_secret:
             raise ValueError("pull_secret_namespace needs pull_secret")
         return self

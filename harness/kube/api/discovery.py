@@ -33,6 +33,9 @@ class Kind:
     integration: str | None = None
     suspend: tuple[str, ...] = ("spec", "suspend")
     marks: tuple[tuple[str, str], ...] = ()  # each kind that it makes without our labels, and its label there
+    parents: str | None = (
+        None  # how the names end of those that others of the kind name, which go a wave later
+    )
 
     def suspension(self, value: bool | None) -> Object:
         # The merge patch that sets that field.

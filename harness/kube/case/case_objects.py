@@ -16,7 +16,7 @@ from harness.kube.api.kubeconfig import only_context
 from harness.kube.api.watch import Watch
 from harness.kube.case.command import run_command
 from harness.kube.case.observer import Observer, Unanswered
-from harness.kube.case.queueing import Queueing
+from harness.kube.case.queueing import AllQueueing
 from harness.kube.case.run_scope import RunScope
 from harness.kube.case.shared_objects import ensure_shared_objects
 from harness.kube.case.warning_events import WarningEvents
@@ -36,7 +36,7 @@ class CaseObjects(RunScope):
         self.accelerator: Mapping[str, str] = self.settings.accelerator.resources
         self.selector = f"{RUN_LABEL}={self.run.id},{CASE_LABEL}={case.tag}"
         self.prefix = f"{self.run_name}-{case.tag}-"
-        self.queueing = Queueing()
+        self.queueing = AllQueueing()
         self.submitted: list[Object] = []
         self.warning_events = WarningEvents(self.observer, case, self.prefix)
         self.warnings_about = self.warning_events.about

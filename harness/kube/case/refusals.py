@@ -15,6 +15,9 @@ CACHE_LAG = (
     "no PriorityClass with name",
     "status unknown for quota",
     "cannot be fulfilled on resourcequotas",
+    "exceeds parent",
+    "can only submit PodGroup to queue with state",
+    "child queues",
 )
 
 

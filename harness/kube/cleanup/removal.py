@@ -16,6 +16,7 @@ from harness.core.target.policy import Deadline
 from harness.kube.api.client import KubeClient, KubeError
 from harness.kube.api.discovery import Kind, Routes
 from harness.kube.api.watch import Watch
+from harness.kube.case.refusals import CACHE_LAG
 from harness.kube.case.undo import put_back
 from harness.kube.cleanup.holds import holds_on
 from harness.kube.labels import OWNER_LABEL, RUN_LABEL
@@ -99,7 +100,8 @@ class Remover:
     def _wave(self, entry: LedgerEntry) -> int:
         """A kind that nobody declared goes with the work if it is namespaced, and else with what work uses."""
         kind = self._declared(entry)
-        return (kind.wave or 0) if kind else 0 if entry.ref.get("namespace") else 2
+        is_parent = bool(kind and kind.parents and entry.name.endswith(kind.parents))
+        return (kind.wave or 0) + is_parent if kind else 0 if entry.ref.get("namespace") else 2
 
     def _problem_in(self, act: Callable[[], None]) -> Exception | None:
         """An outage is sat out once, not once an object. After a 5xx, other kinds may still be served."""
@@ -135,11 +137,17 @@ class Remover:
 
     def _send_delete(self, path: str, obj: Object, policy: str = "Background", **more: int) -> None:
         options = {"propagationPolicy": policy, "preconditions": {"uid": uid_of(obj)}, **more}
-        try:
-            self._client.send("DELETE", path, options)
-        except KubeError as error:
-            if error.status not in (404, 409):  # gone already, or going
-                raise
+        patience = time.monotonic() + _COLLECTOR_SECONDS
+        while True:
+            try:
+                self._client.send("DELETE", path, options)
+                return
+            except KubeError as error:
+                if error.status in (404, 409):  # gone already, or going
+                    return
+                if time.monotonic() > patience or not any(sign in error.words for sign in CACHE_LAG):
+                    raise
+            time.sleep(0.05)
 
     def _dependants_of(self, entry: LedgerEntry) -> dict[str, str]:
         return {"labelSelector": f"{RUN_LABEL}={entry.ref['run']},{OWNER_LABEL}={entry.name}"}

@@ -8,7 +8,8 @@ from enum import StrEnum
 from harness.core import registry
 from harness.kube.diagnosis.work import JobName, Work
 from harness.kube.inventory.amounts import is_device, spelled
-from harness.kube.inventory.objects import GroupKind
+from harness.kube.inventory.objects import GroupKind, KubeObject
+from harness.kube.state.state import State
 
 # A group of its own, and no field of `Operator`, so that a run that passes imports none of this.
 ENTRY_POINTS = "mlconform.causes"
@@ -66,6 +67,9 @@ class Causes:
     gates: Collection[str] = ()  # the scheduling gates that `find` accounts for
     reads: Sequence[GroupKind] = ()  # what it looks up, which `export` then includes
     idle: Callable[[Work], Iterable[Holder]] = lambda work: ()  # the quota that a job holds and does not use
+    holds: Callable[[KubeObject], bool] = lambda pod: False  # whether `find` accounts for a pod with no node
+    # In a namespace or in all, what stands for jobs that wait and have neither a pod nor a Workload.
+    podless: Callable[[State, str], Iterable[KubeObject]] = lambda state, namespace: ()
 
 
 def installed() -> list[Causes]:

@@ -63,7 +63,9 @@ def _cause(work: Work, operators: Sequence[Causes]) -> Cause:
         except Unread as error:
             unread = error
     found += of_refusals(work)
-    found += of_pods(work, {gate for one in operators for gate in one.gates})
+    found += of_pods(
+        work, {gate for one in operators for gate in one.gates}, [one.holds for one in operators]
+    )
     if cause := worst(found):
         return cause
     cause = standing(work)
@@ -86,4 +88,6 @@ def diagnose_all(state: State, namespace: str = "") -> Iterator[Diagnosis]:
             for obj in [obj for obj in state.find(kind, place) if not has_ended(obj)]:
                 top = top_of(state, obj)
                 tops[uid(top)] = top
+    for one in installed():
+        tops |= {uid(top): top for obj in one.podless(state, namespace) for top in [top_of(state, obj)]}
     return (diagnose(state, top) for top in tops.values())

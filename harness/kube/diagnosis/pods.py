@@ -1,7 +1,7 @@
 """Why a pod that exists is not running."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -21,14 +21,16 @@ _LACKS = re.compile(r'(secret|configmap)s? "([^"]+)" not found')
 _LONGEST_START = 1800
 
 
-def of_pods(work: Work, known_gates: Collection[str]) -> Iterator[Cause]:
+def of_pods(
+    work: Work, known_gates: Collection[str], held: Collection[Callable[[KubeObject], bool]]
+) -> Iterator[Cause]:
     """A job's pods are mostly alike, so one of each state is looked into."""
     for pod in {_state_of(pod): pod for pod in reversed(work.pods)}.values():
         gates = [gate.get("name", "") for gate in pod.get("spec", "schedulingGates", default=[])]
         if foreign := [gate for gate in gates if gate not in known_gates]:
             yield _gated(work, pod, foreign)
         elif not pod.get("spec", "nodeName"):
-            yield from [] if gates else [_unscheduled(work, pod)]
+            yield from [] if gates or any(holds(pod) for holds in held) else [_unscheduled(work, pod)]
         elif not _is_sound(pod):
             yield worst(_on_its_node(work, pod)) or _starting(work, pod, f"pod {pod.name} is being set up")
 

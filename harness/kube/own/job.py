@@ -142,7 +142,7 @@ class OwnJob(RecoveringJob):
             self.cluster.wait(f"{self.title} to be preempted", lambda: pod.leaving, "evict", self.describe)
             with suppress(Inconclusive):  # the kubelet may have been quicker
                 signals.call("kill")
-        self.wait_preempted(because="InCohortReclamation")
+        self.wait_preempted(because="reclaim")
         for pod in pods:
             pod.wait_gone(or_until=partial(_has_ended_for_good, pod))
         self.cluster.wait(

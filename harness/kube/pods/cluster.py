@@ -17,7 +17,7 @@ from harness.kube.pods.pod import Pod
 from harness.kube.pods.spec import Program, payload_files, pod_manifest, with_fs_group
 from harness.kube.pods.tracker import PodTracker
 
-# What queues a case's work, or None if its cluster lacks that operator.
+# What may take a case's work unasked, or None if its cluster lacks that operator.
 QUEUEING: Offer[Callable[["Cluster"], Queueing | None]] = Offer()
 
 
@@ -34,7 +34,7 @@ class Cluster(CaseObjects):
         self._payloads: dict[str, set[str]] = {}
         self.signals_pods = False  # a container's process 1 takes no signal from inside, so none may be that
         self.tracker = tracker = PodTracker(self)
-        self.queueing = next((found for make in QUEUEING.given() if (found := make(self))), self.queueing)
+        self.queueing.parts += filter(None, (make(self) for make in QUEUEING.given()))
         case.causes.append(lambda: lost_node(self, tracker.pods))
         case.doubts.append(tracker.unusable)
         case.with_cause = lambda failure: with_cause(self, tracker.pods, failure)
@@ -56,7 +56,7 @@ class Cluster(CaseObjects):
         pod = pod_manifest(self, name, program, payload, labels or {})
         if self.signals_pods and not pod["spec"].get("hostPID"):
             pod["spec"]["shareProcessNamespace"] = True
-        return self.opened_to(pod, program.claim)
+        return self.queueing.for_pod(name, self.opened_to(pod, program.claim))
 
     def pods_of(self, owner: str) -> list[Pod]:
         """Every pod made from the `pod_manifest` of this name, also those that have gone."""

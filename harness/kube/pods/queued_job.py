@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.core.errors import Inconclusive
 from harness.kube.case.moments import Moment
-from harness.kube.case.queueing import Admission, Eviction
+from harness.kube.case.queueing import Admission, Because, Eviction
 from harness.kube.objects import Object, name_of
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
@@ -48,7 +48,7 @@ class QueuedJob:
 
     @property
     def workload(self) -> Object | None:
-        """Its Workload as last seen, or None."""
+        """Its Workload or PodGroup as last seen, or None."""
         return self.admission.record if self.queued else None
 
     def pods(self) -> list[Pod]:
@@ -77,17 +77,21 @@ class QueuedJob:
         self.admission.wait_admitted()
 
     def wait_held_back(self) -> str:
-        """See that its queue finds no quota for it, and that it gets no pod for a while. Returns the queue's
-        words.
+        """See that its queue finds no quota for it, and that for a while it gets no pod, or no node where the
+        scheduler holds pods. Returns the queue's words.
         """
+        lacks = "node" if self.admission.holds_pods else "pod"
 
         def ran() -> str | None:
-            if pods := self.cluster.pods_of(self.name):
+            if self.admission.holds_pods:
+                if placed := next((pod for pod in self.pods() if pod.node), None):
+                    return f"pod {placed.name} of {self.title} got the node {placed.node}"
+            elif pods := self.cluster.pods_of(self.name):
                 return f"{self.title} got pod {pods[0].name}"
             return f"{self.title} was admitted: {self.describe()}" if self.happened("Admitted") else None
 
         words = self.admission.wait_over_quota(ran)
-        self.cluster.holds(f"{self.title} gets no pod", ran)
+        self.cluster.holds(f"{self.title} gets no {lacks}", ran)
         return words
 
     def wait_pods(self, count: int = 1, replacing: Pod | None = None) -> list[Pod]:
@@ -117,9 +121,9 @@ class QueuedJob:
         """Its one pod, once that has started. With `replacing`, the pod that follows that one."""
         return self.wait_all_running(1, replacing)[0]
 
-    def wait_preempted(self, because: str | None = None) -> Eviction:
-        """Wait until it is preempted and its quota is released. With `because`, such as
-        `InCohortReclamation`, the queue must give that reason.
+    def wait_preempted(self, because: Because | None = None) -> Eviction:
+        """Wait until it is preempted and its quota is released. With `because`, the queue must give that
+        reason: `reclaim` by the quota's owner, or `priority` within its own queue.
         """
         self.cluster.once("starts", self.cluster.tracker.follow_starts)
         return self.admission.wait_evicted("Preempted", 0, because)
@@ -156,6 +160,8 @@ class QueuedJob:
     def release(self) -> None:
         """Delete it, which gives its quota back."""
         self.cluster.delete(str(self.cluster.kind_of(self.obj)), self.name)
+        if self._admission:
+            self._admission.withdraw()
 
     def _pods_but(self, old: Pod | None) -> list[Pod]:
         return [pod for pod in self.pods() if pod is not old]

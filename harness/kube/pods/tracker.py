@@ -18,6 +18,7 @@ _LAST_LINES_SECONDS = 5
 class PodTracker:
     def __init__(self, cluster: CaseObjects) -> None:
         self.withheld_logs: dict[str, str] = {}  # by the pods' owner, why no output may show their logs
+        self.listeners: list[Callable[[Pod], None]] = []  # each sees every state of every pod
         self._by_uid: dict[str, Pod] = {}
         self._began: dict[str, float] = {}
         self._cluster = cluster
@@ -76,6 +77,8 @@ class PodTracker:
         pod = self._by_uid.setdefault(uid_of(obj), Pod(obj, cluster.observer, cluster.case.target))
         pod.withheld = self.withheld_logs.get(pod.owner)
         pod.update(obj, gone=new is None)
+        for listener in self.listeners:
+            listener(pod)
         if pod.started and not pod.log and not pod.gone:
             self.note_running(pod)
             path, draw = cluster.path("Pod", pod.name), self._checkpoint_drawer(self._began[pod.uid])

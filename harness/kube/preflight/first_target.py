@@ -15,6 +15,8 @@ from harness.kube.operator import inspection_of, operators
 def first_target(kubeconfig: Path | None, context: str) -> str:
     client = KubeClient(kubeconfig, context, timeout=30, outage=3)
     inspection = inspection_of(client, Target.model_validate({"cluster": {"context": context}}))
+    if keys := {key: value for one in operators() for key, value in one.first_keys(inspection).items()}:
+        inspection = inspection_of(client, Target.model_validate({"cluster": {"context": context, **keys}}))
     return "".join(f"{line}\n" for line in _lines(inspection, kubeconfig, context))
 
 

@@ -37,7 +37,7 @@ class Interruption:
 
 @declares(needs=[Need.PODS])
 @declares(when=["evict"], needs=[Need.EVICTION])
-@declares(when=["cordon", "spare_node"], needs=[Need.SPARE_NODE])
+@declares(when=["cordon", "spare_node", "spare_nodes"], needs=[Need.SPARE_NODE])
 @declares(when=["stop_node"], needs=[Need.SPARE_NODE, Need.NODE_POWER])
 class Interruptions:
     """Kills, freezes or evicts the case's own pods, and cordons or stops a node that `cluster.recovery.nodes`
@@ -118,6 +118,12 @@ class Interruptions:
             objections.append(f"{name_of(node)}: {objection}")
         why = "; ".join(objections[:3]) or f"{KEY}.selector selects none"
         raise Skip(Missing.UNSAFE, f"No node may be cordoned ({why})", f"Select an idle one in {KEY}.")
+
+    @observation
+    def spare_nodes(self) -> list[str]:
+        """The names of all that may be cordoned now."""
+        guard = self._guard()
+        return [name_of(node) for node in guard.selected() if not guard.objection(node)]
 
     @observation
     def cordon(self, node: str) -> None:

@@ -41,8 +41,11 @@ class Serving(ClusterFixture):
         model: PublishedModel,
         queue: JobQueue | None = None,
         priority: int | None = None,
+        *,
+        drains: bool = False,
     ) -> ModelService:
-        """Create a service of the model, without waiting. With a `queue` its pods go through Kueue, and with
-        a `priority` too it is one replica that competes for an accelerator there.
+        """Create a service of the model, without waiting. With a `queue` its pods go through that, and with
+        a `priority` too it is one replica that competes for an accelerator there. With `drains` it is two
+        replicas, each of which finishes its replies before it stops.
         """
-        return ModelService(self._cluster, self._kind, volume, model, queue, priority)
+        return ModelService(self._cluster, self._kind, volume, model, queue, priority, drains)

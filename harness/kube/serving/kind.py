@@ -24,13 +24,21 @@ class PublishedModel:
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a serving kind is asked to run: so many `replicas` of `model`, each of which holds `accelerator`."""
+    """What a serving kind is asked to run: so many `replicas` of `model`, each of which holds `accelerator`.
+
+    With `drains`, a pod that is told to stop first finishes its replies. `variables` tell it so.
+    """
 
     name: str
     model: PublishedModel
     replicas: int
     accelerator: Mapping[str, str]
     queue_labels: dict[str, str]
+    drains: bool = False
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {MODEL_VARIABLE: self.model.folder} | ({"DRAINS": "1"} if self.drains else {})
 
 
 class ServingKind(ABC):
@@ -46,10 +54,13 @@ class ServingKind(ABC):
 
     @abstractmethod
     def manifest(self, cluster: Cluster, predictor: Predictor) -> Object:
-        """Its pods come from `cluster.pod_manifest(predictor.name, …)`, and have `MODEL_VARIABLE`."""
+        """Its pods come from `cluster.pod_manifest(predictor.name, …)`, and have its `variables`."""
 
     def new_name(self, cluster: Cluster) -> str:
         return cluster.name("predictor")
+
+    def takes_requests(self, pod: Object) -> bool:
+        return True
 
     def service_name(self, name: str) -> str:
         return f"{name}-http"
@@ -64,7 +75,7 @@ def server_template(cluster: Cluster, predictor: Predictor, **env: str) -> Objec
     model = predictor.model
     program = Program(
         "serve",
-        env={"STORAGE_URI": f"/data/{model.folder}", MODEL_VARIABLE: model.folder, **env},
+        env={"STORAGE_URI": f"/data/{model.folder}", **predictor.variables, **env},
         accelerator=predictor.accelerator,
         claim=model.claim,
         # Such pods can have no deadline, so a timer owns what makes them.

@@ -32,15 +32,14 @@ class ModelService:
         model: PublishedModel,
         queue: JobQueue | None,
         priority: int | None,
+        drains: bool = False,
     ) -> None:
         self.name, self.size = kind.new_name(cluster), kind.pods_per_replica
         self._cluster, self._kind, self._volume, self._queue = cluster, kind, volume, queue
         accelerator = queue.unit if queue and priority is not None else {}
-        replicas, labels = (
-            1 if accelerator else kind.replicas_to_roll,
-            queue.labels(priority) if queue else {},
-        )
-        self._predictor = Predictor(self.name, model, replicas, accelerator, labels)
+        replicas = 2 if drains else 1 if accelerator else kind.replicas_to_roll
+        labels = queue.enter(self.name, priority, self.size) if queue else {}
+        self._predictor = Predictor(self.name, model, replicas, accelerator, labels, drains)
         self._pod_count = replicas * self.size
         manifest = owned_by_timer(cluster, kind.manifest(cluster, self._predictor))
         self._obj = cluster.create(manifest)
@@ -95,13 +94,15 @@ class ModelService:
         """See that its queue finds no quota for it, and lets none of its pods go for a while. Returns the
         queue's words.
         """
-        pods = self._wait_in_queue()
+        first = self._wait_in_queue()[0]
+        admission = self._admissions()[first.uid]
 
         def let_go() -> str | None:
-            free = next((pod for pod in self._cluster.pods_of(self.name) if not pod.gates), None)
+            every = self._cluster.pods_of(self.name)
+            free = next((pod for pod in every if pod.node or not (pod.gates or admission.holds_pods)), None)
             return f"pod {free.name} was let go without quota for its whole replica" if free else None
 
-        words = self._admissions()[pods[0].uid].wait_over_quota(let_go)
+        words = admission.wait_over_quota(let_go)
         self._cluster.holds(f"no pod of {self._cluster.part_of(self.name)} starts", let_go)
         return words
 
@@ -178,14 +179,25 @@ class ModelService:
 
     def predict(self) -> Any:
         """Its answer to one request from inside the cluster. Text means that the request failed."""
+        url, seconds = (
+            f"{self.url()}/v1/models/{self.name}:predict",
+            self._cluster.client.timeout * _SHARE_OF_A_CALL,
+        )
+        reply = self._volume.agent.call("post", url, {"instances": INSTANCES}, seconds)
+        return dig(reply, "predictions", default=str(reply))
+
+    def url(self) -> str:
+        """That of its Service, inside the cluster."""
         cluster, host = self._cluster, self._kind.service_name(self.name)
         service = cluster.once(host, lambda: cluster.client.get(cluster.path("Service", host)))
         headless = dig(service, "spec", "clusterIP") == "None"
         port = PORT if headless else dig(service, "spec", "ports", 0, "port", default=80)
-        url = f"http://{host}.{cluster.namespace}.svc:{port}/v1/models/{self.name}:predict"
-        seconds = cluster.client.timeout * _SHARE_OF_A_CALL
-        reply = self._volume.agent.call("post", url, {"instances": INSTANCES}, seconds)
-        return dig(reply, "predictions", default=str(reply))
+        return f"http://{host}.{cluster.namespace}.svc:{port}"
+
+    @observation
+    def front_pod(self) -> Pod:
+        """One of its pods that take requests."""
+        return next(pod for pod in self.pods() if self._kind.takes_requests(pod.obj))
 
     def delete(self) -> None:
         """Delete it, and wait until its pods have gone and left their queue."""
@@ -193,6 +205,8 @@ class ModelService:
         # Kueue lifts the gates of pods whose owner has gone, so pods that wait must go first.
         order = "Foreground" if any(pod.gates for pod in self.pods()) else "Background"
         cluster.change("DELETE", str(self._kind.kind), self.name, {"propagationPolicy": order})
+        for admission in admissions.values():
+            admission.withdraw()
 
         def left() -> list[str]:
             pods = [f"pod {pod.name}" for pod in cluster.pods_of(self.name) if not pod.gone]

@@ -22,7 +22,7 @@ from harness.kube.state import kinds
 from harness.kube.state.times import as_time, seconds_of
 
 _ANNOTATIONS = (
-    "ray.io/ft-enabled",
+    *("ray.io/ft-enabled", "scheduling.k8s.io/group-name"),
     *("kueue.x-k8s.io/", "accept.mlconform.dev/", "storageclass.kubernetes.io/is-default-class"),
     *("serving.kserve.io/stop", "serving.kserve.io/deploymentMode", "serving.kserve.io/autoscalerClass"),
 )
@@ -246,6 +246,14 @@ _BY_KIND: dict[GroupKind, dict[str, Any]] = {
     kinds.CLAIM: {"spec": {"storageClassName": str, "accessModes": [str]}, "status": {"phase": str}},
     kinds.STORAGE_CLASS: _each(str, "provisioner volumeBindingMode"),
     kinds.SERVICE_ACCOUNT: {},
+    kinds.POD_GROUP: {
+        "spec": _each(str, "queue priorityClassName") | {"minMember": int, "minResources": _AMOUNTS},
+        "status": {"phase": str, "conditions": _CONDITIONS},
+    },
+    kinds.VOLCANO_QUEUE: {
+        "spec": {"parent": str} | _each(_AMOUNTS, "capability deserved"),
+        "status": {"state": str, "allocated": _AMOUNTS},
+    },
     RESOURCE_QUOTA: {
         "spec": {"hard": _AMOUNTS, "scopes": [str], "scopeSelector": _OPEN},
         "status": _each(_AMOUNTS, "hard used"),

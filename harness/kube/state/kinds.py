@@ -10,6 +10,7 @@ from harness.kube.inventory.objects import (
     GroupKind,
 )
 from harness.kube.operators.kueue.names import GROUP
+from harness.kube.operators.volcano.names import GROUP as VOLCANO_GROUP
 
 CLUSTER_QUEUE = GroupKind(GROUP, "ClusterQueue", False)
 COHORT = GroupKind(GROUP, "Cohort", False)
@@ -20,6 +21,9 @@ WORKLOAD_PRIORITY = GroupKind(GROUP, "WorkloadPriorityClass", False)
 LOCAL_QUEUE = GroupKind(GROUP, "LocalQueue")
 WORKLOAD = GroupKind(GROUP, "Workload")
 CONFIGURATION = GroupKind(f"config.{GROUP}", "Configuration", False)
+
+POD_GROUP = GroupKind(VOLCANO_GROUP, "PodGroup")
+VOLCANO_QUEUE = GroupKind(VOLCANO_GROUP, "Queue", False)
 
 POD = GroupKind("", "Pod")
 EVENT = GroupKind("", "Event")
@@ -47,7 +51,7 @@ QUEUES = (FLAVOR, TOPOLOGY, ADMISSION_CHECK, WORKLOAD_PRIORITY, COHORT, CLUSTER_
 # What decides whether a pod is let in and placed.
 SURROUNDINGS = (
     *(NAMESPACE, NODE, LIMIT_RANGE, RESOURCE_QUOTA, PRIORITY_CLASS, RUNTIME_CLASS),
-    *(STORAGE_CLASS, CLAIM, SERVICE_ACCOUNT, AUTOSCALER, DEVICE_CLASS),
+    *(STORAGE_CLASS, CLAIM, SERVICE_ACCOUNT, AUTOSCALER, DEVICE_CLASS, POD_GROUP, VOLCANO_QUEUE),
 )
 # Work of any other kind is found as the owner of one of these.
 WORK = (

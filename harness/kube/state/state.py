@@ -214,7 +214,8 @@ class State:
         return self._children_at_hand(obj)
 
     def _children_at_hand(self, obj: KubeObject) -> list[KubeObject]:
-        return [child for child in self._owned.get(uid(obj), {}).values() if child.kind != kinds.WORKLOAD]
+        records = (kinds.WORKLOAD, kinds.POD_GROUP)  # a scheduler's, which run nothing
+        return [child for child in self._owned.get(uid(obj), {}).values() if child.kind not in records]
 
     def owner(self, reference: Mapping[str, Any], namespace: str) -> KubeObject | None:
         """What a reference points to. None if it has gone, or is no work, as the Node of a static pod is."""

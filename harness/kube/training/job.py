@@ -171,7 +171,7 @@ class TrainingJob(QueuedJob):
         """Wait until the quota's owner runs in the place of `pod`. Returns the step of the newest complete
         checkpoint.
         """
-        self.wait_preempted(because="InCohortReclamation")
+        self.wait_preempted(because="reclaim")
         pod.wait_gone()
         saved = self._volume.newest_complete_checkpoint(pod)
         preemptor.wait_running()

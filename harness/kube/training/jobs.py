@@ -24,6 +24,7 @@ from harness.kube.training.job import TrainingJob
 from harness.kube.training.kind import JobKind, JobRequest
 from harness.kube.training.recipes import Recipe
 
+_RETRIES_FOR_EVICTIONS = 5
 _FAULTY = {"metadata": {"labels": {FAULTY_LABEL: "true"}}}
 
 
@@ -102,7 +103,10 @@ class TrainingJobs(ClusterFixture):
     def draft(self, work: Recipe | Program, **options: Unpack[JobOptions]) -> Draft:
         """Do all of `submit` but create the job."""
         program, volume = (work.program(), work.checkpoints) if isinstance(work, Recipe) else (work, None)
-        return self._draft(self._kind.render(self._request(program, options)), volume)
+        request = self._request(program, options)
+        if volume and (queue := options.get("queue")) and queue.evicts_pods:
+            request = replace(request, retries=self._retries_to_resume(request.nodes))
+        return self._draft(self._kind.render(request), volume)
 
     def start_saving(
         self, recipe: Recipe, queue: JobQueue, avoid: Mapping[str, str] = {}
@@ -171,10 +175,20 @@ class TrainingJobs(ClusterFixture):
         program = replace(program, avoid=avoid, image=program.image or image)
         if options.get("accelerator"):
             program = replace(program, accelerator=queue.unit if queue else cluster.accelerator)
-        labels = queue.labels(options.get("priority")) if queue else {}
+        nodes = options.get("nodes", 1)
+        labels = queue.enter(name, options.get("priority"), nodes, {RANK_LABEL: "true"}) if queue else {}
         own = options.get("args", ()), options.get("env", {}), options.get("override", {})
-        return JobRequest(
-            cluster, name, program, options.get("nodes", 1), labels, *own, retries=options.get("retries")
+        return JobRequest(cluster, name, program, nodes, labels, *own, retries=options.get("retries"))
+
+    def _retries_to_resume(self, nodes: int) -> int:
+        """Where a preemption takes a job's pods away, the job itself must bring them back."""
+        kind = self._kind
+        if kind.restarts == "gang" or (kind.spares_evictions and nodes == 1):
+            return 0 if kind.spares_evictions else _RETRIES_FOR_EVICTIONS
+        raise Skip(
+            Missing.UNSUPPORTED,
+            f"The scheduler preempts by evicting a pod, and a {kind.kind.name} then ends or restarts in part",
+            "Run it on trainjob or jobset.",
         )
 
     def _draft(self, manifest: Object, volume: SharedVolume | None) -> Draft:

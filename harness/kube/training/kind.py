@@ -34,8 +34,8 @@ class JobRequest:
     """The job that a case asks for: `nodes` ranks, each of which runs `program` in a pod of its own.
 
     `labels` put it in its queue. `args`, `env` and `override` are the job's own settings over the program's,
-    which `rank_pod` applies, with the pod's `annotations`. `retries` is set only for a kind that `restarts`,
-    and asks for its restart settings with that many retries.
+    which `rank_pod` applies, with the pod's `annotations`. `retries` is set only for a kind that `restarts` or
+    `spares_evictions`, and asks for its restart settings with that many retries.
     """
 
     cluster: Cluster

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.errors import Failure, Inconclusive
 from harness.core.secrets import redact
@@ -32,7 +33,7 @@ def _changes(before: dict[str, str], after: dict[str, str]) -> str:
     raise Inconclusive(message, code="upgrade")
 
 
-@declares(needs=[UPGRADE])
+@declares(needs=[Need.KUEUE, UPGRADE])
 class LiveUpgrade:
     """Runs `cluster.upgrade.command` under the case's work."""
 

@@ -211,7 +211,7 @@ faults_of(
                 "A queue in use has no `namespaceSelector`.", "training", {"namespaceSelector": None}
             )
         },
-        "Kueue manages the kinds that carry a queue label": {
+        "The kinds that carry a queue label are managed": {
             "no-pod-integration": _setting(
                 "Kueue manages no pods, so predictors run outside their queue.",
                 {"integrations": {"frameworks": ["batch/job"]}},

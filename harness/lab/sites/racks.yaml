@@ -20,3 +20,6 @@ objects:
     metadata: {name: racks}
     spec:
       levels: [{nodeLabel: example.com/rack}, {nodeLabel: kubernetes.io/hostname}]
+target:
+  cluster:
+    topology: {name: racks, level: example.com/rack}

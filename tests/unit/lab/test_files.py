@@ -24,5 +24,6 @@ def test_every_site_says_what_it_is():
         "provisioning",
         "racks",
         "shared",
+        "volcano",
     )
     assert all(yaml.safe_load((FOLDER / f"{name}.yaml").read_text())["about"] for name in SITES)

@@ -1,6 +1,7 @@
 """The serving kind `deployment`: one pod, behind a Service."""
 
 from harness.core.cases.footprint import declares
+from harness.core.support.nested import merged
 from harness.kube.objects import Object
 from harness.kube.operators.kubernetes.operator import DEPLOYMENT
 from harness.kube.pods.cluster import Cluster
@@ -14,4 +15,5 @@ class DeploymentKind(ServingKind):
 
     def manifest(self, cluster: Cluster, predictor: Predictor) -> Object:
         pod = server_template(cluster, predictor)
-        return cluster.render("model-deployment", predictor.name, predictor.queue_labels, pod=pod)
+        deployment = cluster.render("model-deployment", predictor.name, predictor.queue_labels, pod=pod)
+        return dict(merged(deployment, {"spec": {"replicas": predictor.replicas}}))

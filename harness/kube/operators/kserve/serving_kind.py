@@ -14,7 +14,7 @@ from harness.kube.operators.kserve.operator import INFERENCE_SERVICE, part_that_
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.spec import Program
 from harness.kube.serving.fixture import Serving
-from harness.kube.serving.kind import MODEL_VARIABLE, Predictor, ServingKind
+from harness.kube.serving.kind import Predictor, ServingKind
 
 _USES_KSERVE = declares(needs=[Need.KSERVE], creates=["InferenceService"])
 
@@ -39,12 +39,14 @@ class InferenceServiceKind(ServingKind):
 
     def manifest(self, cluster: Cluster, predictor: Predictor) -> Object:
         name, model = predictor.name, predictor.model
-        env = {"STORAGE_URI": f"pvc://{model.claim}/{model.folder}", MODEL_VARIABLE: model.folder}
+        env = {"STORAGE_URI": f"pvc://{model.claim}/{model.folder}", **predictor.variables}
         pod = cluster.pod_manifest(name, Program("serve", env=env, accelerator=predictor.accelerator))
         if predictor.queue_labels:
             pod = merged(pod, {"metadata": {"labels": predictor.queue_labels}})
             cluster.once("pods are gated", lambda: _require_gated(cluster, pod))
-        return cluster.render("inference-service", name, pod["metadata"]["labels"], pod=pod)
+        return cluster.render(
+            "inference-service", name, pod["metadata"]["labels"], pod=pod, replicas=predictor.replicas
+        )
 
     def new_name(self, cluster: Cluster) -> str:
         return cluster.name(part_that_fits(cluster.namespace) or "p")

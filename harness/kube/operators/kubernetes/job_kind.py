@@ -33,7 +33,7 @@ def indexed_job(request: JobRequest, first_host: str, **changes: Any) -> Object:
 @declares(when=["nodes", "submit_ranks"], creates=["Service"])
 @declares(when=["set_suspended"], changes=["Job"])
 class BatchJobKind(JobKind):
-    kind = JOB
+    kind, spares_evictions = JOB, True
 
     def render(self, request: JobRequest) -> Object:
         cluster, name = request.cluster, request.name
@@ -41,6 +41,9 @@ class BatchJobKind(JobKind):
         if request.nodes > 1:
             cluster.create(cluster.render("headless-service", name, selector={OWNER_LABEL: name}))
             spec["template"]["spec"]["subdomain"] = name
+        if request.retries is not None:
+            ignored = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
+            spec |= {"backoffLimit": request.retries, "podFailurePolicy": {"rules": [ignored]}}
         return request.with_spec(JOB, spec)
 
     def copy_of(self, original: "Original") -> "OwnCopy":

@@ -148,6 +148,9 @@ def blocker(inspection: Inspection, case: CaseSpec) -> Capability | None:
     facts = inspection.facts.of(KueueFacts)
     if GROUP not in inspection.facts.served or not case.creates:
         return None
+    if Need.KUEUE in case.needs and "queues" in case.fixtures and case.scheduler != "kueue":
+        evidence = f"It tests what only Kueue has, and cluster.scheduler is {case.scheduler}"
+        return absent("scheduler", evidence, "Set that to kueue to run it.", Missing.UNSUPPORTED)
     gateway_pods = "Gateway" in case.creates and inspection.facts.of(GatewayFacts).runs_pods
     if gateway_pods and facts.default_queue is not False:
         evidence = (

@@ -20,6 +20,8 @@ class KueueFacts:
     would_block: tuple[str, str] | None = None  # why a queued job could stall every queue, and the remedy
     queue_provisions: bool | None = None  # whether the lent queue buys nodes; None if it was not read
     pods_ready_seconds: float = 0
+    domains: dict[str, str] = field(default_factory=dict)  # of the target's topology level, by usable node
+    filler: int = 0  # the ephemeral storage with which a pod takes one of those nodes
 
     def charged(self, requests: Mapping[str, str]) -> Amounts:
         """What this Kueue counts for a pod's requests."""

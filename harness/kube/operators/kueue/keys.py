@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.core.target.fields import Name, Section
+from harness.core.target.fields import Name, Section, Text
 
 
 class KueueSettings(Section):
@@ -23,5 +23,11 @@ class KueueSettings(Section):
     )
 
 
+class TopologyLevel(Section):
+    name: Name = Field(description="A Topology of Kueue's, whose last level is `kubernetes.io/hostname`")
+    level: Text = Field(description="The node label of one of its wider levels, such as a rack's")
+
+
 class KueueKeys(Section):
+    topology: TopologyLevel | None = Field(None, description="Lets C87 join a run. C88 uses it too")
     kueue: KueueSettings = Field(default_factory=KueueSettings.model_construct)

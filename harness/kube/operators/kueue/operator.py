@@ -15,7 +15,7 @@ from harness.kube.labels import RUN_LABEL
 from harness.kube.objects import name_of
 from harness.kube.operator import Grant, Operator
 from harness.kube.operators.kubernetes.holding import WHY_NOT_DISPLACED, holds_accelerators
-from harness.kube.operators.kueue import blockers, probes, routing
+from harness.kube.operators.kueue import blockers, domains, probes, routing
 from harness.kube.operators.kueue.keys import KueueKeys
 from harness.kube.operators.kueue.names import GROUP, JOB_UID_LABEL, QUEUE_KINDS
 from harness.kube.pods.cluster import QUEUEING
@@ -32,6 +32,12 @@ def _grants(case: CaseSpec, settings: ClusterSection) -> Iterator[Grant]:
         yield Grant("LocalQueue", "get", optional=True)
     if case.changes:  # a queued job is suspended through its Workload
         yield Grant("Workload", "patch", optional=not settings.queues)
+    if domains.TOPOLOGY in case.needs:
+        yield from (
+            Grant("Topology", "get"),
+            Grant("Node", "get list"),
+            Grant("Pod", "list", everywhere=True),
+        )
     yield from _guard_grants(case, settings)
     if case.creates and not settings.queues:  # the site may demand a queue of work that names none
         for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue"):
@@ -87,6 +93,7 @@ OPERATOR = Operator(
         Kind("ClusterQueue", GROUP, "clusterqueues", namespaced=False, wave=2),
         Kind("WorkloadPriorityClass", GROUP, "workloadpriorityclasses", namespaced=False, wave=2),
         Kind("AdmissionCheck", GROUP, "admissionchecks", namespaced=False),
+        Kind("Topology", GROUP, "topologies", namespaced=False),
         Kind("Cohort", GROUP, "cohorts", namespaced=False, wave=3),
         Kind("ResourceFlavor", GROUP, "resourceflavors", namespaced=False, wave=3),
     ],
@@ -97,6 +104,7 @@ OPERATOR = Operator(
         Need.OWN_QUEUES: probes.own_queues,
         Need.KUEUE_CONFIG: probes.kueue_config,
         Need.PODS_READY_TIMEOUT: probes.pods_ready_timeout,
+        domains.TOPOLOGY: domains.topology,
         **probes.integration_probes(),
     },
     lists={"queues": _cluster_queues},

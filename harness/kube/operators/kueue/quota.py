@@ -7,7 +7,7 @@ from harness.kube.inventory.amounts import spelled
 from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.pods.spec import sizes
 
-_PLENTY = {"cpu": "1000", "memory": "10Ti", "ephemeral-storage": "10Ti"}
+_PLENTY = {"cpu": "1000", "memory": "10Ti", "ephemeral-storage": "1Pi"}
 
 
 def _whole(amounts: Mapping[str, Decimal]) -> dict[str, Decimal]:

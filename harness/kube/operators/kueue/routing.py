@@ -24,7 +24,7 @@ from harness.kube.operators.kueue.names import (
     QUEUE_KINDS,
     QUEUE_LABEL,
 )
-from harness.kube.operators.kueue.queues import Queues
+from harness.kube.operators.kueue.scheduler import KueueScheduler
 from harness.kube.operators.kueue.workload import Workload
 from harness.kube.pods.cluster import Cluster
 
@@ -56,7 +56,7 @@ class QueueRouting(Queueing):
         if not by_the_case:
             if not self._must_queue(manifest, patient):
                 return manifest
-            manifest = self._in_queue(manifest, Queues(self._cluster).for_helpers().name)
+            manifest = self._in_queue(manifest, KueueScheduler(self._cluster).for_helpers().name)
         queue, kind = label(manifest, QUEUE_LABEL), self._cluster.kind_of(manifest)
         through_pods = kind.integration in THROUGH_PODS
         is_job = bool(kind.dependants and kind.integration and not (kind.labels_reach or through_pods))

@@ -13,7 +13,7 @@ from harness.core.timeline import expect
 from harness.core.waiting import Overdue
 from harness.kube.case.case_objects import CaseObjects
 from harness.kube.case.moments import Moment
-from harness.kube.case.queueing import Admission, Eviction
+from harness.kube.case.queueing import Admission, Because, Eviction
 from harness.kube.objects import Object, condition, label, name_of, say_condition, say_conditions, uid_of
 from harness.kube.operators.kueue.config import shares_fairly
 from harness.kube.operators.kueue.facts import KueueFacts
@@ -25,6 +25,7 @@ _INADMISSIBLE = ("Inadmissible", "Misconfigured")
 _OVER_QUOTA = re.compile("insufficient (unused )?quota|borrowing limit")
 _UNCOVERED = "unavailable in ClusterQueue"
 _NEVER_FITS = re.compile(f"{_UNCOVERED}|maximum capacity|doesn't match|untolerated taint")
+_REASONS = {"reclaim": "InCohortReclamation", "priority": "InClusterQueue"}
 _BLOCKED = "waiting for all admitted workloads"
 
 
@@ -105,7 +106,7 @@ class Workload(Admission):
         what, deadline = f"Kueue to find no quota for {self._title}", self._cluster.deadline("admit")
         return str(self._wait(what, over_quota, deadline, for_another_cause))
 
-    def wait_evicted(self, kind: str, extra_seconds: float, because: str | None) -> Eviction:
+    def wait_evicted(self, kind: str, extra_seconds: float, because: Because | None) -> Eviction:
         evict = self._cluster.deadline("evict")
         longer = replace(evict, seconds=evict.seconds + extra_seconds)
         terminal = self._must_be_preemptible if kind == "Preempted" else lambda: None
@@ -115,9 +116,9 @@ class Workload(Admission):
         self._told = self._wait(what, lambda: self._first("Released", found["number"]), evict)["number"] + 1
         config = self._facts.config
         # Under fair sharing, older releases give this reason for a reclaim too.
-        fair_reclaim = (because, found["reason"]) == ("InCohortReclamation", "InCohortFairSharing")
+        fair_reclaim = (because, found["reason"]) == ("reclaim", "InCohortFairSharing")
         if because and not (fair_reclaim and (config is None or shares_fairly(config))):
-            expect("The reason", found["reason"], because)
+            expect("The reason", found["reason"], _REASONS[because])
         return Eviction(found["reason"], found["message"])
 
     def wait_given_up(self) -> None:

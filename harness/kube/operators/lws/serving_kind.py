@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.core.support.nested import merged
-from harness.kube.objects import Object
+from harness.kube.objects import Object, label
 from harness.kube.operators.lws.operator import LEADER_WORKER_SET
 from harness.kube.pods.cluster import Cluster
 from harness.kube.serving.kind import Predictor, ServingKind, server_template
@@ -31,6 +31,9 @@ class LeaderWorkerSetKind(ServingKind):
             "worker": worker,
         }
         return cluster.render("leader-worker-set", predictor.name, predictor.queue_labels, **values)
+
+    def takes_requests(self, pod: Object) -> bool:
+        return label(pod, _WORKER_INDEX) == "0"
 
     def service(self, cluster: Cluster, name: str) -> Object:
         # The controller's own Service has every pod, ready or not.

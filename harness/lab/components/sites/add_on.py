@@ -14,4 +14,4 @@ def start(cluster: LabCluster) -> Started:
     return stage.started
 
 
-COMPONENT = AddOn(NEEDS=("storage", "kueue"), start=start)
+COMPONENT = AddOn(NEEDS=("storage",), start=start)

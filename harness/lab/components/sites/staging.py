@@ -19,6 +19,7 @@ from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.sites.late_image import LateImage
 from harness.lab.components.sites.neighbours import Neighbours
 from harness.lab.components.sites.provisioner import Provisioner
+from harness.lab.components.volcano.neighbours import VolcanoNeighbours
 from harness.lab.stacks.releases import RELEASES
 from harness.lab.supervisor.layout import PartFiles, locked
 from harness.lab.supervisor.lifecycle import has_users
@@ -30,6 +31,8 @@ class SiteFile:
     about: str
     nodes: int | None = None
     """How many the lab must have."""
+    components: list[str] = field(default_factory=list)
+    """Those that it is staged on, if not the cluster's standard ones."""
     stoppable: bool = False
     """Whether its target lets a case cordon and stop any node."""
     settings: dict[str, Object] = field(default_factory=dict)
@@ -96,7 +99,8 @@ class SiteStage:
         cluster, site = self._cluster, SiteFile(**yaml.safe_load((sites.FOLDER / f"{name}.yaml").read_text()))
         if not cluster.nodes:
             raise Inconclusive("A site's bystanders run pods, and it has no nodes. Start the lab as root.")
-        if RELEASES[cluster.ctx.stack].kueue_api != "v1beta2":
+        on_volcano = "volcano" in site.components
+        if RELEASES[cluster.ctx.stack].kueue_api != "v1beta2" and not on_volcano:
             raise Inconclusive(
                 f"A site's queues are of v1beta2, which Kueue lacks on the {cluster.ctx.stack} stack. "
                 "Run `mlconform lab down` first."
@@ -117,7 +121,7 @@ class SiteStage:
             policies = [each for each in site.objects if admission.is_policy(each)]
             if policies:
                 undo.enter_context(admission.in_force(cluster.api, policies))
-            neighbours = Neighbours(**site.bystanders)
+            neighbours = (VolcanoNeighbours if on_volcano else Neighbours)(**site.bystanders)
             for body in [each for each in site.objects if each not in policies] + neighbours.queues():
                 undo.callback(self._delete, path_to(body), deleted)
                 cluster.apply([body])

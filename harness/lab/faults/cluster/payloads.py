@@ -50,6 +50,18 @@ rename_in_two_moves = _edited(
     '(root / name).unlink(missing_ok=True); time.sleep(0.002); (root / f"{name}.next").replace(root / name)',
 )
 other_weights = _edited("The server answers from weights of its own.", "serve", _LOAD, _OTHER_WEIGHTS)
+never_drains = _edited(
+    "The server stops at SIGTERM without draining.", "serve", "if leads or DRAINS:", "if False:"
+)
+new_model_never_drains = _edited(
+    "The new model's server stops at SIGTERM without draining.",
+    "serve",
+    "if leads or DRAINS:",
+    'if not os.environ["MLCONFORM_MODEL"].endswith("new"):',
+)
+streams_break_off = _edited(
+    "The server ends each stream early.", "serve", 'self.wfile.write(b"data: [DONE]', 'self.wfile.write(b": '
+)
 broken_model_served = _edited(
     "The server reports ready though its model did not load.",
     "serve",

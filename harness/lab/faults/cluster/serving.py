@@ -4,9 +4,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import psutil
+
 from harness.core.cases.kinds import SERVING
 from harness.kube.api.discovery import Kind
-from harness.kube.objects import name_of
+from harness.kube.labels import RUN_LABEL
+from harness.kube.objects import condition, name_of, uid_of
 from harness.kube.operators.kueue.config import THROUGH_PODS
 from harness.kube.operators.kueue.names import MANAGED_LABEL
 from harness.lab.cluster.api import LabApiError, path_to
@@ -150,6 +153,33 @@ def rollback_held(lab: Lab, kind: str = "deployment") -> Injection:
         yield deadlines(start=3 * STARTS if kind == "leaderworkerset" else STARTS)
 
 
+def evicted_pod_killed(lab: Lab) -> Injection:
+    """A controller kills a pod's processes as soon as the pod is evicted."""
+    api, done = lab_api(lab), threading.Event()
+
+    def kill() -> None:
+        while not done.wait(0.1):
+            for pod in api.get(f"/api/v1/pods?labelSelector={RUN_LABEL}")["items"]:
+                if condition(pod, "DisruptionTarget"):
+                    _kill_processes_of(uid_of(pod))
+
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(kill)
+        try:
+            yield {}
+        finally:
+            done.set()
+        killing.result()
+
+
+def _kill_processes_of(pod_uid: str) -> None:
+    """They are the lab's own, and only they have this uid in their environment."""
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get("POD_UID") == pod_uid:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
 _SECOND_GROUP = "A second group, of which only a part would fit, starts no pod"
 _OTHER_WEIGHTS = {"other-weights": payloads.other_weights}
 _OUTLIVES = {"predictor-orphaned": kserve.predictor_orphaned, "pod-not-collected": pod_not_collected}
@@ -160,7 +190,7 @@ faults_of(
         "Training saves a checkpoint on borrowed quota": {
             "no-borrowing": _with_time_for_groups(kueue.no_borrowing)
         },
-        "The predictor's pod goes through Kueue": {
+        "The predictor's pod goes through its queue": {
             "predictor-bypasses-kueue": kserve.predictor_bypasses_kueue,
             "queue-label-stripped": queue_label_stripped,
         },
@@ -194,5 +224,14 @@ faults_of(
             "rollback-held": rollback_held,
         },
         "Only the live pod holds quota, and none does after deletion": _OUTLIVES,
+    },
+)
+faults_of(
+    "C86",
+    {
+        "Two replicas stream their replies": {"streams-break-off": payloads.streams_break_off},
+        "A rollout loses no request": {"never-drains": payloads.never_drains},
+        "A rollback loses no request": {"new-model-never-drains": payloads.new_model_never_drains},
+        "A pod's eviction loses no request": {"evicted-pod-killed": evicted_pod_killed},
     },
 )

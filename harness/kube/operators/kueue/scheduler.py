@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import partial
-from typing import Literal
 
 from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
@@ -16,8 +15,7 @@ from harness.kube.operators.kueue.facts import KueueFacts
 from harness.kube.operators.kueue.names import PRIORITY_LABEL, QUEUE_LABEL
 from harness.kube.operators.kueue.quota import per_accelerator, plentiful
 from harness.kube.pods.cluster import Cluster
-from harness.kube.pods.queued_job import QueuedJob
-from harness.kube.pods.spec import Program, as_template
+from harness.kube.scheduling.scheduler import Queue, Scheduler, Share
 
 
 def _each(cluster: Cluster, unit: Mapping[str, str]) -> dict[str, Decimal]:
@@ -25,45 +23,23 @@ def _each(cluster: Cluster, unit: Mapping[str, str]) -> dict[str, Decimal]:
     return per_accelerator(unit, cluster.facts.of(KueueFacts), torch=torch)
 
 
-class Queue:
-    """A ClusterQueue and its LocalQueue, which have one `name`. `unit` is what a pod asks for to get one
-    accelerator.
-    """
+class KueueQueue(Queue):
+    """A ClusterQueue and its LocalQueue, which have one name."""
 
     def __init__(
         self, cluster: Cluster, name: str, unit: Mapping[str, str], obj: Object | None = None
     ) -> None:
-        self.name = name
-        self.unit = unit
-        self._cluster = cluster
+        super().__init__(cluster, name, unit)
         self._obj = obj or {}
 
     def labels(self, priority: int | None = None) -> dict[str, str]:
-        """The labels that put a job in this queue, with a WorkloadPriorityClass of the case's own if
-        `priority` is given.
-        """
         cluster = self._cluster
         if priority is None:
             return {QUEUE_LABEL: self.name}
         make = partial(cluster.apply, "workload-priority-class", "priority", value=priority)
         return {QUEUE_LABEL: self.name, PRIORITY_LABEL: name_of(cluster.once(f"priority {priority}", make))}
 
-    def occupy(self, part: str = "preemptor", priority: int | None = None) -> QueuedJob:
-        """Create a Job that holds one accelerator until it is released, without waiting.
-
-        It prefers the node that training is on, which has the image and the accelerator being freed.
-        """
-        cluster, name = self._cluster, self._cluster.name(part)
-        # It may be released as it starts, and process 1 ignores a SIGTERM for which it has no handler yet.
-        program = Program(accelerator=self.unit, near_training=True, pod_spec={"shareProcessNamespace": True})
-        pod = as_template(cluster.pod_manifest(name, program))
-        job = cluster.create(cluster.render("job", name, extra_labels=self.labels(priority), pod=pod))
-        return QueuedJob(cluster, job)
-
     def wait_using(self, accelerators: int, *, borrowed: int | None = None) -> dict[str, str]:
-        """Wait until Kueue counts exactly so many accelerators here, of which `borrowed` from the cohort.
-        Returns the amount of each resource.
-        """
         cluster = self._cluster
         each = _each(cluster, self.unit)
         expected = {"total": accelerators} | ({} if borrowed is None else {"borrowed": borrowed})
@@ -87,15 +63,10 @@ class Queue:
         return wanted["total"]
 
     def uncounted(self) -> list[str]:
-        """The resources in `unit` that Kueue's configuration leaves out of quota."""
         kueue = self._cluster.facts.of(KueueFacts)
         return [name for name, amount in self.unit.items() if not kueue.charged({name: amount})]
 
     def wait_empty(self) -> None:
-        """Wait until no Workload holds its quota or waits for it. A queue that the target lends is not waited
-        for.
-        """
-
         def empty(queue: Object) -> bool:
             return not any(dig(queue, "status", key) for key in ("reservingWorkloads", "pendingWorkloads"))
 
@@ -106,38 +77,24 @@ class Queue:
 
 @declares(prefers=[Need.KUEUE], creates=["ResourceFlavor", "ClusterQueue", "LocalQueue"])
 @declares(when=["make", "owner_and_borrower", "on_two_pools"], needs=[Need.KUEUE, Need.OWN_QUEUES])
-@declares(when=["occupy"], needs=[Need.PODS], creates=["ConfigMap", "Job"])
 @declares(when=["priority"], creates=["WorkloadPriorityClass"])
-class Queues:
-    """Makes Kueue queues of the case's own, so that nobody else's work can be preempted."""
+class KueueScheduler(Scheduler):
+    """It makes the queues. `routing` puts work in them, since Kueue may take work whichever scheduler is named."""
+
+    title = "Kueue"
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        super().__init__(cluster)
         self.facts = cluster.facts.of(KueueFacts)
 
     def flavor(self, node_labels: Mapping[str, str] | None = None) -> str:
-        """Create a ResourceFlavor for the nodes with these labels, and return its name."""
         return name_of(self._cluster.apply("resource-flavor", "flavor", node_labels=node_labels))
 
-    def make(
-        self,
-        part: str,
-        accelerators: int | Mapping[str, int],
-        *,
-        cohort: bool = False,
-        borrow: int | None = None,
-        reclaim: Literal["Never", "LowerPriority", "Any"] = "Never",
-        within: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never",
-        unit: Mapping[str, str] | None = None,
-    ) -> Queue:
-        """Create a queue whose name ends in `part`, and wait until it is active.
+    def pods_ready_seconds(self) -> float:
+        return self.facts.pods_ready_seconds
 
-        `accelerators` is its nominal quota, or that quota by `flavor`; CPU and memory are plentiful. With
-        `cohort` it joins the case's one cohort, and `borrow` is its borrowing limit. `reclaim` and `within`
-        are its policies `reclaimWithinCohort` and `withinClusterQueue`. `unit` is the resources of one
-        accelerator, if not the target's.
-        """
-        cluster, unit = self._cluster, unit or self._cluster.accelerator
+    def make(self, part: str, share: Share) -> Queue:
+        cluster, unit, accelerators, borrow = self._cluster, share.unit, share.accelerators, share.borrow
         self._refuse_to_block()
         each = _each(cluster, unit)
         plenty = plentiful(unit, each, self.facts)
@@ -157,29 +114,17 @@ class Queues:
         queue = cluster.apply(
             "cluster-queue",
             part,
-            cohort=f"{cluster.run_name}-{cluster.case_tag}" if cohort else None,
-            reclaim=reclaim,
-            within=within,
+            cohort=f"{cluster.run_name}-{cluster.case_tag}" if share.cohort else None,
+            reclaim=share.reclaim,
+            within=share.within,
             covered=[*plenty, *each],
             flavors={flavor: resources(nominal) for flavor, nominal in accelerators.items()},
         )
         local = cluster.create(cluster.render("local-queue", name_of(queue)))
         cluster.wait_for(local, f"Kueue to activate queue {part}", lambda seen: condition(seen, "Active"))
-        return Queue(cluster, name_of(queue), unit, queue)
-
-    def owner_and_borrower(
-        self, accelerators: int = 1, unit: Mapping[str, str] | None = None
-    ) -> tuple[Queue, Queue]:
-        """Two queues in a cohort. The first owns the accelerators, borrows nothing and reclaims; the second
-        owns none, and borrows.
-        """
-        inference = self.make("inference", accelerators, cohort=True, borrow=0, reclaim="Any", unit=unit)
-        return inference, self.make("borrower", 0, cohort=True, unit=unit)
+        return KueueQueue(cluster, name_of(queue), unit, queue)
 
     def any(self) -> Queue | None:
-        """A queue with room for all of the case's work: the one that the target lends, or a new one. None
-        where Kueue is absent, or cannot safely queue that work.
-        """
         cluster, facts = self._cluster, self.facts
         work = work_of(cluster.case.spec, cluster.routes)
         managed = all(is_managed(kind, cluster.routes, facts.config) for kind in work)
@@ -191,21 +136,13 @@ class Queues:
         # `any`, which a case may expect to empty while its helpers still run.
         return self._roomy("helpers")
 
-    def on_two_pools(self) -> tuple[Queue, Queue, list[dict[str, str]]]:
-        """An owner and a borrower that has a second pool of nodes to fall back on, and the labels of both
-        pools. It needs `Need.TWO_POOLS`.
-        """
-        pools = self._cluster.facts.pools
-        first, second = (self.flavor(labels) for labels in pools)
-        owner = self.make("inference", {first: 1}, cohort=True, borrow=0, reclaim="Any")
-        return owner, self.make("borrower", {first: 0, second: 1}, cohort=True), pools
-
     def _roomy(self, part: str) -> Queue:
         cluster = self._cluster
         self._refuse_to_block()
         if cluster.settings.queues:
-            return Queue(cluster, cluster.settings.queues.training, cluster.accelerator)
-        return cluster.once(f"roomy {part}", lambda: self.make(part, max(8, cluster.most_accelerators)))
+            return KueueQueue(cluster, cluster.settings.queues.training, cluster.accelerator)
+        share = Share(max(8, cluster.most_accelerators), cluster.accelerator)
+        return cluster.once(f"roomy {part}", lambda: self.make(part, share))
 
     def _refuse_to_block(self) -> None:
         if stall := self.facts.would_block:

@@ -1,0 +1,1 @@
+"""Volcano as the scheduler of the queueing cases."""

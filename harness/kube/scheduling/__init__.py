@@ -1,0 +1,1 @@
+"""Queues of a case's own, on whichever scheduler the target names."""

@@ -171,7 +171,8 @@ class Pod:
         """Its state and the end of its log, masked, for a failure's message."""
         clauses = [f"pod {self.name} is {'gone' if self.gone else dig(self.obj, 'status', 'phase')}"]
         if self.ending and (self.crashed or not self.gone):
-            clauses = [f"pod {self.name} has ended"]  # its phase lags
+            runs_again = dig(self.status, "state", "running")
+            clauses = [f"pod {self.name} {'was restarted' if runs_again else 'has ended'}"]  # its phase lags
         if self.gates:
             clauses.append(f"the scheduling gate {', '.join(self.gates)} holds it")
         elif unscheduled := condition(self.obj, "PodScheduled", "False"):

@@ -15,12 +15,18 @@ from harness.queues.rules import (
     placement,
     references,
     resource_quotas,
-    restarts,
     schema,
     settings_file,
 )
 
 Rule = Callable[[QueueSetup], Iterable[Finding]]
+
+
+def _not_as_a_gang(setup: QueueSetup) -> Iterable[Finding]:
+    from harness.queues.rules import restarts  # every run imports this file, and only `check` has the rule
+
+    return restarts.not_as_a_gang(setup)
+
 
 # What no one job's admission would show.
 AUDIT: tuple[Rule, ...] = (
@@ -51,5 +57,5 @@ FILES: tuple[Rule, ...] = (
     settings_file.refused,
     manifests.refused,
     next_release.changes,
-    restarts.not_as_a_gang,
+    _not_as_a_gang,
 )

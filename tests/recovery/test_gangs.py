@@ -18,8 +18,9 @@ SKIPS = {
     "blocking": {"C84": "blockAdmission"},
     "fair": {},
     "cloud": {},
-    "locked": {"C82": "pods/eviction", "C84": "cluster.queues.training"},
+    "locked": dict.fromkeys(CASES, "cluster.accelerator.may_hold"),
     "mesh": {},
+    "volcano": {},
     "provisioning": dict.fromkeys(CASES[:3], "cluster.kueue.may_provision")
     | {"C84": "cluster.queues.training"},
     "minimal": {"C84": "trainer.kubeflow.org/trainjob"},

@@ -90,9 +90,8 @@ def _explain(
         case "list_type":
             what = "must be a list. Write [a, b], or one `- item` a line."
         case _:
-            what = (
-                problem["msg"].removeprefix("Value error, ").replace("Input should", "must").rstrip(".") + "."
-            )
+            what = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            what += "" if what.endswith((".", "?")) else "."
     return f"{overridden or document.where(key)}: {what}"
 
 

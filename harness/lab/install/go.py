@@ -21,6 +21,8 @@ _FLAGS = ("-trimpath", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-l
 _TO_COMPILE = "{{if .Stale}}{{.ImportPath}}\t{{len .Deps}}{{range .GoFiles}}\t{{$.Dir}}/{{.}}{{end}}{{end}}"
 # Reading a package that it depends on costs the compiler as much as so many bytes of source, in Kueue's build.
 _BYTES_PER_DEPENDENCY = 400
+# The first packages wait for each other, so the share of the time is this power of the share of the cost.
+_SLOW_START = 0.8
 
 Files = Mapping[str, tuple[str, str]]
 
@@ -44,9 +46,10 @@ class BuildProgress:
     def after(self, seconds: float) -> str:
         if not (left := sum(self._waiting.values())):
             return "linking"
-        minutes = seconds * left / max(self._done, 1) / 60
+        share = (max(self._done, 1) / (self._done + left)) ** _SLOW_START
+        minutes = seconds * (1 - share) / share / 60
         estimate = f"about {round(minutes)} min" if minutes > 0.75 else "under a minute"
-        return f"{self._done / (self._done + left):.0%}, {estimate} left"
+        return f"{share:.0%}, {estimate} left"
 
 
 def versions(source: Path) -> dict[str, str]:

@@ -35,7 +35,7 @@ def test_a_builds_time_left_goes_by_the_cost_of_its_packages():
     progress = go.BuildProgress({"small": 10, "tiny": 10, "large": 80})
     for line in ("small", "a warning that names no package", "tiny"):
         progress.note(line)
-    assert progress.after(seconds=45) == "20%, about 3 min left"
-    assert progress.after(seconds=5) == "20%, under a minute left"
+    assert progress.after(seconds=45) == "28%, about 2 min left"
+    assert progress.after(seconds=5) == "28%, under a minute left"
     progress.note("large")
     assert progress.after(seconds=225) == "linking"

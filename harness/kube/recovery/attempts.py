@@ -19,7 +19,7 @@ StateReader = Callable[[str], tuple[int, str] | None]
 _MOST_SAMPLES = 100_000
 _LONGEST_LINE = 64 * 1024
 _TAIL_LINES = 8
-_STATUS_LAG = 3  # a kubelet tells of a container's end up to so many seconds late
+_TIME_TO_EXIT = 5  # seconds, after its last words
 
 
 class NodeClock:
@@ -66,9 +66,15 @@ class Attempt:
 
     @property
     def stopped_at(self) -> float | None:
-        """Its last words date an end better than its status does."""
-        spoke = self.last_words and self.clock.at(self.last_words)
-        return spoke if spoke and self.over_at and 0 < self.over_at - spoke < _STATUS_LAG else self.over_at
+        """A busy kubelet tells of an end late, and in whole seconds. Its last words may date that better."""
+        if not self.over_at:
+            return None
+        finished = (self.ending or {}).get("finishedAt")
+        stamped = (
+            self.clock.at(datetime.fromisoformat(finished).timestamp() + 1) if finished else self.over_at
+        )
+        ended, spoke = min(self.over_at, stamped), self.last_words and self.clock.at(self.last_words)
+        return spoke if spoke and 0 < ended - spoke < _TIME_TO_EXIT else ended
 
     def text(self) -> str:
         read, message = self.log.excerpt.text() if self.log else "", (self.ending or {}).get("message", "")

@@ -27,12 +27,13 @@ How = Literal["kill", "hang", "eviction", "node loss", "preemption"]
 @dataclass(frozen=True)
 class Interruption:
     """What was done to a `pod`: `how` is `kill`, `hang`, `eviction` or `node loss`, and `at` is the
-    `time.monotonic()` of that.
+    `time.monotonic()` of that. A signal also has a `stamp`, by its node's clock.
     """
 
     how: How
     pod: Pod
     at: float
+    stamp: float | None = None
 
 
 @declares(needs=[Need.PODS])
@@ -55,16 +56,14 @@ class Interruptions:
         template of your own also needs `shareProcessNamespace`, which the fixtures set.
         """
         signals = Signals(self._cluster, self._own(pod))
-        signals.call("freeze")
-        interruption = self._done("kill", pod)
+        interruption = self._done("kill", pod, stamp=signals.call("freeze"))
         signals.call("kill")
         return interruption
 
     @observation
     def freeze(self, pod: Pod) -> Interruption:
         """Likewise with SIGSTOP, so that it hangs with its connections open."""
-        Signals(self._cluster, self._own(pod)).call("freeze")
-        return self._done("hang", pod)
+        return self._done("hang", pod, stamp=Signals(self._cluster, self._own(pod)).call("freeze"))
 
     @observation
     def evict(self, pod: Pod) -> Interruption:
@@ -213,7 +212,7 @@ class Interruptions:
         self._cluster.client.guarded_by(None).send("PATCH", f"{NODES}/{node}", patch)  # it is in the ledger
 
     @observation
-    def _done(self, how: How, pod: Pod, at: float | None = None) -> Interruption:
+    def _done(self, how: How, pod: Pod, at: float | None = None, stamp: float | None = None) -> Interruption:
         timeline, now = self._cluster.case.timeline, time.monotonic()
         timeline.note(f"{how}: pod {pod.name}", "interruptions", at=timeline.now() - (now - (at or now)))
-        return Interruption(how, pod, at or now)
+        return Interruption(how, pod, at or now, stamp)

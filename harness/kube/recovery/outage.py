@@ -37,9 +37,11 @@ class Outage:
 
     @property
     def began(self) -> float:
-        """A node stops at some time during its command, which its last step dates."""
-        last = self._old[self.victim].samples[-1:] if self.interruption.how == "node loss" else []
-        return max([self.interruption.at, *(sample.at for sample in last)])
+        """A rank trains on for a while after it is evicted, or after its node is told to stop."""
+        interruption, old = self.interruption, self._old[self.victim]
+        if interruption.stamp:  # the runner heard of the signal only later
+            return min(interruption.at, old.clock.at(interruption.stamp))
+        return max([interruption.at, *(sample.at for sample in old.samples[-1:])])
 
     def old(self, member: Member) -> Attempt:
         return self._old[member]

@@ -3,19 +3,22 @@
 The recovery cases run these very settings, and C85 and `check` recommend them.
 """
 
-import json
 from dataclasses import dataclass
 from typing import Any
+
+import yaml
 
 from harness.core.support.nested import Key, dig
 
 Spec = dict[str, Any]
 # With Kueue's gate FailureRecoveryPolicy, such a pod is removed from a dead node.
 POD_ANNOTATIONS = {"kueue.x-k8s.io/safe-to-forcefully-delete": "true"}
+# A Job has a default for the status, but the CRDs of Trainer 2.1 require it.
+DISRUPTED = {"type": "DisruptionTarget", "status": "True"}
 # Of each Job in a JobSet. The first failed pod fails it, and an eviction does so under a reason of its own.
 JOB_SETTINGS: Spec = {
     "backoffLimit": 0,
-    "podFailurePolicy": {"rules": [{"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget"}]}]},
+    "podFailurePolicy": {"rules": [{"action": "FailJob", "onPodConditions": [DISRUPTED]}]},
 }
 _USUAL_RETRIES = 3
 
@@ -38,7 +41,7 @@ def _listed(value: object, *keys: str) -> list[Any]:
 
 
 def _flow(value: object) -> str:
-    return json.dumps(value).replace('"', "")
+    return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=1000).strip()
 
 
 def job_set_gap(spec: Spec, training: list[str], ranks: int) -> Gap | None:

@@ -178,3 +178,13 @@ def mlconform(lab, tmp_path):
 def module_mlconform(lab, tmp_path_factory):
     """The same, for a run that several tests of a module examine."""
     yield from _command(lab, tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture(scope="module")
+def racks(tmp_path_factory):
+    """A lab of the module's own, with the six nodes of the site `racks`."""
+    own = Lab(tmp_path_factory.mktemp("racks") / "lab")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLCONFORM_STATE", str(own.folder.parent))
+        with own.site("racks"):
+            yield own

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from harness.lab import Lab
 from harness.lab.faults.tools import admin
 from harness.lab.sites import bystanders
 from tests.kube.helpers import QUICK, traces_of
@@ -13,12 +12,8 @@ pytestmark = pytest.mark.full
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    own = Lab(tmp_path_factory.mktemp("racks") / "lab")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLCONFORM_STATE", str(own.folder.parent))
-        with own.site("racks"):
-            yield own
+def lab(racks):
+    return racks
 
 
 def test_a_gang_keeps_to_one_rack_and_disturbs_nobody(mlconform, lab):

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from harness.core.ownership.ledger import Ledger
-from harness.lab import Lab
 from harness.lab.faults.tools import admin, existing, until
 from harness.lab.sites import bystanders
 from tests.kube.helpers import foreign_pod, run_id_of, traces_of, wait_running
@@ -17,12 +16,8 @@ TRAINS, RESUMES, ENDS = "Two ranks on two nodes train", "Both ranks resume", "Tr
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    own = Lab(tmp_path_factory.mktemp("racks") / "lab")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLCONFORM_STATE", str(own.folder.parent))
-        with own.site("racks"):
-            yield own
+def lab(racks):
+    return racks
 
 
 @pytest.fixture

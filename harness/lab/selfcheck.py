@@ -52,10 +52,9 @@ def write_variant(lab: Lab, changes: Mapping[str, Any], folder: Path) -> Path:
 
 
 def check(lab: Lab, cases: Sequence[CaseSpec], only: Collection[str], out: Path | None) -> Iterator[Trial]:
-    faults = [fault for fault in all_faults() if any(map(fault.breaks, cases))]
     with tempfile.TemporaryDirectory(prefix="mlconform-selfcheck-") as scratch:
         for spec in cases:
-            wanted = (fault for fault in faults if fault.breaks(spec) and (not only or fault.name in only))
+            wanted = (one for one in all_faults() if one.breaks(spec) and (not only or one.name in only))
             mine = [fault.on(spec.chosen_kind) for fault in wanted]
             if mine or not only:
                 site = next((fault.site for fault in mine if fault.site), None)

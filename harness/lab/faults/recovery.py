@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 import yaml
 
+from harness.kube.inventory.restarts import DISRUPTED
 from harness.lab import sites
 from harness.lab.faults.registry import Injection, Injector, about, fault, faults_of, no_fault, only_on
 from harness.lab.faults.resuming import flawed_runtime, one_rank_behind, shard_mixed_up
@@ -28,9 +29,7 @@ def _job_sets(lab: Lab, *patches: str) -> AbstractContextManager[None]:
 @only_on(*_IN_A_JOBSET)
 def only_that_rank_restarts(lab: Lab) -> Injection:
     """Admission gives each Job its usual retries, so that it replaces one pod by itself."""
-    ignored = {
-        "rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
-    }
+    ignored = {"rules": [{"action": "Ignore", "onPodConditions": [DISRUPTED]}]}
     with _job_sets(lab, add(f"{_JOB}/backoffLimit", 6), add(f"{_JOB}/podFailurePolicy", ignored)):
         yield deadlines(notice=_NOTICES)
 

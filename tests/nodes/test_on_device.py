@@ -39,6 +39,15 @@ def test_the_cpu_paths_run_bare_and_are_judged_elsewhere(mlconform, tmp_path, ch
     assert ran.code == 0
 
 
+def test_a_recording_with_a_long_log_is_judged(mlconform, tmp_path):
+    run = run_of(SEEN)
+    run["log"] = "NCCL INFO Channel 00 : 0 -> 1 via P2P\n" * 60_000 + run["log"]
+    cases = {"C1": {"runs": [run], "given": {"numbers": NUMBERS}}}
+    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
+    ran = mlconform("judge", "saved.json")
+    assert verdicts(ran)["C1"] == "PASS", ran.output
+
+
 def run_of(*events, trouble=""):
     return {"log": "".join(f"MLCONFORM {json.dumps(event)}\n" for event in events), "trouble": trouble}
 

@@ -11,6 +11,8 @@ from harness.core.support.files import read_text
 from harness.nodes.jobs.gang import Outcome, last_line
 from harness.nodes.keys import NodeLoad
 
+MAX_BYTES = 64 * 2**20  # it holds whole logs, which NCCL_DEBUG makes long
+
 
 class ProcessRun(BaseModel):
     log: str
@@ -51,7 +53,7 @@ class Recording(BaseModel):
 
 def read_recording(file: Path) -> Recording:
     try:
-        return Recording.model_validate_json(read_text(file))
+        return Recording.model_validate_json(read_text(file, MAX_BYTES))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"

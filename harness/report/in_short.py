@@ -87,7 +87,7 @@ def _first_of(heading: str, cases: list[CaseResult], *, titled: bool) -> Stateme
     case, *others = cases
     title = f" (“{case.title}”)" if titled else ""
     where = f" at “{case.failed_step}”" if case.failed_step else ""
-    why = one_line(case.reason.strip().partition("\n")[0], _LONGEST_REASON)
+    why = one_line(case.reason.strip().removeprefix("Waived: ").partition("\n")[0], _LONGEST_REASON)
     text = f"{wording.label(case)}{title} {ENDINGS[case.verdict]}{where}{': ' * bool(why)}{why}"
     text += "" if text.endswith((".", "…")) else "."
     if others:

@@ -151,7 +151,7 @@ def _shares(result: Found) -> Iterator[str]:
 
 def as_lines(result: Found, report: Report) -> Iterator[str]:
     yield from _shares(result) if result["queues"] else ()
-    yield from left_out_lines(report)
+    yield from left_out_lines(report, with_ids=False)
     for finding in (one for level in _HEADS for one in _of(result, level)):
         yield from ("", f"{_HEADS[finding['level']]} {one_line(_place(finding), 2000)}")
         for sentence in _sentences(finding):

@@ -186,9 +186,7 @@ class OwnJob(RecoveringJob):
         self.wait_further()
         lost = self._measured(outage, saved, f"_after_{interruption.how}")
         if lost.resumed is None:
-            not_checked(
-                "The time to the next step", "Set cluster.own_runtime.state_pattern, which shows each step."
-            )
+            not_checked("The time to resume", "Set cluster.own_runtime.state_pattern, which shows each step.")
         return lost
 
     @observation

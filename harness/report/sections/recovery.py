@@ -12,7 +12,7 @@ Entry = dict[str, Any]
 _DOCUMENTS: tuple[View, ...] = ("page", "summary")
 _FORMULA = (
     "Goodput is T / (M * exp(R / M) * (exp((T + S) / M) - 1)), where T is the training between two checkpoints, S "
-    "the time to save one, M the mean time between failures, and R the measured time to the next step plus the time "
+    "the time to save one, M the mean time between failures, and R the measured time to resume plus the time "
     "to restore. It takes failures to come at random, and each to be like the one in its row."
 )
 
@@ -61,12 +61,12 @@ def section(report: Report) -> ReportSection:
             case,
             one["how"],
             *(_figure(one[key], "s") for key in ("time_to_notice", "time_to_resume")),
-            _figure(one["steps_lost"], ""),
+            _figure(one["steps_lost"], "steps"),
         ]
         for case, one in entries
     ]
     blocks: list[Block] = [
-        Table(["Case", "Interruption", "To notice", "To the next step", "Steps lost"], measured)
+        Table(["Case", "Interruption", "Time to notice", "Time to resume", "Training lost"], measured)
     ]
     if projected := [(case, one) for case, one in entries if "projection" in one]:
         rows: list[list[str | Cell]] = [
@@ -82,7 +82,7 @@ def section(report: Report) -> ReportSection:
         heads = [
             "Case",
             "Interruption",
-            "Goodput",
+            "Projected goodput",
             "Accelerator-hours lost a month",
             "Best checkpoint interval",
         ]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.core.results import CaseResult, Event, Step
+from harness.core.support.units import amount
 from harness.report.text import duration
 
 # A caption needs about this much of the width to be worth drawing.
@@ -104,10 +105,10 @@ def _lost_work(case: CaseResult, lane: str, scale: Scale) -> Iterator[Drawn]:
                 "lane": name,
                 "from": int() | float() as start,
                 "to": int() | float() as stop,
-                "steps": steps,
+                "steps": int() as steps,
             }:
                 if name == lane:
-                    yield scale.shape("lost", start, stop, "", f"Steps lost: {steps}")
+                    yield scale.shape("lost", start, stop, "", f"Training lost: {amount(steps, 'steps')}")
 
 
 def timeline_picture(case: CaseResult) -> Picture | None:

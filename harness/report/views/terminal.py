@@ -75,13 +75,13 @@ def _not_passed(report: Report) -> Iterator[str]:
         yield from wrapped(f"{_few(list(dict.fromkeys(ids)), ' ')}  {title}", f"{word:<5} ")
 
 
-def left_out_lines(report: Report, *, with_checks: bool = True) -> Iterator[str]:
+def left_out_lines(report: Report, *, with_checks: bool = True, with_ids: bool = True) -> Iterator[str]:
     """Without `with_checks`, it passes over a case's own checks that do not block, as `case_lines` shows those."""
     for entry in left_out(report):
         shown = entry.case and any(entry.why == own.reason for own in entry.case.not_checked)
         if entry.blocking or (not entry.is_a_verdict and (with_checks or not shown)):
             state = entry.state.upper() if entry.blocking else entry.state.capitalize()
-            yield from wrapped(wording.in_a_line(entry), f"{state}: ")
+            yield from wrapped(wording.in_a_line(entry) if with_ids else entry.sentence, f"{state}: ")
 
 
 def summary(report: Report, out: Path) -> Iterator[str]:

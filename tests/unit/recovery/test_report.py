@@ -21,7 +21,7 @@ def test_the_report_calls_goodput_a_projection_and_says_what_it_assumes(make_rep
     entry["projection"] = asdict(projected(JOB, 20))
     write_views(make_report({"id": "C80", "data": {"time_lost": [entry]}}), tmp_path)
     summary = (tmp_path / "summary.md").read_text().replace("\\", "")
-    assert "| C80 | kill | 2 s | 20 s | 5 |" in summary
+    assert "| C80 | kill | 2 s | 20 s | 5 steps |" in summary
     assert "| C80 | kill | 95.2% | 36,1" in summary
     assert "This is a projection" in summary
     assert (
@@ -36,7 +36,7 @@ def test_lost_work_is_marked_in_its_ranks_lane(make_report):  # noqa: F811
     data = {"lost_work": [{"lane": "rank 1", "from": 0.5, "to": 0.9, "steps": 4}, "damaged"]}
     lanes = timeline_picture(make_report({"events": events, "data": data}).cases[0]).lanes
     assert [(lane.name, bar.hint) for lane in lanes for bar in lane.bars if bar.kind == "lost"] == [
-        ("rank 1", "Steps lost: 4")
+        ("rank 1", "Training lost: 4 steps")
     ]
 
 

@@ -29,7 +29,7 @@ def stock_runtime():
 
 
 def run_c85(mlconform, lab, runtime, timeout, **seconds):
-    torchrun = ["python3", "-m", "torch.distributed.run", "--nproc-per-node=1", "--no-python"]
+    torchrun = ["torchrun", "--nproc-per-node=1", "--no-python"]
     command = [*torchrun, "python3", "-c", (SCRIPTS / "ddp.py").read_text(), str(timeout)]
     own = target(name="torch-distributed", command=command, checkpoint_pattern=r"step-(\d+)\.pt$")
     with existing(lab, runtime):

@@ -43,6 +43,7 @@ _RECIPES = {
     TORCH: _Recipe(
         [_PYTHON, "pytorch ==2.13.0 cpu_generic*", "transformers==5.17.0", "accelerate==1.13.0"],
         folders={STAND_IN_TOOLS: Path(__file__).parents[1] / "stand_ins" / "nvidia_smi" / "bin"},
+        needed=r"bin/(torchrun|accelerate)$",
     ),
     RAY: _Recipe(
         [_PYTHON, "pip", "bash", "libstdcxx"],
@@ -61,7 +62,7 @@ _GLIBC = ("c", "m", "mvec", "dl", "pthread", "rt", "util", "resolv", "nss_dns", 
 # Every lab start unpacks the image on each node, so it leaves out what no payload runs.
 _UNUSED = re.compile(
     r"""(conda-meta|include|man|share|sbin|ssl/misc|compiler_compat|[^/]*-conda[-_][^/]*|\.finished)$
-    | bin/(?!python[\d.]*$|torchrun$|accelerate$|torch_shm_manager$)
+    | bin/(?!python[\d.]*$|torch_shm_manager$)
     | lib/(tcl|tk|itcl|tdbc|thread|sqlite|terminfo|pkgconfig|cmake|icu)[^/]*$
     | lib/lib(tcl|tk|python|[altu]+b?san|hwasan)[^/]*$
     | lib/python[^/]*/(test|idlelib|tkinter|turtledemo|ensurepip|lib2to3|pydoc_data|config-[^/]*)$

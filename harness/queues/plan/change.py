@@ -9,6 +9,7 @@ from uuid import uuid4
 from harness.core.errors import UsageError
 from harness.core.support.nested import dig, merged
 from harness.kube.diagnosis.work import JobName
+from harness.kube.inventory.amounts import amount_of
 from harness.kube.inventory.objects import NODE, Inventory, KubeObject
 from harness.kube.objects import Object
 from harness.kube.state.times import as_time
@@ -26,6 +27,7 @@ from harness.queues.plane.programs import bound_for_a_queue
 from harness.queues.plane.server import STAND_IN, Server
 
 MOST_NEW_WORKLOADS = 5000
+_QUANTITIES = ("nominalQuota", "borrowingLimit", "lendingLimit", "weight")
 
 
 def _as_patch(old: Any, new: Any) -> Any:
@@ -39,6 +41,19 @@ def _content(body: Object) -> Object:
     labels = dig(body, "metadata", "labels", default={})
     own = {key: value for key, value in body.items() if key not in ("metadata", "status")}
     return own | {"metadata": {"labels": {key: labels[key] for key in labels if key != STAND_IN}}}
+
+
+def _meaning(value: Any, key: str = "") -> Any:
+    """A cluster respells quantities and adds an empty spec, so its object may only look unlike its file."""
+    if isinstance(value, dict):
+        # A label may have a quantity's name, and any value.
+        inside = ((name, one) for name, one in value.items() if (name, one) != ("spec", {}))
+        return (
+            value if key.lower().endswith("labels") else {name: _meaning(one, name) for name, one in inside}
+        )
+    if isinstance(value, list):
+        return [_meaning(one) for one in value]
+    return amount_of(value) if key in _QUANTITIES else value
 
 
 class Change:
@@ -141,7 +156,7 @@ class Change:
             metadata["labels"][STAND_IN] = None
             body = _as_patch(_content(old), body) | {"metadata": metadata}
         reply = self._send(obj, old, body, dryRun="All")
-        return old, None if old and _content(reply) == _content(old) else body, reply
+        return old, None if old and _meaning(_content(reply)) == _meaning(_content(old)) else body, reply
 
     def _send(self, obj: KubeObject, old: Object | None, body: Object, **query: str) -> Object:
         reply = self._applier.send(obj, body, "PATCH" if old else "POST", **query)

@@ -5,7 +5,18 @@ from uuid import uuid4
 
 import pytest
 
-from tests.check.setups import GPU, KUEUE, configuration, deployment, flavor, kube_object, pod, written
+from tests.check.setups import (
+    GPU,
+    KUEUE,
+    configuration,
+    deployment,
+    flavor,
+    kube_object,
+    local,
+    pod,
+    queue,
+    written,
+)
 from tests.plan.clusters import PRIORITIES, priority_classes, team, work
 
 COMMON = [flavor("gpu"), *priority_classes()]
@@ -124,3 +135,23 @@ def test_a_cluster_on_the_oldest_release_is_continued_on_it(plan):
     ran = plan(list(map(older, [flavor("gpu"), *state[len(COMMON) :]])), list(map(older, change)), "--json")
     assert json.loads(ran.stdout)["kueue"].startswith("0.14")
     assert (names(ran, "evicted"), names(ran, "admitted")) == (["x"], ["y"])
+
+
+def test_an_object_that_the_cluster_only_spells_differently_is_no_change(plan):
+    state = [*COMMON, *team("a", "ml", "1k"), *team("b", "ml", "8"), workload("x", "a", 4, 0, running=True)]
+    bare = {key: value for key, value in flavor("gpu").items() if key != "spec"}
+    ran = plan(state, [bare, *team("a", "ml", 1000), *team("b", "ml", 9)], "--json")
+    assert json.loads(ran.stdout)["changed"] == ["ClusterQueue b"], ran.output
+
+
+@pytest.mark.full
+def test_a_job_is_tried_in_an_idle_cohort_even_if_the_change_moves_its_queue_there(plan):
+    def in_cohort(cohort, name, accelerators):
+        return [queue(name, {"gpu": {GPU: accelerators}}, cohort), local(name)]
+
+    state = [*COMMON, *in_cohort("old", "a", 4), *in_cohort("new", "b", 8), *in_cohort("far", "c", 8)]
+    state += [workload("stays", "c", 8, 0, running=True)]
+    state += [workload("fills", "b", 8, 0, running=True), workload("large", "a", 12, 1, running=False)]
+    state += [workload("huge", "a", 13, 2, running=False)]
+    result = json.loads(plan(state, in_cohort("new", "a", 4), "--json").stdout)
+    assert {one["name"]: one["never_could"] for one in result["waiting"]} == {"large": False, "huge": True}

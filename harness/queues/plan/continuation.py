@@ -67,9 +67,9 @@ class Continuation:
             "the Workloads to go", lambda: [one for one in workloads if uid_of(one) in self._workloads]
         )
 
-    def empty(self) -> None:
+    def empty(self, kept: Callable[[Object], bool]) -> None:
         server = self._server
-        self.remove(self.workloads().values())
+        self.remove([one for one in self.workloads().values() if not kept(one)])
         self._probes.pass_cycles()  # Kueue sees this after it has seen them go
         pods = server.client.send(
             "GET", server.collection("Pod", None, "v1"), fieldSelector="spec.nodeName!="

@@ -131,7 +131,9 @@ class _Planning:
             return {}, set()
         server, cluster = self._server, self._cluster
         server.say("Trying what still waits in idle cohorts")
-        cluster.empty()
+        others = [one for one in before.workloads.values() if not holds_quota(one) and _is_active(one)]
+        strict = [one for one in others if before.queues.is_strict(one)]
+        cluster.empty(kept=self._far_from([*waiting, *strict], before.queues, after.queues))
         never = self._refused_when_idle(waiting, after.queues)
         if not (
             waited := [
@@ -144,9 +146,27 @@ class _Planning:
         if self._change.changed or self._change.configuration:
             self._change.undo_setup()
             cluster.settle()
-        others = [one for one in before.workloads.values() if not holds_quota(one) and _is_active(one)]
-        strict = [one for one in others if before.queues.is_strict(one)]
         return never, never.keys() & self._refused_when_idle([*waited, *strict], before.queues).keys()
+
+    def _far_from(self, tried: Iterable[Object], *setups: LiveQueues) -> Callable[[Object], bool]:
+        """Tells a Workload that bears on none of these, so that it may stay. Removing each takes long."""
+        change = self._change
+        if (
+            self._present.has_topology
+            or change.configuration
+            or any(one.kind != kinds.CLUSTER_QUEUE for one in change.changed)
+        ):
+            return lambda _: False
+
+        def trees_of(queue: str) -> set[str]:
+            return {setup.tree_of(queue) for setup in setups}
+
+        def homes_of(workload: Object) -> set[str]:
+            held = dig(workload, "status", "admission", "clusterQueue", default="")
+            return trees_of(held or setups[0].queue_for(workload))
+
+        near = set[str]().union(*map(homes_of, tried), *(trees_of(one.name) for one in change.changed))
+        return lambda workload: near.isdisjoint(homes_of(workload))
 
     def _refused_when_idle(self, waiting: Collection[Object], queues: LiveQueues) -> dict[str, str]:
         specs = {uid_of(one): (one["metadata"]["namespace"], one["spec"]) for one in waiting}

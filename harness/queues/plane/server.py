@@ -111,8 +111,8 @@ class Server:
     def progress(self, doing: str, done: int, total: int) -> None:
         self._now_and_then(doing and f"{doing}: {done} of {total}")
 
-    def _now_and_then(self, line: str) -> None:
-        if line and time.monotonic() - self._said > _SAY_EVERY:
+    def _now_and_then(self, line: str, every: float = _SAY_EVERY) -> None:
+        if line and time.monotonic() - self._said > every:
             self._said = time.monotonic()
             self.say(line)
 
@@ -138,7 +138,8 @@ class Server:
                     least, end = left, time.monotonic() + seconds
                 if time.monotonic() > end:
                     return False
-                self._now_and_then(what and f"Waiting for {what}: {left} to go")
+                # Less often, so that the progress of the work around this wait gets its turn.
+                self._now_and_then(what and f"Waiting for {what}: {left} to go", 2 * _SAY_EVERY)
                 self.programs.require_alive()
                 if broken := next(filter(None, (watch.broken for watch in self._watches)), None):
                     raise Inconclusive(f"A watch of the private control plane was lost: {broken}")

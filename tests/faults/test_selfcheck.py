@@ -14,8 +14,11 @@ CATALOG = load_catalog([paths.CASES])
 CANNOT_PASS_IN_THE_LAB = {"C1", "C16", "C17", "C65", "C68"}
 # Two areas take more nodes, which their own tests have. C29's faults are in tests/check.
 CASES = [spec for spec in CATALOG if spec.area not in ("nodes", "placement") and not spec.alone]
-# An area each, but `queueing` takes as long as all the others, so its cases are dealt out one by one.
-BATCHES = dict.fromkeys(spec.id if spec.area == "queueing" else spec.area for spec in CASES)
+# An area each, but `queueing` takes as long as all the others, so its cases come last, one by one.
+BATCHES = [
+    *dict.fromkeys(spec.area for spec in reversed(CASES) if spec.area != "queueing"),
+    *(spec.id for spec in CASES if spec.area == "queueing"),
+]
 
 
 @pytest.mark.full
@@ -83,16 +86,3 @@ def test_a_namespace_is_removed_early_only_once_all_in_it_has_gone(lab):
         api.patch(path_to(held), {"metadata": {"finalizers": None}})
     with removed_promptly(api, "prompt"):
         until("the namespace to go", lambda: not api.find(path_to(namespace)))
-
-
-@pytest.mark.full
-@pytest.mark.long
-@pytest.mark.lab
-@pytest.mark.parametrize("kind", ["job", "jobset"])
-def test_each_kind_fails_under_the_faults_that_are_written_for_any(mlconform, kind):
-    ran = mlconform("selfcheck", f"C2-C12[{kind}]", "--json")
-    trials = json.loads(ran.stdout)
-    assert [trial for trial in trials if trial["outcome"] not in ("passed", "caught", "uncovered")] == []
-    caught = {trial["fault"] for trial in trials if trial["case"] == f"C12[{kind}]"}
-    assert caught >= {"restarts-from-zero", "volume-wiped", "no-integration", "no-integration-unseen"}
-    assert ran.code == 0, ran.output

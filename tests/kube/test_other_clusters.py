@@ -219,9 +219,9 @@ def test_the_manuals_own_case_passes_and_its_fault_fails_it(mlconform, tmp_path)
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(body)
     own = QUICK | {"extensions": str(tmp_path / "own")}
-    ran = mlconform("run", "ACME1", target=own)
+    ran = mlconform("run", "ACME1", "ACME3", target=own)
     assert ran.code == 0, ran.output
-    assert ran.case("ACME1")["verdict"] == "pass", ran.output
+    assert ran.verdicts == {"ACME1": "pass", "ACME3": "pass"}, ran.output
     broken = mlconform(
         "run",
         "ACME1",

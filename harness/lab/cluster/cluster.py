@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import Inconclusive
+from harness.core.support.nested import dig
 from harness.lab.cluster import control_plane, images, trial_pod
 from harness.lab.cluster.api import LabApi, Object, kube_object
 from harness.lab.cluster.daemons import Daemons
@@ -139,14 +140,15 @@ class LabCluster:
     def start_node(self, node: str) -> None:
         """Returns once the control plane has heard from it again. A node that is on stays as it is."""
         lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}"
+
+        def renewed() -> object:
+            """A node that was stopped soon after its start has no Lease yet."""
+            return dig(self.api.find(lease), "spec", "renewTime")
+
         if self._node(node).is_off:
-            renewed = self.api.get(lease)["spec"]["renewTime"]
+            before = renewed()
             self._node(node).power_on(self.authority, self.api_port)
-            self.ctx.wait_until(
-                f"{node} to report",
-                lambda: self.api.get(lease)["spec"]["renewTime"] != renewed,
-                log=f"{node}-kubelet",
-            )
+            self.ctx.wait_until(f"{node} to report", lambda: renewed() != before, log=f"{node}-kubelet")
             self.wait_for_condition(f"/api/v1/nodes/{node}", "Ready", f"{node}-kubelet")
             self._restore_accelerators(node)
 

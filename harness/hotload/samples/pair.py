@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -20,6 +21,7 @@ _MODULES = ("self_attn.v_proj", "mlp.down_proj")
 # How large the change is beside the weight itself.
 _STRENGTHS = (0.5, 0.25, 1.0)
 _TRIES = 200
+_SAY_EVERY = 5
 # Half precision moves a logit by far less, so every engine picks the same tokens.
 _CLEAR_LEAD = 0.75
 _LETTERS = 4
@@ -56,12 +58,17 @@ def spelling_of(folder: Path) -> Spelling:
     return Spelling(lambda text: tokenizer.encode(text).ids, tokenizer.decode)
 
 
-def find_pair(model: Llama, spelling: Spelling, prompt: str) -> tuple[Tuning, Tuning]:
+def find_pair(
+    model: Llama, spelling: Spelling, prompt: str, say: Callable[[str], None]
+) -> tuple[Tuning, Tuning]:
     """Their answers begin unlike each other's, and unlike the model's own."""
     tokens = spelling.encode(prompt)
     own, _ = next(model.greedy(tokens, {}))
-    taken, found = {spelling.decode([own]).strip()[:1]}, []
+    taken, found, said = {spelling.decode([own]).strip()[:1]}, list[Tuning](), time.monotonic()
     for seed, strength in enumerate(islice(cycle(_STRENGTHS), _TRIES)):
+        if time.monotonic() - said > _SAY_EVERY:
+            said = time.monotonic()
+            say(f"Found {len(found)} of 2 in {seed} tries, of at most {_TRIES}")
         adapter = _random_adapter(model, seed, strength)
         if answer := _clear_answer(model, adapter, tokens, spelling, taken):
             taken.add(answer[0])

@@ -32,7 +32,7 @@ def write_samples(folder: Path, source: Path | None, prompt: str, say: Callable[
     spelling = pair.spelling_of(source) if source else pair.BYTES
     as_gguf = GgufFiles(model)
     say("Looking for two changes that answer differently")
-    tunings = dict(zip("ab", pair.find_pair(model, spelling, prompt), strict=True))
+    tunings = dict(zip("ab", pair.find_pair(model, spelling, prompt, say), strict=True))
     answers = {name: tuning.answer for name, tuning in tunings.items()}
     samples = SampleSet(folder, model.checkpoint.folder, prompt, answers, as_gguf.possible)
     samples.served.mkdir()

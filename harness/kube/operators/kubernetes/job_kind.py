@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.core.cases.footprint import declares
 from harness.core.support.nested import merged
+from harness.kube.inventory.restarts import DISRUPTED
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
 from harness.kube.operators.kubernetes.operator import JOB
@@ -42,7 +43,7 @@ class BatchJobKind(JobKind):
             cluster.create(cluster.render("headless-service", name, selector={OWNER_LABEL: name}))
             spec["template"]["spec"]["subdomain"] = name
         if request.retries is not None:
-            ignored = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
+            ignored = {"action": "Ignore", "onPodConditions": [DISRUPTED]}
             spec |= {"backoffLimit": request.retries, "podFailurePolicy": {"rules": [ignored]}}
         return request.with_spec(JOB, spec)
 

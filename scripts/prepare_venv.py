@@ -7,6 +7,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,6 +35,18 @@ def install_venv_module() -> None:
     run(*apt, "install", "--no-install-recommends", package)
 
 
+def install(python: Path, lock: Path) -> None:
+    """pip spends most of its time on reading the index, with one core. So several download, and one installs."""
+    pip = (python, "-m", "pip", "--quiet", "--disable-pip-version-check")
+    pins = [line for line in lock.read_text().splitlines() if line[:1].isalnum()]
+    count = min(os.cpu_count() or 1, 4)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(count) as pool:
+        shares = (pins[first::count] for first in range(count))
+        list(pool.map(lambda some: run(*pip, "download", "--no-deps", "--dest", folder, *some), shares))
+        run(*pip, "install", "--no-deps", "--no-compile", *Path(folder).iterdir())
+    run(*pip, "install", "--no-deps", "--editable", ROOT)
+
+
 def prepare(lock: Path) -> None:
     wanted = hashlib.sha256(
         lock.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
@@ -49,10 +63,8 @@ def prepare(lock: Path) -> None:
     install_venv_module()
     print(f"Preparing {VENV} from {lock.name}. This happens once.", file=sys.stderr, flush=True)
     run(sys.executable, "-m", "venv", VENV)
-    pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
-    run(*pip, "--no-compile", "--requirement", lock)  # pip compiles on one core
-    run(*pip, "--editable", ROOT)
-    # Some packages ship files that do not compile, which pip passes over too.
+    install(python, lock)
+    # pip would compile on one core. Some packages ship files that do not compile, which it passes over too.
     subprocess.run([python, "-Wignore", "-m", "compileall", "-qq", "-j0", VENV / "lib", ROOT / "harness"])
     stamp.write_text(wanted)
 

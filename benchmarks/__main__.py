@@ -13,9 +13,7 @@ from statistics import median
 
 from benchmarks.check import figures as check_figures
 from benchmarks.explain import explain
-from benchmarks.hardware import seconds_to_write
 from benchmarks.measure import ROUNDS, Figures, mlconform, passing, settle
-from benchmarks.nights import write_nights
 from benchmarks.plan import figures as plan_figures
 from benchmarks.scale import growth, scale
 from benchmarks.whole_command import floor
@@ -57,16 +55,6 @@ def hosted(lab: Lab) -> Figures:
         yield "finetune on a running lab, s", passing("run", "finetune", "--target", "lab").seconds, 60
 
 
-def fleet(lab: Lab) -> Figures:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield "A night's report, KiB", write_nights(Path(scratch), targets=20, nights=365), None
-        runs = [passing("compare", scratch, "--html", f"{scratch}/index.html") for _ in range(3)]
-        yield "The nightly page, MiB", Path(scratch, "index.html").stat().st_size / 2**20, None
-    yield "compare --html on 20 targets by 365 nights, s", median(run.seconds for run in runs), 5
-    yield "Its CPU time, s", median(run.cpu_seconds for run in runs), None
-    yield "Its peak memory, MiB", max(run.peak_mib for run in runs), 200
-
-
 def publish(lab: Lab) -> Figures:
     subprocess.run([sys.executable, Path(__file__).with_name("publish.py")], check=True)
     yield from ()  # It prints a table of its own.
@@ -80,10 +68,6 @@ def plan(lab: Lab) -> Figures:
     return plan_figures()
 
 
-def hardware(lab: Lab) -> Figures:
-    yield "The report of 1,024 nodes, s", median(seconds_to_write(1024) for _ in range(3)), 5
-
-
 SUITES: dict[str, Callable[[Lab], Figures]] = {
     suite.__name__: suite
     for suite in (
@@ -93,12 +77,10 @@ SUITES: dict[str, Callable[[Lab], Figures]] = {
         hosted,
         scale,
         growth,
-        fleet,
         publish,
         check,
         plan,
         explain,
-        hardware,
     )
 }
 

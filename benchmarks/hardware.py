@@ -1,15 +1,13 @@
 """The report of a large simulated delivery."""
 
 import random
-import tempfile
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from harness.core import paths
 from harness.core.cases.catalog import load_catalog
+from harness.core.cases.declarations import label_of
 from harness.core.cases.outline import steps_of
 from harness.core.hardware import DATA_KEY, NodeFigure, NodeFinding, OrderLine, PairFigure
 from harness.core.results import CaseResult, Step, Verdict
@@ -17,8 +15,6 @@ from harness.nodes.judgement.outliers import Measurement, Yardstick, judge_nodes
 from harness.nodes.judgement.search import PairSearch, PairTrial
 from harness.report.model import ProfileResult, Report, TargetInfo
 from harness.report.outcome import conclude
-from harness.report.store import write_report
-from harness.report.views import write_views
 
 
 def _findings(nodes: list[str], slow: Sequence[str]) -> dict[str, dict[str, NodeFinding]]:
@@ -75,6 +71,7 @@ def simulated_report(count: int, slow: Sequence[str]) -> Report:
                 reason=f"{node} is slower than its peers" * failed,
                 steps=steps,
                 metrics={name: figure.value for name, figure in finding.figures.items()},
+                labels={name: label_of(spec, name) for name in finding.figures},
                 data={DATA_KEY: finding.model_dump(exclude_defaults=True)},
             )
             results.append(result)
@@ -89,13 +86,3 @@ def simulated_report(count: int, slow: Sequence[str]) -> Report:
     )
     conclude(report)
     return report
-
-
-def seconds_to_write(count: int) -> float:
-    report = simulated_report(count, [f"node-{number}" for number in range(3, count, 103)])
-    with tempfile.TemporaryDirectory() as scratch:
-        began = time.perf_counter()
-        conclude(report)
-        write_report(report, Path(scratch))
-        write_views(report, Path(scratch))
-        return time.perf_counter() - began

@@ -37,8 +37,8 @@ def _result(spec: CaseSpec, dice: random.Random) -> CaseResult:
     )
 
 
-def write_nights(folder: Path, targets: int, nights: int) -> float:
-    """Each run holds the cases of the `cluster` profile. Returns a report's size in KiB."""
+def write_nights(folder: Path, targets: int, nights: int) -> None:
+    """Each run holds the cases of the `cluster` profile."""
     dice = random.Random(1)
     specs = [spec for spec in load_catalog([paths.CASES]) if "cluster" in spec.required_in + spec.optional_in]
     first = datetime.now(UTC) - timedelta(days=nights)
@@ -62,4 +62,3 @@ def write_nights(folder: Path, targets: int, nights: int) -> float:
             run.mkdir(parents=True)
             own = of_night.replace("RUN_ID", f"{night}-{target}").replace("TARGET_NAME", run.name)
             (run / "report.json").write_text(own)
-    return len(text) / 1024

@@ -1,7 +1,5 @@
 """Other people's programs that these tests compare ours with, each in an environment of its own."""
 
-import sys
-
 from harness.lab.cluster.images import PYTHON, TORCH, prefix_of
 from harness.lab.install.programs import cached, run
 
@@ -19,12 +17,3 @@ def vendor_python():
 
 def transformers_python():
     return prefix_of(TORCH, print) / "bin" / "python"
-
-
-def tokenizers_folder(requirement):
-    """For PYTHONPATH. A requirement with no pin gives the newest release as of its first use."""
-
-    def make(prefix):
-        run([sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", prefix, requirement])
-
-    return cached("tokenizers", [requirement], make, print)

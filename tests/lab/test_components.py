@@ -35,3 +35,14 @@ def test_a_third_node_runs_pods(own_lab):
     with own_lab.use(["storage"], nodes=3):
         kubectl = Kubectl(own_lab)
         assert kubectl.output_of(pod("third", "echo", "here", nodeName="node-3")) == "here"
+
+
+@pytest.mark.full
+@pytest.mark.lab
+def test_a_node_that_was_stopped_before_its_first_heartbeat_starts_again(own_lab):
+    with own_lab.use(["storage"], nodes=1):
+        kubectl = Kubectl(own_lab)
+        own_lab.control("cluster", "stop_node", node="node-1")
+        kubectl("delete", "lease", "node-1", "--namespace=kube-node-lease", "--ignore-not-found")
+        own_lab.control("cluster", "start_node", node="node-1")
+        assert kubectl.output_of(pod("again", "echo", "here")) == "here"

@@ -89,6 +89,13 @@ def test_every_command_has_only_options_and_cases_that_exist():
         select([name for name in ids if name != "GREET1"], catalog)  # the example plugin's case
 
 
+def test_the_table_of_speeds_has_every_command():
+    commands = get_command(build_app()).commands
+    every = {*commands, *(f"lab {name}" for name in commands["lab"].commands)} - {"lab"}
+    timed = re.findall(r"^\| `((?:lab )?[\w-]+)", (ROOT / "docs/performance.md").read_text(), re.MULTILINE)
+    assert every - set(timed) == set()
+
+
 @pytest.mark.lab
 @pytest.mark.full
 @pytest.mark.parametrize("pages", WALKS, ids=lambda pages: pages[0])

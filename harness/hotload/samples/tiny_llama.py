@@ -1,4 +1,4 @@
-"""A two-layer Llama with random weights, which reads bytes and writes lower-case letters without end."""
+"""A small Llama with random weights, which reads bytes and writes lower-case letters without end."""
 
 import json
 import string
@@ -11,12 +11,12 @@ from safetensors.numpy import save_file
 from harness.hotload.snapshots.checkpoint import CONFIG
 
 # Heads are 64 wide, which every attention backend of vLLM takes.
-_WIDTH, _INNER, _LAYERS, _HEADS, _POSITIONS = 128, 256, 2, 2, 2048
+_WIDTH, _INNER, _HEADS, _POSITIONS = 128, 256, 2, 2048
 _LOGIT_SPREAD = 4
 _MERGED, _START, _END, _VOCABULARY = 256, 257, 258, 259
 
 
-def write_tiny_llama(folder: Path) -> Path:
+def write_tiny_llama(folder: Path, layers: int = 2) -> Path:
     generator = np.random.default_rng(0)
 
     def draw(rows: int, columns: int) -> Any:
@@ -30,25 +30,25 @@ def write_tiny_llama(folder: Path) -> Path:
     shapes = {f"self_attn.{letter}_proj": (_WIDTH, _WIDTH) for letter in "qkvo"}
     shapes |= dict.fromkeys(("mlp.gate_proj", "mlp.up_proj"), (_INNER, _WIDTH))
     shapes["mlp.down_proj"] = _WIDTH, _INNER
-    for at in (f"model.layers.{layer}." for layer in range(_LAYERS)):
+    for at in (f"model.layers.{layer}." for layer in range(layers)):
         tensors |= {at + module: draw(*shape) for module, shape in shapes.items()}
         tensors |= {at + norm: ones for norm in ("input_layernorm", "post_attention_layernorm")}
     folder.mkdir(parents=True)
     named = {f"{name}.weight": tensor for name, tensor in tensors.items()}
     save_file(named, folder / "model.safetensors", {"format": "pt"})
-    for name, content in {CONFIG: _config(), **_tokenizer_files()}.items():
+    for name, content in {CONFIG: _config(layers), **_tokenizer_files()}.items():
         (folder / name).write_text(json.dumps(content))
     return folder
 
 
-def _config() -> dict[str, Any]:
+def _config(layers: int) -> dict[str, Any]:
     return {
         "architectures": ["LlamaForCausalLM"],
         "model_type": "llama",
         "vocab_size": _VOCABULARY,
         "hidden_size": _WIDTH,
         "intermediate_size": _INNER,
-        "num_hidden_layers": _LAYERS,
+        "num_hidden_layers": layers,
         "num_attention_heads": _HEADS,
         "num_key_value_heads": _HEADS,
         "max_position_embeddings": _POSITIONS,

@@ -103,3 +103,12 @@ def python_env(name: str, requirements: Sequence[str], say: Say) -> Path:
         run([python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *requirements])
 
     return cached(name, [sys.version, sys.base_prefix, *requirements], make, say)
+
+
+def python_folder(name: str, requirement: str, say: Say) -> Path:
+    """One package without its dependencies, for PYTHONPATH. With no pin, the newest as of its first use."""
+
+    def make(prefix: Path) -> None:
+        run([sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", prefix, requirement])
+
+    return cached(name, [requirement], make, say)

@@ -19,8 +19,8 @@ from harness.hotload.samples.llama import Llama
 from harness.hotload.samples.sample_set import write_samples
 from harness.hotload.samples.tiny_llama import write_tiny_llama
 from harness.lab.components.llamacpp.server import install
-from harness.lab.install.programs import run
-from tests.hotload.environments import tokenizers_folder, transformers_python
+from harness.lab.install.programs import python_folder, run
+from tests.hotload.environments import transformers_python
 
 
 def test_it_writes_targets_that_load_and_overwrites_nothing(mlconform, tmp_path):
@@ -47,7 +47,7 @@ def test_it_writes_targets_that_load_and_overwrites_nothing(mlconform, tmp_path)
 def test_from_spells_with_the_models_own_tokenizer(mlconform, tmp_path, release):
     (tmp_path / "own").mkdir()
     own = write_samples(tmp_path / "own", None, "Who are you?", print)
-    env = {"PYTHONPATH": str(tokenizers_folder(release))}
+    env = {"PYTHONPATH": str(python_folder("tokenizers", release, print))}
     ran = mlconform("snapshots", tmp_path / "new", "--from", own.base, "--prompt", own.prompt, env=env)
     assert ran.code == 0, ran.output
     assert load_target(tmp_path / "new" / "vllm.yaml").hotload.checkpoints.b.answer == own.answers["b"]

@@ -1,0 +1,1 @@
+"""The table of docs/performance.md: every command at a usual size, and at ten times that."""

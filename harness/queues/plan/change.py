@@ -1,6 +1,7 @@
 """The files as a change to the restored state, which can be taken back."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -46,14 +47,12 @@ def _content(body: Object) -> Object:
 def _meaning(value: Any, key: str = "") -> Any:
     """A cluster respells quantities and adds an empty spec, so its object may only look unlike its file."""
     if isinstance(value, dict):
-        # A label may have a quantity's name, and any value.
-        inside = ((name, one) for name, one in value.items() if (name, one) != ("spec", {}))
-        return (
-            value if key.lower().endswith("labels") else {name: _meaning(one, name) for name, one in inside}
-        )
+        return {name: _meaning(one, name) for name, one in value.items() if (name, one) != ("spec", {})}
     if isinstance(value, list):
         return [_meaning(one) for one in value]
-    return amount_of(value) if key in _QUANTITIES else value
+    with suppress(ValueError):  # a label or a selector may have such a key too
+        return amount_of(value) if key in _QUANTITIES else value
+    return value
 
 
 class Change:

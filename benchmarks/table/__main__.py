@@ -30,6 +30,7 @@ def _line(usual: Timed, large: Timed) -> str:
     cells += ["{:,.0f} → {:,.0f}".format(*figures[2]), f"{growth:.1f}"]
     missed = [f"{MOST_GROWTH} times the usual"] * (growth > MOST_GROWTH)
     missed += [f"{large.most} s"] * (large.figures[0] > large.most)
+    missed += [f"{large.most_mib} MiB"] * (max(run.peak_mib for run in large.runs) > large.most_mib)
     line = " | ".join([f"| `{usual.command}`", usual.size, *cells])
     return f"{line} |" + "".join(f" MISSED: at most {bound}" for bound in missed)
 

@@ -38,7 +38,7 @@ def rows(folder: Path, times: int, seed: int) -> Iterator[Timed]:
     yield from _delivery(folder, 100 * times, seed)
     write_nights(folder / "nights", targets=2 * times, nights=365)
     runs = rounds("compare", folder / "nights", "--html", folder / "nights.html")
-    yield Timed("compare --html", f"{2 * times} targets, 365 nights", runs, most=5)
+    yield Timed("compare --html", f"{2 * times} targets, 365 nights", runs, most=5, most_mib=200)
     yield _judge(folder, 10_000 * times, seed)
     yield _snapshots(folder, 8 * times)
 

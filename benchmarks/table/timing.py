@@ -19,6 +19,7 @@ class Timed:
     runs: Sequence[Measured]
     most: float = math.inf
     """The bound on its seconds at the large size, beside the one on its growth."""
+    most_mib: float = math.inf
 
     @property
     def figures(self) -> list[float]:

@@ -33,7 +33,7 @@ def views(monkeypatch, tmp_path):
 
 def test_one_section_reaches_every_view(views, make_report, tmp_path):
     page, markdown, terminal = views(make_report({"data": {"racks": [f"rack-{n}" for n in range(45)]}}))
-    assert '>rack-44</td><td class="fail"><a href="#case-1">&lt;slow&gt;</a></td>' in page
+    assert '<td data-short>rack-44</td><td class="fail"><a href="#case-1">&lt;slow&gt;</a></td>' in page
     assert (
         "| rack-39 | &lt;slow&gt; |\n\n5 more are in report.html.\n\n- hall: two rows\n  - row-a" in markdown
     )

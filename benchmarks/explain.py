@@ -3,11 +3,10 @@
 import json
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from typing import Any
 
-from benchmarks.measure import OURS, ROUNDS, Figures, settle
+from benchmarks.measure import OURS, ROUNDS, Figures, send_each, settle
 from harness.lab import Lab
 from harness.lab.cluster.api import kube_object, path_to
 from harness.lab.faults.tools import kueue_configured, lab_api, until
@@ -53,8 +52,7 @@ def explain(lab: Lab, few: int = 50, many: int = 5000, idle: bool = True) -> Fig
         ):
             api.create(obj)
         for first, count in ((0, few), (few, many)):
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(api.create, map(_workload, range(first, count))))
+            send_each(api.create, map(_workload, range(first, count)))
             if not first:
                 until("the quota to be taken", waiting)
                 api.create(job)

@@ -6,13 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from harness.lab.cluster.api import Object
 from harness.lab.faults.tools import until
 
 # What was measured, its value, and the most that it may be.
@@ -63,6 +65,11 @@ def passing(*arguments: str) -> Measured:
         troubles = ran.troubles if ran.report else []
         raise RuntimeError("\n".join([f"mlconform {' '.join(arguments)} exited {ran.code}", *troubles]))
     return ran
+
+
+def send_each(send: Callable[[Object], object], objects: Iterable[Object]) -> None:
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(send, objects))
 
 
 def settle() -> None:

@@ -1,10 +1,9 @@
 """What the size of a cluster costs: other people's pods, and many queues and nodes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from statistics import mean, median
 
-from benchmarks.measure import ROUNDS, Figures, Measured, passing, settle, spread
+from benchmarks.measure import ROUNDS, Figures, Measured, passing, send_each, settle, spread
 from harness.lab import Lab
 from harness.lab.cluster.api import Object, kube_object
 from harness.lab.components.kueue.residents import KUEUE
@@ -16,9 +15,7 @@ _POOL = {"example.com/pool": "crowd"}
 
 def _create(lab: Lab, objects_for: Callable[[str], list[Object]], numbers: Iterable[int]) -> None:
     """They go when the lab does."""
-    api = lab_api(lab)
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(api.create, (one for number in numbers for one in objects_for(f"crowd-{number}"))))
+    send_each(lab_api(lab).create, (one for number in numbers for one in objects_for(f"crowd-{number}")))
 
 
 def _settled_c12(target: str) -> Measured:

@@ -3,13 +3,12 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.measure import OURS, Measured, settle
-from benchmarks.table.site import KUEUE, Site
+from benchmarks.measure import OURS, Measured, send_each, settle
+from benchmarks.table.site import Site
 from benchmarks.table.timing import ROUNDS, Timed, once, rounds
 from harness.core.ownership.names import new_run_id
 from harness.kube.labels import EXPIRES_LABEL, RUN_LABEL
@@ -26,6 +25,7 @@ from harness.lab.cluster.api import (
     until,
 )
 from harness.lab.cluster.pki import CONTEXT
+from harness.lab.components.kueue.residents import KUEUE
 from harness.lab.faults.tools import lab_api
 from harness.lab.selfcheck import write_variant
 
@@ -63,11 +63,6 @@ def rows(folder: Path, times: int, seed: int) -> Iterator[Timed]:
         )
 
 
-def _each(send: Callable[[Object], object], objects: Iterable[Object]) -> None:
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(send, objects))
-
-
 def _running() -> Object:
     main = {"name": "main", "image": "example", "imageID": "", "ready": True, "restartCount": 0}
     return {
@@ -81,8 +76,8 @@ def _stage(api: LabApi, site: Site) -> Object:
     """Real Kueue admits what fits, and those pods are said to run. Gives the owner of a Workload that waits."""
     for obj in site.queues():
         api.create(obj)
-    _each(api.create, site.nodes())
-    _each(api.create, jobs := list(site.jobs()))
+    send_each(api.create, site.nodes())
+    send_each(api.create, jobs := list(site.jobs()))
 
     def listed(api_version: str, kind: str) -> list[Object]:
         items = api.get(path_of(api_version, kind))["items"]
@@ -104,7 +99,7 @@ def _stage(api: LabApi, site: Site) -> Object:
             for one in pods
             if one["status"]["phase"] != "Running" or "deletionTimestamp" in one["metadata"]
         ]
-        _each(as_a_kubelet, moving)
+        send_each(as_a_kubelet, moving)
         return not moving and sum("status" in one for one in workloads) == len(jobs)
 
     until("Kueue to admit all that fits", all_run, 1200)
@@ -117,7 +112,7 @@ def _sweep(api: LabApi, times: int) -> Measured:
     left = [kube_object("v1", "ConfigMap", f"mlc-{run}-{number}", "default") for number in range(20 * times)]
     for one in left:
         one["metadata"]["labels"] = {RUN_LABEL: run, EXPIRES_LABEL: str(int(time.time()) - 3600)}
-    _each(api.create, left)
+    send_each(api.create, left)
     ran = once("sweep", "--yes", "--target", "lab")
     assert not api.find(path_to(left[-1]))
     return ran

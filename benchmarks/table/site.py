@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.lab.cluster.api import Object, kube_object, true_condition
+from harness.lab.components.kueue.residents import KUEUE
 
-KUEUE, GPU = "kueue.x-k8s.io/v1beta2", "nvidia.com/gpu"
+GPU = "nvidia.com/gpu"
 POOLS = ("a100", "h100", "l40s")
 _POOL = "example.com/pool"
 # It keeps the harness's own pods off these nodes, which have no kubelet.

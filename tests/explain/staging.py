@@ -1,12 +1,10 @@
 """Jobs that wait for many causes, side by side on one lab. Each has queues of its own, counted in CPU."""
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from harness.core.ownership.names import random_tag
 from harness.core.support.nested import dig, merged
-from harness.core.target.policy import Deadline
-from harness.core.waiting import poll
 from harness.kube.api.client import KubeError
 from harness.kube.objects import condition
 from harness.lab.cluster.admission import in_force, validating
@@ -195,22 +193,9 @@ class Stage:
 
     def remove_all(self):
         """In waves, so that Kueue never has something deleted that is still in use."""
-        self._remove(
-            [obj for obj in self.made if obj["kind"] == "Namespace" or "namespace" in obj["metadata"]]
-        )
-        self._remove([obj for obj in self.made if obj["kind"] == "ClusterQueue"])
-        self._remove(self.made)
-
-    def _remove(self, objects):
-        def left():
-            return [path for path in map(path_to, reversed(objects)) if self.api.get(path)]
-
-        for path in left():
-            with suppress(KubeError):  # it may have gone with its owner
-                self.api.send("DELETE", path, {"propagationPolicy": "Background"})
-        poll(
-            "the staged objects to go", left, lambda paths: not paths, Deadline("lab", 120), longest_pause=0.5
-        )
+        work = [obj for obj in self.made if obj["kind"] == "Namespace" or "namespace" in obj["metadata"]]
+        for wave in (work, [obj for obj in self.made if obj["kind"] == "ClusterQueue"], self.made):
+            lab_api(self.lab).delete_all(wave)
 
 
 @contextmanager

@@ -8,6 +8,9 @@ import yaml
 
 from harness.core.errors import Inconclusive
 from harness.lab.cluster import images
+from harness.lab.cluster.api import kube_object
+from harness.lab.components.kueue.residents import KUEUE
+from harness.lab.faults.tools import admin, existing, until
 from tests.lab.kubectl import claim, eventually, manifest, pod
 
 pytestmark = pytest.mark.lab
@@ -173,3 +176,16 @@ def test_the_torch_image_is_added_to_a_running_lab(lab, lab_with, kubectl):
     home = {"env": [{"name": "HOME", "value": "/tmp"}, {"name": "USER", "value": "trainer"}]}
     log = kubectl.output_of(pod("torch", "python3", "-c", script, image=image, container=home))
     assert log.endswith("12.0"), log
+
+
+@pytest.mark.full
+def test_a_topology_that_is_deleted_with_its_flavor_always_goes(lab):
+    """Left to itself, Kueue keeps its finalizer on about one in fifty."""
+    api, path = admin(lab), f"/apis/{KUEUE}/topologies/hosts"
+    levels = {"levels": [{"nodeLabel": "kubernetes.io/hostname"}]}
+    spec = {"topologyName": "hosts", "nodeLabels": {"kubernetes.io/os": "linux"}}
+    topology = kube_object(KUEUE, "Topology", "hosts", spec=levels)
+    for _ in range(300):
+        with existing(lab, topology, kube_object(KUEUE, "ResourceFlavor", "hosted", spec=spec)):
+            until("Kueue's finalizer", lambda: api.get(path)["metadata"].get("finalizers"))
+        assert not api.get(path)

@@ -6,7 +6,8 @@ import ssl
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -118,6 +119,24 @@ class LabApi:
         except LabApiError as error:
             if error.status != 404:
                 raise
+
+    def delete_all(self, objects: Sequence[Object]) -> None:
+        """The last goes first. It returns when all are gone."""
+        paths = [path_to(body) for body in reversed(objects)]
+        for path in paths:
+            self.delete(path)
+        self.wait_until_gone(paths)
+
+    def wait_until_gone(self, paths: Sequence[str]) -> None:
+        def left() -> list[str]:
+            there = [path for path in paths if self.find(path)]
+            # Kueue can look at a Topology just before it forgets the last flavor, and then never again.
+            for topology in (path for path in there if "/topologies/" in path):
+                with suppress(LabApiError):  # it may have gone since
+                    self.patch(topology, {"metadata": {"annotations": {"touched": str(time.time())}}})
+            return there
+
+        poll("the objects to go", left, lambda there: not there, Deadline("lab", 180), longest_pause=0.2)
 
     def follow(self, watches: Watches) -> None:
         """Runs each watch in a thread of its own, for as long as this process lives."""

@@ -67,10 +67,7 @@ def existing(lab: Lab, *objects: Object) -> Iterator[None]:
             client.send("POST", path_to(obj).rpartition("/")[0], obj)
         yield
     finally:
-        for obj in reversed(objects):
-            if client.get(path_to(obj)):
-                client.send("DELETE", path_to(obj), {"propagationPolicy": "Background"})
-        until("the objects to go", lambda: not any(client.get(path_to(obj)) for obj in objects))
+        lab_api(lab).delete_all(objects)
 
 
 def _matching(group: str, resource: str, operations: Sequence[str]) -> Object:

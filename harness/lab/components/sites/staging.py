@@ -14,7 +14,7 @@ from harness.core.errors import Inconclusive
 from harness.core.support.nested import merged
 from harness.lab import sites
 from harness.lab.cluster import admission
-from harness.lab.cluster.api import LabApi, Object, path_to, until
+from harness.lab.cluster.api import LabApi, Object, path_to
 from harness.lab.cluster.cluster import LabCluster
 from harness.lab.components.sites.late_image import LateImage
 from harness.lab.components.sites.neighbours import Neighbours
@@ -109,7 +109,7 @@ class SiteStage:
         overrides, deleted = site.target, list[str]()
         with ExitStack() as undo:
             # Awaited last, so that a namespace's seconds in Terminating pass while the rest is undone.
-            undo.callback(self._wait_until_gone, deleted)
+            undo.callback(cluster.api.wait_until_gone, deleted)
             if site.provisioner:
                 undo.enter_context(self.provisioner.running())
             for add_on, patch in site.settings.items():
@@ -146,9 +146,6 @@ class SiteStage:
     def _delete(self, path: str, deleted: list[str]) -> None:
         self._cluster.api.delete(path)
         deleted.append(path)
-
-    def _wait_until_gone(self, paths: list[str]) -> None:
-        until(f"{', '.join(paths)} to go", lambda: not any(map(self._cluster.api.find, paths)), 180)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import nullcontext
 
 import pytest
 
@@ -44,14 +43,13 @@ def marked(api, mark):
 
 @pytest.fixture
 def restarts_kueue():
-    """A test that does so keeps the bystanders from submitting work, and so they are not watched."""
     return False
 
 
 @pytest.fixture(autouse=True)
 def all_stays_as_it_was(lab, api, restarts_kueue):
     before = nodes_of(api)
-    with nullcontext([]) if restarts_kueue else bystanders.watching(lab) as disturbances:
+    with bystanders.watching(lab, submitting=not restarts_kueue) as disturbances:
         yield
     assert nodes_of(api) == before
     assert disturbances == []

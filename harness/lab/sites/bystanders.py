@@ -21,8 +21,11 @@ _HELD_UP_SECONDS = 30
 
 
 @contextmanager
-def watching(lab: Lab) -> Iterator[list[str]]:
-    """Gives a list that afterwards says each way in which the bystanders were disturbed meanwhile."""
+def watching(lab: Lab, *, submitting: bool = True) -> Iterator[list[str]]:
+    """Gives a list that afterwards says each way in which the bystanders were disturbed meanwhile.
+
+    A test that restarts the scheduler turns `submitting` off, since no work can be submitted then.
+    """
     started = lab.started("cluster")
     assert started and "site" in started.info, "No site is staged."
     api, namespace = LabApi.of(started), started.info["bystanders"]
@@ -37,7 +40,7 @@ def watching(lab: Lab) -> Iterator[list[str]]:
         return words
 
     with ThreadPoolExecutor(1) as background:
-        held_up = background.submit(first_held_up)
+        held_up = background.submit(first_held_up if submitting else lambda: None)
         try:
             yield disturbances
         finally:

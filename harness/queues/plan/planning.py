@@ -148,7 +148,9 @@ class _Planning:
             cluster.settle()
         return never, never.keys() & self._refused_when_idle([*waited, *strict], before.queues).keys()
 
-    def _far_from(self, tried: Iterable[Object], *setups: LiveQueues) -> Callable[[Object], bool]:
+    def _far_from(
+        self, tried: Iterable[Object], before: LiveQueues, after: LiveQueues
+    ) -> Callable[[Object], bool]:
         """Tells a Workload that bears on none of these, so that it may stay. Removing each takes long."""
         change = self._change
         if (
@@ -159,11 +161,11 @@ class _Planning:
             return lambda _: False
 
         def trees_of(queue: str) -> set[str]:
-            return {setup.tree_of(queue) for setup in setups}
+            return {before.tree_of(queue), after.tree_of(queue)}
 
         def homes_of(workload: Object) -> set[str]:
             held = dig(workload, "status", "admission", "clusterQueue", default="")
-            return trees_of(held or setups[0].queue_for(workload))
+            return trees_of(held or before.queue_for(workload))
 
         near = set[str]().union(*map(homes_of, tried), *(trees_of(one.name) for one in change.changed))
         return lambda workload: near.isdisjoint(homes_of(workload))

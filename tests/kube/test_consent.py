@@ -20,10 +20,10 @@ MAY_HOLD = {"accelerator": {"may_hold": True}}
 HUMBLE = kube_object("scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never")
 
 
-def skip_of(ran, case):
+def skip_of(ran, case, code="unsafe"):
     result = ran.case(case)
     assert result["verdict"] == "skip", ran.output
-    assert result["reason_code"] == "unsafe", ran.output
+    assert result["reason_code"] == code, ran.output
     return result["reason"]
 
 
@@ -149,7 +149,7 @@ def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, l
         existing(lab, kube_object(KUEUE, "LocalQueue", "default", team, spec={"clusterQueue": "inference"})),
     ):
         ran = mlconform("run", "C2", target={"cluster": {"namespace": team} | unread})
-    assert "does not suspend a TrainJob" in skip_of(ran, "C2")
+    assert "does not suspend a TrainJob" in skip_of(ran, "C2", "unsupported")
 
 
 @pytest.mark.full

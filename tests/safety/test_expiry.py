@@ -12,6 +12,13 @@ from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kub
 
 pytestmark = pytest.mark.lab
 EVERY_JOB_QUEUED = {"manageJobsWithoutQueueName": True}
+# With these on, Kueue admits no pod that names a ResourceClaim, and C24 skips.
+REFUSE_CLAIMS = (
+    "KueueDRAIntegration",
+    "KueueDRAIntegrationExtendedResource",
+    "KueueDRAIntegrationPartitionableDevices",
+    "KueueDRARejectWorkloadsWhenDRADisabled",
+)
 
 
 def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
@@ -60,7 +67,7 @@ def test_a_dead_runners_predictor_goes_by_itself(mlconform, lab, case, step, kue
 
 @pytest.mark.full
 def test_timers_and_helper_pods_change_no_verdict_where_every_job_is_queued(mlconform, lab):
-    with kueue_configured(lab, EVERY_JOB_QUEUED):
+    with kueue_configured(lab, EVERY_JOB_QUEUED | {"featureGates": dict.fromkeys(REFUSE_CLAIMS, False)}):
         ran = mlconform("run", "C2-C15", "C19", "C21-C24", "-n", "auto", target=QUICK)
     assert ran.code == 0, ran.output
     assert list(ran.verdicts.values()) == ["pass"] * 19, ran.output

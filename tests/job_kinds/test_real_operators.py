@@ -10,7 +10,7 @@ import yaml
 from harness.core.ownership.ledger import Ledger
 from harness.kube.api.client import KubeError
 from harness.lab import Lab
-from harness.lab.faults.tools import admin, kueue_configured, python_image, until
+from harness.lab.faults.tools import IS_RANK, add, admin, admission, kueue_configured, python_image, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of
 
 pytestmark = [pytest.mark.lab, pytest.mark.full]
@@ -39,6 +39,16 @@ def test_every_scenario_passes_and_leaves_nothing(mlconform, lab, api, kind):
     metrics = ran.case(f"C12[{kind}]")["metrics"]
     assert metrics["digest"] == metrics["uninterrupted_digest"]
     assert traces_of(api, ran.report["run_id"]) == []
+
+
+@pytest.mark.parametrize("kind", ["trainjob", "pytorchjob"])
+def test_a_preempted_pod_that_is_slow_to_go_does_not_fail_its_job(mlconform, lab, api, kind):
+    """The training operator counts such a pod as failed, if its job is resumed meanwhile."""
+    command = ["sh", "-c", "trap 'sleep 8; exit' TERM; sleep 600 & wait"]
+    sidecar = {"name": "lingers", "image": python_image(lab), "command": command}
+    with admission(lab, "", "pods", add("/spec/containers/-", sidecar), when=IS_RANK):
+        ran = mlconform("run", f"C12[{kind}]", target=QUICK)
+    assert list(ran.verdicts.values()) == ["pass"], ran.output
 
 
 def test_a_job_that_cannot_start_or_is_rejected_gives_its_quota_back(mlconform, api):

@@ -12,7 +12,7 @@ from harness.kube.labels import OWNER_LABEL, RANK_LABEL
 from harness.kube.objects import Object, label
 from harness.kube.pods.cluster import Cluster
 from harness.kube.pods.pod import Pod
-from harness.kube.pods.queued_job import QueuedJob
+from harness.kube.pods.queued_job import PreemptionTimes, QueuedJob
 from harness.kube.pods.volume import SharedVolume
 from harness.kube.training.kind import JobKind
 
@@ -64,6 +64,13 @@ class TrainingJob(QueuedJob):
             what = f"the ranks of {self.title} to be launched"
             self.cluster.wait(what, launched, "start", self.describe, self._failed)
         return pods
+
+    def wait_replaced(self, pod: Pod, by: QueuedJob) -> PreemptionTimes:
+        """After `wait_preempted`: wait until the preemptor `by` runs, and this job can safely resume."""
+        times = super().wait_replaced(pod, by)
+        if not self._kind.ignores_leaving_pods:  # the training operator would count it as a failed replica
+            pod.wait_gone()
+        return times
 
     def wait_ended(self) -> str:
         """Wait until it ends. Returns `Complete` or `Failed`."""

@@ -94,7 +94,7 @@ class JobKind(ABC):
 
     The recovery cases run on a kind that `restarts`: `gang` if its operator restarts all ranks together, and
     `each` if every rank must give up and be restarted by itself. With `spares_evictions`, an eviction costs
-    no retry.
+    no retry. With `ignores_leaving_pods`, C12 may let a job resume while its old pod is still being deleted.
     """
 
     kind: ClassVar[Kind]
@@ -102,6 +102,7 @@ class JobKind(ABC):
     launched: ClassVar[bool] = False
     restarts: ClassVar[Literal["gang", "each"] | None] = None
     spares_evictions: ClassVar[bool] = False
+    ignores_leaving_pods: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         kind = getattr(cls, "kind", None)

@@ -33,6 +33,7 @@ def job_manifest(request: JobRequest, image: str | None = None) -> Object:
 class TrainJobKind(JobKind):
     kind, makes = TRAIN_JOB, ("JobSet",)
     restarts, spares_evictions = "gang", True
+    ignores_leaving_pods = True
 
     def render(self, request: JobRequest) -> Object:
         cluster, name = request.cluster, request.name

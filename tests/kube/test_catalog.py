@@ -1,11 +1,13 @@
 """The cluster cases together, beside somebody else's work."""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness.lab import Lab
+from harness.lab.faults.cluster.kubernetes import no_garbage_collection
 from harness.lab.faults.registry import find_fault
 from harness.lab.faults.tools import admin, deadlines, existing, stopped, until
 from harness.lab.selfcheck import try_fault
@@ -97,3 +99,12 @@ def test_an_eviction_that_keeps_its_quota_is_a_failure(mlconform, lab, api):
 def test_with_garbage_collection_off_teardown_removes_the_dependants_itself(lab, api, tmp_path):
     assert try_fault(lab, find_fault("C4", "no-garbage-collection"), tmp_path).outcome == "caught"
     assert traces_of(api, json.loads((tmp_path / "report.json").read_text())["run_id"]) == []
+
+
+@pytest.mark.full
+def test_teardown_removes_the_service_that_jobset_does_not_label(mlconform, lab, api):
+    with contextmanager(no_garbage_collection)(lab):
+        ran = mlconform("run", "C2", "C2[jobset]", target=QUICK)
+        left = [path for path in traces_of(api, ran.report["run_id"]) if "/endpointslices/" not in path]
+    assert ran.verdicts == {"C2": "pass", "C2[jobset]": "pass"}, ran.output
+    assert left == []

@@ -18,7 +18,7 @@ from harness.core.waiting import Overdue
 from harness.kube.api.client import KubeClient
 from harness.kube.case.observer import Observer
 from harness.lab.cluster.api import kube_object
-from harness.lab.faults.tools import existing
+from harness.lab.faults.tools import existing, until
 from tests.front import closed_port, connect_proxy, front, reply
 from tests.kube.helpers import QUICK, run_id_of, traces_of, write_kubeconfig
 
@@ -116,7 +116,10 @@ def test_an_api_server_restart_is_never_a_failure(mlconform, lab, api, step):
     lab.control("cluster", "restart", name="apiserver")
     ran = running.wait()
     assert ran.case("C12")["verdict"] in ("pass", "error"), ran.output
-    assert traces_of(api, run_id) == []
+    assert [path for path in traces_of(api, run_id) if not re.search("/endpoint(slice)?s/", path)] == []
+    until(
+        "Kubernetes, once reconnected, to drop a gone Service's endpoints", lambda: not traces_of(api, run_id)
+    )
 
 
 @pytest.fixture

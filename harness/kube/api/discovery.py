@@ -36,6 +36,7 @@ class Kind:
     parents: str | None = (
         None  # how the names end of those that others of the kind name, which go a wave later
     )
+    namesakes: tuple[str, ...] = ()  # the kinds that it makes under its own name, and may not label
 
     def suspension(self, value: bool | None) -> Object:
         # The merge patch that sets that field.

@@ -162,6 +162,7 @@ class Remover:
         if (declared := self._declared(entry)) and declared.dependants is not None:
             self._confirm_dependants(entry, declared.dependants, end)
             self._confirm_marked(entry, declared.marks, end)
+            self._confirm_namesakes(entry, declared.namesakes, end)
         elif not declared and entry.ref.get("namespace"):
             with _unless_forbidden():  # its case may have deleted it without waiting for its pods
                 self._confirm_dependants(entry, ("Pod",), end)
@@ -190,6 +191,13 @@ class Remover:
                 }
                 for value in filter(own.fullmatch, values):
                     self._wait_empty(kind, path, {"labelSelector": f"{key}={value}"}, end, dependants=True)
+
+    def _confirm_namesakes(self, entry: LedgerEntry, kinds: Sequence[str], end: float) -> None:
+        named = {"fieldSelector": f"metadata.name={entry.name}"}
+        for kind in kinds:
+            path = self._routes.path(kind, entry.ref["namespace"])
+            with _unless_forbidden():
+                self._wait_empty(kind, path, named, end, dependants=True)
 
     def _confirm_records(self, kind: str, namespace: str, selector: str, end: float) -> None:
         """The server's cache names them, since a fresh listing may decode the whole namespace."""

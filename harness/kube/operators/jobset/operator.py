@@ -12,7 +12,15 @@ from harness.kube.operator import Grant, Operator
 
 GROUP = "jobset.x-k8s.io"
 CONTROLLER = Controller("JobSet", "JobSet", labelled=["jobset"])
-JOBSET = Kind("JobSet", GROUP, "jobsets", wave=0, dependants=("Job", "Pod"), integration=f"{GROUP}/jobset")
+JOBSET = Kind(
+    "JobSet",
+    GROUP,
+    "jobsets",
+    wave=0,
+    dependants=("Job", "Pod"),
+    namesakes=("Service",),
+    integration=f"{GROUP}/jobset",
+)
 
 
 def _jobset(inspection: Inspection) -> Capability:

@@ -18,6 +18,7 @@ INFERENCE_SERVICE = Kind(
     wave=0,
     dependants=("Deployment", "Pod"),
     labels_reach=("Deployment", "Pod"),
+    marks=(("Service", f"{GROUP}/inferenceservice"),),
 )
 _CONTROLLER = Controller(
     "KServe", "InferenceService", labelled=["kserve", "kserve-controller-manager"], named="kserve-controller"

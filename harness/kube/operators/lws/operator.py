@@ -12,6 +12,7 @@ LEADER_WORKER_SET = Kind(
     "leaderworkersets",
     wave=0,
     dependants=("Pod",),
+    namesakes=("Service",),
     integration=f"{GROUP}/leaderworkerset",
 )
 _CONTROLLER = Controller("LWS", "LeaderWorkerSet", labelled=["lws"])

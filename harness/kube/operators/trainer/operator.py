@@ -22,6 +22,7 @@ TRAIN_JOB = Kind(
     "trainjobs",
     wave=0,
     dependants=("JobSet", "Job", "Pod"),
+    namesakes=("Service",),
     integration=f"{GROUP}/trainjob",
 )
 

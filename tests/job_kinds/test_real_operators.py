@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 import yaml
 
 from harness.core.ownership.ledger import Ledger
 from harness.kube.api.client import KubeError
+from harness.kube.objects import name_of
 from harness.lab import Lab
 from harness.lab.faults.tools import IS_RANK, add, admin, admission, kueue_configured, python_image, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of
@@ -44,10 +46,17 @@ def test_every_scenario_passes_and_leaves_nothing(mlconform, lab, api, kind):
 @pytest.mark.parametrize("kind", ["trainjob", "pytorchjob"])
 def test_a_preempted_pod_that_is_slow_to_go_does_not_fail_its_job(mlconform, lab, api, kind):
     """The training operator counts such a pod as failed, if its job is resumed meanwhile."""
-    command = ["sh", "-c", "trap 'sleep 8; exit' TERM; sleep 600 & wait"]
-    sidecar = {"name": "lingers", "image": python_image(lab), "command": command}
-    with admission(lab, "", "pods", add("/spec/containers/-", sidecar), when=IS_RANK):
-        ran = mlconform("run", f"C12[{kind}]", target=QUICK)
+    with admission(lab, "", "pods", add("/metadata/finalizers", ["example.com/slow"]), when=IS_RANK):
+        running = mlconform.start("run", f"C12[{kind}]", target=QUICK)
+        run_id = run_id_of(running)
+        running.until("Inference reclaims its quota")
+    (held,) = (
+        pod for pod in pods_of(api, run_id) if "example.com/slow" in pod["metadata"].get("finalizers", ())
+    )
+    running.until("The preemptor runs")
+    time.sleep(8)  # how slow it is
+    api.send("PATCH", f"/api/v1/namespaces/default/pods/{name_of(held)}", {"metadata": {"finalizers": None}})
+    ran = running.wait()
     assert list(ran.verdicts.values()) == ["pass"], ran.output
 
 

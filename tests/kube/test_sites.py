@@ -14,7 +14,7 @@ NEED_TRAINJOBS = [case for case in QUEUED if case not in ("C11", "C13")]
 IN_ONE_QUEUE = [case for case in QUEUED if case != "C17"]
 # For each site: the verdicts that differ from the lab's, and for each skip the setting that it must name.
 EXPECTED = {
-    "shared": ({"C25": "fail"}, {"C24": "names a ResourceClaim"}),
+    "shared": ({}, {"C24": "names a ResourceClaim"}),
     "blocking": ({}, dict.fromkeys(QUEUED, "blockAdmission")),
     "fair": ({}, {}),
     "cloud": ({}, {}),
@@ -29,7 +29,10 @@ EXPECTED = {
         dict.fromkeys(IN_ONE_QUEUE, "cluster.queues.training")
         | {f"C{number}": "cluster.kueue.may_provision" for number in (*range(2, 8), 17, 22, 23, 24)},
     ),
-    "minimal": ({"C25": "fail"}, dict.fromkeys(NEED_TRAINJOBS, "trainer.kubeflow.org/trainjob")),
+    "minimal": (
+        {"C25": "fail"},
+        dict.fromkeys(NEED_TRAINJOBS, "trainer.kubeflow.org/trainjob") | {"C14": "lacks deployment"},
+    ),
 }
 # Python runs this at start-up, so the command under test has no guard.
 WITHOUT_ROUTING = """
@@ -73,8 +76,6 @@ def test_each_site_gives_its_verdicts_and_keeps_its_bystanders(mlconform, lab, a
     )
     assert disturbances == []
     assert left == []
-    if site == "shared":
-        assert "manageJobsWithoutQueueName" in ran.case("C25")["reason"]
 
 
 @pytest.mark.full

@@ -9,10 +9,14 @@ patches:
       taints:
         - {key: nvidia.com/gpu, value: present, effect: NoSchedule}
         - {key: sku, value: gpu, effect: NoSchedule}
+  # Without these the residents could not run, and C25 would say so.
+  /apis/kueue.x-k8s.io/v1beta2/resourceflavors/production:
+    spec:
+      tolerations: &tolerations
+        - {key: nvidia.com/gpu, operator: Exists}
+        - {key: sku, operator: Equal, value: gpu}
 late_image: mlconform.local/python:late
 target:
   cluster:
     images: {python: "mlconform.local/python:late"}
-    tolerations:
-      - {key: nvidia.com/gpu, operator: Exists}
-      - {key: sku, operator: Equal, value: gpu}
+    tolerations: *tolerations

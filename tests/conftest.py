@@ -102,7 +102,9 @@ class Ran:
 
     @property
     def report(self):
-        return json.loads((self.out / "report.json").read_text())
+        file = self.out / "report.json"
+        assert file.exists(), f"It wrote no report:\n{self.output}"
+        return json.loads(file.read_text())
 
     @property
     def verdicts(self):

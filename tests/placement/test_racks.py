@@ -16,11 +16,13 @@ def lab(racks):
     return racks
 
 
-def test_a_gang_keeps_to_one_rack_and_disturbs_nobody(mlconform, lab):
+@pytest.mark.parametrize("case", ["C87", "C88"])
+def test_a_gang_keeps_to_one_rack_and_disturbs_nobody(mlconform, lab, case):
     with bystanders.watching(lab) as disturbances:
-        ran = mlconform("run", "C87", "C88", target=QUICK)
-    assert (ran.verdicts, disturbances) == ({"C87": "pass", "C88": "pass"}, []), ran.output
-    assert "2 out of 3" in ran.case("C87")["metrics"]["held_back_because"]
+        ran = mlconform("run", case, target=QUICK)
+    assert (ran.verdicts, disturbances) == ({case: "pass"}, []), ran.output
+    if case == "C87":
+        assert "2 out of 3" in ran.case(case)["metrics"]["held_back_because"]
     assert traces_of(admin(lab), ran.report["run_id"]) == []
 
 

@@ -42,8 +42,8 @@ def prefix(wheel, tmp_path_factory):
     return folder
 
 
-def passes_from_an_empty_folder(prefix, folder, cases):
-    run(prefix / "bin/mlconform", "run", "--target", "lab", *cases, "-n", "3", cwd=folder)
+def passes_from_an_empty_folder(prefix, folder, cases, *options):
+    run(prefix / "bin/mlconform", "run", "--target", "lab", *cases, *options, "-n", "3", cwd=folder)
     (report,) = folder.glob("reports/*/report.json")
     results = json.loads(report.read_text())["cases"]
     assert {(one["id"].partition("[")[0], one["verdict"]) for one in results} == {(c, "pass") for c in cases}
@@ -91,13 +91,13 @@ def test_the_cronjobs_pod_runs_c12_with_its_service_account(prefix, lab, tmp_pat
 
 @pytest.mark.full
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, tmp_path):
+def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, tmp_path, monkeypatch):
     provide("git")
     wanted = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     run(prefix / "bin/python", "-m", "pip", "install", "--no-deps", "--force-reinstall", wanted)
-    cases = ["C2", "C12", "C22", "C34", "C40", "C50", "C67", "C70"]
+    cases = ["C2", "C12", "C22", "C34", "C40", "C50", "C67", "C70", "C80"]
     catalog = load_catalog([paths.CASES])
-    assert {spec.area for spec in catalog if spec.id in cases} == {spec.area for spec in catalog}
+    assert {spec.area for spec in catalog if spec.id in (*cases, "C87")} == {spec.area for spec in catalog}
     passes_from_an_empty_folder(prefix, tmp_path, cases)
     command = [
         prefix / "bin/mlconform",
@@ -107,3 +107,6 @@ def test_an_install_runs_check_and_a_case_of_every_area(source, wheel, prefix, t
     checked = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert checked.returncode == 1, checked.stdout + checked.stderr
     assert "Kueue says" in checked.stdout
+    (racks := tmp_path / "racks").mkdir()
+    monkeypatch.setenv("MLCONFORM_STATE", str(racks / "state"))  # that site needs a lab of six nodes
+    passes_from_an_empty_folder(prefix, racks, ["C87"], "--site", "racks")

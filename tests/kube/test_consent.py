@@ -18,6 +18,11 @@ LENT = {"namespace": "default", "queues": {"training": "checked"}}
 MAY_PROVISION = {"kueue": {"may_provision": True}}
 MAY_HOLD = {"accelerator": {"may_hold": True}}
 HUMBLE = kube_object("scheduling.k8s.io/v1", "PriorityClass", "humble", value=-5, preemptionPolicy="Never")
+# Python runs this at start-up. It makes a TrainJob like a plugin's kind that names no integration.
+NAMES_NO_INTEGRATION = """
+from harness.kube.operators.trainer.job_kind import TrainJobKind
+object.__setattr__(TrainJobKind.kind, "integration", None)
+"""
 
 
 def skip_of(ran, case, code="unsafe"):
@@ -140,7 +145,8 @@ def test_a_configuration_that_cannot_be_read_counts_as_blocking(mlconform):
 
 
 @pytest.mark.full
-def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, lab):
+def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, lab, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NAMES_NO_INTEGRATION)
     unread = {"kueue": {"namespace": "elsewhere", "may_block_admission": True}}
     only_jobsets = {"integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset"]}}
     with (
@@ -148,8 +154,11 @@ def test_what_an_unmanaged_job_makes_stays_out_of_the_default_queue(mlconform, l
         kueue_configured(lab, only_jobsets),
         existing(lab, kube_object(KUEUE, "LocalQueue", "default", team, spec={"clusterQueue": "inference"})),
     ):
-        ran = mlconform("run", "C2", target={"cluster": {"namespace": team} | unread})
+        target = {"cluster": {"namespace": team} | unread}
+        ran = mlconform("run", "C2", target=target)
+        unnamed = mlconform("run", "C2", target=target, env={"PYTHONPATH": str(tmp_path)})
     assert "does not suspend a TrainJob" in skip_of(ran, "C2", "unsupported")
+    assert "the LocalQueue default could take what it makes" in skip_of(unnamed, "C2")
 
 
 @pytest.mark.full

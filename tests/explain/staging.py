@@ -195,7 +195,7 @@ class Stage:
         """In waves, so that Kueue never has something deleted that is still in use."""
         work = [obj for obj in self.made if obj["kind"] == "Namespace" or "namespace" in obj["metadata"]]
         for wave in (work, [obj for obj in self.made if obj["kind"] == "ClusterQueue"], self.made):
-            lab_api(self.lab).delete_all(wave)
+            lab_api(self.lab).delete_all(wave, 120)
 
 
 @contextmanager

@@ -120,14 +120,14 @@ class LabApi:
             if error.status != 404:
                 raise
 
-    def delete_all(self, objects: Sequence[Object]) -> None:
+    def delete_all(self, objects: Sequence[Object], seconds: float = 90) -> None:
         """The last goes first. It returns when all are gone."""
         paths = [path_to(body) for body in reversed(objects)]
         for path in paths:
             self.delete(path)
-        self.wait_until_gone(paths)
+        self.wait_until_gone(paths, seconds)
 
-    def wait_until_gone(self, paths: Sequence[str]) -> None:
+    def wait_until_gone(self, paths: Sequence[str], seconds: float) -> None:
         def left() -> list[str]:
             there = [path for path in paths if self.find(path)]
             # Kueue can look at a Topology just before it forgets the last flavor, and then never again.
@@ -136,7 +136,7 @@ class LabApi:
                     self.patch(topology, {"metadata": {"annotations": {"touched": str(time.time())}}})
             return there
 
-        poll("the objects to go", left, lambda there: not there, Deadline("lab", 180), longest_pause=0.2)
+        poll("the objects to go", left, lambda there: not there, Deadline("lab", seconds), longest_pause=0.2)
 
     def follow(self, watches: Watches) -> None:
         """Runs each watch in a thread of its own, for as long as this process lives."""

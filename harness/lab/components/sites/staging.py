@@ -109,7 +109,7 @@ class SiteStage:
         overrides, deleted = site.target, list[str]()
         with ExitStack() as undo:
             # Awaited last, so that a namespace's seconds in Terminating pass while the rest is undone.
-            undo.callback(cluster.api.wait_until_gone, deleted)
+            undo.callback(cluster.api.wait_until_gone, deleted, 180)
             if site.provisioner:
                 undo.enter_context(self.provisioner.running())
             for add_on, patch in site.settings.items():

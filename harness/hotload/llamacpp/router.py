@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.core import Missing, Skip
 from harness.core.clients.http import ApiError
+from harness.core.clients.retry import retrying
 from harness.core.ownership.names import owner_of
 from harness.core.waiting import Overdue, poll
 from harness.hotload.engines.engine import EngineState, LoadRefused
@@ -76,8 +77,14 @@ class LlamaCppRouter(LlamaCpp):
         return [name for name, status in self._statuses().items() if status["value"] != _GONE]
 
     def _load(self, name: str) -> None:
+        def again(refusal: Refused, tries: int, seconds: float) -> bool:
+            # A full router evicts no model that was used in the same millisecond, and then starts nothing.
+            return (
+                "model limit reached" in refusal.words and seconds < self.target.deadline("request").seconds
+            )
+
         try:
-            self._slow_api.call("POST", "models/load", {"model": name})
+            retrying(Refused, again)(self._slow_api.call, "POST", "models/load", {"model": name})
         except Refused as refusal:
             if refusal.kind is Code.NOT_FOUND:
                 raise LoadRefused(

@@ -189,6 +189,12 @@ def _ended_as_it_must(result: Mapping[str, Any], fault: Fault) -> bool:
     return (result["verdict"], result["failed_step"]) == (fault.verdict, fault.step)
 
 
+def _passed_without(step: str, result: Mapping[str, Any]) -> bool:
+    """Whether the case left the step out. One that ended before the step has missed its fault."""
+    ran = [one["name"] for one in result["steps"]]
+    return result["verdict"] == "pass" and bool(result["not_checked"]) and step not in ran
+
+
 def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]:
     """The trial, and the deadlines that the fault shortened."""
     began = time.monotonic()
@@ -201,7 +207,7 @@ def _under(lab: Lab, fault: Fault, folder: Path) -> tuple[Trial, dict[str, Any]]
     wrong += [r for r in report["cases"] if fault.nodes and r not in judged and r["verdict"] != "pass"]
     outcome: Outcome = "missed" if wrong or not judged else "caught"
     detail = _told((wrong or judged or report["cases"])[0])
-    if wrong and all(r["not_checked"] and fault.step not in [s["name"] for s in r["steps"]] for r in wrong):
+    if wrong and all(_passed_without(fault.step, r) for r in wrong):
         outcome, detail = "unproven", f"This lab cannot check it: {wrong[0]['not_checked'][0]['reason']}"
     elif outcome == "missed":
         detail += (

@@ -167,16 +167,19 @@ def test_sweep_removes_what_the_operator_made_even_if_the_garbage_collector_does
     until("the Services' endpoints to follow them", lambda: traces_of(api, run_id) == [])
 
 
-def test_with_no_runner_and_no_sweep_every_pod_ends_and_none_replaces_it(api, abandoned):
+def test_with_no_runner_and_no_sweep_every_pod_ends_for_good(api, abandoned):
     runs = [abandoned(kind, timeouts={"expiry": 120}) for kind in OPERATORS]
 
     def ended():
         pods = [pod for run_id in runs for pod in pods_of(api, run_id)]
         (ray_job,) = api.items("/apis/ray.io/v1/rayjobs", labelSelector=f"mlconform.dev/run={runs[0]}")
         failed = ray_job["status"]["jobDeploymentStatus"] == "Failed"
-        return failed and all(pod["status"]["phase"] in ("Failed", "Succeeded") for pod in pods)
+        # Between two tries, the submitter's Job has no pod that runs.
+        submitter = api.get(f"/apis/batch/v1/namespaces/default/jobs/{name_of(ray_job)}")
+        over = submitter["status"].get("conditions")
+        return failed and over and all(pod["status"]["phase"] in ("Failed", "Succeeded") for pod in pods)
 
-    until("every pod to end", ended, 300)
+    until("every pod to end", ended, 200)
 
 
 def test_each_variant_declares_exactly_what_it_submits(mlconform, api):

@@ -5,10 +5,13 @@ from contextlib import nullcontext
 import pytest
 import yaml
 
+from harness.kube.objects import name_of
 from harness.lab.cluster.api import kube_object
 from harness.lab.components.kueue.residents import KUEUE
+from harness.lab.components.trainer.residents import recovering
 from harness.lab.faults.tools import admin, existing, kueue_configured, until
 from tests.kube.helpers import QUICK, run_id_of, traces_of, user_with, write_kubeconfig
+from tests.recovery import own_jobs
 
 pytestmark = pytest.mark.lab
 EVERY_JOB_QUEUED = {"manageJobsWithoutQueueName": True}
@@ -35,6 +38,39 @@ def test_a_dead_runners_pod_ends_by_itself(mlconform, lab):
         ),
     )
     assert mlconform("sweep", "--yes", "--target", "lab").code == 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("case", "theirs"),
+    [("C80", None), ("C80[jobset]", None), ("C21", "job"), ("C21", "jobset"), ("C21", "trainjob")],
+)
+def test_a_dead_runners_job_does_not_restart_after_its_deadline(mlconform, lab, tmp_path, case, theirs):
+    api = admin(lab)
+
+    def ranks():
+        return list(api.items("/api/v1/pods", labelSelector=f"{ours},mlconform.dev/rank"))
+
+    def has_failed():
+        path = "/apis/batch/v1/jobs" if theirs == "job" else "/apis/jobset.x-k8s.io/v1alpha2/jobsets"
+        (job,) = (one for one in api.items(path) if run_id in name_of(one))
+        return any(one["type"] == "Failed" for one in job["status"].get("conditions", ()))
+
+    target = QUICK
+    if theirs:
+        *runtimes, job = own_jobs.manifests(theirs)
+        target = own_jobs.target(manifest=own_jobs.written(tmp_path, [*map(recovering, runtimes), job]))
+    running = mlconform.start("run", case, target=target | {"timeouts": {"expiry": 30}})
+    run_id = run_id_of(running)
+    ours = f"mlconform.dev/run={run_id}"
+    until("its ranks", ranks)
+    running.process.kill()
+    try:
+        until("the job to fail", has_failed, 55)
+        assert {pod["status"]["phase"] for pod in ranks()} <= {"Failed", "Succeeded"}
+    finally:
+        swept = mlconform("sweep", "--yes", "--run", run_id, target=QUICK)
+    assert swept.code == 0, swept.output
 
 
 @pytest.mark.full

@@ -110,7 +110,7 @@ def ranks_restart_apart(lab: Lab) -> Injection:
 
 def eviction_fails_the_job(lab: Lab) -> Injection:
     """Admission makes the rule for an eviction fail the JobSet."""
-    with _job_sets(lab, add("/spec/failurePolicy/rules/0/action", "FailJobSet")):
+    with _job_sets(lab, add("/spec/failurePolicy/rules/1/action", "FailJobSet")):  # the first is the expiry's
         yield {}
 
 

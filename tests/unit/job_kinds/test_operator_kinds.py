@@ -1,6 +1,7 @@
 """What the harness submits as a RayJob, a PyTorchJob or an MPIJob, and how it reads one."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from harness.kube.facts import Facts
 from harness.kube.labels import OWNER_LABEL, RANK_LABEL
 from harness.kube.operators.kubeflow.mpi_job import MpiJobKind
 from harness.kube.operators.kubeflow.pytorch_job import PyTorchJobKind
+from harness.kube.operators.kubernetes.job_kind import BatchJobKind
 from harness.kube.operators.ray.job_kind import RayJobKind
 from harness.kube.operators.ray.operator import OPERATOR, RayFacts
 from harness.kube.pods.spec import Program, payload_files, pod_manifest
@@ -63,13 +65,14 @@ def templates(job):
 
 @pytest.mark.parametrize(("kind", "pod_sets"), [(RayJobKind, 3), (PyTorchJobKind, 2), (MpiJobKind, 2)])
 def test_every_pod_yields_ends_by_itself_and_is_restricted(request_for, kind, pod_sets):
-    found = templates(kind().render(request_for(kind, priority_class="lowest")))
+    job = kind().render(request_for(kind, priority_class="lowest"))
+    found, submitter = templates(job), job["spec"].get("submitterPodTemplate")
     assert len(found) == pod_sets
     for template in found:
         pod = template["spec"]
         assert template["metadata"]["labels"][OWNER_LABEL] == "mlc-run-tag-training"
         assert pod["priorityClassName"] == "lowest"
-        assert pod["activeDeadlineSeconds"] == 900
+        assert pod["activeDeadlineSeconds"] == (300 if template is submitter else 900)  # it has three tries
         assert pod["securityContext"]["runAsNonRoot"]
         for container in [*pod["containers"], *pod.get("initContainers", [])]:
             assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
@@ -80,6 +83,12 @@ def test_every_pod_yields_ends_by_itself_and_is_restricted(request_for, kind, po
 def test_the_job_has_a_deadline_of_its_own(request_for, kind):
     spec = kind().render(request_for(kind))["spec"]
     assert spec.get("runPolicy", spec)["activeDeadlineSeconds"] == 900
+
+
+@pytest.mark.parametrize("retries", [0, 3])
+def test_a_job_that_retries_has_a_deadline_of_its_own(request_for, retries):
+    request = replace(request_for(BatchJobKind, nodes=1), retries=retries)
+    assert BatchJobKind().render(request)["spec"]["activeDeadlineSeconds"] == 900
 
 
 @pytest.mark.parametrize("kind", KINDS)

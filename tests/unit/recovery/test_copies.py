@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from harness.core.errors import Skip, UsageError
-from harness.core.support.nested import leaves, merged
+from harness.core.support.nested import dig, leaves, merged
 from harness.core.target import Target
 from harness.kube.inventory.restarts import JOB_SETTINGS, POD_ANNOTATIONS, failure_policy, job_set_gap
 from harness.kube.own.copy import Original
@@ -80,6 +80,32 @@ def test_under_mpi_the_workers_are_the_ranks_and_mpirun_is_scaled(tmp_path):
     assert first.main["command"] == ["mpirun", "-np", "16", "train", "--data=/sets/tune-worker-1"]
     assert (first.trains, first.devices) == (False, {})
     assert (workers.trains, workers.count) == (True, 2)
+
+
+def test_no_rule_of_theirs_restarts_a_jobset_that_ran_out_of_time(tmp_path):
+    (job_set,) = manifests("jobset")
+    always = {"name": "always", "action": "RestartJobSetAndIgnoreMaxRestarts"}
+    job_set["spec"]["failurePolicy"] = {"rules": [always]}
+    spec = copied(tmp_path, [job_set])[1][-1]["spec"]
+    first, second = spec["failurePolicy"]["rules"]
+    assert (first["action"], first["onJobFailureReasons"]) == ("FailJobSet", ["DeadlineExceeded"])
+    assert second == always
+    assert spec["replicatedJobs"][0]["template"]["spec"]["activeDeadlineSeconds"] == 60
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "seconds"), [(None, None, 20), (0, 0, 60), (1, 1, 30), (50, 2, 20)]
+)
+def test_the_tries_of_rays_submitter_share_the_lifetime(tmp_path, theirs, ours, seconds):
+    cluster = {"authOptions": {"mode": "token"}, "headGroupSpec": {"template": pod()}}
+    spec = {"rayClusterSpec": cluster} | (
+        {} if theirs is None else {"submitterConfig": {"backoffLimit": theirs}}
+    )
+    job = {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "tune"}, "spec": spec}
+    spec = copied(tmp_path, [job], 1)[1][-1]["spec"]
+    assert spec["activeDeadlineSeconds"] == 60
+    assert spec["submitterPodTemplate"]["spec"]["activeDeadlineSeconds"] == seconds
+    assert dig(spec, "submitterConfig", "backoffLimit") == ours
 
 
 @pytest.mark.parametrize("kind", KINDS)

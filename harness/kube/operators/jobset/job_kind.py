@@ -8,6 +8,7 @@ from harness.core.support.nested import merged
 from harness.kube.inventory.restarts import JOB_SETTINGS, failure_policy
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.jobset.expiry import end_at_expiry
 from harness.kube.operators.jobset.operator import JOBSET
 from harness.kube.operators.kubernetes.job_kind import indexed_job
 from harness.kube.training.kind import JobKind, JobRequest
@@ -28,7 +29,10 @@ class JobSetKind(JobKind):
         values: Object = {"job": job, "job_labels": request.cluster.labels | {OWNER_LABEL: name}}
         if request.retries is not None:
             values |= {"job": job | JOB_SETTINGS, "failure_policy": failure_policy(request.retries)}
-        return request.render("job-set", **values)
+        job_set = request.render("job-set", **values)
+        if request.retries is not None:
+            end_at_expiry(job_set["spec"], request.cluster.lifetime)
+        return job_set
 
     def copy_of(self, original: "Original") -> "OwnCopy":
         from harness.kube.operators.jobset.own_copy import JobSetCopy

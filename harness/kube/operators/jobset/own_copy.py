@@ -7,6 +7,7 @@ from harness.kube.inventory.restarts import Gap, job_set_gap
 from harness.kube.inventory.schema import COUNT, TEXT
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.jobset.expiry import end_at_expiry
 from harness.kube.operators.jobset.operator import JOBSET
 from harness.kube.operators.kubernetes.own_copy import JOB_SPEC
 from harness.kube.own.copy import OwnCopy, PodGroup
@@ -76,4 +77,5 @@ class JobSetCopy(OwnCopy):
 
     def manifests(self, request: JobRequest) -> list[Object]:
         label_what_it_makes(self.spec, request)
+        end_at_expiry(self.spec, request.cluster.lifetime)
         return super().manifests(request)

@@ -45,6 +45,7 @@ class BatchJobKind(JobKind):
         if request.retries is not None:
             ignored = {"action": "Ignore", "onPodConditions": [DISRUPTED]}
             spec |= {"backoffLimit": request.retries, "podFailurePolicy": {"rules": [ignored]}}
+            spec["activeDeadlineSeconds"] = max(1, int(cluster.lifetime))  # each new pod's own starts afresh
         return request.with_spec(JOB, spec)
 
     def copy_of(self, original: "Original") -> "OwnCopy":

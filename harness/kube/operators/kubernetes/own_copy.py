@@ -26,6 +26,8 @@ class JobCopy(OwnCopy):
         return job_gap(self.spec, self.size)
 
     def manifests(self, request: JobRequest) -> list[Object]:
+        # Its retries would replace a pod that ran out of time.
+        self.spec["activeDeadlineSeconds"] = max(1, int(request.cluster.lifetime))
         if not self.spec["template"]["spec"].get("subdomain"):
             return super().manifests(request)
         service = request.cluster.render(

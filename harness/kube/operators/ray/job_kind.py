@@ -11,6 +11,7 @@ from harness.core.target.cluster import ClusterSection
 from harness.kube.inventory.versions import release_numbers
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.ray.expiry import end_at_expiry
 from harness.kube.operators.ray.keys import RayKeys
 from harness.kube.operators.ray.operator import RAY_JOB, RayFacts
 from harness.kube.pods.spec import Program
@@ -101,11 +102,10 @@ class RayJobKind(JobKind):
         # Its shell does not pass SIGTERM on, and it has nothing to save.
         at_once = {"terminationGracePeriodSeconds": 1}
         submitter = request.helper_pod(replace(helper, container=_SUBMITTER, pod_spec=at_once))
-        return request.render(
+        job = request.render(
             "ray-job",
             owner={OWNER_LABEL: request.name},
             entrypoint=" ".join([*_LAUNCHER, "driver", str(request.nodes)]),
-            lifetime=max(1, int(request.cluster.lifetime)),
             release=_release_of(work.image),
             has_tokens=has_tokens,
             retries=request.retries or 0,
@@ -114,6 +114,8 @@ class RayJobKind(JobKind):
             worker=_for_ray(worker),
             submitter=_for_ray(submitter),
         )
+        end_at_expiry(job["spec"], request.cluster.lifetime)
+        return job
 
     def ending(self, job: Object) -> Ending | None:
         ending = _ENDINGS.get(dig(job, "status", "jobDeploymentStatus", default=""))

@@ -10,6 +10,7 @@ from harness.kube.inventory.restarts import Gap, ray_job_gap
 from harness.kube.inventory.schema import COUNT, TEXT
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.ray.expiry import end_at_expiry
 from harness.kube.operators.ray.keys import RayKeys
 from harness.kube.operators.ray.operator import RAY_JOB
 from harness.kube.own.copy import TEMPLATE, OwnCopy, PodGroup
@@ -21,7 +22,12 @@ _SUBMITTER = {"requests": {"cpu": "100m", "memory": "200Mi"}, "limits": {"cpu": 
 
 
 class RayJobCopy(OwnCopy):
-    kind, schema = RAY_JOB, {"rayClusterSpec!": _CLUSTER, "submitterPodTemplate": TEMPLATE}
+    kind = RAY_JOB
+    schema = {
+        "rayClusterSpec!": _CLUSTER,
+        "submitterPodTemplate": TEMPLATE,
+        "submitterConfig": {"backoffLimit": COUNT},
+    }
 
     def adopt(self) -> None:
         """It gets a Ray cluster of its own and of one size, which nobody outside can reach."""
@@ -86,6 +92,6 @@ class RayJobCopy(OwnCopy):
     def manifests(self, request: JobRequest) -> list[Object]:
         for one in self.spec["rayClusterSpec"].get("workerGroupSpecs") or []:
             one |= dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), dig(one, "replicas", default=1))
-        self.spec["activeDeadlineSeconds"] = max(1, int(request.cluster.lifetime))
+        end_at_expiry(self.spec, request.cluster.lifetime)
         self.metadata["labels"][OWNER_LABEL] = request.name  # its RayCluster inherits them
         return super().manifests(request)

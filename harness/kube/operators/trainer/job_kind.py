@@ -6,6 +6,7 @@ from harness.core.capabilities import Need
 from harness.core.cases.footprint import declares
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.jobset.expiry import end_at_expiry
 from harness.kube.operators.trainer.operator import TRAIN_JOB, TrainerFacts
 from harness.kube.pods.spec import image_of
 from harness.kube.training.kind import JobKind, JobRequest
@@ -46,7 +47,10 @@ class TrainJobKind(JobKind):
             from harness.kube.inventory.restarts import JOB_SETTINGS, failure_policy  # few runs need it
 
             values |= {"failure_policy": failure_policy(request.retries), "job_settings": JOB_SETTINGS}
-        cluster.create(cluster.render("training-runtime", name, {OWNER_LABEL: name}, **values))
+        runtime = cluster.render("training-runtime", name, {OWNER_LABEL: name}, **values)
+        if request.retries is not None:
+            end_at_expiry(runtime["spec"]["template"]["spec"], cluster.lifetime)
+        cluster.create(runtime)
         return job_manifest(request, image_of(request.program, cluster.settings))
 
     def copy_of(self, original: "Original") -> "OwnCopy":

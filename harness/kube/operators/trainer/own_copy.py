@@ -12,6 +12,7 @@ from harness.kube.inventory.restarts import Gap, job_set_gap
 from harness.kube.inventory.schema import COUNT, TEXT, validate
 from harness.kube.labels import OWNER_LABEL
 from harness.kube.objects import Object
+from harness.kube.operators.jobset.expiry import end_at_expiry
 from harness.kube.operators.jobset.own_copy import JOBSET_SPEC, label_what_it_makes, pods_of
 from harness.kube.operators.kueue.names import GROUP as KUEUE
 from harness.kube.operators.trainer.job_kind import job_manifest
@@ -132,6 +133,7 @@ class TrainJobCopy(OwnCopy):
         name, nodes = request.name, self.runtime["mlPolicy"]["numNodes"]
         for job in self._job_set["replicatedJobs"]:
             job |= {"replicas": 1} if job["name"] == "node" and job is not self._trainer else {}
+        end_at_expiry(self._job_set, request.cluster.lifetime)
         labels = label_what_it_makes(self._job_set, request)
         spec = self.runtime | {"template": merged(self.runtime["template"], labels)}
         runtime = request.cluster.render(

@@ -30,6 +30,7 @@ from harness.kube.training.kind import JobKind
 _READ_ONLY = "read-only file system"
 _STATES_COMPARED = 3  # after each resume. They count most, since training forgets its start
 _SAVES_TRACED = 5
+_KUBELET_SECONDS = 10  # at most, for a script in which the signal to stop does not show
 _IN_A_SAVE, _NEW_DIGIT = "A stop in the middle of a save", "A step number that gains a digit"
 
 
@@ -141,7 +142,8 @@ class OwnJob(RecoveringJob):
             (pod, signals), self._frozen = self._frozen, None
             self.cluster.wait(f"{self.title} to be preempted", lambda: pod.leaving, "evict", self.describe)
             with suppress(Inconclusive):  # the kubelet may have been quicker
-                signals.call("kill")
+                # Until the kubelet acts on the deletion, it would restart a killed container.
+                signals.call("kill", _KUBELET_SECONDS)
         self.wait_preempted(because="reclaim")
         for pod in pods:
             pod.wait_gone(or_until=partial(_has_ended_for_good, pod))

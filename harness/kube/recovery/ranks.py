@@ -97,7 +97,9 @@ class Ranks:
         running = status.get("containerID") if dig(status, "state", "running") else None
         ended = {one["containerID"]: one for one in endings if one.get("containerID")}
         for container in filter(None, [*ended, running]):
-            if container not in self._attempts:
+            # A kubelet may restart a container once more in a deleted pod. That is no resume.
+            is_stray = pod.leaving and any(one.pod is pod for one in member.attempts)
+            if container not in self._attempts and not is_stray:
                 attempt = self._attempts[container] = Attempt(pod, self._clocks[pod.node])
                 member.attempts.append(attempt)
                 if container == status.get("containerID") and not pod.gone:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from unittest.mock import MagicMock
 
 import pytest
@@ -20,8 +21,12 @@ def frozen(request, monkeypatch):
     with subprocess.Popen([sys.executable, "-c", script]) as process:
         os.waitpid(process.pid, os.WUNTRACED)
         monkeypatch.setattr(signals, "_members", lambda: [process.pid])
+        earlier = set(threading.enumerate())
         yield process
         process.kill()
+        # A kill that outlived the patch would act on the test runner's own cgroup.
+        for thread in set(threading.enumerate()) - earlier:
+            thread.join()
 
 
 def test_the_kill_waits_for_the_signal_to_stop(frozen):

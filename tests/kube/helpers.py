@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import yaml
 
 from harness.core.ownership.names import random_tag
+from harness.kube.objects import condition
 from harness.lab.cluster.api import kube_object
 from harness.lab.faults.tools import admin, existing, python_image, until
 
@@ -108,3 +109,13 @@ def accelerators_per_node(lab, count):
         yield
     finally:
         lab.control("cluster", "accelerators")
+
+
+def until_it_takes_pods(api, name):
+    """A node that was lost keeps its taints for some seconds after it is Ready."""
+
+    def takes_pods():
+        node = api.get(f"/api/v1/nodes/{name}")
+        return condition(node, "Ready") and not node["spec"].get("taints")
+
+    until(f"{name} to take pods again", takes_pods)

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from harness.kube.objects import condition
-from harness.lab.faults.tools import deadlines, until
-from tests.kube.helpers import QUICK, run_id_of, traces_of
+from harness.lab.faults.tools import deadlines
+from tests.kube.helpers import QUICK, run_id_of, traces_of, until_it_takes_pods
 
 
 @contextmanager
@@ -26,10 +25,6 @@ def kubelet_frozen(lab, node):
         kubelet.resume()
 
 
-def takes_pods(node):
-    return condition(node, "Ready") and not node["spec"].get("taints")
-
-
 @pytest.mark.lab
 @pytest.mark.full
 def test_a_silent_kubelet_is_named_and_its_terminating_pod_is_a_leftover(mlconform, lab, api):
@@ -45,7 +40,7 @@ def test_a_silent_kubelet_is_named_and_its_terminating_pod_is_a_leftover(mlconfo
         ran = running.wait()
     swept = mlconform("sweep", "--yes", target=QUICK)
     # A kubelet that wakes may report NotReady for a while, and the next test shares its node.
-    until(f"{node} to take pods again", lambda: takes_pods(api.get(f"/api/v1/nodes/{node}")))
+    until_it_takes_pods(api, node)
     assert ran.code == 3, ran.output
     assert ran.case("C12")["reason"].startswith(
         f"Node {node} has stopped answering, so pod {name} is terminating"

@@ -7,9 +7,10 @@ import re
 import pytest
 
 from harness.lab import Lab
-from harness.lab.faults.nodes import BAD, NODES, handicapped
+from harness.lab.faults.nodes import BAD, NODES
 from harness.lab.faults.registry import find_fault
 from harness.lab.faults.tools import admin, until
+from tests.kube.helpers import until_it_takes_pods
 
 pytestmark = pytest.mark.full
 
@@ -100,8 +101,12 @@ def test_a_node_that_is_lost_midway_is_untested_and_the_profile_fails(mlconform,
         )
 
     until("its pod to run", started)
-    with handicapped(lab, "unplug", BAD):
+    lab.control("cluster", "stop_node", node=BAD)
+    try:
         running.until("Each device gives the same product every time")
+    finally:
+        lab.control("cluster", "start_node", node=BAD)
+        until_it_takes_pods(admin(lab), BAD)
     ran = running.wait()
     assert not_passed(ran) == {f"C72[{BAD}]": "error"}, ran.output
     assert actions(ran) == {BAD: "untested"}

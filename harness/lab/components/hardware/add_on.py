@@ -12,7 +12,7 @@ _SLOWEST_DISK = {"min": 0.001}
 
 def start(cluster: LabCluster) -> Started:
     handicaps = Handicaps(cluster)
-    for command in (handicaps.throttle, handicaps.filter_traffic, handicaps.unplug, handicaps.mend):
+    for command in (handicaps.throttle, handicaps.filter_traffic, handicaps.mend):
         cluster.ctx.command(command.__name__, command)
     count = max(1, len(cluster.nodes))
     nodes = {

@@ -1,4 +1,4 @@
-"""Real ways to spoil one node: a cgroup's quota, a packet filter, a stopped kubelet."""
+"""Real ways to spoil one node: a cgroup's quota, or a packet filter."""
 
 import os
 import threading
@@ -84,13 +84,6 @@ class Handicaps:
             iptables = [*self._nodes[node].enter(), "iptables"]
             run([*iptables, "--insert", *rule], env=_NODE_PATH)
             self._undo.callback(run, [*iptables, "--delete", *rule], env=_NODE_PATH)
-
-    def unplug(self, node: str) -> None:
-        """The control plane hears no more from it."""
-        cluster = self._cluster
-        cluster.ctx.stop(f"{node}-kubelet")
-        self._undo.callback(cluster.wait_for_condition, f"/api/v1/nodes/{node}", "Ready")
-        self._undo.callback(self._nodes[node].start_kubelet, cluster.authority, cluster.api_port)
 
     def mend(self) -> None:
         self._undo.close()

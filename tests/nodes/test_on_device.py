@@ -6,11 +6,14 @@ import subprocess
 
 import pytest
 
+from fixtures.on_device.machine import Machine
+from fixtures.on_device.trials import TRIALS
+from fixtures.payloads.driver import vendor
 from harness.core import paths
 from tests.hotload.environments import transformers_python
 from tests.nodes.staged import said, sample
 
-CASES = ["C1", "C3", "C20", "C52", "C65", "C70", "C71", "C72", "C73", "C74"]
+CASES = ["C1", "C3", "C20", "C52", "C63", "C65", "C70", "C71", "C72", "C73", "C74"]
 NUMBERS = [2, 3]
 SEEN = {"event": "devices", "count": 1, "name": "NVIDIA L4", "why": "", "squares": [4, 9]}
 
@@ -74,10 +77,47 @@ def test_what_a_device_said_is_judged_by_the_cases_own_judges(mlconform, tmp_pat
     (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
     ran = mlconform("judge", "saved.json")
     failed = dict.fromkeys(["C1", "C20", "C71", "C72", "C73"], "FAIL")
-    others = {"C3": "ERROR", "C52": "SKIP", "C65": "PASS", "C70": "PASS", "C74": "PASS"}
+    others = {"C3": "ERROR", "C52": "SKIP", "C63": "SKIP", "C65": "PASS", "C70": "PASS", "C74": "PASS"}
     assert verdicts(ran) == failed | others, ran.output
     assert "That takes two devices" in ran.stdout
     assert ran.code == 1
+
+
+IDLE, LOADED = {"use": 0, "memory": 0}, {"use": 100, "memory": 780 * 2**20}
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "words"),
+    [
+        ({}, "PASS", "An exporter's metrics"),
+        ({"loaded": LOADED | {"use": 3}}, "FAIL", "did not both rise"),
+        ({"loaded": LOADED | {"memory": 2**20}}, "FAIL", "did not both rise"),
+        ({"after": LOADED | {"use": 0}}, "FAIL", "did not both fall back"),
+        ({"idle": LOADED}, "ERROR", "Other work may share the device"),
+        ({"after": {}}, "ERROR", "nvidia-smi stopped giving"),
+    ],
+)
+def test_a_devices_use_and_memory_must_follow_the_load(mlconform, tmp_path, changes, verdict, words):
+    cases = {"C63": {"runs": [run_of()], "given": {"idle": IDLE, "loaded": LOADED, "after": IDLE} | changes}}
+    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
+    ran = mlconform("judge", "saved.json")
+    assert verdicts(ran)["C63"] == verdict, ran.output
+    assert words in ran.stdout
+
+
+@pytest.mark.skipif(vendor() == "NVIDIA", reason="The load would run")
+def test_a_load_that_cannot_reach_the_driver_says_why(mlconform, tmp_path, monkeypatch):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '0, 4'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with Machine(cpu=True) as machine:
+        machine.vendor = "NVIDIA"
+        cases = {"C63": vars(TRIALS["C63"](machine))}
+    assert cases["C63"]["given"]["idle"] == {"use": 0, "memory": 4 * 2**20}
+    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
+    ran = mlconform("judge", "saved.json")
+    assert verdicts(ran)["C63"] == "ERROR", ran.output
+    assert "libcuda.so.1" in ran.stdout
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from harness.core import Failure, Missing, Skip, not_checked, paths, record
+from harness.core import Failure, Inconclusive, Missing, Skip, not_checked, paths, record
 from harness.core.cases.catalog import load_catalog
 from harness.core.ownership.ledger import Ledger
 from harness.core.results import CaseResult
@@ -13,6 +13,7 @@ from harness.core.run import CaseRun, Run
 from harness.core.target import Target
 from harness.core.timeline import activate
 from harness.core.verdicts import judge
+from harness.kube.operators.devices import readings
 from harness.kube.operators.devices.versions import judge_versions
 from harness.kube.pods import computing
 from harness.nodes.checks.inside import InsideCheck
@@ -66,6 +67,25 @@ def _provider_job(tried: Tried, on_cpu: bool) -> None:
     not_checked("The provider's API, and what it advertises", "That takes an account")
 
 
+def _strain(tried: Tried, on_cpu: bool) -> None:
+    idle, loaded, after = (
+        readings.DeviceReading("0", usage.get("use"), usage.get("memory"), frozenset())
+        for usage in (tried.given["idle"], tried.given["loaded"], tried.given["after"])
+    )
+    if not readings.is_idle(idle):
+        raise Inconclusive(f"Other work may share the device. At rest, {idle}.", code="busy")
+    if why := tried.runs[0].trouble:
+        raise Inconclusive(f"The payload could not load its device: {why}.", code="unusable")
+    if not (readings.is_whole(loaded) and readings.is_whole(after)):
+        raise Inconclusive("nvidia-smi stopped giving the device's use and memory.")
+    if not readings.has_risen(idle, loaded):
+        raise Failure(f"Its use and memory did not both rise: under load {loaded}, and at rest {idle}")
+    record("under_load", str(loaded))
+    if not readings.has_fallen(idle, loaded, after):
+        raise Failure(f"Its use and memory did not both fall back: afterwards {after}, and at rest {idle}")
+    not_checked("An exporter's metrics, and that they name the pod", _NO_CLUSTER)
+
+
 def _versions(tried: Tried, on_cpu: bool) -> None:
     found = tried.runs[0].event("versions")
     judge_versions(NODE, [("driver", tried.given["tool"], tried.given["driver"])], vars(found))
@@ -73,7 +93,14 @@ def _versions(tried: Tried, on_cpu: bool) -> None:
     not_checked("A node's labels and DRA attributes", _NO_CLUSTER)
 
 
-_JUDGES = {"C1": _device, "C3": _ranks, "C20": _transformers, "C52": _provider_job, "C65": _versions}
+_JUDGES = {
+    "C1": _device,
+    "C3": _ranks,
+    "C20": _transformers,
+    "C52": _provider_job,
+    "C63": _strain,
+    "C65": _versions,
+}
 _HARDWARE = ("C70", "C71", "C72", "C73", "C74")
 
 

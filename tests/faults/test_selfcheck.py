@@ -7,7 +7,7 @@ from harness.core.cases.catalog import load_catalog
 from harness.lab.cluster.api import kube_object, path_to, until
 from harness.lab.cluster.namespaces import removed_promptly
 from harness.lab.faults.registry import Fault, find_fault
-from harness.lab.faults.tools import lab_api
+from harness.lab.faults.tools import add, admission, existing, lab_api
 from harness.lab.selfcheck import try_fault
 
 CATALOG = load_catalog([paths.CASES])
@@ -86,3 +86,21 @@ def test_a_namespace_is_removed_early_only_once_all_in_it_has_gone(lab):
         api.patch(path_to(held), {"metadata": {"finalizers": None}})
     with removed_promptly(api, "prompt"):
         until("the namespace to go", lambda: not api.find(path_to(namespace)))
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("scope", ["Cluster", "Namespaced"])
+def test_a_fault_is_in_force_on_a_kind_that_has_only_just_come(lab, scope):
+    api, group = lab_api(lab), f"{scope.lower()}.example.com"
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"size": {"type": "integer"}}}}
+    spec = {
+        "group": group,
+        "scope": scope,
+        "names": {"kind": "Widget", "plural": "widgets"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    crd = kube_object("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"widgets.{group}", spec=spec)
+    widget = kube_object(f"{group}/v1", "Widget", "first", "default" if scope == "Namespaced" else None)
+    widget["metadata"]["labels"] = {"mlconform.dev/run": "any"}
+    with existing(lab, crd), admission(lab, group, "widgets", add("/size", 3)):
+        assert api.create(widget)["size"] == 3

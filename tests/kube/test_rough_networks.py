@@ -174,6 +174,16 @@ def test_a_deadline_is_a_failure_only_under_an_unbroken_watch(lab, observer_at, 
             observer.wait("nothing", lambda: None, Deadline("test", 0.1), str)
 
 
+def test_a_deadline_after_an_outage_names_the_call_that_failed(lab, observer_at):
+    calls = itertools.count()
+    refusal = reply(503, json.dumps({"message": "etcd has no leader"}))
+    with front(lab, lambda head: refusal if next(calls) == 0 else None) as url:
+        observer = observer_at(url)
+        observer.watch("ConfigMap", MAPS, {})
+        with pytest.raises(Inconclusive, match=f"Could not tell.*GET {MAPS}: HTTP 503: etcd has no leader"):
+            observer.wait("nothing", lambda: None, Deadline("test", 0.1), str)
+
+
 @pytest.mark.parametrize(
     ("ignoring", "harm", "ending"),
     [(False, None, Inconclusive), (True, None, None), (True, "it went", Failure)],

@@ -64,8 +64,8 @@ class KubeClient:
         self.access = Access(kubeconfig, context, timeout)
         self.timeout = timeout
         self.outage = outage  # how long a silent server is retried
-        # The monotonic time at which the server itself last failed. Every copy but an impatient one shares it.
-        self._last_outage = [0.0]
+        # The server's own last failure, and its monotonic time. Every copy but an impatient one shares it.
+        self._last_outage = [("", 0.0)]
         self._clock = ServerClock()
         # Once set, nothing that writes is sent: each such call is put here and answered with its own body.
         self._withheld: list[tuple[str, str, Object]] | None = None
@@ -74,7 +74,7 @@ class KubeClient:
     def impatient(self) -> "KubeClient":
         """A copy that retries a 5xx for a second only, for a call that a dead extension or pod may fail."""
         twin = copy.copy(self)
-        twin.outage, twin._last_outage = min(self.outage, 1), [self.last_outage]
+        twin.outage, twin._last_outage = min(self.outage, 1), self._last_outage.copy()
         return twin
 
     def read_only(self, withheld: list[tuple[str, str, Object]]) -> "KubeClient":
@@ -89,7 +89,11 @@ class KubeClient:
 
     @property
     def last_outage(self) -> float:
-        return self._last_outage[0]
+        return self._last_outage[0][1]
+
+    @property
+    def last_failed_call(self) -> str:
+        return self._last_outage[0][0]
 
     def server_time(self) -> float:
         """Seconds since 1970 by the server's clock, to compare with the times in its objects."""
@@ -208,7 +212,7 @@ class KubeClient:
             return tries < _WEBHOOK_TRIES
         if error.is_outage:
             if not _RELAYED.match(path):
-                self._last_outage[0] = time.monotonic()
+                self._last_outage[0] = str(error), time.monotonic()
             return seconds < self.outage
         if error.status == 429:
             return seconds < max(self.outage, self.timeout)

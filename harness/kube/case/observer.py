@@ -110,7 +110,8 @@ class Observer:
 
     def unless_gap(self, failure: Failure) -> Exception:
         """A failure that rests on something not happening stands only if nothing can have been missed."""
-        outages = ["the API server stopped answering for a while"] * (self._client.last_outage > self._began)
+        outage = f"the API server failed for a while ({self._client.last_failed_call})"
+        outages = [outage] * (self._client.last_outage > self._began)
         if doubt := next(iter(self._gaps + outages), None):
             return Inconclusive(f"Could not tell, because {doubt}. {failure}", code="watch_gap")
         return failure

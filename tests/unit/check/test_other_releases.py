@@ -27,7 +27,7 @@ GROUP = "kueue.x-k8s.io"
 class OldKueue:
     """Kueue 0.12's API: Cohort is only in v1alpha1. A queue that owns nothing borrows from one."""
 
-    last_outage = 0
+    last_outage, last_failed_call = 0, ""
 
     def __init__(self, cohorts_status=None):
         self.cohorts_status = cohorts_status

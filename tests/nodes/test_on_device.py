@@ -22,6 +22,11 @@ def verdicts(ran):
     return {case: verdict for verdict, case in re.findall(r"^([A-Z]+) +(C\d+)", ran.stdout, re.MULTILINE)}
 
 
+def judged(mlconform, tmp_path, cases):
+    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
+    return mlconform("judge", "saved.json")
+
+
 @pytest.mark.parametrize(
     ("chosen", "passing"),
     [
@@ -46,8 +51,7 @@ def test_a_recording_with_a_long_log_is_judged(mlconform, tmp_path):
     run = run_of(SEEN)
     run["log"] = "NCCL INFO Channel 00 : 0 -> 1 via P2P\n" * 60_000 + run["log"]
     cases = {"C1": {"runs": [run], "given": {"numbers": NUMBERS}}}
-    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
-    ran = mlconform("judge", "saved.json")
+    ran = judged(mlconform, tmp_path, cases)
     assert verdicts(ran)["C1"] == "PASS", ran.output
 
 
@@ -74,8 +78,7 @@ def test_what_a_device_said_is_judged_by_the_cases_own_judges(mlconform, tmp_pat
         "C73": {"runs": [{"log": said(sick)}], "given": load},
         "C74": {"runs": [{"log": said(sick, wrong_sums=0)}], "given": load},
     }
-    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
-    ran = mlconform("judge", "saved.json")
+    ran = judged(mlconform, tmp_path, cases)
     failed = dict.fromkeys(["C1", "C20", "C71", "C72", "C73"], "FAIL")
     others = {"C3": "ERROR", "C52": "SKIP", "C63": "SKIP", "C65": "PASS", "C70": "PASS", "C74": "PASS"}
     assert verdicts(ran) == failed | others, ran.output
@@ -99,8 +102,7 @@ IDLE, LOADED = {"use": 0, "memory": 0}, {"use": 100, "memory": 780 * 2**20}
 )
 def test_a_devices_use_and_memory_must_follow_the_load(mlconform, tmp_path, changes, verdict, words):
     cases = {"C63": {"runs": [run_of()], "given": {"idle": IDLE, "loaded": LOADED, "after": IDLE} | changes}}
-    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
-    ran = mlconform("judge", "saved.json")
+    ran = judged(mlconform, tmp_path, cases)
     assert verdicts(ran)["C63"] == verdict, ran.output
     assert words in ran.stdout
 
@@ -114,8 +116,7 @@ def test_a_load_that_cannot_reach_the_driver_says_why(mlconform, tmp_path, monke
         machine.vendor = "NVIDIA"
         cases = {"C63": vars(TRIALS["C63"](machine))}
     assert cases["C63"]["given"]["idle"] == {"use": 0, "memory": 4 * 2**20}
-    (tmp_path / "saved.json").write_text(json.dumps({"on_device": 1, "vendor": "NVIDIA", "cases": cases}))
-    ran = mlconform("judge", "saved.json")
+    ran = judged(mlconform, tmp_path, cases)
     assert verdicts(ran)["C63"] == "ERROR", ran.output
     assert "libcuda.so.1" in ran.stdout
 

@@ -35,12 +35,13 @@ def what_it_loaded(step: int, saves: OwnCheckpoints, torn: str | None) -> str:
         return f"It was stopped while it wrote {torn}, which cost it every checkpoint."
     if loaded is None:
         return "It started from nothing."
+    again = "again, as after an earlier stop, and nothing that it has saved since."
     if saves.are_numbered and loaded == last_as_text(saves.seen, saved):
-        return f"It loaded step {loaded}, which comes last only when names are sorted as text."
+        # After stops at 90 and 140, a sort by name and a stale pointer both load 90.
+        other = f" A second cause fits as well: it loaded that step {again}" if loaded in earlier else ""
+        return f"It loaded step {loaded}, which comes last only when names are sorted as text.{other}"
     if loaded in earlier:
-        return (
-            f"It loaded step {loaded} again, as after an earlier stop, and nothing that it has saved since."
-        )
+        return f"It loaded step {loaded} {again}"
     return f"It loaded the older one of step {loaded}."
 
 
